@@ -1,0 +1,35 @@
+// Package failure marks errors with whose fault they are, which decides the exit
+// code and whether a stage is tried again. An unmarked error means that nothing
+// could be measured.
+package failure
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The marks. Test for them with errors.Is.
+var (
+	ErrInput     = errors.New("bad input")
+	ErrModel     = errors.New("the model failed")
+	ErrTransient = errors.New("worth another try")
+)
+
+// Input returns an error about the user's flags, scenario or files.
+func Input(format string, args ...any) error { return mark(ErrInput, format, args) }
+
+// Model returns an error about a server that was measured and fell short.
+func Model(format string, args ...any) error { return mark(ErrModel, format, args) }
+
+// Transient returns an error that may pass, such as a broken download.
+func Transient(format string, args ...any) error { return mark(ErrTransient, format, args) }
+
+func mark(kind error, format string, args []any) error {
+	return marked{cause: fmt.Errorf(format, args...), kind: kind}
+}
+
+// marked keeps the mark out of the message.
+type marked struct{ cause, kind error }
+
+func (m marked) Error() string   { return m.cause.Error() }
+func (m marked) Unwrap() []error { return []error{m.cause, m.kind} }

@@ -1,0 +1,98 @@
+package results
+
+import "time"
+
+// Point is what one level of load measured. Its latency figures cover the
+// successful requests that started inside the window.
+type Point struct {
+	BatchSize int `json:"batch_size,omitempty"`
+	// Throughput is successful requests a second inside the window.
+	Throughput  *float64 `json:"throughput"`
+	LatencyMean *float64 `json:"latency_mean"`
+	LatencyP50  *float64 `json:"latency_p50"`
+	LatencyP90  *float64 `json:"latency_p90"`
+	LatencyP99  *float64 `json:"latency_p99"`
+
+	// Requests counts the measured requests, failed ones included.
+	Requests int                `json:"requests"`
+	Failed   int                `json:"failed"`
+	Errors   map[ErrorClass]int `json:"errors"`
+	// ErrorExamples holds the first message of each class.
+	ErrorExamples map[ErrorClass]string `json:"error_examples,omitempty"`
+	// Valid is false for a point that must feed no headline figure; InvalidReason says why.
+	Valid         bool   `json:"valid"`
+	InvalidReason string `json:"invalid_reason,omitempty"`
+
+	InputTokensMean *float64 `json:"input_tokens_mean"`
+	// OutputTokensMean is for one request, over all its choices.
+	OutputTokensMean      *float64 `json:"output_tokens_mean"`
+	OutputTokensPerSecond *float64 `json:"output_tokens_per_second"`
+	// TokenSource is the least exact way in which any reply's tokens were counted.
+	TokenSource TokenSource `json:"token_source,omitempty"`
+	// CacheHitRate is the share of prompt tokens that the server says it had cached.
+	CacheHitRate *float64 `json:"cache_hit_rate"`
+
+	// Goodput is the throughput of the requests that met every limit.
+	Goodput *float64 `json:"goodput"`
+	// Attainment is the share of measured requests, failed ones included, that met every limit.
+	Attainment *float64 `json:"attainment"`
+
+	TTFTMean *float64 `json:"ttft_mean"`
+	TTFTP50  *float64 `json:"ttft_p50"`
+	TTFTP90  *float64 `json:"ttft_p90"`
+	TTFTP99  *float64 `json:"ttft_p99"`
+	TPOTMean *float64 `json:"tpot_mean"`
+	TPOTP50  *float64 `json:"tpot_p50"`
+	TPOTP90  *float64 `json:"tpot_p90"`
+	TPOTP99  *float64 `json:"tpot_p99"`
+	ITLMean  *float64 `json:"itl_mean"`
+	ITLP50   *float64 `json:"itl_p50"`
+	ITLP90   *float64 `json:"itl_p90"`
+	ITLP99   *float64 `json:"itl_p99"`
+
+	// LatencyDrift is the second half's mean latency over the first half's, less one.
+	LatencyDrift *float64 `json:"latency_drift"`
+	// Sent counts every request of the point, with warm-up and cool-down.
+	Sent int `json:"sent,omitempty"`
+	// Windows says where the point's samples are: one window for each time it was measured.
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// Window is the measured stretch of one series of samples.
+type Window struct {
+	// Series names the samples in the run folder.
+	Series string `json:"series"`
+	// Origin is the moment from which Open, Close and each Sample.Start count.
+	Origin time.Time `json:"origin"`
+	Open   float64   `json:"open"`
+	Close  float64   `json:"close"`
+}
+
+// SLO is the throughput at the chosen limit.
+type SLO struct {
+	// Limit is the mean latency allowed.
+	Limit float64 `json:"limit"`
+	// Throughput and BatchSize are interpolated and not rounded. Where they are nil, Reason says why.
+	Throughput *float64 `json:"throughput"`
+	BatchSize  *float64 `json:"batch_size"`
+	// Interval holds the low and high ends of a 95% interval for Throughput.
+	Interval *[2]float64 `json:"interval,omitempty"`
+	// AtLeast is the best measured throughput when every valid point was within the limit.
+	AtLeast *float64 `json:"at_least,omitempty"`
+	Reason  string   `json:"reason,omitempty"`
+}
+
+// StressAttempt is one round of the stress check. Failed requests count in its
+// figures, at the time they took.
+type StressAttempt struct {
+	Requests      int                   `json:"requests"`
+	Failed        int                   `json:"failed"`
+	Errors        map[ErrorClass]int    `json:"errors"`
+	ErrorExamples map[ErrorClass]string `json:"error_examples,omitempty"`
+	// Percentiles has the keys "5", "10", "20" ... "90", "95" and "99".
+	Percentiles map[string]float64 `json:"percentiles"`
+	Mean        *float64           `json:"mean"`
+	Passed      bool               `json:"passed"`
+	// Series names the attempt's samples in the run folder.
+	Series string `json:"series,omitempty"`
+}

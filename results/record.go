@@ -1,0 +1,179 @@
+// Package results owns what a run measured: the Sample of each request, the
+// statistics folded from samples, the Record that holds them, and the run folder
+// that stores both.
+//
+// Times are seconds. A figure that was not measured is nil, never zero.
+package results
+
+import "time"
+
+// Format is the version of record.json and of the sample files that this package writes.
+const Format = 1
+
+// Status is the state of a run's deployment.
+type Status string
+
+// A run starts Pending and becomes Deployed once it passes its stress check, or Failed.
+const (
+	Pending  Status = "pending"
+	Deployed Status = "deployed"
+	Failed   Status = "failed"
+	Inactive Status = "inactive"
+	TornDown Status = "torndown"
+)
+
+// Outcome is how a run ended. It is empty while the run goes on, and after a kill.
+type Outcome string
+
+// Each outcome has its own exit code.
+const (
+	OutcomePassed      Outcome = "passed"
+	OutcomeModelFailed Outcome = "model_failed"
+	OutcomeBadInput    Outcome = "bad_input"
+	OutcomeNotMeasured Outcome = "not_measured"
+	OutcomeInterrupted Outcome = "interrupted"
+)
+
+// Record is a run's record.json. Derive fills the keys that follow from the others.
+type Record struct {
+	Format       int       `json:"format"`
+	SubmissionID string    `json:"submission_id"`
+	Status       Status    `json:"status"`
+	Outcome      Outcome   `json:"outcome,omitempty"`
+	Timestamp    time.Time `json:"timestamp"`
+	// Simulated marks figures from the simulator; whatever shows them must say so.
+	Simulated bool  `json:"simulated"`
+	Setup     Setup `json:"setup"`
+
+	DeveloperUID        string `json:"developer_uid,omitempty"`
+	IsInternalDeveloper bool   `json:"is_internal_developer"`
+	SubmissionType      string `json:"submission_type"`
+	RankingGroup        string `json:"ranking_group"`
+	USPacificDate       string `json:"us_pacific_date"`
+
+	ModelRepo          string `json:"model_repo"`
+	ModelRevision      string `json:"model_revision,omitempty"`
+	ModelName          string `json:"model_name"`
+	ModelGroup         string `json:"model_group"`
+	DisplayName        string `json:"display_name"`
+	LanguageModel      string `json:"language_model"`
+	ModelArchitecture  string `json:"model_architecture,omitempty"`
+	ModelNumParameters int64  `json:"model_num_parameters,omitempty"`
+	ModelSize          string `json:"model_size,omitempty"`
+
+	BestOf           int              `json:"best_of"`
+	MaxInputTokens   int              `json:"max_input_tokens"`
+	MaxOutputTokens  int              `json:"max_output_tokens"`
+	GenerationParams GenerationParams `json:"generation_params"`
+	Formatter        *Formatter       `json:"formatter,omitempty"`
+	Workload         Workload         `json:"workload"`
+	// GPUCounts maps a card's NVML name to how many served the model; nil when unknown.
+	GPUCounts map[string]int `json:"gpu_counts"`
+
+	Stress []StressAttempt `json:"stress"`
+	// Latencies holds the closed-loop points by rising batch size.
+	Latencies []Point `json:"latencies"`
+	// Throughput3p7s is the requests a second at a mean latency of 3.7 s, to two decimals.
+	Throughput3p7s *float64 `json:"throughput_3p7s"`
+	SLO            *SLO     `json:"slo,omitempty"`
+
+	Stages      []Stage     `json:"stages"`
+	Environment Environment `json:"environment"`
+	// Warnings are whole sentences, each with its remedy.
+	Warnings []string `json:"warnings"`
+}
+
+// Setup says which cell of a scenario's matrix a run is.
+type Setup struct {
+	Scenario string `json:"scenario,omitempty"`
+	Variant  string `json:"variant,omitempty"`
+	// GPU is a name from the card catalog, such as a100.
+	GPU          string   `json:"gpu,omitempty"`
+	HourlyPrice  *float64 `json:"hourly_price,omitempty"`
+	Target       string   `json:"target,omitempty"`
+	Engine       string   `json:"engine,omitempty"`
+	Quantization string   `json:"quantization,omitempty"`
+	URL          string   `json:"url,omitempty"`
+}
+
+// GenerationParams are the settings sent with every request. A nil one was left to the server.
+type GenerationParams struct {
+	Temperature      *float64 `json:"temperature"`
+	TopP             *float64 `json:"top_p"`
+	MinP             *float64 `json:"min_p"`
+	TopK             *int     `json:"top_k"`
+	PresencePenalty  *float64 `json:"presence_penalty"`
+	FrequencyPenalty *float64 `json:"frequency_penalty"`
+	StoppingWords    []string `json:"stopping_words"`
+	MaxInputTokens   int      `json:"max_input_tokens"`
+	BestOf           int      `json:"best_of"`
+	MaxOutputTokens  int      `json:"max_output_tokens"`
+}
+
+// Formatter holds the templates that turn a conversation into a prompt.
+type Formatter struct {
+	MemoryTemplate    string `json:"memory_template"`
+	PromptTemplate    string `json:"prompt_template"`
+	BotTemplate       string `json:"bot_template"`
+	UserTemplate      string `json:"user_template"`
+	ResponseTemplate  string `json:"response_template"`
+	TruncateByMessage bool   `json:"truncate_by_message"`
+}
+
+// Workload describes the requests that were sent.
+type Workload struct {
+	// Source is "synthetic" or the name of a dataset or trace file.
+	Source string `json:"source,omitempty"`
+	API    string `json:"api,omitempty"`
+	Stream bool   `json:"stream"`
+	// Output is "forced" or "natural".
+	Output string `json:"output,omitempty"`
+	Seed   int64  `json:"seed"`
+}
+
+// StageStatus is how far a pipeline stage got.
+type StageStatus string
+
+// A stage that is still StageRunning in a stored record was killed.
+const (
+	StageRunning     StageStatus = "running"
+	StageOK          StageStatus = "ok"
+	StageSkipped     StageStatus = "skipped"
+	StageFailed      StageStatus = "failed"
+	StageInterrupted StageStatus = "interrupted"
+)
+
+// Stage is one step of the pipeline.
+type Stage struct {
+	Name      string      `json:"name"`
+	Status    StageStatus `json:"status"`
+	StartedAt time.Time   `json:"started_at,omitzero"`
+	// Seconds is nil for a stage that was skipped or has not ended.
+	Seconds *float64 `json:"seconds"`
+	// Attempts is set when the stage was retried.
+	Attempts int `json:"attempts,omitempty"`
+	// Reason explains a skip or a failure.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Environment holds what is needed to judge whether two runs compare.
+type Environment struct {
+	BenchVersion  string `json:"bench_version,omitempty"`
+	GoVersion     string `json:"go_version,omitempty"`
+	EngineVersion string `json:"engine_version,omitempty"`
+	// ServerCommand is the command line of a server that the run started, without secrets.
+	ServerCommand []string `json:"server_command,omitempty"`
+	// Client is the machine that sent the load. A local server ran on it too.
+	Client Machine `json:"client"`
+	// WorkloadHash is equal for runs that send the same requests, their salts aside.
+	WorkloadHash string `json:"workload_hash,omitempty"`
+}
+
+// Machine describes a computer.
+type Machine struct {
+	OS          string `json:"os,omitempty"`
+	Arch        string `json:"arch,omitempty"`
+	CPU         string `json:"cpu,omitempty"`
+	Cores       int    `json:"cores,omitempty"`
+	MemoryBytes int64  `json:"memory_bytes,omitempty"`
+}

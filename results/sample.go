@@ -1,0 +1,77 @@
+package results
+
+// Phase says whether a request counts towards a point's latency figures.
+type Phase string
+
+// Warm-up and cool-down requests keep the load steady around the measured ones.
+const (
+	WarmUp   Phase = "warmup"
+	Measured Phase = "measured"
+	CoolDown Phase = "cooldown"
+)
+
+// ErrorClass is a kind of failure. It is empty for a success.
+type ErrorClass string
+
+// The classes of failure.
+const (
+	ClassTimeout       ErrorClass = "timeout"        // no complete reply in time
+	ClassConnect       ErrorClass = "connect"        // no connection, or a failed TLS handshake
+	ClassReset         ErrorClass = "reset"          // the connection broke
+	ClassAuth          ErrorClass = "auth"           // HTTP 401 or 403
+	ClassRateLimited   ErrorClass = "rate_limited"   // HTTP 429
+	ClassContextLength ErrorClass = "context_length" // the prompt does not fit the server's context
+	ClassRejected      ErrorClass = "http_4xx"       // any other status from 300 to 499
+	ClassServer        ErrorClass = "http_5xx"
+	ClassErrorBody     ErrorClass = "error_in_body" // an error object inside HTTP 2xx
+	ClassTruncated     ErrorClass = "truncated"     // the reply closed cleanly before its end
+	ClassEmpty         ErrorClass = "empty"         // no output and no finish reason
+	ClassMalformed     ErrorClass = "malformed"     // not the protocol's format, such as HTML
+	ClassTooLarge      ErrorClass = "too_large"     // an event or the reply passed its size limit
+	ClassWrongLength   ErrorClass = "wrong_length"  // a forced reply of another length, or choices missing
+	ClassClient        ErrorClass = "client"        // this machine ran out of descriptors or ports
+	ClassCancelled     ErrorClass = "cancelled"     // the run stopped waiting; no fault of the server's
+)
+
+// TokenSource says how a reply's tokens were counted. It is empty when they could not be.
+type TokenSource string
+
+// The sources, from the most exact to the least.
+const (
+	TokensFromUsage     TokenSource = "usage"
+	TokensFromTokenizer TokenSource = "tokenizer"
+	TokensFromChunks    TokenSource = "chunks"
+)
+
+// Sample is what happened to one request.
+type Sample struct {
+	// Index is the request's number within its series.
+	Index int   `json:"index"`
+	Phase Phase `json:"phase"`
+	// Start counts from the origin of the series.
+	Start float64 `json:"start"`
+	// Latency runs from Start to the last output chunk, or to the failure.
+	Latency float64 `json:"latency"`
+	// TTFT is nil for an unstreamed reply.
+	TTFT *float64 `json:"ttft,omitempty"`
+	// TPOT has one value for each choice that came in more than one chunk.
+	TPOT []float64 `json:"tpot,omitempty"`
+
+	// InputTokens and CachedTokens are the server's counts.
+	InputTokens  *int `json:"input_tokens,omitempty"`
+	CachedTokens *int `json:"cached_tokens,omitempty"`
+	// OutputTokens sums the choices.
+	OutputTokens *int        `json:"output_tokens,omitempty"`
+	TokenSource  TokenSource `json:"token_source,omitempty"`
+
+	Status int        `json:"status,omitempty"`
+	Error  ErrorClass `json:"error,omitempty"`
+	// Detail is the failure in words. It may quote the server.
+	Detail string `json:"detail,omitempty"`
+
+	// GapsMicros holds the microseconds between each choice's output chunks.
+	GapsMicros []int64 `json:"gaps_us,omitempty"`
+}
+
+// OK reports whether the request succeeded.
+func (s *Sample) OK() bool { return s.Error == "" }

@@ -1,0 +1,176 @@
+// Package scenarios owns the description of a run: the Scenario type, its
+// loading and validation, and the shipped scenario files.
+package scenarios
+
+import "time"
+
+// Scenario says which model to serve, where, and how to measure it.
+type Scenario struct {
+	Name string `yaml:"name,omitempty"`
+	// Model is a Hub repo or a folder. With target attach it is the name that the server knows.
+	Model string `yaml:"model"`
+	// Revision is a branch, tag or commit of a Hub repo; the default is main.
+	Revision string `yaml:"revision,omitempty"`
+	// ModelName is shown in place of the submission id.
+	ModelName string   `yaml:"model_name,omitempty"`
+	Quantize  Quantize `yaml:"quantize"`
+	Publish   Publish  `yaml:"publish,omitempty"`
+	Deploy    Deploy   `yaml:"deploy"`
+	// Variants keep the order of the file. Each is run on each GPU.
+	Variants         []Variant        `yaml:"variants,omitempty"`
+	GenerationParams GenerationParams `yaml:"generation_params"`
+	Formatter        Formatter        `yaml:"formatter"`
+	Workload         Workload         `yaml:"workload"`
+	Stress           Stress           `yaml:"stress"`
+	Sweep            Sweep            `yaml:"sweep"`
+	Gate             Gate             `yaml:"gate,omitempty"`
+}
+
+// Quantize chooses the format of the served weights.
+type Quantize struct {
+	Mode string `yaml:"mode"`
+}
+
+// Publish names the places that receive the quantized model.
+type Publish struct {
+	S3  string `yaml:"s3,omitempty"`
+	Hub string `yaml:"hub,omitempty"`
+}
+
+// Deploy says which server runs the model, and where.
+type Deploy struct {
+	Target string   `yaml:"target"`
+	Engine string   `yaml:"engine,omitempty"`
+	Args   []string `yaml:"args,omitempty"`
+	GPUs   []GPU    `yaml:"gpus,omitempty"`
+	URL    string   `yaml:"url,omitempty"`
+	// Launcher precedes the engine's arguments, in place of its program.
+	Launcher []string `yaml:"launcher,omitempty"`
+	// Command is the whole command line of engine command.
+	Command      []string          `yaml:"command,omitempty"`
+	Env          map[string]string `yaml:"env,omitempty"`
+	ReadyTimeout time.Duration     `yaml:"ready_timeout,omitempty"`
+	Sim          Sim               `yaml:"sim,omitempty"`
+	Kubernetes   Kubernetes        `yaml:"kubernetes,omitempty"`
+}
+
+// GPU is one column of the matrix. In a file it may be just the card's name.
+type GPU struct {
+	Card string `yaml:"card"`
+	// Count is the number of cards that serve the model together.
+	Count       int      `yaml:"count,omitempty"`
+	HourlyPrice *float64 `yaml:"hourly_price,omitempty"`
+	// Set changes the scenario for this card alone.
+	Set []Override `yaml:"set,omitempty"`
+}
+
+// Variant is one row of the matrix.
+type Variant struct {
+	Name string
+	Set  []Override
+}
+
+// Override sets the key at a dotted Path, such as sweep.slo, to Value, which is YAML text.
+type Override struct {
+	Path  string
+	Value string
+}
+
+// Sim sets up the simulator of target sim.
+type Sim struct {
+	// ModelSize is a parameter count such as 24B; by default it is read from the model's name.
+	ModelSize string `yaml:"model_size,omitempty"`
+	// TTFT and ITL, when either is set, replace the card's model with fixed timings.
+	TTFT time.Duration `yaml:"ttft,omitempty"`
+	ITL  time.Duration `yaml:"itl,omitempty"`
+	// Jitter is the relative standard deviation of the requests' latencies.
+	Jitter float64 `yaml:"jitter,omitempty"`
+	// MaxSequences caps the sequences that run at once; further ones queue.
+	MaxSequences int `yaml:"max_sequences,omitempty"`
+	// Faults are written as for bench sim --fault.
+	Faults []string `yaml:"faults,omitempty"`
+}
+
+// Kubernetes holds the settings of the cluster targets.
+type Kubernetes struct {
+	Context        string            `yaml:"context,omitempty"`
+	Namespace      string            `yaml:"namespace,omitempty"`
+	Image          string            `yaml:"image,omitempty"`
+	RunnerImage    string            `yaml:"runner_image,omitempty"`
+	ServiceAccount string            `yaml:"service_account,omitempty"`
+	PullSecrets    []string          `yaml:"pull_secrets,omitempty"`
+	NodeSelector   map[string]string `yaml:"node_selector,omitempty"`
+	Tolerations    []map[string]any  `yaml:"tolerations,omitempty"`
+	Patch          map[string]any    `yaml:"patch,omitempty"`
+}
+
+// GenerationParams are sent with every request. An attached server gets only the
+// sampling fields that are set; a deployed one gets defaults for the rest.
+type GenerationParams struct {
+	Temperature      *float64 `yaml:"temperature,omitempty"`
+	TopP             *float64 `yaml:"top_p,omitempty"`
+	MinP             *float64 `yaml:"min_p,omitempty"`
+	TopK             *int     `yaml:"top_k,omitempty"`
+	PresencePenalty  *float64 `yaml:"presence_penalty,omitempty"`
+	FrequencyPenalty *float64 `yaml:"frequency_penalty,omitempty"`
+	StoppingWords    []string `yaml:"stopping_words,omitempty"`
+	MaxInputTokens   int      `yaml:"max_input_tokens"`
+	BestOf           int      `yaml:"best_of"`
+	MaxOutputTokens  int      `yaml:"max_output_tokens"`
+}
+
+// Formatter holds the templates that turn a conversation into a prompt.
+type Formatter struct {
+	MemoryTemplate    string `yaml:"memory_template"`
+	PromptTemplate    string `yaml:"prompt_template"`
+	BotTemplate       string `yaml:"bot_template"`
+	UserTemplate      string `yaml:"user_template"`
+	ResponseTemplate  string `yaml:"response_template"`
+	TruncateByMessage bool   `yaml:"truncate_by_message"`
+}
+
+// Workload says what the requests hold and how they are sent.
+type Workload struct {
+	// Dataset is a file of prompts; without one they are synthetic.
+	Dataset string `yaml:"dataset,omitempty"`
+	// Output is forced or natural; the default is natural for a dataset and else forced.
+	Output string `yaml:"output,omitempty"`
+	// API is completions, chat or predict; when empty it is completions if the server has it.
+	API     string            `yaml:"api,omitempty"`
+	Stream  bool              `yaml:"stream"`
+	Seed    int64             `yaml:"seed"`
+	Headers map[string]string `yaml:"headers,omitempty"`
+}
+
+// Stress sets up the stress check.
+type Stress struct {
+	Skip        bool          `yaml:"skip,omitempty"`
+	Requests    int           `yaml:"requests"`
+	Timeout     time.Duration `yaml:"timeout"`
+	Attempts    int           `yaml:"attempts"`
+	RetryDelay  time.Duration `yaml:"retry_delay"`
+	MaxFailures int           `yaml:"max_failures"`
+	Concurrency int           `yaml:"concurrency"`
+}
+
+// Sweep sets up the profile stage.
+type Sweep struct {
+	Skip bool `yaml:"skip,omitempty"`
+	// BatchSizes is nil for auto, which searches for the limit.
+	BatchSizes   []int `yaml:"batch_sizes"`
+	MaxBatchSize int   `yaml:"max_batch_size"`
+	// Requests or Duration sizes each point. With neither, listed points take 200 requests and a search decides for itself.
+	Requests int           `yaml:"requests,omitempty"`
+	Duration time.Duration `yaml:"duration,omitempty"`
+	Timeout  time.Duration `yaml:"timeout"`
+	// SLO is the limit on mean latency.
+	SLO     time.Duration `yaml:"slo"`
+	Repeats int           `yaml:"repeats"`
+	// MaxFailureRate is the share of failed requests past which a point is invalid.
+	MaxFailureRate float64 `yaml:"max_failure_rate"`
+}
+
+// Gate lists requirements on the record's figures.
+type Gate struct {
+	Require []string `yaml:"require,omitempty"`
+}
