@@ -52,6 +52,10 @@ type Point struct {
 
 	// LatencyDrift is the second half's mean latency over the first half's, less one.
 	LatencyDrift *float64 `json:"latency_drift"`
+	// Drifting is set when that is past 5% and more than the halves' noise.
+	Drifting bool `json:"drifting,omitempty"`
+	// LatencyStdErr is the standard error of LatencyMean.
+	LatencyStdErr *float64 `json:"latency_stderr"`
 	// Sent counts every request of the point, with warm-up and cool-down.
 	Sent int `json:"sent,omitempty"`
 	// Windows says where the point's samples are: one window for each time it was measured.

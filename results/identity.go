@@ -1,0 +1,79 @@
+package results
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"math/big"
+	"strings"
+	"time"
+	_ "time/tzdata" // us_pacific_date must not depend on the machine's zone files
+)
+
+const (
+	maxIDLength      = 32
+	modelGroupLength = 24
+)
+
+// submissionID names one version of a repo's runs. Only letters, digits, - and _
+// survive, so the id is safe as a folder name.
+func submissionID(repo string, version int) string {
+	name := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(repo))
+	// A leading dash would read as a flag wherever the folder is passed to a command.
+	if name = strings.TrimLeft(name, "-"); name == "" {
+		name = "model"
+	}
+	tail := fmt.Sprintf("_v%d", version)
+	if len(name)+len(tail) <= maxIDLength {
+		return name + tail
+	}
+	digest := sha256.Sum256([]byte(repo))
+	hash := new(big.Int).SetBytes(digest[:])
+	tail = "_" + hash.Mod(hash, big.NewInt(100000)).String() + tail
+	return name[:min(len(name), maxIDLength-len(tail))] + tail
+}
+
+// ServiceName is the submission id as a DNS label.
+func (r *Record) ServiceName() string {
+	parts := strings.FieldsFunc(r.SubmissionID, func(c rune) bool { return c == '-' || c == '_' })
+	return strings.Join(parts, "-")
+}
+
+// Derive fills the keys that follow from the others: the names, the date, the model's
+// size, throughput_3p7s, and the answer in SLO when that holds a limit.
+func (r *Record) Derive() {
+	r.Format = Format
+	r.SubmissionType, r.RankingGroup = "basic", "single"
+	if r.ModelName == "" {
+		r.ModelName = r.SubmissionID
+	}
+	r.DisplayName, r.LanguageModel = r.ModelName, r.ModelRepo
+	repo := []rune(r.ModelRepo)
+	r.ModelGroup = string(repo[:min(len(repo), modelGroupLength)])
+	if r.ModelNumParameters > 0 {
+		r.ModelSize = modelSize(r.ModelNumParameters)
+	}
+	if pacific, err := time.LoadLocation("America/Los_Angeles"); err == nil {
+		r.USPacificDate = r.Timestamp.In(pacific).Format(time.DateOnly)
+	}
+	params := r.GenerationParams
+	r.BestOf, r.MaxInputTokens, r.MaxOutputTokens = params.BestOf, params.MaxInputTokens, params.MaxOutputTokens
+	r.deriveAnswers()
+}
+
+func modelSize(parameters int64) string {
+	count := float64(parameters)
+	switch millions := math.Round(count / 1e6); {
+	case millions >= 1000:
+		return fmt.Sprintf("%.0fB", math.Round(count/1e9))
+	case millions >= 1:
+		return fmt.Sprintf("%.0fM", millions)
+	default:
+		return fmt.Sprintf("%.0fK", math.Ceil(count/1e3))
+	}
+}

@@ -1,0 +1,36 @@
+package results
+
+import (
+	"slices"
+	"strconv"
+)
+
+var stressPercentiles = []int{5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99}
+
+// NewStressAttempt summarises one round of the stress check. The round passes with
+// at most maxFailures failed requests, however slow it was.
+func NewStressAttempt(samples []Sample, maxFailures int) StressAttempt {
+	var failures failureCount
+	times := make([]float64, len(samples))
+	for i := range samples {
+		failures.add(&samples[i])
+		times[i] = samples[i].Latency
+	}
+	slices.Sort(times)
+	attempt := StressAttempt{
+		Requests: len(samples), Failed: failures.total, Mean: meanOf(times),
+		Percentiles: map[string]float64{}, Passed: len(samples) > 0 && failures.total <= maxFailures,
+	}
+	attempt.Errors, attempt.ErrorExamples = failures.snapshot()
+	for _, p := range stressPercentiles {
+		if value := percentile(times, float64(p)); value != nil {
+			attempt.Percentiles[strconv.Itoa(p)] = *value
+		}
+	}
+	return attempt
+}
+
+// Failures says in words how many requests failed, and the commonest way.
+func (a *StressAttempt) Failures() string {
+	return describeFailures(a.Failed, a.Requests, a.Errors, a.ErrorExamples)
+}
