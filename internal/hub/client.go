@@ -1,0 +1,149 @@
+// Package hub fetches models from the Hugging Face Hub. It pins a revision to a commit, chooses the files that
+// serving needs and downloads them, verified, into the cache that it shares with the huggingface_hub library.
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/failure"
+)
+
+const (
+	defaultEndpoint     = "https://huggingface.co"
+	connectTimeout      = 5 * time.Second
+	defaultAPITimeout   = 10 * time.Second
+	defaultStallTimeout = time.Minute
+	maxTimeout          = time.Hour
+	maxRedirects        = 10
+)
+
+// Client reads one Hub into one cache. It is safe for concurrent use.
+type Client struct {
+	// Log is told of retries and waits. It discards them unless it is replaced before first use.
+	Log *slog.Logger
+
+	endpoint     *url.URL
+	token        string
+	cacheDir     string
+	offline      bool
+	apiTimeout   time.Duration
+	stallTimeout time.Duration
+	http         *http.Client
+	freeSpace    func(dir string) (uint64, error)
+}
+
+// FromEnvironment returns a client set up by the standard HF_* variables. It uses no network and writes nothing.
+func FromEnvironment() (*Client, error) {
+	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"))
+	if err != nil || endpoint.Host == "" || endpoint.RawQuery != "" || endpoint.Fragment != "" ||
+		(endpoint.Scheme != "http" && endpoint.Scheme != "https") {
+		// The value is left out, since it may hold a password.
+		return nil, failure.Input("HF_ENDPOINT is not a base URL; set it to one such as %s, or unset it", defaultEndpoint)
+	}
+	home := hubHome()
+	cacheDir := cmp.Or(pathVariable("HF_HUB_CACHE"), pathVariable("HUGGINGFACE_HUB_CACHE"), under(home, "hub"))
+	if cacheDir == "" {
+		return nil, failure.Input("there is no home folder for the model cache; set HF_HOME to a folder")
+	}
+	c := &Client{
+		Log:       slog.New(slog.DiscardHandler),
+		endpoint:  endpoint,
+		offline:   isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
+		freeSpace: freeSpace,
+	}
+	if c.cacheDir, err = filepath.Abs(cacheDir); err != nil {
+		return nil, fmt.Errorf("cannot find the model cache; set HF_HOME to an absolute path: %w", err)
+	}
+	if !c.offline {
+		if c.token, err = readToken(home); err != nil {
+			return nil, err
+		}
+	}
+	if c.apiTimeout, err = secondsVariable("HF_HUB_ETAG_TIMEOUT", defaultAPITimeout); err != nil {
+		return nil, err
+	}
+	if c.stallTimeout, err = secondsVariable("HF_HUB_DOWNLOAD_TIMEOUT", defaultStallTimeout); err != nil {
+		return nil, err
+	}
+	c.http = &http.Client{
+		CheckRedirect: c.checkRedirect,
+		// HTTP/1.1 gives each file its own connection, so a retry never reuses a stalled one.
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+			TLSHandshakeTimeout: connectTimeout,
+			IdleConnTimeout:     30 * time.Second,
+			MaxIdleConnsPerHost: parallelFiles,
+		},
+	}
+	return c, nil
+}
+
+func hubHome() string {
+	userHome, _ := os.UserHomeDir()
+	userCache := cmp.Or(pathVariable("XDG_CACHE_HOME"), under(userHome, ".cache"))
+	return cmp.Or(pathVariable("HF_HOME"), under(userCache, "huggingface"))
+}
+
+// under joins a name to a folder, and keeps an unknown folder unknown.
+func under(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+// pathVariable expands a leading ~, as huggingface_hub does.
+func pathVariable(name string) string {
+	value := os.Getenv(name)
+	if value == "~" || strings.HasPrefix(value, "~/") {
+		userHome, _ := os.UserHomeDir()
+		return under(userHome, value[1:])
+	}
+	return value
+}
+
+func isTrue(name string) bool {
+	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv(name)))
+}
+
+func secondsVariable(name string, fallback time.Duration) (time.Duration, error) {
+	value := os.Getenv(name)
+	if value == "" {
+		return fallback, nil
+	}
+	seconds, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || seconds <= 0 {
+		return 0, failure.Input("%s is %q; set it to a whole number of seconds above 0, or unset it", name, value)
+	}
+	return time.Duration(min(seconds, int64(maxTimeout/time.Second))) * time.Second, nil
+}
+
+func readToken(home string) (string, error) {
+	source, token := "HF_TOKEN", strings.TrimSpace(os.Getenv("HF_TOKEN"))
+	if token == "" {
+		source = cmp.Or(pathVariable("HF_TOKEN_PATH"), under(home, "token"))
+		content, err := os.ReadFile(source)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", failure.Input("cannot read the Hub token (%w); make the file readable or set HF_TOKEN", err)
+		}
+		token = strings.TrimSpace(string(content))
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", failure.Input("%s holds characters that no Hub token has; put only the token in it", source)
+	}
+	return token, nil
+}

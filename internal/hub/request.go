@@ -1,0 +1,133 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const tokensPage = "https://huggingface.co/settings/tokens"
+
+// outage is a failure that says nothing about the repo, so another try or the cache may do instead.
+type outage struct {
+	cause error
+	wait  time.Duration // what the Hub asked for, or 0
+}
+
+func (o *outage) Error() string { return o.cause.Error() }
+func (o *outage) Unwrap() error { return o.cause }
+
+func outagef(format string, args ...any) error { return &outage{cause: fmt.Errorf(format, args...)} }
+
+// address returns the URL of a path on the Hub, with each segment escaped.
+func (c *Client) address(segments ...string) string {
+	var address strings.Builder
+	address.WriteString(c.endpoint.String())
+	for _, segment := range segments {
+		address.WriteString("/" + url.PathEscape(segment))
+	}
+	return address.String()
+}
+
+// origin names the Hub in messages, without the password that HF_ENDPOINT may hold.
+func (c *Client) origin() string { return c.endpoint.Scheme + "://" + c.endpoint.Host }
+
+func (c *Client) isHub(u *url.URL) bool {
+	return u.Scheme == c.endpoint.Scheme && strings.EqualFold(u.Host, c.endpoint.Host)
+}
+
+// checkRedirect is stricter than net/http, which passes the token on to subdomains and other ports.
+func (c *Client) checkRedirect(request *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return errors.New("too many redirects")
+	}
+	if !c.isHub(request.URL) {
+		request.Header.Del("Authorization")
+	}
+	return nil
+}
+
+func (c *Client) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	request.Header = header
+	header.Set("User-Agent", "servebench")
+	if c.token != "" && c.isHub(request.URL) {
+		header.Set("Authorization", "Bearer "+c.token)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, &outage{cause: withoutURL(err)}
+	}
+	return response, nil
+}
+
+// withoutURL keeps a signed download URL, which is a credential, out of messages.
+func withoutURL(err error) error {
+	if urlError, ok := errors.AsType[*url.Error](err); ok {
+		return urlError.Err
+	}
+	return err
+}
+
+// refusal explains an unsuccessful reply. It never quotes the body, which could echo the token.
+func (c *Client) refusal(response *http.Response, repo, revision string) error {
+	status, code := response.StatusCode, response.Header.Get("X-Error-Code")
+	switch {
+	case status == http.StatusTooManyRequests:
+		return &outage{cause: errors.New("rate limit reached, HTTP 429"), wait: requestedWait(response.Header)}
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
+		return outagef("HTTP %d", status)
+	case !c.isHub(response.Request.URL):
+		// Most likely a signed URL that expired; the next try asks the Hub for a new one.
+		return outagef("HTTP %d from %s", status, response.Request.URL.Host)
+	case code == "GatedRepo":
+		return c.gated(repo)
+	case code == "RevisionNotFound":
+		return fmt.Errorf("%s has no revision %q; name a branch, tag or commit from %s/%s", repo, revision, c.origin(), repo)
+	case code == "EntryNotFound":
+		return fmt.Errorf("the Hub lists a file of %s that it does not serve; try another revision", repo)
+	case status == http.StatusUnauthorized && c.token != "":
+		return fmt.Errorf("the Hub refused the token for %s; set HF_TOKEN to a valid one from %s", repo, tokensPage)
+	case status == http.StatusUnauthorized || status == http.StatusNotFound:
+		return fmt.Errorf("%s does not exist at %s or is private; check the name, or set HF_TOKEN to a token that can read it",
+			repo, c.origin())
+	case status == http.StatusForbidden:
+		return fmt.Errorf("%s denied access to %s (HTTP 403); check the name, or set HF_TOKEN to a token that can read it",
+			c.origin(), repo)
+	}
+	return fmt.Errorf("%s answered HTTP %d for %s; check that HF_ENDPOINT names a Hugging Face Hub", c.origin(), status, repo)
+}
+
+func (c *Client) gated(repo string) error {
+	return fmt.Errorf("%s is gated; accept its terms at %s/%s and set HF_TOKEN to a token of that account", repo, c.origin(), repo)
+}
+
+var rateLimitReset = regexp.MustCompile(`;\s*t=(\d+)`)
+
+// requestedWait reads `RateLimit: "api";r=0;t=55`, or else Retry-After.
+func requestedWait(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if match := rateLimitReset.FindStringSubmatch(header.Get("RateLimit")); match != nil {
+		value = match[1]
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 31) // 0 if malformed, the largest value if too large
+	return time.Duration(seconds) * time.Second
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
