@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"time"
+)
+
+// generate answers a generation request, with whatever fault picks it.
+func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *refusal {
+	if refused := s.settle(&req); refused != nil {
+		return refused
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+
+	number := s.requests.Add(1)
+	fault := pickFault(s.config.Faults, number, s.random("faults", number))
+	out := &reply{
+		w: w, request: req, model: s.config.Model, number: number, brokenOff: fault.Kind.breaksOff(),
+		job: s.drawJob(req, fault.Kind, number),
+	}
+	switch fault.Kind {
+	case FaultError:
+		return injectedError()
+	case FaultRateLimit:
+		w.Header().Set("Retry-After", "1")
+		return refuse(http.StatusTooManyRequests, "The simulator was told to turn this request away.")
+	case FaultStall:
+		out.sendHeaders()
+		fallthrough
+	case FaultHang:
+		<-ctx.Done()
+		panic(http.ErrAbortHandler)
+	case FaultSlow:
+		select {
+		case <-time.After(cmp.Or(fault.Delay, defaultSlowDelay)):
+		case <-ctx.Done():
+			panic(http.ErrAbortHandler)
+		}
+	}
+
+	var reached func(int) error
+	if req.Stream {
+		out.sendHeaders()
+		reached = out.sendTokens
+	}
+	if err := s.engine.generate(ctx, out.job, reached); err != nil {
+		// The client left or the server closed. A clean end could pass for a reply.
+		panic(http.ErrAbortHandler)
+	}
+	switch fault.Kind {
+	case FaultReset:
+		reset(w)
+	case FaultStreamError:
+		out.endWithError(injectedError())
+	case FaultEarlyEnd:
+		out.endEarly()
+	default:
+		out.end()
+	}
+	return nil
+}
+
+func injectedError() *refusal {
+	return refuse(http.StatusInternalServerError, "The simulator was told to fail this request.")
+}
+
+func (s *Server) drawJob(req request, fault FaultKind, number int64) job {
+	random := s.random("job", number)
+	lengths := make([]int, req.choices)
+	for choice := range lengths {
+		length := req.limit
+		if !req.IgnoreEOS {
+			length = max(req.MinTokens, naturalLength(req.limit, random))
+		}
+		if fault == FaultShort || fault.breaksOff() {
+			length = max(1, length/2)
+		}
+		lengths[choice] = length
+	}
+	return newJob(req.promptTokens, lengths, s.config.Jitter, random)
+}
+
+// random depends on the seed, the purpose and the request's number alone. Hashing
+// keeps neighbouring seeds and numbers unrelated.
+func (s *Server) random(purpose string, number int64) *rand.Rand {
+	key := binary.LittleEndian.AppendUint64([]byte(purpose), uint64(s.config.Seed))
+	return rand.New(rand.NewChaCha8(sha256.Sum256(binary.LittleEndian.AppendUint64(key, uint64(number)))))
+}
+
+// reset drops the connection: with a TCP reset where there is a socket.
+func reset(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	if socket, ok := conn.(*net.TCPConn); ok {
+		_ = socket.SetLinger(0)
+	}
+	_ = conn.Close()
+}
