@@ -1,0 +1,72 @@
+package report
+
+import (
+	"math"
+
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// callout rings a point, and labels it unless the label is empty.
+type callout struct {
+	at    plotter.XY
+	label string
+}
+
+// occupied samples what has been drawn, so that labels can keep clear of it.
+type occupied []vg.Point
+
+func (o *occupied) addLine(line []vg.Point) {
+	const spacing, mostSamples = 4, 500
+	for i := 1; i < len(line); i++ {
+		span := line[i].Sub(line[i-1])
+		samples := min(math.Ceil(math.Hypot(float64(span.X), float64(span.Y))/spacing), mostSamples)
+		for k := 0.0; k < samples; k++ {
+			*o = append(*o, line[i-1].Add(span.Scale(vg.Length(k/samples))))
+		}
+	}
+}
+
+func (o occupied) countIn(box vg.Rectangle) int {
+	const clearance = 4
+	n := 0
+	for _, p := range o {
+		if p.X > box.Min.X-clearance && p.X < box.Max.X+clearance && p.Y > box.Min.Y-clearance && p.Y < box.Max.Y+clearance {
+			n++
+		}
+	}
+	return n
+}
+
+// label writes text in the nearest free place around a point, with a line to it.
+// Where no place is free it writes nothing: the legend has the same words.
+func (o *occupied) label(canvas draw.Canvas, at vg.Point, text string) {
+	style := textStyle(10.5, ink)
+	size := vg.Point{X: style.Width(text), Y: style.Height(text)}
+	for distance := vg.Length(16); distance < 130; distance += 8 {
+		for _, degrees := range []float64{-45, 135, -70, 110, -20, 160, -90, 90, 45, -135} {
+			angle := degrees * math.Pi / 180
+			tip := at.Add(polar(distance, angle))
+			// The box lies beyond the tip, on the side away from the point.
+			sideways := max(-1, min(1, 2*math.Cos(angle)))
+			corner := vg.Point{X: tip.X + size.X*vg.Length(sideways-1)/2, Y: tip.Y}
+			if degrees < 0 {
+				corner.Y -= size.Y
+			}
+			box := vg.Rectangle{Min: corner, Max: corner.Add(size)}
+			if !canvas.Contains(box.Min.Sub(vg.Point{X: 3, Y: 3})) || !canvas.Contains(box.Max) || o.countIn(box) > 0 {
+				continue
+			}
+			leader := []vg.Point{at.Add(polar(answerPen().marker.Radius, angle)), tip}
+			canvas.StrokeLines(draw.LineStyle{Color: muted, Width: 0.7}, leader)
+			canvas.FillPolygon(paper, []vg.Point{box.Min, {X: box.Max.X, Y: box.Min.Y}, box.Max, {X: box.Min.X, Y: box.Max.Y}})
+			canvas.FillText(style, corner, text)
+			o.addLine(leader)
+			for y := box.Min.Y; y <= box.Max.Y; y += size.Y / 2 {
+				o.addLine([]vg.Point{{X: box.Min.X, Y: y}, {X: box.Max.X, Y: y}})
+			}
+			return
+		}
+	}
+}

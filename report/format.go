@@ -1,0 +1,118 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// dash stands for a figure that was not measured.
+const dash = "-"
+
+// maxTextRunes bounds any one piece of text from a record, such as a server's error page.
+const maxTextRunes = 2000
+
+func known(v *float64) bool { return v != nil && !math.IsNaN(*v) && !math.IsInf(*v, 0) }
+
+// decimals keeps at least two significant digits, so that nothing measured reads as zero.
+func decimals(v float64) int {
+	switch v = math.Abs(v); {
+	case v >= 1000:
+		return 0
+	case v >= 100:
+		return 1
+	case v >= 0.1 || v == 0:
+		return 2
+	}
+	return 1 - int(math.Floor(math.Log10(v)))
+}
+
+func figure(v *float64) string {
+	if !known(v) {
+		return dash
+	}
+	return strconv.FormatFloat(*v, 'f', decimals(*v), 64)
+}
+
+func milliseconds(seconds *float64) string {
+	if !known(seconds) {
+		return dash
+	}
+	return figure(new(*seconds * 1000))
+}
+
+func oneDecimal(v *float64) string {
+	if !known(v) {
+		return dash
+	}
+	return strconv.FormatFloat(*v, 'f', 1, 64)
+}
+
+// exact shows a setting as the user gave it.
+func exact(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func joinPresent(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
+}
+
+// sentence ends text with a full stop.
+func sentence(text string) string { return strings.TrimRight(text, ". ") + "." }
+
+// clean makes text from a record one printable line. Control characters, and those
+// that reverse the direction of writing, are spelled out rather than obeyed.
+func clean(text string) string {
+	var out strings.Builder
+	for _, r := range clip(text, maxTextRunes) {
+		switch {
+		case unicode.IsSpace(r):
+			out.WriteByte(' ')
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return strings.TrimSpace(out.String())
+}
+
+func clip(text string, runes int) string {
+	for offset := range text {
+		if runes--; runes < 0 {
+			return text[:offset] + "…"
+		}
+	}
+	return text
+}
+
+// wrap breaks text into lines that fit, at spaces where it can. Nothing is cut
+// off, since long names often differ only at their ends.
+func wrap(text string, fits func(string) bool) []string {
+	var lines []string
+	line := ""
+	for word := range strings.FieldsSeq(text) {
+		if longer := joinPresent(" ", line, word); fits(longer) {
+			line = longer
+			continue
+		}
+		if line != "" {
+			lines, line = append(lines, line), ""
+		}
+		for _, r := range word {
+			if line != "" && !fits(line+string(r)) {
+				lines, line = append(lines, line), ""
+			}
+			line += string(r)
+		}
+	}
+	return append(lines, line)
+}

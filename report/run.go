@@ -1,0 +1,135 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+// defaultLimit is the latency limit of a record that names none: that of throughput_3p7s.
+const defaultLimit = 3.7
+
+// run is a record as one report shows it. Its SLO is never nil, and its points rise by batch size.
+type run struct {
+	results.Record
+	dir string
+	// label tells the run from the others in the report, and says when it is simulated.
+	label string
+}
+
+// prepare copies the records, so that the caller's stay as they are.
+func prepare(stored []*results.Run) ([]*run, error) {
+	if len(stored) == 0 || slices.Contains(stored, nil) {
+		return nil, errors.New("a report needs at least one run, and none may be nil")
+	}
+	runs := make([]*run, len(stored))
+	for i, s := range stored {
+		r := &run{Record: s.Record, dir: s.Dir}
+		r.Latencies = slices.SortedStableFunc(slices.Values(r.Latencies), func(a, b results.Point) int {
+			return cmp.Compare(a.BatchSize, b.BatchSize)
+		})
+		if r.SLO == nil {
+			derived := results.Record{Latencies: r.Latencies, SLO: &results.SLO{Limit: defaultLimit}}
+			derived.Derive()
+			r.SLO = derived.SLO
+		}
+		runs[i] = r
+	}
+	assignLabels(runs)
+	return runs, nil
+}
+
+func (r *run) model() string {
+	return clean(cmp.Or(r.ModelRepo, r.ModelName, r.SubmissionID))
+}
+
+// hardware names the cards, as in "one A100" or "2 × H100". It is empty when they are unknown.
+func (r *run) hardware() string {
+	var cards []string
+	for _, name := range slices.Sorted(maps.Keys(r.GPUCounts)) {
+		count := r.GPUCounts[name]
+		name = strings.TrimPrefix(name, "NVIDIA ")
+		if len(r.GPUCounts) == 1 && r.Setup.GPU != "" {
+			name = strings.ToUpper(r.Setup.GPU)
+		}
+		if count == 1 {
+			cards = append(cards, "one "+name)
+		} else {
+			cards = append(cards, fmt.Sprintf("%d × %s", count, name))
+		}
+	}
+	return clean(cmp.Or(strings.Join(cards, " and "), strings.ToUpper(r.Setup.GPU)))
+}
+
+// subject names the model and its variant.
+func (r *run) subject() string {
+	name := cmp.Or(r.model(), "The model")
+	if r.Setup.Variant != "" {
+		name += " (" + clean(r.Setup.Variant) + ")"
+	}
+	return name
+}
+
+// where is the phrase " on one A100", or nothing.
+func (r *run) where() string {
+	if cards := r.hardware(); cards != "" {
+		return " on " + cards
+	}
+	return ""
+}
+
+// marked puts the simulator's mark before a sentence or a title about the run.
+func (r *run) marked(text string) string {
+	if r.Simulated {
+		return "Simulated: " + text
+	}
+	return text
+}
+
+// markedAll is marked for a title that covers several runs.
+func markedAll(runs []*run, text string) string {
+	switch {
+	case !slices.ContainsFunc(runs, func(r *run) bool { return r.Simulated }):
+		return text
+	case differ(runs, func(r *run) bool { return r.Simulated }):
+		return "Partly simulated: " + text
+	}
+	return "Simulated: " + text
+}
+
+// title says what the runs have in common.
+func title(runs []*run) string {
+	first := runs[0]
+	if len(runs) == 1 {
+		return first.subject() + first.where()
+	}
+	text := fmt.Sprintf("%d runs", len(runs))
+	if first.model() != "" && !differ(runs, (*run).model) {
+		text += " of " + first.model()
+	}
+	if !differ(runs, (*run).where) {
+		text += first.where()
+	}
+	return text
+}
+
+// peak is the valid point with the highest throughput, or nil.
+func (r *run) peak() *results.Point {
+	var best *results.Point
+	for i := range r.Latencies {
+		p := &r.Latencies[i]
+		if p.Valid && known(p.Throughput) && (best == nil || *p.Throughput > *best.Throughput) {
+			best = p
+		}
+	}
+	return best
+}
+
+func differ[T comparable](runs []*run, by func(*run) T) bool {
+	return slices.ContainsFunc(runs, func(r *run) bool { return by(r) != by(runs[0]) })
+}

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// fact adds a row to a table of names and values, unless the record has no such value.
+func (t *table) fact(name, value string) {
+	if value != "" {
+		t.add(false, name, value)
+	}
+}
+
+func (r *run) setupTable() *table {
+	t := r.newTable("Set-up")
+	t.fact("Run", r.SubmissionID)
+	if !r.Timestamp.IsZero() {
+		t.fact("Started", r.Timestamp.UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+	t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
+	t.fact("Deployment", string(r.Status))
+	t.fact("Scenario", r.Setup.Scenario)
+	t.fact("Variant", r.Setup.Variant)
+	t.fact("Model", joinPresent(", ", r.ModelRepo, r.ModelSize, r.ModelArchitecture))
+	t.fact("Revision", r.ModelRevision)
+	t.fact("Quantization", r.Setup.Quantization)
+	for _, card := range slices.Sorted(maps.Keys(r.GPUCounts)) {
+		t.fact("GPU", fmt.Sprintf("%d × %s", r.GPUCounts[card], card))
+	}
+	if known(r.Setup.HourlyPrice) {
+		t.fact("Hourly price", exact(*r.Setup.HourlyPrice))
+	}
+	t.fact("Target", r.Setup.Target)
+	t.fact("Engine", r.Setup.Engine)
+	t.fact("URL", r.Setup.URL)
+	t.fact("Prompts", r.Workload.Source)
+	if r.Workload.API != "" {
+		streaming := "not streamed"
+		if r.Workload.Stream {
+			streaming = "streamed"
+		}
+		t.fact("API", r.Workload.API+", "+streaming)
+		t.fact("Seed", strconv.FormatInt(r.Workload.Seed, 10))
+	}
+	t.fact("Input tokens, at most", positive(r.MaxInputTokens))
+	t.fact("Output tokens, at most", joinPresent(", ", positive(r.MaxOutputTokens), r.Workload.Output))
+	t.fact("Replies to a request", positive(r.BestOf))
+	t.fact("Sampling", r.sampling())
+	t.fact("Tokens counted from", r.tokenSources())
+	return t
+}
+
+func (r *run) environmentTable() *table {
+	env, client := r.Environment, r.Environment.Client
+	var cores, memory string
+	if client.Cores > 0 {
+		cores = plural(client.Cores, "core")
+	}
+	if client.MemoryBytes > 0 {
+		memory = humanize.IBytes(uint64(client.MemoryBytes))
+	}
+	t := r.newTable("Environment")
+	t.fact("bench", env.BenchVersion)
+	t.fact("Go", env.GoVersion)
+	t.fact("Engine version", env.EngineVersion)
+	t.fact("Server command", commandLine(env.ServerCommand))
+	t.fact("Client", joinPresent(", ", client.CPU, cores, memory, joinPresent("/", client.OS, client.Arch)))
+	t.fact("Workload hash", env.WorkloadHash)
+	return t
+}
+
+// sampling lists the settings that were sent; the others were left to the server.
+func (r *run) sampling() string {
+	g := r.GenerationParams
+	var sent []string
+	add := func(name string, value *float64) {
+		if known(value) {
+			sent = append(sent, name+" "+exact(*value))
+		}
+	}
+	add("temperature", g.Temperature)
+	add("top_p", g.TopP)
+	add("min_p", g.MinP)
+	if g.TopK != nil {
+		add("top_k", new(float64(*g.TopK)))
+	}
+	add("presence_penalty", g.PresencePenalty)
+	add("frequency_penalty", g.FrequencyPenalty)
+	if len(g.StoppingWords) > 0 {
+		sent = append(sent, fmt.Sprintf("stopping_words %q", g.StoppingWords))
+	}
+	return strings.Join(sent, ", ")
+}
+
+func (r *run) tokenSources() string {
+	var sources []string
+	for _, p := range r.Latencies {
+		if source := string(p.TokenSource); !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	}
+	return joinPresent(", ", sources...)
+}
+
+// commandLine quotes the arguments whose ends would otherwise not show.
+func commandLine(args []string) string {
+	shown := slices.Clone(args)
+	for i, arg := range args {
+		if arg == "" || strings.ContainsAny(arg, " \t\n\"'") {
+			shown[i] = strconv.Quote(arg)
+		}
+	}
+	return strings.Join(shown, " ")
+}
+
+func positive(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}

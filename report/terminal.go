@@ -1,0 +1,133 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+const (
+	terminalWidth = 100
+	// narrowestColumn is where wrapping a column of words stops helping.
+	narrowestColumn = 12
+	cellPadding     = 2
+)
+
+// renderText leaves sentences unwrapped, so that they can be searched for in a log.
+func renderText(runs []*run) (string, error) {
+	var blocks []string
+	addTables := func(tables ...*table) error {
+		for _, t := range withRows(tables...) {
+			text, err := t.text()
+			if err != nil {
+				return fmt.Errorf("lay out a table: %w", err)
+			}
+			blocks = append(blocks, text)
+		}
+		return nil
+	}
+	for _, r := range runs {
+		points := r.pointsTable()
+		tables := []*table{r.stressTable(), points}
+		if len(runs) > 1 {
+			points.Caption = r.label
+			tables = []*table{points}
+		}
+		if err := addTables(tables...); err != nil {
+			return "", err
+		}
+		lines := append([]string{r.answer()}, r.problemSentences()...)
+		if len(runs) > 1 && len(points.Rows) == 0 {
+			lines = append([]string{r.label}, lines...)
+		}
+		blocks = append(blocks, strings.Join(lines, "\n"))
+	}
+	if len(runs) > 1 {
+		if found := caveats(runs); len(found) > 0 {
+			blocks = append(blocks, strings.Join(found, "\n"))
+		}
+		if err := addTables(comparisonTable(runs)); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(blocks, "\n\n") + "\n", nil
+}
+
+func (t *table) text() (string, error) {
+	var header []string
+	var alignment tw.Alignment
+	rows := make([][]string, len(t.Rows))
+	for i, width := range t.terminalWidths() {
+		c := t.Columns[i]
+		if c.pageOnly {
+			continue
+		}
+		header = append(header, joinPresent("\n", c.Name, c.Unit))
+		if c.Numeric {
+			alignment = append(alignment, tw.AlignRight)
+		} else {
+			alignment = append(alignment, tw.AlignLeft)
+		}
+		for j, r := range t.Rows {
+			lines := wrap(r.Cells[i], func(line string) bool { return twwidth.Width(line) <= width })
+			rows[j] = append(rows[j], strings.Join(lines, "\n"))
+		}
+	}
+
+	var out strings.Builder
+	writer := tablewriter.NewTable(&out,
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Symbols:  tw.NewSymbols(tw.StyleASCII),
+			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
+		})),
+		tablewriter.WithHeaderAutoFormat(tw.Off),
+		tablewriter.WithHeaderAutoWrap(tw.WrapNone),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithAlignment(alignment))
+	writer.Header(header)
+	if err := writer.Bulk(rows); err != nil {
+		return "", err
+	}
+	if err := writer.Render(); err != nil {
+		return "", err
+	}
+	lines := []string{t.Caption}
+	for line := range strings.Lines(out.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return strings.Join(append(lines, t.Notes...), "\n"), nil
+}
+
+// terminalWidths narrows the widest column of words until the table fits.
+func (t *table) terminalWidths() []int {
+	widths := make([]int, len(t.Columns))
+	total := 0
+	for i, c := range t.Columns {
+		if c.pageOnly {
+			continue
+		}
+		widths[i] = max(twwidth.Width(c.Name), twwidth.Width(c.Unit))
+		for _, r := range t.Rows {
+			widths[i] = max(widths[i], twwidth.Width(r.Cells[i]))
+		}
+		total += widths[i] + cellPadding
+	}
+	for ; total > terminalWidth; total-- {
+		widest := -1
+		for i, c := range t.Columns {
+			if !c.Numeric && widths[i] > narrowestColumn && (widest < 0 || widths[i] > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	return widths
+}
