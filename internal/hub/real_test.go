@@ -30,10 +30,3 @@ func TestFetchFromTheRealHub(t *testing.T) {
 		t.Errorf("the weights have SHA-256 %s, want %s", got, published)
 	}
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
