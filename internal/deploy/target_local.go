@@ -1,0 +1,231 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/servebench/servebench/internal/deploy/internal/process"
+	"github.com/servebench/servebench/internal/failure"
+)
+
+func init() {
+	targets["local"] = target{needsWeights: true, check: checkLocal, render: renderLocal, start: startLocal}
+}
+
+const (
+	defaultReadyTimeout = 10 * time.Minute
+	readyPollInterval   = 50 * time.Millisecond
+	portAttempts        = 3
+)
+
+var errPortTaken = errors.New("a process that bench did not start holds the server's port")
+
+// localCall is how an engine is run on this machine.
+type localCall struct {
+	invocation
+	engine engine
+}
+
+func planLocal(spec Spec, port string) (localCall, error) {
+	kind, err := engineOf(spec)
+	if err != nil {
+		return localCall{}, err
+	}
+	if spec.ModelPath != "" { // the server has another working folder
+		if spec.ModelPath, err = filepath.Abs(spec.ModelPath); err != nil {
+			return localCall{}, err
+		}
+	}
+	call, err := kind.invocation(spec, address{host: loopback, port: port})
+	return localCall{invocation: call, engine: kind}, err
+}
+
+func (call localCall) program(spec Spec) (string, error) {
+	install := "install it, or give its path"
+	if len(spec.Launcher) == 0 {
+		install = cmp.Or(call.engine.install, install)
+	}
+	return findProgram(call.args[0], spec.Dir, install)
+}
+
+func checkLocal(spec Spec) error {
+	call, err := planLocal(spec, portPlaceholder)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(cmp.Or(spec.Dir, ".")); err != nil || !info.IsDir() {
+		return failure.Input("the server's working folder %q is not a folder: create it", spec.Dir)
+	}
+	_, err = call.program(spec)
+	return err
+}
+
+func renderLocal(spec Spec) ([]string, error) {
+	call, err := planLocal(spec, portPlaceholder)
+	if err != nil {
+		return nil, err
+	}
+	return findSecrets(call.args, call.engine.environment(os.Environ(), call.env)).hideAll(call.args), nil
+}
+
+func startLocal(ctx context.Context, spec Spec) (Deployment, error) {
+	if NeedsGGUF(spec.Engine) {
+		if info, err := os.Stat(spec.ModelPath); err != nil || info.IsDir() {
+			return nil, failure.Input("the engine %s loads a GGUF file, and %q is not one: set quantize.mode to q8_0 or f16", spec.Engine, spec.ModelPath)
+		}
+	}
+	for range portAttempts {
+		server, err := launch(spec)
+		if err != nil {
+			return nil, err
+		}
+		if err = server.awaitReady(ctx, spec); err == nil {
+			go server.watch()
+			return server, nil
+		}
+		if stopErr := server.Stop(ctx); stopErr != nil || !errors.Is(err, errPortTaken) {
+			return nil, errors.Join(err, stopErr)
+		}
+	}
+	return nil, fmt.Errorf("%w, on %d ports in a row: the command must run the server itself, as this user, and not hand it to a service", errPortTaken, portAttempts)
+}
+
+// localServer is a server process on this machine.
+type localServer struct {
+	engine   engine
+	tree     *process.Tree
+	output   *serverOutput
+	command  []string
+	port     int
+	version  string
+	stopping atomic.Bool
+	died     chan error
+}
+
+func launch(spec Spec) (*localServer, error) {
+	port, err := freePort()
+	if err != nil {
+		return nil, err
+	}
+	call, err := planLocal(spec, strconv.Itoa(port))
+	if err != nil {
+		return nil, err
+	}
+	path, err := call.program(spec)
+	if err != nil {
+		return nil, err
+	}
+	env := call.engine.environment(os.Environ(), call.env)
+	hidden := findSecrets(call.args, env)
+	output := &serverOutput{log: spec.Log, secrets: hidden}
+	tree, err := process.Start(process.Command{Path: path, Args: append([]string{path}, call.args[1:]...), Env: env, Dir: spec.Dir}, output)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the server: %w", err)
+	}
+	return &localServer{
+		engine: call.engine, tree: tree, output: output, command: hidden.hideAll(call.args),
+		port: port, died: make(chan error, 1),
+	}, nil
+}
+
+func (s *localServer) awaitReady(ctx context.Context, spec Spec) error {
+	limit := cmp.Or(spec.ReadyTimeout, defaultReadyTimeout)
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	go func() { // a death must not wait behind a request that hangs
+		select {
+		case <-s.tree.Done():
+			cancel()
+		case <-waiting.Done():
+		}
+	}()
+
+	err := s.pollHealth(waiting)
+	if err == nil && s.engine.inspect != nil {
+		s.version, err = s.engine.inspect(waiting, spec, s.URL())
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.exited():
+		return s.explainEarlyExit()
+	case err != nil && waiting.Err() != nil:
+		return s.output.explain(fmt.Sprintf("the server was not ready after %s (%v): raise deploy.ready_timeout if it is still loading", limit, err))
+	}
+	return err
+}
+
+// pollHealth returns nil once our own server is healthy. When ctx ends first, it
+// returns what the server last answered.
+func (s *localServer) pollHealth(ctx context.Context) error {
+	url := s.URL() + s.engine.healthPath
+	last := errors.New(s.engine.healthPath + " did not answer")
+	for {
+		err := checkHealth(ctx, url)
+		if err == nil {
+			switch listener, err := s.tree.Listener(s.port); {
+			case err != nil:
+				return fmt.Errorf("cannot tell which process listens on port %d: %w", s.port, err)
+			case listener == process.Stranger:
+				return errPortTaken
+			case listener == process.Member && checkHealth(ctx, url) == nil:
+				// Asked again: the first answer may have come from the port's last holder.
+				return nil
+			}
+		} else if ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return last
+		case <-time.After(readyPollInterval):
+		}
+	}
+}
+
+func (s *localServer) exited() bool {
+	select {
+	case <-s.tree.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *localServer) explainEarlyExit() error {
+	if portInUse(s.port) {
+		return errPortTaken
+	}
+	exit := s.tree.Exit()
+	message := fmt.Sprintf("the server ended before it was ready (%s)", exit.Status)
+	if exit.Success {
+		message += ": the command must stay in the foreground while it serves"
+	}
+	return s.output.explain(message)
+}
+
+func (s *localServer) watch() {
+	<-s.tree.Done()
+	if !s.stopping.Load() {
+		s.died <- s.output.explain(fmt.Sprintf("the server died (%s)", s.tree.Exit().Status))
+	}
+}
+
+func (s *localServer) URL() string           { return fmt.Sprintf("http://%s:%d", loopback, s.port) }
+func (s *localServer) EngineVersion() string { return s.version }
+func (s *localServer) Command() []string     { return slices.Clone(s.command) }
+func (s *localServer) Died() <-chan error    { return s.died }
+
+func (s *localServer) Stop(ctx context.Context) error {
+	s.stopping.Store(true)
+	defer s.output.flush()
+	return s.tree.Stop(ctx)
+}
