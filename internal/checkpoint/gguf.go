@@ -1,0 +1,237 @@
+package checkpoint
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/servebench/servebench/internal/failure"
+)
+
+// Limits on a GGUF header.
+const (
+	maxGGUFHeaderBytes = 256 << 20
+	maxGGUFEntries     = 1 << 16 // of keys, and of tensors
+	maxGGUFKeptText    = 1 << 10 // longer strings are passed over
+)
+
+const (
+	ggufString = 8
+	ggufArray  = 9
+	firstPart  = "00001"
+)
+
+var (
+	splitName = regexp.MustCompile(`^(.*)-(\d{5})-of-(\d{5})\.gguf$`)
+
+	// The bytes of each fixed-size value type.
+	ggufValueBytes = map[uint64]uint64{0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
+)
+
+// GGUFHeader is what precedes the tensor data of one GGUF file.
+type GGUFHeader struct {
+	Texts    map[string]string // the short strings of the metadata
+	Integers map[string]uint64 // its integers and booleans
+	Tensors  []GGUFTensor
+	Bytes    int64 // the size of the file
+}
+
+// GGUFTensor locates a tensor in a GGUF file.
+type GGUFTensor struct {
+	Name     string
+	Type     uint32 // ggml's number for it
+	Elements int64
+	Offset   int64 // from the start of the file
+	Size     int64 // 0 for a type that is newer than this reader
+}
+
+// ReadGGUF reads the header of a GGUF file and checks that its tensors are all there.
+func ReadGGUF(path string) (GGUFHeader, error) {
+	file, size, err := open(path)
+	if err != nil {
+		return GGUFHeader{}, err
+	}
+	defer file.Close()
+	header, err := parseGGUF(file, size)
+	if err != nil {
+		return GGUFHeader{}, failure.Input("%s: %w; download or convert it again", path, err)
+	}
+	return header, nil
+}
+
+func inspectGGUF(path string) (Info, error) {
+	paths := []string{path}
+	if part := splitName.FindStringSubmatch(path); part != nil {
+		if part[2] != firstPart {
+			return Info{}, failure.Input("%s is a later part of a split model: name part %s", path, firstPart)
+		}
+		count, _ := strconv.Atoi(part[3])
+		for i := 2; i <= count; i++ {
+			paths = append(paths, fmt.Sprintf("%s-%05d-of-%s.gguf", part[1], i, part[3]))
+		}
+	}
+	info := Info{GGUF: path}
+	for i, path := range paths {
+		header, err := ReadGGUF(path)
+		if err != nil {
+			return Info{}, err
+		}
+		if i == 0 {
+			info.Architecture = header.Texts["general.architecture"]
+			info.ContextLength = int(min(header.Integers[info.Architecture+".context_length"], 1<<30))
+			info.Quantization = ggufQuantization(header)
+		}
+		info.Bytes += header.Bytes
+		for _, t := range header.Tensors {
+			if !slices.Contains([]string{"rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"}, t.Name) {
+				info.Parameters += t.Elements
+			}
+		}
+	}
+	return info, nil
+}
+
+func parseGGUF(file io.Reader, size int64) (GGUFHeader, error) {
+	r := &ggufReader{in: bufio.NewReader(file), limit: uint64(min(size, maxGGUFHeaderBytes))}
+	if string(r.bytes(4)) != "GGUF" {
+		return GGUFHeader{}, errors.New("not a GGUF file")
+	}
+	if version := r.integer(4); r.err == nil && version != 2 && version != 3 {
+		return GGUFHeader{}, fmt.Errorf("GGUF version %d is not the little-endian 2 or 3", version)
+	}
+	tensors, keys := r.integer(8), r.integer(8)
+	if max(tensors, keys) > maxGGUFEntries {
+		return GGUFHeader{}, fmt.Errorf("%d tensors and %d keys are over the limit of %d", tensors, keys, maxGGUFEntries)
+	}
+	header := GGUFHeader{Texts: map[string]string{}, Integers: map[string]uint64{}, Bytes: size}
+	for ; keys > 0 && r.err == nil; keys-- {
+		r.keyValue(header)
+	}
+	for ; tensors > 0 && r.err == nil; tensors-- {
+		header.Tensors = append(header.Tensors, r.tensor())
+	}
+	if r.err != nil {
+		return GGUFHeader{}, r.err
+	}
+	alignment, ok := header.Integers["general.alignment"]
+	if !ok {
+		alignment = 32
+	}
+	if alignment == 0 || alignment > 1<<30 {
+		return GGUFHeader{}, fmt.Errorf("impossible alignment %d", alignment)
+	}
+	start := int64((r.position + alignment - 1) / alignment * alignment)
+	for i := range header.Tensors {
+		t := &header.Tensors[i]
+		if t.Offset < 0 || t.Offset > size-start-t.Size {
+			return GGUFHeader{}, fmt.Errorf("truncated: tensor %q ends past the end of the file", t.Name)
+		}
+		t.Offset += start
+	}
+	return header, nil
+}
+
+// ggufReader keeps its first error, after which it reads zeros.
+type ggufReader struct {
+	in              *bufio.Reader
+	position, limit uint64
+	err             error
+}
+
+func (r *ggufReader) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (r *ggufReader) advance(n uint64) bool {
+	if n > r.limit-r.position {
+		r.fail("its header is truncated, or over the limit of %d bytes", maxGGUFHeaderBytes)
+	}
+	if r.err == nil {
+		r.position += n
+	}
+	return r.err == nil
+}
+
+func (r *ggufReader) bytes(n uint64) []byte {
+	data := make([]byte, n)
+	if r.advance(n) {
+		_, r.err = io.ReadFull(r.in, data)
+	}
+	return data
+}
+
+func (r *ggufReader) skip(n uint64) {
+	if r.advance(n) {
+		_, r.err = r.in.Discard(int(n))
+	}
+}
+
+func (r *ggufReader) integer(width uint64) uint64 {
+	var padded [8]byte
+	copy(padded[:], r.bytes(width))
+	return binary.LittleEndian.Uint64(padded[:])
+}
+
+func (r *ggufReader) text() string {
+	n := r.integer(8)
+	if n > maxGGUFKeptText {
+		r.skip(n)
+		return ""
+	}
+	return string(r.bytes(n))
+}
+
+func (r *ggufReader) keyValue(header GGUFHeader) {
+	const float32Type, float64Type = 6, 12
+	key, kind := r.text(), r.integer(4)
+	switch width, fixed := ggufValueBytes[kind]; {
+	case kind == float32Type || kind == float64Type:
+		r.skip(width)
+	case fixed:
+		header.Integers[key] = r.integer(width)
+	case kind == ggufString:
+		header.Texts[key] = r.text()
+	case kind == ggufArray:
+		r.skipArray(key)
+	default:
+		r.fail("key %q has the unknown type %d", key, kind)
+	}
+}
+
+func (r *ggufReader) skipArray(key string) {
+	kind, count := r.integer(4), r.integer(8)
+	switch width, fixed := ggufValueBytes[kind]; {
+	case fixed:
+		r.skip(min(count, r.limit) * width)
+	case kind == ggufString:
+		for ; count > 0 && r.err == nil; count-- {
+			r.skip(r.integer(8))
+		}
+	default:
+		r.fail("key %q is an array of the unsupported type %d", key, kind)
+	}
+}
+
+func (r *ggufReader) tensor() GGUFTensor {
+	name := r.text()
+	shape := make([]int64, min(r.integer(4), maxDimensions+1))
+	for i := range shape {
+		shape[i] = int64(r.integer(8))
+	}
+	elements, ok := product(shape)
+	if !ok {
+		r.fail("tensor %q has the impossible shape %v", name, shape)
+	}
+	t := GGUFTensor{Name: name, Elements: elements, Type: uint32(r.integer(4)), Offset: int64(r.integer(8))}
+	if block, known := ggmlTypes[t.Type]; known {
+		t.Size = elements / block.elements * block.bytes
+	}
+	return t
+}
