@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/servebench/servebench/gpu"
@@ -132,3 +133,34 @@ func (e exchange) answer(t *testing.T, line int) (a answer) {
 	}
 	return a
 }
+
+func near(t *testing.T, what string, got, want, tolerance float64) {
+	t.Helper()
+	if ratio := got / want; !(ratio >= 1-tolerance && ratio <= 1+tolerance) {
+		t.Errorf("%s is %.4g; want %.4g within %g%%", what, got, want, 100*tolerance)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %v; want %v", what, got, want)
+	}
+}
+
+func contains(t *testing.T, text, want string) {
+	t.Helper()
+	if !strings.Contains(text, want) {
+		t.Errorf("%q lacks %q", text, want)
+	}
+}
+
+// onVirtualTime runs a test against a new simulator inside a synctest bubble.
+func onVirtualTime(t *testing.T, config Config, test func(*testing.T, *client)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { test(t, start(t, config)) })
+}
+
+const ms = time.Millisecond
+
+func fixedConfig() Config { return Config{Model: "org/m", TTFT: 100 * ms, ITL: 10 * ms} }

@@ -22,8 +22,8 @@ type tuning struct {
 
 // These are fitted to the Chaiverse submission pages; TestRefit prints them anew.
 var (
-	a6000Tuning = tuning{0.6, 0.9, 0 * time.Microsecond, 0 * time.Microsecond}
-	a100Tuning  = tuning{0.6, 0.9, 8000 * time.Microsecond, 200 * time.Microsecond}
+	a6000Tuning = tuning{0.71, 1, 1793 * time.Microsecond, 205 * time.Microsecond}
+	a100Tuning  = tuning{0.653, 0.602, 3984 * time.Microsecond, 264 * time.Microsecond}
 )
 
 // tuningFor lends the A6000's constants to the other GDDR card, and the A100's to the rest.
