@@ -24,7 +24,14 @@ type Scenario struct {
 	Stress           Stress           `yaml:"stress"`
 	Sweep            Sweep            `yaml:"sweep"`
 	Gate             Gate             `yaml:"gate,omitempty"`
+
+	// dir and origins are set by Load, and never changed afterwards.
+	dir     string
+	origins origins
 }
+
+// Dir returns the folder of the scenario's file, or "" for a shipped or built scenario.
+func (s *Scenario) Dir() string { return s.dir }
 
 // Quantize chooses the format of the served weights.
 type Quantize struct {

@@ -1,0 +1,72 @@
+package scenarios
+
+import (
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/gpu"
+)
+
+// Default returns the values that a file or flags start from. It names no model and no target.
+func Default() *Scenario {
+	return &Scenario{
+		Quantize:         Quantize{Mode: "none"},
+		GenerationParams: GenerationParams{MaxInputTokens: 1024, BestOf: 1, MaxOutputTokens: 64},
+		Formatter: Formatter{
+			MemoryTemplate:   "{bot_name}'s Persona: {memory}\n####\n",
+			PromptTemplate:   "{prompt}\n<START>\n",
+			BotTemplate:      "{bot_name}: {message}\n",
+			UserTemplate:     "{user_name}: {message}\n",
+			ResponseTemplate: "{bot_name}:",
+		},
+		Workload: Workload{Stream: true},
+		Stress:   Stress{Requests: 30, Timeout: 20 * time.Second, Attempts: 3, RetryDelay: 5 * time.Second, Concurrency: 1},
+		Sweep:    Sweep{MaxBatchSize: 64, Timeout: 2 * time.Minute, SLO: 3700 * time.Millisecond, Repeats: 1, MaxFailureRate: 0.01},
+	}
+}
+
+// normalize forgives the letter case of names from a fixed set, such as Q4_K_M.
+func (s *Scenario) normalize() {
+	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API} {
+		*name = strings.ToLower(strings.TrimSpace(*name))
+	}
+	for i, written := range s.Deploy.GPUs {
+		if card, ok := gpu.Lookup(strings.TrimSpace(written.Card)); ok {
+			s.Deploy.GPUs[i].Card = card.Name
+		}
+	}
+}
+
+// fillDependentDefaults sets the defaults that depend on other keys, so it runs after every override.
+func (s *Scenario) fillDependentDefaults() {
+	if deploy := &s.Deploy; deploy.Engine == "" && deploy.Target != "sim" && deploy.Target != "attach" {
+		switch {
+		case len(deploy.Command) > 0:
+			deploy.Engine = "command"
+		case deploy.Target == "local":
+			deploy.Engine = "llamacpp"
+		default:
+			deploy.Engine = "vllm"
+		}
+	}
+	if s.Workload.Output == "" {
+		s.Workload.Output = "forced"
+		if s.Workload.Dataset != "" {
+			s.Workload.Output = "natural"
+		}
+	}
+	if params := &s.GenerationParams; s.Deploy.Target != "attach" {
+		fill(&params.Temperature, 1)
+		fill(&params.TopP, 1)
+		fill(&params.MinP, 0)
+		fill(&params.TopK, 40)
+		fill(&params.PresencePenalty, 0)
+		fill(&params.FrequencyPenalty, 0)
+	}
+}
+
+func fill[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
+	}
+}

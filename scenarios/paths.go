@@ -1,0 +1,62 @@
+package scenarios
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// resolvePaths makes the scenario's paths absolute, and those in its variants and cards.
+func (s *Scenario) resolvePaths() {
+	s.absolutize(s.Deploy.Target, s.folderOf)
+	for owner, set := range s.sets() {
+		target := s.Deploy.Target
+		rewrite(*set, func(changed *Scenario) { target = cmp.Or(changed.Deploy.Target, target) })
+		*set = rewrite(*set, func(changed *Scenario) {
+			changed.absolutize(target, func(path string) string { return s.folderOf(join(owner, path)) })
+		})
+	}
+}
+
+// folderOf returns the folder that the key's value is relative to; "" is the current one.
+func (s *Scenario) folderOf(path string) string {
+	if s.origins.of(path).file == commandLine {
+		return ""
+	}
+	return s.dir
+}
+
+// absolutize knows which keys are paths.
+func (s *Scenario) absolutize(target string, folderOf func(path string) string) {
+	// An attached server may well call its model ./model.gguf.
+	if folder := folderOf("model"); !strings.EqualFold(target, "attach") && isLocalModel(s.Model, folder) {
+		s.Model = absolute(s.Model, folder)
+	}
+	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))
+}
+
+// isLocalModel tells a path from a Hub repo: org/name is a path only if that folder exists.
+func isLocalModel(model, folder string) bool {
+	if strings.HasPrefix(model, ".") || strings.HasPrefix(model, "~/") || strings.EqualFold(filepath.Ext(model), ".gguf") {
+		return true
+	}
+	info, err := os.Stat(absolute(model, folder))
+	return err == nil && info.IsDir()
+}
+
+// absolute leaves a path as it is when the home or current folder is unknown; opening it then says why.
+func absolute(path, folder string) string {
+	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if full, err := filepath.Abs(filepath.Join(folder, path)); err == nil {
+		return full
+	}
+	return path
+}
