@@ -192,12 +192,16 @@ func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 		drawn = append(drawn, points...)
 	}
 	for _, mark := range c.callouts {
-		canvas.DrawGlyphNoClip(answerPen().marker, place(mark.at))
+		ring := answerPen().marker
+		if mark.label == "" {
+			ring.Radius /= 2 // one of a crowd
+		}
+		canvas.DrawGlyphNoClip(ring, place(mark.at))
 		drawn = append(drawn, place(mark.at))
 	}
 	for _, mark := range c.callouts {
 		if mark.label != "" {
-			drawn.label(canvas, place(mark.at), mark.label)
+			drawn.label(canvas, place(mark.at), mark)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"image/color"
 	"math"
 
 	"gonum.org/v1/plot/plotter"
@@ -12,6 +13,8 @@ import (
 type callout struct {
 	at    plotter.XY
 	label string
+	// colour is the label's, which ties it to its run where curves are close.
+	colour color.Color
 }
 
 // occupied samples what has been drawn, so that labels can keep clear of it.
@@ -39,12 +42,12 @@ func (o occupied) countIn(box vg.Rectangle) int {
 	return n
 }
 
-// label writes text in the nearest free place around a point, with a line to it.
-// Where no place is free it writes nothing: the legend has the same words.
-func (o *occupied) label(canvas draw.Canvas, at vg.Point, text string) {
-	style := textStyle(10.5, ink)
+// label writes a callout's label in the nearest free place around a point, with a line to it.
+// Where no place is free it writes nothing: the legend has the same figure.
+func (o *occupied) label(canvas draw.Canvas, at vg.Point, mark callout) {
+	style, text := textStyle(11, mark.colour), mark.label
 	size := vg.Point{X: style.Width(text), Y: style.Height(text)}
-	for distance := vg.Length(16); distance < 130; distance += 8 {
+	for distance := vg.Length(16); distance < 80; distance += 5 {
 		for _, degrees := range []float64{-45, 135, -70, 110, -20, 160, -90, 90, 45, -135} {
 			angle := degrees * math.Pi / 180
 			tip := at.Add(polar(distance, angle))

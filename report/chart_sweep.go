@@ -18,10 +18,10 @@ type metric func(*results.Point) *float64
 
 func latencyChart(runs []*run) *chart {
 	mean := func(p *results.Point) *float64 { return p.LatencyMean }
-	c := sweepChart(runs, "Latency by batch size", "Latency (s)", mean, func(r *run) float64 { return r.SLO.Limit })
+	c := sweepChart(runs, "Latency by batch size", "Latency (s)", mean, (*run).limit)
 	if len(runs) > mostDetailedRuns {
 		c.title, c.yLabel = markedAll(runs, "Mean latency by batch size"), "Mean latency (s)"
-	} else {
+	} else if slices.ContainsFunc(runs, func(r *run) bool { return r.peak() != nil }) {
 		c.addPercentiles(runs)
 	}
 	for _, r := range runs {
@@ -42,36 +42,33 @@ func throughputChart(runs []*run) *chart {
 func sweepChart(runs []*run, name, axis string, value metric, answerHeight func(*run) float64) *chart {
 	c := &chart{title: markedAll(runs, name), subtitle: title(runs), xLabel: "Batch size (requests in flight)", yLabel: axis}
 	anyInvalid := false
+	// A crowd's legend names a shared limit once, in the key.
+	brief := len(runs) > mostDetailedRuns && !differ(runs, (*run).limit)
 	for i, r := range runs {
 		style := runPen(i)
 		invalid := r.curve(value, false)
 		anyInvalid = anyInvalid || len(invalid) > 0
 		c.series = append(c.series, series{r.curve(value, true), style}, series{invalid, invalidPen(style.line.Color)})
 
-		mark, answered := r.callout(value, answerHeight)
-		summary := "no answer"
-		if answered {
-			summary = mark.label
-		}
-		label := r.label + ": " + summary + " within " + exact(r.SLO.Limit) + " s"
+		c.legend = append(c.legend, legendEntry{label: r.legendLabel(brief), pen: style, ownLine: true})
+
+		at, answered := r.answerPoint(value, answerHeight)
 		switch {
-		case len(r.Latencies) == 0:
-			label = r.label + ": no points"
-		case answered && known(r.SLO.BatchSize):
-			label += ", at batch size " + oneDecimal(r.SLO.BatchSize)
-		}
-		c.legend = append(c.legend, legendEntry{label: label, pen: style, ownLine: true})
-		if answered {
-			if len(runs) > mostDetailedRuns {
-				mark.label = ""
-			} else if r.Simulated {
-				mark.label += " (simulated)"
-			}
-			c.callouts = append(c.callouts, mark)
+		case !answered:
+		case len(runs) == 1:
+			c.callouts = append(c.callouts, callout{at, r.rate() + " requests/s", ink})
+		case len(runs) <= mostDetailedRuns:
+			c.callouts = append(c.callouts, callout{at, r.rate() + "/s", style.line.Color})
+		default:
+			c.callouts = append(c.callouts, callout{at: at})
 		}
 	}
 	if len(c.callouts) > 0 {
-		c.addKey(runs, "answer", answerPen())
+		key := "answer"
+		if brief {
+			key += ": requests/s within " + exact(runs[0].limit()) + " s"
+		}
+		c.addKey(runs, key, answerPen())
 	}
 	if anyInvalid {
 		c.addKey(runs, "invalid point", invalidPen(muted))
@@ -91,15 +88,16 @@ func (c *chart) addPercentiles(runs []*run) {
 		name   string
 		dashes []vg.Length
 		marker draw.GlyphDrawer
+		radius vg.Length
 		value  metric
 	}{
-		{"p50", []vg.Length{1.2, 2.4}, draw.PlusGlyph{}, func(p *results.Point) *float64 { return p.LatencyP50 }},
-		{"p90", []vg.Length{5, 3}, draw.RingGlyph{}, func(p *results.Point) *float64 { return p.LatencyP90 }},
+		{"p50", []vg.Length{1.2, 2.4}, draw.PlusGlyph{}, 5.5, func(p *results.Point) *float64 { return p.LatencyP50 }},
+		{"p90", []vg.Length{5, 3}, draw.RingGlyph{}, 2.4, func(p *results.Point) *float64 { return p.LatencyP90 }},
 	} {
-		// The markers show a run of one point, which has no line.
+		// The markers show a run of one point, which has no line. That of p50 reaches out from under the mean's.
 		style := pen{
 			line:   draw.LineStyle{Color: muted, Width: 1.1, Dashes: percentile.dashes},
-			marker: draw.GlyphStyle{Color: muted, Radius: 2.4, Shape: percentile.marker},
+			marker: draw.GlyphStyle{Color: muted, Radius: percentile.radius, Shape: percentile.marker},
 		}
 		c.addKey(runs, percentile.name, style)
 		for i, r := range runs {
@@ -120,14 +118,28 @@ func (r *run) curve(value metric, valid bool) plotter.XYs {
 	return points
 }
 
-// callout marks the interpolated answer, or the point behind an "at least".
-func (r *run) callout(value metric, answerHeight func(*run) float64) (callout, bool) {
-	label := r.rate() + " requests/s"
+func (r *run) legendLabel(brief bool) string {
+	within := " within " + exact(r.SLO.Limit) + " s"
+	switch {
+	case len(r.Latencies) == 0:
+		return r.label + ": no points"
+	case r.rate() == dash:
+		return r.label + ": no throughput figure" + within
+	case brief:
+		return r.label + ": " + r.rate() + "/s"
+	case known(r.SLO.BatchSize):
+		within += ", at batch size " + oneDecimal(r.SLO.BatchSize)
+	}
+	return r.label + ": " + r.rate() + " requests/s" + within
+}
+
+// answerPoint is the interpolated answer, or the point behind an "at least".
+func (r *run) answerPoint(value metric, answerHeight func(*run) float64) (plotter.XY, bool) {
 	if known(r.SLO.Throughput) && known(r.SLO.BatchSize) {
-		return callout{plotter.XY{X: *r.SLO.BatchSize, Y: answerHeight(r)}, label}, true
+		return plotter.XY{X: *r.SLO.BatchSize, Y: answerHeight(r)}, true
 	}
 	if peak := r.peak(); known(r.SLO.AtLeast) && peak != nil && known(value(peak)) {
-		return callout{plotter.XY{X: float64(peak.BatchSize), Y: *value(peak)}, label}, true
+		return plotter.XY{X: float64(peak.BatchSize), Y: *value(peak)}, true
 	}
-	return callout{}, false
+	return plotter.XY{}, false
 }

@@ -11,14 +11,10 @@ func comparisonTable(runs []*run) *table {
 		Caption: markedAll(runs, "Throughput within the latency limit"),
 		Columns: []column{
 			words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"),
-			numbers("Limit", "s"), numbers("Batch", "size"), numbers("Peak", "requests/s"), words("Result"),
+			numbers("Limit", "s"), numbers("Batch", "size"), words("Result"),
 		},
 	}
 	for _, r := range runs {
-		peak := dash
-		if p := r.peak(); p != nil {
-			peak = figure(p.Throughput)
-		}
 		problems := r.problems()
 		result := "ok"
 		switch {
@@ -31,7 +27,7 @@ func comparisonTable(runs []*run) *table {
 		case len(r.Warnings) > 0:
 			result = plural(len(r.Warnings), "warning")
 		}
-		t.add(len(problems) > 0, r.label, r.rate(), r.interval(), exact(r.SLO.Limit), oneDecimal(r.SLO.BatchSize), peak, result)
+		t.add(len(problems) > 0, r.label, r.rate(), r.interval(), exact(r.SLO.Limit), oneDecimal(r.SLO.BatchSize), result)
 	}
 	return t
 }
@@ -42,7 +38,7 @@ func caveats(runs []*run) []string {
 	if differ(runs, func(r *run) bool { return r.Simulated }) {
 		found = append(found, "Simulated and measured runs are mixed here; choose hardware by the measured ones.")
 	}
-	if differ(runs, func(r *run) float64 { return r.SLO.Limit }) {
+	if differ(runs, (*run).limit) {
 		found = append(found, "These runs have different latency limits; use one limit to compare their throughput.")
 	}
 	if differ(runs, (*run).requestShape) {

@@ -92,7 +92,7 @@ func leadAnswers(runs []*run) []string {
 				answered++
 			}
 		}
-		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have a throughput within their latency limit; the table compares them.", answered, len(runs)))}
+		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have an answer within the latency limit; the table below compares them.", answered, len(runs)))}
 	}
 	answers := make([]string, len(runs))
 	for i, r := range runs {

@@ -33,7 +33,7 @@ func prepare(stored []*results.Run) ([]*run, error) {
 		r.Latencies = slices.SortedStableFunc(slices.Values(r.Latencies), func(a, b results.Point) int {
 			return cmp.Compare(a.BatchSize, b.BatchSize)
 		})
-		if r.SLO == nil {
+		if r.SLO == nil || r.SLO.Limit <= 0 {
 			derived := results.Record{Latencies: r.Latencies, SLO: &results.SLO{Limit: defaultLimit}}
 			derived.Derive()
 			r.SLO = derived.SLO
@@ -75,6 +75,8 @@ func (r *run) subject() string {
 	return name
 }
 
+func (r *run) limit() float64 { return r.SLO.Limit }
+
 // where is the phrase " on one A100", or nothing.
 func (r *run) where() string {
 	if cards := r.hardware(); cards != "" {
@@ -112,8 +114,8 @@ func title(runs []*run) string {
 	if first.model() != "" && !differ(runs, (*run).model) {
 		text += " of " + first.model()
 	}
-	if !differ(runs, (*run).where) {
-		text += first.where()
+	if first.where() != "" && !differ(runs, (*run).where) {
+		text += ", each" + first.where()
 	}
 	return text
 }
