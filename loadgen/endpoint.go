@@ -1,0 +1,53 @@
+package loadgen
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+)
+
+// endpoint knows the routes of one server.
+type endpoint struct {
+	// base has the scheme, host and query, and never the credentials.
+	base url.URL
+	// root is the path of server-wide routes such as /tokenize; api is that of the OpenAI routes.
+	root, api string
+	user      *url.Userinfo
+}
+
+// parseEndpoint accepts a server's root, its /v1, or a whole route pasted from its docs.
+func parseEndpoint(raw string) (endpoint, error) {
+	parsed, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		// The URL may hold a password, so it is not quoted.
+		return endpoint{}, errors.New("the server's URL must look like http://host:port")
+	}
+	path := strings.TrimRight(parsed.Path, "/")
+	api := strings.TrimSuffix(path, "/v1") + "/v1"
+	for _, route := range []string{"/chat/completions", "/completions", "/models"} {
+		if prefix, found := strings.CutSuffix(path, route); found {
+			api = prefix
+			break
+		}
+	}
+	return endpoint{
+		base: url.URL{Scheme: parsed.Scheme, Host: parsed.Host, RawQuery: parsed.RawQuery},
+		root: strings.TrimSuffix(api, "/v1"), api: api, user: parsed.User,
+	}, nil
+}
+
+func (e *endpoint) at(path string) *url.URL {
+	route := e.base
+	route.Path = path
+	return &route
+}
+
+func (e *endpoint) generationPath(api API) string {
+	if api == Chat {
+		return e.api + "/chat/completions"
+	}
+	return e.api + "/completions"
+}
+
+// show gives a route without the query, which may hold a key.
+func (e *endpoint) show(path string) string { return e.base.Scheme + "://" + e.base.Host + path }

@@ -1,0 +1,48 @@
+package loadgen
+
+import (
+	"context"
+	"net"
+	"net/http"
+)
+
+// API is a protocol for generation.
+type API string
+
+// The protocols that a Client speaks.
+const (
+	Completions API = "completions"
+	Chat        API = "chat"
+)
+
+// Options say where a Client sends requests, and what they all share.
+type Options struct {
+	// URL is the server's address, with or without /v1.
+	URL string
+	// APIKey is sent as a bearer token.
+	APIKey  string
+	Headers http.Header
+	// API defaults to Completions.
+	API    API
+	Model  string
+	Stream bool
+	// Choices is the number of replies that each request asks for; zero means one.
+	Choices int
+	// Forced makes the server write exactly MaxTokens tokens, and any other length a failure.
+	Forced   bool
+	Sampling Sampling
+	// Dial replaces the network, as for a Unix socket.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Sampling holds the generation parameters. A nil one is not sent.
+type Sampling struct {
+	Temperature      *float64
+	TopP             *float64
+	MinP             *float64
+	TopK             *int
+	PresencePenalty  *float64
+	FrequencyPenalty *float64
+	// Stop is not sent with forced output, which a stop word would still end.
+	Stop []string
+}

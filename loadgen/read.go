@@ -1,0 +1,107 @@
+package loadgen
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// closeGrace is how long a server may keep a stream open after [DONE]. Waiting for
+// the end lets the connection serve the next request.
+const closeGrace = 100 * time.Millisecond
+
+var readBuffers = sync.Pool{New: func() any { return new([4096]byte) }}
+
+// read takes in a reply. arrival tells when the bytes last read came, and hangUp breaks off the read.
+func (x *exchange) read(response *http.Response, arrival func() time.Time, hangUp func()) error {
+	x.status = response.StatusCode
+	if x.status/100 != 2 {
+		return statusFailure(response)
+	}
+	buffer := readBuffers.Get().(*[4096]byte)
+	defer readBuffers.Put(buffer)
+	body := bodyReader{exchange: x, events: eventSplitter{emit: x.addEvent}}
+	var closing *time.Timer
+	for {
+		n, readErr := response.Body.Read(buffer[:])
+		if n > 0 {
+			x.now = max(x.now, arrival().Sub(x.sent))
+			if err := body.feed(buffer[:n]); err != nil {
+				return err
+			}
+		}
+		switch {
+		case errors.Is(readErr, io.EOF):
+			return body.finish()
+		case readErr != nil && x.ended():
+			return nil
+		case readErr != nil:
+			return readErr
+		case x.done && closing == nil:
+			closing = time.AfterFunc(closeGrace, hangUp)
+			defer closing.Stop()
+		}
+	}
+}
+
+// bodyReader tells a stream from a whole reply by its first byte, since gateways
+// mislabel both and some ignore the request's stream field.
+type bodyReader struct {
+	exchange *exchange
+	events   eventSplitter
+	whole    []byte
+	first    byte
+	size     int
+}
+
+func (b *bodyReader) feed(input []byte) error {
+	if b.size += len(input); b.size > maxReplyBytes {
+		return failf(results.ClassTooLarge, "the reply is longer than %d MB", maxReplyBytes>>20)
+	}
+	if b.first == 0 {
+		if input = bytes.TrimLeft(input, " \t\r\n\xef\xbb\xbf\ufeff"); len(input) == 0 {
+			return nil
+		}
+		b.first = input[0]
+	}
+	if b.first != '{' {
+		return b.events.feed(input)
+	}
+	if b.whole = append(b.whole, input...); len(b.whole) > maxEventBytes {
+		return failf(results.ClassTooLarge, "an unstreamed reply is longer than %d MB", maxEventBytes>>20)
+	}
+	return nil
+}
+
+func (b *bodyReader) finish() error {
+	if b.first == '{' {
+		if !json.Valid(b.whole) {
+			return failf(results.ClassMalformed, "the reply is not valid JSON: %s", excerpt(b.whole))
+		}
+		return b.exchange.addWhole(bytes.TrimSpace(b.whole))
+	}
+	err := b.events.finish()
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Class == results.ClassMalformed {
+		if b.exchange.ended() {
+			return nil
+		}
+		return failf(results.ClassTruncated, "the stream ended in the middle of an event")
+	}
+	if err != nil || b.events.stray == "" {
+		return err
+	}
+	// A proxy that fails in mid-stream may append its error as bare JSON.
+	if b.events.stray[0] == '{' && bytes.Contains([]byte(b.events.stray), []byte(`"error"`)) {
+		return bodyFailure([]byte(b.events.stray))
+	}
+	if b.exchange.events == 0 {
+		return failf(results.ClassMalformed, "the reply is neither JSON nor an event stream: %s", b.events.stray)
+	}
+	return nil
+}

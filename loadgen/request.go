@@ -1,0 +1,51 @@
+// Package loadgen sends requests to a model server and times the replies. A Client
+// speaks the protocols; the loops decide when each request goes out. It computes
+// no statistics: every request ends as one results.Sample.
+package loadgen
+
+import (
+	"context"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// Request is the input of one generation.
+type Request struct {
+	// Prompt is the text to continue. On the chat API it is the one user message, unless there are Messages.
+	Prompt   string
+	Messages []Message
+	// MaxTokens limits each choice.
+	MaxTokens int
+	// KeepText asks for Reply.Texts.
+	KeepText bool
+}
+
+// Message is one turn of a chat.
+type Message struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// Source gives request number index of a named series. It is called from many goroutines.
+type Source func(series string, index int) Request
+
+// Reply is what came of a request, success or not.
+type Reply struct {
+	// Sent is when the request went out; the sample's times count from it.
+	Sent time.Time
+	// Sample lacks Index, Phase and Start, which the loop fills in.
+	Sample results.Sample
+	// Texts holds each choice's output, if the request asked for it.
+	Texts []string
+
+	// recount asks the server's tokenizer for the count that its usage did not give.
+	// Loops call it off the worker's path, so that it holds up no request.
+	recount func(context.Context, *results.Sample)
+}
+
+// Sender performs one request, and never retries it. It gives up when the context
+// ends: a passed deadline is a timeout.
+type Sender interface {
+	Send(ctx context.Context, request Request) Reply
+}

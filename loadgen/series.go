@@ -1,0 +1,113 @@
+package loadgen
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// Series is a run of requests under one load: what to send, and who gets the samples.
+type Series struct {
+	Name   string
+	Sender Sender
+	Source Source
+	// Timeout bounds each request; zero means no bound.
+	Timeout time.Duration
+	// Observe gets every request's sample, one call at a time. An error ends the series.
+	Observe func(*results.Sample) error
+}
+
+// ErrAllFailed comes with the window of a loop that gave up because every request was failing.
+var ErrAllFailed = errors.New("every request failed")
+
+// dispatcher sends a series' requests and hands their samples to the observer on
+// another goroutine, so that a slow disk or terminal delays no request.
+type dispatcher struct {
+	series Series
+	origin time.Time
+	// load ends when the loop has what it needs; parent only when the caller gives up.
+	parent, load context.Context
+	stop         context.CancelFunc
+
+	samples    chan *results.Sample
+	recounts   sync.WaitGroup
+	observed   chan struct{}
+	observeErr error
+}
+
+func startDispatcher(ctx context.Context, series Series) *dispatcher {
+	d := &dispatcher{
+		series: series, origin: time.Now(), parent: ctx,
+		samples: make(chan *results.Sample, 4096), observed: make(chan struct{}),
+	}
+	d.load, d.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(d.observed)
+		for sample := range d.samples {
+			if d.observeErr == nil {
+				if d.observeErr = series.Observe(sample); d.observeErr != nil {
+					d.stop()
+				}
+			}
+		}
+	}()
+	return d
+}
+
+func (d *dispatcher) elapsed() time.Duration { return time.Since(d.origin) }
+
+// sleepUntil waits for an offset from the origin, and reports whether the load is still on.
+func (d *dispatcher) sleepUntil(offset time.Duration, hurry <-chan struct{}) bool {
+	if wait := offset - d.elapsed(); wait > 0 {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-hurry:
+		case <-d.load.Done():
+		}
+	}
+	return d.load.Err() == nil
+}
+
+func (d *dispatcher) send(request Request, index int, phase results.Phase) *Reply {
+	ctx := d.load
+	if d.series.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.series.Timeout)
+		defer cancel()
+	}
+	reply := d.series.Sender.Send(ctx, request)
+	// A request that we called off says nothing about the server.
+	if reply.Sample.Error == results.ClassCancelled {
+		phase = results.CoolDown
+	}
+	reply.Sample.Index, reply.Sample.Phase, reply.Sample.Start = index, phase, reply.Sent.Sub(d.origin).Seconds()
+	return &reply
+}
+
+func (d *dispatcher) deliver(reply *Reply) {
+	if reply.recount == nil {
+		d.samples <- &reply.Sample
+		return
+	}
+	d.recounts.Go(func() {
+		reply.recount(d.parent, &reply.Sample)
+		d.samples <- &reply.Sample
+	})
+}
+
+// finish waits for the observer. Call it once every request has been delivered.
+func (d *dispatcher) finish() error {
+	d.stop()
+	d.recounts.Wait()
+	close(d.samples)
+	<-d.observed
+	if d.observeErr != nil {
+		return d.observeErr
+	}
+	return context.Cause(d.parent)
+}

@@ -1,0 +1,53 @@
+package loadgen
+
+import (
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// stagger spreads a closed loop's workers over one request's duration. Equal requests
+// that start together stay together, and their prefills collide on every round. It
+// reads no clock and takes no lock.
+type stagger struct {
+	workers int
+	spread  time.Duration
+	// done is set once every worker has finished a request from its place.
+	done bool
+
+	pass            int
+	origin          time.Duration
+	placed, settled int
+	busy            time.Duration
+}
+
+// place says when a worker may send. joined is the last pass in which it took a place.
+func (s *stagger) place(joined *int, now time.Duration) (start time.Duration, settling bool) {
+	if *joined == s.pass {
+		return now, false
+	}
+	*joined = s.pass
+	if s.placed == 0 {
+		s.origin = now
+	}
+	start = s.origin + s.spread*time.Duration(s.placed)/time.Duration(s.workers)
+	s.placed++
+	return start, true
+}
+
+// settle takes a worker's first request of a pass. If requests under full load turn
+// out far longer than the spread, the workers are bunched, and one more pass follows.
+func (s *stagger) settle(sample *results.Sample) {
+	if sample.OK() {
+		s.busy += seconds(sample.Latency)
+	}
+	if s.settled++; s.settled < s.workers {
+		return
+	}
+	mean := s.busy / time.Duration(s.workers)
+	if s.pass == 0 && s.workers > 1 && mean > s.spread*3/2 {
+		*s = stagger{workers: s.workers, spread: mean, pass: 1}
+		return
+	}
+	s.done = true
+}

@@ -1,0 +1,83 @@
+package loadgen
+
+import (
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// window decides each request's phase by its start, and knows when the load may stop.
+// It reads no clock and takes no lock.
+type window struct {
+	// The window closes after this many measured requests, or else after this long.
+	requests int
+	duration time.Duration
+
+	opened, closed bool
+	open, close    time.Duration
+	measured       int
+	// owed counts the requests in flight that started before the close. The load stays
+	// on until they end, since it shapes their latency and their share of the throughput.
+	owed int
+}
+
+// admit places a request that starts now. ready says that the warm-up is over.
+func (w *window) admit(now time.Duration, ready bool) (phase results.Phase, owed bool) {
+	if ready && !w.opened {
+		w.opened, w.open = true, now
+	}
+	full := w.requests > 0 && w.measured >= w.requests
+	if w.opened && !w.closed {
+		switch {
+		case full && now > w.open:
+			w.closed, w.close = true, now
+		case w.requests == 0 && now >= w.open+w.duration:
+			w.closed, w.close = true, w.open+w.duration
+		}
+	}
+	if w.closed {
+		return results.CoolDown, false
+	}
+	w.owed++
+	switch {
+	case !w.opened:
+		return results.WarmUp, true
+	case full:
+		return results.CoolDown, true
+	}
+	w.measured++
+	return results.Measured, true
+}
+
+func (w *window) settled() bool { return w.closed && w.owed == 0 }
+
+// result gives the window as it stands, closing it now if the loop ended early.
+func (w *window) result(d *dispatcher) results.Window {
+	if !w.opened {
+		w.open = d.elapsed()
+	}
+	if !w.closed {
+		w.close = max(w.open, d.elapsed())
+	}
+	return results.Window{Series: d.series.Name, Origin: d.origin.UTC(), Open: w.open.Seconds(), Close: w.close.Seconds()}
+}
+
+// failureStreak notices a server that has stopped answering.
+type failureStreak struct{ weight int }
+
+// hopelessWeight is ten quick failures in a row, or three timeouts, which cost far more to wait for.
+const hopelessWeight = 10
+
+func (s *failureStreak) add(sample *results.Sample) {
+	switch sample.Error {
+	case "":
+		s.weight = 0
+	case results.ClassTimeout:
+		s.weight += 4
+	case results.ClassCancelled:
+	default:
+		s.weight++
+	}
+}
+
+func (s *failureStreak) hopeless() bool { return s.weight >= hopelessWeight }
