@@ -42,7 +42,7 @@ var llamaReserved = []struct{ names, reason string }{
 	{"--api-prefix --api-key --api-key-file --ssl-key-file --ssl-cert-file " +
 		"LLAMA_ARG_API_PREFIX LLAMA_API_KEY LLAMA_ARG_SSL_KEY_FILE LLAMA_ARG_SSL_CERT_FILE",
 		"bench reaches its own server by plain HTTP on loopback"},
-	{"--cache-prompt --no-cache-prompt LLAMA_ARG_CACHE_PROMPT", "deploy.prefix_cache decides that"},
+	{"--cache-prompt --no-cache-prompt LLAMA_ARG_CACHE_PROMPT", "bench sets the prefix cache itself, as it changes what is measured"},
 	{"LLAMA_ARG_N_PARALLEL LLAMA_ARG_CTX_SIZE", "--parallel and --ctx-size belong in deploy.args"},
 }
 

@@ -59,11 +59,17 @@ func (o *serverOutput) emit(n int) {
 		_, _ = io.WriteString(o.log, text)
 	}
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if strings.TrimSpace(line) != "" {
+		if !blank(line) {
 			o.last = append(o.last, line)
 		}
 	}
 	o.last = o.last[max(len(o.last)-shownLines, 0):]
+}
+
+// blank also holds for a line that only resets the colour.
+func blank(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || (line[0] == '\x1b' && strings.TrimSpace(plainText(line)) == "")
 }
 
 func (o *serverOutput) flush() {

@@ -30,7 +30,7 @@ func TestSecretsAreHiddenHoweverTheOutputIsCut(t *testing.T) {
 func TestOnlyTheLastLinesAreShown(t *testing.T) {
 	output := &serverOutput{}
 	for i := range 100 {
-		fmt.Fprintf(output, "\x1b]0;title\a\x1b[2Kline\t%d\x1b(B\b\r\n\n", i)
+		fmt.Fprintf(output, "\x1b]0;title\a\x1b[2Kline\t%d\x1b(B\b\r\n\n\x1b[0m\n", i)
 	}
 	lines := strings.Split(output.explain("it died").Error(), "\n")
 	if len(lines) != 16 || lines[1] != "  line 85" || lines[15] != "  line 99" {
