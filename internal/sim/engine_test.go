@@ -54,7 +54,7 @@ func TestJitterHasItsMeanAndSpread(t *testing.T) {
 	for _, config := range []Config{fixedConfig(), pageConfig(t, "a100")} {
 		body := forced(1024, 64, 1, false)
 		var steady float64
-		onVirtualTime(t, config, func(t *testing.T, c *client) { steady = c.complete(body).elapsed.Seconds() })
+		onVirtualTime(t, config, func(_ *testing.T, c *client) { steady = c.complete(body).elapsed.Seconds() })
 		config.Jitter = 0.3
 		onVirtualTime(t, config, func(t *testing.T, c *client) {
 			latencies := make([]float64, 500)

@@ -68,6 +68,7 @@ func TestRefit(t *testing.T) {
 		t.Skip("run with -v -refit to fit the constants again")
 	}
 	const usualCompute, usualMemory, pull = 0.6, 0.85, 0.002
+	square := func(v float64) float64 { return v * v }
 	tuningAt := func(x []float64) tuning {
 		share := func(v float64) float64 { return math.Round(min(max(v, 0.05), 1)*1000) / 1000 }
 		micros := func(v float64) time.Duration { return time.Duration(math.Abs(v)) * time.Microsecond }
@@ -79,10 +80,10 @@ func TestRefit(t *testing.T) {
 			if err != nil {
 				return math.Inf(1)
 			}
-			sum := pull * (math.Pow(x[0]-usualCompute, 2) + math.Pow(x[1]-usualMemory, 2))
+			sum := pull * (square(x[0]-usualCompute) + square(x[1]-usualMemory))
 			for _, row := range page.rows {
 				mean := scheduledMean(prices, row.batchSize, seconds(row.mean))
-				sum += math.Pow(mean/row.mean-1, 2)
+				sum += square(mean/row.mean - 1)
 			}
 			return sum
 		}

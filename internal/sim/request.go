@@ -124,7 +124,7 @@ func countPrompt(prompt json.RawMessage) int {
 		}
 	}
 	if text, ok := value.(string); ok {
-		return len(tokenizeText(text))
+		return countText(text)
 	}
 	ids, _ := value.([]any)
 	for _, id := range ids {

@@ -54,6 +54,15 @@ func appendWords(tokens []int, text string) []int {
 
 func tokenizeText(text string) []int { return appendWords([]int{startToken}, text) }
 
+// countText is the length of tokenizeText's result, without the cost of the ids.
+func countText(text string) int {
+	count := 1
+	for range strings.FieldsSeq(text) {
+		count++
+	}
+	return count
+}
+
 func tokenizeMessages(messages []message) []int {
 	tokens := []int{startToken}
 	for _, m := range messages {
