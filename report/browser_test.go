@@ -35,11 +35,7 @@ function inspect(page) {
 func TestThirtyRunsFitAPhoneInChromium(t *testing.T) {
 	chromium := testbed.Program(t, "chromium", "apt-get install chromium")
 	runs := append(crowd(29), a100(invalid(1), textEverywhere(strings.Repeat("W", 60))))
-	shown := prepared(t, runs...)
-	html, err := renderPage(shown, []*chart{latencyChart(shown), throughputChart(shown)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	html := pageOf(t, runs...)
 
 	var mu sync.Mutex
 	var requested []string
@@ -48,7 +44,7 @@ func TestThirtyRunsFitAPhoneInChromium(t *testing.T) {
 		defer mu.Unlock()
 		requested = append(requested, r.URL.Path)
 		if r.URL.Path == "/report.html" {
-			_, _ = w.Write(html)
+			_, _ = io.WriteString(w, html)
 		} else {
 			_, _ = io.WriteString(w, phoneFrame)
 		}

@@ -28,6 +28,17 @@ func written(t *testing.T, dir string, runs ...*results.Run) string {
 	return string(html)
 }
 
+// pageOf skips the PNGs, which are slow under the race detector.
+func pageOf(t *testing.T, stored ...*results.Run) string {
+	t.Helper()
+	runs := prepared(t, stored...)
+	html, err := renderPage(runs, []*chart{latencyChart(runs), throughputChart(runs)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(html)
+}
+
 func filesIn(t *testing.T, dir string) []string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
@@ -126,7 +137,7 @@ func TestRecordsAreLeftAsTheyWere(t *testing.T) {
 
 func TestPageKeepsItsOrder(t *testing.T) {
 	warned := func(r *results.Record) { r.Warnings = []string{"Latency drifted."} }
-	rest := written(t, t.TempDir(), a100(invalid(4), warned), a6000())
+	rest := pageOf(t, a100(invalid(4), warned), a6000())
 	for _, part := range []string{
 		"serves 1.35", "serves 0.64", "Latency drifted. [A100]", "Throughput within the latency limit", "<svg",
 		"Latency and throughput by batch size", "Errors by class", "http_5xx", "HTTP 500: out of memory",
@@ -140,7 +151,7 @@ func TestPageKeepsItsOrder(t *testing.T) {
 }
 
 func TestEveryTableOfASimulatedRunSaysSo(t *testing.T) {
-	html := written(t, t.TempDir(), a100(simulated, invalid(4)), a6000())
+	html := pageOf(t, a100(simulated, invalid(4)), a6000())
 	if title := between(html, "<title>", "</title>"); !strings.HasPrefix(title, "Partly simulated") {
 		t.Errorf("title %q", title)
 	}
@@ -163,7 +174,7 @@ func TestEveryTableOfASimulatedRunSaysSo(t *testing.T) {
 
 func TestNamesAndErrorsStayTextInThePage(t *testing.T) {
 	const name = `"></text></svg></title><blink>style="#1F2328"`
-	html := written(t, t.TempDir(), a100(invalid(1), textEverywhere(name)), a6000())
+	html := pageOf(t, a100(invalid(1), textEverywhere(name)), a6000())
 	if strings.Contains(strings.ToLower(html), "<blink") {
 		t.Error("a name became markup")
 	}
