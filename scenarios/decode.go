@@ -90,7 +90,7 @@ func (d *decoder) unknownKey(n *yaml.Node, section reflect.Type, sectionPath, na
 	}
 	// What follows a colon is a value, and may be a secret.
 	if before, _, found := strings.Cut(name, ":"); found {
-		d.report(n, join(sectionPath, before), "needs a space after the colon")
+		d.report(n, join(sectionPath, before), "needs a plain space after the colon")
 		return
 	}
 	advice, meant := suggestKey(section, sectionPath, name)

@@ -4,8 +4,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 )
 
 // synonyms are other tools' names for our keys, which no edit distance would find.
@@ -24,8 +26,8 @@ var synonyms = map[string]string{
 // nearest returns the name most like word, and whether it is like enough to be a slip.
 func nearest(word string, names []string) (best string, alike bool) {
 	fold := strings.NewReplacer("-", "", "_", "", " ", "").Replace
-	word = fold(strings.ToLower(clip(word, 64)))
-	least := 0
+	word = fold(strings.ToLower(norm.NFKC.String(clip(word, 64))))
+	least, slips := 0, max(1, utf8.RuneCountInString(word)/3)
 	for _, name := range names {
 		folded := fold(name)
 		distance := levenshtein.ComputeDistance(word, folded)
@@ -33,13 +35,13 @@ func nearest(word string, names []string) (best string, alike bool) {
 			distance = 1 // swapped letters are one slip
 		}
 		if min(len(word), len(folded)) >= 3 && (strings.HasPrefix(folded, word) || strings.HasPrefix(word, folded)) {
-			distance = min(distance, max(1, len(word)/3))
+			distance = min(distance, slips)
 		}
 		if best == "" || distance < least {
 			best, least = name, distance
 		}
 	}
-	return best, best != "" && least <= max(1, len(word)/3)
+	return best, best != "" && least <= slips
 }
 
 func sortedRunes(text string) string { return string(slices.Sorted(slices.Values([]rune(text)))) }

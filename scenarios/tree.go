@@ -56,10 +56,15 @@ func (d *decoder) reportSyntax(err error, text []byte, path string) {
 		reason = match[2]
 	}
 	advice := "check the indentation and brackets near here, and quote text that holds { } # * or a colon"
-	if strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal") {
+	switch lines := "\n" + string(text); {
+	case strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal"):
 		advice = "put text with backslashes in single quotes"
-	} else if bytes.Contains(text, []byte("\n\t")) {
+	case strings.Contains(lines, "\n\t"):
 		advice = "indent with spaces, not tabs"
+	case strings.Contains(lines, "\n```"):
+		advice = "remove the ``` lines"
+	case strings.Contains(lines, "\u00a0"):
+		advice = "replace the no-break spaces (U+00A0) with plain ones"
 	}
 	d.fail(&yaml.Node{Line: max(line, 1)}, path, "is not valid YAML (%s); %s", clip(reason, 100), advice)
 }
@@ -146,7 +151,10 @@ func (e *expander) merge(mapping *yaml.Node, path string) []*yaml.Node {
 
 func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(name, value *yaml.Node) bool) {
-		for i := 0; i+1 < len(mapping.Content) && yield(mapping.Content[i], mapping.Content[i+1]); i += 2 {
+		for i := 0; i+1 < len(mapping.Content); i += 2 {
+			if !yield(mapping.Content[i], mapping.Content[i+1]) {
+				return
+			}
 		}
 	}
 }
