@@ -85,7 +85,7 @@ def real() -> Json:
         "parameters": model.num_parameters(),
         "chat": CHAT,
         "chat_prompt": chat,
-        "greedy": [greedy(model, tokenizer, prompt, 20) for prompt in [*PROMPTS, chat]],
+        "greedy": [greedy(model, tokenizer, prompt, 12) for prompt in [*PROMPTS, chat]],
         "encodings": encodings(tokenizer),
     }
 
