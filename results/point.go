@@ -60,6 +60,8 @@ type Point struct {
 	Sent int `json:"sent,omitempty"`
 	// Windows says where the point's samples are: one window for each time it was measured.
 	Windows []Window `json:"windows,omitempty"`
+	// Repeats holds each repeat's own figures, when the sweep was run more than once.
+	Repeats []Point `json:"repeats,omitempty"`
 }
 
 // Window is the measured stretch of one series of samples.

@@ -1,0 +1,71 @@
+// Command bench benchmarks LLM serving, from checkpoint to verdict. This package
+// turns flags into scenarios and prints; it computes nothing.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/failure"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// After the first signal a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	// A closed pipe must not kill a run before its record and teardown.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	// Whatever cobra refuses before a command runs is bad usage.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = failure.Input("%w (see %s --help)", err, cmd.CommandPath())
+	}
+	code := exitCode(err)
+	if code == exitInterrupted {
+		fmt.Fprintln(stderr, "bench: interrupted")
+	} else if err != nil {
+		fmt.Fprintln(stderr, "bench: "+console.Plain(err.Error()))
+	}
+	return code
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "bench",
+		Short: "Benchmark LLM serving, from checkpoint to verdict",
+		Long: `How many requests a second does this model serve within my latency limit?
+
+Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not measure, 130 interrupted.`,
+		Example: `  bench run demo
+  bench sweep --url http://127.0.0.1:8000`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newRunCommand(), newStressCommand(), newSweepCommand(), newReportCommand(), newSimCommand(), newVersionCommand())
+	return root
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/results"
+)
+
+// outputFlags are shared by the commands that make runs.
+type outputFlags struct {
+	dir  string
+	json bool
+}
+
+func (o *outputFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dir, "out", "runs", "folder that gets a folder for each run")
+	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
+}
+
+// present shows progress while measure runs, and then whatever it measured, even if it failed.
+func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pipeline.Options) ([]*results.Run, error)) error {
+	view := console.New(cmd.ErrOrStderr())
+	runs, err := measure(pipeline.Options{
+		OutDir: o.dir, APIKey: strings.TrimSpace(os.Getenv("OPENAI_API_KEY")), Version: version(), View: view,
+	})
+	view.Close()
+	if len(runs) == 0 {
+		return err
+	}
+	printWarnings(cmd.ErrOrStderr(), runs)
+	if printErr := o.print(cmd, runs, asArray); printErr != nil {
+		return errors.Join(err, printErr)
+	}
+	return err
+}
+
+func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray bool) error {
+	reportDir, out := runs[0].Dir, cmd.OutOrStdout()
+	if len(runs) > 1 {
+		reportDir = o.dir
+		if err := report.Write(reportDir, runs...); err != nil {
+			return err
+		}
+	}
+	if o.json {
+		return printRecords(out, runs, asArray)
+	}
+	// A run that measured nothing has only its error to show.
+	for _, run := range runs {
+		if len(run.Record.Stress)+len(run.Record.Latencies) > 0 {
+			return printTables(out, runs, reportDir)
+		}
+	}
+	return nil
+}
+
+func printTables(out io.Writer, runs []*results.Run, reportDir string) error {
+	if err := report.Text(out, runs...); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(out, "\nReport: %s\n", console.Plain(filepath.Join(reportDir, "report.html")))
+	return err
+}
+
+func printRecords(out io.Writer, runs []*results.Run, asArray bool) error {
+	records := make([]results.Record, len(runs))
+	for i, run := range runs {
+		records[i] = run.Record
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	if asArray {
+		return encoder.Encode(records)
+	}
+	return encoder.Encode(records[0])
+}
+
+func printWarnings(out io.Writer, runs []*results.Run) {
+	for _, run := range runs {
+		prefix := "warning: "
+		if len(runs) > 1 {
+			prefix += run.Record.SubmissionID + ": "
+		}
+		for _, warning := range run.Record.Warnings {
+			fmt.Fprintln(out, console.Plain(prefix+warning))
+		}
+	}
+}

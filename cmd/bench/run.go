@@ -1,0 +1,81 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+type runFlags struct {
+	sets   []string
+	resume string
+	keep   bool
+	output outputFlags
+}
+
+func newRunCommand() *cobra.Command {
+	var options runFlags
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO",
+		Short: "Fetch, quantize, deploy, stress-check and sweep a model",
+		Long: `Run the whole pipeline, once for each GPU and variant of the scenario.
+
+SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + ".",
+		Example: `  bench run demo
+  bench run smollm2-cpu --set quantize.mode=f16 --set sweep.batch_sizes=1,2,4
+  bench run --resume runs/my-model_v3`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: options.run,
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&options.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
+	flags.StringVar(&options.resume, "resume", "", "continue this stored run after its last finished point")
+	flags.BoolVar(&options.keep, "keep", false, "keep serving after the measurements, until Ctrl-C")
+	options.output.add(flags)
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	scenario, err := f.load(args)
+	if err != nil {
+		return err
+	}
+	return f.output.present(cmd, true, func(options pipeline.Options) ([]*results.Run, error) {
+		options.Keep = f.keep
+		if f.resume == "" {
+			return pipeline.Run(cmd.Context(), scenario, options)
+		}
+		run, err := pipeline.Resume(cmd.Context(), f.resume, scenario, options)
+		if run == nil {
+			return nil, err
+		}
+		return []*results.Run{run}, err
+	})
+}
+
+// load returns nil for a resumed run that is to use its stored scenario.
+func (f *runFlags) load(args []string) (*scenarios.Scenario, error) {
+	if len(args) == 0 {
+		if f.resume == "" || len(f.sets) > 0 {
+			return nil, failure.Input("name a scenario: a file, or one of %s", strings.Join(scenarios.Shipped(), ", "))
+		}
+		return nil, nil
+	}
+	return loadScenario(args[0], f.sets)
+}
+
+func loadScenario(source string, sets []string) (*scenarios.Scenario, error) {
+	overrides := make([]scenarios.Override, len(sets))
+	for i, text := range sets {
+		var err error
+		if overrides[i], err = scenarios.ParseOverride(text); err != nil {
+			return nil, failure.Input("%w", err)
+		}
+	}
+	return scenarios.Load(source, overrides...)
+}

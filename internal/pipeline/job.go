@@ -1,0 +1,177 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+const (
+	scenarioFile  = "scenario.yaml"
+	logFile       = "log.jsonl"
+	serverLogFile = "server.log"
+)
+
+// job is one run on its way through the stages.
+type job struct {
+	sequence
+	scenario *scenarios.Scenario
+	options  Options
+	label    string
+	secrets  secrets
+	salt     uint64
+
+	run    *results.Run
+	unlock func()
+	// notes are the warnings that do not follow from the record's figures.
+	notes []string
+
+	model      model
+	deployment deploy.Deployment
+	server     *server
+}
+
+func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
+	j := &job{scenario: cell, options: options, salt: rand.Uint64()}
+	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN")))
+	if labelled {
+		setup := setupOf(cell)
+		j.label = strings.TrimSpace(setup.GPU + " " + setup.Variant)
+	}
+	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
+	j.log = slog.New(j.secrets.handler(options.View.Handler(j.label)))
+	return j
+}
+
+// create makes the run's folder. An attached server is asked first, since it may
+// have to name the model; if it cannot be reached, there is no run.
+func (j *job) create(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := j.attach(ctx); err != nil {
+		return err
+	}
+	run, err := results.Create(j.options.OutDir, j.newRecord())
+	if err != nil {
+		return err
+	}
+	if err := j.adopt(run); err != nil {
+		return err
+	}
+	resolved, err := j.scenario.Marshal()
+	if err == nil {
+		err = renameio.WriteFile(j.path(scenarioFile), resolved, 0o644, renameio.WithTempDir(run.Dir))
+	}
+	if err != nil {
+		j.unlock()
+		return fmt.Errorf("cannot save the scenario: %w", err)
+	}
+	return nil
+}
+
+func (j *job) adopt(run *results.Run) (err error) {
+	j.run, j.record, j.save = run, &run.Record, j.saveRecord
+	j.unlock, err = lockRun(run.Dir)
+	return err
+}
+
+func (j *job) path(name string) string { return filepath.Join(j.run.Dir, name) }
+
+func (j *job) stages() []stage {
+	return []stage{
+		{"fetch", j.fetch},
+		{"quantize", j.quantize},
+		{"publish", func(context.Context) error { return skip("the scenario names no destination") }},
+		{"template", j.template},
+		{"deploy", j.deploy},
+		{"stress", j.watchingServer(j.stress)},
+		{"profile", j.watchingServer(j.profile)},
+		{"score", func(context.Context) error { return skip("the scenario names no judge") }},
+	}
+}
+
+func (j *job) execute(ctx context.Context) error {
+	defer j.unlock()
+	log, err := os.OpenFile(j.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return fmt.Errorf("cannot open the run's log: %w", err)
+	}
+	defer log.Close()
+	j.log = slog.New(j.secrets.handler(slog.NewMultiHandler(
+		j.options.View.Handler(j.label), slog.NewJSONHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+	j.log.Info("run "+j.run.Dir, "submission_id", j.record.SubmissionID)
+
+	err = j.runAll(ctx, j.stages())
+	if err == nil && j.options.Keep {
+		err = j.keep(ctx)
+	}
+	if j.server != nil {
+		j.server.client.Close()
+	}
+	teardownErr := j.teardown(ctx)
+	j.conclude(err, teardownErr)
+	if finishErr := errors.Join(teardownErr, j.saveRecord(), j.writeReport()); finishErr != nil {
+		// The marks of err are dropped: a run that was not stored was not measured.
+		if err != nil {
+			return fmt.Errorf("%s\n%w", err.Error(), finishErr)
+		}
+		return finishErr
+	}
+	return err
+}
+
+func (j *job) conclude(err, teardownErr error) {
+	record := j.record
+	if err == nil {
+		err = teardownErr
+	}
+	record.Outcome = OutcomeOf(err)
+	switch {
+	case record.Status == results.Pending:
+		record.Status = results.Failed
+	case record.Status == results.Deployed && j.scenario.Deploy.Target != "attach" && teardownErr == nil:
+		record.Status = results.TornDown
+	}
+}
+
+func (j *job) writeReport() error {
+	if err := report.Write(j.run.Dir, j.run); err != nil {
+		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	return nil
+}
+
+// note adds a warning to the record.
+func (j *job) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.notes, text) {
+		j.notes = append(j.notes, text)
+	}
+}
+
+func (j *job) saveRecord() error {
+	record := j.record
+	record.Derive()
+	record.Warnings = slices.Concat(j.notes, record.Review())
+	for i := range record.Warnings {
+		record.Warnings[i] = j.secrets.hide(record.Warnings[i])
+	}
+	for i := range record.Stages {
+		record.Stages[i].Reason = j.secrets.hide(record.Stages[i].Reason)
+	}
+	return j.run.Save()
+}

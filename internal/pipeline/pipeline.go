@@ -1,0 +1,123 @@
+// Package pipeline takes a scenario from model to record: it runs the stages in
+// order, saves the record as it goes, and cleans up whatever happens.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// LevelProgress is for lines that only tell a reader of plain logs that work goes on.
+const LevelProgress = slog.LevelInfo - 1
+
+// View shows running pipelines to a person. Each has a label, which is empty when there is only one.
+type View interface {
+	Handler(label string) slog.Handler
+	// Status replaces the pipeline's live line; empty text removes it. remaining is zero when unknown.
+	Status(label, text string, remaining time.Duration)
+}
+
+// Options are what a run needs beside its scenario.
+type Options struct {
+	// OutDir gets a folder for each run.
+	OutDir string
+	// APIKey is for an attached server; a server of our own never gets it.
+	APIKey string
+	// Keep leaves a server of ours running after the measurements, until the context ends.
+	Keep    bool
+	Version string
+	View    View
+}
+
+// Run runs each cell of the scenario's matrix, and returns the runs that got a folder.
+// One cell's failure does not stop the others.
+func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]*results.Run, error) {
+	cells, err := scenario.Expand()
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]*job, len(cells))
+	for i, cell := range cells {
+		jobs[i] = newJob(cell, options, len(cells) > 1)
+		if err := jobs[i].check(); err != nil {
+			return nil, err
+		}
+	}
+	// Simulators do not compete for anything; real servers on one machine do.
+	parallel := !slices.ContainsFunc(cells, func(cell *scenarios.Scenario) bool { return cell.Deploy.Target != "sim" })
+	if options.Keep && !parallel && len(jobs) > 1 {
+		return nil, failure.Input("--keep needs a single run, since a kept server would slow the next one; pick one with --set")
+	}
+	var runs []*results.Run
+	errs := make([]error, len(jobs))
+	var running sync.WaitGroup
+	for i, job := range jobs {
+		if errs[i] = job.labelled(job.create(ctx)); errs[i] != nil {
+			continue
+		}
+		runs = append(runs, job.run)
+		running.Go(func() { errs[i] = job.labelled(job.execute(ctx)) })
+		if !parallel {
+			running.Wait()
+		}
+	}
+	running.Wait()
+	return runs, combine(ctx, errs)
+}
+
+func (j *job) labelled(err error) error {
+	if err = j.secrets.hideIn(err); err == nil || j.label == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", j.label, err)
+}
+
+// OutcomeOf says what an error from this package means for the exit code.
+func OutcomeOf(err error) results.Outcome {
+	if several, ok := errors.AsType[matrixError](err); ok {
+		return several.outcome
+	}
+	switch {
+	case err == nil:
+		return results.OutcomePassed
+	case errors.Is(err, context.Canceled):
+		return results.OutcomeInterrupted
+	case errors.Is(err, failure.ErrInput):
+		return results.OutcomeBadInput
+	case errors.Is(err, failure.ErrModel):
+		return results.OutcomeModelFailed
+	default:
+		return results.OutcomeNotMeasured
+	}
+}
+
+// matrixError holds the errors of several runs, and the gravest of their outcomes.
+type matrixError struct {
+	error
+	outcome results.Outcome
+}
+
+func combine(ctx context.Context, errs []error) error {
+	for _, outcome := range []results.Outcome{
+		results.OutcomeInterrupted, results.OutcomeNotMeasured, results.OutcomeBadInput, results.OutcomeModelFailed,
+	} {
+		if !slices.ContainsFunc(errs, func(err error) bool { return OutcomeOf(err) == outcome }) {
+			continue
+		}
+		if outcome == results.OutcomeInterrupted {
+			return cmp.Or(ctx.Err(), context.Canceled)
+		}
+		return matrixError{errors.Join(errs...), outcome}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/machine"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+func (j *job) newRecord() results.Record {
+	s := j.scenario
+	developer := developerName()
+	internal := strings.FieldsFunc(os.Getenv("BENCH_INTERNAL_DEVELOPERS"), func(r rune) bool { return r == ',' || r == ' ' })
+	record := results.Record{
+		Status: results.Pending, Timestamp: time.Now().UTC().Truncate(time.Second),
+		Simulated: s.Deploy.Target == "sim" || j.server != nil && j.server.model.Simulated != nil, Setup: setupOf(s),
+		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
+		ModelRepo: j.repoName(), ModelName: s.ModelName,
+		GenerationParams: results.GenerationParams(s.GenerationParams), Formatter: new(results.Formatter(s.Formatter)),
+		Workload: results.Workload{
+			Source: "synthetic", API: cmp.Or(s.Workload.API, "completions"), Stream: s.Workload.Stream,
+			Output: s.Workload.Output, Seed: s.Workload.Seed,
+		},
+		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},
+	}
+	if !s.Sweep.Skip {
+		record.SLO = &results.SLO{Limit: s.Sweep.SLO.Seconds()}
+	}
+	record.Environment.WorkloadHash = workloadHash(&record)
+	return record
+}
+
+// repoName stands for the model in the record. A local one goes by its folder's name,
+// which is the same on every machine.
+func (j *job) repoName() string {
+	if name := j.scenario.Model; j.scenario.Deploy.Target == "attach" || !isLocal(name) {
+		return name
+	}
+	return filepath.Base(j.scenario.Model)
+}
+
+func setupOf(s *scenarios.Scenario) results.Setup {
+	setup := results.Setup{Scenario: s.Name, Target: s.Deploy.Target, Engine: s.Deploy.Engine, URL: publicURL(s.Deploy.URL)}
+	if s.Deploy.Target != "attach" {
+		setup.Quantization = s.Quantize.Mode
+	}
+	if len(s.Variants) > 0 {
+		setup.Variant = s.Variants[0].Name
+	}
+	if len(s.Deploy.GPUs) > 0 {
+		setup.GPU, setup.HourlyPrice = s.Deploy.GPUs[0].Card, s.Deploy.GPUs[0].HourlyPrice
+	}
+	return setup
+}
+
+func developerName() string {
+	if name := os.Getenv("BENCH_DEVELOPER"); name != "" {
+		return name
+	}
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return ""
+}
+
+// workloadHash covers what shapes the requests, and not the salt.
+func workloadHash(record *results.Record) string {
+	encoded, _ := json.Marshal([]any{record.Workload, record.GenerationParams}) // validated, so it encodes
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}

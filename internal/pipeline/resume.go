@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// Resume continues a stored run: it keeps a passed stress check and the valid points,
+// deploys again, and measures the rest. The scenario may be nil, for the run's own;
+// that copy has no secrets, so a run that needs some must be given the original.
+func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, options Options) (*results.Run, error) {
+	run, err := results.Open(path)
+	if err != nil {
+		return nil, failure.Input("%w", err)
+	}
+	cell, err := cellToResume(run, scenario)
+	if err != nil {
+		return nil, err
+	}
+	j := newJob(cell, options, false)
+	if run.Record.Outcome == results.OutcomePassed {
+		j.log.Info("the run is already complete")
+		return run, nil
+	}
+	if err := j.check(); err != nil {
+		return nil, j.labelled(err)
+	}
+	if err := j.attach(ctx); err != nil {
+		return nil, j.labelled(err)
+	}
+	if err := j.adopt(run); err != nil {
+		return nil, err
+	}
+	record := &run.Record
+	record.Status, record.Outcome, record.Stages = results.Pending, "", nil
+	if len(record.Latencies) > 0 {
+		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
+	}
+	record.Latencies = slices.DeleteFunc(record.Latencies, func(p results.Point) bool { return !p.Valid })
+	return run, j.labelled(j.execute(ctx))
+}
+
+func cellToResume(run *results.Run, scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
+	path := filepath.Join(run.Dir, scenarioFile)
+	stored, err := os.ReadFile(path)
+	if err != nil {
+		return nil, failure.Input("cannot resume: %w", err)
+	}
+	given := scenario != nil
+	if !given {
+		if bytes.Contains(stored, []byte(scenarios.Redacted)) {
+			return nil, failure.Input("%s was stored without its secrets; name the original: bench run SCENARIO --resume %s", path, run.Dir)
+		}
+		if scenario, err = scenarios.Load(path); err != nil {
+			return nil, err
+		}
+	}
+	cells, err := scenario.Expand()
+	if err != nil {
+		return nil, err
+	}
+	for _, cell := range cells {
+		if resolved, err := cell.Marshal(); !given || err == nil && bytes.Equal(resolved, stored) {
+			return cell, nil
+		}
+	}
+	return nil, failure.Input("the scenario differs from %s, so its figures would not belong in that run; start a new one", path)
+}
+
+// lockRun keeps a second process from resuming a run that is still going. The lock is
+// on the folder itself, and ends with the process.
+func lockRun(dir string) (unlock func(), err error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	// Some network file systems have no locks; a run there goes on without one.
+	if locked, err := lock.TryLock(); err == nil && !locked {
+		return nil, fmt.Errorf("%s is in use by another bench; wait for it to end", dir)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}

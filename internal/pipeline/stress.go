@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/profiles"
+	"github.com/servebench/servebench/results"
+)
+
+func (j *job) stress(ctx context.Context) error {
+	settings := j.scenario.Stress
+	if settings.Skip {
+		j.record.Status = results.Deployed
+		return skip("no stress check was asked for")
+	}
+	if earlier := j.record.Stress; len(earlier) > 0 && earlier[len(earlier)-1].Passed {
+		j.record.Status = results.Deployed
+		return skip("it passed before the run was resumed")
+	}
+	check := profiles.Stress{
+		Requests: settings.Requests, Timeout: settings.Timeout, Attempts: settings.Attempts, RetryDelay: settings.RetryDelay,
+		MaxFailures: settings.MaxFailures, Concurrency: settings.Concurrency,
+		Earlier: len(j.record.Stress), OnAttempt: j.saveAttempt,
+	}
+	subject := j.subject(ctx)
+	subject.Watch = j.watchStress
+	attempts, err := check.Run(ctx, subject)
+	if refusal, ok := errors.AsType[*loadgen.Failure](err); ok {
+		return j.server.explain(refusal)
+	} else if err != nil {
+		return err
+	}
+	last := attempts[len(attempts)-1]
+	if !last.Passed {
+		return blame(last.Errors, last.Requests, fmt.Sprintf("the stress check failed; in attempt %d, %s", len(j.record.Stress), last.Failures()))
+	}
+	j.record.Status = results.Deployed
+	return nil
+}
+
+func (j *job) watchStress(progress profiles.Progress) {
+	j.watch(progress)
+	sample := progress.Sample
+	if sample == nil || sample.Error == results.ClassCancelled {
+		return
+	}
+	verdict := "healthy"
+	if !sample.OK() {
+		verdict = "unhealthy (" + sample.Detail + ")"
+	}
+	j.log.Log(context.Background(), LevelProgress, fmt.Sprintf("stress: request %d of %d %s in %.3fs", progress.Done, progress.Total, verdict, sample.Latency),
+		"healthy", sample.OK(), "seconds", sample.Latency)
+}
+
+func (j *job) saveAttempt(attempt results.StressAttempt) error {
+	j.record.Stress = append(j.record.Stress, attempt)
+	j.log.Info(fmt.Sprintf("stress: attempt %d, %s", len(j.record.Stress), attempt.Failures()), "passed", attempt.Passed)
+	return j.save()
+}
+
+// blame holds failed requests against the model, unless this machine caused them or
+// none reached the server.
+func blame(classes map[results.ErrorClass]int, requests int, message string) error {
+	if classes[results.ClassClient] > 0 || requests > 0 && classes[results.ClassConnect] == requests {
+		return errors.New(message)
+	}
+	return failure.Model("%s", message)
+}

@@ -1,0 +1,93 @@
+package profiles
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
+)
+
+// Stress checks that a server answers. A round with too many failures is repeated
+// whole; a slow round without failures passes. Nothing warms the server up first, so
+// a cold start shows.
+type Stress struct {
+	Requests    int
+	Timeout     time.Duration
+	Attempts    int
+	RetryDelay  time.Duration
+	MaxFailures int
+	Concurrency int
+	// Earlier is the number of attempts that the run already has.
+	Earlier int
+	// OnAttempt, if set, is called after each round. An error ends the check.
+	OnAttempt func(results.StressAttempt) error
+}
+
+// Run returns the attempts made; the check passed if the last did. If the server
+// refuses the very first request as such (see Refusal), that is the error.
+func (s Stress) Run(ctx context.Context, subject Subject) ([]results.StressAttempt, error) {
+	if s.Requests < 1 {
+		return nil, errors.New("a stress check needs at least one request")
+	}
+	var attempts []results.StressAttempt
+	for {
+		attempt, err := s.attempt(ctx, subject, len(attempts)+1)
+		if err != nil {
+			return attempts, err
+		}
+		attempts = append(attempts, attempt)
+		if s.OnAttempt != nil {
+			if err := s.OnAttempt(attempt); err != nil {
+				return attempts, err
+			}
+		}
+		if attempt.Passed || len(attempts) >= s.Attempts {
+			return attempts, nil
+		}
+		select {
+		case <-time.After(s.RetryDelay):
+		case <-ctx.Done():
+			return attempts, context.Cause(ctx)
+		}
+	}
+}
+
+func (s Stress) attempt(ctx context.Context, subject Subject, number int) (results.StressAttempt, error) {
+	progress := Progress{Label: fmt.Sprintf("attempt %d", s.Earlier+number), Total: s.Requests}
+	recording, err := subject.record(fmt.Sprintf("stress-%d", s.Earlier+number), progress, func(r *recording) time.Duration {
+		return r.meanLatency(0) * time.Duration(s.Requests-r.progress.Done) / time.Duration(max(s.Concurrency, 1))
+	})
+	if err != nil {
+		return results.StressAttempt{}, err
+	}
+	defer recording.discard()
+	var samples []results.Sample
+	round := loadgen.Round{Requests: s.Requests, Workers: s.Concurrency}
+	err = round.Run(ctx, recording.series(s.Timeout, func(sample *results.Sample) error {
+		if refusal := Refusal(sample); refusal != nil && number == 1 && len(samples) == 0 {
+			return refusal
+		}
+		samples = append(samples, results.Sample{Latency: sample.Latency, Error: sample.Error, Detail: sample.Detail})
+		return nil
+	}))
+	if err != nil {
+		return results.StressAttempt{}, err
+	}
+	attempt := results.NewStressAttempt(samples, s.MaxFailures)
+	attempt.Series = recording.name
+	return attempt, recording.commit()
+}
+
+// Refusal returns the sample's failure if it points at the request or the set-up
+// rather than at the server's health, so that sending more would be pointless.
+func Refusal(sample *results.Sample) *loadgen.Failure {
+	switch sample.Error {
+	case results.ClassAuth, results.ClassRejected, results.ClassContextLength:
+		return &loadgen.Failure{Class: sample.Error, Status: sample.Status, Detail: sample.Detail}
+	default:
+		return nil
+	}
+}
