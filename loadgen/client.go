@@ -6,18 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
-)
-
-const (
-	// idleTimeout is under the 5 s after which vLLM and llama.cpp close a quiet
-	// connection, so that no request is sent into one that is closing.
-	idleTimeout    = 4 * time.Second
-	maxHeaderBytes = 1 << 20
 )
 
 // Client is the Sender for OpenAI-style servers. It is safe for concurrent use, and
@@ -27,7 +18,7 @@ type Client struct {
 	endpoint  endpoint
 	template  bodyTemplate
 	header    http.Header
-	transport *http.Transport
+	transport *transport
 	// noTokenizer is set once the server has shown that it has no tokenizer route.
 	noTokenizer atomic.Bool
 }
@@ -67,26 +58,8 @@ func requestHeader(options Options, endpoint endpoint) http.Header {
 	return request.Header
 }
 
-func newTransport(options Options) *http.Transport {
-	transport := &http.Transport{
-		DialContext: options.Dial,
-		// HTTP/1.1 gives each request its own connection, so none waits behind another.
-		Protocols:              new(http.Protocols),
-		MaxIdleConnsPerHost:    math.MaxInt,
-		IdleConnTimeout:        idleTimeout,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		// A compressor holds tokens back until its block is full.
-		DisableCompression: true,
-	}
-	transport.Protocols.SetHTTP1(true)
-	if options.Dial == nil {
-		transport.DialContext, transport.Proxy = new(net.Dialer).DialContext, http.ProxyFromEnvironment
-	}
-	return transport
-}
-
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.pooled.CloseIdleConnections() }
 
 // Send performs one generation.
 func (c *Client) Send(ctx context.Context, request Request) Reply {

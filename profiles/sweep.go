@@ -15,7 +15,9 @@ const defaultRequests = 200
 
 // Sweep measures a server at rising batch sizes.
 type Sweep struct {
-	BatchSizes []int
+	// BatchSizes are measured as listed. Without them the sweep searches for the limit, up to MaxBatchSize.
+	BatchSizes   []int
+	MaxBatchSize int
 	// Requests or Duration sizes each point.
 	Requests int
 	Duration time.Duration

@@ -16,7 +16,7 @@ func (j *job) profile(ctx context.Context) (err error) {
 	}
 	subject := j.subject(ctx)
 	sweep := profiles.Sweep{
-		BatchSizes: settings.BatchSizes, Requests: settings.Requests, Duration: settings.Duration,
+		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Requests: settings.Requests, Duration: settings.Duration,
 		Timeout: settings.Timeout, Repeats: settings.Repeats, Earlier: j.record.Latencies, OnPoint: j.savePoint,
 		Criteria: results.Criteria{Latency: settings.SLO.Seconds(), MaxFailureRate: settings.MaxFailureRate},
 	}

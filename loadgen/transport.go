@@ -1,0 +1,58 @@
+package loadgen
+
+import (
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// idleTimeout is under the 5 s after which vLLM and llama.cpp close a quiet
+	// connection, so that no request is sent into one that is closing.
+	idleTimeout    = 4 * time.Second
+	maxHeaderBytes = 1 << 20
+)
+
+// transport keeps connections for reuse, where the server does.
+type transport struct {
+	pooled, oneShot *http.Transport
+	// hangsUp is set for llama.cpp, which closes the connection after a stream
+	// although it announced keep-alive. The next request on it would fail.
+	hangsUp atomic.Bool
+}
+
+func newTransport(options Options) *transport {
+	pooled := &http.Transport{
+		DialContext: options.Dial,
+		// HTTP/1.1 gives each request its own connection, so none waits behind another.
+		Protocols:              new(http.Protocols),
+		MaxIdleConnsPerHost:    math.MaxInt,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		// A compressor holds tokens back until its block is full.
+		DisableCompression: true,
+	}
+	pooled.Protocols.SetHTTP1(true)
+	if options.Dial == nil {
+		pooled.DialContext, pooled.Proxy = new(net.Dialer).DialContext, http.ProxyFromEnvironment
+	}
+	oneShot := pooled.Clone()
+	oneShot.DisableKeepAlives = true
+	return &transport{pooled: pooled, oneShot: oneShot}
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if t.hangsUp.Load() {
+		return t.oneShot.RoundTrip(request)
+	}
+	response, err := t.pooled.RoundTrip(request)
+	if err == nil && strings.HasPrefix(response.Header.Get("Server"), "llama.cpp") {
+		t.hangsUp.Store(true)
+		// Each idle connection also holds one of that server's few threads.
+		t.pooled.CloseIdleConnections()
+	}
+	return response, err
+}
