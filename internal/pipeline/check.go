@@ -1,8 +1,12 @@
 package pipeline
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"sort"
 	"strings"
+	"unicode"
 
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
@@ -20,6 +24,8 @@ func (j *job) check() error {
 		return failure.Input("this version cannot publish; remove publish from the scenario")
 	case len(s.Gate.Require) > 0:
 		return failure.Input("this version cannot judge requirements; remove gate from the scenario")
+	case s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl):
+		return failure.Input("OPENAI_API_KEY holds a line break or another control character; set it to the key alone")
 	case s.Workload.Dataset != "" || s.Workload.API == "predict":
 		return failure.Input("this version sends synthetic prompts to completions or chat")
 	}
@@ -42,5 +48,23 @@ func (j *job) check() error {
 			return err
 		}
 	}
-	return deploy.Check(spec)
+	return j.checkDeployment(spec)
+}
+
+// checkDeployment names the key to lower when only the search's upper end is too much for the engine.
+func (j *job) checkDeployment(spec deploy.Spec) error {
+	err := deploy.Check(spec)
+	sweep := j.scenario.Sweep
+	if !errors.Is(err, failure.ErrInput) || sweep.Skip || len(sweep.BatchSizes) > 0 {
+		return err
+	}
+	largest := sort.Search(spec.MaxBatchSize, func(below int) bool {
+		smaller := spec
+		smaller.MaxBatchSize = below + 1
+		return errors.Is(deploy.Check(smaller), failure.ErrInput)
+	})
+	if stress := j.scenario.Stress; largest == 0 || !stress.Skip && stress.Concurrency > largest {
+		return err
+	}
+	return fmt.Errorf("set sweep.max_batch_size to %d or less, since the server is sized for the search's largest batch: %w", largest, err)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (j *job) spec() (deploy.Spec, error) {
 	spec := deploy.Spec{
 		Target: s.Deploy.Target, Engine: s.Deploy.Engine, ModelPath: j.model.path, ModelName: j.repoName(),
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: s.Deploy.Env,
-		Dir: s.Dir(), URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout,
+		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout,
 		MaxBatchSize: j.largestBatch(), BestOf: s.GenerationParams.BestOf,
 		MaxInputTokens: s.GenerationParams.MaxInputTokens, MaxOutputTokens: s.GenerationParams.MaxOutputTokens,
 	}
@@ -143,7 +144,7 @@ func (j *job) ownServerKey() string {
 			return arguments[i+1]
 		}
 	}
-	return settings.Env["VLLM_API_KEY"] + settings.Env["LLAMA_API_KEY"]
+	return cmp.Or(settings.Env["VLLM_API_KEY"], settings.Env["LLAMA_API_KEY"])
 }
 
 // watchingServer ends a stage as soon as the server dies, and reports the death

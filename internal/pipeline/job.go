@@ -34,6 +34,8 @@ type job struct {
 	label    string
 	secrets  secrets
 	salt     uint64
+	// workDir is where a server of ours starts; "" is the current folder.
+	workDir string
 
 	run    *results.Run
 	unlock func()
@@ -46,7 +48,7 @@ type job struct {
 }
 
 func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
-	j := &job{scenario: cell, options: options, salt: rand.Uint64()}
+	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
 	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN")))
 	if labelled {
 		setup := setupOf(cell)
@@ -75,7 +77,7 @@ func (j *job) create(ctx context.Context) error {
 	}
 	resolved, err := j.scenario.Marshal()
 	if err == nil {
-		err = renameio.WriteFile(j.path(scenarioFile), resolved, 0o644, renameio.WithTempDir(run.Dir))
+		err = renameio.WriteFile(j.path(scenarioFile), append(j.workDirLine(), resolved...), 0o644, renameio.WithTempDir(run.Dir))
 	}
 	if err != nil {
 		j.unlock()

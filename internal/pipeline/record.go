@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -29,7 +28,7 @@ func (j *job) newRecord() results.Record {
 		ModelRepo: j.repoName(), ModelName: s.ModelName,
 		GenerationParams: results.GenerationParams(s.GenerationParams), Formatter: new(results.Formatter(s.Formatter)),
 		Workload: results.Workload{
-			Source: "synthetic", API: cmp.Or(s.Workload.API, "completions"), Stream: s.Workload.Stream,
+			Source: "synthetic", API: j.api(), Stream: s.Workload.Stream,
 			Output: s.Workload.Output, Seed: s.Workload.Seed,
 		},
 		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},

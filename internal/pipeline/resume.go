@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/gofrs/flock"
 
@@ -23,11 +24,14 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err != nil {
 		return nil, failure.Input("%w", err)
 	}
-	cell, err := cellToResume(run, scenario)
+	cell, workDir, err := cellToResume(run, scenario)
 	if err != nil {
 		return nil, err
 	}
 	j := newJob(cell, options, false)
+	if scenario == nil {
+		j.workDir = workDir
+	}
 	if run.Record.Outcome == results.OutcomePassed {
 		j.log.Info("the run is already complete")
 		return run, nil
@@ -50,31 +54,52 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	return run, j.labelled(j.execute(ctx))
 }
 
-func cellToResume(run *results.Run, scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
+func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {
 	path := filepath.Join(run.Dir, scenarioFile)
 	stored, err := os.ReadFile(path)
 	if err != nil {
-		return nil, failure.Input("cannot resume: %w", err)
+		return nil, "", failure.Input("cannot resume: %w", err)
 	}
+	workDir, stored = cutWorkDirLine(stored)
 	given := scenario != nil
 	if !given {
 		if bytes.Contains(stored, []byte(scenarios.Redacted)) {
-			return nil, failure.Input("%s was stored without its secrets; name the original: bench run SCENARIO --resume %s", path, run.Dir)
+			return nil, "", failure.Input("%s was stored without its secrets; name the original: bench run SCENARIO --resume %s", path, run.Dir)
 		}
 		if scenario, err = scenarios.Load(path); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	cells, err := scenario.Expand()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	for _, cell := range cells {
 		if resolved, err := cell.Marshal(); !given || err == nil && bytes.Equal(resolved, stored) {
-			return cell, nil
+			return cell, workDir, nil
 		}
 	}
-	return nil, failure.Input("the scenario differs from %s, so its figures would not belong in that run; start a new one", path)
+	return nil, "", failure.Input("the scenario differs from %s, so its figures would not belong in that run; start a new one", path)
+}
+
+// workDirComment starts the first line of a stored scenario whose server may use relative
+// paths. They are relative to the original file, and not to the copy.
+const workDirComment = "# The server's working folder was "
+
+func (j *job) workDirLine() []byte {
+	if j.workDir == "" || j.scenario.Deploy.Target != "local" {
+		return nil
+	}
+	return []byte(workDirComment + strconv.QuoteToASCII(j.workDir) + "\n")
+}
+
+func cutWorkDirLine(stored []byte) (workDir string, rest []byte) {
+	line, rest, _ := bytes.Cut(stored, []byte("\n"))
+	quoted, found := bytes.CutPrefix(line, []byte(workDirComment))
+	if workDir, err := strconv.Unquote(string(quoted)); found && err == nil {
+		return workDir, rest
+	}
+	return "", stored
 }
 
 // lockRun keeps a second process from resuming a run that is still going. The lock is

@@ -72,13 +72,31 @@ type hidingHandler struct {
 func (h hidingHandler) Handle(ctx context.Context, record slog.Record) error {
 	hidden := slog.NewRecord(record.Time, record.Level, h.secrets.hide(record.Message), record.PC)
 	record.Attrs(func(attr slog.Attr) bool {
-		if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-			attr = slog.String(attr.Key, h.secrets.hide(attr.Value.String()))
-		}
-		hidden.AddAttrs(attr)
+		hidden.AddAttrs(h.hideAttr(attr))
 		return true
 	})
 	return h.Handler.Handle(ctx, hidden)
+}
+
+func (h hidingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	hidden := make([]slog.Attr, len(attrs))
+	for i, attr := range attrs {
+		hidden[i] = h.hideAttr(attr)
+	}
+	return hidingHandler{h.Handler.WithAttrs(hidden), h.secrets}
+}
+
+func (h hidingHandler) WithGroup(name string) slog.Handler {
+	return hidingHandler{h.Handler.WithGroup(name), h.secrets}
+}
+
+func (h hidingHandler) hideAttr(attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Resolve(); value.Kind() {
+	case slog.KindString, slog.KindAny, slog.KindGroup:
+		return slog.String(attr.Key, h.secrets.hide(value.String()))
+	default:
+		return attr
+	}
 }
 
 func (s secrets) writer(next io.Writer) *hidingWriter { return &hidingWriter{secrets: s, next: next} }

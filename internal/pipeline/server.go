@@ -36,6 +36,15 @@ func (j *job) attach(ctx context.Context) error {
 	return nil
 }
 
+// api is the one asked for, or else the one whose whole route the URL names.
+func (j *job) api() string {
+	byURL := "completions"
+	if strings.HasSuffix(strings.TrimRight(publicURL(j.scenario.Deploy.URL), "/"), "/chat/completions") {
+		byURL = "chat"
+	}
+	return cmp.Or(j.scenario.Workload.API, byURL)
+}
+
 func (j *job) clientOptions(address, key string) loadgen.Options {
 	params, workload := j.scenario.GenerationParams, j.scenario.Workload
 	headers := http.Header{}
@@ -43,7 +52,7 @@ func (j *job) clientOptions(address, key string) loadgen.Options {
 		headers.Set(name, value)
 	}
 	return loadgen.Options{
-		URL: address, APIKey: key, Headers: headers, API: loadgen.API(cmp.Or(workload.API, "completions")),
+		URL: address, APIKey: key, Headers: headers, API: loadgen.API(j.api()),
 		Stream: workload.Stream, Choices: params.BestOf, Forced: workload.Output == "forced",
 		Sampling: loadgen.Sampling{
 			Temperature: params.Temperature, TopP: params.TopP, MinP: params.MinP, TopK: params.TopK,
