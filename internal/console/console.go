@@ -18,7 +18,11 @@ import (
 	"golang.org/x/term"
 )
 
-const redrawInterval = 250 * time.Millisecond
+const (
+	redrawInterval = 250 * time.Millisecond
+	// maxLiveLines fit a small window; rows that scroll off its top could not be erased.
+	maxLiveLines = 10
+)
 
 // Console writes to one stream. It is safe for concurrent use.
 type Console struct {
@@ -107,10 +111,15 @@ func (c *Console) print(text string) {
 		fmt.Fprintf(&screen, "\r\x1b[%dA\x1b[J", c.drawn)
 	}
 	screen.WriteString(text)
-	for _, line := range c.live {
+	shown := c.live
+	if len(shown) > maxLiveLines {
+		more := liveLine{text: fmt.Sprintf("and %d more", len(shown)-maxLiveLines+1)}
+		shown = append(slices.Clone(shown[:maxLiveLines-1]), more)
+	}
+	for _, line := range shown {
 		screen.WriteString(line.fit(c.width()) + "\n")
 	}
-	if c.drawn = len(c.live); screen.Len() > 0 {
+	if c.drawn = len(shown); screen.Len() > 0 {
 		_, _ = io.WriteString(c.out, screen.String())
 	}
 }
