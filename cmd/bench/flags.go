@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -38,6 +39,17 @@ func newDuration(target *time.Duration) pflag.Value {
 	return value
 }
 
+// newFolder refuses the empty name, which in a script is an unset variable.
+func newFolder(target *string, initial string) pflag.Value {
+	*target = initial
+	return &parsedValue{kind: "folder", text: initial, parse: func(text string) error {
+		if *target = text; text == "" {
+			return errors.New("name a folder")
+		}
+		return nil
+	}}
+}
+
 // newOptional leaves the target nil unless the flag is given.
 func newOptional[T int | float64](target **T) pflag.Value {
 	return &parsedValue{kind: "number", parse: func(text string) error {
@@ -49,7 +61,7 @@ func newOptional[T int | float64](target **T) pflag.Value {
 
 func parseNumber[T int | float64](text string) (T, error) {
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil {
+	if err != nil || math.IsNaN(number) {
 		return 0, fmt.Errorf("%q is not a number", text)
 	}
 	if float64(T(number)) != number {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		err = failure.Input("%w (see %s --help)", err, cmd.CommandPath())
+		err = failure.Input("%s (see %s --help)", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
 	}
 	code := exitCode(err)
 	if code == exitInterrupted {

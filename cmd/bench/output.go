@@ -25,7 +25,7 @@ type outputFlags struct {
 }
 
 func (o *outputFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&o.dir, "out", "runs", "folder that gets a folder for each run")
+	flags.Var(newFolder(&o.dir, "runs"), "out", "folder that gets a folder for each run")
 	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
 }
 
@@ -41,6 +41,10 @@ func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pip
 	}
 	printWarnings(cmd.ErrOrStderr(), runs)
 	if printErr := o.print(cmd, runs, asArray); printErr != nil {
+		// A failed model must not hide that the output was lost.
+		if exitCode(err) == exitModelFailed {
+			return fmt.Errorf("%s\n%w", err.Error(), printErr)
+		}
 		return errors.Join(err, printErr)
 	}
 	return err
@@ -48,14 +52,16 @@ func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pip
 
 func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray bool) error {
 	reportDir, out := runs[0].Dir, cmd.OutOrStdout()
+	var reportErr error
 	if len(runs) > 1 {
 		reportDir = o.dir
-		if err := report.Write(reportDir, runs...); err != nil {
-			return err
-		}
+		reportErr = report.Write(reportDir, runs...)
 	}
 	if o.json {
-		return printRecords(out, runs, asArray)
+		return errors.Join(reportErr, printRecords(out, runs, asArray))
+	}
+	if reportErr != nil {
+		return errors.Join(reportErr, report.Text(out, runs...))
 	}
 	// A run that measured nothing has only its error to show.
 	for _, run := range runs {

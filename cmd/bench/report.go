@@ -31,6 +31,6 @@ func newReportCommand() *cobra.Command {
 			return printTables(cmd.OutOrStdout(), runs, dir)
 		},
 	}
-	cmd.Flags().StringVar(&dir, "out", "report", "folder for the report")
+	cmd.Flags().Var(newFolder(&dir, "report"), "out", "folder for the report")
 	return cmd
 }

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/servebench/servebench/internal/testbed"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"bench": main, "test-server": testServer})
+}
+
+func TestScripts(t *testing.T) {
+	runScripts(t, "testdata", func(env *testscript.Env) {
+		env.Setenv("HOME", env.WorkDir)
+		// No script may reach the real Hub by mistake.
+		env.Setenv("HF_HUB_OFFLINE", "1")
+	})
+}
+
+func TestRealServer(t *testing.T) {
+	testbed.LlamaServer(t)
+	runScripts(t, "testdata/real", func(env *testscript.Env) {
+		// The user's caches and way to the Hub.
+		for _, variable := range os.Environ() {
+			if name, value, _ := strings.Cut(variable, "="); name != "PATH" && name != "PWD" && name != "WORK" {
+				env.Setenv(name, value)
+			}
+		}
+	})
+}
+
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env)) {
+	t.Helper()
+	testscript.Run(t, testscript.Params{
+		Dir: dir, RequireExplicitExec: true,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exitsCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
+			"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand,
+			"sim": simCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
+		},
+		Setup: func(env *testscript.Env) error {
+			setup(env)
+			// The race detector otherwise sleeps for a second in every process.
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Values[backgroundKey{}] = map[string]*background{}
+			return nil
+		},
+	})
+}
