@@ -9,6 +9,9 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
+// failurePause keeps a worker from flooding a server that fails its requests at once.
+const failurePause = 10 * time.Millisecond
+
 // ClosedLoop keeps a number of requests in flight: each worker sends its next when
 // its last ends. The workers start spread over one request's duration and warm up at
 // full strength; the window then opens without draining, and the load stays on until
@@ -32,22 +35,22 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 		dispatcher: startDispatcher(ctx, series),
 		window:     window{requests: c.Requests, duration: c.Duration},
 		stagger:    stagger{workers: c.Workers, spread: c.Expected},
-		failing:    make([]bool, c.Workers),
 		hurry:      make(chan struct{}),
 	}
+	run.cutStaggerShort = sync.OnceFunc(func() { close(run.hurry) })
 	if c.Workers > 1 && c.Expected <= 0 {
-		if sample, on := run.step(0, false); on && sample.OK() {
+		if sample, on := run.step(false); on && sample.OK() {
 			run.stagger.spread = seconds(sample.Latency)
 		}
 	}
 	var workers sync.WaitGroup
-	for worker := range c.Workers {
-		workers.Go(func() { run.work(worker) })
+	for range c.Workers {
+		workers.Go(run.work)
 	}
 	workers.Wait()
 	measured := run.window.result(run.dispatcher)
 	err := run.finish()
-	if err == nil && run.gaveUp {
+	if err == nil && run.streak.hopeless {
 		err = ErrAllFailed
 	}
 	return measured, err
@@ -56,37 +59,35 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 type closedRun struct {
 	*dispatcher
 	// hurry is closed to cut the stagger short once the server is seen to fail.
-	hurry chan struct{}
+	hurry           chan struct{}
+	cutStaggerShort func()
 
 	mu      sync.Mutex
 	window  window
 	stagger stagger
 	streak  failureStreak
-	// failing marks the workers that have failed since the last success of any.
-	failing      []bool
-	failingCount int
-	hurried      bool
-	gaveUp       bool
-	next         int
 }
 
-func (r *closedRun) work(worker int) {
+func (r *closedRun) work() {
 	joined := -1
 	for on := true; on; {
 		r.mu.Lock()
 		start, settling := r.stagger.place(&joined, r.elapsed())
+		hurry := r.hurry
+		if r.streak.suspect() {
+			start, hurry = r.elapsed()+failurePause, nil
+		}
 		r.mu.Unlock()
-		if on = r.sleepUntil(start, r.hurry); on {
-			_, on = r.step(worker, settling)
+		if on = r.sleepUntil(start, hurry); on {
+			_, on = r.step(settling)
 		}
 	}
 }
 
 // step sends one request, and reports whether the load is still on.
-func (r *closedRun) step(worker int, settling bool) (results.Sample, bool) {
+func (r *closedRun) step(settling bool) (results.Sample, bool) {
 	r.mu.Lock()
-	index := r.next
-	r.next++
+	index := r.streak.begin()
 	phase, owed := r.window.admit(r.elapsed(), r.stagger.done)
 	settled := r.window.settled()
 	r.mu.Unlock()
@@ -106,32 +107,13 @@ func (r *closedRun) step(worker int, settling bool) (results.Sample, bool) {
 	if settling {
 		r.stagger.settle(&sample)
 	}
-	r.noteOutcome(worker, &sample)
-	if r.window.settled() || r.gaveUp {
+	if r.streak.end(&sample); r.streak.suspect() {
+		r.cutStaggerShort()
+	}
+	if r.window.settled() || r.streak.hopeless {
 		r.stop()
 	}
 	return sample, r.load.Err() == nil
-}
-
-// noteOutcome gives up only when every worker is failing: a server that sheds part
-// of the load at once fails many requests in a row while others are being served.
-func (r *closedRun) noteOutcome(worker int, sample *results.Sample) {
-	r.streak.add(sample)
-	switch {
-	case sample.OK() && r.failingCount > 0:
-		clear(r.failing)
-		r.failingCount = 0
-	case !sample.OK() && !r.failing[worker]:
-		r.failing[worker] = true
-		r.failingCount++
-	}
-	if r.streak.hopeless() && !r.hurried {
-		r.hurried = true
-		close(r.hurry)
-	}
-	if r.streak.hopeless() && r.failingCount == len(r.failing) && sample.Phase == results.Measured {
-		r.gaveUp = true
-	}
 }
 
 func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }

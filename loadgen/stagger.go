@@ -32,6 +32,10 @@ func (s *stagger) place(joined *int, now time.Duration) (start time.Duration, se
 	}
 	start = s.origin + s.spread*time.Duration(s.placed)/time.Duration(s.workers)
 	s.placed++
+	// In a second pass a worker may come back after its place, and takes it a round later.
+	for s.pass > 0 && start < now {
+		start += s.spread
+	}
 	return start, true
 }
 

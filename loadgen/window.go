@@ -61,23 +61,3 @@ func (w *window) result(d *dispatcher) results.Window {
 	}
 	return results.Window{Series: d.series.Name, Origin: d.origin.UTC(), Open: w.open.Seconds(), Close: w.close.Seconds()}
 }
-
-// failureStreak notices a server that has stopped answering.
-type failureStreak struct{ weight int }
-
-// hopelessWeight is ten quick failures in a row, or three timeouts, which cost far more to wait for.
-const hopelessWeight = 10
-
-func (s *failureStreak) add(sample *results.Sample) {
-	switch sample.Error {
-	case "":
-		s.weight = 0
-	case results.ClassTimeout:
-		s.weight += 4
-	case results.ClassCancelled:
-	default:
-		s.weight++
-	}
-}
-
-func (s *failureStreak) hopeless() bool { return s.weight >= hopelessWeight }

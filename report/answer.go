@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -30,7 +31,7 @@ func (r *run) answer() string {
 			text += " (95% interval: " + r.interval() + " requests/s)"
 		}
 	case known(slo.AtLeast):
-		text = fmt.Sprintf("serves at least %s requests/s %s: no valid point reached the limit", figure(slo.AtLeast), within)
+		text = fmt.Sprintf("serves at least %s requests/s %s: every valid point was within the limit", figure(slo.AtLeast), within)
 	default:
 		text = joinPresent(": ", "has no throughput figure "+within, clean(slo.Reason))
 	}
@@ -118,7 +119,9 @@ func (r *run) problems() []problem {
 		case stage.Status == results.StageFailed && stage.Name == "stress" && r.failedStress() && r.Outcome == results.OutcomeModelFailed:
 			// Said above.
 		case stage.Status == results.StageFailed:
-			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(stage.Reason)))})
+			// Further lines, such as a server's last ones, are in the table of stages.
+			reason, _, _ := strings.Cut(stage.Reason, "\n")
+			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(strings.TrimSuffix(reason, ":"))))})
 		case stage.Status == results.StageRunning && r.Outcome == "":
 			found = append(found, problem{"unfinished", "The " + name + " stage has not ended: the run is still going, or was killed."})
 		}

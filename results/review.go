@@ -43,13 +43,13 @@ func (r *Record) reviewPoints() []string {
 	for _, point := range r.Latencies {
 		if !point.Valid {
 			warnings = append(warnings, fmt.Sprintf("The point at %s is invalid and feeds no answer: %s. %s",
-				point.label(), point.InvalidReason, remedyFor(point.Errors)))
+				point.label(), point.InvalidReason, remedyFor(&point)))
 			continue
 		}
 		if point.Drifting {
 			warnings = append(warnings, fmt.Sprintf(
 				"At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady. "+
-					"Stop other work on it, or raise --requests.", point.label(), *point.LatencyDrift*100))
+					"Stop other work on it, or raise --requests (sweep.requests).", point.label(), *point.LatencyDrift*100))
 		}
 		// Failed requests hold a worker without adding to throughput, so the law needs none.
 		if point.Failed == 0 && point.Throughput != nil && point.LatencyMean != nil {
@@ -57,23 +57,25 @@ func (r *Record) reviewPoints() []string {
 			if math.Abs(inFlight/float64(point.BatchSize)-1) > tolerance {
 				warnings = append(warnings, fmt.Sprintf(
 					"At %s throughput times mean latency is %.2f, which breaks Little's law: the window was too short, "+
-						"or workers waited between requests. Raise --requests.", point.label(), inFlight))
+						"or workers waited between requests. Raise --requests (sweep.requests).", point.label(), inFlight))
 			}
 		}
 	}
 	return warnings
 }
 
-func remedyFor(errors map[ErrorClass]int) string {
-	switch {
+func remedyFor(point *Point) string {
+	switch errors := point.Errors; {
 	case errors[ClassClient] > 0:
 		return "Raise this machine's limits (ulimit -n), or lower the load."
 	case errors[ClassTimeout] > 0:
-		return "Raise --timeout, or lower the load."
+		return "Raise --timeout (sweep.timeout), or lower the load."
 	case errors[ClassRateLimited] > 0:
 		return "Lower the load, or raise the server's rate limit."
+	case errors[ClassConnect] > 0 || point.Failed == point.Requests:
+		return "Look at the server's log."
 	default:
-		return "Look at the server's log, or raise --max-failure-rate to accept these failures."
+		return "Look at the server's log, or raise --max-failure-rate (sweep.max_failure_rate) to accept these failures."
 	}
 }
 
@@ -86,7 +88,7 @@ func (r *Record) reviewCrossings() []string {
 	for _, limit := range limits {
 		if len(crossings(usablePoints(r.Latencies), limit)) > 1 {
 			warnings = append(warnings, fmt.Sprintf(
-				"The mean latency crosses %g s more than once; the answer is the first crossing. Raise --requests to lower the noise.", limit))
+				"The mean latency crosses %g s more than once; the answer is the first crossing. Raise --requests (sweep.requests) to lower the noise.", limit))
 		}
 	}
 	return warnings
@@ -113,7 +115,7 @@ func (r *Record) reviewPrompts() []string {
 	}
 	if i := slices.IndexFunc(r.Latencies, offLength); i >= 0 && r.Workload.Source == "synthetic" {
 		warnings = append(warnings, fmt.Sprintf(
-			"The server counted %.1f tokens a prompt where %d were asked for. Compare runs by input_tokens_mean, or change --input-tokens.",
+			"The server counted %.1f tokens a prompt where %d were asked for. Compare runs by input_tokens_mean, or change --input-tokens (max_input_tokens).",
 			*r.Latencies[i].InputTokensMean, r.MaxInputTokens))
 	}
 	return warnings
@@ -132,11 +134,14 @@ func (r *Record) reviewSampleSizes() []string {
 				thin = append(thin, strconv.Itoa(point.BatchSize))
 			}
 		}
-		if len(thin) > 0 {
-			return []string{fmt.Sprintf(
-				"Too few requests to bound %s at batch size %s (p90 needs 29, p99 needs 299). Raise --requests before relying on the tail.",
-				need.figures, strings.Join(thin, ", "))}
+		if len(thin) == 0 {
+			continue
 		}
+		where := ""
+		if len(thin) < len(r.Latencies) {
+			where = " at batch size " + strings.Join(thin, ", ")
+		}
+		return []string{fmt.Sprintf("Too few requests to bound %s%s: p90 needs 29 and p99 299. Raise --requests (sweep.requests).", need.figures, where)}
 	}
 	return nil
 }

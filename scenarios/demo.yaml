@@ -8,7 +8,7 @@ deploy:
   gpus:
     - {card: a6000, set: {sweep.batch_sizes: [1, 2, 3], sweep.requests: 6}}
     - {card: a100, set: {sweep.batch_sizes: [3, 5, 6], sweep.requests: 12}}
-    - {card: h100, set: {sweep.batch_sizes: [8, 14, 20], sweep.requests: 40}}
+    - {card: h100, set: {sweep.batch_sizes: [8, 12, 16], sweep.requests: 28}}
 generation_params: {best_of: 8, max_input_tokens: 1024, max_output_tokens: 64}
 stress: {requests: 3}
 sweep: {slo: 3.7s}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -93,14 +94,16 @@ func printRecords(out io.Writer, runs []*results.Run, asArray bool) error {
 	return encoder.Encode(records[0])
 }
 
+// printWarnings prints once a warning that all the runs share.
 func printWarnings(out io.Writer, runs []*results.Run) {
-	for _, run := range runs {
-		prefix := "warning: "
-		if len(runs) > 1 {
-			prefix += run.Record.SubmissionID + ": "
-		}
+	for i, run := range runs {
 		for _, warning := range run.Record.Warnings {
-			fmt.Fprintln(out, console.Plain(prefix+warning))
+			lacks := func(other *results.Run) bool { return !slices.Contains(other.Record.Warnings, warning) }
+			if slices.ContainsFunc(runs, lacks) {
+				fmt.Fprintln(out, console.Plain("warning: "+run.Record.SubmissionID+": "+warning))
+			} else if i == 0 {
+				fmt.Fprintln(out, console.Plain("warning: "+warning))
+			}
 		}
 	}
 }
