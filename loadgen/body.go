@@ -1,18 +1,45 @@
 package loadgen
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 )
 
 // bodyTemplate holds the fields that all requests share, encoded once.
 type bodyTemplate struct {
-	api    API
-	shared []byte // an object without its closing brace
+	api API
+	// shared opens the object, and ends where another field can follow.
+	shared []byte
+	// maxTokens is that field's key and colon; nil if the field is not sent.
+	maxTokens []byte
 }
 
 func newBodyTemplate(options Options) (bodyTemplate, error) {
+	template := bodyTemplate{api: options.API}
+	fields := map[string]any{}
+	if options.API != Predict {
+		fields = openAIFields(options)
+		name := cmp.Or(options.MaxTokensField, "max_tokens")
+		if _, replaced := options.ExtraBody[name]; !replaced {
+			template.maxTokens = append(strconv.AppendQuote(nil, name), ':')
+		}
+	}
+	maps.Copy(fields, options.ExtraBody)
+	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	shared, err := json.Marshal(fields)
+	if err != nil {
+		return bodyTemplate{}, fmt.Errorf("cannot encode the request's fields: %w", err)
+	}
+	if template.shared = shared[:len(shared)-1]; len(fields) > 0 {
+		template.shared = append(template.shared, ',')
+	}
+	return template, nil
+}
+
+func openAIFields(options Options) map[string]any {
 	fields := map[string]any{"model": options.Model, "stream": options.Stream}
 	if options.Stream {
 		fields["stream_options"] = map[string]bool{"include_usage": true}
@@ -38,22 +65,22 @@ func newBodyTemplate(options Options) (bodyTemplate, error) {
 	if sampling.TopK != nil {
 		fields["top_k"] = *sampling.TopK
 	}
-	shared, err := json.Marshal(fields)
-	if err != nil {
-		return bodyTemplate{}, fmt.Errorf("cannot encode the request's fields: %w", err)
-	}
-	return bodyTemplate{api: options.API, shared: shared[:len(shared)-1]}, nil
+	return fields
 }
 
 func (t *bodyTemplate) encode(request Request) []byte {
-	key, input := `,"prompt":`, any(request.Prompt)
-	if t.api == Chat {
-		key, input = `,"messages":`, request.chat()
+	key, input := `"prompt":`, any(request.Prompt)
+	switch t.api {
+	case Chat:
+		key, input = `"messages":`, request.chat()
+	case Predict:
+		key, input = `"instances":`, []string{request.Prompt}
 	}
 	encoded, _ := json.Marshal(input) // strings always encode
-	body := make([]byte, 0, len(t.shared)+len(encoded)+64)
-	body = append(append(body, t.shared...), `,"max_tokens":`...)
-	body = strconv.AppendInt(body, int64(request.MaxTokens), 10)
+	body := append(make([]byte, 0, len(t.shared)+len(encoded)+64), t.shared...)
+	if t.maxTokens != nil {
+		body = append(strconv.AppendInt(append(body, t.maxTokens...), int64(request.MaxTokens), 10), ',')
+	}
 	return append(append(append(body, key...), encoded...), '}')
 }
 

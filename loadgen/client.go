@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,8 +28,11 @@ type Client struct {
 func NewClient(options Options) (*Client, error) {
 	options.API = cmp.Or(options.API, Completions)
 	options.Choices = max(options.Choices, 1)
-	if options.API != Completions && options.API != Chat {
-		return nil, fmt.Errorf("unknown API %q: use completions or chat", options.API)
+	switch {
+	case options.API != Completions && options.API != Chat && options.API != Predict:
+		return nil, fmt.Errorf("unknown API %q: use completions, chat or predict", options.API)
+	case options.API == Predict && (options.Choices > 1 || options.Forced):
+		return nil, errors.New("the predict API can neither force a reply's length nor ask for several choices")
 	}
 	endpoint, err := parseEndpoint(options.URL)
 	if err != nil {
@@ -65,7 +69,7 @@ func (c *Client) Close() { c.transport.pooled.CloseIdleConnections() }
 func (c *Client) Send(ctx context.Context, request Request) Reply {
 	exchangeCtx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	call := c.newRequest(exchangeCtx, http.MethodPost, c.endpoint.generationPath(c.options.API), c.template.encode(request))
+	call := c.newRequest(exchangeCtx, http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
 	exchange := newExchange(c.options, request)
 	exchange.sent = time.Now()
 	response, err := c.transport.RoundTrip(call)

@@ -23,6 +23,9 @@ func parseEndpoint(raw string) (endpoint, error) {
 		return endpoint{}, errors.New("the server's URL must look like http://host:port")
 	}
 	path := strings.TrimRight(parsed.Path, "/")
+	if models := strings.LastIndex(path, "/models/"); models >= 0 && strings.HasSuffix(path, ":predict") {
+		path = path[:models]
+	}
 	api := strings.TrimSuffix(path, "/v1") + "/v1"
 	for _, route := range []string{"/chat/completions", "/completions", "/models"} {
 		if prefix, found := strings.CutSuffix(path, route); found {
@@ -42,11 +45,15 @@ func (e *endpoint) at(path string) *url.URL {
 	return &route
 }
 
-func (e *endpoint) generationPath(api API) string {
-	if api == Chat {
+func (e *endpoint) generationPath(api API, model string) string {
+	switch api {
+	case Chat:
 		return e.api + "/chat/completions"
+	case Predict:
+		return e.api + "/models/" + model + ":predict"
+	default:
+		return e.api + "/completions"
 	}
-	return e.api + "/completions"
 }
 
 // show gives a route without the query, which may hold a key.

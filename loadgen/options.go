@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 )
@@ -13,6 +14,8 @@ type API string
 const (
 	Completions API = "completions"
 	Chat        API = "chat"
+	// Predict is KServe's V1 protocol, which carries a prompt and nothing else.
+	Predict API = "predict"
 )
 
 // Options say where a Client sends requests, and what they all share.
@@ -31,6 +34,12 @@ type Options struct {
 	// Forced makes the server write exactly MaxTokens tokens, and any other length a failure.
 	Forced   bool
 	Sampling Sampling
+	// ExtraBody adds fields to each request, or replaces ours; a nil value removes one.
+	ExtraBody map[string]any
+	// MaxTokensField renames max_tokens, for servers that want max_completion_tokens.
+	MaxTokensField string
+	// TLS holds a private CA or a client certificate.
+	TLS *tls.Config
 	// Dial replaces the network, as for a Unix socket.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }

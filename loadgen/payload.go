@@ -46,6 +46,8 @@ func (p *payload) decode(data []byte) error {
 			if kind == jsonparser.Array {
 				return p.decodeChoices(value)
 			}
+		case "predictions":
+			return p.decodePredictions(data)
 		case "usage":
 			if kind == jsonparser.Object {
 				p.usage = usage{
@@ -79,6 +81,21 @@ func (p *payload) decodeChoices(array []byte) error {
 		failure = p.decodeChoice(&p.choices[len(p.choices)-1], value)
 	})
 	return errors.Join(failure, err)
+}
+
+// decodePredictions reads KServe's reply, whose one prediction is a string or an object of the model's own.
+func (p *payload) decodePredictions(object []byte) error {
+	value, kind, _, err := jsonparser.Get(object, "predictions", "[0]")
+	if err != nil || kind == jsonparser.Null {
+		return nil //nolint:nilerr // no prediction is an empty reply
+	}
+	delta := choiceDelta{text: value, finish: []byte("stop")}
+	p.choices = append(p.choices, delta)
+	if kind == jsonparser.Object {
+		p.choices[len(p.choices)-1].text = nil
+		return p.decodeChoice(&p.choices[len(p.choices)-1], value)
+	}
+	return nil
 }
 
 // decodeChoice also reads the choice's delta or message, whose keys do not clash with its own.

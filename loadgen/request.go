@@ -19,6 +19,12 @@ type Request struct {
 	MaxTokens int
 	// KeepText asks for Reply.Texts.
 	KeepText bool
+	// Next, if set, continues a conversation: the loop calls it with the first choice's
+	// text, waits for think, and sends the request that it returns. A failure ends the conversation.
+	Next func(reply string) (request Request, think time.Duration)
+
+	// conversation keeps the turns of one conversation on one replica; zero outside of one.
+	conversation int
 }
 
 // Message is one turn of a chat.

@@ -45,6 +45,8 @@ func (c *Client) Models(ctx context.Context) ([]Model, error) {
 				Parameters int64
 			} `json:"simulated"`
 		} `json:"data"`
+		// Names is KServe's list; llama.cpp has objects under the same key.
+		Names []any `json:"models"`
 	}
 	if err := c.ask(ctx, c.endpoint.api+"/models", nil, &listing); err != nil {
 		return nil, err
@@ -56,6 +58,11 @@ func (c *Client) Models(ctx context.Context) ([]Model, error) {
 			model.Simulated, model.Parameters = &entry.Simulated.Simulation, entry.Simulated.Parameters
 		}
 		models = append(models, model)
+	}
+	for _, entry := range listing.Names {
+		if name, ok := entry.(string); ok && len(listing.Data) == 0 {
+			models = append(models, Model{ID: name})
+		}
 	}
 	return models, nil
 }

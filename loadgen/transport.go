@@ -26,7 +26,7 @@ type transport struct {
 
 func newTransport(options Options) *transport {
 	pooled := &http.Transport{
-		DialContext: options.Dial,
+		DialContext: options.Dial, TLSClientConfig: options.TLS.Clone(),
 		// HTTP/1.1 gives each request its own connection, so none waits behind another.
 		Protocols:              new(http.Protocols),
 		MaxIdleConnsPerHost:    math.MaxInt,

@@ -48,8 +48,14 @@ type Sample struct {
 	// Index is the request's number within its series.
 	Index int   `json:"index"`
 	Phase Phase `json:"phase"`
-	// Start counts from the origin of the series.
-	Start float64 `json:"start"`
+	// Start counts from the origin of the series. In an open loop it is the scheduled
+	// time, and SendLag is how much later the request went out.
+	Start   float64 `json:"start"`
+	SendLag float64 `json:"send_lag,omitempty"`
+	// ReadLag is the mean time for which the reply's bytes waited in the kernel, where it tells.
+	ReadLag float64 `json:"read_lag,omitempty"`
+	// Think is the pause that a conversation's user made before this request.
+	Think float64 `json:"think,omitempty"`
 	// Latency runs from Start to the last output chunk, or to the failure.
 	Latency float64 `json:"latency"`
 	// TTFT is nil for an unstreamed reply.
