@@ -16,7 +16,7 @@ func pickyTokenizer(_ context.Context, prompt string) (int, error) {
 }
 
 func TestPromptsHaveTheExactLength(t *testing.T) {
-	vocabulary, err := Calibrate(t.Context(), pickyTokenizer, true)
+	vocabulary, err := Calibrate(t.Context(), pickyTokenizer, true, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,7 @@ func TestTwoCountsGetTheMeanLengthRight(t *testing.T) {
 	vocabulary, _ := Calibrate(t.Context(), func(ctx context.Context, prompt string) (int, error) {
 		counts++
 		return pickyTokenizer(ctx, prompt)
-	}, false)
+	}, false, 1)
 	total := 0
 	for index := range 100 {
 		tokens, _ := pickyTokenizer(t.Context(), Synthetic{Vocabulary: vocabulary, InputTokens: 1000}.Request("a", index).Prompt)

@@ -38,8 +38,12 @@ type Vocabulary struct {
 func Uncalibrated() Vocabulary { return Vocabulary{words: commonWords, overhead: 2, tokensPerWord: 1} }
 
 // Calibrate measures the server's tokenizer with two counts. If counts are cheap, it
-// also finds and drops the few words that take more than one token.
-func Calibrate(ctx context.Context, count Counter, cheap bool) (Vocabulary, error) {
+// also finds and drops the few words that take more than one token. If not, they are
+// real generations, whose prompts the salt makes new for each run.
+func Calibrate(ctx context.Context, count Counter, cheap bool, salt uint64) (Vocabulary, error) {
+	if !cheap {
+		return calibrateByGenerating(ctx, count, salt)
+	}
 	overhead, err := count(ctx, opening)
 	if err != nil {
 		return Vocabulary{}, err
@@ -56,12 +60,35 @@ func Calibrate(ctx context.Context, count Counter, cheap bool) (Vocabulary, erro
 		return Uncalibrated(), nil
 	}
 	vocabulary := Vocabulary{words: commonWords, overhead: overhead, tokensPerWord: float64(total) / float64(len(commonWords))}
-	if !cheap || vocabulary.tokensPerWord <= 1 || vocabulary.tokensPerWord > 1.5 {
+	if vocabulary.tokensPerWord <= 1 || vocabulary.tokensPerWord > 1.5 {
 		return vocabulary, nil
 	}
 	vocabulary.words, err = singleTokenWords(commonWords, total, cost)
 	vocabulary.tokensPerWord = 1
 	return vocabulary, err
+}
+
+// calibrateByGenerating counts a few shuffled words, and then the same words in
+// reverse before all the words: the difference is the cost of all the words.
+func calibrateByGenerating(ctx context.Context, count Counter, salt uint64) (Vocabulary, error) {
+	words := slices.Clone(commonWords)
+	stream(salt, "calibration", 0).Shuffle(len(words), func(i, j int) { words[i], words[j] = words[j], words[i] })
+	few := slices.Clone(words[:saltWords])
+	short, err := count(ctx, opening+" "+strings.Join(few, " "))
+	if err != nil {
+		return Vocabulary{}, err
+	}
+	slices.Reverse(few)
+	long, err := count(ctx, opening+" "+strings.Join(slices.Concat(few, words), " "))
+	if err != nil {
+		return Vocabulary{}, err
+	}
+	if long <= short { // the count does not depend on the text, so it is no count
+		return Uncalibrated(), nil
+	}
+	tokensPerWord := float64(long-short) / float64(len(words))
+	overhead := max(1, short-int(math.Round(saltWords*tokensPerWord)))
+	return Vocabulary{words: commonWords, overhead: overhead, tokensPerWord: tokensPerWord}, nil
 }
 
 // singleTokenWords bisects words, which together take total tokens.
