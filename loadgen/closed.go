@@ -24,6 +24,8 @@ type ClosedLoop struct {
 	// Expected is a guess at one request's duration under this load. Without one, a
 	// lone request is sent first to learn it.
 	Expected time.Duration
+	// Enough, if set, is asked before each measured request, and closes the window early by returning true.
+	Enough func() bool
 }
 
 // Run returns the window, also with ErrAllFailed.
@@ -33,22 +35,24 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	}
 	run := &closedRun{
 		dispatcher: startDispatcher(ctx, series),
-		window:     window{requests: c.Requests, duration: c.Duration},
+		window:     window{requests: c.Requests, duration: c.Duration, enough: c.Enough},
 		stagger:    stagger{workers: c.Workers, spread: c.Expected},
 		hurry:      make(chan struct{}),
 	}
 	run.cutStaggerShort = sync.OnceFunc(func() { close(run.hurry) })
 	if c.Workers > 1 && c.Expected <= 0 {
-		if sample, on := run.step(false); on && sample.OK() {
+		if sample, on := run.step(new(user), false); on && sample.OK() {
 			run.stagger.spread = seconds(sample.Latency)
 		}
 	}
+	stopWatch := watchWakeLag()
 	var workers sync.WaitGroup
 	for range c.Workers {
 		workers.Go(run.work)
 	}
 	workers.Wait()
 	measured := run.window.result(run.dispatcher)
+	measured.WakeLag = stopWatch()
 	err := run.finish()
 	if err == nil && run.streak.hopeless {
 		err = ErrAllFailed
@@ -68,9 +72,17 @@ type closedRun struct {
 	streak  failureStreak
 }
 
+// user is a worker's place in a conversation.
+type user struct {
+	// next is set while the conversation goes on, and think is the pause before it.
+	next  *Request
+	think time.Duration
+}
+
 func (r *closedRun) work() {
+	var state user
 	joined := -1
-	for on := true; on; {
+	for on := true; on && r.sleepUntil(r.elapsed()+state.think, nil); {
 		r.mu.Lock()
 		start, settling := r.stagger.place(&joined, r.elapsed())
 		hurry := r.hurry
@@ -79,13 +91,13 @@ func (r *closedRun) work() {
 		}
 		r.mu.Unlock()
 		if on = r.sleepUntil(start, hurry); on {
-			_, on = r.step(settling)
+			_, on = r.step(&state, settling)
 		}
 	}
 }
 
 // step sends one request, and reports whether the load is still on.
-func (r *closedRun) step(settling bool) (results.Sample, bool) {
+func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 	r.mu.Lock()
 	index := r.streak.begin()
 	phase, owed := r.window.admit(r.elapsed(), r.stagger.done)
@@ -95,7 +107,16 @@ func (r *closedRun) step(settling bool) (results.Sample, bool) {
 		r.stop()
 		return results.Sample{}, false
 	}
-	reply := r.send(r.series.Source(r.series.Name, index), index, phase)
+	if state.next == nil {
+		state.next = new(r.fresh())
+	}
+	request := *state.next
+	reply := r.send(request, index, phase)
+	reply.Sample.Think = state.think.Seconds()
+	*state = user{}
+	if next, think, ok := followUp(request, reply); ok {
+		*state = user{&next, think}
+	}
 	sample := reply.Sample
 	r.deliver(reply)
 

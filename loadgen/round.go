@@ -8,7 +8,8 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// Round sends an exact number of requests and measures them all, with no warm-up.
+// Round sends an exact number of requests and measures them all, with no warm-up. Of a
+// conversation it sends the first turn.
 type Round struct {
 	Requests int
 	// Workers is how many are in flight at once; zero means one.
@@ -27,7 +28,7 @@ func (r Round) Run(ctx context.Context, series Series) error {
 				if index >= r.Requests {
 					return
 				}
-				d.deliver(d.send(series.Source(series.Name, index), index, results.Measured))
+				d.deliver(d.send(d.numbered(index), index, results.Measured))
 			}
 		})
 	}

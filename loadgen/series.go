@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -36,6 +37,8 @@ type dispatcher struct {
 	recounts   sync.WaitGroup
 	observed   chan struct{}
 	observeErr error
+
+	conversations atomic.Int64
 }
 
 func startDispatcher(ctx context.Context, series Series) *dispatcher {
@@ -71,6 +74,31 @@ func (d *dispatcher) sleepUntil(offset time.Duration, hurry <-chan struct{}) boo
 		}
 	}
 	return d.load.Err() == nil
+}
+
+// fresh takes the source's next request.
+func (d *dispatcher) fresh() Request { return d.numbered(int(d.conversations.Add(1)) - 1) }
+
+func (d *dispatcher) numbered(number int) Request {
+	request := d.series.Source(d.series.Name, number)
+	if request.Next != nil {
+		request.conversation, request.KeepText = number+1, true
+	}
+	return request
+}
+
+// followUp returns the conversation's next turn, if it has one.
+func followUp(request Request, reply *Reply) (next Request, think time.Duration, ok bool) {
+	if request.Next == nil || !reply.Sample.OK() {
+		return Request{}, 0, false
+	}
+	text := ""
+	if len(reply.Texts) > 0 {
+		text = reply.Texts[0]
+	}
+	next, think = request.Next(text)
+	next.conversation, next.KeepText = request.conversation, next.KeepText || next.Next != nil
+	return next, think, true
 }
 
 func (d *dispatcher) send(request Request, index int, phase results.Phase) *Reply {

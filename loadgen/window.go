@@ -12,6 +12,7 @@ type window struct {
 	// The window closes after this many measured requests, or else after this long.
 	requests int
 	duration time.Duration
+	enough   func() bool
 
 	opened, closed bool
 	open, close    time.Duration
@@ -26,7 +27,7 @@ func (w *window) admit(now time.Duration, ready bool) (phase results.Phase, owed
 	if ready && !w.opened {
 		w.opened, w.open = true, now
 	}
-	full := w.requests > 0 && w.measured >= w.requests
+	full := w.requests > 0 && w.measured >= w.requests || w.measured > 0 && w.enough != nil && w.enough()
 	if w.opened && !w.closed {
 		switch {
 		case full && now > w.open:

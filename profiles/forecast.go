@@ -7,12 +7,16 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// expected guesses a request's duration at a batch size, along the line through the
-// two nearest points. It is zero when there is nothing to go by.
-func (m *meter) expected(batchSize int) time.Duration {
-	known := slices.DeleteFunc(m.points(), func(p results.Point) bool { return p.LatencyMean == nil })
-	if m.sweep.Expected > 0 && (len(known) == 0 || known[0].BatchSize > 1) {
-		known = slices.Insert(known, 0, results.Point{BatchSize: 1, LatencyMean: new(m.sweep.Expected.Seconds())})
+// expected guesses a request's duration under a load, along the line through the two
+// nearest points. It is zero when there is nothing to go by.
+func (m *meter) expected(load float64) time.Duration {
+	known := slices.DeleteFunc(m.points(), func(p results.Point) bool { return p.LatencyMean == nil || p.Overloaded })
+	lone := results.Point{LatencyMean: new(m.sweep.Expected.Seconds())}
+	if !m.sweep.openLoop() {
+		lone.BatchSize = 1
+	}
+	if m.sweep.Expected > 0 && (len(known) == 0 || known[0].Load() > lone.Load()) {
+		known = slices.Insert(known, 0, lone)
 	}
 	switch len(known) {
 	case 0:
@@ -21,40 +25,44 @@ func (m *meter) expected(batchSize int) time.Duration {
 		return seconds(*known[0].LatencyMean)
 	}
 	upper := 1
-	for upper < len(known)-1 && known[upper].BatchSize < batchSize {
+	for upper < len(known)-1 && known[upper].Load() < load {
 		upper++
 	}
 	low, high := known[upper-1], known[upper]
-	slope := (*high.LatencyMean - *low.LatencyMean) / float64(high.BatchSize-low.BatchSize)
-	guess := *low.LatencyMean + slope*float64(batchSize-low.BatchSize)
-	return seconds(max(guess, min(*low.LatencyMean, *high.LatencyMean)))
+	guess := *low.LatencyMean + (*high.LatencyMean-*low.LatencyMean)*(load-low.Load())/(high.Load()-low.Load())
+	// Two near and noisy points may draw any slope; latency at most grows with the load itself.
+	ceiling := max(*low.LatencyMean, *high.LatencyMean) * max(load/high.Load(), 1)
+	return seconds(min(max(guess, min(*low.LatencyMean, *high.LatencyMean)), ceiling))
 }
 
 // forecast returns an estimator of the time left in a window and in those after it.
-func (m *meter) forecast(batchSize int, size windowSize, later []int) func(*recording) time.Duration {
+func (m *meter) forecast(next step) func(*recording) time.Duration {
 	var after time.Duration
-	for _, next := range later {
-		after += size.takes(next, m.expected(next))
+	for _, load := range next.later {
+		after += m.takes(load, next.size, m.expected(load))
 	}
-	started, guess := time.Now(), m.expected(batchSize)
+	started, guess := time.Now(), m.expected(next.load)
 	return func(r *recording) time.Duration {
 		latency := r.meanLatency(guess)
-		if latency == 0 {
+		if latency == 0 || next.enough != nil {
 			return 0
 		}
-		left := size.takes(batchSize, latency) - time.Since(started)
-		if done := r.progress.Done; done > 0 && size.requests > 0 {
-			left = latency * time.Duration(size.requests-done) / time.Duration(batchSize)
+		left := m.takes(next.load, next.size, latency) - time.Since(started)
+		if done := r.progress.Done; done > 0 && next.size.requests > 0 && !m.sweep.openLoop() {
+			left = seconds(latency.Seconds() * float64(next.size.requests-done) / next.load)
 		}
 		return max(left, 0) + after
 	}
 }
 
-// takes is a window's length with its warm-up (the stagger, then one request) and its cool-down.
-func (w windowSize) takes(batchSize int, latency time.Duration) time.Duration {
-	overhead := 3 * latency
-	if batchSize == 1 {
+// takes is a window's length, with its warm-up of two requests' time and its cool-down of one.
+func (m *meter) takes(load float64, size windowSize, latency time.Duration) time.Duration {
+	overhead, perSecond := 3*latency, load
+	if !m.sweep.openLoop() {
+		perSecond = load / max(latency.Seconds(), 1e-9)
+	}
+	if load == 1 && !m.sweep.openLoop() || len(m.sweep.Trace) > 0 {
 		overhead = latency
 	}
-	return overhead + w.duration + latency*time.Duration(w.requests)/time.Duration(batchSize)
+	return overhead + size.duration + seconds(float64(size.requests)/perSecond)
 }

@@ -1,11 +1,13 @@
 package profiles
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -16,7 +18,7 @@ import (
 type meter struct {
 	sweep   Sweep
 	subject Subject
-	levels  map[int]*level
+	levels  map[float64]*level
 }
 
 type level struct {
@@ -31,7 +33,7 @@ type windowSize struct {
 }
 
 func newMeter(sweep Sweep, subject Subject) (*meter, error) {
-	m := &meter{sweep: sweep, subject: subject, levels: map[int]*level{}}
+	m := &meter{sweep: sweep, subject: subject, levels: map[float64]*level{}}
 	for _, point := range sweep.Earlier {
 		if subject.Run == nil {
 			return nil, errors.New("continuing from earlier points needs their run")
@@ -46,71 +48,112 @@ func newMeter(sweep Sweep, subject Subject) (*meter, error) {
 			}
 			tally.EndWindow(window)
 		}
-		m.levels[point.BatchSize] = &level{tally: tally, point: point}
+		m.levels[point.Load()] = &level{tally: tally, point: point}
 	}
 	return m, nil
 }
 
 func (m *meter) points() []results.Point {
 	var points []results.Point
-	for _, batchSize := range slices.Sorted(maps.Keys(m.levels)) {
-		points = append(points, m.levels[batchSize].point)
+	for _, load := range slices.Sorted(maps.Keys(m.levels)) {
+		points = append(points, m.levels[load].point)
 	}
 	return points
 }
 
-func (m *meter) windowsAt(batchSize int) int {
-	if level := m.levels[batchSize]; level != nil {
-		return len(level.point.Windows)
-	}
-	return 0
+// step is one window to measure.
+type step struct {
+	load float64
+	size windowSize
+	// enough, if set, sees the point as it grows, and may end a closed loop's window early.
+	enough func(*results.Point) bool
+	// isRepeat keeps the window's own figures beside the pooled ones.
+	isRepeat bool
+	// later lists the loads that will follow, for the estimate of time.
+	later []float64
 }
 
-// measure adds one window. later lists the loads that will follow, for the estimate of time.
-func (m *meter) measure(ctx context.Context, batchSize int, size windowSize, later []int) error {
-	name := fmt.Sprintf("batch-%d", batchSize)
-	if earlier := m.windowsAt(batchSize); earlier > 0 {
-		name += fmt.Sprintf("-%d", earlier+1)
+// at names a point's load.
+func (m *meter) at(load float64, point results.Point) results.Point {
+	switch {
+	case len(m.sweep.Trace) > 0:
+		point.Rate, point.Arrival = load, "trace"
+	case m.sweep.openLoop():
+		point.Rate, point.Arrival = load, string(m.sweep.Arrival)
+	default:
+		point.BatchSize = int(load)
 	}
-	progress := Progress{Label: fmt.Sprintf("batch size %d", batchSize), Total: size.requests}
-	recording, err := m.subject.record(name, progress, m.forecast(batchSize, size, later))
-	if err != nil {
-		return err
-	}
-	defer recording.discard()
+	return point
+}
 
-	current := m.levels[batchSize]
+func (m *meter) seriesName(load float64, earlierWindows int) string {
+	name := fmt.Sprintf("batch-%d", int(load))
+	if len(m.sweep.Trace) > 0 {
+		name = "trace"
+	} else if m.sweep.openLoop() {
+		name = fmt.Sprintf("rate-%g", load)
+	}
+	if earlierWindows > 0 {
+		name += fmt.Sprintf("-%d", earlierWindows+1)
+	}
+	return name
+}
+
+type loop interface {
+	Run(context.Context, loadgen.Series) (results.Window, error)
+}
+
+func (m *meter) loop(next step, enough func() bool) loop {
+	sweep := m.sweep
+	switch {
+	case len(sweep.Trace) > 0:
+		return loadgen.Replay{Offsets: sweep.Trace}
+	case !sweep.openLoop():
+		return loadgen.ClosedLoop{
+			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,
+			Expected: m.expected(next.load), Enough: enough,
+		}
+	}
+	return loadgen.OpenLoop{
+		Rate: next.load, Arrival: sweep.Arrival, Burstiness: sweep.Burstiness, From: m.rampStart(next.load), Seed: sweep.Seed,
+		Requests: next.size.requests, Duration: next.size.duration, WarmUp: m.warmUp(next.load),
+	}
+}
+
+func (m *meter) rampStart(rate float64) float64 {
+	start := 0.0
+	for _, other := range m.sweep.Rates {
+		if other < rate {
+			start = max(start, other)
+		}
+	}
+	return start
+}
+
+func (m *meter) warmUp(rate float64) time.Duration { return max(2*m.expected(rate), m.sweep.WarmUp) }
+
+func (m *meter) measure(ctx context.Context, next step) error {
+	current := m.levels[next.load]
 	if current == nil {
 		current = &level{tally: results.NewTally(m.sweep.Criteria)}
 	}
 	tallies := []*results.Tally{current.tally}
-	if m.sweep.Repeats > 1 {
+	if next.isRepeat {
 		tallies = append(tallies, results.NewTally(m.sweep.Criteria))
 	}
-	loop := loadgen.ClosedLoop{Workers: batchSize, Requests: size.requests, Duration: size.duration, Expected: m.expected(batchSize)}
-	window, loopErr := loop.Run(ctx, recording.series(m.sweep.Timeout, func(sample *results.Sample) error {
-		for _, tally := range tallies {
-			tally.Add(sample)
-		}
-		return nil
-	}))
+	window, loopErr := m.runWindow(ctx, next, m.seriesName(next.load, len(current.point.Windows)), tallies)
 	if loopErr != nil && !errors.Is(loopErr, loadgen.ErrAllFailed) {
 		return loopErr
-	}
-	if err := recording.commit(); err != nil {
-		return err
 	}
 	points := make([]results.Point, len(tallies))
 	for i, tally := range tallies {
 		tally.EndWindow(window)
-		points[i] = tally.Point()
-		points[i].BatchSize = batchSize
-		if loopErr != nil {
+		if points[i] = m.at(next.load, tally.Point()); loopErr != nil {
 			markHopeless(&points[i])
 		}
 	}
 	points[0].Repeats = slices.Concat(current.point.Repeats, points[1:])
-	current.point, m.levels[batchSize] = points[0], current
+	current.point, m.levels[next.load] = points[0], current
 	if m.sweep.OnPoint != nil {
 		if err := m.sweep.OnPoint(m.points(), current.point); err != nil {
 			return err
@@ -119,12 +162,45 @@ func (m *meter) measure(ctx context.Context, batchSize int, size windowSize, lat
 	return loopErr
 }
 
+// runWindow sends the load, and saves and tallies its samples.
+func (m *meter) runWindow(ctx context.Context, next step, name string, tallies []*results.Tally) (results.Window, error) {
+	progress := Progress{Label: new(m.at(next.load, results.Point{})).Label()}
+	if next.enough == nil {
+		progress.Total = next.size.requests
+	}
+	recording, err := m.subject.record(name, progress, m.forecast(next))
+	if err != nil {
+		return results.Window{}, err
+	}
+	defer recording.discard()
+	var enough atomic.Bool
+	measured, lookAt := 0, 0
+	window, err := m.loop(next, enough.Load).Run(ctx, recording.series(m.sweep.Timeout, func(sample *results.Sample) error {
+		for _, tally := range tallies {
+			tally.Add(sample)
+		}
+		if sample.Phase != results.Measured || next.enough == nil {
+			return nil
+		}
+		// Each look sorts all the timings, so looks grow rarer as they grow dearer.
+		if measured++; measured >= lookAt && !enough.Load() {
+			lookAt = measured + measured/16
+			enough.Store(next.enough(new(tallies[0].Point())))
+		}
+		return nil
+	}))
+	if err == nil || errors.Is(err, loadgen.ErrAllFailed) {
+		err = cmp.Or(recording.commit(), err)
+	}
+	return window, err
+}
+
 // markHopeless makes a point invalid even if its share of failures is still small.
 func markHopeless(point *results.Point) {
 	const reason = "the server was failing every request, so the sweep ended early"
 	if point.Valid {
 		point.Valid, point.InvalidReason = false, reason
-	} else if point.Errors[results.ClassClient] == 0 {
+	} else if !point.ClientAtFault() {
 		point.InvalidReason = reason + ": " + point.InvalidReason
 	}
 }

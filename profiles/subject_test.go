@@ -14,7 +14,7 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-var criteria = results.Criteria{Latency: 3.7, MaxFailureRate: 0.01}
+var criteria = results.Criteria{Limits: results.Limits{results.MeanLatency: 3.7}, MaxFailureRate: 0.01}
 
 // pageServer is the set-up of the Chaiverse submission pages: 24B, 1024/64 tokens, best of 8.
 func pageServer(name string) sim.Config {

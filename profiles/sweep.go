@@ -13,12 +13,23 @@ import (
 // defaultRequests sizes a listed point that has neither a count nor a duration.
 const defaultRequests = 200
 
-// Sweep measures a server at rising batch sizes.
+// Sweep measures a server under rising load: at listed batch sizes or rates, along a
+// trace, or, with none of these, wherever a search for the limits leads.
 type Sweep struct {
-	// BatchSizes are measured as listed. Without them the sweep searches for the limit, up to MaxBatchSize.
-	BatchSizes   []int
+	BatchSizes []int
+	// Arrival makes the sweep an open loop, over Rates or a search of rates. With
+	// loadgen.Ramp each point rises from the rate before it, the first from zero.
+	Arrival    loadgen.Arrival
+	Rates      []float64
+	Burstiness float64
+	// Trace holds the times of a replay's requests.
+	Trace []time.Duration
+	// MaxBatchSize bounds a search: its batch sizes, or the mean requests in flight at its rates.
 	MaxBatchSize int
-	// Requests or Duration sizes each point.
+	Seed         int64
+	// WarmUp is the least warm-up of an open loop, which otherwise takes two requests' time.
+	WarmUp time.Duration
+	// Requests or Duration sizes each point. With neither, a search sizes its own.
 	Requests int
 	Duration time.Duration
 	Timeout  time.Duration
@@ -36,34 +47,68 @@ type Sweep struct {
 // Run returns the points by rising load, also those finished before an error. When a
 // server fails every request the sweep ends there, with that point marked invalid.
 func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error) {
-	if len(s.BatchSizes) == 0 {
-		return nil, errors.New("a sweep needs batch sizes")
+	if len(s.Rates) > 0 && s.Arrival == "" {
+		s.Arrival = loadgen.Poisson
+	}
+	loads := s.loads()
+	if len(loads) == 0 && (len(s.Criteria.Limits) == 0 || s.MaxBatchSize < 1 || s.Arrival == loadgen.Ramp) {
+		return nil, errors.New("a sweep needs its loads listed, or limits and a largest batch size to search with")
 	}
 	m, err := newMeter(s, subject)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.walk(ctx, m); errors.Is(err, loadgen.ErrAllFailed) {
+	if len(loads) == 0 {
+		loads, err = search{m}.run(ctx)
+	}
+	if err == nil {
+		err = s.walk(ctx, m, loads)
+	}
+	if errors.Is(err, loadgen.ErrAllFailed) {
 		err = nil
 	}
 	return m.points(), err
 }
 
-func (s Sweep) walk(ctx context.Context, m *meter) error {
-	size := windowSize{requests: s.Requests, duration: s.Duration}
-	if size == (windowSize{}) {
-		size.requests = defaultRequests
+func (s Sweep) openLoop() bool { return s.Arrival != "" || len(s.Trace) > 0 }
+
+func (s Sweep) loads() []float64 {
+	if len(s.Trace) > 0 {
+		return []float64{float64(len(s.Trace)) / loadgen.Replay{Offsets: s.Trace}.Span().Seconds()}
 	}
-	var plan []int
+	if s.openLoop() {
+		return slices.Sorted(slices.Values(s.Rates))
+	}
+	var loads []float64
+	for _, batchSize := range slices.Sorted(slices.Values(s.BatchSizes)) {
+		loads = append(loads, float64(batchSize))
+	}
+	return loads
+}
+
+func (s Sweep) listedSize() windowSize {
+	switch {
+	case len(s.Trace) > 0:
+		return windowSize{requests: len(s.Trace)}
+	case s.Requests == 0 && s.Duration == 0:
+		return windowSize{requests: defaultRequests}
+	default:
+		return windowSize{requests: s.Requests, duration: s.Duration}
+	}
+}
+
+// walk measures each load once for each repeat that it still lacks.
+func (s Sweep) walk(ctx context.Context, m *meter, loads []float64) error {
+	var plan []float64
 	for repeat := range max(s.Repeats, 1) {
-		for _, batchSize := range slices.Sorted(slices.Values(s.BatchSizes)) {
-			if m.windowsAt(batchSize) <= repeat {
-				plan = append(plan, batchSize)
+		for _, load := range loads {
+			if level := m.levels[load]; level == nil || s.Repeats > 1 && len(level.point.Repeats) <= repeat {
+				plan = append(plan, load)
 			}
 		}
 	}
-	for i, batchSize := range plan {
-		if err := m.measure(ctx, batchSize, size, plan[i+1:]); err != nil {
+	for i, load := range plan {
+		if err := m.measure(ctx, step{load: load, size: s.listedSize(), isRepeat: s.Repeats > 1, later: plan[i+1:]}); err != nil {
 			return err
 		}
 	}

@@ -1,11 +1,26 @@
 package results
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Point is what one level of load measured. Its latency figures cover the
 // successful requests that started inside the window.
 type Point struct {
+	// BatchSize is the load of a closed loop.
 	BatchSize int `json:"batch_size,omitempty"`
+	// Rate is the load of an open loop: arrivals a second, as asked for. Arrival is their
+	// pattern: poisson, constant, gamma, ramp or trace.
+	Rate    float64 `json:"rate,omitempty"`
+	Arrival string  `json:"arrival,omitempty"`
+	// OfferedRate counts the requests due inside the window, and AchievedRate those that really went out in it.
+	OfferedRate  *float64 `json:"offered_rate,omitempty"`
+	AchievedRate *float64 `json:"achieved_rate,omitempty"`
+	SendLagP99   *float64 `json:"send_lag_p99,omitempty"`
+	// Overloaded marks an open loop whose backlog kept growing. Its latencies depend on how long it ran.
+	Overloaded bool `json:"overloaded,omitempty"`
+
 	// Throughput is successful requests a second inside the window.
 	Throughput  *float64 `json:"throughput"`
 	LatencyMean *float64 `json:"latency_mean"`
@@ -54,8 +69,12 @@ type Point struct {
 	LatencyDrift *float64 `json:"latency_drift"`
 	// Drifting is set when that is past 5% and more than the halves' noise.
 	Drifting bool `json:"drifting,omitempty"`
-	// LatencyStdErr is the standard error of LatencyMean.
-	LatencyStdErr *float64 `json:"latency_stderr"`
+	// StdErr holds the standard error of latency_mean, and of each figure that has a limit.
+	StdErr map[Figure]float64 `json:"stderr,omitempty"`
+	// ClientLag is the mean delay that this machine added to a request or to the reading of a reply.
+	ClientLag *float64 `json:"client_lag,omitempty"`
+	// ThinkMean is the mean pause before a request of a conversation.
+	ThinkMean float64 `json:"think_mean,omitempty"`
 	// Sent counts every request of the point, with warm-up and cool-down.
 	Sent int `json:"sent,omitempty"`
 	// Windows says where the point's samples are: one window for each time it was measured.
@@ -72,20 +91,12 @@ type Window struct {
 	Origin time.Time `json:"origin"`
 	Open   float64   `json:"open"`
 	Close  float64   `json:"close"`
-}
-
-// SLO is the throughput at the chosen limit.
-type SLO struct {
-	// Limit is the mean latency allowed.
-	Limit float64 `json:"limit"`
-	// Throughput and BatchSize are interpolated and not rounded. Where they are nil, Reason says why.
-	Throughput *float64 `json:"throughput"`
-	BatchSize  *float64 `json:"batch_size"`
-	// Interval holds the low and high ends of a 95% interval for Throughput.
-	Interval *[2]float64 `json:"interval,omitempty"`
-	// AtLeast is the best measured throughput when every valid point was within the limit.
-	AtLeast *float64 `json:"at_least,omitempty"`
-	Reason  string   `json:"reason,omitempty"`
+	// OpenLoop says that requests started on a schedule.
+	OpenLoop bool `json:"open_loop,omitempty"`
+	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
+	Drains bool `json:"drains,omitempty"`
+	// WakeLag is how late this process woke from its timers, on average.
+	WakeLag float64 `json:"wake_lag,omitempty"`
 }
 
 // StressAttempt is one round of the stress check. Failed requests count in its
@@ -101,4 +112,15 @@ type StressAttempt struct {
 	Passed      bool               `json:"passed"`
 	// Series names the attempt's samples in the run folder.
 	Series string `json:"series,omitempty"`
+}
+
+// Load is the point's batch size or rate.
+func (p *Point) Load() float64 { return float64(p.BatchSize) + p.Rate }
+
+// Label names the point's load, as in "batch size 4" or "2.5 requests/s".
+func (p *Point) Label() string {
+	if p.Rate > 0 {
+		return fmt.Sprintf("%.4g requests/s", p.Rate)
+	}
+	return fmt.Sprintf("batch size %d", p.BatchSize)
 }

@@ -73,6 +73,8 @@ type Record struct {
 	Stress []StressAttempt `json:"stress"`
 	// Latencies holds the closed-loop points by rising batch size.
 	Latencies []Point `json:"latencies"`
+	// Rates holds the open-loop points by rising rate.
+	Rates []Point `json:"rates,omitempty"`
 	// Throughput3p7s is the requests a second at a mean latency of 3.7 s, to two decimals.
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
@@ -94,6 +96,8 @@ type Setup struct {
 	Engine       string   `json:"engine,omitempty"`
 	Quantization string   `json:"quantization,omitempty"`
 	URL          string   `json:"url,omitempty"`
+	// Replicas is set when several servers shared the load.
+	Replicas int `json:"replicas,omitempty"`
 }
 
 // GenerationParams are the settings sent with every request. A nil one was left to the server.
@@ -129,6 +133,21 @@ type Workload struct {
 	// Output is "forced" or "natural".
 	Output string `json:"output,omitempty"`
 	Seed   int64  `json:"seed"`
+	// InputSpread and OutputSpread are the shares by which lengths vary around their means.
+	InputSpread  float64 `json:"input_spread,omitempty"`
+	OutputSpread float64 `json:"output_spread,omitempty"`
+	SharedPrefix int     `json:"shared_prefix,omitempty"`
+	Turns        int     `json:"turns,omitempty"`
+	ThinkTime    float64 `json:"think_time,omitempty"`
+	ReusePrompts bool    `json:"reuse_prompts,omitempty"`
+}
+
+// Points returns the closed-loop points, or else the open-loop ones.
+func (r *Record) Points() []Point {
+	if len(r.Latencies) > 0 {
+		return r.Latencies
+	}
+	return r.Rates
 }
 
 // StageStatus is how far a pipeline stage got.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -22,9 +21,6 @@ func (r *Record) Review() []string {
 	return warnings
 }
 
-// label names the point's load, as in "batch size 4".
-func (p *Point) label() string { return "batch size " + strconv.Itoa(p.BatchSize) }
-
 // drift compares the halves of latencies, which are in order of time. A few noisy
 // requests differ by 5% by chance, so the difference must also pass twice its error.
 func drift(latencies []float64) (change *float64, beyondNoise bool) {
@@ -40,24 +36,28 @@ func drift(latencies []float64) (change *float64, beyondNoise bool) {
 
 func (r *Record) reviewPoints() []string {
 	var warnings []string
-	for _, point := range r.Latencies {
+	for _, point := range r.Points() {
 		if !point.Valid {
 			warnings = append(warnings, fmt.Sprintf("The point at %s is invalid and feeds no answer: %s. %s",
-				point.label(), point.InvalidReason, remedyFor(&point)))
+				point.Label(), point.InvalidReason, remedyFor(&point)))
 			continue
 		}
-		if point.Drifting {
+		if point.Overloaded {
+			warnings = append(warnings, fmt.Sprintf(
+				"At %s the server is overloaded: it finished %.3g requests/s and its backlog kept growing, so the latencies depend on "+
+					"how long the point ran. Lower the rate.", point.Label(), *point.Throughput))
+		} else if point.Drifting && point.Arrival != "ramp" && point.Arrival != "trace" {
 			warnings = append(warnings, fmt.Sprintf(
 				"At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady. "+
-					"Stop other work on it, or raise --requests (sweep.requests).", point.label(), *point.LatencyDrift*100))
+					"Stop other work on it, or raise --requests (sweep.requests).", point.Label(), *point.LatencyDrift*100))
 		}
 		// Failed requests hold a worker without adding to throughput, so the law needs none.
-		if point.Failed == 0 && point.Throughput != nil && point.LatencyMean != nil {
-			inFlight := *point.Throughput * *point.LatencyMean
+		if point.BatchSize > 0 && point.Failed == 0 && point.Throughput != nil && point.LatencyMean != nil {
+			inFlight := *point.Throughput * (*point.LatencyMean + point.ThinkMean)
 			if math.Abs(inFlight/float64(point.BatchSize)-1) > tolerance {
 				warnings = append(warnings, fmt.Sprintf(
 					"At %s throughput times mean latency is %.2f, which breaks Little's law: the window was too short, "+
-						"or workers waited between requests. Raise --requests (sweep.requests).", point.label(), inFlight))
+						"or workers waited between requests. Raise --requests (sweep.requests).", point.Label(), inFlight))
 			}
 		}
 	}
@@ -67,7 +67,11 @@ func (r *Record) reviewPoints() []string {
 func remedyFor(point *Point) string {
 	switch errors := point.Errors; {
 	case errors[ClassClient] > 0:
-		return "Raise this machine's limits (ulimit -n), or lower the load."
+		return "Raise this machine's limits (ulimit -n, net.ipv4.ip_local_port_range), or lower the load."
+	case point.clientTooSlow():
+		return "Give bench more CPU, or lower the load."
+	case errors[ClassContextLength] > 0:
+		return "Lower --input-tokens (max_input_tokens), or give the server a longer context."
 	case errors[ClassTimeout] > 0:
 		return "Raise --timeout (sweep.timeout), or lower the load."
 	case errors[ClassRateLimited] > 0:
@@ -80,22 +84,16 @@ func remedyFor(point *Point) string {
 }
 
 func (r *Record) reviewCrossings() []string {
-	limits := []float64{headlineLimit}
-	if r.SLO != nil && r.SLO.Limit != headlineLimit {
-		limits = append(limits, r.SLO.Limit)
+	several := len(crossings(usablePoints(r.Latencies), headlineLimits)) > 1 ||
+		r.SLO != nil && len(crossings(usablePoints(r.Points()), r.SLO.All())) > 1
+	if !several {
+		return nil
 	}
-	var warnings []string
-	for _, limit := range limits {
-		if len(crossings(usablePoints(r.Latencies), limit)) > 1 {
-			warnings = append(warnings, fmt.Sprintf(
-				"The mean latency crosses %g s more than once; the answer is the first crossing. Raise --requests (sweep.requests) to lower the noise.", limit))
-		}
-	}
-	return warnings
+	return []string{"The figures cross the limit more than once; the answer is the first crossing. Raise --requests (sweep.requests) to lower the noise."}
 }
 
 func (r *Record) reviewForcedLength() []string {
-	ignored := slices.ContainsFunc(r.Latencies, func(p Point) bool { return p.Errors[ClassWrongLength] > 0 }) ||
+	ignored := slices.ContainsFunc(r.Points(), func(p Point) bool { return p.Errors[ClassWrongLength] > 0 }) ||
 		slices.ContainsFunc(r.Stress, func(a StressAttempt) bool { return a.Errors[ClassWrongLength] > 0 })
 	if !ignored || r.Workload.Output != "forced" {
 		return nil
@@ -106,17 +104,24 @@ func (r *Record) reviewForcedLength() []string {
 
 func (r *Record) reviewPrompts() []string {
 	var warnings []string
-	if slices.ContainsFunc(r.Latencies, func(p Point) bool { return p.TokenSource == TokensFromChunks }) {
+	if slices.ContainsFunc(r.Points(), func(p Point) bool { return p.TokenSource == TokensFromChunks }) {
 		warnings = append(warnings, "The server reports no usage and has no tokenizer route, so each chunk was counted as one token. "+
 			"Turn on its usage reports for exact token figures.")
+	}
+	sharesPrefixes := r.Workload.SharedPrefix > 0 || r.Workload.Turns > 1 || r.Workload.ReusePrompts
+	cached := func(p Point) bool { return p.CacheHitRate != nil && *p.CacheHitRate > 0.25 && p.Arrival != "trace" }
+	if i := slices.IndexFunc(r.Points(), cached); i >= 0 && !sharesPrefixes {
+		warnings = append(warnings, fmt.Sprintf(
+			"The server found %.0f%% of the prompts' tokens in its cache, which flatters the figures. Turn its prefix cache off, or use longer prompts.",
+			*r.Points()[i].CacheHitRate*100))
 	}
 	offLength := func(p Point) bool {
 		return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/float64(r.MaxInputTokens)-1) > 0.01
 	}
-	if i := slices.IndexFunc(r.Latencies, offLength); i >= 0 && r.Workload.Source == "synthetic" {
+	if i := slices.IndexFunc(r.Points(), offLength); i >= 0 && r.Workload.Source == "synthetic" && r.Workload.InputSpread == 0 && r.Workload.Turns < 2 {
 		warnings = append(warnings, fmt.Sprintf(
 			"The server counted %.1f tokens a prompt where %d were asked for. Compare runs by input_tokens_mean, or change --input-tokens (max_input_tokens).",
-			*r.Latencies[i].InputTokensMean, r.MaxInputTokens))
+			*r.Points()[i].InputTokensMean, r.MaxInputTokens))
 	}
 	return warnings
 }
@@ -129,17 +134,20 @@ func (r *Record) reviewSampleSizes() []string {
 		requests int
 	}{{"p90 and p99", 29}, {"p99", 299}} {
 		var thin []string
-		for _, point := range r.Latencies {
+		for _, point := range r.Points() {
 			if point.Valid && point.Requests > 0 && point.Requests-point.Failed < need.requests {
-				thin = append(thin, strconv.Itoa(point.BatchSize))
+				thin = append(thin, fmt.Sprintf("%.4g", point.Load()))
 			}
 		}
 		if len(thin) == 0 {
 			continue
 		}
 		where := ""
-		if len(thin) < len(r.Latencies) {
+		if len(thin) < len(r.Points()) {
 			where = " at batch size " + strings.Join(thin, ", ")
+			if len(r.Latencies) == 0 {
+				where = " at " + strings.Join(thin, ", ") + " requests/s"
+			}
 		}
 		return []string{fmt.Sprintf("Too few requests to bound %s%s: p90 needs 29 and p99 299. Raise --requests (sweep.requests).", need.figures, where)}
 	}

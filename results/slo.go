@@ -3,70 +3,245 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// headlineLimit is the mean latency behind throughput_3p7s.
-const headlineLimit = 3.7
+// SLO is the throughput at the chosen limits.
+type SLO struct {
+	// Limit is the mean latency allowed; zero if only Limits apply.
+	Limit float64 `json:"limit,omitempty"`
+	// Limits holds those on other figures, and Binding names the one that was reached first.
+	Limits  Limits `json:"limits,omitempty"`
+	Binding Figure `json:"binding,omitempty"`
+	// Throughput, and BatchSize or Rate, are interpolated and not rounded. Where they are nil, Reason says why.
+	Throughput *float64 `json:"throughput"`
+	BatchSize  *float64 `json:"batch_size"`
+	Rate       *float64 `json:"rate,omitempty"`
+	// Interval holds the ends of a 95% interval for Throughput. It covers the noise of
+	// the two points around the limit, not a bend of the curve between them.
+	Interval *[2]float64 `json:"interval,omitempty"`
+	// Goodput is the part of Throughput whose requests each met every limit.
+	Goodput *float64 `json:"goodput,omitempty"`
+	// AtLeast is the best throughput within the limits, when no measured figure passed one.
+	AtLeast *float64 `json:"at_least,omitempty"`
+	Reason  string   `json:"reason,omitempty"`
+}
+
+// All returns Limits together with the one on mean latency.
+func (s *SLO) All() Limits {
+	all := Limits{}
+	if maps.Copy(all, s.Limits); s.Limit > 0 {
+		all[MeanLatency] = s.Limit
+	}
+	return all
+}
+
+var headlineLimits = Limits{MeanLatency: 3.7}
 
 func (r *Record) deriveAnswers() {
-	slices.SortStableFunc(r.Latencies, func(a, b Point) int { return cmp.Compare(a.BatchSize, b.BatchSize) })
+	for _, points := range [][]Point{r.Latencies, r.Rates} {
+		slices.SortStableFunc(points, func(a, b Point) int { return cmp.Compare(a.Load(), b.Load()) })
+	}
 	r.Throughput3p7s = nil
-	if exact := answerAt(r.Latencies, headlineLimit).Throughput; exact != nil {
+	if exact := headlineLimits.Answer(r.Latencies).Throughput; exact != nil {
 		r.Throughput3p7s = new(math.Round(*exact*100) / 100)
 	}
-	if r.SLO != nil && r.SLO.Limit > 0 {
-		r.SLO = new(answerAt(r.Latencies, r.SLO.Limit))
+	if r.SLO != nil && len(r.SLO.All()) > 0 {
+		r.SLO = new(r.SLO.All().Answer(r.Points()))
 	}
 }
 
-// answerAt interpolates the batch size at which the mean latency reaches the limit.
-// By Little's law the throughput there is that batch size over the limit;
-// interpolating the throughputs would cut the corner of a concave curve.
-func answerAt(points []Point, limit float64) SLO {
-	answer := SLO{Limit: limit}
+// Answer finds the throughput at the limits from points in order of rising load. It
+// interpolates the load at which the first limit is reached. In a closed loop Little's law
+// then gives the throughput; interpolating throughputs would cut the corner of a concave curve.
+func (l Limits) Answer(points []Point) SLO {
+	answer := SLO{Limit: l[MeanLatency]}
+	if len(l) > 1 || answer.Limit == 0 {
+		answer.Limits = maps.Clone(l)
+		delete(answer.Limits, MeanLatency)
+	}
 	usable := usablePoints(points)
-	found := crossings(usable, limit)
-	switch {
-	case len(found) > 0:
-		answer.BatchSize, answer.Throughput = new(found[0]), new(found[0]/limit)
-	case len(points) == 0:
-		answer.Reason = "no point was measured"
-	case len(usable) == 0:
-		answer.Reason = "no point was valid"
-	case *usable[0].LatencyMean > limit:
-		answer.Reason = fmt.Sprintf("the mean latency is already %.3g s at batch size %d, over the limit of %g s",
-			*usable[0].LatencyMean, usable[0].BatchSize, limit)
-	default:
-		best := slices.MaxFunc(usable, func(a, b Point) int { return cmp.Compare(*a.Throughput, *b.Throughput) })
-		answer.AtLeast = new(*best.Throughput)
-		answer.Reason = fmt.Sprintf("every valid point, up to batch size %d, is within the limit of %g s",
-			usable[len(usable)-1].BatchSize, limit)
+	if found := crossings(usable, l); len(found) > 0 {
+		found[0].describe(&answer)
+		return answer
+	}
+	within := slices.DeleteFunc(slices.Clone(usable), func(p Point) bool {
+		usage, _, ok := l.Usage(&p)
+		return !ok || usage > 1 || p.Overloaded
+	})
+	if len(within) == 0 {
+		answer.Reason = l.whyNone(points, usable)
+		return answer
+	}
+	best := slices.MaxFunc(within, func(a, b Point) int { return cmp.Compare(*a.Throughput, *b.Throughput) })
+	answer.AtLeast = new(*best.Throughput)
+	answer.Reason = fmt.Sprintf("every valid point, up to %s, is within %s", within[len(within)-1].Label(), l)
+	if i := slices.IndexFunc(usable, func(p Point) bool { return p.Overloaded }); i >= 0 {
+		answer.Reason = fmt.Sprintf("the server is overloaded at %s, before any figure passes its limit", usable[i].Label())
 	}
 	return answer
 }
 
+func (l Limits) whyNone(points, usable []Point) string {
+	switch {
+	case len(points) == 0:
+		return "no point was measured"
+	case len(usable) == 0 && points[0].Arrival == "ramp":
+		return "a ramp holds no rate steady"
+	case len(usable) == 0:
+		return "no point was valid"
+	}
+	first := &usable[0]
+	for _, figure := range slices.Sorted(maps.Keys(l)) {
+		name := string(figure)
+		if figure == MeanLatency {
+			name = "the mean latency"
+		}
+		if value := first.Figure(figure); value == nil {
+			return name + " was not measured"
+		} else if *value > l[figure] {
+			return fmt.Sprintf("%s is already %.3g s at %s, over the limit of %g s", name, *value, first.Label(), l[figure])
+		}
+	}
+	return "the server is already overloaded at " + first.Label()
+}
+
 func usablePoints(points []Point) []Point {
 	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool {
-		return !p.Valid || p.LatencyMean == nil || p.Throughput == nil
+		return !p.Valid || p.LatencyMean == nil || p.Throughput == nil || p.Arrival == "ramp"
 	})
 }
 
-// crossings lists every batch size at which the line through the means meets the limit.
-func crossings(usable []Point, limit float64) []float64 {
-	var found []float64
-	for i, point := range usable {
-		mean := *point.LatencyMean
-		if mean == limit {
-			found = append(found, float64(point.BatchSize))
-		} else if i > 0 {
-			before := usable[i-1]
-			if (*before.LatencyMean-limit)*(mean-limit) < 0 {
-				share := (limit - *before.LatencyMean) / (mean - *before.LatencyMean)
-				found = append(found, float64(before.BatchSize)+share*float64(point.BatchSize-before.BatchSize))
-			}
+// crossing is a place on the line between two points where a figure meets its limit.
+type crossing struct {
+	low, high *Point
+	figure    Figure
+	limit     float64
+	// share runs from 0 at low to 1 at high.
+	share float64
+}
+
+// crossings lists every place where the points pass from within all limits to beyond one, or back.
+func crossings(usable []Point, limits Limits) []crossing {
+	var found []crossing
+	var before float64
+	for i := range usable {
+		point := &usable[i]
+		usage, _, ok := limits.Usage(point)
+		switch {
+		case !ok:
+			return found
+		case usage == 1 && !point.Overloaded:
+			found = append(found, crossing{low: point, high: point})
+		case i > 0 && (before-1)*(usage-1) < 0:
+			found = append(found, crossingBetween(&usable[i-1], point, limits))
+		}
+		// Past a rate that the server cannot keep up with, a longer run would break every limit.
+		if before = usage; point.Overloaded {
+			break
 		}
 	}
 	return found
+}
+
+func crossingBetween(low, high *Point, limits Limits) crossing {
+	var nearest crossing
+	for _, figure := range slices.Sorted(maps.Keys(limits)) {
+		from, to, limit := *low.Figure(figure), *high.Figure(figure), limits[figure]
+		if max(from, to) <= limit {
+			continue
+		}
+		// Of several limits, the one that counts is met nearest to the point that is within them.
+		share := (limit - from) / (to - from)
+		if nearest.low == nil || (share < nearest.share) == (to > from) {
+			nearest = crossing{low, high, figure, limit, share}
+		}
+	}
+	return nearest
+}
+
+func (c crossing) between(share float64, value func(*Point) float64) float64 {
+	return value(c.low) + share*(value(c.high)-value(c.low))
+}
+
+// throughputAt gives the throughput at a share of the way, if the limit were met there.
+func (c crossing) throughputAt(share float64) float64 {
+	if c.low.BatchSize == 0 {
+		// An overloaded point served less than it was offered, and so does the way to it.
+		return c.between(share, func(p *Point) float64 {
+			if p.OfferedRate == nil || p.Overloaded {
+				return *p.Throughput
+			}
+			return *p.OfferedRate * (1 - float64(p.Failed)/float64(max(p.Requests, 1)))
+		})
+	}
+	latency := c.limit
+	if c.figure != MeanLatency {
+		latency = c.between(share, func(p *Point) float64 { return *p.LatencyMean })
+	}
+	think := c.between(c.share, func(p *Point) float64 { return p.ThinkMean })
+	return c.between(share, (*Point).Load) / (latency + think)
+}
+
+func (c crossing) describe(answer *SLO) {
+	answer.Throughput, answer.Interval = new(c.throughputAt(c.share)), c.interval()
+	if load := c.between(c.share, (*Point).Load); c.low.BatchSize > 0 {
+		answer.BatchSize = &load
+	} else {
+		answer.Rate = &load
+	}
+	if len(answer.Limits) > 0 {
+		answer.Binding = c.figure
+	}
+	if c.low.Attainment != nil && c.high.Attainment != nil {
+		answer.Goodput = new(*answer.Throughput * c.between(c.share, func(p *Point) float64 { return *p.Attainment }))
+	}
+}
+
+// interval is Fieller's: the shares at which the line could meet the limit, given the
+// errors of its two ends. It is nil where the noise hides the line's slope.
+func (c crossing) interval() *[2]float64 {
+	lowErr, lowKnown := c.low.StdErr[c.figure]
+	highErr, highKnown := c.high.StdErr[c.figure]
+	if !lowKnown || !highKnown {
+		return nil
+	}
+	t := c.quantile(lowErr, highErr)
+	lowVar, highVar := t*t*lowErr*lowErr, t*t*highErr*highErr
+	offset := *c.low.Figure(c.figure) - c.limit
+	slope := *c.high.Figure(c.figure) - *c.low.Figure(c.figure)
+	// (offset + slope s)² = lowVar (1-s)² + highVar s², as a s² + 2 b s + k = 0.
+	a, b, k := slope*slope-lowVar-highVar, offset*slope+lowVar, offset*offset-lowVar
+	if a <= 0 {
+		return nil
+	}
+	root := math.Sqrt(max(b*b-a*k, 0))
+	one, other, estimate := c.throughputAt((-b-root)/a), c.throughputAt((-b+root)/a), c.throughputAt(c.share)
+	margin := 0.0
+	if c.low.BatchSize > 0 && c.figure != MeanLatency {
+		// The mean latency that Little's law divides by is then measured too.
+		margin = t * estimate * c.between(c.share, func(p *Point) float64 { return p.StdErr[MeanLatency] / *p.LatencyMean })
+	}
+	return &[2]float64{
+		max(estimate-math.Hypot(estimate-min(one, other), margin), 0),
+		estimate + math.Hypot(max(one, other)-estimate, margin),
+	}
+}
+
+// quantile is Student's t for 95%, with Welch's degrees of freedom.
+func (c crossing) quantile(lowErr, highErr float64) float64 {
+	var sum, spread float64
+	for point, weighted := range map[*Point]float64{c.low: (1 - c.share) * lowErr, c.high: c.share * highErr} {
+		variance := weighted * weighted
+		sum += variance
+		spread += variance * variance / float64(max(point.Requests-point.Failed-1, 1))
+	}
+	if spread == 0 {
+		return 0
+	}
+	return distuv.StudentsT{Sigma: 1, Nu: sum * sum / spread}.Quantile(0.975)
 }

@@ -11,8 +11,10 @@ import (
 // spread holds the four figures that a Point gives for each timing.
 type spread struct{ mean, p50, p90, p99 *float64 }
 
-// spreadOf sorts values in place.
+func (s spread) figures() (mean, p50, p90, p99 *float64) { return s.mean, s.p50, s.p90, s.p99 }
+
 func spreadOf(values []float64) spread {
+	values = slices.Clone(values)
 	slices.Sort(values)
 	return spread{meanOf(values), percentile(values, 50), percentile(values, 90), percentile(values, 99)}
 }
@@ -54,6 +56,22 @@ func standardError(values []float64) *float64 {
 			means[g] = *meanOf(values[g*len(values)/groups : (g+1)*len(values)/groups])
 		}
 		estimate = max(estimate, independentError(means))
+	}
+	return &estimate
+}
+
+// percentileError is half the distance between the order statistics one standard error
+// of rank to either side, widened as much as correlation widens the error of the mean.
+func percentileError(values []float64, p float64) *float64 {
+	ofMean := standardError(values)
+	if ofMean == nil {
+		return nil
+	}
+	ranks := math.Sqrt(p * (100 - p) / float64(len(values)))
+	low, high := max(p-ranks, 1e-9), min(p+ranks, 100)
+	estimate := (*percentile(values, high) - *percentile(values, low)) * ranks / (high - low)
+	if independent := independentError(values); independent > 0 {
+		estimate *= *ofMean / independent
 	}
 	return &estimate
 }

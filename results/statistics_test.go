@@ -66,7 +66,7 @@ func TestStraddlingRequestsCountByTheirShareInside(t *testing.T) {
 	coolDown := measured(21, 1)
 	coolDown.Phase = results.CoolDown
 	failed := &results.Sample{Phase: results.Measured, Start: 11, Latency: 7, Error: results.ClassServer, Detail: "boom"}
-	point := fold(results.Criteria{Latency: 3, MaxFailureRate: 0.5}, results.Window{Open: 10, Close: 20},
+	point := fold(results.Criteria{Limits: results.Limits{results.MeanLatency: 3}, MaxFailureRate: 0.5}, results.Window{Open: 10, Close: 20},
 		warmUp, measured(12, 2), measured(19, 4), failed, coolDown)
 
 	near(t, "throughput", point.Throughput, (0.5+1+0.25)/10, 1e-12)

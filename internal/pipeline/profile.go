@@ -18,7 +18,7 @@ func (j *job) profile(ctx context.Context) (err error) {
 	sweep := profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Requests: settings.Requests, Duration: settings.Duration,
 		Timeout: settings.Timeout, Repeats: settings.Repeats, Earlier: j.record.Latencies, OnPoint: j.savePoint,
-		Criteria: results.Criteria{Latency: settings.SLO.Seconds(), MaxFailureRate: settings.MaxFailureRate},
+		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
 	}
 	if attempts := j.record.Stress; len(attempts) > 0 {
 		sweep.Expected = time.Duration(attempts[len(attempts)-1].Percentiles["50"] * float64(time.Second))

@@ -1,0 +1,278 @@
+package profiles
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	// budget is the requests that a search for a mean may spend, with warm-up, cool-down
+	// and the caller's few probes. High percentiles and large batches get more.
+	budget = 600 - 8
+	// precision is the half-width of the interval, as a share of the answer, at which the search ends.
+	precision = 0.015
+	// tight is the relative standard error at which a point needs no more requests.
+	tight = 0.004
+	// fewest is the smallest window: fewer requests cannot show their own spread.
+	fewest = 8
+	// growth is the most that one step multiplies the load by.
+	growth = 4
+	// mostWindows ends a search on a server whose figures never settle.
+	mostWindows = 40
+)
+
+// search finds the load at which the limits are reached. It grows the load until a limit
+// is passed, closes in along the line between the points on either side, and then spends
+// its requests on those two. A point far from the limit is left after a few requests. Each
+// step follows from the points alone, so a search can be resumed.
+type search struct{ *meter }
+
+// bracket holds the first point beyond the limits and the one before it. Either may be nil.
+type bracket struct{ within, beyond *results.Point }
+
+// run returns the loads around the limit, for further repeats.
+func (s search) run(ctx context.Context) ([]float64, error) {
+	for range mostWindows {
+		next, more := s.next(s.points())
+		if !more {
+			break
+		}
+		if err := s.measure(ctx, next); err != nil {
+			return nil, err
+		}
+	}
+	var loads []float64
+	for _, point := range s.bracket(s.points()).ends() {
+		loads = append(loads, point.Load())
+	}
+	return loads, nil
+}
+
+func (b bracket) ends() []*results.Point {
+	return slices.DeleteFunc([]*results.Point{b.within, b.beyond}, func(p *results.Point) bool { return p == nil })
+}
+
+// usage is the share of its limits that a point takes; graded is false where only "beyond" is known.
+func (s search) usage(point *results.Point) (usage, stdErr float64, graded bool) {
+	usage, stdErr, measured := s.sweep.Criteria.Limits.Usage(point)
+	if !measured || !point.Valid || point.Overloaded && usage <= 1 {
+		return math.Inf(1), 0, false
+	}
+	return usage, stdErr, true
+}
+
+func (s search) bracket(points []results.Point) (b bracket) {
+	for i := range points {
+		if usage, _, _ := s.usage(&points[i]); usage > 1 {
+			b.beyond = &points[i]
+			break
+		}
+		b.within = &points[i]
+	}
+	return b
+}
+
+func (s search) next(points []results.Point) (step, bool) {
+	if len(points) == 0 {
+		return s.explore(points, s.firstLoad()), true
+	}
+	b := s.bracket(points)
+	load, found := 0.0, false
+	switch {
+	case b.beyond != nil && b.beyond.ClientAtFault():
+		return step{}, false
+	case b.beyond == nil:
+		load, found = s.higher(points)
+	case b.within == nil:
+		load, found = s.lower(b.beyond)
+	default:
+		load, found = s.inside(b)
+		found = found && (s.sized() || s.affordable(points, load) >= fewest)
+	}
+	if found && s.levels[load] == nil {
+		return s.explore(points, load), true
+	}
+	return s.refine(points, b)
+}
+
+// sized reports that the user has set the size of each point.
+func (s search) sized() bool { return s.sweep.Requests > 0 || s.sweep.Duration > 0 }
+
+// round gives a whole batch size, or a rate of three digits.
+func (s search) round(load float64) float64 {
+	if !s.sweep.openLoop() {
+		return math.Round(load)
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64)
+	return rounded
+}
+
+// firstLoad is one request in flight.
+func (s search) firstLoad() float64 {
+	if !s.sweep.openLoop() || s.sweep.Expected <= 0 {
+		return 1
+	}
+	return s.round(1 / s.sweep.Expected.Seconds())
+}
+
+// inFlight is the requests under way at a load.
+func (s search) inFlight(load float64) float64 {
+	if !s.sweep.openLoop() {
+		return load
+	}
+	return load * s.expected(load).Seconds()
+}
+
+func (s search) higher(points []results.Point) (float64, bool) {
+	last := &points[len(points)-1]
+	usage, _, _ := s.usage(last)
+	// A figure grows at most in step with a closed loop's load, so this much is surely needed.
+	least, most := last.Load()/usage, last.Load()*growth
+	ceiling := float64(s.sweep.MaxBatchSize)
+	if s.sweep.openLoop() {
+		// Latency shoots up near capacity, and an overloaded point is slow to drain.
+		least, most, ceiling = last.Load()*1.1, last.Load()*2, ceiling / *last.LatencyMean
+	}
+	load := most
+	if len(points) > 1 {
+		// The line from a point well below gives a slope that noise cannot spoil.
+		base := &points[max(slices.IndexFunc(points, func(p results.Point) bool { return p.Load() > last.Load()/2 })-1, 0)]
+		if before, _, _ := s.usage(base); usage > before {
+			load = last.Load() + (1-usage)*(last.Load()-base.Load())/(usage-before)
+		}
+	}
+	load = min(max(load*1.03, least), most)
+	if !s.sweep.openLoop() {
+		load = max(math.Ceil(load), last.Load()+1)
+		return min(load, ceiling), last.Load() < ceiling
+	}
+	return s.round(min(load, ceiling)), ceiling > last.Load()*1.05
+}
+
+// lower goes down only over rates, and only while requests still overlap.
+func (s search) lower(beyond *results.Point) (float64, bool) {
+	_, _, graded := s.usage(beyond)
+	return s.round(beyond.Load() / 2), s.sweep.openLoop() && (graded || beyond.Overloaded) && beyond.Load() > s.firstLoad()/5
+}
+
+// share is where the line between the bracket's ends meets the limit, from 0 to 1.
+func (s search) share(b bracket) (share float64, graded bool) {
+	low, _, _ := s.usage(b.within)
+	high, _, graded := s.usage(b.beyond)
+	if !graded || b.beyond.Overloaded {
+		return 0.5, false
+	}
+	return (1 - low) / (high - low), true
+}
+
+// inside picks a load within the bracket, unless a straight line is already good enough there.
+func (s search) inside(b bracket) (float64, bool) {
+	low, high := b.within.Load(), b.beyond.Load()
+	share, graded := s.share(b)
+	load := low + share*(high-low)
+	width := (high - low) / load
+	if s.sweep.openLoop() {
+		return s.round(low + min(max(share, 0.25), 0.75)*(high-low)), width > 0.08
+	}
+	// The error of a line grows with the distance from both ends.
+	straight := graded && share*(1-share)*width*width < 0.012
+	return min(max(math.Round(load), low+1), high-1), high-low > 1 && width > 0.05 && !straight
+}
+
+// affordable is how many measured requests the budget has left for a window at a load.
+func (s search) affordable(points []results.Point, load float64) int {
+	inFlight := max(s.inFlight(load), 1)
+	left := max(budget, 6*s.sweep.Criteria.Limits.LeastRequests(), int(15*inFlight))
+	if s.sweep.openLoop() {
+		left *= 3 // queueing makes an open loop far noisier
+	}
+	for _, point := range points {
+		left -= point.Sent
+	}
+	// A warm-up takes up to four requests a worker when it staggers twice, but not where the duration is known.
+	return left - int(3.5*inFlight) - 2
+}
+
+// explore sizes the first window at a load.
+func (s search) explore(points []results.Point, load float64) step {
+	if s.sized() {
+		return step{load: load, size: s.sweep.listedSize()}
+	}
+	least := max(fewest, min(s.sweep.Criteria.Limits.LeastRequests(), 30))
+	if s.sweep.openLoop() {
+		// A backlog needs several requests' time to show.
+		return step{load: load, size: windowSize{requests: max(2*least, 30, int(12*s.inFlight(load)))}}
+	}
+	return step{load: load, size: windowSize{requests: max(least, s.affordable(points, load)*3/5)}, enough: func(point *results.Point) bool {
+		return point.Requests >= least && s.settled(point)
+	}}
+}
+
+// settled says that more requests would not change what a growing point tells the search.
+func (s search) settled(point *results.Point) bool {
+	usage, stdErr, graded := s.usage(point)
+	if !graded {
+		// One failure among a few requests does not show that the share is too high.
+		return point.Failed == 0 || float64(point.Failed) > 2+2*s.sweep.Criteria.MaxFailureRate*float64(point.Requests)
+	}
+	return math.Abs(usage-1) > 0.03+2*stdErr || stdErr < tight*usage && point.Requests >= s.sweep.Criteria.Limits.LeastRequests()
+}
+
+// refine adds a window at the end of the bracket that adds most to the answer's error.
+func (s search) refine(points []results.Point, b bracket) (step, bool) {
+	if s.sized() {
+		return step{}, false
+	}
+	point, wanted := s.weakest(points, b)
+	if point == nil {
+		return step{}, false
+	}
+	affordable := s.affordable(points, point.Load())
+	// Half at a time, since the next requests may be better spent at the other end.
+	if affordable > 12*int(s.inFlight(point.Load()))+60 {
+		affordable /= 2
+	}
+	requests := min(max(wanted, fewest), affordable)
+	return step{load: point.Load(), size: windowSize{requests: requests}}, requests >= fewest
+}
+
+// weakest returns the point that most needs requests, and about how many; nil if none does.
+func (s search) weakest(points []results.Point, b bracket) (weakest *results.Point, wanted int) {
+	limits := s.sweep.Criteria.Limits
+	share, graded := 0.0, false
+	if len(b.ends()) == 2 {
+		share, graded = s.share(b)
+	}
+	answer := limits.Answer(points)
+	excess := math.Inf(1) // the interval's width over the wanted one
+	if answer.Interval != nil {
+		excess = (answer.Interval[1] - answer.Interval[0]) / 2 / *answer.Throughput / precision
+	}
+	best := 0.0
+	for _, point := range b.ends() {
+		usage, stdErr, known := s.usage(point)
+		if !known || point.Overloaded {
+			continue
+		}
+		if lacking := limits.LeastRequests() - (point.Requests - point.Failed); lacking > 0 && (usage < 1 || graded) {
+			return point, lacking
+		}
+		// Without a line, all that matters is the side of the limit that the point is on.
+		weight, unsure := 1.0, math.Abs(usage-1) < 2*stdErr
+		if graded {
+			if weight, unsure = share, excess > 1; point == b.within {
+				weight = 1 - share
+			}
+		}
+		// More requests cut a mean's variance by this much each.
+		if gain := weight * weight * stdErr * stdErr / float64(point.Requests); unsure && gain > best {
+			best, weakest = gain, point
+			wanted = int(float64(point.Requests) * min(1.2*excess*excess-1, 20))
+		}
+	}
+	return weakest, wanted
+}
