@@ -69,15 +69,18 @@ func (c *Client) Close() { c.transport.pooled.CloseIdleConnections() }
 func (c *Client) Send(ctx context.Context, request Request) Reply {
 	exchangeCtx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	call := c.newRequest(exchangeCtx, http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
+	arrivals := new(arrivals)
+	call := c.newRequest(arrivals.follow(exchangeCtx), http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
 	exchange := newExchange(c.options, request)
 	exchange.sent = time.Now()
+	arrivals.sent = exchange.sent
 	response, err := c.transport.RoundTrip(call)
 	if err == nil {
-		err = exchange.read(response, time.Now, hangUp)
+		err = exchange.read(response, arrivals.last, hangUp)
 		_ = response.Body.Close()
 	}
 	reply := exchange.reply(classify(ctx, err), time.Now())
+	reply.Sample.ReadLag = arrivals.meanWait().Seconds()
 	if reply.Sample.OK() && exchange.needsTokenizer() && !c.noTokenizer.Load() {
 		reply.recount = exchange.recountWith(c.countText)
 	}

@@ -19,7 +19,7 @@ const closeGrace = 100 * time.Millisecond
 var readBuffers = sync.Pool{New: func() any { return new([4096]byte) }}
 
 // read takes in a reply. arrival tells when the bytes last read came, and hangUp breaks off the read.
-func (x *exchange) read(response *http.Response, arrival func() time.Time, hangUp func()) error {
+func (x *exchange) read(response *http.Response, arrival func() time.Duration, hangUp func()) error {
 	x.status = response.StatusCode
 	if x.status/100 != 2 {
 		return statusFailure(response)
@@ -31,7 +31,7 @@ func (x *exchange) read(response *http.Response, arrival func() time.Time, hangU
 	for {
 		n, readErr := response.Body.Read(buffer[:])
 		if n > 0 {
-			x.now = max(x.now, arrival().Sub(x.sent))
+			x.now = max(x.now, arrival())
 			if err := body.feed(buffer[:n]); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"context"
 	"math"
 	"net"
 	"net/http"
@@ -37,11 +38,19 @@ func newTransport(options Options) *transport {
 	}
 	pooled.Protocols.SetHTTP1(true)
 	if options.Dial == nil {
-		pooled.DialContext, pooled.Proxy = new(net.Dialer).DialContext, http.ProxyFromEnvironment
+		pooled.DialContext, pooled.Proxy = dialStamped, http.ProxyFromEnvironment
 	}
 	oneShot := pooled.Clone()
 	oneShot.DisableKeepAlives = true
 	return &transport{pooled: pooled, oneShot: oneShot}
+}
+
+func dialStamped(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return withStamps(conn), nil
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
