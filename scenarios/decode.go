@@ -104,7 +104,7 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	items := n.Content
 	switch {
 	case n.Kind == yaml.SequenceNode:
-		if path == batchSizesKey && len(items) == 0 {
+		if takesAuto(path) && len(items) == 0 {
 			d.fail(n, path, "is empty; write auto or a list such as [1, 3, 5]")
 		}
 	case n.Kind == yaml.MappingNode && v.Type().Elem() == gpuType:
@@ -112,8 +112,8 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	case n.Kind == yaml.MappingNode:
 		d.fail(n, path, "must be a list such as [a, b], not a mapping")
 		return
-	case path == batchSizesKey && strings.EqualFold(n.Value, "auto"):
-	case path == batchSizesKey && !strings.ContainsAny(n.Value, "0123456789"):
+	case takesAuto(path) && strings.EqualFold(n.Value, "auto"):
+	case takesAuto(path) && !strings.ContainsAny(n.Value, "0123456789"):
 		d.fail(n, path, "must be auto or a list such as [1, 3, 5], not %s", quote(n.Value))
 		return
 	case v.Type().Elem().Kind() != reflect.String:
@@ -126,7 +126,9 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	default:
 		items = []*yaml.Node{n}
 	}
-	v.SetZero()
+	if v.SetZero(); path == ratesKey {
+		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	}
 	if len(items) > maxNodes {
 		d.fail(n, path, "has more than %d items; shorten it", maxNodes)
 		return

@@ -27,7 +27,7 @@ func Default() *Scenario {
 
 // normalize forgives the letter case of names from a fixed set, such as Q4_K_M.
 func (s *Scenario) normalize() {
-	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API} {
+	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API, &s.Sweep.Arrival} {
 		*name = strings.ToLower(strings.TrimSpace(*name))
 	}
 	for i, written := range s.Deploy.GPUs {
@@ -51,10 +51,12 @@ func (s *Scenario) fillDependentDefaults() {
 	}
 	if s.Workload.Output == "" {
 		s.Workload.Output = "forced"
-		if s.Workload.Dataset != "" {
+		if s.Workload.Dataset != "" || s.Workload.API == "predict" {
 			s.Workload.Output = "natural"
 		}
 	}
+	s.Workload.Stream = s.Workload.Stream && s.Workload.API != "predict"
+	s.fillSweepDefaults()
 	if params := &s.GenerationParams; s.Deploy.Target != "attach" {
 		fill(&params.Temperature, 1)
 		fill(&params.TopP, 1)
@@ -62,6 +64,23 @@ func (s *Scenario) fillDependentDefaults() {
 		fill(&params.TopK, 40)
 		fill(&params.PresencePenalty, 0)
 		fill(&params.FrequencyPenalty, 0)
+	}
+}
+
+func (s *Scenario) fillSweepDefaults() {
+	sweep := &s.Sweep
+	if sweep.Rates != nil && sweep.Arrival == "" {
+		if sweep.Arrival = "poisson"; sweep.Burstiness != 0 {
+			sweep.Arrival = "gamma"
+		}
+	}
+	if sweep.Arrival == "gamma" && sweep.Burstiness == 0 {
+		sweep.Burstiness = 0.5
+	}
+	// A file that sets limits of its own does not also get the default one.
+	_, fromFile := s.origins[""]
+	if _, written := s.origins["sweep.slo"]; fromFile && !written && len(sweep.Limits) > 0 {
+		sweep.SLO = 0
 	}
 }
 

@@ -67,7 +67,9 @@ func encode(v reflect.Value, path string) *yaml.Node {
 		return plain("null")
 	case kind == reflect.Pointer || kind == reflect.Interface:
 		return encode(v.Elem(), path)
-	case path == batchSizesKey && v.Len() == 0:
+	case path == ratesKey && v.IsNil():
+		return plain("null")
+	case takesAuto(path) && v.Len() == 0:
 		return plain("auto")
 	case kind == reflect.String:
 		return textNode(strings.ToValidUTF8(v.String(), "\uFFFD"))

@@ -14,14 +14,19 @@ var (
 	gpuType      = reflect.TypeFor[GPU]()
 	variantsType = reflect.TypeFor[[]Variant]()
 	setType      = reflect.TypeFor[[]Override]()
+	limitsType   = reflect.TypeFor[map[string]time.Duration]()
 	textMapType  = reflect.TypeFor[map[string]string]()
 )
 
 const (
 	batchSizesKey = "sweep.batch_sizes"
+	ratesKey      = "sweep.rates"
 	gpusKey       = "deploy.gpus"
 	variantsKey   = "variants"
 )
+
+// takesAuto reports whether the key is a list of loads, which may be auto instead.
+func takesAuto(path string) bool { return path == batchSizesKey || path == ratesKey }
 
 // key is a struct field as a file names it.
 type key struct {
@@ -75,7 +80,7 @@ func (s *Scenario) locate(path string) (field reflect.Value, entry string, ok bo
 			return field, path, false
 		}
 		field, path = field.FieldByIndex(k.Index), rest
-		if !more || rest != "" && field.Type() == textMapType {
+		if !more || rest != "" && (field.Type() == textMapType || field.Type() == limitsType) {
 			return field, rest, true
 		}
 	}

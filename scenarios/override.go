@@ -10,7 +10,10 @@ import (
 )
 
 // rivals are keys that exclude each other, so that an override of one clears the other.
-var rivals = map[string]string{"sweep.requests": "sweep.duration", "sweep.duration": "sweep.requests"}
+var rivals = map[string]string{
+	"sweep.requests": "sweep.duration", "sweep.duration": "sweep.requests",
+	batchSizesKey: ratesKey, ratesKey: batchSizesKey,
+}
 
 // ParseOverride reads "path=value", such as "sweep.slo=2s". Load checks the
 // path and the value, so that their problems come together with the file's.

@@ -34,6 +34,8 @@ func (s *Scenario) absolutize(target string, folderOf func(path string) string) 
 		s.Model = absolute(s.Model, folder)
 	}
 	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))
+	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
+	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))
 }
 
 // isLocalModel tells a path from a Hub repo: org/name is a path only if that folder exists.

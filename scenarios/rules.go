@@ -1,6 +1,6 @@
 package scenarios
 
-// The rules on values. A new key needs a tagged field in scenario.go, its rule here and a row in docs/scenarios.md.
+// The rules on values. A new key needs a tagged field in scenario.go, its rule here or in rules_load.go, and a row in docs/scenarios.md.
 
 import (
 	"cmp"
@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/servebench/servebench/gpu"
 )
@@ -48,6 +47,8 @@ var targetKeys = []struct {
 	{"deploy.env", deployed},
 	{"deploy.launcher", []string{"local"}},
 	{"deploy.url", []string{"attach", "kserve", "kubernetes"}},
+	{"deploy.replicas", []string{"attach"}},
+	{"deploy.ca_cert", []string{"attach", "kserve", "kubernetes"}},
 	{"deploy.sim", []string{"sim"}},
 	{"deploy.kubernetes", []string{"kserve", "kubernetes"}},
 }
@@ -91,8 +92,12 @@ func (c checker) cell(row []*Scenario) {
 	c.generationParams()
 	c.formatter()
 	c.workload()
+	c.prompts()
+	c.trace()
 	c.stress()
 	c.sweep()
+	c.rates()
+	c.limits()
 }
 
 func (c checker) model() {
@@ -136,7 +141,13 @@ func (c checker) deploy() {
 		}
 	}
 	if d.URL != "" {
-		c.url()
+		c.url("deploy.url", d.URL)
+	}
+	for i, address := range d.Replicas {
+		c.url(item("deploy.replicas", i), address)
+	}
+	if d.CACert != "" {
+		c.exists("deploy.ca_cert", d.CACert)
 	}
 	c.optionalTime("deploy.ready_timeout", d.ReadyTimeout)
 	c.optionalTime("deploy.sim.ttft", d.Sim.TTFT)
@@ -146,19 +157,18 @@ func (c checker) deploy() {
 }
 
 // url never repeats the address, which may hold credentials.
-func (c checker) url() {
-	text := c.Deploy.URL
+func (c checker) url(path, text string) {
 	if c.Deploy.Target != "attach" {
 		text = strings.ReplaceAll(text, "{service}", "service")
 	}
 	address, err := url.Parse(text)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
-		c.fail("deploy.url", "must be an http:// or https:// address, such as http://localhost:8000")
+		c.fail(path, "must be an http:// or https:// address, such as http://localhost:8000")
 		return
 	}
 	if address.Port() != "" {
 		port, err := strconv.ParseUint(address.Port(), 10, 16)
-		c.require(err == nil && port > 0, "deploy.url", "must have a port from 1 to 65535")
+		c.require(err == nil && port > 0, path, "must have a port from 1 to 65535")
 	}
 }
 
@@ -185,93 +195,4 @@ func (c checker) target(row []*Scenario) {
 	case slices.Contains(engines, d.Engine):
 		c.require(len(d.Command) == 0, "deploy.command", "is not used by engine %s; use engine command, or deploy.args", d.Engine)
 	}
-}
-
-func (c checker) generationParams() {
-	p := c.GenerationParams
-	c.notNegative("generation_params.temperature", p.Temperature)
-	if p.TopP != nil {
-		c.require(0 < *p.TopP && *p.TopP <= 1, "generation_params.top_p", "must be above 0 and at most 1, not %g", *p.TopP)
-	}
-	c.number("generation_params.min_p", p.MinP, 0, 1)
-	if p.TopK != nil {
-		c.count("generation_params.top_k", *p.TopK, -1, maxTokens) // servers take 0 or -1 for off
-	}
-	c.number("generation_params.presence_penalty", p.PresencePenalty, -2, 2)
-	c.number("generation_params.frequency_penalty", p.FrequencyPenalty, -2, 2)
-	for i, word := range p.StoppingWords {
-		c.require(word != "", item("generation_params.stopping_words", i), "is empty; remove it, or put the word in quotes")
-	}
-	c.count("generation_params.max_input_tokens", p.MaxInputTokens, 1, maxTokens)
-	c.count("generation_params.max_output_tokens", p.MaxOutputTokens, 1, maxTokens)
-	c.count("generation_params.best_of", p.BestOf, 1, 1024)
-}
-
-func (c checker) formatter() {
-	template := func(name, text string, allowed ...string) {
-		for _, found := range placeholder.FindAllString(text, maxProblems) {
-			c.oneOf("formatter."+name, found, "placeholder", allowed)
-		}
-	}
-	f := c.Formatter
-	template("memory_template", f.MemoryTemplate, "{bot_name}", "{memory}")
-	template("prompt_template", f.PromptTemplate, "{prompt}")
-	template("bot_template", f.BotTemplate, "{bot_name}", "{message}")
-	template("user_template", f.UserTemplate, "{user_name}", "{message}")
-	template("response_template", f.ResponseTemplate, "{bot_name}")
-}
-
-func (c checker) workload() {
-	w := c.Workload
-	if w.Dataset != "" {
-		c.exists("workload.dataset", w.Dataset)
-	}
-	c.oneOf("workload.output", w.Output, "output", outputs)
-	if w.API != "" {
-		c.oneOf("workload.api", w.API, "API", apis)
-	}
-	seen := map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
-		path := join("workload.headers", name)
-		if valid := headerName.FindString(name); valid != name || name == "" {
-			// The rest of the name may be a value that lost its colon, so it is not shown.
-			c.problems.add(c.origins.of(path), join("workload.headers", valid), "is not a header's name; use letters, digits and -, then a colon and a space")
-			continue
-		}
-		c.require(!strings.ContainsFunc(w.Headers[name], func(r rune) bool { return unicode.IsControl(r) && r != '\t' }),
-			path, "holds a line break or a control character, which HTTP forbids; remove it")
-		c.require(!seen[strings.ToLower(name)], path, "is also given in another letter case; keep one")
-		seen[strings.ToLower(name)] = true
-	}
-}
-
-func (c checker) stress() {
-	s := c.Stress
-	c.count("stress.requests", s.Requests, 1, maxRequests)
-	c.positiveTime("stress.timeout", s.Timeout)
-	c.count("stress.attempts", s.Attempts, 1, 1000)
-	c.optionalTime("stress.retry_delay", s.RetryDelay)
-	c.count("stress.max_failures", s.MaxFailures, 0, maxRequests)
-	c.count("stress.concurrency", s.Concurrency, 1, maxBatchSize)
-}
-
-func (c checker) sweep() {
-	s := c.Sweep
-	seen := map[int]bool{}
-	for i, size := range s.BatchSizes {
-		if c.origins[item(batchSizesKey, i)].reported {
-			continue
-		}
-		c.count(batchSizesKey, size, 1, maxBatchSize)
-		c.require(!seen[size], batchSizesKey, "lists %d twice; keep one, and use repeats to measure again", size)
-		seen[size] = true
-	}
-	c.count("sweep.max_batch_size", s.MaxBatchSize, 1, maxBatchSize)
-	c.count("sweep.requests", cmp.Or(s.Requests, 1), 1, maxRequests)
-	c.optionalTime("sweep.duration", s.Duration)
-	c.require(s.Requests == 0 || s.Duration == 0, "sweep.duration", "cannot be given together with requests; keep one")
-	c.positiveTime("sweep.timeout", s.Timeout)
-	c.positiveTime("sweep.slo", s.SLO)
-	c.count("sweep.repeats", s.Repeats, 1, 1000)
-	c.number("sweep.max_failure_rate", &s.MaxFailureRate, 0, 1)
 }

@@ -51,6 +51,10 @@ type Deploy struct {
 	Args   []string `yaml:"args,omitempty"`
 	GPUs   []GPU    `yaml:"gpus,omitempty"`
 	URL    string   `yaml:"url,omitempty"`
+	// Replicas are further servers that share the load with the one at URL.
+	Replicas []string `yaml:"replicas,omitempty"`
+	// CACert is a PEM file of authorities to trust beside the system's.
+	CACert string `yaml:"ca_cert,omitempty"`
 	// Launcher precedes the engine's arguments, in place of its program.
 	Launcher []string `yaml:"launcher,omitempty"`
 	// Command is the whole command line of engine command.
@@ -140,6 +144,21 @@ type Formatter struct {
 type Workload struct {
 	// Dataset is a file of prompts; without one they are synthetic.
 	Dataset string `yaml:"dataset,omitempty"`
+	// Trace is a file of request times and lengths to replay, TraceSpeed times as fast, from TraceStart to TraceEnd.
+	Trace      string        `yaml:"trace,omitempty"`
+	TraceSpeed float64       `yaml:"trace_speed,omitempty"`
+	TraceStart time.Duration `yaml:"trace_start,omitempty"`
+	TraceEnd   time.Duration `yaml:"trace_end,omitempty"`
+	// InputSpread and OutputSpread vary the lengths evenly by that share to either side.
+	InputSpread  float64 `yaml:"input_spread,omitempty"`
+	OutputSpread float64 `yaml:"output_spread,omitempty"`
+	// SharedPrefix is the number of tokens with which all prompts begin.
+	SharedPrefix int `yaml:"shared_prefix,omitempty"`
+	// Turns makes each request the start of a conversation, with ThinkTime between its turns.
+	Turns     int           `yaml:"turns,omitempty"`
+	ThinkTime time.Duration `yaml:"think_time,omitempty"`
+	// ReusePrompts leaves out the salt that keeps a server's cache from knowing a prompt.
+	ReusePrompts bool `yaml:"reuse_prompts,omitempty"`
 	// Output is forced or natural; the default is natural for a dataset and else forced.
 	Output string `yaml:"output,omitempty"`
 	// API is completions, chat or predict; when empty it is completions if the server has it.
@@ -147,6 +166,8 @@ type Workload struct {
 	Stream  bool              `yaml:"stream"`
 	Seed    int64             `yaml:"seed"`
 	Headers map[string]string `yaml:"headers,omitempty"`
+	// ExtraBody adds fields to each request; a null removes one of ours.
+	ExtraBody map[string]any `yaml:"extra_body,omitempty"`
 }
 
 // Stress sets up the stress check.
@@ -166,11 +187,18 @@ type Sweep struct {
 	// BatchSizes is nil for auto, which searches for the limit.
 	BatchSizes   []int `yaml:"batch_sizes"`
 	MaxBatchSize int   `yaml:"max_batch_size"`
+	// Rates makes the sweep an open loop. It is empty but not nil for auto, which searches for the limit.
+	Rates []float64 `yaml:"rates,omitempty"`
+	// Arrival is poisson, constant, gamma or ramp. Burstiness is gamma's shape.
+	Arrival    string  `yaml:"arrival,omitempty"`
+	Burstiness float64 `yaml:"burstiness,omitempty"`
 	// Requests or Duration sizes each point. With neither, listed points take 200 requests and a search decides for itself.
 	Requests int           `yaml:"requests,omitempty"`
 	Duration time.Duration `yaml:"duration,omitempty"`
 	Timeout  time.Duration `yaml:"timeout"`
-	// SLO is the limit on mean latency.
+	// Limits are on other figures, such as ttft_p99. All hold together with SLO.
+	Limits map[string]time.Duration `yaml:"limits,omitempty"`
+	// SLO is the limit on mean latency. Beside Limits it may be zero, for none.
 	SLO     time.Duration `yaml:"slo"`
 	Repeats int           `yaml:"repeats"`
 	// MaxFailureRate is the share of failed requests past which a point is invalid.

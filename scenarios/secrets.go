@@ -46,7 +46,7 @@ func (s *Scenario) Secrets() []string {
 type redactor struct{ found []string }
 
 func (r *redactor) scenario(s *Scenario) {
-	for _, address := range []*string{&s.Model, &s.Deploy.URL, &s.Publish.S3, &s.Workload.Dataset} {
+	for _, address := range []*string{&s.Model, &s.Deploy.URL, &s.Publish.S3, &s.Workload.Dataset, &s.Workload.Trace} {
 		*address = r.urls(*address)
 	}
 	for _, arguments := range [][]string{s.Deploy.Args, s.Deploy.Launcher, s.Deploy.Command} {
@@ -57,9 +57,27 @@ func (r *redactor) scenario(s *Scenario) {
 			values[name] = r.named(name, value)
 		}
 	}
+	for i, address := range s.Deploy.Replicas {
+		s.Deploy.Replicas[i] = r.urls(address)
+	}
 	r.freeForm(s.Deploy.Kubernetes.Patch)
+	r.body(s.Workload.ExtraBody)
 	for _, set := range s.sets() {
 		*set = rewrite(*set, r.scenario)
+	}
+}
+
+// body hides the fields with a secret's name, at any depth.
+func (r *redactor) body(fields map[string]any) {
+	for name, value := range fields {
+		switch value := value.(type) {
+		case string:
+			if isSecretName(name) {
+				fields[name] = r.hide(value)
+			}
+		case map[string]any:
+			r.body(value)
+		}
 	}
 }
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,15 +18,16 @@ import (
 // attachFlags are shared by the commands that load a server that is already running.
 // They fill a scenario, so that there is one validation and one request path.
 type attachFlags struct {
-	scenario *scenarios.Scenario
-	output   outputFlags
-	headers  []string
+	scenario      *scenarios.Scenario
+	output        outputFlags
+	urls, headers []string
+	extraBody     string
 	// flagOf names the flag behind each scenario key, for error messages.
 	flagOf map[string]string
 }
 
 // flagAliases are the names that users know from vllm bench serve.
-var flagAliases = map[string]string{"base-url": "url", "num-prompts": "requests"}
+var flagAliases = map[string]string{"base-url": "url", "num-prompts": "requests", "request-rate": "rates"}
 
 func newAttachFlags(cmd *cobra.Command) *attachFlags {
 	a := &attachFlags{scenario: scenarios.Default(), flagOf: map[string]string{}}
@@ -37,7 +40,8 @@ func newAttachFlags(cmd *cobra.Command) *attachFlags {
 		}
 		return pflag.NormalizedName(name)
 	})
-	flags.StringVar(&s.Deploy.URL, a.key("url", "deploy.url"), "", "the server, with or without /v1; its key comes from OPENAI_API_KEY")
+	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "the server, with or without /v1; its key comes from OPENAI_API_KEY. Repeat it for replicas")
+	a.key("url", "deploy.replicas")
 	_ = cmd.MarkFlagRequired("url")
 	flags.StringVar(&s.Model, a.key("model", "model"), "", "model to ask for (default: the server's first)")
 	return a
@@ -53,7 +57,7 @@ func (a *attachFlags) key(flag, path string) string {
 func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	workload, params := &a.scenario.Workload, &a.scenario.GenerationParams
 	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "completions, chat or predict (default completions)")
-	flags.BoolVar(&workload.Stream, "stream", workload.Stream, "stream the replies, which gives TTFT, TPOT and ITL")
+	flags.BoolVar(&workload.Stream, a.key("stream", "workload.stream"), workload.Stream, "stream the replies, which gives TTFT, TPOT and ITL")
 	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in a prompt")
 	flags.IntVar(&params.MaxOutputTokens, a.key("output-tokens", "generation_params.max_output_tokens"), params.MaxOutputTokens, "tokens in a reply")
 	flags.IntVar(&params.BestOf, a.key("best-of", "generation_params.best_of"), params.BestOf, "replies sampled for each request")
@@ -61,6 +65,13 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "forced or natural reply length (default: natural for a dataset, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "seed of the prompts")
 	flags.StringArrayVar(&a.headers, a.key("header", "workload.headers"), nil, `extra header, as "Name: value"; repeatable`)
+
+	flags.StringVar(&a.extraBody, a.key("extra-body", "workload.extra_body"), "", "JSON object of further request fields; null removes one")
+	flags.StringVar(&a.scenario.Deploy.CACert, a.key("ca-cert", "deploy.ca_cert"), "", "PEM file of a private certificate authority")
+	flags.Float64Var(&workload.InputSpread, a.key("input-spread", "workload.input_spread"), 0, "share by which prompt lengths vary to either side, such as 0.2")
+	flags.Float64Var(&workload.OutputSpread, a.key("output-spread", "workload.output_spread"), 0, "the same for reply lengths")
+	flags.IntVar(&workload.SharedPrefix, a.key("shared-prefix", "workload.shared_prefix"), 0, "tokens with which all prompts begin")
+	flags.BoolVar(&workload.ReusePrompts, "reuse-prompts", false, "send prompts without a salt, so that a cache may know them")
 
 	const unsent = " (default: not sent)"
 	flags.Var(newOptional(&params.Temperature), a.key("temperature", "generation_params.temperature"), "sampling temperature"+unsent)
@@ -77,6 +88,11 @@ func (a *attachFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	if a.scenario.Workload.Headers, err = parseHeaders(a.headers); err != nil {
 		return failure.Input("%w", err)
 	}
+	if a.scenario.Workload.ExtraBody, err = parseExtraBody(a.extraBody); err != nil {
+		return failure.Input("%w", err)
+	}
+	urls := splitURLs(a.urls)
+	a.scenario.Deploy.URL, a.scenario.Deploy.Replicas = urls[0], urls[1:]
 	if err := a.scenario.Validate(); err != nil {
 		return a.inFlagTerms(err)
 	}
@@ -85,20 +101,24 @@ func (a *attachFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	})
 }
 
+// inFlagTerms rewrites the scenario's keys in an error as the flags that set them.
 func (a *attachFlags) inFlagTerms(err error) error {
 	problems, ok := errors.AsType[scenarios.Problems](err)
 	if !ok {
 		return err
 	}
-	for i, problem := range problems {
-		for path, flag := range a.flagOf {
-			if rest, found := strings.CutPrefix(problem.Path, path); found && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-				problems[i].Path = "--" + flag
-			}
-			if strings.Contains(path, ".") {
-				problems[i].Message = strings.ReplaceAll(problems[i].Message, path, "--"+flag)
-			}
+	key := regexp.MustCompile(`\b[a-z_]+\.[a-z_]+`)
+	asFlag := func(path string) string {
+		if flag, found := a.flagOf[path]; found {
+			return "--" + flag
 		}
+		return path
+	}
+	for i, problem := range problems {
+		if flag := asFlag(cmp.Or(key.FindString(problem.Path), problem.Path)); strings.HasPrefix(flag, "--") {
+			problems[i].Path = flag
+		}
+		problems[i].Message = key.ReplaceAllStringFunc(problem.Message, asFlag)
 	}
 	return problems
 }

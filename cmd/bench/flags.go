@@ -1,14 +1,17 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/servebench/servebench/scenarios"
 )
@@ -70,10 +73,10 @@ func parseNumber[T int | float64](text string) (T, error) {
 	return T(number), nil
 }
 
-// newLevels reads a list such as 1,3,5, or auto, which leaves the target nil.
+// newLevels reads a list such as 1,3,5, or auto, which leaves the target empty.
 func newLevels[T int | float64](target *[]T, initial string) pflag.Value {
 	return &parsedValue{kind: "list", text: initial, parse: func(text string) error {
-		if *target = nil; strings.EqualFold(text, "auto") {
+		if *target = []T{}; strings.EqualFold(text, "auto") {
 			return nil
 		}
 		for field := range strings.SplitSeq(text, ",") {
@@ -101,4 +104,46 @@ func parseHeaders(lines []string) (map[string]string, error) {
 		headers[strings.TrimSpace(line[:split])] = strings.TrimSpace(line[split+1:])
 	}
 	return headers, nil
+}
+
+// splitURLs also splits one flag's list, at each comma that another URL follows.
+func splitURLs(values []string) []string {
+	separator := regexp.MustCompile(`\s*,\s*(https?://)`)
+	var urls []string
+	for _, value := range values {
+		urls = append(urls, strings.Split(separator.ReplaceAllString(value, "\x00$1"), "\x00")...)
+	}
+	return urls
+}
+
+func parseExtraBody(text string) (fields map[string]any, err error) {
+	if text == "" {
+		return nil, nil
+	}
+	// JSON is YAML, whose reader keeps a large whole number, such as a seed, exact.
+	if !json.Valid([]byte(text)) || yaml.Unmarshal([]byte(text), &fields) != nil {
+		return nil, errors.New(`--extra-body must be a JSON object, such as '{"repetition_penalty": 1.1}'`)
+	}
+	return fields, nil
+}
+
+// newLimits reads figure=duration, one or several to a flag.
+func newLimits(target *map[string]time.Duration) pflag.Value {
+	return &parsedValue{kind: "figure=duration", parse: func(text string) error {
+		for limit := range strings.SplitSeq(text, ",") {
+			figure, value, found := strings.Cut(strings.Replace(limit, "<=", "=", 1), "=")
+			if !found {
+				return errors.New("write it as ttft_p99=500ms")
+			}
+			duration, err := scenarios.ParseDuration(value)
+			if err != nil {
+				return err
+			}
+			if *target == nil {
+				*target = map[string]time.Duration{}
+			}
+			(*target)[strings.ToLower(strings.TrimSpace(figure))] = duration
+		}
+		return nil
+	}}
 }

@@ -67,6 +67,6 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newStressCommand(), newSweepCommand(), newReportCommand(), newSimCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newStressCommand(), newSweepCommand(), newRenderCommand(), newReportCommand(), newSimCommand(), newVersionCommand())
 	return root
 }

@@ -66,7 +66,7 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 	}
 	// A run that measured nothing has only its error to show.
 	for _, run := range runs {
-		if len(run.Record.Stress)+len(run.Record.Latencies) > 0 {
+		if len(run.Record.Stress)+len(run.Record.Points()) > 0 {
 			return printTables(out, runs, reportDir)
 		}
 	}

@@ -26,8 +26,9 @@ func (j *job) check() error {
 		return failure.Input("this version cannot judge requirements; remove gate from the scenario")
 	case s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl):
 		return failure.Input("OPENAI_API_KEY holds a line break or another control character; set it to the key alone")
-	case s.Workload.Dataset != "" || s.Workload.API == "predict":
-		return failure.Input("this version sends synthetic prompts to completions or chat")
+	}
+	if err := j.loadWorkload(); err != nil {
+		return err
 	}
 	spec, err := j.spec()
 	if err != nil {

@@ -27,8 +27,9 @@ func (j *job) spec() (deploy.Spec, error) {
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: s.Deploy.Env,
 		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout,
 		MaxBatchSize: j.largestBatch(), BestOf: s.GenerationParams.BestOf,
-		MaxInputTokens: s.GenerationParams.MaxInputTokens, MaxOutputTokens: s.GenerationParams.MaxOutputTokens,
+		PrefixCache: s.Workload.SharedPrefix > 0 || s.Workload.Turns > 1 || s.Workload.ReusePrompts || s.Workload.Trace != "",
 	}
+	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
 	var err error
 	if s.Deploy.Target == "sim" {
 		spec.Sim, err = j.simConfig()
@@ -81,20 +82,26 @@ func (j *job) simConfig() (sim.Config, error) {
 	return config, nil
 }
 
-func (j *job) template(context.Context) error {
+// serverCommand is the command line without its secrets; nil for a target that runs none.
+func (j *job) serverCommand() ([]string, error) {
 	spec, err := j.spec()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	command, err := deploy.Render(spec)
+	for i := range command {
+		command[i] = j.secrets.hide(command[i])
+	}
+	return command, err
+}
+
+func (j *job) template(context.Context) error {
+	command, err := j.serverCommand()
 	if err != nil {
 		return err
 	}
 	if command == nil {
-		return skip("target " + spec.Target + " runs no program")
-	}
-	for i := range command {
-		command[i] = j.secrets.hide(command[i])
+		return skip("target " + j.scenario.Deploy.Target + " runs no program")
 	}
 	j.record.Environment.ServerCommand = command
 	j.log.Debug("template: " + strings.Join(command, " "))
@@ -124,7 +131,7 @@ func (j *job) deploy(ctx context.Context) error {
 	j.onTeardown(j.deployment.Stop)
 	j.record.Environment.EngineVersion = j.deployment.EngineVersion()
 	return j.watchingServer(func(ctx context.Context) error {
-		if err := j.connect(ctx, j.deployment.URL(), j.ownServerKey()); err != nil {
+		if err := j.connect(ctx, []string{j.deployment.URL()}, j.ownServerKey()); err != nil {
 			return err
 		}
 		j.describeServer(ctx)

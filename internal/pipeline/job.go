@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -42,6 +43,8 @@ type job struct {
 	// notes are the warnings that do not follow from the record's figures.
 	notes []string
 
+	workload   *workload.Workload
+	prompts    prompts
 	model      model
 	deployment deploy.Deployment
 	server     *server
@@ -123,7 +126,7 @@ func (j *job) execute(ctx context.Context) error {
 		err = j.keep(ctx)
 	}
 	if j.server != nil {
-		j.server.client.Close()
+		j.server.close()
 	}
 	teardownErr := j.teardown(ctx)
 	j.conclude(err, teardownErr)

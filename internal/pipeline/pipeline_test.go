@@ -32,7 +32,7 @@ func TestOnlyTheServersFailuresCountAgainstTheModel(t *testing.T) {
 		{map[results.ErrorClass]int{results.ClassConnect: 4}, results.OutcomeNotMeasured},
 		{map[results.ErrorClass]int{results.ClassClient: 1}, results.OutcomeNotMeasured},
 	} {
-		if got := OutcomeOf(blame(c.classes, 4, "failed")); got != c.want {
+		if got := OutcomeOf(blame(c.classes[results.ClassClient] > 0, c.classes, 4, "failed")); got != c.want {
 			t.Errorf("%v of 4 requests: outcome %s, want %s", c.classes, got, c.want)
 		}
 	}

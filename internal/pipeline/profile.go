@@ -5,25 +5,32 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
 
-func (j *job) profile(ctx context.Context) (err error) {
-	settings := j.scenario.Sweep
+func (j *job) profile(ctx context.Context) error {
+	settings, workload := j.scenario.Sweep, j.scenario.Workload
 	if settings.Skip {
 		return skip("no sweep was asked for")
 	}
-	subject := j.subject(ctx)
-	sweep := profiles.Sweep{
-		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Requests: settings.Requests, Duration: settings.Duration,
-		Timeout: settings.Timeout, Repeats: settings.Repeats, Earlier: j.record.Latencies, OnPoint: j.savePoint,
-		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
-	}
-	if attempts := j.record.Stress; len(attempts) > 0 {
-		sweep.Expected = time.Duration(attempts[len(attempts)-1].Percentiles["50"] * float64(time.Second))
-	} else if sweep.Expected, err = j.probe(ctx, subject); err != nil {
+	expected, err := j.probe(ctx)
+	if err != nil {
 		return err
+	}
+	subject, err := j.subject(ctx, true)
+	if err != nil {
+		return err
+	}
+	sweep := profiles.Sweep{
+		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
+		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
+		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
+		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
+		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint,
+		// The load is steady only once the first conversations have ended.
+		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
 	}
 	points, err := sweep.Run(ctx, subject)
 	if err != nil {
@@ -31,21 +38,65 @@ func (j *job) profile(ctx context.Context) (err error) {
 	}
 	for _, point := range points {
 		if !point.Valid {
-			return blame(point.Errors, point.Requests, fmt.Sprintf("the point at batch size %d is invalid: %s", point.BatchSize, point.InvalidReason))
+			return blame(point.ClientAtFault(), point.Errors, point.Requests,
+				fmt.Sprintf("the point at %s is invalid: %s", point.Label(), point.InvalidReason))
 		}
 	}
 	return nil
 }
 
+// probe makes sure that the server takes our requests, and returns a lone one's duration if it is known.
+func (j *job) probe(ctx context.Context) (duration time.Duration, err error) {
+	if attempts := j.record.Stress; j.prompts.accepted {
+		return time.Duration(attempts[len(attempts)-1].Percentiles["50"] * float64(time.Second)), nil
+	}
+	j.report("sending a first request", 0)
+	probes := 0
+	err = j.negotiate(ctx, func(subject profiles.Subject) error {
+		probes++
+		sample := j.sendAlone(ctx, subject.Source(fmt.Sprint("probe-", probes), 0))
+		if refusal := profiles.Refusal(&sample); refusal != nil {
+			return refusal
+		}
+		if sample.OK() {
+			duration = time.Duration(sample.Latency * float64(time.Second))
+		}
+		return ctx.Err()
+	})
+	return duration, err
+}
+
 func (j *job) savePoint(all []results.Point, latest results.Point) error {
-	j.record.Latencies = all
+	if latest.Rate > 0 {
+		j.record.Rates = all
+	} else {
+		j.record.Latencies = all
+	}
 	summary := "invalid"
 	if latest.Valid {
-		summary = fmt.Sprintf("%.3g requests/s, mean latency %.3g s", *latest.Throughput, *latest.LatencyMean)
+		summary = fmt.Sprintf("served %.4g requests/s at a mean latency of %.3g s", *latest.Throughput, *latest.LatencyMean)
+	}
+	if latest.Overloaded {
+		summary += ", overloaded"
 	}
 	if j.record.Simulated {
 		summary += " (simulated)"
 	}
-	j.log.Info(fmt.Sprintf("profile: batch size %d, %s", latest.BatchSize, summary), "requests", latest.Requests, "failed", latest.Failed)
+	j.log.Info(fmt.Sprintf("profile: %s, %s", latest.Label(), summary), "requests", latest.Requests, "failed", latest.Failed)
 	return j.save()
+}
+
+func (j *job) watch(progress profiles.Progress) {
+	status := fmt.Sprintf("%s, %d", progress.Label, progress.Done)
+	if progress.Total > 0 {
+		status += fmt.Sprintf(" of %d", progress.Total)
+	}
+	status += " requests"
+	if progress.Failed > 0 {
+		status += fmt.Sprintf(", %d failed", progress.Failed)
+	}
+	if progress.Done == 0 && progress.Sample != nil && progress.Sample.Phase == results.WarmUp {
+		status = progress.Label + ", warming up"
+	}
+	j.report(status, progress.Remaining)
 }

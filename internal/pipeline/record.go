@@ -18,25 +18,29 @@ import (
 )
 
 func (j *job) newRecord() results.Record {
-	s := j.scenario
+	s, w := j.scenario, j.scenario.Workload
 	developer := developerName()
 	internal := strings.FieldsFunc(os.Getenv("BENCH_INTERNAL_DEVELOPERS"), func(r rune) bool { return r == ',' || r == ' ' })
 	record := results.Record{
 		Status: results.Pending, Timestamp: time.Now().UTC().Truncate(time.Second),
-		Simulated: s.Deploy.Target == "sim" || j.server != nil && j.server.model.Simulated != nil, Setup: setupOf(s),
+		Simulated: s.Deploy.Target == "sim" || j.server != nil && j.server.simulated, Setup: setupOf(s),
 		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
 		ModelRepo: j.repoName(), ModelName: s.ModelName,
 		GenerationParams: results.GenerationParams(s.GenerationParams), Formatter: new(results.Formatter(s.Formatter)),
 		Workload: results.Workload{
-			Source: "synthetic", API: j.api(), Stream: s.Workload.Stream,
-			Output: s.Workload.Output, Seed: s.Workload.Seed,
+			Source: j.workload.Name(), API: j.api(), Stream: w.Stream, Output: w.Output, Seed: w.Seed,
+			InputSpread: w.InputSpread, OutputSpread: w.OutputSpread, SharedPrefix: w.SharedPrefix,
+			Turns: w.Turns, ThinkTime: w.ThinkTime.Seconds(), ReusePrompts: w.ReusePrompts,
 		},
 		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},
 	}
 	if !s.Sweep.Skip {
-		record.SLO = &results.SLO{Limit: s.Sweep.SLO.Seconds()}
+		record.SLO = &results.SLO{Limit: s.Sweep.SLO.Seconds(), Limits: results.Limits{}}
+		for figure, limit := range s.Sweep.Limits {
+			record.SLO.Limits[results.Figure(figure)] = limit.Seconds()
+		}
 	}
-	record.Environment.WorkloadHash = workloadHash(&record)
+	record.Environment.WorkloadHash = j.workloadHash(record.Workload)
 	return record
 }
 
@@ -53,6 +57,9 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 	setup := results.Setup{Scenario: s.Name, Target: s.Deploy.Target, Engine: s.Deploy.Engine, URL: publicURL(s.Deploy.URL)}
 	if s.Deploy.Target != "attach" {
 		setup.Quantization = s.Quantize.Mode
+	}
+	if others := len(s.Deploy.Replicas); others > 0 {
+		setup.Replicas = others + 1
 	}
 	if len(s.Variants) > 0 {
 		setup.Variant = s.Variants[0].Name
@@ -73,9 +80,12 @@ func developerName() string {
 	return ""
 }
 
-// workloadHash covers what shapes the requests, and not the salt.
-func workloadHash(record *results.Record) string {
-	encoded, _ := json.Marshal([]any{record.Workload, record.GenerationParams}) // validated, so it encodes
+// workloadHash covers what shapes the requests, and not the salt or a file's name.
+func (j *job) workloadHash(sent results.Workload) string {
+	s := j.scenario
+	sent.Source = j.workload.Digest()
+	parts := []any{sent, s.GenerationParams, s.Workload.ExtraBody, s.Formatter, s.Workload.TraceSpeed, s.Workload.TraceStart, s.Workload.TraceEnd}
+	encoded, _ := json.Marshal(parts) // validated, so it encodes
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

@@ -39,6 +39,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err := j.check(); err != nil {
 		return nil, j.labelled(err)
 	}
+	if j.workloadHash(run.Record.Workload) != run.Record.Environment.WorkloadHash {
+		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", j.workload.Name())
+	}
 	if err := j.attach(ctx); err != nil {
 		return nil, j.labelled(err)
 	}
@@ -47,10 +50,11 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	}
 	record := &run.Record
 	record.Status, record.Outcome, record.Stages = results.Pending, "", nil
-	if len(record.Latencies) > 0 {
+	if len(record.Points()) > 0 {
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
-	record.Latencies = slices.DeleteFunc(record.Latencies, func(p results.Point) bool { return !p.Valid })
+	invalid := func(p results.Point) bool { return !p.Valid }
+	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, invalid), slices.DeleteFunc(record.Rates, invalid)
 	return run, j.labelled(j.execute(ctx))
 }
 

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,15 +14,21 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
 // server is the connection to the server under test, and what it says about itself.
 type server struct {
+	// urls has the address of each replica. The first answers questions through client.
+	urls    []string
 	options loadgen.Options
 	client  *loadgen.Client
-	models  []loadgen.Model
+	clients []*loadgen.Client
+	// simulated is set if any replica is the simulator.
+	simulated bool
+	models    []loadgen.Model
 	// model is the entry of the one under test; only its ID is set if the server does not list it.
 	model loadgen.Model
 }
@@ -29,7 +37,7 @@ func (j *job) attach(ctx context.Context) error {
 	if j.scenario.Deploy.Target != "attach" {
 		return nil
 	}
-	if err := j.connect(ctx, j.scenario.Deploy.URL, j.options.APIKey); err != nil {
+	if err := j.connect(ctx, append([]string{j.scenario.Deploy.URL}, j.scenario.Deploy.Replicas...), j.options.APIKey); err != nil {
 		return err
 	}
 	j.scenario.Model = j.server.model.ID
@@ -45,14 +53,14 @@ func (j *job) api() string {
 	return cmp.Or(j.scenario.Workload.API, byURL)
 }
 
-func (j *job) clientOptions(address, key string) loadgen.Options {
+func (j *job) clientOptions(key string) loadgen.Options {
 	params, workload := j.scenario.GenerationParams, j.scenario.Workload
 	headers := http.Header{}
 	for name, value := range workload.Headers {
 		headers.Set(name, value)
 	}
 	return loadgen.Options{
-		URL: address, APIKey: key, Headers: headers, API: loadgen.API(j.api()),
+		ExtraBody: workload.ExtraBody, APIKey: key, Headers: headers, API: loadgen.API(j.api()),
 		Stream: workload.Stream, Choices: params.BestOf, Forced: workload.Output == "forced",
 		Sampling: loadgen.Sampling{
 			Temperature: params.Temperature, TopP: params.TopP, MinP: params.MinP, TopK: params.TopK,
@@ -61,48 +69,107 @@ func (j *job) clientOptions(address, key string) loadgen.Options {
 	}
 }
 
+// use replaces the clients with ones that have these options.
 func (s *server) use(options loadgen.Options) error {
-	client, err := loadgen.NewClient(options)
-	if err != nil {
-		return failure.Input("%w", err)
+	var clients []*loadgen.Client
+	for _, options.URL = range s.urls {
+		client, err := loadgen.NewClient(options)
+		if err != nil {
+			return failure.Input("%w", err)
+		}
+		clients = append(clients, client)
 	}
-	if s.client != nil {
-		s.client.Close()
-	}
-	s.options, s.client = options, client
+	s.close()
+	s.options, s.client, s.clients = options, clients[0], clients
 	return nil
 }
 
-// connect asks the server for its models, which also proves the address and the key.
-func (j *job) connect(ctx context.Context, address, key string) error {
-	s := &server{}
-	if err := s.use(j.clientOptions(address, key)); err != nil {
+func (s *server) close() {
+	for _, client := range s.clients {
+		client.Close()
+	}
+}
+
+func (s *server) sender() loadgen.Sender {
+	senders := make([]loadgen.Sender, len(s.clients))
+	for i, client := range s.clients {
+		senders[i] = client
+	}
+	return loadgen.Replicas(senders...)
+}
+
+// connect asks each replica for its models, which also proves the address and the key.
+func (j *job) connect(ctx context.Context, urls []string, key string) (err error) {
+	s := &server{urls: urls}
+	options := j.clientOptions(key)
+	if options.TLS, err = trusting(j.scenario.Deploy.CACert); err != nil {
+		return err
+	}
+	if err := s.use(options); err != nil {
 		return err
 	}
 	j.server = s
-	var listErr error
-	s.models, listErr = s.client.Models(ctx)
-	if ctx.Err() != nil {
-		return ctx.Err()
+	for i, client := range s.clients {
+		models, listErr := client.Models(ctx)
+		if err := cmp.Or(ctx.Err(), j.checkListing(urls[i], listErr)); err != nil {
+			return err
+		}
+		s.simulated = s.simulated || slices.ContainsFunc(models, func(m loadgen.Model) bool { return m.Simulated != nil })
+		if i == 0 {
+			s.models = models
+			if err := j.chooseModel(listErr); err != nil {
+				return err
+			}
+		} else if s.lists(s.models) && len(models) > 0 && !s.lists(models) {
+			return failure.Input("the replica %s does not serve %s; give only URLs of one model", publicURL(urls[i]), s.model.ID)
+		}
 	}
-	// Gateways may lack the list or forbid it; then only a generation can tell.
-	if refusal, ok := errors.AsType[*loadgen.Failure](listErr); ok && (refusal.Status == 0 && refusal.Class != results.ClassMalformed ||
-		refusal.Status == http.StatusUnauthorized || j.scenario.Model == "" && refusal.Class == results.ClassAuth) {
-		return s.explain(refusal)
-	}
-	if err := j.chooseModel(listErr); err != nil {
-		return err
-	}
-	params := j.scenario.GenerationParams
-	if need, limit := params.MaxInputTokens+params.MaxOutputTokens, s.model.ContextLength; limit > 0 && need > limit {
-		return failure.Input("a request takes %d tokens and the server's context holds %d; %s", need, limit, contextRemedy)
-	}
-	options := s.options
 	options.Model = s.model.ID
-	return s.use(options)
+	return cmp.Or(j.checkContext(), s.use(options))
 }
 
-const contextRemedy = "lower --input-tokens or --output-tokens (generation_params.max_input_tokens, max_output_tokens), or give the server a longer context"
+func (s *server) lists(models []loadgen.Model) bool {
+	return slices.ContainsFunc(models, func(m loadgen.Model) bool { return m.ID == s.model.ID })
+}
+
+// checkListing lets a missing or forbidden list pass, as gateways have; only a generation can then tell.
+func (j *job) checkListing(address string, listErr error) error {
+	refusal, failed := errors.AsType[*loadgen.Failure](listErr)
+	if failed && (refusal.Status == 0 && refusal.Class != results.ClassMalformed ||
+		refusal.Status == http.StatusUnauthorized || j.scenario.Model == "" && refusal.Class == results.ClassAuth) {
+		return j.explain(address, refusal)
+	}
+	return nil
+}
+
+// checkContext leaves datasets to the server, since their prompts may all be far below the limit.
+func (j *job) checkContext() error {
+	input, output := j.workload.Longest()
+	if limit := j.server.model.ContextLength; limit > 0 && input+output > limit && j.scenario.Workload.Dataset == "" {
+		return failure.Input("a request takes up to %d tokens and the server's context holds %d; %s", input+output, limit, j.contextRemedy())
+	}
+	return nil
+}
+
+// trusting returns the TLS settings for a private authority, or nil for the system's.
+func trusting(pemFile string) (*tls.Config, error) {
+	if pemFile == "" {
+		return nil, nil
+	}
+	const maxPEMBytes = 4 << 20
+	pem, err := textfile.Read(pemFile, maxPEMBytes)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, failure.Input("%s holds no certificate; --ca-cert (deploy.ca_cert) takes a PEM file", pemFile)
+	}
+	return &tls.Config{RootCAs: pool}, nil
+}
 
 func (j *job) chooseModel(listErr error) error {
 	s, wanted := j.server, j.scenario.Model
@@ -118,7 +185,7 @@ func (j *job) chooseModel(listErr error) error {
 		s.model = s.models[0]
 	case wanted == "":
 		return fmt.Errorf("%s lists no models (%w); check the URL, or name the model with --model",
-			s.address(), cmp.Or(listErr, errors.New("the list is empty")))
+			publicURL(s.urls[0]), cmp.Or(listErr, errors.New("the list is empty")))
 	default:
 		s.model = loadgen.Model{ID: wanted}
 		if len(s.models) > 0 {
@@ -141,9 +208,6 @@ func (s *server) modelNames() string {
 	return strings.Join(names, ", ")
 }
 
-// address is the URL without credentials or query.
-func (s *server) address() string { return publicURL(s.options.URL) }
-
 func publicURL(raw string) string {
 	parsed, err := url.Parse(raw)
 	if err != nil {
@@ -151,24 +215,6 @@ func publicURL(raw string) string {
 	}
 	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
 	return parsed.String()
-}
-
-// explain turns a failure that no load would cure into one line with its remedy.
-func (s *server) explain(refusal *loadgen.Failure) error {
-	switch {
-	case refusal.Class == results.ClassAuth && s.options.APIKey == "":
-		return fmt.Errorf("%s wants an API key (%w); set OPENAI_API_KEY", s.address(), refusal)
-	case refusal.Class == results.ClassAuth:
-		return fmt.Errorf("%s refused the API key (%w); check OPENAI_API_KEY", s.address(), refusal)
-	case refusal.Class == results.ClassContextLength:
-		return failure.Input("a request does not fit the server's context (%w); %s", refusal, contextRemedy)
-	case refusal.Status == 0:
-		return fmt.Errorf("cannot reach %s (%w); check the URL and that the server is running", s.address(), refusal)
-	case len(s.models) > 0 && !slices.ContainsFunc(s.models, func(m loadgen.Model) bool { return m.ID == s.model.ID }):
-		return failure.Input("the server refused the model %s (%w); --model may be %s", s.model.ID, refusal, s.modelNames())
-	default:
-		return fmt.Errorf("%s refused the first request (%w); check the URL, --api and --model", s.address(), refusal)
-	}
 }
 
 // describeServer puts what the server says about itself into the record.
@@ -180,11 +226,10 @@ func (j *job) describeServer(ctx context.Context) {
 	if record.Environment.EngineVersion == "" {
 		record.Environment.EngineVersion = j.server.client.ServerVersion(ctx)
 	}
-	if model.Simulated == nil {
+	if record.Simulated = record.Simulated || j.server.simulated; model.Simulated == nil {
 		return
 	}
-	record.Simulated = true
 	if card, found := gpu.Lookup(model.Simulated.Card); found {
-		record.Setup.GPU, record.GPUCounts = card.Name, map[string]int{card.NVMLName: max(model.Simulated.Count, 1)}
+		record.Setup.GPU, record.GPUCounts = card.Name, map[string]int{card.NVMLName: max(model.Simulated.Count, 1) * len(j.server.urls)}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
@@ -26,17 +25,19 @@ func (j *job) stress(ctx context.Context) error {
 		MaxFailures: settings.MaxFailures, Concurrency: settings.Concurrency,
 		Earlier: len(j.record.Stress), OnAttempt: j.saveAttempt,
 	}
-	subject := j.subject(ctx)
-	subject.Watch = j.watchStress
-	attempts, err := check.Run(ctx, subject)
-	if refusal, ok := errors.AsType[*loadgen.Failure](err); ok {
-		return j.server.explain(refusal)
-	} else if err != nil {
+	// The check's own first request is the probe, so that nothing hides a cold start.
+	var attempts []results.StressAttempt
+	err := j.negotiate(ctx, func(subject profiles.Subject) (err error) {
+		subject.Watch = j.watchStress
+		attempts, err = check.Run(ctx, subject)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	last := attempts[len(attempts)-1]
 	if !last.Passed {
-		return blame(last.Errors, last.Requests, fmt.Sprintf("the stress check failed; in attempt %d, %s", len(j.record.Stress), last.Failures()))
+		return blame(last.Errors[results.ClassClient] > 0, last.Errors, last.Requests, fmt.Sprintf("the stress check failed; in attempt %d, %s", len(j.record.Stress), last.Failures()))
 	}
 	j.record.Status = results.Deployed
 	return nil
@@ -64,8 +65,8 @@ func (j *job) saveAttempt(attempt results.StressAttempt) error {
 
 // blame holds failed requests against the model, unless this machine caused them or
 // none reached the server.
-func blame(classes map[results.ErrorClass]int, requests int, message string) error {
-	if classes[results.ClassClient] > 0 || requests > 0 && classes[results.ClassConnect] == requests {
+func blame(clientAtFault bool, classes map[results.ErrorClass]int, requests int, message string) error {
+	if clientAtFault || requests > 0 && classes[results.ClassConnect] == requests {
 		return errors.New(message)
 	}
 	return failure.Model("%s", message)

@@ -1,9 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
@@ -11,50 +12,75 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// subject readies the requests for the server's tokenizer.
-func (j *job) subject(ctx context.Context) profiles.Subject {
-	client := j.server.client
-	vocabulary, err := workload.Calibrate(ctx, func(ctx context.Context, prompt string) (int, error) {
+// prompts is the workload as fitted to the server.
+type prompts struct {
+	source loadgen.Source
+	// calibrated is set once the lengths rest on the server's own counts.
+	calibrated bool
+	// accepted is set once the server has taken a request in its present form.
+	accepted bool
+}
+
+func (j *job) loadWorkload() (err error) {
+	w, params := j.scenario.Workload, j.scenario.GenerationParams
+	j.workload, err = workload.Load(workload.Spec{
+		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
+		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
+		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime, Chat: j.api() == "chat",
+		Formatter: results.Formatter(j.scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: j.salt,
+	})
+	return err
+}
+
+// subject fits the requests to the server's tokenizer. Where that has no route of its
+// own, mayGenerate allows two short generations, whose usage tells the same.
+func (j *job) subject(ctx context.Context, mayGenerate bool) (profiles.Subject, error) {
+	if j.prompts.source == nil || mayGenerate && !j.prompts.calibrated {
+		if err := j.fitPrompts(ctx, mayGenerate); err != nil {
+			return profiles.Subject{}, err
+		}
+	}
+	return profiles.Subject{Sender: j.secrets.sender(j.server.sender()), Source: j.prompts.source, Run: j.run, Watch: j.watch}, nil
+}
+
+func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {
+	client, api := j.server.client, j.server.options.API
+	options := workload.SourceOptions{
+		Chat: api == loadgen.Chat, Count: client.CountTokens,
+		Progress: func(done, total int) { j.report(fmt.Sprintf("counting tokens, %d of %d prompts", done, total), 0) },
+	}
+	var err error
+	options.Vocabulary, err = workload.Calibrate(ctx, func(ctx context.Context, prompt string) (int, error) {
 		return client.CountTokens(ctx, loadgen.Request{Prompt: prompt})
-	}, true)
+	}, true, j.salt)
 	if err != nil {
 		j.log.Debug("the server's tokenizer cannot be asked: " + err.Error())
-		vocabulary = workload.Uncalibrated()
+		if options.Count = nil; mayGenerate && api != loadgen.Predict {
+			options.Vocabulary, err = workload.Calibrate(ctx, j.countByUsage, false, j.salt)
+		}
 	}
-	params := j.scenario.GenerationParams
-	prompts := workload.Synthetic{
-		Vocabulary: vocabulary, InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens,
-		Seed: j.scenario.Workload.Seed, Salt: j.salt,
+	if j.prompts.calibrated = err == nil; err != nil {
+		if options.Vocabulary = workload.Uncalibrated(); mayGenerate && j.record.Workload.Source == "synthetic" {
+			j.note("The server did not count a prompt's tokens, so lengths assume one token a word. Turn on its usage reports for exact lengths.")
+		}
 	}
-	return profiles.Subject{Sender: j.secrets.sender(client), Source: prompts.Request, Run: j.run, Watch: j.watch}
+	j.prompts.source, err = j.workload.Source(ctx, options)
+	for _, note := range j.workload.Notes() {
+		j.note("%s", note)
+	}
+	return cmp.Or(ctx.Err(), err)
 }
 
-// probe sends one request before a load, and returns its duration if it succeeded.
-func (j *job) probe(ctx context.Context, subject profiles.Subject) (time.Duration, error) {
-	j.report("sending a first request", 0)
-	probeCtx, cancel := context.WithTimeout(ctx, j.scenario.Sweep.Timeout)
+func (j *job) countByUsage(ctx context.Context, prompt string) (int, error) {
+	if tokens := j.sendAlone(ctx, loadgen.Request{Prompt: prompt, MaxTokens: 1}).InputTokens; tokens != nil {
+		return *tokens, nil
+	}
+	return 0, errors.New("the reply has no usage")
+}
+
+// sendAlone sends a request outside any measurement.
+func (j *job) sendAlone(ctx context.Context, request loadgen.Request) results.Sample {
+	ctx, cancel := context.WithTimeout(ctx, j.scenario.Sweep.Timeout)
 	defer cancel()
-	sample := subject.Sender.Send(probeCtx, subject.Source("probe", 0)).Sample
-	if refusal := profiles.Refusal(&sample); refusal != nil {
-		return 0, j.server.explain(refusal)
-	}
-	if !sample.OK() {
-		return 0, ctx.Err()
-	}
-	return time.Duration(sample.Latency * float64(time.Second)), nil
-}
-
-func (j *job) watch(progress profiles.Progress) {
-	status := fmt.Sprintf("%s, %d", progress.Label, progress.Done)
-	if progress.Total > 0 {
-		status += fmt.Sprintf(" of %d", progress.Total)
-	}
-	status += " requests"
-	if progress.Failed > 0 {
-		status += fmt.Sprintf(", %d failed", progress.Failed)
-	}
-	if progress.Done == 0 && progress.Sample != nil && progress.Sample.Phase == results.WarmUp {
-		status = progress.Label + ", warming up"
-	}
-	j.report(status, progress.Remaining)
+	return j.secrets.sender(j.server.client).Send(ctx, request).Sample
 }

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/loadgen"
+)
+
+const maxRenderedPrompts = 100_000
+
+func newRenderCommand() *cobra.Command {
+	var sets []string
+	var prompts int
+	cmd := &cobra.Command{
+		Use:   "render SCENARIO",
+		Short: "Print a scenario's server commands or prompts, without running anything",
+		Long: `Print the command line of each run's server, or with --prompts its first requests as
+JSON lines. It needs no network and changes nothing.
+
+A run draws a new salt for the start of each prompt, and fits lengths to its server's
+tokenizer; apart from those, these are the prompts that its stress check sends.`,
+		Example: `  bench render smollm2-cpu
+  bench render my.yaml --prompts 3 --set workload.dataset=chats.jsonl`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if prompts < 0 || prompts > maxRenderedPrompts {
+				return failure.Input("--prompts must be from 0 to %d", maxRenderedPrompts)
+			}
+			scenario, err := loadScenario(args[0], sets)
+			if err != nil {
+				return err
+			}
+			renderings, err := pipeline.Render(cmd.Context(), scenario, prompts)
+			if err != nil {
+				return err
+			}
+			for _, rendering := range renderings {
+				for _, note := range rendering.Notes {
+					fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(note))
+				}
+				if err := printRendering(cmd.OutOrStdout(), rendering, prompts > 0); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringArrayVar(&sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
+	cmd.Flags().IntVar(&prompts, "prompts", 0, "print this many requests in place of the commands")
+	return cmd
+}
+
+func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool) error {
+	if !asPrompts {
+		line := shellWords(rendering.Command)
+		if line == "" {
+			line = "# this target starts no program"
+		}
+		if rendering.Label != "" {
+			line = "# " + rendering.Label + "\n" + line
+		}
+		_, err := fmt.Fprintln(out, console.Plain(line))
+		return err
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, request := range rendering.Requests {
+		line := struct {
+			Run       string            `json:"run,omitempty"`
+			Prompt    string            `json:"prompt,omitempty"`
+			Messages  []loadgen.Message `json:"messages,omitempty"`
+			MaxTokens int               `json:"max_tokens"`
+		}{rendering.Label, request.Prompt, request.Messages, request.MaxTokens}
+		if err := encoder.Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shellWords quotes each word that a shell would not take as it is.
+func shellWords(words []string) string {
+	plain := regexp.MustCompile(`^[\w@%+=:./{}-]+$`)
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !plain.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

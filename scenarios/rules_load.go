@@ -1,0 +1,206 @@
+package scenarios
+
+// The rules on what is sent, and how much of it.
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	leastRate = 0.001
+	maxRate   = 1_000_000
+)
+
+var arrivals = []string{"poisson", "constant", "gamma", "ramp"}
+
+// ownFields are those of a request's body that have a key of their own, because the figures depend on knowing them.
+var ownFields = map[string]string{
+	"model": "model", "prompt": "workload.dataset", "messages": "workload.dataset", "instances": "workload.dataset",
+	"stream": "workload.stream", "n": "generation_params.best_of", "best_of": "generation_params.best_of",
+	"max_tokens": "generation_params.max_output_tokens", "max_completion_tokens": "generation_params.max_output_tokens",
+}
+
+func (c checker) generationParams() {
+	p := c.GenerationParams
+	c.notNegative("generation_params.temperature", p.Temperature)
+	if p.TopP != nil {
+		c.require(0 < *p.TopP && *p.TopP <= 1, "generation_params.top_p", "must be above 0 and at most 1, not %g", *p.TopP)
+	}
+	c.number("generation_params.min_p", p.MinP, 0, 1)
+	if p.TopK != nil {
+		c.count("generation_params.top_k", *p.TopK, -1, maxTokens) // servers take 0 or -1 for off
+	}
+	c.number("generation_params.presence_penalty", p.PresencePenalty, -2, 2)
+	c.number("generation_params.frequency_penalty", p.FrequencyPenalty, -2, 2)
+	for i, word := range p.StoppingWords {
+		c.require(word != "", item("generation_params.stopping_words", i), "is empty; remove it, or put the word in quotes")
+	}
+	c.count("generation_params.max_input_tokens", p.MaxInputTokens, 1, maxTokens)
+	c.count("generation_params.max_output_tokens", p.MaxOutputTokens, 1, maxTokens)
+	c.count("generation_params.best_of", p.BestOf, 1, 1024)
+}
+
+func (c checker) formatter() {
+	template := func(name, text string, allowed ...string) {
+		for _, found := range placeholder.FindAllString(text, maxProblems) {
+			c.oneOf("formatter."+name, found, "placeholder", allowed)
+		}
+	}
+	f := c.Formatter
+	template("memory_template", f.MemoryTemplate, "{bot_name}", "{memory}")
+	template("prompt_template", f.PromptTemplate, "{prompt}")
+	template("bot_template", f.BotTemplate, "{bot_name}", "{message}")
+	template("user_template", f.UserTemplate, "{user_name}", "{message}")
+	template("response_template", f.ResponseTemplate, "{bot_name}")
+}
+
+func (c checker) workload() {
+	w := c.Workload
+	if w.Dataset != "" {
+		c.exists("workload.dataset", w.Dataset)
+	}
+	c.oneOf("workload.output", w.Output, "output", outputs)
+	if w.API != "" {
+		c.oneOf("workload.api", w.API, "API", apis)
+	}
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
+		path := join("workload.headers", name)
+		if valid := headerName.FindString(name); valid != name || name == "" {
+			// The rest of the name may be a value that lost its colon, so it is not shown.
+			c.problems.add(c.origins.of(path), join("workload.headers", valid), "is not a header's name; use letters, digits and -, then a colon and a space")
+			continue
+		}
+		c.require(!strings.ContainsFunc(w.Headers[name], func(r rune) bool { return unicode.IsControl(r) && r != '\t' }),
+			path, "holds a line break or a control character, which HTTP forbids; remove it")
+		c.require(!seen[strings.ToLower(name)], path, "is also given in another letter case; keep one")
+		seen[strings.ToLower(name)] = true
+	}
+}
+
+func (c checker) stress() {
+	s := c.Stress
+	c.count("stress.requests", s.Requests, 1, maxRequests)
+	c.positiveTime("stress.timeout", s.Timeout)
+	c.count("stress.attempts", s.Attempts, 1, 1000)
+	c.optionalTime("stress.retry_delay", s.RetryDelay)
+	c.count("stress.max_failures", s.MaxFailures, 0, maxRequests)
+	c.count("stress.concurrency", s.Concurrency, 1, maxBatchSize)
+}
+
+func (c checker) sweep() {
+	s := c.Sweep
+	seen := map[int]bool{}
+	for i, size := range s.BatchSizes {
+		if c.origins[item(batchSizesKey, i)].reported {
+			continue
+		}
+		c.count(batchSizesKey, size, 1, maxBatchSize)
+		c.require(!seen[size], batchSizesKey, "lists %d twice; keep one, and use repeats to measure again", size)
+		seen[size] = true
+	}
+	c.count("sweep.max_batch_size", s.MaxBatchSize, 1, maxBatchSize)
+	c.count("sweep.requests", cmp.Or(s.Requests, 1), 1, maxRequests)
+	c.optionalTime("sweep.duration", s.Duration)
+	c.require(s.Requests == 0 || s.Duration == 0, "sweep.duration", "cannot be given together with requests; keep one")
+	c.positiveTime("sweep.timeout", s.Timeout)
+	c.count("sweep.repeats", s.Repeats, 1, 1000)
+	c.number("sweep.max_failure_rate", &s.MaxFailureRate, 0, 1)
+}
+
+func (c checker) prompts() {
+	w, params := c.Workload, c.GenerationParams
+	c.number("workload.input_spread", &w.InputSpread, 0, 0.99)
+	c.number("workload.output_spread", &w.OutputSpread, 0, 0.99)
+	c.count("workload.shared_prefix", w.SharedPrefix, 0, max(params.MaxInputTokens-1, 0))
+	c.count("workload.turns", w.Turns, 0, 1000)
+	c.optionalTime("workload.think_time", w.ThinkTime)
+	c.require(w.ThinkTime == 0 || w.Turns > 1, "workload.think_time", "is the pause between turns, so it needs workload.turns of 2 or more")
+	for _, path := range []string{"workload.input_spread", "workload.shared_prefix"} {
+		c.require(w.Dataset == "" || !c.isSet(path), path, "is for synthetic prompts; remove it, or workload.dataset")
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.ExtraBody)) {
+		if key, own := ownFields[name]; own && (w.ExtraBody[name] != nil || name != "model") {
+			c.fail(join("workload.extra_body", name), "cannot hold %s; set %s", name, key)
+		}
+	}
+	if w.API == "predict" {
+		c.require(params.BestOf == 1, "generation_params.best_of", "must be 1 with the predict API, which carries only a prompt")
+		c.require(w.Output != "forced", "workload.output", "must be natural with the predict API, which carries only a prompt")
+	}
+}
+
+func (c checker) trace() {
+	w := c.Workload
+	if w.Trace == "" {
+		for _, path := range []string{"workload.trace_speed", "workload.trace_start", "workload.trace_end"} {
+			c.require(!c.isSet(path), path, "needs workload.trace")
+		}
+		return
+	}
+	c.exists("workload.trace", w.Trace)
+	c.number("workload.trace_speed", new(cmp.Or(w.TraceSpeed, 1)), 0.001, 1e6)
+	c.optionalTime("workload.trace_start", w.TraceStart)
+	c.require(w.TraceEnd == 0 || w.TraceEnd > w.TraceStart, "workload.trace_end", "must be later than workload.trace_start")
+	for _, path := range []string{
+		"workload.dataset", "workload.input_spread", "workload.output_spread", "workload.shared_prefix", "workload.turns",
+		batchSizesKey, "sweep.requests", "sweep.duration",
+	} {
+		c.require(!c.isSet(path), path, "cannot be given with workload.trace, which sets the requests' times and lengths; "+
+			"shorten a replay with workload.trace_end")
+	}
+	c.require(c.Sweep.Rates == nil, ratesKey, "cannot be given with workload.trace; change its pace with workload.trace_speed")
+}
+
+func (c checker) rates() {
+	s := c.Sweep
+	if s.Rates == nil {
+		c.require(s.Arrival == "", "sweep.arrival", "needs sweep.rates: a list, or auto")
+		c.require(s.Burstiness == 0, "sweep.burstiness", "needs sweep.rates: a list, or auto")
+		return
+	}
+	c.require(len(s.BatchSizes) == 0, ratesKey, "cannot be given together with sweep.batch_sizes; keep one")
+	for i, rate := range s.Rates {
+		if !c.origins[item(ratesKey, i)].reported {
+			c.number(ratesKey, &rate, leastRate, maxRate)
+			c.require(!slices.Contains(s.Rates[:i], rate), ratesKey, "lists %g twice; keep one, and use repeats to measure again", rate)
+			c.require(!(rate*s.Duration.Seconds() > maxRequests), "sweep.duration", "makes more than %d requests a point; shorten it", maxRequests)
+		}
+	}
+	c.oneOf("sweep.arrival", s.Arrival, "arrival pattern", arrivals)
+	c.require(s.Arrival != "ramp" || len(s.Rates) > 0, ratesKey, "must be a list for a ramp, which holds no rate steady to search on")
+	if s.Arrival == "gamma" {
+		c.number("sweep.burstiness", &s.Burstiness, 0.01, 1000)
+	} else {
+		c.require(s.Burstiness == 0, "sweep.burstiness", "is only for gamma arrivals")
+	}
+}
+
+func (c checker) limits() {
+	s := c.Sweep
+	if len(s.Limits) == 0 || s.SLO != 0 {
+		c.positiveTime("sweep.slo", s.SLO)
+	}
+	var figures []string
+	for _, figure := range results.Figures() {
+		if figure != results.MeanLatency {
+			figures = append(figures, string(figure))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
+		path := join("sweep.limits", name)
+		if name == string(results.MeanLatency) {
+			c.fail(path, "cannot hold %s; set sweep.slo", name)
+			continue
+		}
+		c.oneOf(path, name, "figure", figures)
+		c.positiveTime(path, s.Limits[name])
+		c.require(c.Workload.Stream || !strings.HasPrefix(name, "t"), path, "needs streamed replies, without which %s cannot be measured", name)
+	}
+}
