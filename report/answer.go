@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -16,26 +14,68 @@ const exampleRunes = 200
 
 // answer is the run's result in one sentence.
 func (r *run) answer() string {
-	slo := r.SLO
-	within := "within " + exact(slo.Limit) + " s" + r.where()
+	within := "within " + r.limitPhrase() + r.where()
 	var text string
 	switch {
-	case len(r.Latencies) == 0:
+	case len(r.Points()) == 0:
 		text = r.withoutSweep()
-	case known(slo.Throughput):
-		text = fmt.Sprintf("serves %s requests/s %s", figure(slo.Throughput), within)
-		if known(slo.BatchSize) {
-			text += ", at batch size " + oneDecimal(slo.BatchSize)
-		}
-		if slo.Interval != nil {
+	case r.arrival() == arrivalTrace:
+		text = r.replayAnswer()
+	case r.arrival() == arrivalRamp:
+		text = r.rampAnswer()
+	case r.answered():
+		text = "serves " + r.rate() + " requests/s " + within + r.atLoad()
+		if r.SLO.Interval != nil {
 			text += " (95% interval: " + r.interval() + " requests/s)"
 		}
-	case known(slo.AtLeast):
-		text = fmt.Sprintf("serves at least %s requests/s %s: every valid point was within the limit", figure(slo.AtLeast), within)
+	case r.bounded():
+		text = joinPresent(": ", "serves "+r.rate()+" requests/s "+within, r.reason())
 	default:
-		text = joinPresent(": ", "has no throughput figure "+within, clean(slo.Reason))
+		text = joinPresent(": ", "has no throughput figure "+within, r.reason())
 	}
 	return r.marked(sentence(r.subject() + " " + text))
+}
+
+// answered is true where the points reach a limit.
+func (r *run) answered() bool { return r.steady() && known(r.SLO.Throughput) }
+
+// bounded is true where they stay within the limits, and so give only an "at least".
+func (r *run) bounded() bool { return r.steady() && !r.answered() && known(r.SLO.AtLeast) }
+
+// atLoad is the phrase ", at batch size 5.0", or nothing.
+func (r *run) atLoad() string {
+	switch {
+	case r.answered() && known(r.SLO.BatchSize):
+		return ", at batch size " + oneDecimal(r.SLO.BatchSize)
+	case r.answered() && known(r.SLO.Rate):
+		return ", with " + r.loadKind() + " at " + figure(r.SLO.Rate) + " requests/s"
+	}
+	return ""
+}
+
+// details follows the answer: the limit that binds, and how many requests kept the limits.
+func (r *run) details() string {
+	var binds, kept string
+	if f := r.binding(); len(r.limits) > 1 && f != "" {
+		binds = "The " + nameOf(f) + " reaches its limit first."
+	}
+	goodput := func(rate, share *float64) string {
+		return fmt.Sprintf("Goodput is %s requests/s: %s%% of the requests are each within %s.", figure(rate), percent(share), r.theLimits())
+	}
+	switch slo := r.SLO; {
+	case r.answered() && known(slo.Goodput):
+		kept = goodput(slo.Goodput, new(*slo.Goodput / *slo.Throughput))
+	case r.arrival() == arrivalTrace:
+		if p := &r.Rates[0]; p.Valid && known(p.Goodput) && len(r.unmeasured(p)) == 0 {
+			kept = goodput(p.Goodput, p.Attainment)
+		}
+	case r.arrival() == arrivalRamp:
+		kept = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
+	}
+	if binds == "" && kept == "" {
+		return ""
+	}
+	return r.marked(joinPresent(" ", binds, kept))
 }
 
 func (r *run) withoutSweep() string {
@@ -82,7 +122,7 @@ func (r *run) stressFailures() string {
 }
 
 func (r *run) interval() string {
-	if r.SLO.Interval == nil || !known(r.SLO.Throughput) {
+	if r.SLO.Interval == nil || !r.answered() {
 		return dash
 	}
 	return figure(&r.SLO.Interval[0]) + " to " + figure(&r.SLO.Interval[1])
@@ -90,70 +130,11 @@ func (r *run) interval() string {
 
 // rate is the answer as a bare figure.
 func (r *run) rate() string {
-	if !known(r.SLO.Throughput) && known(r.SLO.AtLeast) {
+	switch {
+	case r.answered():
+		return figure(r.SLO.Throughput)
+	case r.bounded():
 		return "at least " + figure(r.SLO.AtLeast)
 	}
-	return figure(r.SLO.Throughput)
-}
-
-// problem is something that went wrong: in a few words for a table, and as a
-// sentence unless the answer says it already.
-type problem struct{ brief, sentence string }
-
-// problems lists what the reader must know beside the answer, gravest first.
-func (r *run) problems() []problem {
-	var found []problem
-	if r.interrupted() {
-		found = append(found, problem{"interrupted", "The run was interrupted; only what had finished is shown."})
-	}
-	if r.failedStress() {
-		p := problem{brief: "stress check failed"}
-		if len(r.Latencies) > 0 {
-			p.sentence = sentence("The stress check failed: " + r.stressFailures())
-		}
-		found = append(found, p)
-	}
-	for _, stage := range r.Stages {
-		name := clean(stage.Name)
-		switch {
-		case stage.Status == results.StageFailed && stage.Name == "stress" && r.failedStress() && r.Outcome == results.OutcomeModelFailed:
-			// Said above.
-		case stage.Status == results.StageFailed:
-			// Further lines, such as a server's last ones, are in the table of stages.
-			reason, _, _ := strings.Cut(stage.Reason, "\n")
-			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(strings.TrimSuffix(reason, ":"))))})
-		case stage.Status == results.StageRunning && r.Outcome == "":
-			found = append(found, problem{"unfinished", "The " + name + " stage has not ended: the run is still going, or was killed."})
-		}
-	}
-	var invalid []string
-	for _, p := range r.Latencies {
-		if !p.Valid {
-			invalid = append(invalid, strconv.Itoa(p.BatchSize))
-		}
-	}
-	if len(invalid) > 0 {
-		count := plural(len(invalid), "invalid point")
-		found = append(found, problem{count, "The answer leaves out " + count + ", at batch size " + joinPresent(", ", invalid...) + "."})
-	}
-	if len(found) == 0 && (r.Status == results.Failed || r.Outcome != "" && r.Outcome != results.OutcomePassed) {
-		outcome := clean(cmp.Or(string(r.Outcome), string(r.Status)))
-		found = append(found, problem{"did not pass", "The run did not pass: its outcome is " + outcome + "."})
-	}
-	return found
-}
-
-func (r *run) interrupted() bool {
-	return r.Outcome == results.OutcomeInterrupted ||
-		slices.ContainsFunc(r.Stages, func(s results.Stage) bool { return s.Status == results.StageInterrupted })
-}
-
-func (r *run) problemSentences() []string {
-	var sentences []string
-	for _, p := range r.problems() {
-		if p.sentence != "" {
-			sentences = append(sentences, r.marked(p.sentence))
-		}
-	}
-	return sentences
+	return dash
 }

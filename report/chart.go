@@ -32,7 +32,9 @@ const (
 type chart struct {
 	title, subtitle string
 	xLabel, yLabel  string
-	series          []series
+	// wholeX keeps the ticks of the x axis on whole numbers.
+	wholeX bool
+	series []series
 	// limits are horizontal lines.
 	limits   []float64
 	callouts []callout
@@ -124,6 +126,9 @@ func (c *chart) axes() *plot.Plot {
 	}
 	for _, mark := range c.callouts {
 		top = max(top, mark.at.Y)
+		if mark.interval != nil {
+			top = max(top, mark.interval[1])
+		}
 	}
 	if top < 1e-9 {
 		top = 1
@@ -131,8 +136,12 @@ func (c *chart) axes() *plot.Plot {
 
 	p := plot.New()
 	p.BackgroundColor = nil
-	right = max(right*1.04, right+0.4)
-	styleAxis(&p.X, c.xLabel, right, max(1, roundStep(right/13)))
+	if c.wholeX || right < 1e-9 {
+		right = max(right*1.04, right+0.4)
+		styleAxis(&p.X, c.xLabel, right, max(1, roundStep(right/13)))
+	} else {
+		styleAxis(&p.X, c.xLabel, right*1.04, roundStep(right/9))
+	}
 	styleAxis(&p.Y, c.yLabel, top*1.1, roundStep(top/7))
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = rule, rule
@@ -192,6 +201,11 @@ func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 		drawn = append(drawn, points...)
 	}
 	for _, mark := range c.callouts {
+		if ends := mark.interval; ends != nil {
+			low, high := place(plotter.XY{X: mark.at.X, Y: ends[0]}), place(plotter.XY{X: mark.at.X, Y: ends[1]})
+			strokeBar(&canvas, ink, low, high)
+			drawn.addLine([]vg.Point{low, high})
+		}
 		ring := answerPen().marker
 		if mark.label == "" {
 			ring.Radius /= 2 // one of a crowd

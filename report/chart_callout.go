@@ -13,6 +13,8 @@ import (
 type callout struct {
 	at    plotter.XY
 	label string
+	// interval, if set, is drawn as a bar through the point.
+	interval *[2]float64
 	// colour is the label's, which ties it to its run where curves are close.
 	colour color.Color
 }

@@ -50,6 +50,17 @@ func runPen(i int) pen {
 	}
 }
 
+// markPen draws a kind of point in its run's colour.
+type markPen func(color.Color) pen
+
+func overloadedPen(colour color.Color) pen {
+	return pen{marker: draw.GlyphStyle{Color: colour, Radius: 7, Shape: draw.SquareGlyph{}}}
+}
+
+func intervalPen() pen {
+	return pen{marker: draw.GlyphStyle{Color: ink, Radius: 5, Shape: bar{}}}
+}
+
 func invalidPen(colour color.Color) pen {
 	return pen{marker: draw.GlyphStyle{Color: colour, Radius: 4, Shape: cross{}}}
 }
@@ -105,6 +116,18 @@ func (ring) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
 	path.Close()
 	c.SetLineStyle(draw.LineStyle{Color: style.Color, Width: 1.4})
 	c.Stroke(path)
+}
+
+// bar is an interval's mark in a legend.
+type bar struct{}
+
+func (bar) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
+	strokeBar(c, style.Color, at.Sub(vg.Point{Y: style.Radius}), at.Add(vg.Point{Y: style.Radius}))
+}
+
+func strokeBar(c *draw.Canvas, colour color.Color, low, high vg.Point) {
+	line, arm := draw.LineStyle{Color: colour, Width: 1}, vg.Point{X: 4}
+	c.StrokeLines(line, []vg.Point{low, high}, []vg.Point{low.Sub(arm), low.Add(arm)}, []vg.Point{high.Sub(arm), high.Add(arm)})
 }
 
 func polar(radius vg.Length, angle float64) vg.Point {

@@ -10,136 +10,173 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// mostDetailedRuns is how many runs a chart can hold with their percentiles and labelled answers.
+// mostDetailedRuns is how many runs a chart can hold with their lesser curves and labelled answers.
 const mostDetailedRuns = 4
 
 // metric picks one figure of a point.
 type metric func(*results.Point) *float64
 
-func latencyChart(runs []*run) *chart {
-	mean := func(p *results.Point) *float64 { return p.LatencyMean }
-	c := sweepChart(runs, "Latency by batch size", "Latency (s)", mean, (*run).limit)
-	if len(runs) > mostDetailedRuns {
-		c.title, c.yLabel = markedAll(runs, "Mean latency by batch size"), "Mean latency (s)"
-	} else if slices.ContainsFunc(runs, func(r *run) bool { return r.peak() != nil }) {
-		c.addPercentiles(runs)
-	}
-	for _, r := range runs {
-		if limit := r.SLO.Limit; len(r.Latencies) > 0 && !slices.Contains(c.limits, limit) {
-			c.limits = append(c.limits, limit)
-			c.legend = append(c.legend, legendEntry{label: "limit, " + exact(limit) + " s", pen: limitPen()})
-		}
-	}
-	return c
+// sweep is a chart of figures against load, for those of a report's runs that have points on its axis.
+type sweep struct {
+	*chart
+	axis loadAxis
+	runs []*run
 }
 
-func throughputChart(runs []*run) *chart {
-	throughput := func(p *results.Point) *float64 { return p.Throughput }
-	return sweepChart(runs, "Throughput by batch size", "Throughput (requests/s)", throughput, func(r *run) float64 { return *r.SLO.Throughput })
+// newSweep draws one figure of each run.
+func newSweep(all []*run, axis loadAxis, name, yLabel string, value metric) sweep {
+	s := sweep{chart: &chart{}, axis: axis, runs: onAxis(all, axis)}
+	if len(s.runs) == 0 {
+		return s
+	}
+	s.title, s.subtitle = markedAll(s.runs, name+" by "+axis.name), title(s.runs)
+	s.xLabel, s.yLabel, s.wholeX = axis.label, yLabel, !axis.open
+	for _, r := range s.runs {
+		style := runPen(r.index)
+		s.series = append(s.series, series{s.curve(r, value, isValid), style})
+		s.legend = append(s.legend, legendEntry{label: r.legendLabel(s.brief()), pen: style, ownLine: true})
+	}
+	s.addMarks("overloaded", value, overloaded, overloadedPen)
+	s.addMarks("invalid point", value, func(p results.Point) bool { return !p.Valid }, invalidPen)
+	if slices.ContainsFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(axis.points(r), withoutSuccess) }) {
+		s.subtitle += ". Points at which no request succeeded are not drawn."
+	}
+	return s
 }
 
-// sweepChart draws one figure of each run by batch size. answerHeight says where on its axis an interpolated answer lies.
-func sweepChart(runs []*run, name, axis string, value metric, answerHeight func(*run) float64) *chart {
-	c := &chart{title: markedAll(runs, name), subtitle: title(runs), xLabel: "Batch size (requests in flight)", yLabel: axis}
-	anyInvalid := false
-	// A crowd's legend names a shared limit once, in the key.
-	brief := len(runs) > mostDetailedRuns && !differ(runs, (*run).limit)
-	for i, r := range runs {
-		style := runPen(i)
-		invalid := r.curve(value, false)
-		anyInvalid = anyInvalid || len(invalid) > 0
-		c.series = append(c.series, series{r.curve(value, true), style}, series{invalid, invalidPen(style.line.Color)})
-
-		c.legend = append(c.legend, legendEntry{label: r.legendLabel(brief), pen: style, ownLine: true})
-
-		at, answered := r.answerPoint(value, answerHeight)
-		switch {
-		case !answered:
-		case len(runs) == 1:
-			c.callouts = append(c.callouts, callout{at, r.rate() + " requests/s", ink})
-		case len(runs) <= mostDetailedRuns:
-			c.callouts = append(c.callouts, callout{at, r.rate() + "/s", style.line.Color})
-		default:
-			c.callouts = append(c.callouts, callout{at: at})
-		}
-	}
-	if len(c.callouts) > 0 {
-		key := "answer"
-		if brief {
-			key += ": requests/s within " + exact(runs[0].limit()) + " s"
-		}
-		c.addKey(runs, key, answerPen())
-	}
-	if anyInvalid {
-		c.addKey(runs, "invalid point", invalidPen(muted))
-	}
-	return c
+func onAxis(runs []*run, axis loadAxis) []*run {
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(axis.points(r)) == 0 })
 }
 
-// addKey explains a kind of mark, below the legend's runs.
-func (c *chart) addKey(runs []*run, label string, style pen) {
-	c.legend = append(c.legend, legendEntry{label: label, pen: style, ownLine: len(c.legend) == len(runs)})
-}
+func isValid(p results.Point) bool { return p.Valid }
 
-// addPercentiles draws p50 and p90 beneath the means.
-func (c *chart) addPercentiles(runs []*run) {
-	c.addKey(runs, "mean", pen{line: draw.LineStyle{Color: muted, Width: runPen(0).line.Width}})
-	for _, percentile := range []struct {
-		name   string
-		dashes []vg.Length
-		marker draw.GlyphDrawer
-		radius vg.Length
-		value  metric
-	}{
-		{"p50", []vg.Length{1.2, 2.4}, draw.PlusGlyph{}, 5.5, func(p *results.Point) *float64 { return p.LatencyP50 }},
-		{"p90", []vg.Length{5, 3}, draw.RingGlyph{}, 2.4, func(p *results.Point) *float64 { return p.LatencyP90 }},
-	} {
-		// The markers show a run of one point, which has no line. That of p50 reaches out from under the mean's.
-		style := pen{
-			line:   draw.LineStyle{Color: muted, Width: 1.1, Dashes: percentile.dashes},
-			marker: draw.GlyphStyle{Color: muted, Radius: percentile.radius, Shape: percentile.marker},
-		}
-		c.addKey(runs, percentile.name, style)
-		for i, r := range runs {
-			style.line.Color, style.marker.Color = runPen(i).line.Color, runPen(i).line.Color
-			c.series = slices.Insert(c.series, 0, series{r.curve(percentile.value, true), style})
-		}
-	}
-}
+func (s sweep) crowded() bool { return len(s.runs) > mostDetailedRuns }
 
-// curve holds the run's valid points, or its invalid ones, that have the figure.
-func (r *run) curve(value metric, valid bool) plotter.XYs {
+// brief is true where the key names a crowd's shared limits once.
+func (s sweep) brief() bool { return s.crowded() && !differ(s.runs, (*run).limitPhrase) }
+
+// curve holds those of the run's points that are kept and have the figure.
+func (s sweep) curve(r *run, value metric, keep func(results.Point) bool) plotter.XYs {
 	var points plotter.XYs
-	for i := range r.Latencies {
-		if p := &r.Latencies[i]; p.Valid == valid && known(value(p)) {
-			points = append(points, plotter.XY{X: float64(p.BatchSize), Y: *value(p)})
+	for _, p := range s.axis.points(r) {
+		if keep(p) && known(value(&p)) {
+			points = append(points, plotter.XY{X: position(&p), Y: *value(&p)})
 		}
 	}
 	return points
 }
 
+// addKey explains a kind of mark, below the legend's runs.
+func (s sweep) addKey(label string, style pen) {
+	s.legend = append(s.legend, legendEntry{label: label, pen: style, ownLine: len(s.legend) == len(s.runs)})
+}
+
+// addMarks marks a kind of point.
+func (s sweep) addMarks(key string, value metric, keep func(results.Point) bool, style markPen) {
+	before := len(s.series)
+	for _, r := range s.runs {
+		if points := s.curve(r, value, keep); len(points) > 0 {
+			s.series = append(s.series, series{points, style(runPen(r.index).line.Color)})
+		}
+	}
+	if len(s.series) > before {
+		s.addKey(key, style(muted))
+	}
+}
+
+// lesserCurve is a thin line beneath a run's own. Its marker shows a run of one point, which has no line.
+type lesserCurve struct {
+	dashes []vg.Length
+	marker draw.GlyphDrawer
+	radius vg.Length
+}
+
+// The plus reaches out from under the marker of the run's own curve.
+var (
+	dotted   = lesserCurve{[]vg.Length{1.2, 2.4}, draw.PlusGlyph{}, 5.5}
+	dashed   = lesserCurve{[]vg.Length{5, 3}, draw.RingGlyph{}, 2.4}
+	longDash = lesserCurve{[]vg.Length{11, 3}, draw.TriangleGlyph{}, 3.4}
+)
+
+// addLesser draws a further figure of each run. The first one also gives the runs' own curves their key.
+func (s sweep) addLesser(ownKey, key string, value metric, kind lesserCurve) {
+	style := pen{
+		line:   draw.LineStyle{Color: muted, Width: 1.1, Dashes: kind.dashes},
+		marker: draw.GlyphStyle{Color: muted, Radius: kind.radius, Shape: kind.marker},
+	}
+	before := len(s.series)
+	for _, r := range s.runs {
+		if points := s.curve(r, value, isValid); len(points) > 0 {
+			own := style
+			own.line.Color, own.marker.Color = runPen(r.index).line.Color, runPen(r.index).line.Color
+			s.series = slices.Insert(s.series, 0, series{points, own})
+		}
+	}
+	if len(s.series) == before {
+		return
+	}
+	if !slices.ContainsFunc(s.legend[len(s.runs):], func(e legendEntry) bool { return e.label == ownKey }) {
+		s.addKey(ownKey, pen{line: draw.LineStyle{Color: muted, Width: runPen(0).line.Width}})
+	}
+	s.addKey(key, style)
+}
+
+// addAnswers rings each run's answer where place puts it.
+func (s sweep) addAnswers(place func(r *run, load float64) (callout, bool)) {
+	for _, r := range s.runs {
+		load, answered := r.answerLoad()
+		if !answered || r.axis() != s.axis {
+			continue
+		}
+		mark, shown := place(r, load)
+		switch {
+		case !shown:
+			continue
+		case len(s.runs) == 1:
+			mark.label, mark.colour = r.rate()+" requests/s", ink
+		case !s.crowded():
+			mark.label, mark.colour = r.rate()+"/s", runPen(r.index).line.Color
+		}
+		s.callouts = append(s.callouts, mark)
+	}
+	if len(s.callouts) == 0 {
+		return
+	}
+	key := "answer"
+	if s.brief() {
+		key += ": requests/s within " + s.runs[0].limitPhrase()
+	}
+	s.addKey(key, answerPen())
+}
+
 func (r *run) legendLabel(brief bool) string {
-	within := " within " + exact(r.SLO.Limit) + " s"
+	within := " within " + r.limitPhrase()
 	switch {
-	case len(r.Latencies) == 0:
-		return r.label + ": no points"
+	case r.arrival() == arrivalRamp:
+		return r.label + ": ramp, each stretch at its mean rate"
+	case r.arrival() == arrivalTrace:
+		return r.label + ": trace replay, " + r.unsteadyVerdict()
 	case r.rate() == dash:
 		return r.label + ": no throughput figure" + within
 	case brief:
 		return r.label + ": " + r.rate() + "/s"
-	case known(r.SLO.BatchSize):
-		within += ", at batch size " + oneDecimal(r.SLO.BatchSize)
 	}
-	return r.label + ": " + r.rate() + " requests/s" + within
+	return r.label + ": " + r.rate() + " requests/s" + within + r.atLoad()
 }
 
-// answerPoint is the interpolated answer, or the point behind an "at least".
-func (r *run) answerPoint(value metric, answerHeight func(*run) float64) (plotter.XY, bool) {
-	if known(r.SLO.Throughput) && known(r.SLO.BatchSize) {
-		return plotter.XY{X: *r.SLO.BatchSize, Y: answerHeight(r)}, true
+// answerLoad is the interpolated load of the answer, or that of the point behind an "at least".
+func (r *run) answerLoad() (float64, bool) {
+	switch slo := r.SLO; {
+	case r.answered() && known(slo.BatchSize):
+		return *slo.BatchSize, true
+	case r.answered() && known(slo.Rate):
+		return *slo.Rate, true
+	case r.bounded():
+		for _, p := range r.Points() {
+			if p.Valid && known(p.Throughput) && *p.Throughput == *slo.AtLeast {
+				return p.Load(), true
+			}
+		}
 	}
-	if peak := r.peak(); known(r.SLO.AtLeast) && peak != nil && known(value(peak)) {
-		return plotter.XY{X: float64(peak.BatchSize), Y: *value(peak)}, true
-	}
-	return plotter.XY{}, false
+	return 0, false
 }

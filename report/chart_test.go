@@ -14,7 +14,7 @@ import (
 func TestAnswerIsMarkedWhereTheMeanMeetsTheLimit(t *testing.T) {
 	runs := prepared(t, a6000())
 	// 2 + (3.7 - 3.464) / (4.093 - 3.464) = 2.375 requests in flight, and 2.375 / 3.7 = 0.642.
-	for c, want := range map[*chart]plotter.XY{latencyChart(runs): {X: 2.375, Y: 3.7}, throughputChart(runs): {X: 2.375, Y: 0.642}} {
+	for c, want := range map[*chart]plotter.XY{latency.chart(byBatch)(runs): {X: 2.375, Y: 3.7}, throughputChart(byBatch)(runs): {X: 2.375, Y: 0.642}} {
 		if len(c.callouts) != 1 || math.Hypot(c.callouts[0].at.X-want.X, c.callouts[0].at.Y-want.Y) > 0.001 {
 			t.Errorf("%s: marks %v, want %v", c.title, c.callouts, want)
 		}
@@ -26,7 +26,7 @@ func TestAnswerIsMarkedWhereTheMeanMeetsTheLimit(t *testing.T) {
 
 func TestInvalidPointsAreDrawnButNeverJoined(t *testing.T) {
 	runs := prepared(t, a100(invalid(4)))
-	for _, kind := range chartKinds {
+	for _, kind := range chartKinds[:2] {
 		drawn := 0
 		for _, s := range kind.build(runs).series {
 			if slices.ContainsFunc(s.points, func(p plotter.XY) bool { return p.X == 8 }) {
@@ -44,7 +44,7 @@ func TestInvalidPointsAreDrawnButNeverJoined(t *testing.T) {
 
 func TestBatchTicksAreFewWholeNumbers(t *testing.T) {
 	for _, largest := range []float64{1, 2, 3, 7, 13, 64, 1000} {
-		axis := throughputChart(prepared(t, sweepRun("a100", [][5]float64{{largest, 1, 1, 1, 1}}))).axes().X
+		axis := throughputChart(byBatch)(prepared(t, sweepRun("a100", [][5]float64{{largest, 1, 1, 1, 1}}))).axes().X
 		ticks := axis.Tick.Marker.Ticks(axis.Min, axis.Max)
 		if len(ticks) < 2 || len(ticks) > 14 {
 			t.Errorf("up to %v: ticks %v", largest, ticks)
@@ -68,7 +68,7 @@ func TestThirtyRunsGetThirtyStyles(t *testing.T) {
 }
 
 func TestChartsSayWhichRunsAreSimulated(t *testing.T) {
-	for _, kind := range chartKinds {
+	for _, kind := range chartKinds[:2] {
 		for prefix, stored := range map[string][]*results.Run{
 			"Simulated: ":        {a100(simulated)},
 			"Partly simulated: ": {a100(simulated), a6000()},

@@ -3,33 +3,55 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // comparisonTable has one row for each run, in the order given.
 func comparisonTable(runs []*run) *table {
 	t := &table{
-		Caption: markedAll(runs, "Throughput within the latency limit"),
+		Caption: markedAll(runs, "Throughput within the limits"),
 		Columns: []column{
 			words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"),
-			numbers("Limit", "s"), numbers("Batch", "size"), words("Result"),
+			numbers("Goodput", "requests/s").onPage(), words("Load"), words("Limits"), words("Result"),
 		},
 	}
 	for _, r := range runs {
-		problems := r.problems()
-		result := "ok"
-		switch {
-		case len(problems) > 0:
-			result = problems[0].brief
-		case len(r.Latencies) == 0:
-			result = "no sweep"
-		case r.rate() == dash:
-			result = "no answer"
-		case len(r.Warnings) > 0:
-			result = plural(len(r.Warnings), "warning")
+		goodput, limits := dash, dash
+		if r.answered() {
+			goodput = figure(r.SLO.Goodput)
 		}
-		t.add(len(problems) > 0, r.label, r.rate(), r.interval(), exact(r.SLO.Limit), oneDecimal(r.SLO.BatchSize), result)
+		if len(r.Points()) > 0 {
+			limits = r.limitList()
+		}
+		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), goodput, r.briefLoad(), limits, r.briefResult())
 	}
 	return t
+}
+
+func (r *run) briefLoad() string {
+	switch {
+	case r.answered() && known(r.SLO.BatchSize):
+		return "batch " + oneDecimal(r.SLO.BatchSize)
+	case r.answered() && known(r.SLO.Rate):
+		return "rate " + figure(r.SLO.Rate)
+	}
+	return r.loadKind()
+}
+
+func (r *run) briefResult() string {
+	switch problems := r.problems(); {
+	case len(problems) > 0:
+		return problems[0].brief
+	case len(r.Points()) == 0:
+		return "no sweep"
+	case !r.steady():
+		return r.unsteadyVerdict()
+	case r.rate() == dash:
+		return "no answer"
+	case len(r.Warnings) > 0:
+		return plural(len(r.Warnings), "warning")
+	}
+	return "ok"
 }
 
 // caveats says why the runs' figures cannot be compared as they stand.
@@ -38,8 +60,12 @@ func caveats(runs []*run) []string {
 	if differ(runs, func(r *run) bool { return r.Simulated }) {
 		found = append(found, "Simulated and measured runs are mixed here; choose hardware by the measured ones.")
 	}
-	if differ(runs, (*run).limit) {
-		found = append(found, "These runs have different latency limits; use one limit to compare their throughput.")
+	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 })
+	if differ(swept, (*run).limitPhrase) {
+		found = append(found, "These runs have different latency limits; use the same limits to compare their throughput.")
+	}
+	if differ(swept, (*run).loadKind) {
+		found = append(found, "These runs send their requests in different patterns, which queue differently; use one pattern to compare them.")
 	}
 	if differ(runs, (*run).requestShape) {
 		found = append(found, "These runs differ in prompts, token limits or best_of; use one workload to compare them.")
@@ -48,5 +74,7 @@ func caveats(runs []*run) []string {
 }
 
 func (r *run) requestShape() string {
-	return fmt.Sprint(r.MaxInputTokens, r.MaxOutputTokens, cmp.Or(r.BestOf, 1), r.Workload.Source, r.Workload.Output)
+	w := r.Workload
+	return fmt.Sprintln(r.MaxInputTokens, r.MaxOutputTokens, cmp.Or(r.BestOf, 1), w.Source, w.Output,
+		w.InputSpread, w.OutputSpread, w.SharedPrefix, cmp.Or(w.Turns, 1), w.ThinkTime, w.ReusePrompts)
 }

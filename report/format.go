@@ -37,6 +37,40 @@ func figure(v *float64) string {
 	return strconv.FormatFloat(*v, 'f', decimals(*v), 64)
 }
 
+// seconds keeps milliseconds below one second, where hundredths would hide which side of a limit a time is on.
+func seconds(v *float64) string {
+	if known(v) && *v > 0 && *v < 1 {
+		return strconv.FormatFloat(*v, 'f', max(3, decimals(*v)), 64)
+	}
+	return figure(v)
+}
+
+// percent shows 0 and 100 only for none and all.
+func percent(share *float64) string {
+	if !known(share) {
+		return dash
+	}
+	value := *share * 100
+	if *share > 0 && *share < 1 {
+		value = min(max(value, 0.1), 99.9)
+	}
+	return oneDecimal(&value)
+}
+
+// significant rounds to a number of digits, and never uses an exponent.
+func significant(v float64, digits int) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
+	return exact(rounded)
+}
+
+// listed reads "a, b and c".
+func listed(parts []string) string {
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return strings.Join(parts, "")
+}
+
 func milliseconds(seconds *float64) string {
 	if !known(seconds) {
 		return dash

@@ -8,7 +8,7 @@ import (
 )
 
 // assignLabels names each run by what differs between the runs: GPU, variant and
-// model. Runs that are still alike get their id, else their folder, else their position.
+// model. Runs that are still alike get their kind of load, else their id, else their folder, else their position.
 func assignLabels(runs []*run) {
 	gpu := func(r *run) string { return strings.TrimPrefix(r.hardware(), "one ") }
 	variant := func(r *run) string { return clean(r.Setup.Variant) }
@@ -21,7 +21,7 @@ func assignLabels(runs []*run) {
 	}
 
 	addFacets(runs, gpu, variant, (*run).model)
-	for _, facet := range []func(*run) string{id, folder} {
+	for _, facet := range []func(*run) string{(*run).loadKind, id, folder} {
 		for _, alike := range byLabel(runs) {
 			addFacets(alike, facet)
 		}

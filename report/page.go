@@ -30,6 +30,7 @@ type page struct {
 	Style      template.CSS
 	Simulated  bool
 	Answers    []string
+	Details    string
 	Problems   []string
 	Warnings   []string
 	Comparison *table
@@ -44,8 +45,8 @@ type figureOnPage struct {
 
 // section holds one run's tables. It has a heading and an answer only among several.
 type section struct {
-	Heading, Answer string
-	Tables          []*table
+	Heading, Answer, Details string
+	Tables                   []*table
 }
 
 func renderPage(runs []*run, charts []*chart) ([]byte, error) {
@@ -59,6 +60,8 @@ func renderPage(runs []*run, charts []*chart) ([]byte, error) {
 	}
 	if len(runs) > 1 {
 		p.Comparison = comparisonTable(runs)
+	} else {
+		p.Details = runs[0].details()
 	}
 	for _, c := range charts {
 		svg, err := c.svg()
@@ -68,9 +71,9 @@ func renderPage(runs []*run, charts []*chart) ([]byte, error) {
 		p.Charts = append(p.Charts, figureOnPage{Description: c.title + ". The tables below hold the figures.", SVG: svg})
 	}
 	for _, r := range runs {
-		s := section{Tables: withRows(r.pointsTable(), r.errorsTable(), r.stressTable(), r.stagesTable(), r.setupTable(), r.environmentTable())}
+		s := section{Tables: withRows(append(r.pointTables(), r.errorsTable(), r.stressTable(), r.stagesTable(), r.setupTable(), r.environmentTable())...)}
 		if len(runs) > 1 {
-			s.Heading, s.Answer = r.label, r.answer()
+			s.Heading, s.Answer, s.Details = r.label, r.answer(), r.details()
 		}
 		p.Sections = append(p.Sections, s)
 	}
@@ -92,7 +95,7 @@ func leadAnswers(runs []*run) []string {
 				answered++
 			}
 		}
-		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have an answer within the latency limit; the table below compares them.", answered, len(runs)))}
+		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have a throughput within their limits; the table below compares them.", answered, len(runs)))}
 	}
 	answers := make([]string, len(runs))
 	for i, r := range runs {

@@ -25,8 +25,15 @@ var chartKinds = []struct {
 	file  string
 	build func([]*run) *chart
 }{
-	{"latency.png", latencyChart},
-	{"throughput.png", throughputChart},
+	{"latency.png", latency.chart(byBatch)},
+	{"throughput.png", throughputChart(byBatch)},
+	{"ttft.png", ttft.chart(byBatch)},
+	{"tpot.png", tpot.chart(byBatch)},
+	{"rate-latency.png", latency.chart(byRate)},
+	{"rate-throughput.png", throughputChart(byRate)},
+	{"rate-ttft.png", ttft.chart(byRate)},
+	{"rate-tpot.png", tpot.chart(byRate)},
+	{"rate-send-lag.png", sendLagChart},
 }
 
 // Write puts report.html and the PNG charts of one or more runs into dir, which

@@ -32,7 +32,7 @@ func written(t *testing.T, dir string, runs ...*results.Run) string {
 func pageOf(t *testing.T, stored ...*results.Run) string {
 	t.Helper()
 	runs := prepared(t, stored...)
-	html, err := renderPage(runs, []*chart{latencyChart(runs), throughputChart(runs)})
+	html, err := renderPage(runs, []*chart{latency.chart(byBatch)(runs), throughputChart(byBatch)(runs)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,7 @@ func TestWriteDrawsTheChartsThatHaveData(t *testing.T) {
 		files []string
 	}{
 		"one point":  {sweepRun("a100", a100Rows[:1]), []string{"latency.png", "report.html", "throughput.png"}},
-		"all failed": {a100(allFailed), []string{"report.html", "throughput.png"}},
+		"all failed": {a100(allFailed), []string{"report.html"}},
 		"no point":   {a100(noPoints), []string{"report.html"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestPageKeepsItsOrder(t *testing.T) {
 	warned := func(r *results.Record) { r.Warnings = []string{"Latency drifted."} }
 	rest := pageOf(t, a100(invalid(4), warned), a6000())
 	for _, part := range []string{
-		"serves 1.35", "serves 0.64", "Latency drifted. [A100]", "Throughput within the latency limit", "<svg",
+		"serves 1.35", "serves 0.64", "Latency drifted. [A100]", "Throughput within the limits", "<svg",
 		"Latency and throughput by batch size", "Errors by class", "http_5xx", "HTTP 500: out of memory",
 		"Stress check", "Stages", "Set-up", "Environment",
 	} {

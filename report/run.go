@@ -14,10 +14,13 @@ import (
 // defaultLimit is the latency limit of a record that names none: that of throughput_3p7s.
 const defaultLimit = 3.7
 
-// run is a record as one report shows it. Its SLO is never nil, and its points rise by batch size.
+// run is a record as one report shows it. Its SLO is never nil, and its points rise by load.
 type run struct {
 	results.Record
 	dir string
+	// index is the run's place in the report, which picks its pen.
+	index  int
+	limits results.Limits
 	// label tells the run from the others in the report, and says when it is simulated.
 	label string
 }
@@ -29,15 +32,12 @@ func prepare(stored []*results.Run) ([]*run, error) {
 	}
 	runs := make([]*run, len(stored))
 	for i, s := range stored {
-		r := &run{Record: s.Record, dir: s.Dir}
-		r.Latencies = slices.SortedStableFunc(slices.Values(r.Latencies), func(a, b results.Point) int {
-			return cmp.Compare(a.BatchSize, b.BatchSize)
-		})
-		if r.SLO == nil || r.SLO.Limit <= 0 {
-			derived := results.Record{Latencies: r.Latencies, SLO: &results.SLO{Limit: defaultLimit}}
-			derived.Derive()
-			r.SLO = derived.SLO
+		r := &run{Record: s.Record, dir: s.Dir, index: i}
+		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
+		if r.SLO == nil || len(r.SLO.All()) == 0 {
+			r.SLO = new(results.Limits{results.MeanLatency: defaultLimit}.Answer(r.Points()))
 		}
+		r.limits = r.SLO.All()
 		runs[i] = r
 	}
 	assignLabels(runs)
@@ -74,8 +74,6 @@ func (r *run) subject() string {
 	}
 	return name
 }
-
-func (r *run) limit() float64 { return r.SLO.Limit }
 
 // where is the phrase " on one A100", or nothing.
 func (r *run) where() string {
@@ -118,18 +116,6 @@ func title(runs []*run) string {
 		text += ", each" + first.where()
 	}
 	return text
-}
-
-// peak is the valid point with the highest throughput, or nil.
-func (r *run) peak() *results.Point {
-	var best *results.Point
-	for i := range r.Latencies {
-		p := &r.Latencies[i]
-		if p.Valid && known(p.Throughput) && (best == nil || *p.Throughput > *best.Throughput) {
-			best = p
-		}
-	}
-	return best
 }
 
 func differ[T comparable](runs []*run, by func(*run) T) bool {

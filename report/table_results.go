@@ -10,26 +10,6 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-func (r *run) pointsTable() *table {
-	t := r.newTable("Latency and throughput by batch size",
-		numbers("Batch", "size"), numbers("Throughput", "requests/s"),
-		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p99", "s"),
-		numbers("TTFT p50", "ms"), numbers("TPOT p50", "ms"), numbers("Output", "tokens/s"),
-		numbers("Goodput", "requests/s").onPage(), numbers("Failed", "requests"))
-	for _, p := range r.Latencies {
-		batch := strconv.Itoa(p.BatchSize)
-		if !p.Valid {
-			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* Batch size "+batch+" is invalid", clean(p.InvalidReason))))
-			batch = "* " + batch
-		}
-		t.add(!p.Valid, batch, figure(p.Throughput),
-			figure(p.LatencyMean), figure(p.LatencyP50), figure(p.LatencyP90), figure(p.LatencyP99),
-			milliseconds(p.TTFTP50), milliseconds(p.TPOTP50), figure(p.OutputTokensPerSecond),
-			figure(p.Goodput), failedOf(p.Failed, p.Requests))
-	}
-	return t
-}
-
 func (r *run) stressTable() *table {
 	percentiles := []string{"5", "50", "90", "95", "99"}
 	t := r.newTable("Stress check", numbers("Attempt", ""), words("Result"), numbers("Failed", "requests"), numbers("Mean", "s"))
@@ -80,8 +60,8 @@ func (r *run) errorsTable() *table {
 	for i, attempt := range r.Stress {
 		tally(fmt.Sprintf("in stress attempt %d", i+1), attempt.Errors, attempt.ErrorExamples)
 	}
-	for _, p := range r.Latencies {
-		tally(fmt.Sprintf("at batch size %d", p.BatchSize), p.Errors, p.ErrorExamples)
+	for _, p := range r.allPoints() {
+		tally("at "+placeOf(p), p.Errors, p.ErrorExamples)
 	}
 
 	t := r.newTable("Errors by class", words("Class"), numbers("Requests", ""), words("Where"), words("Example"))

@@ -39,7 +39,20 @@ func (r *run) setupTable() *table {
 	t.fact("Target", r.Setup.Target)
 	t.fact("Engine", r.Setup.Engine)
 	t.fact("URL", r.Setup.URL)
+	t.fact("Replicas", positive(r.Setup.Replicas))
+	if len(r.Points()) > 0 {
+		t.fact("Load", r.loadKind())
+		t.fact("Limits", r.limitList())
+		t.fact("Requests sent for the points, with warm-up", positive(r.sent()))
+	}
 	t.fact("Prompts", r.Workload.Source)
+	t.fact("Shared prefix, tokens", positive(r.Workload.SharedPrefix))
+	if w := r.Workload; w.InputSpread > 0 || w.OutputSpread > 0 {
+		t.fact("Spread of lengths", "input "+exact(w.InputSpread)+", output "+exact(w.OutputSpread))
+	}
+	if w := r.Workload; w.Turns > 1 {
+		t.fact("Conversations", plural(w.Turns, "turn")+", "+exact(w.ThinkTime)+" s of think time")
+	}
 	if r.Workload.API != "" {
 		streaming := "not streamed"
 		if r.Workload.Stream {
@@ -98,9 +111,16 @@ func (r *run) sampling() string {
 	return strings.Join(sent, ", ")
 }
 
+func (r *run) sent() (requests int) {
+	for _, p := range r.allPoints() {
+		requests += p.Sent
+	}
+	return requests
+}
+
 func (r *run) tokenSources() string {
 	var sources []string
-	for _, p := range r.Latencies {
+	for _, p := range r.allPoints() {
 		if source := string(p.TokenSource); !slices.Contains(sources, source) {
 			sources = append(sources, source)
 		}

@@ -31,20 +31,21 @@ func renderText(runs []*run) (string, error) {
 		return nil
 	}
 	for _, r := range runs {
-		points := r.pointsTable()
-		tables := []*table{r.stressTable(), points}
-		if len(runs) > 1 {
-			points.Caption = r.label
-			tables = []*table{points}
+		points := r.pointTables()
+		tables := points
+		if len(runs) == 1 {
+			tables = append([]*table{r.stressTable()}, points...)
+		} else if len(points) > 0 {
+			points[0].Caption = r.label
 		}
 		if err := addTables(tables...); err != nil {
 			return "", err
 		}
-		lines := append([]string{r.answer()}, r.problemSentences()...)
-		if len(runs) > 1 && len(points.Rows) == 0 {
+		lines := append([]string{r.answer(), r.details()}, r.problemSentences()...)
+		if len(runs) > 1 && len(points) == 0 {
 			lines = append([]string{r.label}, lines...)
 		}
-		blocks = append(blocks, strings.Join(lines, "\n"))
+		blocks = append(blocks, joinPresent("\n", lines...))
 	}
 	if len(runs) > 1 {
 		if found := caveats(runs); len(found) > 0 {

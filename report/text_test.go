@@ -87,7 +87,7 @@ func TestNullIsADashAndZeroIsZero(t *testing.T) {
 	text := textOf(t, sweepRun("a100", a100Rows[:1], func(r *results.Record) {
 		r.Latencies[0].TPOTP50, r.Latencies[0].OutputTokensPerSecond = new(0.0251), new(0.0)
 	}))
-	want := strings.Fields("1 0.52 1.92 1.93 2.12 - - 25.10 0.00 0 of 200")
+	want := strings.Fields("1 0.52 1.92 1.93 2.12 - - 25.10 0.00 200 0")
 	if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return slices.Equal(strings.Fields(line), want) }) {
 		t.Errorf("no row %v in:\n%s", want, text)
 	}
@@ -105,13 +105,13 @@ func TestSeveralRunsEndWithTheComparison(t *testing.T) {
 	want := `
 Simulated and measured runs are mixed here; choose hardware by the measured ones.
 
-Partly simulated: Throughput within the latency limit
- Run               Throughput  95% interval  Limit  Batch  Result
-                   requests/s    requests/s      s   size
--------------------------------------------------------------------------------
- A6000                   0.64             -    3.7    2.4  ok
- A100 (simulated)        1.35             -    3.7    5.0  ok
- H100                       -             -    3.7      -  stress check failed
+Partly simulated: Throughput within the limits
+ Run               Throughput  95% interval  Load       Limits              Result
+                   requests/s    requests/s
+------------------------------------------------------------------------------------------------
+ A6000                   0.64             -  batch 2.4  mean latency 3.7 s  ok
+ A100 (simulated)        1.35             -  batch 5.0  mean latency 3.7 s  ok
+ H100                       -             -  -          -                   stress check failed
 `
 	if text := textOf(t, a6000(), a100(simulated), sweepRun("h100", nil, failedStress)); !strings.HasSuffix(text, want) {
 		t.Errorf("got:\n%s\nwant it to end with:\n%s", text, want)

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"slices"
+
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/servebench/servebench/results"
+)
+
+// chart draws the timing's mean and percentiles with their limits. TTFT and TPOT are drawn only under a limit.
+func (t timing) chart(axis loadAxis) func([]*run) *chart {
+	return func(all []*run) *chart {
+		runs := onAxis(all, axis)
+		limited := t.limitedIn(runs)
+		if t != latency && len(limited) == 0 {
+			return &chart{}
+		}
+		own, name := t.figure("mean"), t.title
+		if len(runs) > mostDetailedRuns {
+			// A crowd has room for one curve a run.
+			if len(limited) > 0 {
+				own = limited[0]
+			}
+			name = t.title + " (" + statisticOf(own) + ")"
+		}
+		s := newSweep(all, axis, name, t.title+" ("+t.unit+")", t.metric(own))
+		drawn := []results.Figure{own}
+		if !s.crowded() {
+			drawn = append(drawn, t.addPercentiles(s, limited)...)
+		}
+		t.addLimits(s, drawn)
+		s.addAnswers(func(r *run, load float64) (callout, bool) {
+			ringed := own
+			if slices.Contains(drawn, r.binding()) {
+				ringed = r.binding()
+			}
+			at, found := along(s.curve(r, t.metric(ringed), isValid), load)
+			return callout{at: at}, found
+		})
+		return s.chart
+	}
+}
+
+func (t timing) limitedIn(runs []*run) []results.Figure {
+	var figures []results.Figure
+	for _, r := range runs {
+		figures = append(figures, r.limited()...)
+	}
+	slices.Sort(figures)
+	return slices.DeleteFunc(figures, func(f results.Figure) bool { return timingOf(f) != t })
+}
+
+// metric gives a figure in the timing's unit.
+func (t timing) metric(f results.Figure) metric {
+	return func(p *results.Point) *float64 {
+		if value := p.Figure(f); value != nil {
+			return new(*value * t.perSecond)
+		}
+		return nil
+	}
+}
+
+// addPercentiles draws p50 and p90, and p99 where it has a limit.
+func (t timing) addPercentiles(s sweep, limited []results.Figure) (drawn []results.Figure) {
+	for i, statistic := range []string{"p50", "p90", "p99"} {
+		if f := t.figure(statistic); statistic != "p99" || slices.Contains(limited, f) {
+			s.addLesser("mean", statistic, t.metric(f), []lesserCurve{dotted, dashed, longDash}[i])
+			drawn = append(drawn, f)
+		}
+	}
+	return drawn
+}
+
+func (t timing) addLimits(s sweep, drawn []results.Figure) {
+	for _, f := range drawn {
+		var heights []float64
+		for _, r := range s.runs {
+			if height := r.limits[f] * t.perSecond; height > 0 && !slices.Contains(heights, height) {
+				heights = append(heights, height)
+				s.addKey(statisticOf(f)+" limit, "+r.limitOn(f), limitPen())
+			}
+		}
+		s.limits = append(s.limits, heights...)
+	}
+}
+
+// along finds the place at x on the straight lines between points.
+func along(points plotter.XYs, x float64) (plotter.XY, bool) {
+	for i, p := range points {
+		if p.X == x {
+			return p, true
+		}
+		if i > 0 && points[i-1].X < x && x < p.X {
+			before := points[i-1]
+			return plotter.XY{X: x, Y: before.Y + (p.Y-before.Y)*(x-before.X)/(p.X-before.X)}, true
+		}
+	}
+	return plotter.XY{}, false
+}

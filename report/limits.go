@@ -1,0 +1,159 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+// timing is a duration of a request that can have limits.
+type timing struct {
+	// key begins the names of its figures in a record.
+	key, name, title string
+	unit             string
+	perSecond        float64
+}
+
+var (
+	latency = timing{"latency", "latency", "Latency", "s", 1}
+	ttft    = timing{"ttft", "TTFT", "TTFT", "ms", 1000}
+	tpot    = timing{"tpot", "TPOT", "TPOT", "ms", 1000}
+)
+
+func timingOf(f results.Figure) timing {
+	key, _, _ := strings.Cut(string(f), "_")
+	for _, t := range []timing{latency, ttft, tpot} {
+		if t.key == key {
+			return t
+		}
+	}
+	// A later release's figure is shown by its key.
+	return timing{key, clean(key), clean(key), "s", 1}
+}
+
+// statisticOf is "mean" or a percentile, such as "p90".
+func statisticOf(f results.Figure) string {
+	_, statistic, _ := strings.Cut(string(f), "_")
+	return clean(statistic)
+}
+
+// nameOf reads "mean latency" or "p90 TTFT".
+func nameOf(f results.Figure) string { return statisticOf(f) + " " + timingOf(f).name }
+
+func (t timing) figure(statistic string) results.Figure {
+	return results.Figure(t.key + "_" + statistic)
+}
+
+// measured shows a time in the timing's unit, without the unit.
+func (t timing) measured(value *float64) string {
+	if t.unit == "ms" {
+		return milliseconds(value)
+	}
+	return seconds(value)
+}
+
+// setting shows a limit as the user gave it, without the noise that scaling adds.
+func (t timing) setting(limit float64) string {
+	return significant(limit*t.perSecond, 12) + " " + t.unit
+}
+
+// limited lists the figures that have a limit.
+func (r *run) limited() []results.Figure { return slices.Sorted(maps.Keys(r.limits)) }
+
+func (r *run) limitOn(f results.Figure) string { return timingOf(f).setting(r.limits[f]) }
+
+func (r *run) onlyMeanLimit() bool { return len(r.limits) == 1 && r.limits[results.MeanLatency] > 0 }
+
+// limitPhrase follows "within": "3.7 s", or "a mean latency of 2 s and a p90 TTFT of 500 ms".
+func (r *run) limitPhrase() string {
+	if r.onlyMeanLimit() {
+		return r.limitOn(results.MeanLatency)
+	}
+	var parts []string
+	for _, f := range r.limited() {
+		parts = append(parts, "a "+nameOf(f)+" of "+r.limitOn(f))
+	}
+	return listed(parts)
+}
+
+// limitList is limitPhrase for a table, with the limit that binds marked.
+func (r *run) limitList() string {
+	var parts []string
+	for _, f := range r.limited() {
+		part := nameOf(f) + " " + r.limitOn(f)
+		if len(r.limits) > 1 && f == r.binding() {
+			part += " (binds)"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (r *run) theLimits() string {
+	if len(r.limits) == 1 {
+		return "the limit"
+	}
+	return "the limits"
+}
+
+// binding is the figure that is at its limit in the answer. It is empty without an answer.
+func (r *run) binding() results.Figure {
+	switch {
+	case !r.answered():
+		return ""
+	case len(r.limits) == 1:
+		return r.limited()[0]
+	}
+	return r.SLO.Binding
+}
+
+// exceeded lists the point's figures that are over their limits.
+func (r *run) exceeded(p *results.Point) []results.Figure {
+	return slices.DeleteFunc(r.limited(), func(f results.Figure) bool {
+		return !known(p.Figure(f)) || *p.Figure(f) <= r.limits[f]
+	})
+}
+
+// unmeasured lists the limited figures that the point lacks, such as TTFT without streaming.
+func (r *run) unmeasured(p *results.Point) []results.Figure {
+	return slices.DeleteFunc(r.limited(), func(f results.Figure) bool { return known(p.Figure(f)) })
+}
+
+const withinLimits = "within"
+
+// verdict judges a point against the limits in a few words.
+func (r *run) verdict(p *results.Point) string {
+	switch {
+	case !p.Valid:
+		return "invalid"
+	case p.Overloaded:
+		return "overloaded"
+	case len(r.exceeded(p)) > 0:
+		return "over on " + names(r.exceeded(p))
+	case len(r.unmeasured(p)) > 0:
+		return "no " + names(r.unmeasured(p))
+	}
+	return withinLimits
+}
+
+func names(figures []results.Figure) string {
+	parts := make([]string, len(figures))
+	for i, f := range figures {
+		parts[i] = nameOf(f)
+	}
+	return listed(parts)
+}
+
+// reason is the record's reason for having no answer, with its keys put into words.
+func (r *run) reason() string {
+	text := r.SLO.Reason
+	if start, found := strings.CutSuffix(text, "is within "+r.limits.String()); found {
+		text = start + "is within " + r.theLimits()
+	}
+	for _, f := range r.limited() {
+		text = strings.ReplaceAll(text, string(f), "the "+nameOf(f))
+	}
+	return clean(text)
+}

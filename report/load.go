@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/servebench/servebench/results"
+)
+
+// These arrivals hold no rate steady, so they give no throughput at the limit.
+const (
+	arrivalTrace = "trace"
+	arrivalRamp  = "ramp"
+)
+
+// loadAxis is what rises from point to point: the batch size of a closed loop, or the rate of an open one.
+type loadAxis struct {
+	name, label string
+	open        bool
+}
+
+var (
+	byBatch = loadAxis{"batch size", "Batch size (requests in flight)", false}
+	byRate  = loadAxis{"request rate", "Request rate (requests/s)", true}
+)
+
+func (a loadAxis) points(r *run) []results.Point {
+	if a.open {
+		return r.Rates
+	}
+	return r.Latencies
+}
+
+// position is a point's place on its axis. A ramp's figures belong to its mean rate, not to the one at its end.
+func position(p *results.Point) float64 {
+	if p.Arrival == arrivalRamp && known(p.OfferedRate) {
+		return *p.OfferedRate
+	}
+	return p.Load()
+}
+
+// axis is that of the run's answer.
+func (r *run) axis() loadAxis {
+	if len(r.Latencies) == 0 && len(r.Rates) > 0 {
+		return byRate
+	}
+	return byBatch
+}
+
+func (r *run) allPoints() []results.Point { return slices.Concat(r.Latencies, r.Rates) }
+
+// arrival is empty for a closed loop.
+func (r *run) arrival() string {
+	if r.axis() == byBatch {
+		return ""
+	}
+	return r.Rates[0].Arrival
+}
+
+func (r *run) steady() bool { return r.arrival() != arrivalTrace && r.arrival() != arrivalRamp }
+
+// loadKind says how the requests were sent.
+func (r *run) loadKind() string {
+	switch arrival := r.arrival(); {
+	case len(r.Points()) == 0:
+		return ""
+	case r.axis() == byBatch:
+		return "closed loop"
+	case arrival == arrivalTrace:
+		return "trace replay"
+	case arrival == arrivalRamp:
+		return "ramp"
+	case arrival == "poisson":
+		return "Poisson arrivals"
+	default:
+		return clean(cmp.Or(arrival, "scheduled")) + " arrivals"
+	}
+}
+
+// loadOf is a point's batch size or rate as a bare number.
+func loadOf(p *results.Point) string {
+	if p.Rate > 0 {
+		return significant(p.Rate, 4)
+	}
+	return strconv.Itoa(p.BatchSize)
+}
+
+// placeOf names points of one kind, as in "batch size 4, 8" or "2.5 requests/s".
+func placeOf(points ...results.Point) string {
+	loads := make([]string, len(points))
+	for i := range points {
+		loads[i] = loadOf(&points[i])
+	}
+	if points[0].Rate > 0 {
+		return listed(loads) + " requests/s"
+	}
+	return "batch size " + listed(loads)
+}
+
+// forReport returns copies of the points by rising load. One without successes loses its
+// rates: their zeros would read as a slow server rather than as nothing to measure.
+func forReport(points []results.Point) []results.Point {
+	points = slices.SortedStableFunc(slices.Values(points), func(a, b results.Point) int { return cmp.Compare(a.Load(), b.Load()) })
+	for i := range points {
+		if p := &points[i]; withoutSuccess(*p) {
+			p.Throughput, p.Goodput, p.Attainment, p.OutputTokensPerSecond = nil, nil, nil, nil
+		}
+	}
+	return points
+}
+
+// withoutSuccess is false for a valid point whose counts were not recorded.
+func withoutSuccess(p results.Point) bool { return !p.Valid && p.Failed >= p.Requests }
+
+// orderNote gives the order in which a search first came to the points, unless that is the table's.
+func orderNote(points []results.Point) string {
+	if slices.ContainsFunc(points, func(p results.Point) bool { return len(p.Windows) == 0 }) {
+		return ""
+	}
+	byTime := func(a, b results.Point) int { return a.Windows[0].Origin.Compare(b.Windows[0].Origin) }
+	if slices.IsSortedFunc(points, byTime) {
+		return ""
+	}
+	return fmt.Sprintf("Measured in the order of %s.", placeOf(slices.SortedStableFunc(slices.Values(points), byTime)...))
+}
+
+func pointsWhere(points []results.Point, keep func(results.Point) bool) []results.Point {
+	return slices.DeleteFunc(slices.Clone(points), func(p results.Point) bool { return !keep(p) })
+}

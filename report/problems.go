@@ -1,0 +1,69 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+// problem is something that went wrong: in a few words for a table, and as a
+// sentence unless the answer says it already.
+type problem struct{ brief, sentence string }
+
+// problems lists what the reader must know beside the answer, gravest first.
+func (r *run) problems() []problem {
+	var found []problem
+	// This leads, since it also makes the profile stage fail, and must not count against the server.
+	if blamed := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid && p.ClientAtFault() }); len(blamed) > 0 {
+		found = append(found, problem{"client at fault", "The client was at fault at " + placeOf(blamed...) + ", which says nothing about the server."})
+	}
+	if r.interrupted() {
+		found = append(found, problem{"interrupted", "The run was interrupted; only what had finished is shown."})
+	}
+	if r.failedStress() {
+		p := problem{brief: "stress check failed"}
+		if len(r.Points()) > 0 {
+			p.sentence = sentence("The stress check failed: " + r.stressFailures())
+		}
+		found = append(found, p)
+	}
+	for _, stage := range r.Stages {
+		name := clean(stage.Name)
+		switch {
+		case stage.Status == results.StageFailed && stage.Name == "stress" && r.failedStress() && r.Outcome == results.OutcomeModelFailed:
+			// Said above.
+		case stage.Status == results.StageFailed:
+			// Further lines, such as a server's last ones, are in the table of stages.
+			reason, _, _ := strings.Cut(stage.Reason, "\n")
+			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(strings.TrimSuffix(reason, ":"))))})
+		case stage.Status == results.StageRunning && r.Outcome == "":
+			found = append(found, problem{"unfinished", "The " + name + " stage has not ended: the run is still going, or was killed."})
+		}
+	}
+	if invalid := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid }); len(invalid) > 0 {
+		count := plural(len(invalid), "invalid point")
+		found = append(found, problem{count, "The answer leaves out " + count + ", at " + placeOf(invalid...) + "."})
+	}
+	if len(found) == 0 && (r.Status == results.Failed || r.Outcome != "" && r.Outcome != results.OutcomePassed) {
+		outcome := clean(cmp.Or(string(r.Outcome), string(r.Status)))
+		found = append(found, problem{"did not pass", "The run did not pass: its outcome is " + outcome + "."})
+	}
+	return found
+}
+
+func (r *run) interrupted() bool {
+	return r.Outcome == results.OutcomeInterrupted ||
+		slices.ContainsFunc(r.Stages, func(s results.Stage) bool { return s.Status == results.StageInterrupted })
+}
+
+func (r *run) problemSentences() []string {
+	var sentences []string
+	for _, p := range r.problems() {
+		if p.sentence != "" {
+			sentences = append(sentences, r.marked(p.sentence))
+		}
+	}
+	return sentences
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/servebench/servebench/results"
+)
+
+// mostTerminalLimits is how many limited figures fit beside a terminal's other columns.
+const mostTerminalLimits = 3
+
+// pointTables holds everything that is shown point by point.
+func (r *run) pointTables() []*table {
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.scheduleTable(), r.limitsTable())
+}
+
+func (r *run) loadColumn(axis loadAxis) column {
+	switch {
+	case axis == byBatch:
+		return numbers("Batch", "size")
+	case r.arrival() == arrivalRamp:
+		return numbers("Ramp to", "req/s")
+	}
+	return numbers("Rate", "req/s")
+}
+
+// addPoint adds a row that starts with the point's load.
+func (t *table) addPoint(p *results.Point, cells ...string) {
+	load := loadOf(p)
+	if !p.Valid {
+		load = "* " + load
+	} else if p.Overloaded {
+		load = "! " + load
+	}
+	t.add(!p.Valid, append([]string{load}, cells...)...)
+}
+
+func (r *run) pointsTable(axis loadAxis) *table {
+	t := r.newTable("Latency and throughput by "+axis.name,
+		r.loadColumn(axis), numbers("Throughput", "requests/s"),
+		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p99", "s"),
+		numbers("TTFT", "p50 ms"), numbers("TPOT", "p50 ms"), numbers("Output", "tokens/s"),
+		numbers("Requests", ""), numbers("Failed", ""))
+	points := axis.points(r)
+	for _, p := range points {
+		requests, failed := dash, dash
+		if p.Requests > 0 {
+			requests, failed = strconv.Itoa(p.Requests), strconv.Itoa(p.Failed)
+		}
+		t.addPoint(&p, figure(p.Throughput),
+			seconds(p.LatencyMean), seconds(p.LatencyP50), seconds(p.LatencyP90), seconds(p.LatencyP99),
+			milliseconds(p.TTFTP50), milliseconds(p.TPOTP50), figure(p.OutputTokensPerSecond), requests, failed)
+		if !p.Valid {
+			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
+		}
+	}
+	if slices.ContainsFunc(points, overloaded) {
+		t.Notes = append(t.Notes, "! Overloaded: the backlog kept growing, so the latencies depend on how long the point ran.")
+	}
+	if note := orderNote(points); note != "" {
+		t.Notes = append(t.Notes, note)
+	}
+	return t
+}
+
+func overloaded(p results.Point) bool { return p.Valid && p.Overloaded }
+
+// scheduleTable shows whether an open loop's requests went out when they were due.
+func (r *run) scheduleTable() *table {
+	t := r.newTable("Offered and achieved rate", r.loadColumn(byRate), words("Arrivals"),
+		numbers("Offered", "requests/s"), numbers("Achieved", "requests/s"), numbers("Send lag", "p99 ms"))
+	for _, p := range r.Rates {
+		t.addPoint(&p, p.Arrival, figure(p.OfferedRate), figure(p.AchievedRate), milliseconds(p.SendLagP99))
+	}
+	t.Notes = []string{"Offered counts the requests that were due, and achieved those that went out."}
+	return t
+}
+
+// limitsTable judges each point. It is empty where it would only repeat the mean latencies.
+func (r *run) limitsTable() *table {
+	t := r.newTable("Against "+r.theLimits(), r.loadColumn(r.axis()))
+	if r.onlyMeanLimit() && !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.Goodput) }) {
+		return t
+	}
+	figures := r.limited()
+	if i := slices.Index(figures, r.binding()); i >= mostTerminalLimits {
+		figures = slices.Insert(slices.Delete(figures, i, i+1), 0, r.binding())
+	}
+	for i, f := range figures {
+		c := numbers(nameOf(f), "<= "+r.limitOn(f))
+		if i >= mostTerminalLimits {
+			c = c.onPage()
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	t.Columns = append(t.Columns, numbers("Goodput", "requests/s"), numbers("Attainment", "%"), words("Verdict"))
+	for _, p := range r.Points() {
+		var cells []string
+		for _, f := range figures {
+			cells = append(cells, timingOf(f).measured(p.Figure(f)))
+		}
+		t.addPoint(&p, append(cells, figure(p.Goodput), percent(p.Attainment), r.verdict(&p))...)
+	}
+	return t
+}
