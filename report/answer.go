@@ -53,31 +53,6 @@ func (r *run) atLoad() string {
 	return ""
 }
 
-// details follows the answer: the limit that binds, and how many requests kept the limits.
-func (r *run) details() string {
-	var binds, kept string
-	if f := r.binding(); len(r.limits) > 1 && f != "" {
-		binds = "The " + nameOf(f) + " reaches its limit first."
-	}
-	goodput := func(rate, share *float64) string {
-		return fmt.Sprintf("Goodput is %s requests/s: %s%% of the requests are each within %s.", figure(rate), percent(share), r.theLimits())
-	}
-	switch slo := r.SLO; {
-	case r.answered() && known(slo.Goodput):
-		kept = goodput(slo.Goodput, new(*slo.Goodput / *slo.Throughput))
-	case r.arrival() == arrivalTrace:
-		if p := &r.Rates[0]; p.Valid && known(p.Goodput) && len(r.unmeasured(p)) == 0 {
-			kept = goodput(p.Goodput, p.Attainment)
-		}
-	case r.arrival() == arrivalRamp:
-		kept = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
-	}
-	if binds == "" && kept == "" {
-		return ""
-	}
-	return r.marked(joinPresent(" ", binds, kept))
-}
-
 func (r *run) withoutSweep() string {
 	if len(r.Stress) == 0 {
 		return "was not measured" + r.where()

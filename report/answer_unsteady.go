@@ -13,7 +13,7 @@ func (r *run) replayAnswer() string {
 	replay := fmt.Sprintf("a replay of %s at %s requests/s on average%s", plural(p.Requests, "request"), figure(&p.Rate), r.where())
 	switch {
 	case !p.Valid:
-		return "has no valid result for " + replay
+		return joinPresent(": ", "has no valid result for "+replay, clean(clip(p.InvalidReason, exampleRunes)))
 	case r.verdict(p) == withinLimits:
 		return "stayed within " + r.limitPhrase() + " in " + replay
 	case p.Overloaded || len(r.exceeded(p)) > 0:

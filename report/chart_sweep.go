@@ -153,9 +153,9 @@ func (r *run) legendLabel(brief bool) string {
 	within := " within " + r.limitPhrase()
 	switch {
 	case r.arrival() == arrivalRamp:
-		return r.label + ": ramp, each stretch at its mean rate"
+		return r.label + ": each stretch of the ramp at its mean rate"
 	case r.arrival() == arrivalTrace:
-		return r.label + ": trace replay, " + r.unsteadyVerdict()
+		return r.label + ": one replay, " + r.unsteadyVerdict()
 	case r.rate() == dash:
 		return r.label + ": no throughput figure" + within
 	case brief:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // comparisonTable has one row for each run, in the order given.
@@ -35,7 +36,7 @@ func (r *run) briefLoad() string {
 	case r.answered() && known(r.SLO.Rate):
 		return "rate " + figure(r.SLO.Rate)
 	}
-	return r.loadKind()
+	return strings.TrimSuffix(r.loadKind(), " arrivals")
 }
 
 func (r *run) briefResult() string {

@@ -19,9 +19,11 @@ func assignLabels(runs []*run) {
 		}
 		return clean(filepath.Base(r.dir))
 	}
+	// The first runs of two output folders have one id, and so one folder name.
+	parent := func(r *run) string { return clean(strings.Trim(filepath.Base(filepath.Dir(r.dir)), "./")) }
 
 	addFacets(runs, gpu, variant, (*run).model)
-	for _, facet := range []func(*run) string{(*run).loadKind, id, folder} {
+	for _, facet := range []func(*run) string{(*run).loadKind, id, folder, parent} {
 		for _, alike := range byLabel(runs) {
 			addFacets(alike, facet)
 		}

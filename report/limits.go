@@ -121,6 +121,16 @@ func (r *run) unmeasured(p *results.Point) []results.Figure {
 	return slices.DeleteFunc(r.limited(), func(f results.Figure) bool { return known(p.Figure(f)) })
 }
 
+// dropUnjudgedGoodput removes the zeros of points whose requests could not be held to a limit.
+func (r *run) dropUnjudgedGoodput() {
+	points := r.Points()
+	for i := range points {
+		if p := &points[i]; len(r.unmeasured(p)) > 0 {
+			p.Goodput, p.Attainment = nil, nil
+		}
+	}
+}
+
 const withinLimits = "within"
 
 // verdict judges a point against the limits in a few words.

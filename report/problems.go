@@ -44,7 +44,11 @@ func (r *run) problems() []problem {
 	}
 	if invalid := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid }); len(invalid) > 0 {
 		count := plural(len(invalid), "invalid point")
-		found = append(found, problem{count, "The answer leaves out " + count + ", at " + placeOf(invalid...) + "."})
+		p := problem{brief: count}
+		if r.arrival() != arrivalTrace {
+			p.sentence = "The answer leaves out " + count + ", at " + placeOf(invalid...) + "."
+		}
+		found = append(found, p)
 	}
 	if len(found) == 0 && (r.Status == results.Failed || r.Outcome != "" && r.Outcome != results.OutcomePassed) {
 		outcome := clean(cmp.Or(string(r.Outcome), string(r.Status)))

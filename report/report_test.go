@@ -3,6 +3,7 @@ package report
 import (
 	"image/png"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,7 +33,7 @@ func written(t *testing.T, dir string, runs ...*results.Run) string {
 func pageOf(t *testing.T, stored ...*results.Run) string {
 	t.Helper()
 	runs := prepared(t, stored...)
-	html, err := renderPage(runs, []*chart{latency.chart(byBatch)(runs), throughputChart(byBatch)(runs)})
+	html, err := renderPage(runs, slices.Collect(maps.Values(chartsOf(runs))))
 	if err != nil {
 		t.Fatal(err)
 	}

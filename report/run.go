@@ -38,6 +38,7 @@ func prepare(stored []*results.Run) ([]*run, error) {
 			r.SLO = new(results.Limits{results.MeanLatency: defaultLimit}.Answer(r.Points()))
 		}
 		r.limits = r.SLO.All()
+		r.dropUnjudgedGoodput()
 		runs[i] = r
 	}
 	assignLabels(runs)

@@ -142,6 +142,8 @@ func TestLabelsNameWhatDiffers(t *testing.T) {
 		{[]*results.Run{a100(), a100(func(r *results.Record) { r.ModelRepo = "acme/tiny" })}, []string{"acme/chat-24b", "acme/tiny"}},
 		{[]*results.Run{a100(), a100(func(r *results.Record) { r.SubmissionID = "b_v2" })}, []string{"acme-chat-24b_v1", "b_v2"}},
 		{[]*results.Run{in("runs/monday"), in("runs/friday"), a6000()}, []string{"A100, monday", "A100, friday", "A6000"}},
+		{[]*results.Run{in("monday/v1"), in("friday/v1")}, []string{"monday", "friday"}},
+		{[]*results.Run{a100(), a100(atRates("gamma"))}, []string{"closed loop", "gamma arrivals"}},
 		{[]*results.Run{a100(), a100()}, []string{"acme-chat-24b_v1 #1", "acme-chat-24b_v1 #2"}},
 	} {
 		var got []string

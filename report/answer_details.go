@@ -1,0 +1,62 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/servebench/servebench/results"
+)
+
+// details follows the answer: the limit that binds, how many requests kept the limits, and how sure the answer is.
+func (r *run) details() string {
+	var text string
+	switch {
+	case r.arrival() == arrivalRamp:
+		text = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
+	case r.arrival() == arrivalTrace && r.Rates[0].Valid:
+		text = r.goodputSentence(r.Rates[0].Goodput, r.Rates[0].Attainment)
+	case r.answered():
+		var attainment *float64
+		if known(r.SLO.Goodput) {
+			attainment = new(*r.SLO.Goodput / *r.SLO.Throughput)
+		}
+		text = joinPresent(" ", r.bindingSentence(), r.goodputSentence(r.SLO.Goodput, attainment), r.doubt())
+	}
+	if text == "" {
+		return ""
+	}
+	return r.marked(text)
+}
+
+func (r *run) bindingSentence() string {
+	if len(r.limits) == 1 || r.binding() == "" {
+		return ""
+	}
+	return "The " + nameOf(r.binding()) + " reaches its limit first."
+}
+
+func (r *run) goodputSentence(goodput, attainment *float64) string {
+	if !known(goodput) || !known(attainment) {
+		return ""
+	}
+	return fmt.Sprintf("Goodput is %s requests/s: %s%% of the requests are each within %s.", figure(goodput), percent(attainment), r.theLimits())
+}
+
+// doubt says what the two points around the answer cannot show.
+func (r *run) doubt() string {
+	load, _ := r.answerLoad()
+	points := pointsWhere(r.Points(), isValid)
+	i := slices.IndexFunc(points, func(p results.Point) bool { return p.Load() >= load })
+	if i < 1 || points[i].Load() == load {
+		return ""
+	}
+	low, high := points[i-1], points[i]
+	switch {
+	case high.Overloaded:
+		return "The answer is interpolated between " + placeOf(low, high) +
+			"; the server is overloaded at the second, so it is less sure than an interval can show."
+	case r.SLO.Interval == nil && len(low.StdErr) > 0 && len(high.StdErr) > 0:
+		return "The points at " + placeOf(low, high) + " are too alike or too noisy to give an interval."
+	}
+	return ""
+}
