@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -45,6 +46,8 @@ func sniff(head []byte) (runeReader, error) {
 		}
 	}
 	switch {
+	case zeros[0]+zeros[1] < len(head)/4 && utf8.Valid(head) && !bytes.ContainsFunc(head, isOddControl):
+		return nextUTF8, nil // a stray NUL must not turn a short file into other characters
 	case zeros[1] > 4*zeros[0] && zeros[1] > len(head)/64:
 		return nextUTF16(binary.LittleEndian), nil
 	case zeros[0] > 4*zeros[1] && zeros[0] > len(head)/64:
@@ -52,6 +55,8 @@ func sniff(head []byte) (runeReader, error) {
 	}
 	return nextUTF8, nil
 }
+
+func isOddControl(r rune) bool { return r < ' ' && !strings.ContainsRune("\x00\t\n\r\x1b", r) }
 
 func nextUTF8(src []byte, atEOF bool) (rune, int, error) {
 	r, size := utf8.DecodeRune(src)
@@ -86,7 +91,7 @@ func nextUTF16(order binary.ByteOrder) runeReader {
 type converter struct {
 	next     runeReader
 	newlines int
-	started  bool
+	previous rune
 }
 
 func (c *converter) Reset() { *c = converter{next: c.next} }
@@ -107,11 +112,11 @@ func (c *converter) Transform(dst, src []byte, atEOF bool) (written, read int, e
 			return written, read, err
 		}
 		read += size
-		if r == '\n' {
+		if r == '\r' || r == '\n' && c.previous != '\r' {
 			c.newlines++
 		}
-		if c.started || r != byteOrderMark {
-			c.started = true
+		if c.previous != 0 || r != byteOrderMark {
+			c.previous = r
 			written += utf8.EncodeRune(dst[written:], r)
 		}
 	}

@@ -42,7 +42,7 @@ func inUTF16(text string, order unicode.Endianness, mark unicode.BOMPolicy) stri
 
 func TestEveryEncodingGivesTheSameText(t *testing.T) {
 	// Long enough for characters to straddle buffers.
-	for _, want := range []string{"", "a", strings.Repeat("name: café 一 😀 \uFFFD\r\n", 2000)} {
+	for _, want := range []string{"", "a", "Привет, дорогой читатель\n", strings.Repeat("name: café 一 😀 \uFFFD\r\n", 2000)} {
 		for name, content := range map[string]string{
 			"UTF-8":         want,
 			"UTF-8, mark":   "\uFEFF" + want,
@@ -69,6 +69,8 @@ func TestRefusals(t *testing.T) {
 		"\xff\xfea\x00b":                     "input:1: is damaged UTF-16",
 		"\xff\xfe\x00\x00a\x00\x00\x00":      "input: is UTF-32",
 		"GGUF\x03\x00\x00\x00\x00":           "input:1: holds a NUL byte",
+		"prompt\nName a café.\x00\nTell.\n":  "input:2: holds a NUL byte",
+		"a\rb\r\ncaf\xe9\r":                  "input:3: is not valid UTF-8",
 		packed[:len(packed)-3]:               "input: the gzip data is damaged",
 		gzipped(strings.Repeat("a", 2<<20)):  "input: is larger than the limit of 1.0 MiB",
 	} {

@@ -1,53 +1,105 @@
 package workload
 
 import (
-	"encoding/binary"
-	"hash/fnv"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/servebench/servebench/loadgen"
 )
 
-// saltWords gives about 56 bits, so that no two prompts share a cacheable beginning.
-const saltWords = 8
+const (
+	// saltWords gives about 56 bits, so that no two prompts share a cacheable beginning.
+	saltWords = 8
+	// fewestSaltWords is what a prompt keeps where room is short.
+	fewestSaltWords = 4
+)
 
-// Synthetic makes prompts of random words with an exact length.
-type Synthetic struct {
-	Vocabulary                Vocabulary
-	InputTokens, OutputTokens int
-	Seed                      int64
-	// Salt is new for each run, so that a server's cache of the last run cannot flatter this one.
-	Salt uint64
+// writer makes text of random words for one server.
+type writer struct {
+	*Spec
+	vocabulary Vocabulary
+	chat       bool
+	// prefix begins every prompt: the opening, and prefixWords shared words.
+	prefix      string
+	prefixWords int
 }
 
-// Request is a loadgen.Source.
-func (s Synthetic) Request(series string, index int) loadgen.Request {
-	words := s.Vocabulary.wordsFor(s.InputTokens)
-	if words < 1 { // the template alone is too long; the prompt must still differ
-		words = saltWords / 2
+func (w *Workload) newWriter(o SourceOptions) writer {
+	r := writer{Spec: &w.spec, vocabulary: o.Vocabulary, chat: o.Chat, prefix: opening}
+	if r.SharedPrefix == 0 {
+		return r
 	}
-	var prompt strings.Builder
-	prompt.Grow(8 * (words + 1))
-	prompt.WriteString(opening)
-	salted := min(words, saltWords)
-	s.Vocabulary.write(&prompt, stream(uint64(s.Seed)^s.Salt, "salt:"+series, index), salted)
-	s.Vocabulary.write(&prompt, stream(uint64(s.Seed), series, index), words-salted)
-	return loadgen.Request{Prompt: prompt.String(), MaxTokens: s.OutputTokens}
+	shortest, _ := bounds(r.InputTokens, r.InputSpread)
+	wanted := r.wordsIn(r.SharedPrefix) - 1
+	r.prefixWords = max(0, min(wanted, r.vocabulary.wordsFor(shortest)-fewestSaltWords))
+	if r.prefixWords < wanted {
+		w.note("The shared prefix was cut to %d words, to leave room for the template and each request's own words. "+
+			"Lower --shared-prefix (workload.shared_prefix).", r.prefixWords+1)
+	}
+	r.prefix += r.words(r.salted("prefix", "", 0), r.prefixWords)
+	return r
 }
 
-func (v Vocabulary) write(text *strings.Builder, random *rand.Rand, words int) {
-	for range words {
+func (w writer) wordsIn(tokens int) int {
+	return int(math.Round(float64(tokens) / w.vocabulary.tokensPerWord))
+}
+
+// words returns that many words, each after a space.
+func (w writer) words(random *rand.Rand, count int) string {
+	var text strings.Builder
+	text.Grow(7 * max(0, count))
+	for range count {
 		text.WriteByte(' ')
-		text.WriteString(v.words[random.IntN(len(v.words))])
+		text.WriteString(w.vocabulary.words[random.IntN(len(w.vocabulary.words))])
 	}
+	return text.String()
 }
 
-// stream gives each purpose and index its own random numbers.
-func stream(seed uint64, purpose string, index int) *rand.Rand {
-	hash := fnv.New128a()
-	hash.Write(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, seed), uint64(index)))
-	hash.Write([]byte(purpose))
-	sum := hash.Sum(nil)
-	return rand.New(rand.NewPCG(binary.LittleEndian.Uint64(sum), binary.LittleEndian.Uint64(sum[8:])))
+// prompt has that many tokens by the server's count.
+func (w writer) prompt(series string, index, tokens int) string {
+	own := w.vocabulary.wordsFor(tokens) - w.prefixWords
+	if own < 1 { // the template alone is too long; the prompt must still differ
+		own = fewestSaltWords
+	}
+	salt := min(own, saltWords)
+	return w.prefix + w.words(w.salted("salt", series, index), salt) + w.words(w.seeded("text", series, index), own-salt)
+}
+
+func (w writer) request(prompt string, maxTokens int) loadgen.Request {
+	if w.chat {
+		return loadgen.Request{Messages: []loadgen.Message{{Role: "user", Content: prompt}}, MaxTokens: maxTokens}
+	}
+	return loadgen.Request{Prompt: prompt, MaxTokens: maxTokens}
+}
+
+// synthetic is a loadgen.Source.
+func (w writer) synthetic(series string, index int) loadgen.Request {
+	size := w.size(index, 0)
+	return w.continued(w.request(w.prompt(series, index, size.input), size.output), series, index, 1)
+}
+
+// continued makes a request lead to the given turn, if the conversation has that many.
+func (w writer) continued(request loadgen.Request, series string, index, turn int) loadgen.Request {
+	if turn >= w.Turns {
+		return request
+	}
+	prompt, messages := request.Prompt, request.Messages
+	request.KeepText = true
+	request.Next = func(reply string) (loadgen.Request, time.Duration) {
+		size := w.size(index, turn)
+		random := w.seeded("turn "+strconv.Itoa(turn), series, index)
+		next := loadgen.Request{MaxTokens: size.output}
+		if w.chat {
+			text := opening + w.words(random, w.wordsIn(size.input)-1)
+			next.Messages = slices.Concat(messages, []loadgen.Message{{Role: "assistant", Content: reply}, {Role: "user", Content: text}})
+		} else {
+			next.Prompt = prompt + reply + w.words(random, w.wordsIn(size.input))
+		}
+		return w.continued(next, series, index, turn+1), size.think
+	}
+	return request
 }

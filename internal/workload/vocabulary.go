@@ -1,5 +1,3 @@
-// Package workload owns what the requests hold. Request i of a series is a pure
-// function of the seed, the series, i and the run's salt.
 package workload
 
 import (

@@ -1,0 +1,94 @@
+package rows
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	dayFirst, monthFirst = "2/1/2006 ", "1/2/2006 "
+	// latest keeps the difference of any two times within a time.Duration.
+	latest = 200 * 365 * 24 * time.Hour
+)
+
+// A timestamp is one of the dates, then one of the times. Parsing takes any fraction after the seconds.
+var (
+	dateLayouts = []string{"2006-1-2 ", "2006-1-2T", "2006/1/2 ", "2.1.2006 ", "2 Jan 2006 ", "2-Jan-2006 ", "Jan 2, 2006 ", dayFirst, monthFirst}
+	timeLayouts = []string{"15:04:05", "15:04:05Z07:00", "15:04:05 Z07:00", "15:04:05Z0700", "15:04:05Z07", "15:04:05 UTC", "3:04:05 PM"}
+)
+
+// clock reads the timestamps of one trace, which are all dates or all numbers.
+type clock struct {
+	unit time.Duration
+	// separator is the table's, and 0 for JSON.
+	separator rune
+	// needsDates is set for Azure's traces, where a number could be a spreadsheet's count of days.
+	needsDates bool
+	// dateLayout is the first row's, which settles the order of day and month.
+	dateLayout string
+	sawNumber  bool
+}
+
+func (c *clock) parse(cell string) (time.Duration, error) {
+	if c.dateLayout == "" && !c.sawNumber {
+		if err := c.chooseDateLayout(cell); err != nil {
+			return 0, err
+		}
+	}
+	if c.dateLayout == "" && !c.needsDates {
+		return c.parseNumber(cell)
+	}
+	at, ok := parseDate(c.dateLayout, cell)
+	if !ok || c.dateLayout == "" {
+		return 0, fmt.Errorf("the timestamp %.40q is not a date and time; write them all as 2023-11-16 18:17:03.97", cell)
+	}
+	return at, nil
+}
+
+func (c *clock) chooseDateLayout(cell string) error {
+	for _, layout := range dateLayouts {
+		if _, ok := parseDate(layout, cell); !ok {
+			continue
+		}
+		if c.dateLayout != "" {
+			return fmt.Errorf("the timestamp %.40q may have its day or its month first; write it as 2023-11-16 18:17:03.97", cell)
+		}
+		c.dateLayout = layout
+	}
+	return nil
+}
+
+func parseDate(dateLayout, cell string) (time.Duration, bool) {
+	for _, timeLayout := range timeLayouts {
+		if date, err := time.Parse(dateLayout+timeLayout, cell); err == nil {
+			at := date.Sub(time.Unix(0, 0))
+			return at, at >= 0 && at < latest
+		}
+	}
+	return 0, false
+}
+
+func (c *clock) parseNumber(cell string) (time.Duration, error) {
+	digits := cell
+	if c.separator == '\t' && groupedCommas.MatchString(cell) {
+		return 0, fmt.Errorf("the comma in the timestamp %.40q may mark thousands or decimals; write it as 1185 or 1.185", cell)
+	}
+	if c.separator != ',' {
+		digits = strings.Replace(cell, ",", ".", 1)
+	}
+	number, err := strconv.ParseFloat(digits, 64)
+	if err != nil {
+		if whole, ok := parseWhole(cell, c.separator); ok {
+			number, err = float64(whole), nil
+		}
+	}
+	at := math.Round(number * float64(c.unit))
+	if err != nil || math.IsNaN(at) || at < 0 || at >= float64(latest) {
+		return 0, fmt.Errorf("the timestamp %.40q is not a time from the trace's start; write a number such as 12.5, in units of %v", cell, c.unit)
+	}
+	c.sawNumber = true
+	return time.Duration(at), nil
+}

@@ -1,0 +1,122 @@
+package rows
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/failure"
+)
+
+const (
+	azureHeader = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
+	burstHeader = "Timestamp,Model,Request tokens,Response tokens\n"
+)
+
+func TestTracesHoweverSaved(t *testing.T) {
+	want := []Call{{Input: 4808, Output: 10}, {At: 1500 * time.Millisecond, Input: 318, Output: 8}}
+	azure := func(first, second string) string { return azureHeader + first + ",4808,10\n" + second + ",318,8\n" }
+	digests := map[string]bool{}
+	for name, text := range map[string]string{
+		"Azure":          azure("2023-11-16 18:17:03.9799600", "2023-11-16 18:17:05.4799600"),
+		"zones":          azure("2024-05-10 00:00:00+00:00", "2024-05-10 02:00:01.500000+02:00"),
+		"ISO":            azure("2023-11-16T23:59:59Z", "2023-11-17T00:00:00.5Z"),
+		"day first":      azure("30/11/2023 23:59:59", "01/12/2023 00:00:00.5"),
+		"month first":    azure("11/30/2023 11:59:59 PM", "12/1/2023 12:00:00.5 AM"),
+		"month's name":   azure("16 Nov 2023 18:17:03", "16 NOV 2023 18:17:04.5"),
+		"German":         "Export\n\ntimestamp;contexttokens;generatedtokens\n01.02.2023 18:17:03,0;4\u00a0808;10,0\n;;\n01.02.2023 18:17:04,5;318;8\n",
+		"BurstGPT":       burstHeader + "5,GPT-4,4808,10\n6.5,ChatGPT,318,8\n",
+		"other order":    "Response Tokens\tTimestamp\trequest_tokens\n10\t5\t4808\n8\t6,5\t318\n",
+		"decimal commas": "Timestamp;Request tokens;Response tokens\n1,125;4808;10\n2,625;318;8\n",
+		"spreadsheet":    burstHeader + "\"1,000\",m,\"4,808\",1E+01\n1001.5,m,3.18E+02,8.0\n",
+		"Mooncake":       `{"timestamp": 0, "input_length": 4808, "output_length": 10}` + "\n" + `{"timestamp": 1500.0, "input_length": "318", "output_length": 8}`,
+	} {
+		for form, content := range savedForms(text) {
+			got, err := ReadTrace(save(t, "t", content), 0)
+			if err != nil || !reflect.DeepEqual(got.Calls, want) || len(got.Notes) > 0 {
+				t.Errorf("%s, %s: got %v, %v", name, form, got, err)
+			}
+			digests[got.Digest] = true
+		}
+	}
+	if len(digests) != 1 {
+		t.Errorf("the same calls have %d digests", len(digests))
+	}
+}
+
+func TestHashIDsHoweverWritten(t *testing.T) {
+	got, err := ReadTrace(save(t, "t", `{"timestamp": 0, "input_length": 2000, "output_length": 1, "hash_ids": [7, 8.0, "9", 18446744073709551615]}`), 0)
+	if err != nil || !reflect.DeepEqual(got.Calls[0].Blocks, []int64{7, 8, 9, -1}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestFailedCallsAreLeftOutAndTheRestSorted(t *testing.T) {
+	path := save(t, "t", burstHeader+"14,m,1,1\n30,m,2,2\n12,m,3,0\n10,m,4,4\n13,m,5,5\n")
+	whole, err := ReadTrace(path, 0)
+	want := []Call{{0, 4, 4, nil}, {3 * time.Second, 5, 5, nil}, {4 * time.Second, 1, 1, nil}, {20 * time.Second, 2, 2, nil}}
+	if err != nil || !reflect.DeepEqual(whole.Calls, want) || len(whole.Notes) != 2 {
+		t.Fatalf("got %v, %v", whole, err)
+	}
+	start, err := ReadTrace(path, 4*time.Second)
+	if err != nil || !reflect.DeepEqual(start.Calls, want[:2]) || start.Digest != whole.Digest || start.Last != 20*time.Second {
+		t.Errorf("the first 4 s: got %v, %v", start, err)
+	}
+}
+
+func TestRowsPastTheEndDoNotCountTowardsTheLimit(t *testing.T) {
+	in := newInput("t", strings.NewReader(burstHeader+"0,m,1,1\n"+strings.Repeat("9,m,1,1\n", 9)))
+	in.maxRows = 2
+	if got, err := readTrace(in, time.Second); err != nil || len(got.Calls) != 1 || got.Rows != 10 {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestBadTraceRowsNameTheirLine(t *testing.T) {
+	const mooncake = `{"timestamp": 0, "input_length": 600, "output_length": 1`
+	for text, want := range map[string]string{
+		azureHeader + "01/02/2023 18:17:03,1,1\n":                          "t:2: the timestamp \"01/02/2023 18:17:03\" may have its day or its month first",
+		azureHeader + "45246.76,1,1\n":                                     `t:2: the timestamp "45246.76" is not a date`,
+		azureHeader + "17:04.0,1,1\n":                                      `t:2: the timestamp "17:04.0" is not a date`,
+		azureHeader + "2023-11-16 18:17:03,1,1\nTotal,1,1\n":               `t:3: the timestamp "Total"`,
+		burstHeader + "1,m,1,1\n\nNaN,m,1,1\n":                             `t:4: the timestamp "NaN"`,
+		burstHeader + "-1,m,1,1\n":                                         `t:2: the timestamp "-1"`,
+		burstHeader + "1,m,4.808,1\n":                                      `t:2: the input length "4.808"`,
+		burstHeader + "1,m,1.000,1\n":                                      `t:2: the input length "1.000"`,
+		burstHeader + "1,m,1,-2\n":                                         `t:2: the output length "-2"`,
+		burstHeader + "1,m,1,10000001\n":                                   `t:2: the output length "10000001"`,
+		burstHeader + "1,m,1\n":                                            "t:2: the row has 3 cells",
+		burstHeader + "1,m,1,0\n":                                          "t: has no call",
+		"Timestamp;Request tokens;Response tokens\n1;4,808;1\n":            `t:2: the input length "4,808"`,
+		"Timestamp\tRequest tokens\tResponse tokens\n1,185\t1\t1\n":        "t:2: the comma in the timestamp",
+		"time,tokens\n1,1\n":                                               "t:1: not a known trace",
+		mooncake + "}\n" + mooncake + `, "hash_ids": [1, 2, 3]}`:           "t:2: 600 tokens need 2 hash_ids",
+		mooncake + `, "hash_ids": [1, 2.5]}`:                               `t:1: hash_ids holds "2.5"`,
+		`{"timestamp": "n/a", "input_length": 1, "output_length": 1}`:      "t:1: the row has text where a number belongs",
+		mooncake + "}\n" + `{"timestamp": null, "input_length": 1}` + "\n": `t:2: the row lacks "timestamp"`,
+	} {
+		_, err := ReadTrace(save(t, "t", text), 0)
+		wantRefusal(t, err, want)
+	}
+}
+
+func FuzzTrace(f *testing.F) {
+	f.Add(azureHeader + "2023-11-16 18:17:03.9799600,4808,10")
+	f.Add(burstHeader + "5,m,1E2,1\n1.5,m,\"1,000\",2\n")
+	f.Add(`{"timestamp": 1, "input_length": 600, "output_length": 1, "hash_ids": [1, 2]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		trace, err := readTrace(newInput("f", strings.NewReader(text)), 0)
+		if err != nil && !errors.Is(err, failure.ErrInput) {
+			t.Errorf("%v is not marked as bad input", err)
+		}
+		var previous time.Duration
+		for _, call := range trace.Calls {
+			if call.At < previous || min(call.Input, call.Output) < 1 || max(call.Input, call.Output) > 10_000_000 {
+				t.Errorf("kept %v", call)
+			}
+			previous = call.At
+		}
+	})
+}

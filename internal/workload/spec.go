@@ -1,0 +1,73 @@
+package workload
+
+import (
+	"math"
+	"time"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+)
+
+// Spec says what the requests hold.
+type Spec struct {
+	// Dataset and Trace are files. With neither, prompts are synthetic.
+	Dataset, Trace string
+	// TraceSpeed divides a trace's times; 0 means 1.
+	TraceSpeed float64
+	// TraceStart and TraceEnd slice a trace in its own time, from its earliest row.
+	// The end is left out, and 0 means none.
+	TraceStart, TraceEnd time.Duration
+	// InputTokens and OutputTokens are the mean lengths of synthetic requests, and the
+	// limits of a dataset's. A trace has its own.
+	InputTokens, OutputTokens int
+	// InputSpread and OutputSpread of 0.2 make lengths uniform within ±20%.
+	InputSpread, OutputSpread float64
+	// SharedPrefix is how many of InputTokens begin all requests of a run.
+	SharedPrefix int
+	// Turns above 1 makes each request the start of a conversation.
+	Turns int
+	// ThinkTime is the mean pause between turns; each is uniform within ±50% of it.
+	ThinkTime time.Duration
+	// Chat is the API that was asked for. SourceOptions.Chat has the last word.
+	Chat      bool
+	Formatter results.Formatter
+	// ReusePrompts leaves out the salts, so that prompts repeat across points and runs.
+	ReusePrompts bool
+	Seed         int64
+	// Salt is new for each run, so that a server's cache of the last run cannot flatter this one.
+	Salt uint64
+}
+
+// check refuses settings that would otherwise be ignored or give no request.
+func (s Spec) check() error {
+	isShare := func(spread float64) bool { return spread >= 0 && spread <= 1 }
+	shortest, _ := bounds(s.InputTokens, s.InputSpread)
+	switch {
+	case s.Trace != "" && s.Dataset != "":
+		return failure.Input("a trace makes its own prompts; give --dataset or --trace, not both")
+	case s.Trace != "" && (s.Turns > 1 || s.SharedPrefix != 0 || s.InputSpread != 0 || s.OutputSpread != 0):
+		return failure.Input("a trace sets its own lengths and prefixes; leave out --turns, --shared-prefix, --input-spread and --output-spread")
+	case s.TraceSpeed < 0 || math.IsNaN(s.TraceSpeed) || math.IsInf(s.TraceSpeed, 0):
+		return failure.Input("--trace-speed (workload.trace_speed) must be a number above 0")
+	case s.TraceStart < 0 || s.TraceEnd < 0 || s.ThinkTime < 0:
+		return failure.Input("--trace-start, --trace-end and --think-time cannot be negative")
+	case s.Trace != "":
+		return nil
+	case s.InputTokens < 1 || s.OutputTokens < 1:
+		return failure.Input("--input-tokens and --output-tokens must be at least 1")
+	case !isShare(s.InputSpread) || !isShare(s.OutputSpread):
+		return failure.Input("--input-spread and --output-spread must be from 0 to 1; 0.2 means within 20%% of the length")
+	case s.Dataset != "" && s.InputSpread != 0:
+		return failure.Input("a dataset's prompts have their own lengths; leave out --input-spread (workload.input_spread)")
+	case s.SharedPrefix < 0 || s.SharedPrefix >= shortest:
+		return failure.Input("the shared prefix is part of the prompt, and the shortest has %d tokens; "+
+			"lower --shared-prefix (workload.shared_prefix) or raise --input-tokens", shortest)
+	}
+	return nil
+}
+
+// bounds gives a range of lengths whose middle is the mean.
+func bounds(mean int, spread float64) (shortest, longest int) {
+	reach := max(0, min(mean-1, int(float64(mean)*spread+1e-9)))
+	return mean - reach, mean + reach
+}
