@@ -2,8 +2,11 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 TESTFLAGS ?=
+# `make bench PARTS='cpu timing' SPEEDFLAGS='-peers none'` runs less; see docs/performance.md.
+PARTS ?=
+SPEEDFLAGS ?=
 
-.PHONY: build test lint llama real
+.PHONY: build test lint bench llama real
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -17,6 +20,9 @@ lint:
 	go vet ./...
 	CGO_ENABLED=0 GOOS=darwin go vet ./...
 	golangci-lint run ./...
+
+bench: build
+	go run ./internal/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
 
 llama:
 	@sh scripts/install-llama.sh

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/speed/paced"
+)
+
+var cpuLoad = load{Pace: paced.Pace{FirstToken: 20 * time.Millisecond, Gap: 20 * time.Millisecond}, streams: 512, input: 128, output: 128, requests: 6 * 512}
+
+// cost is a client's CPU in microseconds a token, and the tokens a second that it drew.
+type cost struct{ micros, rate float64 }
+
+func (c cost) String() string { return fmt.Sprintf("%.1f µs at %.0f tokens/s", c.micros, c.rate) }
+
+func measureCPU(ctx context.Context, r *rig) error {
+	const rounds = 3
+	r.printf("\nClient CPU a streamed token, %d streams", cpuLoad.streams)
+	wrk, err := r.wrk(cpuLoad)
+	if err != nil {
+		return err
+	}
+	var ours, ratios []float64
+	for range rounds {
+		c, err := r.cost(ctx, r.closedSweep(cpuLoad))
+		if err != nil {
+			return err
+		}
+		r.figure("bench", c.String())
+		if ours = append(ours, c.micros); wrk == nil {
+			continue
+		}
+		floor, err := r.cost(ctx, wrk)
+		if err != nil {
+			return fmt.Errorf("wrk: %w", err)
+		}
+		r.figure("wrk", floor.String())
+		ratios = append(ratios, c.micros/floor.micros)
+	}
+	if wrk != nil {
+		r.judge("bench / wrk", fmt.Sprintf("%.2f (%.2f to %.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios)), "at most 1.7", median(ratios) <= 1.7)
+	}
+	for _, p := range r.peers {
+		theirs, err := r.cost(ctx, p.command)
+		if err != nil {
+			r.fail(p.name, err)
+			continue
+		}
+		r.figure(p.name, theirs.String())
+		r.judge("bench / "+p.name, fmt.Sprintf("%.2f", median(ours)/theirs.micros), "below 1", median(ours) < theirs.micros)
+	}
+	return nil
+}
+
+// cost watches two lifetimes of steady load, so no client pays for its start or its report.
+func (r *rig) cost(ctx context.Context, command client) (c cost, err error) {
+	err = r.trial(ctx, cpuLoad, command, func(s *server, p *process) error {
+		var before paced.Progress
+		err := p.until(func() (_ bool, err error) {
+			before, err = s.progress()
+			return before.Tokens >= int64(cpuLoad.streams*cpuLoad.output), err
+		})
+		if err != nil {
+			return err
+		}
+		opened, spent := time.Now(), p.cpuTime()
+		if err := p.runFor(2 * cpuLoad.lifetime()); err != nil {
+			return err
+		}
+		after, err := s.progress()
+		tokens := float64(after.Tokens - before.Tokens)
+		c = cost{micros: float64((p.cpuTime() - spent).Microseconds()) / tokens, rate: tokens / time.Since(opened).Seconds()}
+		return err
+	})
+	return c, err
+}
+
+// wrk is nil if it is not installed.
+func (r *rig) wrk(l load) (client, error) {
+	if !onPath("wrk") {
+		r.printf("  Skipped wrk: not on PATH.")
+		return nil, nil
+	}
+	script := filepath.Join(r.scratch, "post.lua")
+	err := os.WriteFile(script, fmt.Appendf(nil, `wrk.method = "POST"
+wrk.body = '{"model":%q,"stream":true,"max_tokens":%d,"prompt":"the%s"}'
+`, paced.Model, l.output, strings.Repeat(" word", l.input-1)), 0o644)
+	return func(url string, l load) []string {
+		return append(words("wrk --threads 1 --connections %d --duration 60s --timeout 60s %s/v1/completions", l.streams, url), "--script", script)
+	}, err
+}

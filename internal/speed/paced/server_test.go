@@ -1,0 +1,73 @@
+package paced
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/servebench/servebench/loadgen"
+)
+
+const ms = time.Millisecond
+
+func TestStreamsThatStartTogetherAreSpreadOverTheGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		start, log := time.Now(), new(log)
+		w := newWheel(Pace{FirstToken: 20 * ms, Gap: 4 * ms}, log)
+		var streams sync.WaitGroup
+		for range 4 {
+			streams.Go(func() {
+				var out bytes.Buffer
+				err := w.play(&stream{out: &out, ending: ending(1, 3), reply: reply{arrived: start, tokens: 3}})
+				if n := strings.Count(out.String(), `"text":" word"`); err != nil || n != 3 {
+					t.Errorf("%d tokens, error %v", n, err)
+				}
+			})
+		}
+		go w.turn(ctx)
+		streams.Wait()
+		cancel()
+		time.Sleep(tick)
+
+		// The first tokens leave at 20, 21, 22 and 23 ms.
+		if got, want := log.summarize(Selection{Tokens: 3, From: start, To: start.Add(1)}), (Summary{4, 21500 * time.Microsecond, 4 * ms}); got != want {
+			t.Errorf("summary = %+v, want %+v", got, want)
+		}
+		if got := log.progress(); got.Tokens != 12 || got.PeakInFlight != 4 || got.InFlight != 0 || !got.FirstRequest.Equal(start) {
+			t.Errorf("progress = %+v", got)
+		}
+		for _, other := range []Selection{{Tokens: 2, To: time.Now()}, {Tokens: 3, To: start}, {Tokens: 3, From: start.Add(1), To: time.Now()}} {
+			if got := log.summarize(other); got != (Summary{}) {
+				t.Errorf("%+v selects %+v", other, got)
+			}
+		}
+	})
+}
+
+func TestARealClientGetsWholeReplies(t *testing.T) {
+	listener, err := Listen(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = Serve(t.Context(), listener, Pace{FirstToken: 5 * ms, Gap: ms}) }()
+	client, err := loadgen.NewClient(loadgen.Options{URL: "http://" + listener.Addr().String(), Stream: true, Forced: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	request := loadgen.Request{Prompt: "one two three", MaxTokens: 5}
+	for range 2 {
+		sample := client.Send(t.Context(), request).Sample
+		if !sample.OK() || *sample.InputTokens != 3 || *sample.OutputTokens != 5 || len(sample.GapsMicros) != 4 || *sample.TTFT < 0.004 {
+			t.Errorf("sample = %+v", sample)
+		}
+	}
+	if n, err := client.CountTokens(t.Context(), request); n != 3 || err != nil {
+		t.Errorf("%d tokens, error %v", n, err)
+	}
+}

@@ -1,0 +1,101 @@
+package paced
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+)
+
+const tick = time.Millisecond
+
+// wheel writes one lane of streams at each tick, and comes round once a gap. A new stream
+// joins the emptiest lane, so every client meets the same even flow of tokens, whether it
+// starts its requests together or apart.
+type wheel struct {
+	firstToken time.Duration
+	log        *log
+	lanes      [][]*stream
+
+	mu      sync.Mutex
+	joining []*stream
+}
+
+type stream struct {
+	reply
+	out    io.Writer
+	ending []byte
+	last   time.Time
+	done   chan error
+}
+
+func newWheel(pace Pace, log *log) *wheel {
+	return &wheel{firstToken: pace.FirstToken, log: log, lanes: make([][]*stream, max(pace.Gap/tick, 1))}
+}
+
+// play returns when the stream has been written.
+func (w *wheel) play(s *stream) error {
+	s.done, s.gapsMicros = make(chan error, 1), make([]int32, 0, min(s.tokens, 1024))
+	w.log.begin(s.arrived)
+	w.mu.Lock()
+	w.joining = append(w.joining, s)
+	w.mu.Unlock()
+	err := <-s.done
+	w.log.end(s.reply, err == nil)
+	return err
+}
+
+func (w *wheel) turn(ctx context.Context) {
+	due := time.Now()
+	for lane := 0; ctx.Err() == nil; lane = (lane + 1) % len(w.lanes) {
+		// After a stall the wheel goes on from now, since catching up would send a burst.
+		if due = due.Add(tick); time.Since(due) > 5*tick {
+			due = time.Now()
+		}
+		time.Sleep(time.Until(due))
+		w.admit(lane)
+		w.lanes[lane] = slices.DeleteFunc(w.lanes[lane], w.advance)
+	}
+}
+
+func (w *wheel) admit(current int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.joining {
+		emptiest := current
+		for ahead := range w.lanes {
+			if lane := (current + ahead) % len(w.lanes); len(w.lanes[lane]) < len(w.lanes[emptiest]) {
+				emptiest = lane
+			}
+		}
+		w.lanes[emptiest] = append(w.lanes[emptiest], s)
+	}
+	w.joining = w.joining[:0]
+}
+
+// advance writes the stream's next token if it is due, and reports whether the stream is over.
+func (w *wheel) advance(s *stream) bool {
+	now, sent := time.Now(), 1
+	switch {
+	case !s.last.IsZero():
+		s.gapsMicros = append(s.gapsMicros, int32(now.Sub(s.last).Microseconds()))
+		sent += len(s.gapsMicros)
+	case now.Sub(s.arrived) < w.firstToken:
+		return false
+	default:
+		s.ttft = now.Sub(s.arrived)
+	}
+	s.last = now
+	event := token
+	if sent == s.tokens {
+		event = s.ending
+	}
+	_, err := s.out.Write(event)
+	w.log.tokens.Add(1)
+	if err == nil && sent < s.tokens {
+		return false
+	}
+	s.done <- err
+	return true
+}
