@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/results"
 )
 
 // phoneFrame shows the report 360 pixels wide, and writes down what the browser made of it.
@@ -34,7 +35,8 @@ function inspect(page) {
 
 func TestThirtyRunsFitAPhoneInChromium(t *testing.T) {
 	chromium := testbed.Program(t, "chromium", "apt-get install chromium")
-	runs := append(crowd(29), a100(invalid(1), textEverywhere(strings.Repeat("W", 60))))
+	runs := append(crowd(27), a100(invalid(1), textEverywhere(strings.Repeat("W", 60))), replay(),
+		poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload)))
 	html := pageOf(t, runs...)
 
 	var mu sync.Mutex
@@ -68,7 +70,7 @@ func TestThirtyRunsFitAPhoneInChromium(t *testing.T) {
 		t.Fatalf("%v\n%s", err, &log)
 	}
 
-	if got, want := between(string(dom), "<output>", "</output>"), "charts 2, clipped 0, overflow 0, links 0"; got != want {
+	if got, want := between(string(dom), "<output>", "</output>"), "charts 6, clipped 0, overflow 0, links 0"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	mu.Lock()
