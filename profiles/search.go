@@ -19,6 +19,9 @@ const (
 	tight = 0.004
 	// fewest is the smallest window: fewer requests cannot show their own spread.
 	fewest = 8
+	// steady is the least for a rate next to the limit: a shorter window may miss the
+	// bursts that make most of the waiting, or take one for overload.
+	steady = 200
 	// growth is the most that one step multiplies the load by.
 	growth = 4
 	// mostWindows ends a search on a server whose figures never settle.
@@ -92,6 +95,10 @@ func (s search) next(points []results.Point) (step, bool) {
 	default:
 		load, found = s.inside(b)
 		found = found && (s.sized() || s.affordable(points, load) >= fewest)
+		if !found && s.sweep.openLoop() && b.within == &points[0] {
+			// The interval needs the curve's slope, which the noisy ends alone may not show.
+			load, found = s.round(b.within.Load()/2), true
+		}
 	}
 	if found && s.levels[load] == nil {
 		return s.explore(points, load), true
@@ -176,11 +183,18 @@ func (s search) inside(b bracket) (float64, bool) {
 	load := low + share*(high-low)
 	width := (high - low) / load
 	if s.sweep.openLoop() {
-		return s.round(low + min(max(share, 0.25), 0.75)*(high-low)), width > 0.08
+		return s.round(low + min(max(share, 0.25), 0.75)*(high-low)), width > 0.08 && (!graded || width > 0.5 || s.distinct(b))
 	}
 	// The error of a line grows with the distance from both ends.
 	straight := graded && share*(1-share)*width*width < 0.012
 	return min(max(math.Round(load), low+1), high-1), high-low > 1 && width > 0.05 && !straight
+}
+
+// distinct says that a point between the bracket's ends could be told from both.
+func (s search) distinct(b bracket) bool {
+	low, lowErr, _ := s.usage(b.within)
+	high, highErr, _ := s.usage(b.beyond)
+	return high-low > 6*math.Hypot(lowErr, highErr)
 }
 
 // affordable is how many measured requests the budget has left for a window at a load.
@@ -205,7 +219,7 @@ func (s search) explore(points []results.Point, load float64) step {
 	least := max(fewest, min(s.sweep.Criteria.Limits.LeastRequests(), 30))
 	if s.sweep.openLoop() {
 		// A backlog needs several requests' time to show.
-		return step{load: load, size: windowSize{requests: max(2*least, 30, int(12*s.inFlight(load)))}}
+		return step{load: load, size: windowSize{requests: max(2*least, 60, int(12*s.inFlight(load)))}}
 	}
 	return step{load: load, size: windowSize{requests: max(least, s.affordable(points, load)*3/5)}, enough: func(point *results.Point) bool {
 		return point.Requests >= least && s.settled(point)
@@ -232,12 +246,16 @@ func (s search) refine(points []results.Point, b bracket) (step, bool) {
 		return step{}, false
 	}
 	affordable := s.affordable(points, point.Load())
+	least := fewest
+	if s.sweep.openLoop() {
+		least = steady / 2
+	}
 	// Half at a time, since the next requests may be better spent at the other end.
-	if affordable > 12*int(s.inFlight(point.Load()))+60 {
+	if affordable > max(12*int(s.inFlight(point.Load()))+60, 4*least) {
 		affordable /= 2
 	}
-	requests := min(max(wanted, fewest), affordable)
-	return step{load: point.Load(), size: windowSize{requests: requests}}, requests >= fewest
+	requests := min(max(wanted, least), affordable)
+	return step{load: point.Load(), size: windowSize{requests: requests}}, requests >= least
 }
 
 // weakest returns the point that most needs requests, and about how many; nil if none does.
@@ -254,6 +272,9 @@ func (s search) weakest(points []results.Point, b bracket) (weakest *results.Poi
 	}
 	best := 0.0
 	for _, point := range b.ends() {
+		if len(b.ends()) == 2 && s.sweep.openLoop() && point.Valid && point.Requests < steady {
+			return point, steady
+		}
 		usage, stdErr, known := s.usage(point)
 		if !known || point.Overloaded {
 			continue

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/montanaflynn/stats"
 )
 
 // flow counts what passed through a point's windows, which gives its rates.
@@ -13,7 +15,8 @@ type flow struct {
 	windows []Window
 
 	seconds, completed, good, tokens float64
-	tokensUnknown, overloaded        bool
+	tokensUnknown                    bool
+	overloadedSeconds                float64
 	scheduleSeconds, due, sent       float64
 	wakeLag                          runningMean
 }
@@ -50,7 +53,7 @@ func (f *flow) endWindow(window Window) []float64 {
 	weight := span.shareInside
 	if window.OpenLoop && f.countSchedule(requests, latencies, window) {
 		// Shares would count time spent in the queue as work done: 39% too much at twice the capacity.
-		f.overloaded, weight = true, span.endsInside
+		f.overloadedSeconds, weight = f.overloadedSeconds+window.Close-window.Open, span.endsInside
 	}
 	if window.Drains {
 		for _, request := range requests {
@@ -92,7 +95,18 @@ func (f *flow) countSchedule(requests []span, latencies []float64, window Window
 		return false
 	}
 	inFlight := due / length * *meanOf(latencies[:len(latencies)/2])
-	return due-ended > max(tolerance*due, 3*math.Sqrt(inFlight))
+	// Uneven arrivals leave even a stable queue a backlog that grows as the root of their number.
+	return due-ended > max(tolerance*due, 3*math.Sqrt(inFlight)+unevenness(requests)*math.Sqrt(due))
+}
+
+// unevenness is the relative deviation of the gaps between starts, up to Poisson's 1.
+func unevenness(requests []span) float64 {
+	gaps := make([]float64, len(requests)-1)
+	for i := range gaps {
+		gaps[i] = requests[i+1].start - requests[i].start
+	}
+	deviation, _ := stats.StandardDeviation(gaps)
+	return min(deviation/max(*meanOf(gaps), 1e-9), 1)
 }
 
 // holds is 1 for a moment inside the window, and else 0.
@@ -114,7 +128,7 @@ func (s span) shareInside(window Window) float64 {
 }
 
 func (f *flow) describe(point *Point) {
-	point.Windows, point.Overloaded = slices.Clone(f.windows), f.overloaded
+	point.Windows, point.Overloaded = slices.Clone(f.windows), f.overloadedSeconds > f.scheduleSeconds/2
 	point.Throughput, point.Goodput = ratio(f.completed, f.seconds), ratio(f.good, f.seconds)
 	point.OfferedRate, point.AchievedRate = ratio(f.due, f.scheduleSeconds), ratio(f.sent, f.scheduleSeconds)
 	if !f.tokensUnknown {

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // SLO is the throughput at the chosen limits.
@@ -66,7 +64,7 @@ func (l Limits) Answer(points []Point) SLO {
 	}
 	usable := usablePoints(points)
 	if found := crossings(usable, l); len(found) > 0 {
-		found[0].describe(&answer)
+		found[0].describe(&answer, usable)
 		return answer
 	}
 	within := slices.DeleteFunc(slices.Clone(usable), func(p Point) bool {
@@ -187,8 +185,8 @@ func (c crossing) throughputAt(share float64) float64 {
 	return c.between(share, (*Point).Load) / (latency + think)
 }
 
-func (c crossing) describe(answer *SLO) {
-	answer.Throughput, answer.Interval = new(c.throughputAt(c.share)), c.interval()
+func (c crossing) describe(answer *SLO, usable []Point) {
+	answer.Throughput, answer.Interval = new(c.throughputAt(c.share)), c.interval(usable)
 	if load := c.between(c.share, (*Point).Load); c.low.BatchSize > 0 {
 		answer.BatchSize = &load
 	} else {
@@ -200,48 +198,4 @@ func (c crossing) describe(answer *SLO) {
 	if c.low.Attainment != nil && c.high.Attainment != nil {
 		answer.Goodput = new(*answer.Throughput * c.between(c.share, func(p *Point) float64 { return *p.Attainment }))
 	}
-}
-
-// interval is Fieller's: the shares at which the line could meet the limit, given the
-// errors of its two ends. It is nil where the noise hides the line's slope.
-func (c crossing) interval() *[2]float64 {
-	lowErr, lowKnown := c.low.StdErr[c.figure]
-	highErr, highKnown := c.high.StdErr[c.figure]
-	if !lowKnown || !highKnown {
-		return nil
-	}
-	t := c.quantile(lowErr, highErr)
-	lowVar, highVar := t*t*lowErr*lowErr, t*t*highErr*highErr
-	offset := *c.low.Figure(c.figure) - c.limit
-	slope := *c.high.Figure(c.figure) - *c.low.Figure(c.figure)
-	// (offset + slope s)² = lowVar (1-s)² + highVar s², as a s² + 2 b s + k = 0.
-	a, b, k := slope*slope-lowVar-highVar, offset*slope+lowVar, offset*offset-lowVar
-	if a <= 0 {
-		return nil
-	}
-	root := math.Sqrt(max(b*b-a*k, 0))
-	one, other, estimate := c.throughputAt((-b-root)/a), c.throughputAt((-b+root)/a), c.throughputAt(c.share)
-	margin := 0.0
-	if c.low.BatchSize > 0 && c.figure != MeanLatency {
-		// The mean latency that Little's law divides by is then measured too.
-		margin = t * estimate * c.between(c.share, func(p *Point) float64 { return p.StdErr[MeanLatency] / *p.LatencyMean })
-	}
-	return &[2]float64{
-		max(estimate-math.Hypot(estimate-min(one, other), margin), 0),
-		estimate + math.Hypot(max(one, other)-estimate, margin),
-	}
-}
-
-// quantile is Student's t for 95%, with Welch's degrees of freedom.
-func (c crossing) quantile(lowErr, highErr float64) float64 {
-	var sum, spread float64
-	for point, weighted := range map[*Point]float64{c.low: (1 - c.share) * lowErr, c.high: c.share * highErr} {
-		variance := weighted * weighted
-		sum += variance
-		spread += variance * variance / float64(max(point.Requests-point.Failed-1, 1))
-	}
-	if spread == 0 {
-		return 0
-	}
-	return distuv.StudentsT{Sigma: 1, Nu: sum * sum / spread}.Quantile(0.975)
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,5 +77,13 @@ func tinyModelCommand(ts *testscript.TestScript, _ bool, args []string) {
 		"model.safetensors": string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + strings.Repeat("\x00", 16),
 	} {
 		ts.Check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
+}
+
+// distinct FILE checks that a file has several lines, all different.
+func distinctCommand(ts *testscript.TestScript, negated bool, args []string) {
+	lines := slices.Sorted(strings.Lines(ts.ReadFile(args[0])))
+	if different := len(slices.Compact(slices.Clone(lines))); len(lines) < 2 || (different == len(lines)) == negated {
+		ts.Fatalf("%d of %d lines are different", different, len(lines))
 	}
 }

@@ -40,8 +40,8 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env)) {
 		Dir: dir, RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exitsCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
-			"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand,
-			"sim": simCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
+			"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
+			"sim": simCommand, "gateway": gatewayCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
 		},
 		Setup: func(env *testscript.Env) error {
 			setup(env)

@@ -1,0 +1,78 @@
+package results_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/servebench/servebench/results"
+)
+
+func steady(batchSize int, mean, ttftP99 float64) results.Point {
+	return results.Point{
+		BatchSize: batchSize, Valid: true, Requests: 100, LatencyMean: &mean, TTFTP99: &ttftP99, Throughput: new(float64(batchSize) / mean),
+	}
+}
+
+func TestTheLimitReachedFirstGivesTheAnswer(t *testing.T) {
+	points := []results.Point{steady(4, 2, 0.2), steady(8, 4, 1)}
+	// The mean reaches 3.5 s at batch size 7; TTFT reaches 0.4 s at 5, where the mean is 2.5 s.
+	for ttft, want := range map[float64]struct {
+		binding   results.Figure
+		batchSize float64
+	}{0.4: {"ttft_p99", 5}, 0.9: {results.MeanLatency, 7}} {
+		answer := results.Limits{results.MeanLatency: 3.5, "ttft_p99": ttft}.Answer(points)
+		if answer.Binding != want.binding || math.Abs(*answer.BatchSize-want.batchSize) > 1e-9 || math.Abs(*answer.Throughput-2) > 1e-9 {
+			t.Errorf("TTFT limit %v: %s binds at batch size %v with %v requests/s", ttft, answer.Binding, *answer.BatchSize, *answer.Throughput)
+		}
+	}
+}
+
+func TestALimitOnWhatWasNotMeasuredIsNeverMet(t *testing.T) {
+	answer := results.Limits{"tpot_mean": 1}.Answer([]results.Point{steady(1, 1, 1)})
+	if answer.Throughput != nil || answer.AtLeast != nil || !strings.Contains(answer.Reason, "tpot_mean was not measured") {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestGoodputCountsRequestsThatKeepEveryLimit(t *testing.T) {
+	tally := results.NewTally(results.Criteria{Limits: results.Limits{"latency_p90": 2, "ttft_mean": 0.5, "tpot_p50": 0.1}, MaxFailureRate: 1})
+	for _, sample := range []results.Sample{
+		{Latency: 2, TTFT: new(0.5), TPOT: []float64{0.1}},
+		{Latency: 3, TTFT: new(0.5)},
+		{Latency: 1, TTFT: new(0.6)},
+		{Latency: 1, TTFT: new(0.1), TPOT: []float64{0.05, 0.2}},
+		{Latency: 1, Error: results.ClassServer},
+	} {
+		sample.Phase = results.Measured
+		tally.Add(&sample)
+	}
+	tally.EndWindow(results.Window{Close: 10})
+	if point := tally.Point(); *point.Goodput != 0.1 || *point.Attainment != 0.2 || *point.Throughput != 0.4 {
+		t.Errorf("goodput %v, attainment %v, throughput %v", *point.Goodput, *point.Attainment, *point.Throughput)
+	}
+}
+
+func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
+	// The true mean is 1 + b/10, so the limit is met at batch size 27.
+	const truth, trials = 27 / 3.7, 1000
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, batchSizes := range [][]int{{20, 32}, {8, 16, 26, 28, 32}} {
+		covered := 0
+		for range trials {
+			var points []results.Point
+			for _, batchSize := range batchSizes {
+				point := steady(batchSize, 1+float64(batchSize)/10+0.05*random.NormFloat64(), 0)
+				point.StdErr = map[results.Figure]float64{results.MeanLatency: 0.05}
+				points = append(points, point)
+			}
+			if ends := (results.Limits{results.MeanLatency: 3.7}).Answer(points).Interval; ends != nil && ends[0] <= truth && truth <= ends[1] {
+				covered++
+			}
+		}
+		if covered < 930 || covered > 985 {
+			t.Errorf("batch sizes %v: %d of %d intervals cover the truth", batchSizes, covered, trials)
+		}
+	}
+}
