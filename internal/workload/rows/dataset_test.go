@@ -69,7 +69,7 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"d.jsonl", good + "\n{\"prompt\": \"a\",}\n", "d.jsonl:3: not valid JSON"},
 		{"d.jsonl", good + "{\"prompt\": \"a\n" + good, "d.jsonl:2: the row that starts here does not end"},
-		{"d.jsonl", good + "{\"prompt\": 3}\n", "d.jsonl:2: Prompt has a JSON number where text belongs"},
+		{"d.jsonl", good + "{\"prompt\": 3}\n", "d.jsonl:2: prompt has a JSON number where text belongs"},
 		{"d.jsonl", good + "{\"id\": 3}\n{", `d.jsonl:2: the row has no "prompt"`},
 		{"d.txt", "// a comment\n" + good, "d.txt:1: a row must be a JSON object"},
 		{"d.json", "[\n{\"prompt\":\n\"a\"},\n{\"messages\": [{\"content\": \"a\"}]}]", `d.json:4: a message has no "role"`},

@@ -7,6 +7,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"strings"
 )
 
 const (
@@ -137,7 +138,7 @@ func (in *input) decode(row object, into any) error {
 				want = "text"
 			}
 		}
-		return in.faultf(row.line, "%s has a JSON %.40s where %s belongs; correct or remove the row", wrong.Field, wrong.Value, want)
+		return in.faultf(row.line, "%s has a JSON %.40s where %s belongs; correct or remove the row", strings.ToLower(wrong.Field), wrong.Value, want)
 	}
 	// What is left is json.Number's refusal of a string, which has no type of its own.
 	return in.faultf(row.line, "the row has text where a number belongs; correct or remove it")
