@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// budget is the requests that a search for a mean may spend, with warm-up, cool-down
-	// and the caller's few probes. High percentiles and large batches get more.
-	budget = 600 - 8
+	// budget is the requests that a search for a mean may spend, with warm-up and cool-down. It leaves
+	// 30 of 600 for the caller's probes and a late step outwards. High percentiles and large batches get more.
+	budget = 570
 	// precision is the half-width of the interval, as a share of the answer, at which the search ends.
 	precision = 0.015
 	// tight is the relative standard error at which a point needs no more requests.
@@ -182,6 +182,11 @@ func (s search) inside(b bracket) (float64, bool) {
 	share, graded := s.share(b)
 	load := low + share*(high-low)
 	width := (high - low) / load
+	if b.beyond.Overloaded && *b.beyond.Throughput < high {
+		// What an overloaded server finishes is its capacity, and the answer lies below that.
+		high = *b.beyond.Throughput
+		return s.round((low + high) / 2), high > low*1.03
+	}
 	if s.sweep.openLoop() {
 		return s.round(low + min(max(share, 0.25), 0.75)*(high-low)), width > 0.08 && (!graded || width > 0.5 || s.distinct(b))
 	}

@@ -46,16 +46,16 @@ func (r *run) goodputSentence(goodput, attainment *float64) string {
 func (r *run) doubt() string {
 	load, _ := r.answerLoad()
 	points := pointsWhere(r.Points(), isValid)
-	i := slices.IndexFunc(points, func(p results.Point) bool { return p.Load() >= load })
-	if i < 1 || points[i].Load() == load {
+	i := slices.IndexFunc(points, func(p results.Point) bool { return p.Load() > load })
+	if i < 1 {
 		return ""
 	}
 	low, high := points[i-1], points[i]
 	switch {
 	case high.Overloaded:
-		return "The answer is interpolated between " + placeOf(low, high) +
-			"; the server is overloaded at the second, so it is less sure than an interval can show."
-	case r.SLO.Interval == nil && len(low.StdErr) > 0 && len(high.StdErr) > 0:
+		return "The limit lies between " + placeOf(low, high) +
+			". The server is overloaded at the second, so the answer is the first, and the interval reaches to the server's capacity."
+	case low.Load() < load && r.SLO.Interval == nil && len(low.StdErr) > 0 && len(high.StdErr) > 0:
 		return "The points at " + placeOf(low, high) + " are too alike or too noisy to give an interval."
 	}
 	return ""

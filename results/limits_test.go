@@ -76,3 +76,35 @@ func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 		}
 	}
 }
+
+func TestNoLineIsDrawnToAnOverloadedPoint(t *testing.T) {
+	held := results.Point{Rate: 40, OfferedRate: new(40.0), Throughput: new(40.0), LatencyMean: new(1.0), Valid: true}
+	for _, latency := range []float64{3, 300} {
+		flooded := results.Point{Rate: 90, OfferedRate: new(90.0), Throughput: new(47.0), LatencyMean: &latency, Valid: true, Overloaded: true}
+		answer := results.Limits{results.MeanLatency: 2}.Answer([]results.Point{held, flooded})
+		if *answer.Throughput != 40 || *answer.Rate != 40 || *answer.Interval != [2]float64{40, 47} {
+			t.Errorf("%v requests/s at a rate of %v, from %v", *answer.Throughput, *answer.Rate, *answer.Interval)
+		}
+	}
+}
+
+func TestAReplayGivesNoThroughputAtTheLimit(t *testing.T) {
+	replay := results.Point{Rate: 4, Arrival: "trace", Throughput: new(4.0), LatencyMean: new(1.0), Valid: true}
+	if answer := (results.Limits{results.MeanLatency: 2}).Answer([]results.Point{replay}); answer.AtLeast != nil || !strings.Contains(answer.Reason, "trace") {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestOnlyThePointsAroundASearchsAnswerEarnWarnings(t *testing.T) {
+	record := results.Record{
+		Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3},
+		Latencies: []results.Point{steady(1, 1, 0), steady(4, 2, 0), steady(8, 4, 0)},
+	}
+	for i := range record.Latencies {
+		point := &record.Latencies[i]
+		point.Requests, point.Drifting, point.LatencyDrift = 300, i < 2, new(0.2)
+	}
+	if warnings := record.Review(); len(warnings) != 1 || !strings.Contains(warnings[0], "batch size 4") {
+		t.Errorf("%q", warnings)
+	}
+}

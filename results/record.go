@@ -98,6 +98,8 @@ type Setup struct {
 	URL          string   `json:"url,omitempty"`
 	// Replicas is set when several servers shared the load.
 	Replicas int `json:"replicas,omitempty"`
+	// Search is set when a search chose the points, and left those far from the limit after a few requests.
+	Search bool `json:"search,omitempty"`
 }
 
 // GenerationParams are the settings sent with every request. A nil one was left to the server.

@@ -42,11 +42,14 @@ func (r *Record) reviewPoints() []string {
 				point.Label(), point.InvalidReason, remedyFor(&point)))
 			continue
 		}
+		if !r.decides(&point) {
+			continue
+		}
 		if point.Overloaded {
 			warnings = append(warnings, fmt.Sprintf(
 				"At %s the server is overloaded: it finished %.3g requests/s and its backlog kept growing, so the latencies depend on "+
 					"how long the point ran. Lower the rate.", point.Label(), *point.Throughput))
-		} else if point.Drifting && point.Arrival != "ramp" && point.Arrival != "trace" {
+		} else if point.Drifting && point.steady() {
 			warnings = append(warnings, fmt.Sprintf(
 				"At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady. "+
 					"Stop other work on it, or raise --requests (sweep.requests).", point.Label(), *point.LatencyDrift*100))
@@ -62,6 +65,17 @@ func (r *Record) reviewPoints() []string {
 		}
 	}
 	return warnings
+}
+
+// decides is false for a point that only showed a search the way, whose noise harms no answer.
+func (r *Record) decides(point *Point) bool {
+	if !r.Setup.Search || r.SLO == nil {
+		return true
+	}
+	if found := crossings(usablePoints(r.Points()), r.SLO.All()); len(found) > 0 {
+		return !point.Overloaded && (point.Load() == found[0].low.Load() || point.Load() == found[0].high.Load())
+	}
+	return r.SLO.AtLeast == nil || point.Throughput != nil && *point.Throughput == *r.SLO.AtLeast
 }
 
 func remedyFor(point *Point) string {
@@ -135,7 +149,7 @@ func (r *Record) reviewSampleSizes() []string {
 	}{{"p90 and p99", 29}, {"p99", 299}} {
 		var thin []string
 		for _, point := range r.Points() {
-			if point.Valid && point.Requests > 0 && point.Requests-point.Failed < need.requests {
+			if point.Valid && r.decides(&point) && point.Requests > 0 && point.Requests-point.Failed < need.requests {
 				thin = append(thin, fmt.Sprintf("%.4g", point.Load()))
 			}
 		}

@@ -20,7 +20,8 @@ type SLO struct {
 	BatchSize  *float64 `json:"batch_size"`
 	Rate       *float64 `json:"rate,omitempty"`
 	// Interval holds the ends of a 95% interval for Throughput. It covers the noise of
-	// the two points around the limit, not a bend of the curve between them.
+	// the two points around the limit, not a bend of the curve between them. Next to an
+	// overloaded point it runs from the last rate that held to the server's capacity.
 	Interval *[2]float64 `json:"interval,omitempty"`
 	// Goodput is the part of Throughput whose requests each met every limit.
 	Goodput *float64 `json:"goodput,omitempty"`
@@ -88,8 +89,8 @@ func (l Limits) whyNone(points, usable []Point) string {
 	switch {
 	case len(points) == 0:
 		return "no point was measured"
-	case len(usable) == 0 && points[0].Arrival == "ramp":
-		return "a ramp holds no rate steady"
+	case len(usable) == 0 && !points[0].steady():
+		return "a " + points[0].Arrival + " holds no rate steady"
 	case len(usable) == 0:
 		return "no point was valid"
 	}
@@ -110,9 +111,11 @@ func (l Limits) whyNone(points, usable []Point) string {
 
 func usablePoints(points []Point) []Point {
 	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool {
-		return !p.Valid || p.LatencyMean == nil || p.Throughput == nil || p.Arrival == "ramp"
+		return !p.Valid || p.LatencyMean == nil || p.Throughput == nil || !p.steady()
 	})
 }
+
+func (p *Point) steady() bool { return p.Arrival != "ramp" && p.Arrival != "trace" }
 
 // crossing is a place on the line between two points where a figure meets its limit.
 type crossing struct {
@@ -169,9 +172,8 @@ func (c crossing) between(share float64, value func(*Point) float64) float64 {
 // throughputAt gives the throughput at a share of the way, if the limit were met there.
 func (c crossing) throughputAt(share float64) float64 {
 	if c.low.BatchSize == 0 {
-		// An overloaded point served less than it was offered, and so does the way to it.
 		return c.between(share, func(p *Point) float64 {
-			if p.OfferedRate == nil || p.Overloaded {
+			if p.OfferedRate == nil || p.Overloaded { // it served less than it was offered
 				return *p.Throughput
 			}
 			return *p.OfferedRate * (1 - float64(p.Failed)/float64(max(p.Requests, 1)))
@@ -186,7 +188,15 @@ func (c crossing) throughputAt(share float64) float64 {
 }
 
 func (c crossing) describe(answer *SLO, usable []Point) {
-	answer.Throughput, answer.Interval = new(c.throughputAt(c.share)), c.interval(usable)
+	if c.high.Overloaded {
+		// Its latencies depend on how long it ran, so no line leads to it. The answer lies
+		// between the last rate that held and what the server finished when overloaded.
+		held, capacity := c.throughputAt(0), c.throughputAt(1)
+		c.share, answer.Interval = 0, &[2]float64{min(held, capacity), max(held, capacity)}
+	} else {
+		answer.Interval = c.interval(usable)
+	}
+	answer.Throughput = new(c.throughputAt(c.share))
 	if load := c.between(c.share, (*Point).Load); c.low.BatchSize > 0 {
 		answer.BatchSize = &load
 	} else {

@@ -100,7 +100,7 @@ func printWarnings(out io.Writer, runs []*results.Run) {
 		for _, warning := range run.Record.Warnings {
 			lacks := func(other *results.Run) bool { return !slices.Contains(other.Record.Warnings, warning) }
 			if slices.ContainsFunc(runs, lacks) {
-				fmt.Fprintln(out, console.Plain("warning: "+run.Record.SubmissionID+": "+warning))
+				fmt.Fprintln(out, console.Plain("warning: "+run.Dir+": "+warning))
 			} else if i == 0 {
 				fmt.Fprintln(out, console.Plain("warning: "+warning))
 			}

@@ -43,9 +43,13 @@ tokenizer; apart from those, these are the prompts that its stress check sends.`
 			if err != nil {
 				return err
 			}
+			shown := map[string]bool{}
 			for _, rendering := range renderings {
 				for _, note := range rendering.Notes {
-					fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(note))
+					if !shown[note] {
+						fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(note))
+					}
+					shown[note] = true
 				}
 				if err := printRendering(cmd.OutOrStdout(), rendering, prompts > 0); err != nil {
 					return err

@@ -58,6 +58,7 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 	if s.Deploy.Target != "attach" {
 		setup.Quantization = s.Quantize.Mode
 	}
+	setup.Search = !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && s.Workload.Trace == ""
 	if others := len(s.Deploy.Replicas); others > 0 {
 		setup.Replicas = others + 1
 	}

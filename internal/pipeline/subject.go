@@ -26,7 +26,7 @@ func (j *job) loadWorkload() (err error) {
 	j.workload, err = workload.Load(workload.Spec{
 		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
 		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
-		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime, Chat: j.api() == "chat",
+		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
 		Formatter: results.Formatter(j.scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: j.salt,
 	})
 	return err

@@ -28,8 +28,6 @@ type Spec struct {
 	Turns int
 	// ThinkTime is the mean pause between turns; each is uniform within ±50% of it.
 	ThinkTime time.Duration
-	// Chat is the API that was asked for. SourceOptions.Chat has the last word.
-	Chat      bool
 	Formatter results.Formatter
 	// ReusePrompts leaves out the salts, so that prompts repeat across points and runs.
 	ReusePrompts bool
