@@ -46,7 +46,14 @@ func (s *eventSplitter) feed(input []byte) error {
 			s.partial = line[:0]
 		}
 		s.afterCR, input = input[end] == '\r', input[end+1:]
-		if err := s.line(line); err != nil {
+		// The usual event, one line of data and a blank one, needs no copy.
+		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok && !s.hasData && !s.isError && !s.afterCR &&
+			len(input) > 0 && input[0] == '\n' && len(data) <= maxEventBytes {
+			input = input[1:]
+			if err := s.emit(data, false); err != nil {
+				return err
+			}
+		} else if err := s.line(line); err != nil {
 			return err
 		}
 	}

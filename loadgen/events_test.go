@@ -21,10 +21,11 @@ func splitEvents(pieces ...string) (events []string) {
 	return events
 }
 
-const mixedStream = "\ufeffdata: é1\r\n\r\n: note\rdata:2\r\rid: 3\ndata: a\r\ndata:  b\n\nevent: error\ndata: 4\r\n\n\n\ndata\n\ndata: 5"
+const mixedStream = "\ufeffdata: é1\r\n\r\n: note\rdata:2\r\rid: 3\ndata: a\r\ndata:  b\n\nevent: error\ndata: 4\r\n\n\n\ndata\n\n" +
+	"data: plain\n\nevent: error\ndata: e\n\ndata: c\ndata: d\n\ndata: 5"
 
 func TestEventsAtEverySplitPoint(t *testing.T) {
-	want := []string{"é1", "2", "a\n b", "4", "(error)", "", "5"}
+	want := []string{"é1", "2", "a\n b", "4", "(error)", "", "plain", "e", "(error)", "c\nd", "5"}
 	for i := range len(mixedStream) + 1 {
 		for j := i; j <= len(mixedStream); j++ {
 			if got := splitEvents(mixedStream[:i], mixedStream[i:j], mixedStream[j:]); !slices.Equal(got, want) {

@@ -20,6 +20,7 @@ type exchange struct {
 	now time.Duration
 
 	payload    payload
+	frame      frame
 	choices    []choice
 	events     int
 	gapsMicros []int64
@@ -70,7 +71,7 @@ func (x *exchange) addWhole(data []byte) error {
 
 func (x *exchange) addPayload(data []byte) error {
 	x.events++
-	if err := x.payload.decode(data); err != nil {
+	if err := x.frame.decode(&x.payload, data); err != nil {
 		return failf(results.ClassMalformed, "the server sent something other than a reply: %s", excerpt(data))
 	}
 	if x.payload.failed {
