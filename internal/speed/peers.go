@@ -13,11 +13,12 @@ import (
 )
 
 // peer is another LLM load generator. Each is told to spread its start over one request's
-// lifetime, as bench does, and to draw no progress.
+// lifetime, as bench does, to draw no progress, and to keep one worker for its one core.
 type peer struct {
 	name string
 	// programs are the ways to call it; the first on PATH is used.
 	programs []string
+	env      []string
 	flags    func(url string, l load, tokenizer string) []string
 	// result is the file that it writes. ttft and gap are the paths in it of the mean TTFT
 	// and the p99 gap, in milliseconds; gap is nil if it keeps no gaps.
@@ -42,7 +43,7 @@ var knownPeers = []peer{
 		result: "profile_export_aiperf.json", ttft: []string{"time_to_first_token", "avg"}, gap: []string{"inter_chunk_latency", "p99"},
 	},
 	{
-		name: "guidellm", programs: []string{"guidellm run"}, flags: guidellmFlags,
+		name: "guidellm", programs: []string{"guidellm run"}, flags: guidellmFlags, env: []string{"GUIDELLM__MAX_WORKER_PROCESSES=1"},
 		result: "result.json", ttft: []string{"benchmarks", "[0]", "metrics", "time_to_first_token_ms", "successful", "mean"},
 	},
 }
@@ -58,7 +59,7 @@ func vllmFlags(url string, l load, tokenizer string) []string {
 func aiperfFlags(url string, l load, tokenizer string) []string {
 	return append(words(`--url %s --model %s --endpoint-type completions --streaming --isl %d --osl %d --use-server-token-count
 		--concurrency %d --request-count %d --concurrency-ramp-duration %.1f
-		--ui-type none --no-gpu-telemetry --no-server-metrics --artifact-dir .`,
+		--workers-max 1 --record-processors 1 --ui-type none --no-gpu-telemetry --no-server-metrics --artifact-dir .`,
 		url, paced.Model, l.input, l.output, l.streams, l.requests, l.lifetime().Seconds()), "--tokenizer", tokenizer)
 }
 
@@ -86,7 +87,7 @@ func (r *rig) findPeers(wanted string) error {
 			r.printf("Skipped %s: not on PATH.", p.name)
 		default:
 			p.command = func(url string, l load) []string {
-				return slices.Concat(strings.Fields(p.programs[found]), p.flags(url, l, r.tokenizer))
+				return slices.Concat([]string{"env"}, p.env, strings.Fields(p.programs[found]), p.flags(url, l, r.tokenizer))
 			}
 			r.peers = append(r.peers, p)
 		}

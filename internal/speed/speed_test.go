@@ -41,7 +41,7 @@ func TestPeersThatAreMissingAreNamed(t *testing.T) {
 	if want := "Skipped vllm: not asked for.\nSkipped aiperf: not on PATH.\nSkipped guidellm: not on PATH.\n"; out.String() != want {
 		t.Errorf("printed %q", out.String())
 	}
-	if len(r.peers) != 1 || !slices.Equal(r.peers[0].command("http://s", cpuLoad)[:3], []string{"vllm-rs", "bench", "serve"}) {
+	if len(r.peers) != 1 || !slices.Equal(r.peers[0].command("http://s", cpuLoad)[:4], []string{"env", "vllm-rs", "bench", "serve"}) {
 		t.Errorf("peers = %+v", r.peers)
 	}
 	if err := r.findPeers("locust"); err == nil {
