@@ -14,13 +14,14 @@ func (r *run) details() string {
 	case r.arrival() == arrivalRamp:
 		text = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
 	case r.arrival() == arrivalTrace && r.Rates[0].Valid:
-		text = r.goodputSentence(r.Rates[0].Goodput, r.Rates[0].Attainment)
+		text = r.goodputSentence("", r.Rates[0].Goodput, r.Rates[0].Attainment)
 	case r.answered():
 		var attainment *float64
-		if known(r.SLO.Goodput) {
+		// A limit on the mean alone promises nothing of single requests.
+		if known(r.SLO.Goodput) && !r.onlyMeanLimit() {
 			attainment = new(*r.SLO.Goodput / *r.SLO.Throughput)
 		}
-		text = joinPresent(" ", r.bindingSentence(), r.goodputSentence(r.SLO.Goodput, attainment), r.doubt())
+		text = joinPresent(" ", r.bindingSentence(), r.goodputSentence("about ", r.SLO.Goodput, attainment), r.doubt())
 	}
 	if text == "" {
 		return ""
@@ -35,11 +36,11 @@ func (r *run) bindingSentence() string {
 	return "The " + nameOf(r.binding()) + " reaches its limit first."
 }
 
-func (r *run) goodputSentence(goodput, attainment *float64) string {
+func (r *run) goodputSentence(hedge string, goodput, attainment *float64) string {
 	if !known(goodput) || !known(attainment) {
 		return ""
 	}
-	return fmt.Sprintf("Goodput is %s requests/s: %s%% of the requests are each within %s.", figure(goodput), percent(attainment), r.theLimits())
+	return fmt.Sprintf("Goodput is %s%s requests/s: %s%% of the requests are each within %s.", hedge, figure(goodput), percent(attainment), r.theLimits())
 }
 
 // doubt says what the two points around the answer cannot show.

@@ -82,8 +82,9 @@ func TestAnswerFitsTheLoadAndTheLimits(t *testing.T) {
 		run         *results.Run
 		want, never string
 	}{
-		"rates":   {poisson(), "serves 3.00 requests/s within 3 s on one A100, with Poisson arrivals at 3.00 requests/s.", "batch"},
-		"goodput": {poisson(), "Goodput is 1.80 requests/s: 60.0% of the requests are each within the limit.", "reaches its limit"},
+		"rates":      {poisson(), "serves 3.00 requests/s within 3 s on one A100, with Poisson arrivals at 3.00 requests/s.", "batch"},
+		"goodput":    {poisson(limits(3, results.Limits{"ttft_p90": 9})), "Goodput is about 1.80 requests/s: 60.0% of the requests are each within", "3.7"},
+		"mean alone": {poisson(), "serves 3.00", "Goodput"},
 		"only other limits": {
 			poisson(limits(0, results.Limits{"ttft_p90": 0.25})), "serves 2.50 requests/s within a p90 TTFT of 250 ms on one A100", "3.7",
 		},

@@ -12,6 +12,8 @@ type table struct {
 	Rows    []row
 	// Notes explain rows.
 	Notes []string
+	// pageOnly tables add too little to be worth a terminal's lines.
+	pageOnly bool
 }
 
 type column struct {

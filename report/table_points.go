@@ -83,6 +83,7 @@ func (r *run) limitsTable() *table {
 	if r.onlyMeanLimit() && !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.Goodput) }) {
 		return t
 	}
+	t.pageOnly = r.onlyMeanLimit() && r.answered()
 	figures := r.limited()
 	if i := slices.Index(figures, r.binding()); i >= mostTerminalLimits {
 		figures = slices.Insert(slices.Delete(figures, i, i+1), 0, r.binding())

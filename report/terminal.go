@@ -22,6 +22,9 @@ func renderText(runs []*run) (string, error) {
 	var blocks []string
 	addTables := func(tables ...*table) error {
 		for _, t := range withRows(tables...) {
+			if t.pageOnly {
+				continue
+			}
 			text, err := t.text()
 			if err != nil {
 				return fmt.Errorf("lay out a table: %w", err)
