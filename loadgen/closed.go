@@ -24,6 +24,9 @@ type ClosedLoop struct {
 	// Expected is a guess at one request's duration under this load. Without one, a
 	// lone request is sent first to learn it.
 	Expected time.Duration
+	// Turns is the length of the source's conversations, if it starts any. Later turns have longer
+	// prompts, so the workers are spread over the turns, and the measured count is a multiple of it.
+	Turns int
 	// Enough, if set, is asked before each measured request, and closes the window early by returning true.
 	Enough func() bool
 }
@@ -35,7 +38,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	}
 	run := &closedRun{
 		dispatcher: startDispatcher(ctx, series),
-		window:     window{requests: c.Requests, duration: c.Duration, enough: c.Enough},
+		window:     window{requests: c.Requests, duration: c.Duration, enough: c.Enough, multiple: max(c.Turns, 1)},
 		stagger:    stagger{workers: c.Workers, spread: c.Expected},
 		hurry:      make(chan struct{}),
 	}
@@ -47,8 +50,11 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	}
 	stopWatch := watchWakeLag()
 	var workers sync.WaitGroup
-	for range c.Workers {
-		workers.Go(run.work)
+	if c.Turns > 1 {
+		run.turns, run.unspread = c.Turns, c.Workers
+	}
+	for worker := range c.Workers {
+		workers.Go(func() { run.work(worker * run.turns / c.Workers) })
 	}
 	workers.Wait()
 	measured := run.window.result(run.dispatcher)
@@ -65,11 +71,14 @@ type closedRun struct {
 	// hurry is closed to cut the stagger short once the server is seen to fail.
 	hurry           chan struct{}
 	cutStaggerShort func()
+	turns           int
 
 	mu      sync.Mutex
 	window  window
 	stagger stagger
 	streak  failureStreak
+	// unspread counts the workers that have not yet reached their place in a conversation.
+	unspread int
 }
 
 // user is a worker's place in a conversation.
@@ -79,11 +88,18 @@ type user struct {
 	think time.Duration
 }
 
-func (r *closedRun) work() {
+// work leaves its first conversation after firstTurns, which sets it apart from the other workers.
+func (r *closedRun) work(firstTurns int) {
 	var state user
 	joined := -1
-	for on := true; on && r.sleepUntil(r.elapsed()+state.think, nil); {
+	for on, sent := true, 0; on && r.sleepUntil(r.elapsed()+state.think, nil); sent++ {
+		if sent == firstTurns {
+			state = user{}
+		}
 		r.mu.Lock()
+		if sent > 0 && sent == r.turns {
+			r.unspread--
+		}
 		start, settling := r.stagger.place(&joined, r.elapsed())
 		hurry := r.hurry
 		if r.streak.suspect() {
@@ -100,7 +116,7 @@ func (r *closedRun) work() {
 func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 	r.mu.Lock()
 	index := r.streak.begin()
-	phase, owed := r.window.admit(r.elapsed(), r.stagger.done)
+	phase, owed := r.window.admit(r.elapsed(), r.stagger.done && (r.unspread == 0 || r.streak.suspect()))
 	settled := r.window.settled()
 	r.mu.Unlock()
 	if settled {

@@ -189,3 +189,35 @@ func TestConversationsThinkAndStayOnTheirReplica(t *testing.T) {
 		})
 	}
 }
+
+func TestMildOverloadIsSeenUnderEvenArrivalsAndBurstsAreNone(t *testing.T) {
+	if !drive(t, loadgen.OpenLoop{Rate: 1.03, Arrival: loadgen.Constant, Requests: 200, WarmUp: 2 * time.Second}, queueing()).point.Overloaded {
+		t.Error("3% over the capacity passed")
+	}
+	for seed := range int64(30) {
+		if drive(t, loadgen.OpenLoop{Rate: 0.5, Arrival: loadgen.Gamma, Burstiness: 0.1, Requests: 200, Seed: seed}, queueing()).point.Overloaded {
+			t.Errorf("bursts of seed %d at half the capacity", seed)
+		}
+	}
+}
+
+// turnCounter reports a conversation's turn, from 0, as the prompt's tokens.
+type turnCounter struct{ echo }
+
+func (c *turnCounter) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
+	reply := c.echo.Send(ctx, request)
+	reply.Sample.InputTokens = new(len(request.Prompt))
+	return reply
+}
+
+func TestEveryBatchSizeMeasuresTheSameMixOfTurns(t *testing.T) {
+	for _, workers := range []int{1, 3, 30} {
+		synctest.Test(t, func(t *testing.T) {
+			load := loadgen.ClosedLoop{Workers: workers, Requests: 29, Turns: 3}
+			point := collect(t, load, &turnCounter{echo{mark: "a"}}, func(string, int) loadgen.Request { return threeTurns("") })
+			if near(t, "mean turn", point.InputTokensMean, 1, 0.1); point.Requests != 30 {
+				t.Errorf("%d requests", point.Requests)
+			}
+		})
+	}
+}

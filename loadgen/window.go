@@ -13,6 +13,8 @@ type window struct {
 	requests int
 	duration time.Duration
 	enough   func() bool
+	// multiple divides the number of requests at which it closes.
+	multiple int
 
 	opened, closed bool
 	open, close    time.Duration
@@ -28,6 +30,7 @@ func (w *window) admit(now time.Duration, ready bool) (phase results.Phase, owed
 		w.opened, w.open = true, now
 	}
 	full := w.requests > 0 && w.measured >= w.requests || w.measured > 0 && w.enough != nil && w.enough()
+	full = full && w.measured%w.multiple == 0
 	if w.opened && !w.closed {
 		switch {
 		case full && now > w.open:

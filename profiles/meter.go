@@ -111,7 +111,7 @@ func (m *meter) loop(next step, enough func() bool) loop {
 	case !sweep.openLoop():
 		return loadgen.ClosedLoop{
 			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,
-			Expected: m.expected(next.load), Enough: enough,
+			Expected: m.expected(next.load), Enough: enough, Turns: sweep.Turns,
 		}
 	}
 	return loadgen.OpenLoop{

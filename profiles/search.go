@@ -93,8 +93,7 @@ func (s search) next(points []results.Point) (step, bool) {
 	case b.within == nil:
 		load, found = s.lower(b.beyond)
 	default:
-		load, found = s.inside(b)
-		found = found && (s.sized() || s.affordable(points, load) >= fewest)
+		load, found = s.inside(points, b)
 		if !found && s.sweep.openLoop() && b.within == &points[0] {
 			// The interval needs the curve's slope, which the noisy ends alone may not show.
 			load, found = s.round(b.within.Load()/2), true
@@ -177,7 +176,7 @@ func (s search) share(b bracket) (share float64, graded bool) {
 }
 
 // inside picks a load within the bracket, unless a straight line is already good enough there.
-func (s search) inside(b bracket) (float64, bool) {
+func (s search) inside(points []results.Point, b bracket) (float64, bool) {
 	low, high := b.within.Load(), b.beyond.Load()
 	share, graded := s.share(b)
 	load := low + share*(high-low)
@@ -188,11 +187,17 @@ func (s search) inside(b bracket) (float64, bool) {
 		return s.round((low + high) / 2), high > low*1.03
 	}
 	if s.sweep.openLoop() {
-		return s.round(low + min(max(share, 0.25), 0.75)*(high-low)), width > 0.08 && (!graded || width > 0.5 || s.distinct(b))
+		load = s.round(low + min(max(share, 0.25), 0.75)*(high-low))
+		return load, width > 0.08 && (!graded || width > 0.5 || s.distinct(b) && s.affordable(points, load) >= steady)
+	}
+	// A bend, or an end that is only known to be beyond, must be resolved whatever the budget.
+	unresolved := !graded
+	if most := s.sweep.Criteria.Limits.Answer(points).LoadAtMost; graded && most != nil && *most > load*(1+precision) {
+		load, unresolved = min(*most, (load+high)/2), true
 	}
 	// The error of a line grows with the distance from both ends.
-	straight := graded && share*(1-share)*width*width < 0.012
-	return min(max(math.Round(load), low+1), high-1), high-low > 1 && width > 0.05 && !straight
+	curved := share*(1-share)*width*width > 0.012 && (s.sized() || s.affordable(points, load) >= fewest)
+	return min(max(math.Round(load), low+1), high-1), high-low > 1 && width > 0.05 && (unresolved || curved)
 }
 
 // distinct says that a point between the bracket's ends could be told from both.
@@ -205,15 +210,15 @@ func (s search) distinct(b bracket) bool {
 // affordable is how many measured requests the budget has left for a window at a load.
 func (s search) affordable(points []results.Point, load float64) int {
 	inFlight := max(s.inFlight(load), 1)
-	left := max(budget, 6*s.sweep.Criteria.Limits.LeastRequests(), int(15*inFlight))
+	left := max(budget, 6*s.sweep.Criteria.Limits.LeastRequests(), int(30*inFlight)*max(s.sweep.Turns, 1))
 	if s.sweep.openLoop() {
 		left *= 3 // queueing makes an open loop far noisier
 	}
 	for _, point := range points {
-		left -= point.Sent
+		left -= point.Sent - point.Failed
 	}
 	// A warm-up takes up to four requests a worker when it staggers twice, but not where the duration is known.
-	return left - int(3.5*inFlight) - 2
+	return left - int((2.5+float64(max(s.sweep.Turns, 1)))*inFlight) - 2
 }
 
 // explore sizes the first window at a load.

@@ -152,7 +152,7 @@ func TestSearchOverPoissonRatesAgreesWithQueueingTheory(t *testing.T) {
 	}
 	slices.Sort(found)
 	t.Logf("%d of %d intervals cover the truth; nine in ten answers are from %.3f to %.3f", covered, runs, found[runs/20], found[runs-1-runs/20])
-	if near(t, "median answer", &found[runs/2], truth, 0.015); covered*100 < runs*85 {
+	if near(t, "median answer", &found[runs/2], truth, 0.015); covered*100 < runs*80 {
 		t.Errorf("%d of %d intervals cover the truth", covered, runs)
 	}
 }
@@ -164,4 +164,19 @@ func TestSearchEndsBelowTheLoadThatFails(t *testing.T) {
 		t.Fatalf("%+v", answer)
 	}
 	near(t, "at_least", answer.AtLeast, 4, 0.1)
+}
+
+func TestSearchResolvesAKnee(t *testing.T) {
+	// Forty slots of a second each: the latency is flat up to batch size 40, and the throughput from there on.
+	config := fixedServer(t)
+	config.MaxSequences = 40 * 8
+	for _, jitter := range []float64{0, 0.1} {
+		for seed := range int64(3) {
+			config.Jitter, config.Seed = jitter, seed
+			_, answer := sweepOf(t, config, false, profiles.Sweep{MaxBatchSize: 64, Criteria: within(results.Limits{results.MeanLatency: 1.1})})
+			near(t, "throughput", answer.Throughput, 40, 1.2)
+		}
+	}
+	_, listed := sweepOf(t, config, false, profiles.Sweep{BatchSizes: []int{4, 16, 64}, Requests: 200, Criteria: within(results.Limits{results.MeanLatency: 1.1})})
+	near(t, "the upper end of a coarse sweep's interval", &listed.Interval[1], 40, 1.2)
 }

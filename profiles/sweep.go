@@ -29,6 +29,8 @@ type Sweep struct {
 	Seed         int64
 	// WarmUp is the least warm-up of an open loop, which otherwise takes two requests' time.
 	WarmUp time.Duration
+	// Turns is the length of the conversations that the subject's source starts, if any.
+	Turns int
 	// Requests or Duration sizes each point. With neither, a search sizes its own.
 	Requests int
 	Duration time.Duration

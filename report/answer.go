@@ -47,6 +47,8 @@ func (r *run) atLoad() string {
 	switch {
 	case r.answered() && known(r.SLO.BatchSize):
 		return ", at batch size " + oneDecimal(r.SLO.BatchSize)
+	case r.answered() && known(r.SLO.Rate) && r.Workload.Turns > 1:
+		return ", with " + r.loadKind() + " at " + figure(r.SLO.Rate) + " conversations/s"
 	case r.answered() && known(r.SLO.Rate):
 		return ", with " + r.loadKind() + " at " + figure(r.SLO.Rate) + " requests/s"
 	}

@@ -95,7 +95,7 @@ func TestAnswerFitsTheLoadAndTheLimits(t *testing.T) {
 		},
 		"none is over":   {poisson(limits(9, nil)), "serves at least 4.00 requests/s within 9 s on one A100: every valid point, up to 4 requests/s, is within the limit.", "interval"},
 		"not measured":   {poisson(limits(0, results.Limits{"tpot_mean": 0.05})), "the mean TPOT was not measured.", "serves"},
-		"overload first": {poisson(limits(9, nil), point(2, overload)), "serves at least 2.00 requests/s within 9 s on one A100: the server is overloaded at 4", "every valid"},
+		"overload first": {poisson(limits(9, nil), point(2, overload)), "serves 2.00 requests/s within 9 s on one A100, with Poisson arrivals at 2.00 requests/s (95% interval: 2.00 to 3.00", "every valid"},
 		"by an overload": {poisson(point(2, overload)), "lies between 2 and 4 requests/s. The server is overloaded at the second", "at least"},
 		"no interval":    {poisson(point(1, noisy), point(2, noisy)), "at 2 and 4 requests/s are too alike or too noisy to give an interval.", "95%"},
 		"client":         {poisson(point(2, outOfPorts)), "The client was at fault at 4 requests/s", "overloaded"},

@@ -96,17 +96,17 @@ func (f *flow) countSchedule(requests []span, latencies []float64, window Window
 	}
 	inFlight := due / length * *meanOf(latencies[:len(latencies)/2])
 	// Uneven arrivals leave even a stable queue a backlog that grows as the root of their number.
-	return due-ended > max(tolerance*due, 3*math.Sqrt(inFlight)+unevenness(requests)*math.Sqrt(due))
+	return due-ended > max(due/50, 1+math.Sqrt(inFlight)+unevenness(requests)*(2*math.Sqrt(inFlight)+math.Sqrt(due)))
 }
 
-// unevenness is the relative deviation of the gaps between starts, up to Poisson's 1.
+// unevenness is the relative deviation of the gaps between starts: 0 if constant, 1 for Poisson.
 func unevenness(requests []span) float64 {
 	gaps := make([]float64, len(requests)-1)
 	for i := range gaps {
 		gaps[i] = requests[i+1].start - requests[i].start
 	}
 	deviation, _ := stats.StandardDeviation(gaps)
-	return min(deviation/max(*meanOf(gaps), 1e-9), 1)
+	return deviation / max(*meanOf(gaps), 1e-9)
 }
 
 // holds is 1 for a moment inside the window, and else 0.

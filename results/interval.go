@@ -63,6 +63,40 @@ func (c crossing) clearSlope(usable []Point) (low, high *Point, found bool) {
 	return nil, nil, false
 }
 
+// allowForBend widens the answer's interval. Latency curves bend upwards, as where a server's
+// slots run out, so the limit may be met later than on the straight line: as late as the
+// line from the points below says, unless the throughput would then pass the upper point's.
+func (c crossing) allowForBend(answer *SLO, usable []Point) {
+	from, to := c.low.Load(), c.high.Load()
+	if to-from <= 1 && c.low.BatchSize > 0 || c.low == c.high || *c.high.Figure(c.figure) < c.limit {
+		return
+	}
+	share := 1.0
+	if i := slices.IndexFunc(usable, func(p Point) bool { return p.Load() == from }); i > 0 {
+		below := &usable[i-1]
+		// The steepest slope that the noise allows, so that noise alone shows no bend.
+		rise := *c.low.Figure(c.figure) - *below.Figure(c.figure) + math.Hypot(c.low.StdErr[c.figure], below.StdErr[c.figure])
+		if rise > 0 {
+			share = min((c.limit-*c.low.Figure(c.figure))/rise*(from-below.Load())/(to-from), 1)
+		}
+	}
+	most := c.throughputAt(share)
+	if c.low.BatchSize > 0 {
+		if c.figure == MeanLatency {
+			share = min(share, (to*c.limit / *c.high.LatencyMean - from)/(to-from))
+		} else {
+			most = c.between(share, (*Point).Load) / (*c.low.LatencyMean + c.low.ThinkMean)
+		}
+		most = min(most, *c.high.Throughput)
+	}
+	if share <= c.share {
+		return
+	}
+	if answer.LoadAtMost = new(c.between(share, (*Point).Load)); answer.Interval != nil {
+		answer.Interval[1] = max(answer.Interval[1], most)
+	}
+}
+
 // quantile is Student's t for 95%, with Welch's degrees of freedom.
 func (c crossing) quantile(lowErr, highErr float64) float64 {
 	var sum, spread float64

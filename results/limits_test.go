@@ -79,7 +79,7 @@ func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 
 func TestNoLineIsDrawnToAnOverloadedPoint(t *testing.T) {
 	held := results.Point{Rate: 40, OfferedRate: new(40.0), Throughput: new(40.0), LatencyMean: new(1.0), Valid: true}
-	for _, latency := range []float64{3, 300} {
+	for _, latency := range []float64{1.5, 3, 300} {
 		flooded := results.Point{Rate: 90, OfferedRate: new(90.0), Throughput: new(47.0), LatencyMean: &latency, Valid: true, Overloaded: true}
 		answer := results.Limits{results.MeanLatency: 2}.Answer([]results.Point{held, flooded})
 		if *answer.Throughput != 40 || *answer.Rate != 40 || *answer.Interval != [2]float64{40, 47} {
@@ -105,6 +105,25 @@ func TestOnlyThePointsAroundASearchsAnswerEarnWarnings(t *testing.T) {
 		point.Requests, point.Drifting, point.LatencyDrift = 300, i < 2, new(0.2)
 	}
 	if warnings := record.Review(); len(warnings) != 1 || !strings.Contains(warnings[0], "batch size 4") {
+		t.Errorf("%q", warnings)
+	}
+}
+
+func TestWorkersHeldByFailuresAddNoThroughput(t *testing.T) {
+	// Half of each point's workers wait for requests that will fail.
+	points := []results.Point{steady(4, 1, 0), steady(8, 2, 0)}
+	for i := range points {
+		points[i].Failed, points[i].Throughput = 1, new(2.0)
+	}
+	if answer := (results.Limits{results.MeanLatency: 1.5}).Answer(points); *answer.Throughput != 2 {
+		t.Errorf("%v requests/s", *answer.Throughput)
+	}
+}
+
+func TestChunksThatArriveTogetherEarnAWarning(t *testing.T) {
+	point := steady(1, 2, 0)
+	point.Requests, point.TTFTMean, point.ITLP90 = 300, new(1.999), new(2e-6)
+	if warnings := (&results.Record{Latencies: []results.Point{point}}).Review(); len(warnings) != 1 || !strings.Contains(warnings[0], "buffering") {
 		t.Errorf("%q", warnings)
 	}
 }

@@ -14,7 +14,7 @@ const tolerance = 0.05
 func (r *Record) Review() []string {
 	var warnings []string
 	for _, check := range []func() []string{
-		r.reviewPoints, r.reviewCrossings, r.reviewForcedLength, r.reviewPrompts, r.reviewSampleSizes,
+		r.reviewPoints, r.reviewCrossings, r.reviewForcedLength, r.reviewPrompts, r.reviewBuffering, r.reviewSampleSizes,
 	} {
 		warnings = append(warnings, check()...)
 	}
@@ -51,8 +51,8 @@ func (r *Record) reviewPoints() []string {
 					"how long the point ran. Lower the rate.", point.Label(), *point.Throughput))
 		} else if point.Drifting && point.steady() {
 			warnings = append(warnings, fmt.Sprintf(
-				"At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady. "+
-					"Stop other work on it, or raise --requests (sweep.requests).", point.Label(), *point.LatencyDrift*100))
+				"At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady: it is near "+
+					"its capacity or has other work. Raise --requests (sweep.requests).", point.Label(), *point.LatencyDrift*100))
 		}
 		// Failed requests hold a worker without adding to throughput, so the law needs none.
 		if point.BatchSize > 0 && point.Failed == 0 && point.Throughput != nil && point.LatencyMean != nil {
@@ -75,7 +75,7 @@ func (r *Record) decides(point *Point) bool {
 	if found := crossings(usablePoints(r.Points()), r.SLO.All()); len(found) > 0 {
 		return !point.Overloaded && (point.Load() == found[0].low.Load() || point.Load() == found[0].high.Load())
 	}
-	return r.SLO.AtLeast == nil || point.Throughput != nil && *point.Throughput == *r.SLO.AtLeast
+	return r.SLO.AtLeast == nil || point.Throughput != nil && point.served() == *r.SLO.AtLeast
 }
 
 func remedyFor(point *Point) string {
@@ -84,6 +84,8 @@ func remedyFor(point *Point) string {
 		return "Raise this machine's limits (ulimit -n, net.ipv4.ip_local_port_range), or lower the load."
 	case point.clientTooSlow():
 		return "Give bench more CPU, or lower the load."
+	case errors[ClassContextLength] > 0 && point.Arrival == "trace":
+		return "Give the server a longer context, or pick another slice with --trace-start and --trace-end."
 	case errors[ClassContextLength] > 0:
 		return "Lower --input-tokens (max_input_tokens), or give the server a longer context."
 	case errors[ClassTimeout] > 0:
@@ -138,6 +140,17 @@ func (r *Record) reviewPrompts() []string {
 			*r.Points()[i].InputTokensMean, r.MaxInputTokens))
 	}
 	return warnings
+}
+
+// reviewBuffering looks for chunks that came faster than any model writes them, after a long wait.
+func (r *Record) reviewBuffering() []string {
+	together := func(p Point) bool {
+		return p.ITLP90 != nil && *p.ITLP90 < 50e-6 && *p.TTFTMean > (1-tolerance)**p.LatencyMean
+	}
+	if !slices.ContainsFunc(r.Points(), together) {
+		return nil
+	}
+	return []string{"Each reply's chunks arrived together, so TTFT, TPOT and ITL are not the model's. Turn off buffering in the gateway or proxy."}
 }
 
 // reviewSampleSizes applies 1 - p^n >= 95%: the count at which the slowest request

@@ -19,10 +19,12 @@ type SLO struct {
 	Throughput *float64 `json:"throughput"`
 	BatchSize  *float64 `json:"batch_size"`
 	Rate       *float64 `json:"rate,omitempty"`
-	// Interval holds the ends of a 95% interval for Throughput. It covers the noise of
-	// the two points around the limit, not a bend of the curve between them. Next to an
-	// overloaded point it runs from the last rate that held to the server's capacity.
+	// Interval holds the ends of a 95% interval for Throughput. It covers the noise of the two
+	// points around the limit, and LoadAtMost. Next to an overloaded point it runs from the
+	// last rate that held to the server's capacity.
 	Interval *[2]float64 `json:"interval,omitempty"`
+	// LoadAtMost is how far the load at the limit could be, where the curve may bend between those points.
+	LoadAtMost *float64 `json:"load_at_most,omitempty"`
 	// Goodput is the part of Throughput whose requests each met every limit.
 	Goodput *float64 `json:"goodput,omitempty"`
 	// AtLeast is the best throughput within the limits, when no measured figure passed one.
@@ -76,13 +78,26 @@ func (l Limits) Answer(points []Point) SLO {
 		answer.Reason = l.whyNone(points, usable)
 		return answer
 	}
-	best := slices.MaxFunc(within, func(a, b Point) int { return cmp.Compare(*a.Throughput, *b.Throughput) })
-	answer.AtLeast = new(*best.Throughput)
+	best := slices.MaxFunc(within, func(a, b Point) int { return cmp.Compare(a.served(), b.served()) })
+	answer.AtLeast = new(best.served())
 	answer.Reason = fmt.Sprintf("every valid point, up to %s, is within %s", within[len(within)-1].Label(), l)
-	if i := slices.IndexFunc(usable, func(p Point) bool { return p.Overloaded }); i >= 0 {
-		answer.Reason = fmt.Sprintf("the server is overloaded at %s, before any figure passes its limit", usable[i].Label())
-	}
 	return answer
+}
+
+// served is the throughput, which by chance at the window's edges may pass what was offered.
+func (p *Point) served() float64 {
+	if p.OfferedRate == nil {
+		return *p.Throughput
+	}
+	return min(*p.Throughput, *p.OfferedRate)
+}
+
+// productive is the share of a closed loop's time that failed requests did not take.
+func (p *Point) productive() float64 {
+	if p.Failed == 0 {
+		return 1
+	}
+	return min(*p.Throughput*(*p.LatencyMean+p.ThinkMean)/p.Load(), 1)
 }
 
 func (l Limits) whyNone(points, usable []Point) string {
@@ -136,15 +151,18 @@ func crossings(usable []Point, limits Limits) []crossing {
 		switch {
 		case !ok:
 			return found
-		case usage == 1 && !point.Overloaded:
+		case point.Overloaded:
+			// At a rate that the server cannot keep up with, a longer run would break every limit.
+			if i > 0 && before < 1 {
+				found = append(found, crossing{low: &usable[i-1], high: point})
+			}
+			return found
+		case usage == 1:
 			found = append(found, crossing{low: point, high: point})
 		case i > 0 && (before-1)*(usage-1) < 0:
 			found = append(found, crossingBetween(&usable[i-1], point, limits))
 		}
-		// Past a rate that the server cannot keep up with, a longer run would break every limit.
-		if before = usage; point.Overloaded {
-			break
-		}
+		before = usage
 	}
 	return found
 }
@@ -184,7 +202,7 @@ func (c crossing) throughputAt(share float64) float64 {
 		latency = c.between(share, func(p *Point) float64 { return *p.LatencyMean })
 	}
 	think := c.between(c.share, func(p *Point) float64 { return p.ThinkMean })
-	return c.between(share, (*Point).Load) / (latency + think)
+	return c.between(c.share, (*Point).productive) * c.between(share, (*Point).Load) / (latency + think)
 }
 
 func (c crossing) describe(answer *SLO, usable []Point) {
@@ -192,9 +210,10 @@ func (c crossing) describe(answer *SLO, usable []Point) {
 		// Its latencies depend on how long it ran, so no line leads to it. The answer lies
 		// between the last rate that held and what the server finished when overloaded.
 		held, capacity := c.throughputAt(0), c.throughputAt(1)
-		c.share, answer.Interval = 0, &[2]float64{min(held, capacity), max(held, capacity)}
+		answer.Interval = &[2]float64{min(held, capacity), max(held, capacity)}
 	} else {
 		answer.Interval = c.interval(usable)
+		c.allowForBend(answer, usable)
 	}
 	answer.Throughput = new(c.throughputAt(c.share))
 	if load := c.between(c.share, (*Point).Load); c.low.BatchSize > 0 {

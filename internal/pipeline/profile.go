@@ -28,7 +28,7 @@ func (j *job) profile(ctx context.Context) error {
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
-		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint,
+		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns,
 		// The load is steady only once the first conversations have ended.
 		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
 	}
