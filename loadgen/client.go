@@ -69,14 +69,14 @@ func (c *Client) Close() { c.transport.pooled.CloseIdleConnections() }
 func (c *Client) Send(ctx context.Context, request Request) Reply {
 	exchangeCtx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	arrivals := new(arrivals)
-	call := c.newRequest(arrivals.follow(exchangeCtx), http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
 	exchange := newExchange(c.options, request)
+	arrivals := &exchange.arrivals
+	call := c.newRequest(arrivals.follow(exchangeCtx), http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
 	exchange.sent = time.Now()
 	arrivals.sent = exchange.sent
 	response, err := c.transport.RoundTrip(call)
 	if err == nil {
-		err = exchange.read(response, arrivals.last, hangUp)
+		err = exchange.read(response, hangUp)
 		_ = response.Body.Close()
 	}
 	reply := exchange.reply(classify(ctx, err), time.Now())

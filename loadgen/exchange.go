@@ -17,7 +17,8 @@ type exchange struct {
 	sent    time.Time
 	status  int
 	// now is when the bytes being read arrived. Like all the times here it counts from sent.
-	now time.Duration
+	now      time.Duration
+	arrivals arrivals
 
 	payload    payload
 	frame      frame

@@ -18,21 +18,26 @@ const closeGrace = 100 * time.Millisecond
 
 var readBuffers = sync.Pool{New: func() any { return new([4096]byte) }}
 
-// read takes in a reply. arrival tells when the bytes last read came, and hangUp breaks off the read.
-func (x *exchange) read(response *http.Response, arrival func() time.Duration, hangUp func()) error {
+// read takes in a reply. hangUp breaks off the read.
+func (x *exchange) read(response *http.Response, hangUp func()) error {
 	x.status = response.StatusCode
 	if x.status/100 != 2 {
 		return statusFailure(response)
 	}
-	buffer := readBuffers.Get().(*[4096]byte)
-	defer readBuffers.Put(buffer)
-	body := bodyReader{exchange: x, events: eventSplitter{emit: x.addEvent}}
+	source, body := response.Body, bodyReader{exchange: x, events: eventSplitter{emit: x.addEvent}}
 	var closing *time.Timer
 	for {
-		n, readErr := response.Body.Read(buffer[:])
-		if n > 0 {
-			x.now = max(x.now, arrival())
-			if err := body.feed(buffer[:n]); err != nil {
+		// An empty read waits for the next chunk without holding a buffer, so all streams
+		// share a few, which stay in the CPU's cache.
+		_, readErr := source.Read(nil)
+		if readErr == nil {
+			var n int
+			buffer := readBuffers.Get().(*[4096]byte)
+			if n, readErr = source.Read(buffer[:]); n > 0 {
+				x.now = max(x.now, x.arrivals.last())
+			}
+			err := body.feed(buffer[:n])
+			if readBuffers.Put(buffer); err != nil {
 				return err
 			}
 		}
