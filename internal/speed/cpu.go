@@ -19,41 +19,52 @@ type cost struct{ micros, rate float64 }
 
 func (c cost) String() string { return fmt.Sprintf("%.1f µs at %.0f tokens/s", c.micros, c.rate) }
 
+// rival is a client whose cost bench's is divided by, round by round.
+type rival struct {
+	name    string
+	command client
+	limit   float64
+	ratios  []float64
+	failed  bool
+}
+
+// settled spares the later rounds of a rival that is further off than noise could make it.
+func (v *rival) settled() bool { return v.failed || len(v.ratios) > 0 && v.ratios[0] < v.limit/2 }
+
 func measureCPU(ctx context.Context, r *rig) error {
 	const rounds = 3
 	r.printf("\nClient CPU a streamed token, %d streams", cpuLoad.streams)
-	wrk, err := r.wrk(cpuLoad)
-	if err != nil {
+	var rivals []*rival
+	if wrk, err := r.wrk(cpuLoad); err != nil {
 		return err
+	} else if wrk != nil {
+		rivals = append(rivals, &rival{name: "wrk", command: wrk, limit: 1.7})
 	}
-	var ours, ratios []float64
+	for _, p := range r.peers {
+		rivals = append(rivals, &rival{name: p.name, command: p.command, limit: 1})
+	}
 	for range rounds {
-		c, err := r.cost(ctx, r.closedSweep(cpuLoad))
+		ours, err := r.cost(ctx, r.closedSweep(cpuLoad))
 		if err != nil {
 			return err
 		}
-		r.figure("bench", c.String())
-		if ours = append(ours, c.micros); wrk == nil {
-			continue
+		r.figure("bench", ours.String())
+		for _, v := range slices.DeleteFunc(slices.Clone(rivals), (*rival).settled) {
+			theirs, err := r.cost(ctx, v.command)
+			if v.failed = err != nil; v.failed {
+				r.fail(v.name, err)
+				continue
+			}
+			r.figure(v.name, theirs.String())
+			v.ratios = append(v.ratios, ours.micros/theirs.micros)
 		}
-		floor, err := r.cost(ctx, wrk)
-		if err != nil {
-			return fmt.Errorf("wrk: %w", err)
-		}
-		r.figure("wrk", floor.String())
-		ratios = append(ratios, c.micros/floor.micros)
 	}
-	if wrk != nil {
-		r.judge("bench / wrk", fmt.Sprintf("%.2f (%.2f to %.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios)), "at most 1.7", median(ratios) <= 1.7)
-	}
-	for _, p := range r.peers {
-		theirs, err := r.cost(ctx, p.command)
-		if err != nil {
-			r.fail(p.name, err)
-			continue
+	for _, v := range rivals {
+		if !v.failed {
+			ratio := median(v.ratios)
+			r.judge("bench / "+v.name, fmt.Sprintf("%.2f (%.2f to %.2f)", ratio, slices.Min(v.ratios), slices.Max(v.ratios)),
+				fmt.Sprintf("below %g", v.limit), ratio < v.limit)
 		}
-		r.figure(p.name, theirs.String())
-		r.judge("bench / "+p.name, fmt.Sprintf("%.2f", median(ours)/theirs.micros), "below 1", median(ours) < theirs.micros)
 	}
 	return nil
 }
