@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"context"
 	"crypto/tls"
 	"net"
 	"net/http/httptrace"
@@ -32,12 +31,10 @@ type stamper interface {
 }
 
 // follow makes the request's connection report here, from beneath any TLS.
-func (a *arrivals) follow(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		if conn, ok := beneathTLS(info.Conn).(stamper); ok {
-			conn.reportTo(a)
-		}
-	}})
+func (a *arrivals) follow(info httptrace.GotConnInfo) {
+	if conn, ok := beneathTLS(info.Conn).(stamper); ok {
+		conn.reportTo(a)
+	}
 }
 
 func beneathTLS(conn net.Conn) net.Conn {

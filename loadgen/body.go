@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -76,12 +77,20 @@ func (t *bodyTemplate) encode(request Request) []byte {
 	case Predict:
 		key, input = `"instances":`, []string{request.Prompt}
 	}
-	encoded, _ := json.Marshal(input) // strings always encode
-	body := append(make([]byte, 0, len(t.shared)+len(encoded)+64), t.shared...)
+	body := append(make([]byte, 0, len(t.shared)+len(request.Prompt)+64), t.shared...)
 	if t.maxTokens != nil {
 		body = append(strconv.AppendInt(append(body, t.maxTokens...), int64(request.MaxTokens), 10), ',')
 	}
-	return append(append(append(body, key...), encoded...), '}')
+	buffer := bytes.NewBuffer(append(body, key...))
+	_ = json.NewEncoder(buffer).Encode(input) // strings always encode
+	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}')
+}
+
+// withoutInput is what to keep of a request while its reply streams. Prompts would
+// otherwise be most of a wide load's memory.
+func (r Request) withoutInput() Request {
+	r.Prompt, r.Messages = "", nil
+	return r
 }
 
 func (r Request) chat() []Message {

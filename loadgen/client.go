@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 )
@@ -71,10 +72,10 @@ func (c *Client) Send(ctx context.Context, request Request) Reply {
 	defer hangUp()
 	exchange := newExchange(c.options, request)
 	arrivals := &exchange.arrivals
-	call := c.newRequest(arrivals.follow(exchangeCtx), http.MethodPost, c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request))
+	path, body := c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request)
 	exchange.sent = time.Now()
 	arrivals.sent = exchange.sent
-	response, err := c.transport.RoundTrip(call)
+	response, err := c.roundTrip(exchangeCtx, &httptrace.ClientTrace{GotConn: arrivals.follow}, path, body)
 	if err == nil {
 		err = exchange.read(response, hangUp)
 		_ = response.Body.Close()
@@ -87,13 +88,24 @@ func (c *Client) Send(ctx context.Context, request Request) Reply {
 	return reply
 }
 
-func (c *Client) newRequest(ctx context.Context, method, path string, body []byte) *http.Request {
-	request := &http.Request{Method: method, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host")}
+// roundTrip makes a GET, or a POST of the body. net/http keeps a request until its reply
+// ends, so the body is taken out of it once it has been written.
+func (c *Client) roundTrip(ctx context.Context, trace *httptrace.ClientTrace, path string, body []byte) (*http.Response, error) {
+	request := http.Request{Method: http.MethodGet, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host")}
+	reader, resent := bytes.NewReader(body), false
 	if body != nil {
-		request.ContentLength = int64(len(body))
-		request.Body = io.NopCloser(bytes.NewReader(body))
+		request.Method, request.ContentLength, request.Body = http.MethodPost, int64(len(body)), io.NopCloser(reader)
 		// net/http uses this only when a dead idle connection took none of the request.
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		request.GetBody = func() (io.ReadCloser, error) {
+			resent = true
+			return io.NopCloser(bytes.NewReader(body)), nil
+		}
 	}
-	return request.WithContext(ctx)
+	var written atomic.Bool
+	trace.WroteRequest = func(httptrace.WroteRequestInfo) { written.Store(true) }
+	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if body = nil; written.Load() && !resent {
+		reader.Reset(nil)
+	}
+	return response, err
 }

@@ -126,8 +126,9 @@ func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 	if state.next == nil {
 		state.next = new(r.fresh())
 	}
-	request := *state.next
-	reply := r.send(request, index, phase)
+	whole, request := *state.next, state.next.withoutInput()
+	state.next = nil
+	reply := r.send(whole, index, phase)
 	reply.Sample.Think = state.think.Seconds()
 	*state = user{}
 	if next, think, ok := followUp(request, reply); ok {

@@ -45,7 +45,7 @@ type choice struct {
 
 func newExchange(options Options, request Request) *exchange {
 	return &exchange{
-		request: request, forced: options.Forced,
+		request: request.withoutInput(), forced: options.Forced,
 		choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage},
 	}
 }

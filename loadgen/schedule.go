@@ -87,7 +87,9 @@ func (r *scheduleRun) converse(request Request, due time.Duration) {
 	var think time.Duration
 	for more := true; more && r.sleepUntil(due, nil); {
 		index, phase := r.begin(due)
-		reply := r.send(request, index, phase)
+		whole := request
+		request = request.withoutInput()
+		reply := r.send(whole, index, phase)
 		sample := &reply.Sample
 		lag := max(sample.Start-due.Seconds(), 0)
 		sample.Start, sample.SendLag, sample.Latency, sample.Think = due.Seconds(), lag, sample.Latency+lag, think.Seconds()

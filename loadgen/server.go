@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net/http"
+	"net/http/httptrace"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -137,12 +137,11 @@ func (c *Client) tokenize(ctx context.Context, question map[string]any) (int, er
 func (c *Client) ask(ctx context.Context, path string, question, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
 	defer cancel()
-	method, body := http.MethodGet, []byte(nil)
+	var body []byte
 	if question != nil {
-		method = http.MethodPost
 		body, _ = json.Marshal(question) // strings and booleans always encode
 	}
-	response, err := c.transport.RoundTrip(c.newRequest(ctx, method, path, body))
+	response, err := c.roundTrip(ctx, new(httptrace.ClientTrace), path, body)
 	if err != nil {
 		return classify(ctx, err)
 	}

@@ -15,6 +15,8 @@ const (
 	// connection, so that no request is sent into one that is closing.
 	idleTimeout    = 4 * time.Second
 	maxHeaderBytes = 1 << 20
+	// bufferBytes is half of net/http's default, and holds several events.
+	bufferBytes = 2048
 )
 
 // transport keeps connections for reuse, where the server does.
@@ -33,6 +35,8 @@ func newTransport(options Options) *transport {
 		MaxIdleConnsPerHost:    math.MaxInt,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		ReadBufferSize:         bufferBytes,
+		WriteBufferSize:        bufferBytes,
 		// A compressor holds tokens back until its block is full.
 		DisableCompression: true,
 	}
