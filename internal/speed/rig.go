@@ -84,13 +84,16 @@ func (r *rig) start(ctx context.Context, core string, command ...string) (*proce
 	if err != nil {
 		return nil, err
 	}
-	stdout, outErr := os.Create(filepath.Join(folder, stdoutFile))
-	defer stdout.Close()
-	stderr, errErr := os.Create(filepath.Join(folder, stderrFile))
-	defer stderr.Close()
-	if err := errors.Join(outErr, errErr); err != nil {
+	stdout, err := os.Create(filepath.Join(folder, stdoutFile))
+	if err != nil {
 		return nil, err
 	}
+	defer stdout.Close()
+	stderr, err := os.Create(filepath.Join(folder, stderrFile))
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
 	if core != "" {
 		command = slices.Concat([]string{"taskset", "-c", core}, command)
 	}
