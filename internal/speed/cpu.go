@@ -32,7 +32,7 @@ type rival struct {
 func (v *rival) settled() bool { return v.failed || len(v.ratios) > 0 && v.ratios[0] < v.limit/2 }
 
 func measureCPU(ctx context.Context, r *rig) error {
-	const rounds = 3
+	const rounds = 5
 	r.printf("\nClient CPU a streamed token, %d streams", cpuLoad.streams)
 	var rivals []*rival
 	if wrk, err := r.wrk(cpuLoad); err != nil {
