@@ -61,6 +61,9 @@ type Record struct {
 	ModelNumParameters int64  `json:"model_num_parameters,omitempty"`
 	ModelSize          string `json:"model_size,omitempty"`
 
+	// Weights describes the served checkpoint, when the run had its files.
+	Weights *Weights `json:"weights,omitempty"`
+
 	BestOf           int              `json:"best_of"`
 	MaxInputTokens   int              `json:"max_input_tokens"`
 	MaxOutputTokens  int              `json:"max_output_tokens"`
@@ -100,6 +103,17 @@ type Setup struct {
 	Replicas int `json:"replicas,omitempty"`
 	// Search is set when a search chose the points, and left those far from the limit after a few requests.
 	Search bool `json:"search,omitempty"`
+}
+
+// Weights says what quantizing made of a model, and where that was published.
+type Weights struct {
+	// Key identifies the source's revision, the mode and its options.
+	Key         string `json:"key"`
+	SourceBytes int64  `json:"source_bytes"`
+	Bytes       int64  `json:"bytes"`
+	// WorstLayers holds the largest relative errors, by module.
+	WorstLayers map[string]float64 `json:"worst_layers,omitempty"`
+	Published   []string           `json:"published,omitempty"`
 }
 
 // GenerationParams are the settings sent with every request. A nil one was left to the server.

@@ -87,6 +87,7 @@ func cardNames() []string {
 // cell checks one resolved scenario. row holds the same variant on the earlier cards.
 func (c checker) cell(row []*Scenario) {
 	c.model()
+	c.weights()
 	c.deploy()
 	c.target(row)
 	c.generationParams()
@@ -116,7 +117,14 @@ func (c checker) model() {
 	case c.Deploy.Target == "local" && filepath.IsAbs(c.Model):
 		c.exists("model", c.Model)
 	}
-	c.oneOf("quantize.mode", c.Quantize.Mode, "mode", quantizeModes)
+}
+
+func (c checker) weights() {
+	q := c.Quantize
+	c.oneOf("quantize.mode", q.Mode, "mode", quantizeModes)
+	c.require(q.Mode != "command" || len(q.Command) > 0 && q.Command[0] != "", "quantize.command",
+		`is required with mode command, as in [python, gptq.py, "{input}", "{output}"]`)
+	c.require(!c.Publish.Public || c.Publish.Hub != "", "publish.public", "applies only to the Hub; set publish.hub, or remove it")
 	if c.Publish.S3 != "" {
 		place, ok := strings.CutPrefix(c.Publish.S3, "s3://")
 		c.require(ok && place != "" && place[0] != '/', "publish.s3", "must be written as s3://bucket/prefix")

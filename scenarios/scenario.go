@@ -36,12 +36,18 @@ func (s *Scenario) Dir() string { return s.dir }
 // Quantize chooses the format of the served weights.
 type Quantize struct {
 	Mode string `yaml:"mode"`
+	// Ignore names further modules to leave unquantized, or patterns that begin with re:.
+	Ignore []string `yaml:"ignore,omitempty"`
+	// Command is the outside quantizer of mode command, with {input} and {output}.
+	Command []string `yaml:"command,omitempty"`
 }
 
 // Publish names the places that receive the quantized model.
 type Publish struct {
 	S3  string `yaml:"s3,omitempty"`
 	Hub string `yaml:"hub,omitempty"`
+	// Public makes a new Hub repo visible to everyone.
+	Public bool `yaml:"public,omitempty"`
 }
 
 // Deploy says which server runs the model, and where.

@@ -49,7 +49,7 @@ func (r *redactor) scenario(s *Scenario) {
 	for _, address := range []*string{&s.Model, &s.Deploy.URL, &s.Publish.S3, &s.Workload.Dataset, &s.Workload.Trace} {
 		*address = r.urls(*address)
 	}
-	for _, arguments := range [][]string{s.Deploy.Args, s.Deploy.Launcher, s.Deploy.Command} {
+	for _, arguments := range [][]string{s.Deploy.Args, s.Deploy.Launcher, s.Deploy.Command, s.Quantize.Command} {
 		r.arguments(arguments)
 	}
 	for _, values := range []map[string]string{s.Deploy.Env, s.Workload.Headers} {

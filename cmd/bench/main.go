@@ -72,6 +72,9 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newStressCommand(), newSweepCommand(), newRenderCommand(), newReportCommand(), newSimCommand(), newVersionCommand())
+	root.AddCommand(
+		newRunCommand(), newStressCommand(), newSweepCommand(), newQuantizeCommand(), newCacheCommand(),
+		newRenderCommand(), newReportCommand(), newSimCommand(), newVersionCommand(),
+	)
 	return root
 }

@@ -86,12 +86,16 @@ func printRecords(out io.Writer, runs []*results.Run, asArray bool) error {
 	for i, run := range runs {
 		records[i] = run.Record
 	}
+	if asArray {
+		return printJSON(out, records)
+	}
+	return printJSON(out, records[0])
+}
+
+func printJSON(out io.Writer, value any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
-	if asArray {
-		return encoder.Encode(records)
-	}
-	return encoder.Encode(records[0])
+	return encoder.Encode(value)
 }
 
 // printWarnings prints once a warning that all the runs share.

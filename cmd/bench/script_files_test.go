@@ -69,7 +69,7 @@ func nowhereCommand(ts *testscript.TestScript, _ bool, args []string) {
 
 // tinymodel DIR writes a checkpoint of four parameters.
 func tinyModelCommand(ts *testscript.TestScript, _ bool, args []string) {
-	const header = `{"lm_head.weight":{"dtype":"F32","shape":[2,2],"data_offsets":[0,16]}}`
+	const header = `{"model.layers.0.mlp.up_proj.weight":{"dtype":"F32","shape":[2,2],"data_offsets":[0,16]}}`
 	dir := ts.MkAbs(args[0])
 	ts.Check(os.MkdirAll(dir, 0o755))
 	for name, content := range map[string]string{

@@ -64,16 +64,25 @@ func ReadGGUF(path string) (GGUFHeader, error) {
 	return header, nil
 }
 
-func inspectGGUF(path string) (Info, error) {
+// ggufParts returns the files of a model that may be split.
+func ggufParts(path string) ([]string, error) {
 	paths := []string{path}
 	if part := splitName.FindStringSubmatch(path); part != nil {
 		if part[2] != firstPart {
-			return Info{}, failure.Input("%s is a later part of a split model: name part %s", path, firstPart)
+			return nil, failure.Input("%s is a later part of a split model: name part %s", path, firstPart)
 		}
 		count, _ := strconv.Atoi(part[3])
 		for i := 2; i <= count; i++ {
 			paths = append(paths, fmt.Sprintf("%s-%05d-of-%s.gguf", part[1], i, part[3]))
 		}
+	}
+	return paths, nil
+}
+
+func inspectGGUF(path string) (Info, error) {
+	paths, err := ggufParts(path)
+	if err != nil {
+		return Info{}, err
 	}
 	info := Info{GGUF: path}
 	for i, path := range paths {

@@ -88,6 +88,8 @@ type Config struct {
 	ContextLength  int
 	Quantization   string
 	TiedEmbeddings bool
+	// HiddenSize and VocabularySize are zero when the model does not say.
+	HiddenSize, VocabularySize int64
 
 	packedBits int64 // the width of a weight that shares its element with others
 }
@@ -98,6 +100,8 @@ func ReadConfig(dir string) (Config, error) {
 		MaxPositions int   `json:"max_position_embeddings"`
 		Positions    int   `json:"n_positions"`
 		Tied         *bool `json:"tie_word_embeddings"`
+		Hidden       int64 `json:"hidden_size"`
+		Vocabulary   int64 `json:"vocab_size"`
 	}
 	var file struct {
 		text
@@ -122,6 +126,8 @@ func ReadConfig(dir string) (Config, error) {
 		Architecture:   cmp.Or(append(file.Architectures, file.ModelType)...),
 		ContextLength:  max(0, cmp.Or(file.MaxPositions, file.Positions, file.Text.MaxPositions)),
 		TiedEmbeddings: tied != nil && *tied,
+		HiddenSize:     cmp.Or(file.Text.Hidden, file.Hidden),
+		VocabularySize: cmp.Or(file.Text.Vocabulary, file.Vocabulary),
 	}
 	if q := file.Quantization; q != nil {
 		config.Quantization = cmp.Or(q.Method, "unknown")

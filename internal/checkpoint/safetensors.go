@@ -54,6 +54,19 @@ type Tensor struct {
 // Elements returns the product of the shape.
 func (t Tensor) Elements() int64 { return t.Size * 8 / dtypeBits[t.DType] }
 
+// Bytes returns the size of a tensor of that shape, which must be a possible one.
+func (d DType) Bytes(shape []int64) int64 {
+	elements, _ := product(shape)
+	return elements * dtypeBits[d] / 8
+}
+
+// Part returns, under a new name, one of the equal runs of that shape that make up the tensor.
+func (t Tensor) Part(name string, index int64, shape []int64) Tensor {
+	t.Name, t.Shape, t.Size = name, shape, t.DType.Bytes(shape)
+	t.offset += index * t.Size
+	return t
+}
+
 // ReadAt reads the tensor's little-endian, row-major bytes. Many goroutines may
 // call it at once.
 func (t Tensor) ReadAt(p []byte, offset int64) (int, error) {

@@ -102,7 +102,7 @@ func TestBadShardsNameTheFile(t *testing.T) {
 
 func TestShardedWeights(t *testing.T) {
 	dir := files{
-		indexName:                  `{"weight_map": {"a": "1.safetensors", "b": "1.safetensors", "c": "2.safetensors"}}`,
+		IndexName:                  `{"weight_map": {"a": "1.safetensors", "b": "1.safetensors", "c": "2.safetensors"}}`,
 		"1.safetensors":            goodShard,
 		"consolidated.safetensors": "not in the index",
 	}.write(t)
@@ -131,12 +131,12 @@ func TestShardedWeights(t *testing.T) {
 
 func TestBadFolders(t *testing.T) {
 	index := func(weightMap string) files {
-		return files{indexName: `{"weight_map": {` + weightMap + `}}`, "1.safetensors": goodShard, "2.safetensors": goodShard}
+		return files{IndexName: `{"weight_map": {` + weightMap + `}}`, "1.safetensors": goodShard, "2.safetensors": goodShard}
 	}
 	for want, folder := range map[string]files{
 		"no .safetensors":             {},
 		`("pytorch_model.bin")`:       {"pytorch_model.bin": ""},
-		"but no " + indexName:         {"model-00001-of-00002.safetensors": goodShard},
+		"but no " + IndexName:         {"model-00001-of-00002.safetensors": goodShard},
 		"no tensors":                  {singleName: shard("{}", "")},
 		"names 0 shards":              index(``),
 		`"../1.safetensors", which`:   index(`"a": "../1.safetensors"`),

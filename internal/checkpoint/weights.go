@@ -10,8 +10,10 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
+// IndexName is the file that says which shard holds each tensor.
+const IndexName = "model.safetensors.index.json"
+
 const (
-	indexName  = "model.safetensors.index.json"
 	singleName = "model.safetensors"
 	maxShards  = 4096
 )
@@ -44,7 +46,7 @@ func OpenWeights(dir string) (*Weights, error) {
 		if t, _ := w.Tensor(name); t.File != filepath.Join(dir, index[name]) {
 			w.Close()
 			return nil, failure.Input("%s puts tensor %q in %q, which lacks it: download the model again",
-				filepath.Join(dir, indexName), name, index[name])
+				filepath.Join(dir, IndexName), name, index[name])
 		}
 	}
 	if len(w.tensors) == 0 {
@@ -108,12 +110,12 @@ func findShards(dir string) ([]string, map[string]string, error) {
 	switch {
 	case slices.Contains(names, singleName):
 		return []string{singleName}, nil, nil
-	case slices.Contains(names, indexName):
-		return readIndex(filepath.Join(dir, indexName))
+	case slices.Contains(names, IndexName):
+		return readIndex(filepath.Join(dir, IndexName))
 	case len(shards) == 1 && !shardName.MatchString(shards[0]):
 		return shards, nil, nil
 	case len(shards) > 0:
-		return nil, nil, failure.Input("%s has shards such as %q but no %s: download the whole model", dir, shards[0], indexName)
+		return nil, nil, failure.Input("%s has shards such as %q but no %s: download the whole model", dir, shards[0], IndexName)
 	}
 	if pickles := withSuffix(names, ".bin", ".pt", ".pth", ".ckpt"); len(pickles) > 0 {
 		return nil, nil, failure.Input("%s has only pickled weights (%q), which can run code when read: "+

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/servebench/servebench/internal/deploy/internal/process"
+	"github.com/servebench/servebench/internal/process"
 	"github.com/servebench/servebench/internal/failure"
 )
 
@@ -53,7 +53,7 @@ func (call localCall) program(spec Spec) (string, error) {
 	if len(spec.Launcher) == 0 {
 		install = cmp.Or(call.engine.install, install)
 	}
-	return findProgram(call.args[0], spec.Dir, install)
+	return process.Find(call.args[0], spec.Dir, install)
 }
 
 func checkLocal(spec Spec) error {

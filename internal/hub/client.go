@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/machine"
 )
 
 const (
@@ -62,7 +63,7 @@ func FromEnvironment() (*Client, error) {
 		Log:       slog.New(slog.DiscardHandler),
 		endpoint:  endpoint,
 		offline:   isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
-		freeSpace: freeSpace,
+		freeSpace: machine.FreeSpace,
 	}
 	if c.cacheDir, err = filepath.Abs(cacheDir); err != nil {
 		return nil, fmt.Errorf("cannot find the model cache; set HF_HOME to an absolute path: %w", err)

@@ -3,25 +3,20 @@ package pipeline
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sort"
 	"strings"
 	"unicode"
 
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/quantize"
 	"github.com/servebench/servebench/internal/sim"
-	"github.com/servebench/servebench/scenarios"
 )
 
 // check finds, without the network, what would stop the run later. A key that this
-// version cannot act on is refused: a gate or an upload must never be dropped silently.
+// version cannot act on is refused: a gate must never be dropped silently.
 func (j *job) check() error {
 	s := j.scenario
 	switch {
-	case s.Publish != scenarios.Publish{}:
-		return failure.Input("this version cannot publish; remove publish from the scenario")
 	case len(s.Gate.Require) > 0:
 		return failure.Input("this version cannot judge requirements; remove gate from the scenario")
 	case s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl):
@@ -42,10 +37,7 @@ func (j *job) check() error {
 		server.Close()
 	}
 	if deploy.NeedsWeights(s.Deploy.Target) {
-		if !slices.Contains(quantize.Modes(), s.Quantize.Mode) {
-			return failure.Input("this version cannot quantize to %s; quantize.mode may be %s", s.Quantize.Mode, strings.Join(quantize.Modes(), ", "))
-		}
-		if err := checkModelName(s.Model); err != nil {
+		if err := j.checkWeights(); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/publish"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
@@ -37,6 +38,7 @@ type job struct {
 	salt     uint64
 	// workDir is where a server of ours starts; "" is the current folder.
 	workDir string
+	alone   *alone
 
 	run    *results.Run
 	unlock func()
@@ -46,6 +48,7 @@ type job struct {
 	workload   *workload.Workload
 	prompts    prompts
 	model      model
+	stores     []publish.Store
 	deployment deploy.Deployment
 	server     *server
 }
@@ -101,7 +104,7 @@ func (j *job) stages() []stage {
 	return []stage{
 		{"fetch", j.fetch},
 		{"quantize", j.quantize},
-		{"publish", func(context.Context) error { return skip("the scenario names no destination") }},
+		{"publish", j.publish},
 		{"template", j.template},
 		{"deploy", j.deploy},
 		{"stress", j.watchingServer(j.stress)},

@@ -28,15 +28,11 @@ func TestConcurrentRunsShareOneConversion(t *testing.T) {
 		})
 	}
 	group.Wait()
-	want := Result{
-		Path:        results[0].Path,
-		SourceBytes: int64(len(readFile(t, filepath.Join(dir, "model.safetensors")))),
-		Bytes:       int64(len(readFile(t, results[0].Path))),
-	}
 	conversions := 0
 	for _, got := range results {
-		if want.Reused = got.Reused; got != want {
-			t.Errorf("got %+v, want %+v", got, want)
+		if got.Path != results[0].Path || got.Receipt.Bytes != int64(len(readFile(t, got.Path))) ||
+			got.Receipt.SourceBytes != int64(len(readFile(t, filepath.Join(dir, "model.safetensors")))) {
+			t.Errorf("got %+v", got)
 		}
 		if !got.Reused {
 			conversions++
@@ -72,7 +68,7 @@ func TestDamagedAndAbandonedEntriesAreReplaced(t *testing.T) {
 	cache, dir := useEmptyCache(t), tinyModels(t)[0].write(t)
 	first := convert(t, dir, "f16")
 	want := readFile(t, first.Path)
-	must(t, os.Truncate(first.Path, first.Bytes-100))
+	must(t, os.Truncate(first.Path, first.Receipt.Bytes-100))
 	must(t, os.CopyFS(filepath.Dir(first.Path)+".partial", os.DirFS(filepath.Dir(first.Path))))
 	if again := convert(t, dir, "f16"); again.Reused || !bytes.Equal(readFile(t, again.Path), want) {
 		t.Errorf("the damaged file was kept: %+v", again)
@@ -140,9 +136,9 @@ func TestReadyGGUFIsServedAsItIs(t *testing.T) {
 	useEmptyCache(t)
 	ready := convert(t, tinyModels(t)[0].write(t), "q8_0")
 	for _, source := range []string{ready.Path, filepath.Dir(ready.Path)} {
-		if got := convert(t, source, "none"); got.Path != ready.Path || got.Bytes != ready.Bytes {
+		if got := convert(t, source, "none"); got.Path != ready.Path || got.Receipt.Bytes != ready.Receipt.Bytes {
 			t.Errorf("got %+v, want %+v", got, ready)
 		}
-		wantInputError(t, Check(source, "q8_0"), "already a GGUF", "mode none")
+		wantInputError(t, Check(Job{Source: source, Mode: "fp8"}), "already a GGUF", "mode none")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/x448/float16"
+
+	"github.com/servebench/servebench/internal/quantize/internal/kernel"
 )
 
 // An encoding is a ggml tensor type.
@@ -23,9 +25,10 @@ const (
 )
 
 var (
-	encodingF32 = encoding{name: "f32", blockValues: 1, blockBytes: 4, encode: encodeF32}
-	encodingF16 = encoding{name: "f16", tensorType: 1, fileType: 1, blockValues: 1, blockBytes: 2, encode: encodeF16}
-	encodingQ8  = encoding{name: "q8_0", tensorType: 8, fileType: 7, blockValues: q8BlockValues, blockBytes: q8BlockBytes, encode: encodeQ8}
+	encodingF32  = encoding{name: "f32", blockValues: 1, blockBytes: 4, encode: encodeF32}
+	encodingF16  = encoding{name: "f16", tensorType: 1, fileType: 1, blockValues: 1, blockBytes: 2, encode: encodeF16}
+	encodingBF16 = encoding{name: "bf16", tensorType: 30, fileType: 32, blockValues: 1, blockBytes: 2, encode: encodeBF16}
+	encodingQ8   = encoding{name: "q8_0", tensorType: 8, fileType: 7, blockValues: q8BlockValues, blockBytes: q8BlockBytes, encode: encodeQ8}
 )
 
 func (e encoding) size(values int64) int64 { return values / e.blockValues * e.blockBytes }
@@ -35,6 +38,13 @@ func encodeF32(output []byte, values []float32) bool {
 		binary.LittleEndian.PutUint32(output[4*i:], math.Float32bits(v))
 	}
 	return true
+}
+
+func encodeBF16(output []byte, values []float32) bool {
+	for i, v := range values {
+		kernel.BF16.Put(output, i, v)
+	}
+	return kernel.Finite(kernel.Largest(kernel.BF16, output[:2*len(values)]))
 }
 
 //go:norace

@@ -1,28 +1,29 @@
 package quantize
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/failure"
 )
 
+func ggufName(mode string) string { return "model-" + mode + ".gguf" }
+
 func ggufMode(matrices encoding) mode {
-	return mode{
-		name:    matrices.name,
-		version: 1,
-		output:  "model-" + matrices.name + ".gguf",
-		prepare: func(dir string, config checkpoint.Config) (converter, error) {
-			return prepareGGUF(dir, config, matrices)
-		},
-		verify: func(path string) (int64, error) {
-			header, err := checkpoint.ReadGGUF(path)
-			return header.Bytes, err
-		},
-	}
+	return mode{name: matrices.name, version: 1, format: GGUF, prepare: func(job Job) (converter, error) {
+		if gguf, _ := checkpoint.FindGGUF(job.Source); gguf != "" && matrices.blockValues > 1 {
+			return prepareLlamaQuantize(job)
+		}
+		conversion, err := prepareGGUF(job, matrices)
+		return func(ctx context.Context, dir string, _ *Receipt) error {
+			return conversion.write(ctx, filepath.Join(dir, ggufName(matrices.name)), false)
+		}, err
+	}}
 }
 
 // unsupported is for a sound model that this converter cannot represent.
@@ -32,33 +33,58 @@ func unsupported(format string, args ...any) error {
 		fmt.Sprintf(format, args...))
 }
 
-func prepareGGUF(dir string, config checkpoint.Config, matrices encoding) (converter, error) {
-	model, err := readLlama(dir, config)
+// ggufConversion is a model that can be written as GGUF.
+type ggufConversion struct {
+	job        Job
+	matrices   encoding
+	tied       bool
+	model      *llama
+	vocabulary *vocabulary
+}
+
+func prepareGGUF(job Job, matrices encoding) (*ggufConversion, error) {
+	config, err := unquantizedConfig(job.Source)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range model.tensors(matrices) {
+	c := &ggufConversion{job: job, matrices: matrices, tied: config.TiedEmbeddings}
+	if c.model, err = readLlama(job.Source, config); err != nil {
+		return nil, err
+	}
+	for _, t := range c.model.tensors(matrices) {
 		if t.width()%t.encoding.blockValues != 0 {
 			return nil, failure.Input("mode %s needs rows that divide by %d, and those of tensor %q are %d wide: use mode f16",
 				matrices.name, t.encoding.blockValues, t.sourceName, t.width())
 		}
 	}
-	vocabulary, err := readVocabulary(dir, int(model.Vocabulary))
+	c.vocabulary, err = readVocabulary(job.Source, int(c.model.Vocabulary))
+	return c, err
+}
+
+// write makes the file. With exact, its matrices have the source's own type.
+func (c *ggufConversion) write(ctx context.Context, path string, exact bool) error {
+	weights, err := checkpoint.OpenWeights(c.job.Source)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return func(ctx context.Context, weights *checkpoint.Weights, path string, progress func(done, total int64)) error {
-		tensors := model.tensors(matrices)
-		if err := bind(tensors, weights, config.TiedEmbeddings); err != nil {
-			return err
+	defer weights.Close()
+	matrices := c.matrices
+	if exact {
+		largest := slices.MaxFunc(weights.Tensors(), func(a, b checkpoint.Tensor) int { return cmp.Compare(a.Size, b.Size) })
+		if own, found := map[checkpoint.DType]encoding{checkpoint.BF16: encodingBF16, checkpoint.F32: encodingF32}[largest.DType]; found {
+			matrices = own
 		}
-		var meta metadata
-		model.describe(&meta)
-		meta.integer("general.file_type", int64(matrices.fileType))
-		meta.integer("general.quantization_version", 2)
-		vocabulary.describe(&meta)
-		return writeGGUF(ctx, path, &meta, tensors, progress)
-	}, nil
+	}
+	tensors := c.model.tensors(matrices)
+	if err := bind(tensors, weights, c.tied); err != nil {
+		return err
+	}
+	var meta metadata
+	c.model.describe(&meta)
+	meta.integer("general.file_type", int64(matrices.fileType))
+	meta.integer("general.quantization_version", 2)
+	c.vocabulary.describe(&meta)
+	return writeGGUF(ctx, path, &meta, tensors, c.job.Progress)
 }
 
 // A ggufTensor is one tensor of the output, and where its values come from.
@@ -85,10 +111,10 @@ func (t *ggufTensor) width() int64 {
 
 func (t *ggufTensor) size() int64 { return t.encoding.size(t.shape[0] * t.width()) }
 
-// chunks returns the work of writing the tensor to output, from its position 0.
-func (t *ggufTensor) chunks(output io.WriterAt) []chunk {
+// work writes the tensor to output, from its position 0.
+func (t *ggufTensor) work(output io.WriterAt) work {
 	sourceRow, outputRow := t.source.Size/t.shape[0], t.encoding.size(t.width())
-	return split(&t.source, sourceRow*max(1, t.headRows), func(source []byte, offset int64, s *scratch) error {
+	return work{tensor: &t.source, unit: sourceRow * max(1, t.headRows), convert: func(source []byte, offset int64, s *scratch) error {
 		rows := int64(len(source)) / sourceRow
 		s.values, s.output = resize(s.values, t.width()), resize(s.output, rows*outputRow)
 		for row := range rows {
@@ -97,13 +123,13 @@ func (t *ggufTensor) chunks(output io.WriterAt) []chunk {
 			}
 			if !t.encoding.encode(s.output[interleave(row, t.headRows)*outputRow:], s.values) {
 				return failure.Input("tensor %q of %s has a value in row %d that overflows %s: "+
-					"make a bf16 file with llama.cpp's convert_hf_to_gguf.py and use quantize mode none",
+					"use mode bf16",
 					t.sourceName, t.source.File, offset/sourceRow+row, t.encoding.name)
 			}
 		}
 		_, err := output.WriteAt(s.output, offset/sourceRow*outputRow)
-		return cacheError(err)
-	})
+		return err
+	}}
 }
 
 // interleave returns where a row of a Q or K projection goes. Transformers rotates
@@ -118,38 +144,41 @@ func interleave(row, headRows int64) int64 {
 
 // writeGGUF knows every offset from the shapes, so chunks are written in any order.
 func writeGGUF(ctx context.Context, path string, meta *metadata, tensors []ggufTensor, progress func(done, total int64)) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := createFile(path)
 	if err != nil {
-		return cacheError(err)
+		return err
 	}
 	defer file.Close()
 	header := ggufHeader(meta, tensors)
 	if _, err := file.Write(header); err != nil {
-		return cacheError(err)
+		return writeError(err)
 	}
-	var chunks []chunk
+	var works []work
 	offset := int64(len(header))
 	for i := range tensors {
-		t, output := &tensors[i], io.NewOffsetWriter(file, offset)
+		t, output := &tensors[i], io.NewOffsetWriter(eagerFile{file}, offset)
 		offset += aligned(t.size())
 		if t.computed == nil {
-			chunks = append(chunks, t.chunks(output)...)
+			works = append(works, t.work(output))
 			continue
 		}
 		data := make([]byte, t.size())
 		t.encoding.encode(data, t.computed)
 		if _, err := output.Write(data); err != nil {
-			return cacheError(err)
+			return err
 		}
 	}
-	if err := file.Truncate(offset); err != nil {
-		return cacheError(err)
+	if err := needSpace(filepath.Dir(path), offset); err != nil {
+		return err
 	}
-	if err := stream(ctx, chunks, progress); err != nil {
+	if err := file.Truncate(offset); err != nil {
+		return writeError(err)
+	}
+	if err := stream(ctx, works, progress); err != nil {
 		return err
 	}
 	if err := file.Sync(); err != nil {
-		return cacheError(err)
+		return writeError(err)
 	}
-	return cacheError(file.Close())
+	return writeError(file.Close())
 }

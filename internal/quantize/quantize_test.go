@@ -31,10 +31,10 @@ func wantInputError(t *testing.T, err error, parts ...string) {
 func TestCheckNeedsNoWeights(t *testing.T) {
 	for _, m := range tinyModels(t) {
 		dir := m.writeMetadata(t)
-		for _, mode := range Modes() {
-			must(t, Check(dir, mode))
+		for _, mode := range []string{"none", "fp8", "int4", "q8_0", "f16"} {
+			must(t, Check(Job{Source: dir, Mode: mode}))
 		}
-		wantInputError(t, Check(dir, "q8"), `"q8"`, "none, f16, q8_0")
+		wantInputError(t, Check(Job{Source: dir, Mode: "q8"}), `"q8"`, "none, fp8, fp8-block")
 	}
 }
 
@@ -42,8 +42,8 @@ func TestAnotherArchitectureNamesTheAlternatives(t *testing.T) {
 	m := tinyModels(t)[0]
 	m.Config["architectures"] = []string{"Qwen3ForCausalLM"}
 	dir := m.writeMetadata(t)
-	wantInputError(t, Check(dir, "f16"), "Qwen3ForCausalLM", "mode none", "convert_hf_to_gguf.py", "engine command", "target attach")
-	must(t, Check(dir, "none"))
+	wantInputError(t, Check(Job{Source: dir, Mode: "f16"}), "Qwen3ForCausalLM", "mode none", "convert_hf_to_gguf.py", "engine command", "target attach")
+	must(t, Check(Job{Source: dir, Mode: "none"}))
 }
 
 func TestCheckRefuses(t *testing.T) {
@@ -85,7 +85,7 @@ func TestCheckRefuses(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			m := tinyModels(t)[0]
 			change(m)
-			wantInputError(t, Check(m.writeMetadata(t), "q8_0"), want)
+			wantInputError(t, Check(Job{Source: m.writeMetadata(t), Mode: "q8_0"}), want)
 		})
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/x448/float16"
 	"golang.org/x/sync/errgroup"
@@ -17,71 +16,81 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
-// chunkBytes is about how much of a tensor one worker holds.
-const chunkBytes = 1 << 20
+const (
+	// chunkBytes is about how much of a tensor one worker holds.
+	chunkBytes = 1 << 20
+	// workersBytes bounds what all the workers hold, however many cores there are.
+	workersBytes = 96 << 20
+)
 
-// A chunk is a run of a tensor's bytes that can be converted with no other in sight.
-type chunk struct {
-	tensor       *checkpoint.Tensor
-	offset, size int64
-	// convert gets the bytes and the offset, and writes its output where it belongs.
+// work is a tensor that can be converted in chunks, cut at multiples of unit bytes.
+type work struct {
+	tensor *checkpoint.Tensor
+	unit   int64
+	// convert gets a chunk and its offset, and writes its output where it belongs.
 	convert func(source []byte, offset int64, s *scratch) error
 }
 
+func (w *work) step() int64 { return max(1, chunkBytes/w.unit) * w.unit }
+
 // scratch is the memory that a worker uses again for each chunk.
 type scratch struct {
-	source, output []byte
-	values         []float32
+	source, output, scales []byte
+	values                 []float32
 }
 
-// split cuts a tensor into chunks, at multiples of unit bytes.
-func split(tensor *checkpoint.Tensor, unit int64, convert func([]byte, int64, *scratch) error) []chunk {
-	var chunks []chunk
-	step := max(1, chunkBytes/unit) * unit
-	for offset := int64(0); offset < tensor.Size; offset += step {
-		chunks = append(chunks, chunk{tensor, offset, min(step, tensor.Size-offset), convert})
+// queue hands out the chunks in order, and counts the finished ones.
+type queue struct {
+	mu                  sync.Mutex
+	works               []work
+	offset, done, total int64
+	progress            func(done, total int64)
+}
+
+func (q *queue) take(finished int64) (w *work, offset, size int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.done += finished; finished > 0 && q.progress != nil {
+		q.progress(q.done, q.total)
 	}
-	return chunks
+	for ; len(q.works) > 0; q.works, q.offset = q.works[1:], 0 {
+		if w, offset = &q.works[0], q.offset; offset < w.tensor.Size {
+			q.offset += w.step()
+			return w, offset, min(w.step(), w.tensor.Size-offset)
+		}
+	}
+	return nil, 0, 0
 }
 
-// stream converts the chunks on all cores, and stops at the first error.
-func stream(ctx context.Context, chunks []chunk, progress func(done, total int64)) error {
-	var (
-		next        atomic.Int64
-		reporting   sync.Mutex
-		done, total int64
-	)
-	for _, c := range chunks {
-		total += c.size
+// stream converts the tensors on all cores, and stops at the first error.
+func stream(ctx context.Context, works []work, progress func(done, total int64)) error {
+	q := &queue{works: works, progress: progress}
+	largest := int64(chunkBytes)
+	for i := range works {
+		q.total += works[i].tensor.Size
+		largest = max(largest, min(works[i].step(), works[i].tensor.Size))
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for range runtime.GOMAXPROCS(0) {
+	// Workers also wait for the disk, so there are two to a core.
+	for range max(1, min(2*int64(runtime.GOMAXPROCS(0)), workersBytes/(2*largest))) {
 		group.Go(func() error {
-			var s scratch
-			for ctx.Err() == nil {
-				i := next.Add(1) - 1
-				if i >= int64(len(chunks)) {
-					return nil
+			s := scratch{source: make([]byte, largest), output: make([]byte, largest/2)}
+			for w, offset, size := q.take(0); w != nil && ctx.Err() == nil; w, offset, size = q.take(size) {
+				if _, err := w.tensor.ReadAt(s.source[:size], offset); err != nil {
+					return fmt.Errorf("read tensor %q of %s: %w", w.tensor.Name, w.tensor.File, err)
 				}
-				c := chunks[i]
-				s.source = resize(s.source, c.size)
-				if _, err := c.tensor.ReadAt(s.source, c.offset); err != nil {
-					return fmt.Errorf("read tensor %q of %s: %w", c.tensor.Name, c.tensor.File, err)
-				}
-				if err := c.convert(s.source, c.offset, &s); err != nil {
+				if err := w.convert(s.source[:size], offset, &s); err != nil {
 					return err
-				}
-				if progress != nil {
-					reporting.Lock()
-					done += c.size
-					progress(done, total)
-					reporting.Unlock()
 				}
 			}
 			return ctx.Err()
 		})
 	}
 	return group.Wait()
+}
+
+func damagedError(tensor *checkpoint.Tensor, value float32) error {
+	return failure.Input("tensor %q of %s holds %v: the checkpoint is damaged, so download or save it again", tensor.Name, tensor.File, value)
 }
 
 func resize[T any](buffer []T, n int64) []T { return slices.Grow(buffer[:0], int(n))[:n] }
@@ -109,8 +118,7 @@ func decode(values []float32, source []byte, tensor *checkpoint.Tensor) error {
 	const exponent = 0x7f800000
 	for _, v := range values {
 		if math.Float32bits(v)&exponent == exponent {
-			return failure.Input("tensor %q of %s holds %v: the checkpoint is damaged, so download or save it again",
-				tensor.Name, tensor.File, v)
+			return damagedError(tensor, v)
 		}
 	}
 	return nil

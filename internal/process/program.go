@@ -1,4 +1,4 @@
-package deploy
+package process
 
 import (
 	"errors"
@@ -12,8 +12,8 @@ import (
 // toolsFolder is where `make llama` installs, under the current folder.
 const toolsFolder = ".tools/bin"
 
-// findProgram returns an absolute path. A name with a slash is relative to dir.
-func findProgram(name, dir, install string) (string, error) {
+// Find returns an absolute path. A name with a slash is relative to dir.
+func Find(name, dir, install string) (string, error) {
 	if !strings.Contains(name, "/") {
 		for _, candidate := range []string{name, toolsFolder + "/" + name} {
 			if path, err := exec.LookPath(candidate); err == nil {

@@ -1,0 +1,53 @@
+package checkpoint
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// companionPatterns match the configuration, tokenizer, template, code and licence files. Only
+// known names are taken, since a folder may hold private files and its copy may be published.
+var companionPatterns = []string{
+	"config.json", "generation_config.json", "*processor_config.json", "hf_quant_config.json", "quantize_config.json", "quant_config.json",
+	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.json", "vocab.txt", "merges.txt",
+	"tekken.json", "*.model", "*.tiktoken", "chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja",
+	"configuration_*.py", "modeling_*.py", "tokenization_*.py", "*processing_*.py", "LICENSE*", "NOTICE*", "USE_POLICY*",
+}
+
+// Companions lists the files beside the weights that serving needs, relative to the folder.
+func Companions(dir string) []string {
+	var names []string
+	for _, pattern := range companionPatterns {
+		matches, _ := fs.Glob(os.DirFS(dir), pattern)
+		for _, name := range matches {
+			if stat, err := os.Stat(filepath.Join(dir, name)); err == nil && stat.Mode().IsRegular() && path.Base(name)[0] != '.' {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// ModelFiles lists all that makes up a model folder or a GGUF file, relative to root.
+func ModelFiles(model string) (root string, names []string, err error) {
+	gguf, err := FindGGUF(model)
+	if err != nil {
+		return "", nil, err
+	}
+	if gguf != "" {
+		paths, err := ggufParts(gguf)
+		for _, part := range paths {
+			names = append(names, filepath.Base(part))
+		}
+		return filepath.Dir(gguf), names, err
+	}
+	names, index, err := findShards(model)
+	if index != nil {
+		names = append(names, IndexName)
+	}
+	return model, append(names, Companions(model)...), err
+}

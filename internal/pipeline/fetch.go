@@ -1,0 +1,145 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/servebench/servebench/internal/checkpoint"
+	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/hub"
+	"github.com/servebench/servebench/internal/quantize"
+)
+
+// model is the weights as the stages hand them on.
+type model struct {
+	// path is a folder or a GGUF file: the source, and after the quantize stage what is served.
+	path string
+	// sourceID is repo@commit for a model from the Hub.
+	sourceID string
+	// downloadWeights is set while the source's weights are still on the Hub.
+	downloadWeights func(context.Context) error
+	// ready is the source's own quantization, if it is served as it is for that reason.
+	ready string
+	// conversion is the job that turns the source into what is served, and result what came of it.
+	conversion quantize.Job
+	result     quantize.Result
+}
+
+// isLocal relies on scenarios making the paths of local models absolute.
+func isLocal(name string) bool { return filepath.IsAbs(name) }
+
+func checkModelName(name string) error {
+	if isLocal(name) {
+		if _, err := os.Stat(name); err != nil {
+			return failure.Input("cannot open the model: %w", err)
+		}
+	} else if !hub.ValidRepo(name) {
+		return failure.Input("the model %q is neither a folder nor a Hub repo such as org/name", name)
+	}
+	return nil
+}
+
+func (j *job) skipWithoutWeights() error {
+	if target := j.scenario.Deploy.Target; !deploy.NeedsWeights(target) {
+		return skip("target " + target + " needs no weights")
+	}
+	return nil
+}
+
+// fetch leaves the weights on the Hub when their conversion has been done before.
+func (j *job) fetch(ctx context.Context) error {
+	if err := j.skipWithoutWeights(); err != nil {
+		return err
+	}
+	for _, store := range j.stores {
+		if err := store.Check(ctx); err != nil {
+			return err
+		}
+	}
+	if j.model = (model{path: j.scenario.Model}); !isLocal(j.model.path) {
+		if err := j.fetchMetadata(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.planConversion(); err != nil {
+		return err
+	}
+	if _, cached := quantize.Lookup(j.model.conversion); cached {
+		return nil
+	}
+	if store, err := j.findPublished(ctx); store != nil || err != nil {
+		return err
+	}
+	return j.fetchWeights(ctx)
+}
+
+func (j *job) fetchMetadata(ctx context.Context) error {
+	client, err := hub.FromEnvironment()
+	if err != nil {
+		return err
+	}
+	client.Log = j.log
+	// A resumed run keeps the commit that it started with.
+	snapshot, err := client.Resolve(ctx, j.scenario.Model, cmp.Or(j.record.ModelRevision, j.scenario.Revision))
+	if err != nil {
+		return err
+	}
+	if snapshot.Stale {
+		j.note("The Hub could not be reached, so the cached commit %s was used. Set revision to pin it.", snapshot.Commit)
+	}
+	j.record.ModelRevision = snapshot.Commit
+	j.model.path, j.model.sourceID = cmp.Or(snapshot.GGUF, snapshot.Dir), snapshot.Repo+"@"+snapshot.Commit
+	j.model.downloadWeights = func(ctx context.Context) error { return snapshot.Fetch(ctx, j.byteProgress()) }
+	if snapshot.GGUF != "" {
+		// One commit holds several models, and each file's type is known only from the file.
+		j.model.sourceID += "/" + filepath.Base(snapshot.GGUF)
+		return j.fetchWeights(ctx)
+	}
+	return snapshot.FetchMetadata(ctx)
+}
+
+func (j *job) fetchWeights(ctx context.Context) error {
+	if j.model.downloadWeights != nil {
+		return j.model.downloadWeights(ctx)
+	}
+	return nil
+}
+
+// describeModel reads the served weights, since the source's may never have been downloaded.
+func (j *job) describeModel() error {
+	info, err := checkpoint.Inspect(j.model.path)
+	if err != nil {
+		return err
+	}
+	if source, err := checkpoint.ReadConfig(j.model.conversion.Source); err == nil {
+		info.Architecture = source.Architecture
+	}
+	j.record.ModelArchitecture, j.record.ModelNumParameters = info.Architecture, info.Parameters
+	params := j.scenario.GenerationParams
+	if need := params.MaxInputTokens + params.MaxOutputTokens; info.ContextLength > 0 && need > info.ContextLength {
+		j.note("Requests take %d tokens and the model was trained on %d. Lower max_input_tokens if the server refuses them.", need, info.ContextLength)
+	}
+	return nil
+}
+
+// byteProgress reports bytes done, with the time left at the rate since its first call.
+func (j *job) byteProgress() func(done, total int64) {
+	var started time.Time
+	var initial int64
+	return func(done, total int64) {
+		if started.IsZero() {
+			started, initial = time.Now(), done
+		}
+		var remaining time.Duration
+		if done > initial {
+			remaining = time.Duration(float64(time.Since(started)) * float64(total-done) / float64(done-initial))
+		}
+		j.report(humanize.Bytes(uint64(done))+" of "+humanize.Bytes(uint64(total)), remaining)
+	}
+}

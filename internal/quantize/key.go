@@ -1,0 +1,74 @@
+package quantize
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/checkpoint"
+	"github.com/servebench/servebench/internal/failure"
+)
+
+// Key names a job's result wherever it is kept, as the mode and a hash of the source, the
+// options and the converter's version. With a SourceID it reads no file.
+func (j Job) Key() (string, error) {
+	var m mode
+	var err error
+	if j.Mode != modeNone {
+		if m, err = findMode(j.Mode); err != nil {
+			return "", err
+		}
+	}
+	source := j.SourceID
+	if source == "" {
+		if source, err = describeSource(j.Source); err != nil {
+			return "", failure.Input("cannot read the model: %w", err)
+		}
+	}
+	ignore := slices.Compact(slices.Sorted(slices.Values(j.Ignore)))
+	// The same words may name other scripts in another folder.
+	command := slices.Clone(j.Command)
+	if len(command) > 0 {
+		dir, _ := filepath.Abs(j.Dir)
+		command = append(command, dir)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q %q", source, j.Mode, m.version, ignore, command))
+	return fmt.Sprintf("%s-%x", j.Mode, sum[:12]), nil
+}
+
+// describeSource includes the source's own path: two fine-tunes of one model have
+// the same names and sizes, and images and archives often reset their times.
+func describeSource(source string) (string, error) {
+	source, err := filepath.Abs(source)
+	if err != nil {
+		return "", err
+	}
+	if source, err = filepath.EvalSymlinks(source); err != nil {
+		return "", err
+	}
+	names := []string{source}
+	entries, _ := os.ReadDir(source) // a file has none
+	for _, entry := range entries {
+		names = append(names, filepath.Join(source, entry.Name()))
+	}
+	// An index may name shards in subfolders.
+	if weights, err := checkpoint.OpenWeights(source); err == nil {
+		for _, t := range weights.Tensors() {
+			if t.File != names[len(names)-1] {
+				names = append(names, t.File)
+			}
+		}
+		weights.Close()
+	}
+	var description strings.Builder
+	for _, name := range names {
+		// Stat follows links to the files whose size and time matter.
+		if stat, err := os.Stat(name); err == nil && stat.Mode().IsRegular() && !strings.HasPrefix(stat.Name(), ".") {
+			fmt.Fprintf(&description, "%q %d %d\n", name, stat.Size(), stat.ModTime().UnixNano())
+		}
+	}
+	return description.String(), nil
+}
