@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/servebench/servebench/internal/process"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/process"
 )
 
 func init() {

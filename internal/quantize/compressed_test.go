@@ -64,7 +64,7 @@ func TestShardsStayUnderTheLimitAndHoldTheSameTensors(t *testing.T) {
 	defer func(before int64) { shardBytes = before }(shardBytes)
 	shardBytes = 270_000
 	sharded := convert(t, source, "int4")
-	if diff := cmp.Diff(want, digests(t, sharded.Path)); diff != "" || sharded.Receipt.Files["model-00002-of-00003.safetensors"] == 0 {
+	if diff := cmp.Diff(want, digests(t, sharded.Path)); diff != "" || sharded.Receipt.Files["model-00002-of-00002.safetensors"] == 0 {
 		t.Errorf("%v\n%s", sharded.Receipt.Files, diff)
 	}
 	for name, size := range sharded.Receipt.Files {

@@ -38,7 +38,7 @@ func python(t *testing.T, script string, input any) []byte {
 	command.Stderr = &log
 	output, err := command.Output()
 	if err != nil {
-		t.Fatalf("%v\n%s", err, log.String())
+		t.Fatalf("%v\n%s", err, log.String()[max(log.Len()-1500, 0):])
 	}
 	return output
 }

@@ -20,11 +20,12 @@ import (
 
 // parts can each run alone. A new one is a file and a line here.
 var parts = map[string]func(context.Context, *rig) error{
-	"cpu":    measureCPU,
-	"memory": measureMemory,
-	"rate":   measureRate,
-	"start":  measureStart,
-	"timing": measureTiming,
+	"cpu":      measureCPU,
+	"memory":   measureMemory,
+	"quantize": measureQuantize,
+	"rate":     measureRate,
+	"start":    measureStart,
+	"timing":   measureTiming,
 }
 
 func main() {

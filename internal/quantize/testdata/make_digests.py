@@ -34,7 +34,11 @@ def for_older_vllm(fields: Json) -> Json:
 
 def make(runs: dict[str, Json]) -> Json:
     from llmcompressor import model_free_ptq  # its logger takes standard output as it is imported
+    from llmcompressor.entrypoints.model_free import process
 
+    # It quantizes a partial block of columns, but then fails to save that view of the padded weight.
+    save = process.save_file
+    process.save_file = lambda tensors, path: save({name: t.contiguous() for name, t in tensors.items()}, path)
     versions = {name: version(name) for name in ("llmcompressor", "compressed-tensors", "torch")}
     reference: Json = {"versions": versions, "digests": {}, "configs": {}}
     for name, run in runs.items():
