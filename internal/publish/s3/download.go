@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -24,7 +25,7 @@ func (c *Client) GetFile(ctx context.Context, key string, want transfer.File, lo
 	if err := os.MkdirAll(filepath.Dir(local), 0o777); err != nil {
 		return err
 	}
-	out, err := os.OpenFile(local+".incomplete", os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o666)
+	out, err := os.OpenFile(filepath.Join(filepath.Dir(local), ".incomplete-"+rand.Text()), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o666)
 	if err != nil {
 		return err
 	}

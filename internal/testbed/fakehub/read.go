@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -61,7 +62,10 @@ func (h *Hub) resolve(w http.ResponseWriter, v visit) {
 	}
 }
 
-func (h *Hub) signedAddress(oid string) string { return h.storage.URL + "/" + oid + "?" + signature }
+// signedAddress has another host name than the Hub's, since huggingface_hub takes another port for the same host.
+func (h *Hub) signedAddress(oid string) string {
+	return strings.Replace(h.storage.URL, "127.0.0.1", "localhost", 1) + "/" + oid + "?" + signature
+}
 
 func (h *Hub) getObject(w http.ResponseWriter, r *http.Request) {
 	h.mutex.Lock()
