@@ -67,15 +67,20 @@ func nowhereCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// tinymodel DIR writes a checkpoint of four parameters.
-func tinyModelCommand(ts *testscript.TestScript, _ bool, args []string) {
+// tinyModel holds the files of a checkpoint of four parameters.
+func tinyModel() map[string]string {
 	const header = `{"model.layers.0.mlp.up_proj.weight":{"dtype":"F32","shape":[2,2],"data_offsets":[0,16]}}`
-	dir := ts.MkAbs(args[0])
-	ts.Check(os.MkdirAll(dir, 0o755))
-	for name, content := range map[string]string{
+	return map[string]string{
 		"config.json":       `{"architectures":["LlamaForCausalLM"],"model_type":"llama"}`,
 		"model.safetensors": string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + strings.Repeat("\x00", 16),
-	} {
+	}
+}
+
+// tinymodel DIR writes it.
+func tinyModelCommand(ts *testscript.TestScript, _ bool, args []string) {
+	dir := ts.MkAbs(args[0])
+	ts.Check(os.MkdirAll(dir, 0o755))
+	for name, content := range tinyModel() {
 		ts.Check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 }
