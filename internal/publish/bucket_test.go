@@ -126,6 +126,7 @@ func TestMinIO(t *testing.T) {
 	t.Run("a lost lock", s.lostLock)
 	t.Run("memory", s.memory)
 	t.Run("refusals", s.refusals)
+	t.Run("least permission", s.leastPermission)
 	t.Run("uploader killed", s.uploaderKilled)
 	t.Run("server killed", s.serverKilled)
 }
@@ -403,6 +404,34 @@ func (s store) refusals(t *testing.T) {
 		http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
 	})
 	wantError(t, redirected.Check(t.Context()), failure.ErrInput, "redirects")
+}
+
+// The actions are those that docs/publishing.md asks for.
+func (s store) leastPermission(t *testing.T) {
+	must(t, openBucket(t).Client.MakeBucket(t.Context()))
+	allowing := func(actions string) *Bucket {
+		role, err := credentials.NewSTSAssumeRole(s.URL, credentials.STSAssumeRoleOptions{
+			AccessKey: s.AccessKey, SecretKey: s.SecretKey, Location: s.Region,
+			Policy: `{"Version":"2012-10-17","Statement":[
+				{"Effect":"Allow","Action":["s3:ListBucket"],"Resource":["arn:aws:s3:::models"],"Condition":{"StringLike":{"s3:prefix":["bench/*"]}}},
+				{"Effect":"Allow","Action":[` + actions + `],"Resource":["arn:aws:s3:::models/bench/*"]}]}`,
+		})
+		must(t, err)
+		keys, err := role.GetWithContext(nil)
+		must(t, err)
+		testbed.Setenv(t, []string{"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken})
+		return openBucket(t)
+	}
+	model, files := newModel(t, "Least", 1, s3Weights)
+	writer := allowing(`"s3:GetObject","s3:PutObject","s3:DeleteObject"`)
+	must(t, writer.Check(t.Context()))
+	must(t, writer.Upload(t.Context(), model, nil))
+	s.wantExactly(t, model, files)
+
+	reader := allowing(`"s3:GetObject"`)
+	wantError(t, reader.Check(t.Context()), failure.ErrInput, "cannot write to s3://models/bench/")
+	wantError(t, reader.Upload(t.Context(), model, nil), failure.ErrInput, "denied access")
+	wantStored(t, reader, model, files)
 }
 
 // TestKilledUploader is the process that uploaderKilled starts.

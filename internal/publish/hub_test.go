@@ -1,8 +1,10 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -210,6 +212,44 @@ func TestHubCheck(t *testing.T) {
 	}
 	server.Close()
 	wantError(t, store.Check(t.Context()), failure.ErrTransient, "HF_ENDPOINT")
+}
+
+func TestHubCheckReadsTheAccount(t *testing.T) {
+	server, store := startHub(t)
+	const fineGrained = `{"name":"me","auth":{"accessToken":{"role":"fineGrained","fineGrained":{"scoped":[{"permissions":[%q]}]}}}}`
+	for account, words := range map[string]string{
+		fmt.Sprintf(fineGrained, "repo.write"):                           "",
+		fmt.Sprintf(fineGrained, "repo.content.read"):                    "may only read",
+		`{"name":"me","orgs":[{"name":"Test-Org","roleInOrg":"admin"}]}`: "",
+		`{"name":"me","orgs":[{"name":"test-org","roleInOrg":"read"}]}`:  "may not write",
+	} {
+		server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fmt.Fprint(w, account) })
+		if err := store.Check(t.Context()); err != nil || words != "" {
+			wantError(t, err, failure.ErrInput, cmp.Or(words, "no error"))
+		}
+	}
+	server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("RateLimit", `"api";r=0;t=200`)
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	must(t, store.Check(t.Context()))
+}
+
+// Renaming is the remedy that the error names, and the Hub then redirects the old name.
+func TestHubFillsARenamedReposName(t *testing.T) {
+	server, store := startHub(t)
+	const renamed = fakehub.Organization + "/Old"
+	server.Put(renamed, true, contents{"README.md": []byte("mine")})
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, serve http.Handler) {
+		if files, _ := server.Repo(testRepo); files == nil && strings.Contains(r.URL.Path, testRepo) {
+			http.Redirect(w, r, strings.Replace(r.URL.Path, testRepo, renamed, 1), http.StatusTemporaryRedirect)
+			return
+		}
+		serve.ServeHTTP(w, r)
+	})
+	model, files := newModel(t, "Tiny", 1, 100)
+	must(t, store.Upload(t.Context(), model, nil))
+	wantRepo(t, server, files, true)
 }
 
 func TestHubTokenStaysWithTheHub(t *testing.T) {
