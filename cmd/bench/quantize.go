@@ -68,8 +68,13 @@ func (f *quantizeFlags) run(cmd *cobra.Command, args []string) error {
 	if _, err := (quantize.Job{SourceID: s.Model, Mode: s.Quantize.Mode}).Key(); err != nil {
 		return err
 	}
+	// llama-quantize prints a line for each tensor; if it fails, the error has its last ones.
+	log := io.Discard
+	if s.Quantize.Mode == "command" {
+		log = cmd.ErrOrStderr()
+	}
 	view := console.New(cmd.ErrOrStderr())
-	result, err := pipeline.Quantize(cmd.Context(), s, f.out, cmd.ErrOrStderr(), view)
+	result, err := pipeline.Quantize(cmd.Context(), s, f.out, log, view)
 	view.Close()
 	if result == nil {
 		return err
