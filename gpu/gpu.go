@@ -1,8 +1,9 @@
-// Package gpu is a catalog of accelerator cards and their published limits.
+// Package gpu is a catalog of accelerator cards and their published limits, and
+// estimates whether a model fits in a card's memory.
 package gpu
 
 import (
-	"slices"
+	"regexp"
 	"strings"
 )
 
@@ -30,31 +31,26 @@ type Card struct {
 	// Capability is the CUDA compute capability, such as "8.0", or the AMD
 	// target, such as "gfx942".
 	Capability string
+	// HourlyPrice is what one card costs for an hour, or zero if unknown.
+	HourlyPrice float64
 }
 
-const gib = 1 << 30
-
-var catalog = []Card{
-	{"a6000", "NVIDIA RTX A6000", 48 * gib, 768, 154.8, 0, 309.7, 300, "8.6"},
-	{"a100", "NVIDIA A100-SXM4-80GB", 80 * gib, 2039, 312, 0, 624, 400, "8.0"},
-	{"a100-pcie-40gb", "NVIDIA A100-PCIE-40GB", 40 * gib, 1555, 312, 0, 624, 250, "8.0"},
-	{"h100", "NVIDIA H100 80GB HBM3", 80 * gib, 3350, 989.4, 1978.9, 1978.9, 700, "9.0"},
-	{"h200", "NVIDIA H200", 141 * gib, 4800, 989.4, 1978.9, 1978.9, 700, "9.0"},
-	{"l40s", "NVIDIA L40S", 48 * gib, 864, 362, 733, 733, 350, "8.9"},
-	{"mi300x", "AMD Instinct MI300X", 192 * gib, 5300, 1307.4, 2614.9, 2614.9, 750, "gfx942"},
-}
-
-// Catalog returns every known card. The caller may change the slice.
-func Catalog() []Card {
-	return slices.Clone(catalog)
-}
-
-// Lookup finds a card by its Name or its NVMLName, ignoring case.
-func Lookup(name string) (Card, bool) {
-	for _, card := range catalog {
-		if strings.EqualFold(name, card.Name) || strings.EqualFold(name, card.NVMLName) {
-			return card, true
-		}
+// Vendor returns "nvidia" or "amd".
+func (c Card) Vendor() string {
+	if strings.HasPrefix(c.Capability, "gfx") || strings.HasPrefix(strings.ToUpper(c.NVMLName), "AMD") {
+		return "amd"
 	}
-	return Card{}, false
+	return "nvidia"
 }
+
+// NodeLabel returns the value by which Kubernetes nodes name the card: of the
+// label nvidia.com/gpu.product, or for AMD of amd.com/gpu.product-name.
+func (c Card) NodeLabel() string {
+	separator := "-"
+	if c.Vendor() == "amd" {
+		separator = "_"
+	}
+	return strings.Join(strings.Fields(notInLabels.ReplaceAllString(c.NVMLName, "")), separator)
+}
+
+var notInLabels = regexp.MustCompile(`[^\w. -]`)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/sim"
 )
@@ -20,6 +21,11 @@ type Spec struct {
 	Target, Engine string
 	ModelPath      string // a GGUF file or a folder
 	ModelName      string // the name to serve it under
+	Revision       string // of ModelPath, when that is a Hub repo for the engine to download
+
+	Card     gpu.Card // zero when none is named
+	GPUCount int      // cards that serve the model together, by tensor parallelism
+	Devices  []string // the UUIDs of this machine's cards that the server may use
 
 	Args     []string // follow the engine's own arguments
 	Launcher []string // precedes them, in place of the engine's program
