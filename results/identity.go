@@ -15,9 +15,9 @@ const (
 	modelGroupLength = 24
 )
 
-// submissionID names one version of a repo's runs. Only letters, digits, - and _
+// SubmissionID names one version of a repo's runs. Only letters, digits, - and _
 // survive, so the id is safe as a folder name.
-func submissionID(repo string, version int) string {
+func SubmissionID(repo string, version int) string {
 	name := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r

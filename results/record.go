@@ -82,6 +82,9 @@ type Record struct {
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
 
+	// Deployment says where a run on a cluster put its objects.
+	Deployment *Deployment `json:"deployment,omitempty"`
+
 	Stages      []Stage     `json:"stages"`
 	Environment Environment `json:"environment"`
 	// Warnings are whole sentences, each with its remedy.
@@ -103,6 +106,21 @@ type Setup struct {
 	Replicas int `json:"replicas,omitempty"`
 	// Search is set when a search chose the points, and left those far from the limit after a few requests.
 	Search bool `json:"search,omitempty"`
+}
+
+// Deployment is enough to find a run's objects again.
+type Deployment struct {
+	Context   string `json:"context,omitempty"`
+	Namespace string `json:"namespace"`
+	Service   string `json:"service"`
+	// UID labels the objects, so that another run of the same name is never taken for this one.
+	UID string `json:"uid"`
+	URL string `json:"url,omitempty"`
+	// Bucket is where its Jobs exchange files.
+	Bucket string `json:"bucket,omitempty"`
+	// Kept says that the service is to outlive the run, and Removed that nothing is left.
+	Kept    bool `json:"kept"`
+	Removed bool `json:"removed"`
 }
 
 // Weights says what quantizing made of a model, and where that was published.
@@ -196,6 +214,9 @@ type Environment struct {
 	BenchVersion  string `json:"bench_version,omitempty"`
 	GoVersion     string `json:"go_version,omitempty"`
 	EngineVersion string `json:"engine_version,omitempty"`
+	// Image is the server's container image, and Driver that of its cards.
+	Image  string `json:"image,omitempty"`
+	Driver string `json:"driver,omitempty"`
 	// ServerCommand is the command line of a server that the run started, without secrets.
 	ServerCommand []string `json:"server_command,omitempty"`
 	// Client is the machine that sent the load. A local server ran on it too.

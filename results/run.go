@@ -37,7 +37,7 @@ func Create(parent string, record Record) (*Run, error) {
 	}
 	// Making the folder claims the version, so concurrent runs never share one.
 	for version := last + 1; ; version++ {
-		record.SubmissionID = submissionID(record.ModelRepo, version)
+		record.SubmissionID = SubmissionID(record.ModelRepo, version)
 		run := &Run{Dir: filepath.Join(parent, record.SubmissionID), Record: record}
 		if err := os.Mkdir(run.Dir, 0o755); errors.Is(err, fs.ErrExist) {
 			continue
@@ -58,7 +58,7 @@ func lastVersion(parent, repo string) (int, error) {
 	for _, entry := range entries {
 		name := entry.Name()
 		version, err := strconv.Atoi(name[strings.LastIndex(name, "v")+1:])
-		if err == nil && name == submissionID(repo, version) {
+		if err == nil && name == SubmissionID(repo, version) {
 			last = max(last, version)
 		}
 	}

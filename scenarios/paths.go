@@ -35,6 +35,7 @@ func (s *Scenario) absolutize(target string, folderOf func(path string) string) 
 	}
 	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))
 	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
+	s.Deploy.Kubernetes.RunnerBinary = absolute(s.Deploy.Kubernetes.RunnerBinary, folderOf("deploy.kubernetes.runner_binary"))
 	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))
 }
 

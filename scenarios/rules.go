@@ -1,6 +1,6 @@
 package scenarios
 
-// The rules on values. A new key needs a tagged field in scenario.go, its rule here or in rules_load.go, and a row in docs/scenarios.md.
+// The rules on values. A new key needs a tagged field in scenario.go, its rule here or in another rules file, and a row in docs/scenarios.md.
 
 import (
 	"cmp"
@@ -49,6 +49,7 @@ var targetKeys = []struct {
 	{"deploy.url", []string{"attach", "kserve", "kubernetes"}},
 	{"deploy.replicas", []string{"attach"}},
 	{"deploy.ca_cert", []string{"attach", "kserve", "kubernetes"}},
+	{"deploy.dcgm_url", []string{"attach", "kserve", "kubernetes"}},
 	{"deploy.sim", []string{"sim"}},
 	{"deploy.kubernetes", []string{"kserve", "kubernetes"}},
 }
@@ -90,6 +91,7 @@ func (c checker) cell(row []*Scenario) {
 	c.weights()
 	c.deploy()
 	c.target(row)
+	c.cluster()
 	c.generationParams()
 	c.formatter()
 	c.workload()
@@ -125,10 +127,7 @@ func (c checker) weights() {
 	c.require(q.Mode != "command" || len(q.Command) > 0 && q.Command[0] != "", "quantize.command",
 		`is required with mode command, as in [python, gptq.py, "{input}", "{output}"]`)
 	c.require(!c.Publish.Public || c.Publish.Hub != "", "publish.public", "applies only to the Hub; set publish.hub, or remove it")
-	if c.Publish.S3 != "" {
-		place, ok := strings.CutPrefix(c.Publish.S3, "s3://")
-		c.require(ok && place != "" && place[0] != '/', "publish.s3", "must be written as s3://bucket/prefix")
-	}
+	c.bucket("publish.s3", c.Publish.S3)
 }
 
 func (c checker) deploy() {
@@ -154,6 +153,9 @@ func (c checker) deploy() {
 	for i, address := range d.Replicas {
 		c.url(item("deploy.replicas", i), address)
 	}
+	if d.DCGMURL != "" {
+		c.url("deploy.dcgm_url", d.DCGMURL)
+	}
 	if d.CACert != "" {
 		c.exists("deploy.ca_cert", d.CACert)
 	}
@@ -167,7 +169,7 @@ func (c checker) deploy() {
 // url never repeats the address, which may hold credentials.
 func (c checker) url(path, text string) {
 	if c.Deploy.Target != "attach" {
-		text = strings.ReplaceAll(text, "{service}", "service")
+		text = strings.NewReplacer("{service}", "service", "{node}", "node", "{node_ip}", "node").Replace(text)
 	}
 	address, err := url.Parse(text)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {

@@ -67,8 +67,12 @@ type Deploy struct {
 	Command      []string          `yaml:"command,omitempty"`
 	Env          map[string]string `yaml:"env,omitempty"`
 	ReadyTimeout time.Duration     `yaml:"ready_timeout,omitempty"`
-	Sim          Sim               `yaml:"sim,omitempty"`
-	Kubernetes   Kubernetes        `yaml:"kubernetes,omitempty"`
+	// DCGMURL is the dcgm-exporter that reports on a remote server's cards.
+	DCGMURL string `yaml:"dcgm_url,omitempty"`
+	// Force deploys a model that seems not to fit, or on cards that cannot be found.
+	Force      bool       `yaml:"force,omitempty"`
+	Sim        Sim        `yaml:"sim,omitempty"`
+	Kubernetes Kubernetes `yaml:"kubernetes,omitempty"`
 }
 
 // GPU is one column of the matrix. In a file it may be just the card's name.
@@ -119,6 +123,27 @@ type Kubernetes struct {
 	NodeSelector   map[string]string `yaml:"node_selector,omitempty"`
 	Tolerations    []map[string]any  `yaml:"tolerations,omitempty"`
 	Patch          map[string]any    `yaml:"patch,omitempty"`
+	// Resources are the server's requests beside its cards, such as cpu and memory.
+	Resources map[string]string `yaml:"resources,omitempty"`
+	// Secrets name existing Secrets, whose keys become every pod's variables.
+	Secrets []string `yaml:"secrets,omitempty"`
+	// ForwardCredentials lends this machine's S3 keys and Hub token to the pods, for as long as they exist.
+	ForwardCredentials bool `yaml:"forward_credentials,omitempty"`
+	// Bucket carries the binary, samples and any weights that need it; the default is publish.s3.
+	Bucket string `yaml:"bucket,omitempty"`
+	// S3Endpoint is the store's address as pods see it.
+	S3Endpoint string `yaml:"s3_endpoint,omitempty"`
+	// RunnerBinary is a Linux build of bench for the stock image.
+	RunnerBinary string `yaml:"runner_binary,omitempty"`
+	// Workers is the number of pods that share a sweep's load.
+	Workers int    `yaml:"workers,omitempty"`
+	Volume  Volume `yaml:"volume,omitempty"`
+}
+
+// Volume is a PersistentVolumeClaim that already holds the weights, at Path.
+type Volume struct {
+	Claim string `yaml:"claim,omitempty"`
+	Path  string `yaml:"path,omitempty"`
 }
 
 // GenerationParams are sent with every request. An attached server gets only the

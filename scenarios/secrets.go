@@ -46,7 +46,10 @@ func (s *Scenario) Secrets() []string {
 type redactor struct{ found []string }
 
 func (r *redactor) scenario(s *Scenario) {
-	for _, address := range []*string{&s.Model, &s.Deploy.URL, &s.Publish.S3, &s.Workload.Dataset, &s.Workload.Trace} {
+	for _, address := range []*string{
+		&s.Model, &s.Deploy.URL, &s.Deploy.DCGMURL, &s.Publish.S3, &s.Deploy.Kubernetes.Bucket, &s.Deploy.Kubernetes.S3Endpoint,
+		&s.Workload.Dataset, &s.Workload.Trace,
+	} {
 		*address = r.urls(*address)
 	}
 	for _, arguments := range [][]string{s.Deploy.Args, s.Deploy.Launcher, s.Deploy.Command, s.Quantize.Command} {
