@@ -77,6 +77,9 @@ type Point struct {
 	ThinkMean float64 `json:"think_mean,omitempty"`
 	// Sent counts every request of the point, with warm-up and cool-down.
 	Sent int `json:"sent,omitempty"`
+	// GPU and Server are the telemetry of the point's windows, or nil where there was none.
+	GPU    *GPUUsage    `json:"gpu,omitempty"`
+	Server *ServerUsage `json:"server,omitempty"`
 	// Windows says where the point's samples are: one window for each time it was measured.
 	Windows []Window `json:"windows,omitempty"`
 	// Repeats holds each repeat's own figures, when the sweep was run more than once.

@@ -1,0 +1,87 @@
+package results
+
+import "time"
+
+// GPUUsage is what the cards did inside a point's windows. Memory, power and energy are sums over the
+// cards, the temperature is the hottest card's, and the rest are means. A figure is nil unless every card gave it.
+type GPUUsage struct {
+	// Source is "nvml" or "dcgm".
+	Source string `json:"source"`
+	Cards  int    `json:"cards"`
+	// Utilization is the share of time with any kernel running, which is not a share of the card's capacity.
+	Utilization *float64 `json:"utilization"`
+	// MemoryActivity is the share of time in which memory was read or written.
+	MemoryActivity *float64 `json:"memory_activity"`
+	MemoryBytesMax *float64 `json:"memory_bytes_max"`
+	// PowerWatts is the mean: from the energy counter where there is one, else from readings of power.
+	PowerWatts   *float64 `json:"power_watts"`
+	EnergyJoules *float64 `json:"energy_joules"`
+	// JoulesPerRequest and JoulesPerOutputToken divide PowerWatts by the point's rates.
+	JoulesPerRequest     *float64 `json:"joules_per_request"`
+	JoulesPerOutputToken *float64 `json:"joules_per_output_token"`
+	SMClockMHz           *float64 `json:"sm_clock_mhz"`
+	MemoryClockMHz       *float64 `json:"memory_clock_mhz"`
+	CelsiusMax           *float64 `json:"celsius_max"`
+	// Throttled is the share of readings in which the most affected card was held back.
+	Throttled *float64 `json:"throttled"`
+	// ThrottleReasons holds any of "power", "thermal" and "hardware".
+	ThrottleReasons []string `json:"throttle_reasons,omitempty"`
+}
+
+// ServerUsage is what the engine's own metrics said inside a point's windows. Requests and
+// preemptions are sums over the replicas. A figure is nil unless every replica gave it.
+type ServerUsage struct {
+	// Engine is "vllm", "sglang" or "llamacpp", by the names of the metrics.
+	Engine   string `json:"engine"`
+	Replicas int    `json:"replicas"`
+	// Engines count each choice of a request as one running or waiting request.
+	RunningMean *float64 `json:"running_mean"`
+	WaitingMean *float64 `json:"waiting_mean"`
+	// WaitingMax is the longest queue of any one replica.
+	WaitingMax *float64 `json:"waiting_max"`
+	// KVUseMean is a share of the KV cache, averaged over the replicas, and KVUseMax the fullest replica's peak.
+	KVUseMean   *float64 `json:"kv_use_mean"`
+	KVUseMax    *float64 `json:"kv_use_max"`
+	Preemptions *float64 `json:"preemptions"`
+	// PrefixHitRate is the share of the prompt tokens looked up that the prefix cache held.
+	PrefixHitRate *float64 `json:"prefix_hit_rate"`
+}
+
+// Reading is the state of one card or one replica at a moment. Exactly one of GPU and Server is set.
+type Reading struct {
+	// Time is when the values were read, by the clock of Window.Origin.
+	Time time.Time `json:"time"`
+	// Age is the most by which the values may be older than Time, in seconds. dcgm-exporter serves stored values.
+	Age    float64        `json:"age,omitempty"`
+	GPU    *GPUReading    `json:"gpu,omitempty"`
+	Server *ServerReading `json:"server,omitempty"`
+}
+
+// GPUReading is one card's state, in the units of GPUUsage. What the card did not give is nil.
+type GPUReading struct {
+	UUID           string   `json:"uuid"`
+	Utilization    *float64 `json:"utilization,omitempty"`
+	MemoryActivity *float64 `json:"memory_activity,omitempty"`
+	MemoryBytes    *float64 `json:"memory_bytes,omitempty"`
+	PowerWatts     *float64 `json:"power_watts,omitempty"`
+	// EnergyJoules is a counter: only differences mean anything.
+	EnergyJoules   *float64 `json:"energy_joules,omitempty"`
+	SMClockMHz     *float64 `json:"sm_clock_mhz,omitempty"`
+	MemoryClockMHz *float64 `json:"memory_clock_mhz,omitempty"`
+	Celsius        *float64 `json:"celsius,omitempty"`
+	// ClockEvents is NVML's mask of the reasons why the clocks are below their highest.
+	ClockEvents *uint64 `json:"clock_events,omitempty"`
+}
+
+// ServerReading is one replica's state, in the units of ServerUsage. What the engine did not give is nil.
+type ServerReading struct {
+	// Replica counts from 0.
+	Replica int      `json:"replica"`
+	Running *float64 `json:"running,omitempty"`
+	Waiting *float64 `json:"waiting,omitempty"`
+	KVUse   *float64 `json:"kv_use,omitempty"`
+	// Preemptions, PrefixHits and PrefixQueries are counters, which start again when the engine does.
+	Preemptions   *float64 `json:"preemptions,omitempty"`
+	PrefixHits    *float64 `json:"prefix_hits,omitempty"`
+	PrefixQueries *float64 `json:"prefix_queries,omitempty"`
+}
