@@ -1,0 +1,120 @@
+// Package kube runs a model's server and bench's own Jobs on Kubernetes, with or without KServe.
+// It owns the manifests, the checks before a run, the waiting, and the removal of what it made.
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/servebench/servebench/gpu"
+)
+
+// ModelDir is where a server's pod finds its Weights.
+const ModelDir = "/mnt/models"
+
+// The values of Server.Target.
+const (
+	TargetKServe     = "kserve"
+	TargetKubernetes = "kubernetes"
+)
+
+// ErrTaken says that another run, or an object that is not bench's, has the name.
+var ErrTaken = errors.New("the name is taken")
+
+// Run is what all the objects of one run share.
+type Run struct {
+	// Name is the service's name; ServiceName makes a valid one.
+	Name         string
+	SubmissionID string
+	// UID tells this run from any other of the same name. It must be valid as a label's value.
+	UID              string
+	Model, Developer string
+	// Namespace is for Render. A Cluster uses its own.
+	Namespace      string
+	ServiceAccount string
+	PullSecrets    []string
+	// Secrets name existing Secrets, whose keys become variables in every pod.
+	Secrets []string
+	// Env holds plain variables for every pod.
+	Env map[string]string
+	// Credentials are variables for every pod that go in a Secret of the run's.
+	Credentials map[string]string
+	Tolerations []map[string]any
+	Runner      Runner
+}
+
+// Runner says how a pod gets the bench binary: from Image, or else from URL.
+type Runner struct {
+	// Image has bench on its PATH.
+	Image string
+	// URL is presigned, so it only ever appears in a Secret.
+	URL    string
+	SHA256 string
+	// Arch is the binary's GOARCH.
+	Arch string
+}
+
+// Server is one replica of an engine that listens on port 8080.
+type Server struct {
+	Target string
+	// Name is the run's name if empty.
+	Name  string
+	Image string
+	// Command may hold a Reference to a key of SecretEnv. All other text stays text.
+	Command        []string
+	Env, SecretEnv map[string]string
+	HealthPath     string
+	// Card is zero for a server without a GPU.
+	Card  gpu.Card
+	Count int
+	// NodeSelector adds to the card's label, or drops it by giving it an empty value.
+	NodeSelector map[string]string
+	// Resources are both requests and limits.
+	Resources map[string]string
+	// Patch is merged into the pod template, or into the whole object if it has spec.predictor or spec.template.
+	Patch        map[string]any
+	Weights      Weights
+	ReadyTimeout time.Duration
+}
+
+// Weights say what appears at ModelDir. With no source, the engine downloads the model itself.
+type Weights struct {
+	// S3 is a folder's s3:// address.
+	S3 string
+	// Hub is repo@commit.
+	Hub string
+	// Claim is a PersistentVolumeClaim, and Path a folder in it.
+	Claim, Path string
+	// Gated says that some pod needs HF_TOKEN.
+	Gated bool
+	Bytes int64
+}
+
+// Task is one run of bench itself, as an Indexed Job.
+type Task struct {
+	// Name follows the run's name in the Job's.
+	Name string
+	// Args follow the word bench.
+	Args      []string
+	Workers   int
+	SecretEnv map[string]string
+	DiskBytes int64
+	// Resources replace a worker's default requests and limits.
+	Resources map[string]string
+}
+
+// Reference returns the text that stands for a key of SecretEnv in a Server's Command.
+func Reference(name string) string { return "$(" + name + ")" }
+
+const defaultReadyTimeout = 30 * time.Minute
+
+func (s Server) withDefaults(run Run) Server {
+	s.Name = cmp.Or(s.Name, run.Name)
+	s.HealthPath = cmp.Or(s.HealthPath, "/health")
+	s.ReadyTimeout = cmp.Or(s.ReadyTimeout, defaultReadyTimeout)
+	s.Count = max(s.Count, 1)
+	return s
+}
+
+func (s Server) hasCard() bool { return s.Card.Name != "" }
