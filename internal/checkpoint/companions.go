@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"io/fs"
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,18 +18,30 @@ var companionPatterns = []string{
 }
 
 // Companions lists the files beside the weights that serving needs, relative to the folder.
-func Companions(dir string) []string {
+// It refuses a Git LFS pointer or a broken link among them, since the copy would not load.
+func Companions(dir string) ([]string, error) {
 	var names []string
 	for _, pattern := range companionPatterns {
-		matches, _ := fs.Glob(os.DirFS(dir), pattern)
-		for _, name := range matches {
-			if stat, err := os.Stat(filepath.Join(dir, name)); err == nil && stat.Mode().IsRegular() && path.Base(name)[0] != '.' {
-				names = append(names, name)
+		// Glob would skip a broken link that a pattern names in full.
+		entries, _ := os.ReadDir(filepath.Join(dir, path.Dir(pattern)))
+		for _, entry := range entries {
+			name := path.Join(path.Dir(pattern), entry.Name())
+			if matches, _ := path.Match(pattern, name); !matches {
+				continue
 			}
+			if stat, err := os.Stat(filepath.Join(dir, name)); err == nil && !stat.Mode().IsRegular() || path.Base(name)[0] == '.' {
+				continue
+			}
+			file, _, err := open(filepath.Join(dir, name))
+			if err != nil {
+				return nil, err
+			}
+			file.Close()
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), nil
 }
 
 // ModelFiles lists all that makes up a model folder or a GGUF file, relative to root.
@@ -49,5 +61,6 @@ func ModelFiles(model string) (root string, names []string, err error) {
 	if index != nil {
 		names = append(names, IndexName)
 	}
-	return model, append(names, Companions(model)...), err
+	companions, companionsErr := Companions(model)
+	return model, append(names, companions...), cmp.Or(err, companionsErr)
 }

@@ -88,8 +88,8 @@ type Config struct {
 	ContextLength  int
 	Quantization   string
 	TiedEmbeddings bool
-	// HiddenSize and VocabularySize are zero when the model does not say.
-	HiddenSize, VocabularySize int64
+	// HiddenSize, VocabularySize and Layers are zero when the model does not say.
+	HiddenSize, VocabularySize, Layers int64
 
 	packedBits int64 // the width of a weight that shares its element with others
 }
@@ -102,6 +102,7 @@ func ReadConfig(dir string) (Config, error) {
 		Tied         *bool `json:"tie_word_embeddings"`
 		Hidden       int64 `json:"hidden_size"`
 		Vocabulary   int64 `json:"vocab_size"`
+		Layers       int64 `json:"num_hidden_layers"`
 	}
 	var file struct {
 		text
@@ -128,6 +129,7 @@ func ReadConfig(dir string) (Config, error) {
 		TiedEmbeddings: tied != nil && *tied,
 		HiddenSize:     cmp.Or(file.Text.Hidden, file.Hidden),
 		VocabularySize: cmp.Or(file.Text.Vocabulary, file.Vocabulary),
+		Layers:         cmp.Or(file.Text.Layers, file.Layers),
 	}
 	if q := file.Quantization; q != nil {
 		config.Quantization = cmp.Or(q.Method, "unknown")

@@ -112,6 +112,8 @@ func findShards(dir string) ([]string, map[string]string, error) {
 		return []string{singleName}, nil, nil
 	case slices.Contains(names, IndexName):
 		return readIndex(filepath.Join(dir, IndexName))
+	case slices.Equal(shards, []string{"adapter_model.safetensors"}):
+		return nil, nil, failure.Input("%s has only an adapter's weights (%q): merge it into its base model, and name the result", dir, shards[0])
 	case len(shards) == 1 && !shardName.MatchString(shards[0]):
 		return shards, nil, nil
 	case len(shards) > 0:

@@ -6,20 +6,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/servebench/servebench/internal/checkpoint"
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/quantize/internal/kernel"
 )
 
 const configName = "config.json"
-
-// knownFamilies matches the architectures whose layers keptModules was written for.
-var knownFamilies = regexp.MustCompile(`(?i)^(llama|mistral|ministral|mixtral|qwen|gemma)`)
 
 func compressedModes() (modes []mode) {
 	for _, s := range schemes {
@@ -28,8 +25,16 @@ func compressedModes() (modes []mode) {
 			if err != nil {
 				return nil, err
 			}
+			if transposedFamilies.MatchString(config.Architecture) {
+				return nil, failure.Input("%s is a %s, whose matrices are stored transposed and would load as noise: use mode none or command",
+					job.Source, config.Architecture)
+			}
+			companions, err := checkpoint.Companions(job.Source)
+			if err != nil {
+				return nil, err
+			}
 			ignore, err := compilePatterns(job.Ignore)
-			return compression{job, s, config, ignore}.write, err
+			return compression{job, s, config, ignore, companions}.write, err
 		}})
 	}
 	return modes
@@ -41,6 +46,8 @@ type compression struct {
 	scheme scheme
 	config checkpoint.Config
 	ignore []pattern
+	// companions are the files to copy.
+	companions []string
 }
 
 func (c compression) write(ctx context.Context, dir string, receipt *Receipt) error {
@@ -49,6 +56,9 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 		return err
 	}
 	defer weights.Close()
+	if err := checkComplete(weights.Tensors(), c.config); err != nil {
+		return err
+	}
 	tensors, err := splitExperts(weights.Tensors(), c.config.HiddenSize)
 	if err != nil {
 		return err
@@ -91,6 +101,10 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 		receipt.Layers = append(receipt.Layers, layer.layer())
 	}
 	receipt.Ignore, receipt.Warnings = chosen.ignore, c.warnings(layers)
+	if len(tensors) > len(weights.Tensors()) && !expertMergingFamilies.MatchString(c.config.Architecture) {
+		receipt.Warnings = append(receipt.Warnings, fmt.Sprintf("The experts were split, as llm-compressor does for vLLM. Transformers may load "+
+			"this %s with random experts: do not evaluate it there if it reports missing weights.", c.config.Architecture))
+	}
 	return c.writeCompanions(ctx, dir, chosen.ignore)
 }
 
@@ -124,7 +138,7 @@ func (c compression) warnings(layers []*linear) (warnings []string) {
 }
 
 func (c compression) writeCompanions(ctx context.Context, dir string, ignore []string) error {
-	if err := copyFiles(ctx, dir, c.job.Source, checkpoint.Companions(c.job.Source)); err != nil {
+	if err := copyFiles(ctx, dir, c.job.Source, c.companions); err != nil {
 		return err
 	}
 	recipe, _ := yaml.Marshal(c.scheme.recipe(ignore))

@@ -45,6 +45,23 @@ func (p pattern) matches(module string) bool {
 	return p.text == module || p.expression != nil && p.expression.MatchString(module)
 }
 
+// matchAny reports whether a pattern matches, and marks each that does as used.
+func matchAny(patterns []pattern, used []bool, module string) (matched bool) {
+	for i, p := range patterns {
+		if p.matches(module) {
+			matched, used[i] = true, true
+		}
+	}
+	return matched
+}
+
+func zeroDigit(r rune) rune {
+	if '0' <= r && r <= '9' {
+		return '0'
+	}
+	return r
+}
+
 // moduleOf returns the module of a matrix that could be a linear layer's weight.
 func moduleOf(t *checkpoint.Tensor) (string, bool) {
 	module, isWeight := strings.CutSuffix(t.Name, ".weight")
@@ -63,16 +80,21 @@ func selectModules(tensors []checkpoint.Tensor, user []pattern, vocabulary int64
 	patterns, _ := compilePatterns(keptModules)
 	patterns = append(patterns, user...)
 	used := make([]bool, len(patterns))
+	keptKinds := map[string]bool{}
 	var modules []string
 	for i := range tensors {
 		module, isMatrix := moduleOf(&tensors[i])
 		kept := false
-		for j, p := range patterns {
-			// The user may name what is no matrix, as other tools need them to.
-			if (isMatrix || j >= len(keptModules)) && p.matches(module) {
-				kept, used[j] = true, true
+		if isMatrix {
+			// The defaults name no number, so one answer serves every layer and expert.
+			kind, seen := strings.Map(zeroDigit, module), false
+			if kept, seen = keptKinds[kind]; !seen {
+				kept = matchAny(patterns[:len(keptModules)], used, module)
+				keptKinds[kind] = kept
 			}
 		}
+		// The user may name what is no matrix, as other tools need them to.
+		kept = matchAny(user, used[len(keptModules):], module) || kept
 		if isMatrix && !kept && tensors[i].Shape[0] == vocabulary && !layerNumber.MatchString(module) {
 			kept, chosen.ignore = true, append(chosen.ignore, module) // an embedding or a head by another name
 		}

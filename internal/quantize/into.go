@@ -17,6 +17,11 @@ import (
 
 // CheckOut refuses a destination that exists, unless it is an empty folder.
 func CheckOut(out string) error {
+	// Into writes to the cleaned path, and "missing/../model" exists only once it is cleaned.
+	out, err := filepath.Abs(out)
+	if err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(out)
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == partialSuffix })
 	if _, linkErr := os.Lstat(out); len(entries) > 0 || err != nil && !errors.Is(linkErr, fs.ErrNotExist) {
@@ -93,6 +98,10 @@ func claim(partial string) (*flock.Flock, error) {
 func fillAndEmpty(partial, out, key string, fill func(dir, key string) error) (Result, error) {
 	defer os.RemoveAll(partial)
 	if err := fill(partial, key); err != nil {
+		return Result{}, err
+	}
+	// Something may have been put there during the work.
+	if err := CheckOut(out); err != nil {
 		return Result{}, err
 	}
 	entries, err := os.ReadDir(partial)
