@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -36,14 +37,23 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	if c.Workers < 1 || c.Requests <= 0 && c.Duration <= 0 {
 		return results.Window{}, errors.New("a closed loop needs at least one worker, and a number of requests or a duration")
 	}
+	if err := series.Share.check(); err != nil {
+		return results.Window{}, err
+	}
 	run := &closedRun{
 		dispatcher: startDispatcher(ctx, series),
 		window:     window{requests: c.Requests, duration: c.Duration, enough: c.Enough, multiple: max(c.Turns, 1)},
-		stagger:    stagger{workers: c.Workers, spread: c.Expected},
 		hurry:      make(chan struct{}),
 	}
+	if !run.alone() {
+		run.window = window{requests: math.MaxInt, multiple: 1}
+	}
+	// With more processes than workers the last ones idle, and must leave no gaps among the prompts.
+	run.share.Count = min(run.share.Count, c.Workers)
+	own := run.share.of(c.Workers)
+	run.stagger = stagger{workers: c.Workers, share: run.share, spread: c.Expected}
 	run.cutStaggerShort = sync.OnceFunc(func() { close(run.hurry) })
-	if c.Workers > 1 && c.Expected <= 0 {
+	if own > 0 && c.Workers > 1 && c.Expected <= 0 {
 		if sample, on := run.step(new(user), false); on && sample.OK() {
 			run.stagger.spread = seconds(sample.Latency)
 		}
@@ -51,16 +61,16 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	stopWatch := watchWakeLag()
 	var workers sync.WaitGroup
 	if c.Turns > 1 {
-		run.turns, run.unspread = c.Turns, c.Workers
+		run.turns, run.unspread = c.Turns, own
 	}
-	for worker := range c.Workers {
-		workers.Go(func() { run.work(worker * run.turns / c.Workers) })
+	for worker := range own {
+		workers.Go(func() { run.work(run.share.nth(worker) * run.turns / c.Workers) })
 	}
 	workers.Wait()
 	measured := run.window.result(run.dispatcher)
 	measured.WakeLag = stopWatch()
 	err := run.finish()
-	if err == nil && run.streak.hopeless {
+	if err == nil && run.alone() && run.streak.hopeless {
 		err = ErrAllFailed
 	}
 	return measured, err
@@ -148,7 +158,7 @@ func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 	if r.streak.end(&sample); r.streak.suspect() {
 		r.cutStaggerShort()
 	}
-	if r.window.settled() || r.streak.hopeless {
+	if r.window.settled() || r.alone() && r.streak.hopeless {
 		r.stop()
 	}
 	return sample, r.load.Err() == nil

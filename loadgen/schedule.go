@@ -31,6 +31,9 @@ type scheduleRun struct {
 }
 
 func (s schedule) run(ctx context.Context, series Series) (results.Window, error) {
+	if err := series.Share.check(); err != nil {
+		return results.Window{}, err
+	}
 	run := &scheduleRun{dispatcher: startDispatcher(ctx, series), schedule: s}
 	stopWatch := watchWakeLag()
 	run.dispatch()
@@ -41,7 +44,7 @@ func (s schedule) run(ctx context.Context, series Series) (results.Window, error
 		Open: s.open.Seconds(), Close: s.close.Seconds(),
 	}
 	err := run.finish()
-	if err == nil && run.streak.hopeless {
+	if err == nil && run.alone() && run.streak.hopeless {
 		window.Close = min(window.Close, max(run.elapsed(), s.open).Seconds())
 		err = ErrAllFailed
 	}
@@ -49,16 +52,18 @@ func (s schedule) run(ctx context.Context, series Series) (results.Window, error
 }
 
 func (r *scheduleRun) dispatch() {
-	number := 0
+	number := -1
 	for _, arrivals := range r.arrivals {
 		for due := range arrivals {
+			if number++; number%r.share.Count != r.share.Index {
+				continue
+			}
 			if due >= r.close && !r.closeWindow() || !r.sleepUntil(due, nil) {
 				return
 			}
 			r.owe(due)
 			taken := number
 			r.flights.Go(func() { r.converse(r.numbered(taken), due) })
-			number++
 		}
 	}
 }
@@ -68,7 +73,7 @@ func (r *scheduleRun) dispatch() {
 func (r *scheduleRun) closeWindow() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; r.owed == 0 {
+	if r.closed = true; r.alone() && r.owed == 0 {
 		r.stop()
 	}
 	return r.streak.inFlight <= 2*r.peak+16
@@ -125,7 +130,7 @@ func (r *scheduleRun) end(sample *results.Sample, due time.Duration) {
 	if due < r.close {
 		r.owed--
 	}
-	if r.streak.end(sample); r.streak.hopeless || r.closed && r.owed == 0 {
+	if r.streak.end(sample); r.alone() && (r.streak.hopeless || r.closed && r.owed == 0) {
 		r.stop()
 	}
 }

@@ -19,6 +19,13 @@ type Series struct {
 	Timeout time.Duration
 	// Observe gets every request's sample, one call at a time. An error ends the series.
 	Observe func(*results.Sample) error
+	// Share, if set, leaves the rest of the load to other processes.
+	Share *Share
+}
+
+// Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop or a Replay.
+type Loop interface {
+	Run(ctx context.Context, series Series) (results.Window, error)
 }
 
 // ErrAllFailed comes with the window of a loop that gave up because every request was failing.
@@ -28,6 +35,7 @@ var ErrAllFailed = errors.New("every request failed")
 // another goroutine, so that a slow disk or terminal delays no request.
 type dispatcher struct {
 	series Series
+	share  Share
 	origin time.Time
 	// load ends when the loop has what it needs; parent only when the caller gives up.
 	parent, load context.Context
@@ -41,9 +49,10 @@ type dispatcher struct {
 	conversations atomic.Int64
 }
 
+// startDispatcher returns at the series' origin.
 func startDispatcher(ctx context.Context, series Series) *dispatcher {
 	d := &dispatcher{
-		series: series, origin: time.Now(), parent: ctx,
+		series: series, share: Share{Count: 1}, origin: time.Now(), parent: ctx,
 		samples: make(chan *results.Sample, 4096), observed: make(chan struct{}),
 	}
 	d.load, d.stop = context.WithCancel(ctx)
@@ -57,8 +66,16 @@ func startDispatcher(ctx context.Context, series Series) *dispatcher {
 			}
 		}
 	}()
+	if series.Share != nil {
+		// Adding to the present keeps the monotonic clock, which a time from elsewhere lacks.
+		d.share, d.origin = *series.Share, d.origin.Add(series.Share.Origin.Sub(d.origin))
+		d.sleepUntil(0, nil)
+	}
 	return d
 }
+
+// alone says that the loop sees the whole load, and so can tell when to end it.
+func (d *dispatcher) alone() bool { return d.series.Share == nil }
 
 func (d *dispatcher) elapsed() time.Duration { return time.Since(d.origin) }
 
@@ -77,7 +94,9 @@ func (d *dispatcher) sleepUntil(offset time.Duration, hurry <-chan struct{}) boo
 }
 
 // fresh takes the source's next request.
-func (d *dispatcher) fresh() Request { return d.numbered(int(d.conversations.Add(1)) - 1) }
+func (d *dispatcher) fresh() Request {
+	return d.numbered(d.share.nth(int(d.conversations.Add(1)) - 1))
+}
 
 func (d *dispatcher) numbered(number int) Request {
 	request := d.series.Source(d.series.Name, number)

@@ -10,7 +10,9 @@ import (
 // that start together stay together, and their prefills collide on every round. It
 // reads no clock and takes no lock.
 type stagger struct {
+	// workers counts those of all processes, and share picks this one's.
 	workers int
+	share   Share
 	spread  time.Duration
 	// done is set once every worker has finished a request from its place.
 	done bool
@@ -30,7 +32,7 @@ func (s *stagger) place(joined *int, now time.Duration) (start time.Duration, se
 	if s.placed == 0 {
 		s.origin = now
 	}
-	start = s.origin + s.spread*time.Duration(s.placed)/time.Duration(s.workers)
+	start = s.origin + s.spread*time.Duration(s.share.nth(s.placed))/time.Duration(s.workers)
 	s.placed++
 	// In a second pass a worker may come back after its place, and takes it a round later.
 	for s.pass > 0 && start < now {
@@ -45,12 +47,12 @@ func (s *stagger) settle(sample *results.Sample) {
 	if sample.OK() {
 		s.busy += seconds(sample.Latency)
 	}
-	if s.settled++; s.settled < s.workers {
+	if s.settled++; s.settled < s.share.of(s.workers) {
 		return
 	}
-	mean := s.busy / time.Duration(s.workers)
+	mean := s.busy / time.Duration(s.settled)
 	if s.pass == 0 && s.workers > 1 && mean > s.spread*3/2 {
-		*s = stagger{workers: s.workers, spread: mean, pass: 1}
+		*s = stagger{workers: s.workers, share: s.share, spread: mean, pass: 1}
 		return
 	}
 	s.done = true

@@ -38,6 +38,9 @@ func newMeter(sweep Sweep, subject Subject) (*meter, error) {
 		if subject.Run == nil {
 			return nil, errors.New("continuing from earlier points needs their run")
 		}
+		if slices.ContainsFunc(point.Windows, lostWorker) {
+			continue // it says nothing of the server, so it is measured again
+		}
 		tally := results.NewTally(sweep.Criteria)
 		for _, window := range point.Windows {
 			for sample, err := range subject.Run.Samples(window.Series) {
@@ -99,11 +102,7 @@ func (m *meter) seriesName(load float64, earlierWindows int) string {
 	return name
 }
 
-type loop interface {
-	Run(context.Context, loadgen.Series) (results.Window, error)
-}
-
-func (m *meter) loop(next step, enough func() bool) loop {
+func (m *meter) loop(next step, enough func() bool) loadgen.Loop {
 	sweep := m.sweep
 	switch {
 	case len(sweep.Trace) > 0:
@@ -159,8 +158,16 @@ func (m *meter) measure(ctx context.Context, next step) error {
 			return err
 		}
 	}
+	if lostWorker(window) {
+		return errWorkerLost
+	}
 	return loopErr
 }
+
+// errWorkerLost ends a sweep whose load can no longer be sent in full.
+var errWorkerLost = errors.New("a worker was lost")
+
+func lostWorker(window results.Window) bool { return window.LostWorker != "" }
 
 // runWindow sends the load, and saves and tallies its samples.
 func (m *meter) runWindow(ctx context.Context, next step, name string, tallies []*results.Tally) (results.Window, error) {
@@ -175,7 +182,7 @@ func (m *meter) runWindow(ctx context.Context, next step, name string, tallies [
 	defer recording.discard()
 	var enough atomic.Bool
 	measured, lookAt := 0, 0
-	window, err := m.loop(next, enough.Load).Run(ctx, recording.series(m.sweep.Timeout, func(sample *results.Sample) error {
+	window, err := m.subject.drive(ctx, m.loop(next, enough.Load), recording.series(m.sweep.Timeout, func(sample *results.Sample) error {
 		for _, tally := range tallies {
 			tally.Add(sample)
 		}

@@ -3,6 +3,7 @@
 package profiles
 
 import (
+	"context"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -17,6 +18,15 @@ type Subject struct {
 	Run *results.Run
 	// Watch, if set, is called when a series starts and after each request, one call at a time.
 	Watch func(Progress)
+	// Drive, if set, runs each of a sweep's loops in place of Loop.Run, as when several processes share the load.
+	Drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
+}
+
+func (s Subject) drive(ctx context.Context, loop loadgen.Loop, series loadgen.Series) (results.Window, error) {
+	if s.Drive == nil {
+		return loop.Run(ctx, series)
+	}
+	return s.Drive(ctx, loop, series)
 }
 
 // Progress says how far a profile has come.

@@ -47,7 +47,7 @@ type Sweep struct {
 }
 
 // Run returns the points by rising load, also those finished before an error. When a
-// server fails every request the sweep ends there, with that point marked invalid.
+// server fails every request, or a worker is lost, the sweep ends there, with that point marked invalid.
 func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error) {
 	if len(s.Rates) > 0 && s.Arrival == "" {
 		s.Arrival = loadgen.Poisson
@@ -66,7 +66,7 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 	if err == nil {
 		err = s.walk(ctx, m, loads)
 	}
-	if errors.Is(err, loadgen.ErrAllFailed) {
+	if errors.Is(err, loadgen.ErrAllFailed) || errors.Is(err, errWorkerLost) {
 		err = nil
 	}
 	return m.points(), err

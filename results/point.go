@@ -98,8 +98,12 @@ type Window struct {
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
 	Drains bool `json:"drains,omitempty"`
-	// WakeLag is how late this process woke from its timers, on average.
+	// WakeLag is how late this process woke from its timers, on average. Of several workers, it is the worst one's.
 	WakeLag float64 `json:"wake_lag,omitempty"`
+	// Workers counts the processes that shared the load, if there were several.
+	Workers int `json:"workers,omitempty"`
+	// LostWorker says which of them dropped out, and how. It makes the point invalid.
+	LostWorker string `json:"lost_worker,omitempty"`
 }
 
 // StressAttempt is one round of the stress check. Failed requests count in its

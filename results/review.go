@@ -80,6 +80,8 @@ func (r *Record) decides(point *Point) bool {
 
 func remedyFor(point *Point) string {
 	switch errors := point.Errors; {
+	case point.lostWorker() != "":
+		return "Look at that worker's pod and node, then measure the point again with --resume."
 	case errors[ClassClient] > 0:
 		return "Raise this machine's limits (ulimit -n, net.ipv4.ip_local_port_range), or lower the load."
 	case point.clientTooSlow():

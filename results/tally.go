@@ -145,6 +145,8 @@ func (t *Tally) standardErrors() map[Figure]float64 {
 
 func (t *Tally) invalidReason(point *Point) string {
 	switch {
+	case point.lostWorker() != "":
+		return "part of the load is missing: " + point.lostWorker()
 	case point.Errors[ClassClient] > 0:
 		return "this machine, not the server, could not send every request: " + point.ErrorExamples[ClassClient]
 	case point.clientTooSlow():
@@ -157,8 +159,19 @@ func (t *Tally) invalidReason(point *Point) string {
 	return ""
 }
 
-// ClientAtFault reports that this machine, not the server, made the point invalid.
-func (p *Point) ClientAtFault() bool { return p.Errors[ClassClient] > 0 || p.clientTooSlow() }
+// ClientAtFault reports that the machines that sent the load, not the server, made the point invalid.
+func (p *Point) ClientAtFault() bool {
+	return p.Errors[ClassClient] > 0 || p.clientTooSlow() || p.lostWorker() != ""
+}
+
+func (p *Point) lostWorker() string {
+	for _, window := range p.Windows {
+		if window.LostWorker != "" {
+			return window.LostWorker
+		}
+	}
+	return ""
+}
 
 // clientTooSlow is true for a lag that is both beyond a busy machine's usual jitter and large enough to move the latency.
 func (p *Point) clientTooSlow() bool {

@@ -1,0 +1,165 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
+)
+
+// hopelessWeight is ten failures in a row or three timeouts, as in a lone loop.
+const hopelessWeight = 10
+
+// merge puts all workers' samples in order of start, and so decides each one's phase as a lone
+// loop would have at that moment. It holds only those that wait for an earlier one, and reads no clock.
+type merge struct {
+	queues  []queue
+	observe func(*results.Sample) error
+	// loop is nil on a schedule, whose workers know the window themselves.
+	loop *closedLoop
+
+	opened, closed bool
+	open, close    float64
+	// cutShort says that the window closed before it was whole, and hopeless that the server is why.
+	cutShort, hopeless bool
+	kept, measured     int
+	// reached is the latest start so far. The requests that started before the close last until owedUntil.
+	reached, owedUntil float64
+	// failing weighs the failures since servedUntil, when the last success ended.
+	failing     int
+	servedUntil float64
+}
+
+// queue holds one worker's samples by their index, which is their order of start.
+type queue struct {
+	waiting     map[int]*results.Sample
+	next        int
+	warm, ended bool
+}
+
+func newMerge(workers int, loop *closedLoop, observe func(*results.Sample) error) *merge {
+	m := &merge{queues: make([]queue, workers), loop: loop, observe: observe}
+	for i := range m.queues {
+		m.queues[i].waiting = map[int]*results.Sample{}
+	}
+	return m
+}
+
+func (m *merge) add(worker int, samples []*results.Sample, ended bool) error {
+	for _, sample := range samples {
+		m.queues[worker].waiting[sample.Index] = sample
+	}
+	m.queues[worker].ended = ended
+	for from := m.earliest(); from != nil; from = m.earliest() {
+		sample := from.waiting[from.next]
+		delete(from.waiting, from.next)
+		from.next++
+		from.warm = from.warm || sample.Phase == results.Measured
+		if err := m.take(sample); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// earliest returns the queue with the next sample, or nil while an earlier one may still come.
+func (m *merge) earliest() (first *queue) {
+	for i := range m.queues {
+		q := &m.queues[i]
+		head := q.waiting[q.next]
+		if head == nil && !q.ended && !m.cutShort {
+			return nil
+		}
+		if head != nil && (first == nil || head.Start < first.waiting[first.next].Start) {
+			first = q
+		}
+	}
+	return first
+}
+
+func (m *merge) take(sample *results.Sample) error {
+	if !m.closed {
+		m.reached = max(m.reached, sample.Start)
+		m.place(sample)
+	}
+	if m.closed {
+		// The load outlasts the window while word of its end travels. That part bears on no figure.
+		if sample.Phase = results.CoolDown; sample.Start >= m.owedUntil {
+			return nil
+		}
+	} else {
+		m.owedUntil = max(m.owedUntil, sample.Start+sample.Latency)
+		m.watchFailures(sample)
+	}
+	sample.Index = m.kept
+	m.kept++
+	return m.observe(sample)
+}
+
+// place opens and closes the window, and gives a closed loop's sample its phase.
+func (m *merge) place(sample *results.Sample) {
+	if m.loop == nil || sample.Error == results.ClassCancelled {
+		m.closed, m.close = sample.Phase == results.CoolDown, sample.Start
+		return
+	}
+	if !m.opened {
+		if slices.ContainsFunc(m.queues, func(q queue) bool { return !q.warm && (!q.ended || len(q.waiting) > 0) }) {
+			sample.Phase = results.WarmUp
+			return
+		}
+		m.opened, m.open = true, sample.Start
+	}
+	loop := m.loop.ClosedLoop
+	full := loop.Requests > 0 && m.measured >= loop.Requests || m.measured > 0 && loop.Enough != nil && loop.Enough()
+	switch {
+	case full && m.measured%max(loop.Turns, 1) == 0:
+		sample.Phase = results.CoolDown
+		m.closed, m.close = sample.Start > m.open, sample.Start
+	case loop.Requests <= 0 && time.Duration((sample.Start-m.open)*float64(time.Second)) >= loop.Duration:
+		m.closed, m.close = true, m.open+loop.Duration.Seconds()
+	default:
+		sample.Phase = results.Measured
+		m.measured++
+	}
+}
+
+// watchFailures gives up on a server that serves nobody. One that sheds part of the load always has a success under way.
+func (m *merge) watchFailures(sample *results.Sample) {
+	switch {
+	case sample.OK():
+		m.failing, m.servedUntil = 0, max(m.servedUntil, sample.Start+sample.Latency)
+	case sample.Start >= m.servedUntil:
+		if m.failing++; sample.Error == results.ClassTimeout {
+			m.failing += 3
+		}
+		// A measured failure lets the point show why.
+		if m.failing >= hopelessWeight && sample.Phase == results.Measured {
+			m.hopeless = true
+			m.cut()
+		}
+	}
+}
+
+// cut closes the window where the merge stands, and waits for no missing sample from then on.
+func (m *merge) cut() {
+	if !m.closed {
+		m.closed, m.close, m.cutShort = true, m.reached, true
+	}
+}
+
+// finish corrects the window of the leader's own share.
+func (m *merge) finish(window results.Window) (results.Window, error) {
+	switch {
+	case m.loop != nil && !m.opened:
+		window.Open, window.Close = m.reached, m.reached
+	case m.loop != nil:
+		window.Open, window.Close = m.open, m.close
+	case m.cutShort:
+		window.Close = min(window.Close, max(m.close, window.Open))
+	}
+	if m.hopeless {
+		return window, loadgen.ErrAllFailed
+	}
+	return window, nil
+}
