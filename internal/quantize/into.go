@@ -18,13 +18,13 @@ import (
 // CheckOut refuses a destination that exists, unless it is an empty folder.
 func CheckOut(out string) error {
 	// Into writes to the cleaned path, and "missing/../model" exists only once it is cleaned.
-	out, err := filepath.Abs(out)
+	path, err := filepath.Abs(out)
 	if err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(out)
+	entries, err := os.ReadDir(path)
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == partialSuffix })
-	if _, linkErr := os.Lstat(out); len(entries) > 0 || err != nil && !errors.Is(linkErr, fs.ErrNotExist) {
+	if _, linkErr := os.Lstat(path); len(entries) > 0 || err != nil && !errors.Is(linkErr, fs.ErrNotExist) {
 		return failure.Input("%s exists, and is never overwritten: remove it, or give another --out", out)
 	}
 	return nil

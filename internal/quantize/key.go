@@ -54,14 +54,10 @@ func describeSource(source string) (string, error) {
 	for _, entry := range entries {
 		names = append(names, filepath.Join(source, entry.Name()))
 	}
-	// An index may name shards in subfolders.
-	if weights, err := checkpoint.OpenWeights(source); err == nil {
-		for _, t := range weights.Tensors() {
-			if t.File != names[len(names)-1] {
-				names = append(names, t.File)
-			}
-		}
-		weights.Close()
+	// Shards and templates may lie in subfolders. What is wrong with them is for the converter to report.
+	root, files, _ := checkpoint.ModelFiles(source)
+	for _, file := range files {
+		names = append(names, filepath.Join(root, file))
 	}
 	var description strings.Builder
 	for _, name := range names {

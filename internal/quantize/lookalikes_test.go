@@ -58,3 +58,13 @@ func TestSplitExpertsThatTransformersDropsGetAWarning(t *testing.T) {
 		t.Errorf("Qwen: %v", warnings)
 	}
 }
+
+func TestAChangedTemplateInASubfolderChangesTheKey(t *testing.T) {
+	useEmptyCache(t)
+	source := mistral(checkpoint.BF16).write(t)
+	convert(t, source, "fp8")
+	must(t, writeFile(filepath.Join(source, "additional_chat_templates", "tools.jinja"), []byte("{{ y }}")))
+	if convert(t, source, "fp8").Reused {
+		t.Error("the result without the template was reused")
+	}
+}
