@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// serviceStatus says as little as KServe does: nothing of a pod that is unschedulable or lacks its image.
+func serviceStatus(service, deployment, pod *unstructured.Unstructured) object {
+	predictor := predictorCondition(deployment)
+	ready := predictor.Status == "True"
+	const noIngress = "Predictor ingress not created"
+	conditions := []condition{
+		newCondition("IngressReady", ready, noIngress), predictor, newCondition("Ready", ready, noIngress),
+		{Type: "Stopped", Status: "False", Severity: "Info"},
+	}
+	copies, states := object{"failedCopies": 0}, object{"activeModelState": "", "targetModelState": "Pending"}
+	model, component := object{"copies": copies, "states": states, "transitionStatus": "InProgress"}, object{}
+	status := object{
+		"conditions": stamp(conditions, convert[[]condition](field(service.Object, "status", "conditions"))),
+		"components": object{"predictor": component}, "deploymentMode": "Standard", "modelStatus": model,
+	}
+	if generation := field(deployment.Object, "status", "observedGeneration"); generation != nil {
+		status["observedGeneration"] = generation
+	}
+	if earlier := field(service.Object, "status", "modelStatus", "lastFailureInfo"); earlier != nil {
+		model["lastFailureInfo"] = earlier // even once the model has loaded
+	}
+
+	failure, loading := loadState(pod)
+	switch name, namespace := service.GetName(), service.GetNamespace(); {
+	case ready:
+		copies["totalCopies"], model["transitionStatus"] = 1, "UpToDate"
+		states["activeModelState"], states["targetModelState"] = "Loaded", "Loaded"
+		status["url"] = fmt.Sprintf("http://%s-%s.example.com", name, namespace)
+		component["url"] = fmt.Sprintf("http://%s-predictor-%s.example.com", name, namespace)
+		status["address"] = object{"url": fmt.Sprintf("http://%s-predictor.%s.svc.cluster.local", name, namespace)}
+	case failure != nil:
+		states["targetModelState"], model["transitionStatus"] = "FailedToLoad", "BlockedByFailedLoad"
+		model["lastFailureInfo"] = object{"reason": "ModelLoadFailed", "message": failure.Message, "exitCode": failure.ExitCode}
+	case loading:
+		states["targetModelState"] = "Loading"
+	}
+	return status
+}
+
+func predictorCondition(deployment *unstructured.Unstructured) condition {
+	byType := map[string]condition{}
+	for _, c := range convert[[]condition](field(deployment.Object, "status", "conditions")) {
+		byType[c.Type] = c
+	}
+	source := byType["Available"]
+	if progress := byType["Progressing"]; progress.Status != "" && (source.Status == "True" || progress.Status == "False") {
+		source = progress
+	}
+	return condition{Type: "PredictorReady", Status: cmp.Or(source.Status, "Unknown"), Reason: source.Reason, Message: source.Message}
+}
+
+func loadState(pod *unstructured.Unstructured) (failure *terminated, loading bool) {
+	if pod == nil {
+		return nil, false
+	}
+	status := convert[struct{ InitContainerStatuses, ContainerStatuses []containerStatus }](pod.Object["status"])
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		switch state := c.State; {
+		case c.Name != "storage-initializer" && c.Name != "kserve-container":
+		case state.Running != nil && c.Name == "storage-initializer":
+			return nil, true
+		case state.Terminated != nil && state.Terminated.Reason == "Error":
+			return state.Terminated, false
+		case state.Waiting != nil && state.Waiting.Reason == "CrashLoopBackOff":
+			return c.LastState.Terminated, false
+		}
+	}
+	return nil, false
+}
