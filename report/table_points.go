@@ -12,7 +12,8 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.scheduleTable(), r.limitsTable())
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.scheduleTable(), r.limitsTable(),
+		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate))
 }
 
 func (r *run) loadColumn(axis loadAxis) column {

@@ -51,7 +51,9 @@ type ServerUsage struct {
 type Reading struct {
 	// Time is when the values were read, by the clock of Window.Origin.
 	Time time.Time `json:"time"`
-	// Age is the most by which the values may be older than Time, in seconds. dcgm-exporter serves stored values.
+	// Source is a GPUUsage.Source or a ServerUsage.Engine.
+	Source string `json:"source"`
+	// Age is how many seconds before Time the values may reach back: drivers average, and dcgm-exporter stores.
 	Age    float64        `json:"age,omitempty"`
 	GPU    *GPUReading    `json:"gpu,omitempty"`
 	Server *ServerReading `json:"server,omitempty"`
@@ -80,7 +82,8 @@ type ServerReading struct {
 	Running *float64 `json:"running,omitempty"`
 	Waiting *float64 `json:"waiting,omitempty"`
 	KVUse   *float64 `json:"kv_use,omitempty"`
-	// Preemptions, PrefixHits and PrefixQueries are counters, which start again when the engine does.
+	// The rest are counters, which start again when the engine does.
+	OutputTokens  *float64 `json:"output_tokens,omitempty"`
 	Preemptions   *float64 `json:"preemptions,omitempty"`
 	PrefixHits    *float64 `json:"prefix_hits,omitempty"`
 	PrefixQueries *float64 `json:"prefix_queries,omitempty"`

@@ -1,0 +1,192 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	sourceDCGM   = "dcgm"
+	dcgmInterval = time.Second
+	// dcgmBlind is the longest time between two scrapes that still dates a refresh seen at the second.
+	dcgmBlind = 2 * dcgmInterval
+	dcgmField = "DCGM_FI_DEV_"
+)
+
+// dcgmFields gives the largest value that can be a measurement, and the divisor that leads to a reading's unit.
+var dcgmFields = map[string]struct {
+	most, divisor float64
+	set           func(*results.GPUReading, float64)
+}{
+	"GPU_UTIL":                 {100, 100, func(r *results.GPUReading, v float64) { r.Utilization = &v }},
+	"MEM_COPY_UTIL":            {100, 100, func(r *results.GPUReading, v float64) { r.MemoryActivity = &v }},
+	"FB_USED":                  {1e8, 1.0 / (1 << 20), func(r *results.GPUReading, v float64) { r.MemoryBytes = &v }},
+	"POWER_USAGE":              {1e5, 1, func(r *results.GPUReading, v float64) { r.PowerWatts = &v }},
+	"TOTAL_ENERGY_CONSUMPTION": {maxCount, 1000, func(r *results.GPUReading, v float64) { r.EnergyJoules = &v }},
+	"SM_CLOCK":                 {1e5, 1, func(r *results.GPUReading, v float64) { r.SMClockMHz = &v }},
+	"MEM_CLOCK":                {1e5, 1, func(r *results.GPUReading, v float64) { r.MemoryClockMHz = &v }},
+	"GPU_TEMP":                 {1000, 1, func(r *results.GPUReading, v float64) { r.Celsius = &v }},
+	"CLOCKS_EVENT_REASONS":     {1 << 30, 1, setClockEvents},
+	"CLOCK_THROTTLE_REASONS":   {1 << 30, 1, setClockEvents},
+}
+
+func setClockEvents(r *results.GPUReading, mask float64) { r.ClockEvents = new(uint64(mask)) }
+
+// exportedCard is a card as one scrape showed it.
+type exportedCard struct {
+	card
+	state results.GPUReading
+}
+
+// dcgmWatch tells the exporter's refreshes from its repetitions of stored values.
+type dcgmWatch struct {
+	// chosen holds numbers or UUIDs, or "all".
+	chosen         []string
+	pod, namespace string
+	// cards are those of the first scrape that showed any.
+	cards   []card
+	history map[string]*cardHistory
+}
+
+type cardHistory struct {
+	state            results.GPUReading
+	scraped, changed time.Time
+}
+
+func (m *Monitor) watchDCGM(ctx context.Context, searched func()) {
+	defer searched()
+	address, err := url.Parse(m.options.DCGMURL)
+	if err != nil || address.Host == "" {
+		m.note(topicOff, "GPU telemetry is off: deploy.dcgm_url is not an address; write it as http://NODE:9400")
+		return
+	}
+	w := &dcgmWatch{chosen: m.options.Devices, pod: m.options.Pod, namespace: m.options.Namespace, history: map[string]*cardHistory{}}
+	if address.Fragment != "" {
+		w.chosen = strings.Split(strings.ReplaceAll(address.Fragment, " ", ""), ",")
+	}
+	if address.Fragment = ""; strings.Trim(address.Path, "/") == "" {
+		address.Path = "/metrics"
+	}
+	wanted := map[string]bool{}
+	for name := range dcgmFields {
+		wanted[dcgmField+name] = true
+	}
+	s := m.newScraper(address.String(), nil, nil, wanted)
+	defer s.close()
+	for {
+		found, err := s.scrape(ctx)
+		if err == nil {
+			err = m.addDCGMReadings(w, found)
+		}
+		switch {
+		case err == nil:
+			// The exporter learns of a new pod only at a refresh.
+			m.withdraw(topicOff)
+		case ctx.Err() != nil:
+			return
+		case w.cards == nil:
+			m.note(topicOff, "GPU telemetry is off: dcgm-exporter at %s: %v; check deploy.dcgm_url", address.Host, err)
+		default:
+			m.locked(func() { m.gpuTrouble = err })
+		}
+		searched()
+		if !pause(ctx, dcgmInterval) {
+			return
+		}
+	}
+}
+
+func (m *Monitor) addDCGMReadings(w *dcgmWatch, found page) error {
+	exported, err := w.choose(found)
+	if err != nil {
+		return err
+	}
+	var cards []card
+	for _, e := range exported {
+		cards = append(cards, e.card)
+	}
+	if w.cards == nil {
+		w.cards = cards
+		m.locked(func() { m.cards = cards })
+	} else if !slices.Equal(cards, w.cards) {
+		return errors.New("it now shows other cards, as a Service in front of several nodes does")
+	}
+	now := time.Now()
+	for _, e := range exported {
+		if reading, fresh := w.refreshed(e.state, now); fresh {
+			m.add(reading)
+		}
+	}
+	return nil
+}
+
+// refreshed gives a reading only for values that have just changed. The page has no timestamps, and the
+// exporter may itself be a refresh behind DCGM, so they may be as old as the change before.
+func (w *dcgmWatch) refreshed(state results.GPUReading, now time.Time) (results.Reading, bool) {
+	last := w.history[state.UUID]
+	if last == nil {
+		w.history[state.UUID] = &cardHistory{state: state, scraped: now}
+		return results.Reading{}, false
+	}
+	before := *last
+	last.state, last.scraped = state, now
+	if reflect.DeepEqual(state, before.state) {
+		return results.Reading{}, false
+	}
+	last.changed = now
+	age := now.Sub(before.changed) + dcgmInterval
+	return results.Reading{Time: now, Source: sourceDCGM, Age: age.Seconds(), GPU: &state},
+		!before.changed.IsZero() && now.Sub(before.scraped) <= dcgmBlind
+}
+
+// choose returns the server's cards in order of UUID.
+func (w *dcgmWatch) choose(found page) ([]*exportedCard, error) {
+	cards, seen := map[string]*exportedCard{}, map[string]bool{}
+	for name, field := range dcgmFields {
+		for _, s := range found[dcgmField+name] {
+			uuid := cmp.Or(s.labels["UUID"], s.labels["uuid"])
+			// A MIG slice repeats the power of its whole card.
+			if uuid == "" || s.labels["GPU_I_ID"] != "" {
+				continue
+			}
+			if seen[uuid], seen[s.labels["gpu"]] = true, true; !w.wants(uuid, s.labels) {
+				continue
+			}
+			if cards[uuid] == nil {
+				cards[uuid] = &exportedCard{card{uuid, s.labels["modelName"], s.labels["DCGM_FI_DRIVER_VERSION"]}, results.GPUReading{UUID: uuid}}
+			}
+			if within(s.value, field.most) != nil {
+				field.set(&cards[uuid].state, s.value/field.divisor)
+			}
+		}
+	}
+	missing := slices.IndexFunc(w.chosen, func(name string) bool { return name != "all" && !seen[name] })
+	switch {
+	case len(seen) == 0:
+		return nil, errors.New("it shows no whole card")
+	case missing >= 0:
+		return nil, fmt.Errorf("it shows no card %q", w.chosen[missing])
+	case len(cards) == 0:
+		return nil, fmt.Errorf("it shows no card of pod %s, which takes the exporter of that pod's node, run with DCGM_EXPORTER_KUBERNETES=true", w.pod)
+	case len(cards) > 1 && len(w.chosen) == 0 && w.pod == "":
+		return nil, fmt.Errorf("it shows %d cards, so end the address with the server's, as in #0,1 or #all", len(cards))
+	}
+	return slices.SortedFunc(maps.Values(cards), func(a, b *exportedCard) int { return cmp.Compare(a.uuid, b.uuid) }), nil
+}
+
+func (w *dcgmWatch) wants(uuid string, labels map[string]string) bool {
+	if len(w.chosen) > 0 {
+		return slices.ContainsFunc(w.chosen, func(name string) bool { return name == "all" || name == uuid || name == labels["gpu"] })
+	}
+	return w.pod == "" || labels["pod"] == w.pod && (w.namespace == "" || labels["namespace"] == w.namespace)
+}

@@ -1,0 +1,169 @@
+// Package monitor reads the cards and the engine's metrics while a sweep runs, and tells each point what they
+// did inside its windows. Nothing here can fail a run: what is not measured stays nil, and Notes says why.
+package monitor
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	// maxReadings bounds memory at about 100 MB, which is 8 hours of 8 cards. Past it the oldest tenth goes.
+	maxReadings = 500_000
+	// maxCardWait bounds the wait for a driver that hangs.
+	maxCardWait = 15 * time.Second
+)
+
+// Options says what to watch. All of it is optional.
+type Options struct {
+	// Run gets the readings, and gives back those of a resumed point.
+	Run *results.Run
+	// Devices are the UUIDs of the server's cards. NVML reads them, unless DCGMURL is set.
+	Devices []string
+	// DCGMURL is dcgm-exporter's address. Its cards are chosen by the address's fragment
+	// (#0,1 or #all), or else by Devices, or else by Pod and Namespace.
+	DCGMURL, Pod, Namespace string
+	// MetricsURLs holds the root of each replica. Headers and TLS are for these alone.
+	MetricsURLs []string
+	Headers     http.Header
+	TLS         *tls.Config
+
+	// Tests replace the network and the driver.
+	dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	openCard func(uuid string) (card, func() results.GPUReading, error)
+}
+
+// Monitor collects readings until it is stopped. It is safe for concurrent use, also after Stop.
+type Monitor struct {
+	options Options
+	started time.Time
+	stop    context.CancelFunc
+	// searched is closed after the first look for cards.
+	searched chan struct{}
+
+	mu       sync.Mutex
+	readings []results.Reading
+	cards    []card
+	notes    []note
+	// saved holds the origin of each series whose readings are in the run folder.
+	saved map[string]time.Time
+	// gpuTrouble and serverTrouble are the last failures of sources that had worked.
+	gpuTrouble, serverTrouble error
+}
+
+type card struct{ uuid, name, driver string }
+
+type note struct{ topic, text string }
+
+// Start returns at once, and reads in the background until Stop or the end of ctx.
+func Start(ctx context.Context, options Options) *Monitor {
+	ctx, stop := context.WithCancel(ctx)
+	m := &Monitor{options: options, started: time.Now(), stop: stop, searched: make(chan struct{}), saved: map[string]time.Time{}}
+	searched := sync.OnceFunc(func() { close(m.searched) })
+	switch {
+	case options.DCGMURL != "":
+		go m.watchDCGM(ctx, searched)
+	case len(options.Devices) > 0:
+		go m.watchNVML(ctx, searched)
+	default:
+		searched()
+	}
+	for replica, root := range options.MetricsURLs {
+		go m.watchEngine(ctx, replica, root)
+	}
+	return m
+}
+
+// Stop ends the reading.
+func (m *Monitor) Stop() { m.stop() }
+
+// Notes returns the warnings so far, each with its remedy.
+func (m *Monitor) Notes() []string {
+	m.awaitCards()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var texts []string
+	for _, n := range m.notes {
+		texts = append(texts, n.text)
+	}
+	return texts
+}
+
+// GPUCounts counts the cards by the name that their driver gives. It is nil if that is unknown.
+func (m *Monitor) GPUCounts() map[string]int {
+	counts := map[string]int{}
+	for _, c := range m.awaitCards() {
+		counts[c.name]++
+	}
+	if len(counts) == 0 || counts[""] > 0 {
+		return nil
+	}
+	return counts
+}
+
+// Driver is the version of the cards' driver, or empty.
+func (m *Monitor) Driver() string {
+	if cards := m.awaitCards(); len(cards) > 0 {
+		return cards[0].driver
+	}
+	return ""
+}
+
+func (m *Monitor) awaitCards() []card {
+	select {
+	case <-m.searched:
+	case <-time.After(time.Until(m.started.Add(maxCardWait))):
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cards
+}
+
+func (m *Monitor) locked(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+}
+
+func (m *Monitor) add(reading results.Reading) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.readings) >= maxReadings {
+		m.readings = slices.Delete(m.readings, 0, maxReadings/10)
+	}
+	m.readings = append(m.readings, reading)
+}
+
+// note keeps the first warning on each topic.
+func (m *Monitor) note(topic, format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !slices.ContainsFunc(m.notes, func(n note) bool { return n.topic == topic }) {
+		m.notes = append(m.notes, note{topic, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (m *Monitor) withdraw(topic string) {
+	m.locked(func() { m.notes = slices.DeleteFunc(m.notes, func(n note) bool { return n.topic == topic }) })
+}
+
+// pause reports whether to go on.
+func pause(ctx context.Context, interval time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(interval):
+	}
+	return ctx.Err() == nil
+}
+
+// about varies an interval, because a fixed beat can fall in step with a closed loop and see one phase of it only.
+func about(interval time.Duration) time.Duration { return interval/2 + rand.N(interval) }

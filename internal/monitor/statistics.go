@@ -1,0 +1,155 @@
+package monitor
+
+import (
+	"slices"
+
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	// A window gives a figure from at least minReadings readings that span minCoverage of it.
+	minReadings = 3
+	minCoverage = 0.5
+	// A gap longer than maxGap seconds, beyond the source's own refresh, covers nothing.
+	maxGap = 5
+	// minWindowShare is how much of a point's time must be in windows that give the figure.
+	minWindowShare = 0.8
+)
+
+// track is the readings of one card or replica that lie wholly inside a window, in order of time.
+type track struct {
+	readings []results.Reading
+	// seconds is the window's length.
+	seconds float64
+}
+
+// field picks one quantity out of a reading.
+type field func(results.Reading) *float64
+
+// statistic reduces some values to one, and none to nil.
+type statistic func([]float64) *float64
+
+func sum(values []float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	total := 0.0
+	for _, value := range values {
+		total += value
+	}
+	return &total
+}
+
+func mean(values []float64) *float64 { return quotient(sum(values), new(float64(len(values)))) }
+
+func highest(values []float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	return new(slices.Max(values))
+}
+
+func quotient(dividend, divisor *float64) *float64 {
+	if dividend == nil || divisor == nil || *divisor <= 0 {
+		return nil
+	}
+	return new(*dividend / *divisor)
+}
+
+// values returns a quantity's values and the seconds from the first to the last, or none if they cannot speak for the window.
+func (t track) values(of field) (values []float64, span float64) {
+	var last results.Reading
+	covered := 0.0
+	for _, reading := range t.readings {
+		value := of(reading)
+		if value == nil {
+			continue
+		}
+		if len(values) > 0 {
+			gap := reading.Time.Sub(last.Time).Seconds()
+			if span += gap; gap <= maxGap+reading.Age {
+				covered += gap
+			}
+		}
+		values, last = append(values, *value), reading
+	}
+	if len(values) < minReadings || covered < minCoverage*t.seconds {
+		return nil, 0
+	}
+	return values, span
+}
+
+// gauge measures a track by a statistic of one quantity.
+func gauge(reduce statistic, of field) func(track) *float64 {
+	return func(t track) *float64 {
+		values, _ := t.values(of)
+		return reduce(values)
+	}
+}
+
+// increase is nil for a counter that fell: what it had counted before its reset is unknown.
+func (t track) increase(of field) (amount *float64, span float64) {
+	values, span := t.values(of)
+	if len(values) == 0 || !slices.IsSorted(values) {
+		return nil, 0
+	}
+	return new(values[len(values)-1] - values[0]), span
+}
+
+// stretch is a window's tracks.
+type stretch struct {
+	seconds float64
+	tracks  []track
+}
+
+// stretches are a point's windows.
+type stretches []stretch
+
+func (all stretches) seconds() (total float64) {
+	for _, s := range all {
+		total += s.seconds
+	}
+	return total
+}
+
+// each measures every track, and joins those of a window. It leaves out a window in which any track gives
+// nothing, and gives nothing if too much is left out.
+func (all stretches) each(join statistic, measure func(track) *float64) (values, weights []float64) {
+	for _, s := range all {
+		var parts []float64
+		for _, t := range s.tracks {
+			if part := measure(t); part != nil {
+				parts = append(parts, *part)
+			}
+		}
+		if len(parts) > 0 && len(parts) == len(s.tracks) {
+			values, weights = append(values, *join(parts)), append(weights, s.seconds)
+		}
+	}
+	if len(values) == 0 || *sum(weights) < minWindowShare*all.seconds() {
+		return nil, nil
+	}
+	return values, weights
+}
+
+// average weighs the windows by their lengths.
+func (all stretches) average(join statistic, measure func(track) *float64) *float64 {
+	values, weights := all.each(join, measure)
+	for i := range values {
+		values[i] *= weights[i]
+	}
+	return quotient(sum(values), sum(weights))
+}
+
+func (all stretches) peak(join statistic, measure func(track) *float64) *float64 {
+	values, _ := all.each(join, measure)
+	return highest(values)
+}
+
+// total needs every window.
+func (all stretches) total(measure func(track) *float64) *float64 {
+	if values, _ := all.each(sum, measure); len(values) == len(all) {
+		return sum(values)
+	}
+	return nil
+}

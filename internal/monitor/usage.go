@@ -1,0 +1,113 @@
+package monitor
+
+import (
+	"slices"
+
+	"github.com/servebench/servebench/results"
+)
+
+// throttleReasons are NVML's bits. Idling, set clocks, sync boost and a display are not throttling.
+var throttleReasons = []struct {
+	name string
+	bits uint64
+}{{"power", 0x4}, {"thermal", 0x20 | 0x40}, {"hardware", 0x8 | 0x80}}
+
+// minEnergySpan is the least time, in seconds, over which an energy counter is taken. It is 20 times the doubt
+// about when a value was true: NVML's counter moves in steps of up to 0.1 s, and dcgm-exporter is asked each second.
+var minEnergySpan = map[string]float64{sourceNVML: 2, sourceDCGM: 20}
+
+func gpuUsage(source string, windows stretches, point *results.Point) *results.GPUUsage {
+	usage := &results.GPUUsage{
+		Source: source, Cards: len(windows[len(windows)-1].tracks),
+		Utilization:    windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.Utilization })),
+		MemoryActivity: windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.MemoryActivity })),
+		MemoryBytesMax: windows.peak(sum, gauge(highest, func(r results.Reading) *float64 { return r.GPU.MemoryBytes })),
+		PowerWatts:     windows.average(sum, countedPower),
+		SMClockMHz:     windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.SMClockMHz })),
+		MemoryClockMHz: windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.MemoryClockMHz })),
+		CelsiusMax:     windows.peak(highest, gauge(highest, func(r results.Reading) *float64 { return r.GPU.Celsius })),
+	}
+	if usage.PowerWatts != nil {
+		usage.EnergyJoules = new(*usage.PowerWatts * windows.seconds())
+		usage.JoulesPerRequest = quotient(usage.PowerWatts, point.Throughput)
+		usage.JoulesPerOutputToken = quotient(usage.PowerWatts, point.OutputTokensPerSecond)
+	} else {
+		usage.PowerWatts = windows.average(sum, gauge(mean, func(r results.Reading) *float64 { return r.GPU.PowerWatts }))
+	}
+	var anyReason uint64
+	for _, reason := range throttleReasons {
+		anyReason |= reason.bits
+		if share := throttledShare(windows, reason.bits); share != nil && *share > 0 {
+			usage.ThrottleReasons = append(usage.ThrottleReasons, reason.name)
+		}
+	}
+	usage.Throttled = throttledShare(windows, anyReason)
+	return usage
+}
+
+// countedPower is nil for a counter that stands still, since a card that is on draws power.
+func countedPower(t track) *float64 {
+	joules, span := t.increase(func(r results.Reading) *float64 { return r.GPU.EnergyJoules })
+	if joules == nil || *joules == 0 || span < minEnergySpan[t.readings[0].Source] {
+		return nil
+	}
+	return quotient(joules, &span)
+}
+
+func throttledShare(windows stretches, bits uint64) *float64 {
+	return windows.average(highest, gauge(mean, func(r results.Reading) *float64 {
+		if r.GPU.ClockEvents == nil {
+			return nil
+		}
+		return new(float64(min(*r.GPU.ClockEvents&bits, 1)))
+	}))
+}
+
+func serverUsage(engine string, windows stretches) *results.ServerUsage {
+	waiting := func(r results.Reading) *float64 { return r.Server.Waiting }
+	kvUse := func(r results.Reading) *float64 { return r.Server.KVUse }
+	counted := func(of field) *float64 {
+		return windows.total(func(t track) *float64 {
+			if restarts(t) > 0 {
+				return nil
+			}
+			amount, _ := t.increase(of)
+			return amount
+		})
+	}
+	usage := &results.ServerUsage{
+		Engine: engine, Replicas: len(windows[len(windows)-1].tracks),
+		RunningMean: windows.average(sum, gauge(mean, func(r results.Reading) *float64 { return r.Server.Running })),
+		WaitingMean: windows.average(sum, gauge(mean, waiting)), WaitingMax: windows.peak(highest, gauge(highest, waiting)),
+		KVUseMean: windows.average(mean, gauge(mean, kvUse)), KVUseMax: windows.peak(highest, gauge(highest, kvUse)),
+		Preemptions: counted(func(r results.Reading) *float64 { return r.Server.Preemptions }),
+		PrefixHitRate: quotient(counted(func(r results.Reading) *float64 { return r.Server.PrefixHits }),
+			counted(func(r results.Reading) *float64 { return r.Server.PrefixQueries })),
+	}
+	if usage.PrefixHitRate != nil {
+		// A scrape can fall between the updates of the two counters.
+		*usage.PrefixHitRate = min(*usage.PrefixHitRate, 1)
+	}
+	return usage
+}
+
+// restarts counts the falls of the one counter that any load moves.
+func restarts(t track) (falls int) {
+	last := 0.0
+	for _, reading := range t.readings {
+		if tokens := reading.Server.OutputTokens; tokens != nil {
+			if *tokens < last {
+				falls++
+			}
+			last = *tokens
+		}
+	}
+	return falls
+}
+
+// balanced reports an address at which several engines answer in turn.
+func balanced(windows stretches) bool {
+	return slices.ContainsFunc(windows, func(s stretch) bool {
+		return slices.ContainsFunc(s.tracks, func(t track) bool { return restarts(t) > 1 })
+	})
+}

@@ -1,0 +1,83 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+const gibibyte = 1 << 30
+
+// gpuTable is empty unless some point has a figure of its cards.
+func (r *run) gpuTable(axis loadAxis) *table {
+	t := r.newTable("GPU use by "+axis.name, r.loadColumn(axis),
+		numbers("Busy", "% of time"), numbers("Memory busy", "% of time").onPage(), numbers("Memory", "peak GiB"), numbers("Power", "W"),
+		numbers("Energy", "kJ").onPage(), numbers("Energy", "J/request"), numbers("Energy", "J/token"),
+		numbers("Clock", "MHz"), numbers("Memory clock", "MHz").onPage(), numbers("Hottest", "°C").onPage(),
+		numbers("Throttled", "%"), words("For"))
+	points := axis.points(r)
+	measured := slices.IndexFunc(points, func(p results.Point) bool {
+		return p.GPU != nil && (known(p.GPU.Utilization) || known(p.GPU.PowerWatts) || known(p.GPU.MemoryBytesMax))
+	})
+	if measured < 0 {
+		return t
+	}
+	for _, p := range points {
+		var u results.GPUUsage
+		if p.GPU != nil {
+			u = *p.GPU
+		}
+		t.addPoint(&p, percent(u.Utilization), percent(u.MemoryActivity), oneDecimal(divided(u.MemoryBytesMax, gibibyte)), whole(u.PowerWatts),
+			figure(divided(u.EnergyJoules, 1000)), figure(u.JoulesPerRequest), figure(u.JoulesPerOutputToken),
+			whole(u.SMClockMHz), whole(u.MemoryClockMHz), whole(u.CelsiusMax), percent(u.Throttled), strings.Join(u.ThrottleReasons, ", "))
+	}
+	t.Notes = []string{"Busy is time with any kernel running, not a share of capacity. Tokens are output tokens."}
+	if cards := points[measured].GPU.Cards; cards > 1 {
+		t.Notes = append(t.Notes, "Memory, power and energy are sums over "+plural(cards, "card")+".")
+	}
+	return t
+}
+
+// serverTable is empty unless some point has a figure from the engine's metrics.
+func (r *run) serverTable(axis loadAxis) *table {
+	t := r.newTable("Inside the server by "+axis.name, r.loadColumn(axis),
+		numbers("Running", "mean"), numbers("Queue", "mean"), numbers("Queue", "peak"),
+		numbers("KV cache", "mean %"), numbers("KV cache", "peak %"), numbers("Preemptions", ""), numbers("Prefix hits", "%"))
+	t.pageOnly = true
+	points := axis.points(r)
+	measured := slices.IndexFunc(points, func(p results.Point) bool {
+		return p.Server != nil && (known(p.Server.RunningMean) || known(p.Server.WaitingMean) || known(p.Server.KVUseMean))
+	})
+	if measured < 0 {
+		return t
+	}
+	for _, p := range points {
+		var u results.ServerUsage
+		if p.Server != nil {
+			u = *p.Server
+		}
+		t.addPoint(&p, figure(u.RunningMean), figure(u.WaitingMean), whole(u.WaitingMax),
+			percent(u.KVUseMean), percent(u.KVUseMax), whole(u.Preemptions), percent(u.PrefixHitRate))
+	}
+	t.Notes = []string{"From the engine's own metrics, which count each choice of a request, and other clients' requests too."}
+	if replicas := points[measured].Server.Replicas; replicas > 1 {
+		t.Notes = append(t.Notes, "Requests and preemptions are sums over "+plural(replicas, "replica")+"; a peak is the highest of any one.")
+	}
+	return t
+}
+
+func divided(v *float64, divisor float64) *float64 {
+	if !known(v) {
+		return nil
+	}
+	return new(*v / divisor)
+}
+
+func whole(v *float64) string {
+	if !known(v) {
+		return dash
+	}
+	return strconv.FormatFloat(*v, 'f', 0, 64)
+}
