@@ -1,32 +1,156 @@
 package gpu
 
-import "errors"
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
 
-// Model is what a config.json says about a model's memory.
-type Model struct{}
-
-// ParseModel reads a config.json.
-func ParseModel([]byte) (Model, error) {
-	return Model{}, errors.New("the config's layout is not known")
-}
-
-// Demand is how a model is served.
+// Demand says how a model is served. A zero count means one.
 type Demand struct {
-	Quantization                                        string
-	WeightBytes                                         int64
-	Cards, BatchSize, BestOf, InputTokens, OutputTokens int
-	MemoryFraction                                      float64
-	KVBytes                                             int
+	// Quantization is a mode such as "fp8" or "int4"; empty is 16 bits. A
+	// checkpoint that is already quantized keeps its own.
+	Quantization string
+	// WeightBytes is the size of the weights as served, or zero to estimate it.
+	WeightBytes int64
+	// Cards serve the model together, by tensor parallelism.
+	Cards int
+	// BatchSize is the most requests in flight. Each makes BestOf replies.
+	BatchSize, BestOf         int
+	InputTokens, OutputTokens int
+	// SeparatePrompts gives each reply its own copy of the prompt's cache, as
+	// in an engine whose prefix cache is off.
+	SeparatePrompts bool
+	// MemoryFraction is the engine's share of each card; zero means 0.9.
+	MemoryFraction float64
+	// WorkspaceOutside says that activations do not come out of that share.
+	WorkspaceOutside bool
+	// KVBytes is the size of one cached value; zero means 2.
+	KVBytes int
 }
 
-// Fit is an estimate.
+// Fit is an estimate that errs towards fitting. Its sizes are sums over the cards.
 type Fit struct {
-	Fits                                        bool
+	// Fits reports whether the weights and one request fit.
+	Fits bool
+	// UsableBytes is the engine's share of the memory, less its workspace.
 	WeightBytes, KVBytesPerRequest, UsableBytes int64
-	LargestBatch                                int
-	Notes                                       []string
-	Problem                                     string
+	// LargestBatch is how many requests of full length the cache holds at once.
+	LargestBatch int
+	// Notes are what to know before reading the figures of such a run.
+	Notes []string
+	// Problem says why the model does not fit, and what would.
+	Problem string
 }
 
-// Fit estimates.
-func (Model) Fit(Card, Demand) Fit { return Fit{} }
+// The workspace for activations and CUDA graphs grows with the model, within these bounds for each card.
+const (
+	workspaceShare = 0.1
+	leastWorkspace = gib / 2
+	mostWorkspace  = 2 * gib
+)
+
+// Fit compares the model's weights and cache with the memory of the cards.
+func (m Model) Fit(card Card, d Demand) Fit {
+	d.Cards, d.BatchSize, d.BestOf = max(d.Cards, 1), max(d.BatchSize, 1), max(d.BestOf, 1)
+	d.InputTokens, d.OutputTokens = max(d.InputTokens, 1), max(d.OutputTokens, 1)
+	if d.KVBytes <= 0 {
+		d.KVBytes = 2
+	}
+	if !(d.MemoryFraction > 0 && d.MemoryFraction <= 1) {
+		d.MemoryFraction = 0.9
+	}
+	fit := m.estimate(card, d)
+	fit.Notes = m.notes(card, d, fit)
+	if !fit.Fits {
+		fit.Problem = fmt.Sprintf("the weights take %s and one request's cache %s, and %d x %s has %s for them: %s",
+			inGiB(fit.WeightBytes), inGiB(fit.KVBytesPerRequest), d.Cards, card.Name, inGiB(fit.UsableBytes), m.remedies(card, d))
+	}
+	return fit
+}
+
+func (m Model) estimate(card Card, d Demand) Fit {
+	cards, weights := size(d.Cards), size(d.WeightBytes)
+	if weights <= 0 {
+		weights = m.weightBytes(m.formatOf(d.Quantization))
+	}
+	usable := size(card.MemoryBytes) * d.MemoryFraction
+	if !d.WorkspaceOutside {
+		usable -= min(max(weights*workspaceShare, leastWorkspace), mostWorkspace)
+	}
+	usable = max(usable, 0) * cards
+	request := m.requestBytes(d) * cards
+	batch := min(max(usable-weights, 0)/max(request, 1), math.MaxInt32)
+	whole := func(bytes size) int64 { return int64(min(bytes, 1<<62)) }
+	return Fit{Fits: batch >= 1, LargestBatch: int(batch), WeightBytes: whole(weights), KVBytesPerRequest: whole(request), UsableBytes: whole(usable)}
+}
+
+func (m Model) notes(card Card, d Demand, fit Fit) []string {
+	var notes []string
+	stored := m.formatOf(d.Quantization)
+	if note := stored.note(card); note != "" {
+		notes = append(notes, note)
+	}
+	if stored.bits == 0 && d.WeightBytes <= 0 {
+		notes = append(notes, fmt.Sprintf("the size of %.64q weights is not known: 4 bits are assumed, and more may not fit", stored.name))
+	}
+	if fit.Fits && d.BatchSize > fit.LargestBatch {
+		outcome := "the others wait or are preempted"
+		if slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.stateBytes > 0 }) {
+			outcome += ", and vLLM may refuse to start with so many sequences of linear attention"
+		}
+		notes = append(notes, fmt.Sprintf("the cache holds about %d requests and the largest batch is %d, so %s: lower the batch size to avoid it",
+			fit.LargestBatch, d.BatchSize, outcome))
+	}
+	if !m.splitsAcross(d.Cards) {
+		notes = append(notes, fmt.Sprintf("tensor parallelism cannot share this model's attention heads among %d cards: change the count", d.Cards))
+	}
+	if tokens := size(d.InputTokens) + size(d.OutputTokens); m.context > 0 && tokens > m.context {
+		notes = append(notes, fmt.Sprintf("a request has %.0f tokens and the model's context is %.0f: lower the token counts", tokens, m.context))
+	}
+	return notes
+}
+
+// remedies names the mildest change of each kind that makes the model fit.
+func (m Model) remedies(card Card, d Demand) string {
+	var found []string
+	if m.own == nil {
+		for _, mode := range []string{"fp8", "int4"} {
+			smaller := d
+			smaller.Quantization, smaller.WeightBytes = mode, 0
+			if m.formatOf(mode).bits < m.formatOf(d.Quantization).bits && m.estimate(card, smaller).Fits {
+				found = append(found, "with quantize mode "+mode)
+				break
+			}
+		}
+	}
+	for _, count := range []int{2, 4, 8} {
+		wider := d
+		wider.Cards = count
+		if count > d.Cards && m.splitsAcross(count) && m.estimate(card, wider).Fits {
+			found = append(found, fmt.Sprintf("on %d x %s", count, card.Name))
+			break
+		}
+	}
+	others := slices.DeleteFunc(Catalog(), func(other Card) bool { return !m.estimate(other, d).Fits })
+	slices.SortStableFunc(others, func(a, b Card) int { return cmp.Compare(a.MemoryBytes, b.MemoryBytes) })
+	for _, other := range others[:min(len(others), 2)] {
+		found = append(found, fmt.Sprintf("on %d x %s", d.Cards, other.Name))
+	}
+	if fit := m.estimate(card, d); fit.WeightBytes < fit.UsableBytes {
+		found = append(found, "with fewer tokens or a lower best_of")
+	}
+	if len(found) == 0 {
+		return "no one change of mode, card or count up to 8 makes it fit"
+	}
+	return "it would fit " + strings.Join(found, ", or ")
+}
+
+func inGiB(bytes int64) string {
+	if bytes < gib {
+		return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%.1f GiB", float64(bytes)/gib)
+}

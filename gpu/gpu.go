@@ -46,11 +46,14 @@ func (c Card) Vendor() string {
 // NodeLabel returns the value by which Kubernetes nodes name the card: of the
 // label nvidia.com/gpu.product, or for AMD of amd.com/gpu.product-name.
 func (c Card) NodeLabel() string {
-	separator := "-"
-	if c.Vendor() == "amd" {
-		separator = "_"
+	words := strings.Fields(notInLabels.ReplaceAllString(c.NVMLName, ""))
+	if c.Vendor() != "amd" {
+		return strings.Join(words, "-")
 	}
-	return strings.Join(strings.Fields(notInLabels.ReplaceAllString(c.NVMLName, "")), separator)
+	if c.NVMLName == "AMD Instinct MI300X" {
+		words = append(words, "OAM") // AMD's node labeller adds the form factor
+	}
+	return strings.Join(words, "_")
 }
 
 var notInLabels = regexp.MustCompile(`[^\w. -]`)

@@ -1,0 +1,201 @@
+package gpu_test
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/servebench/servebench/gpu"
+)
+
+// counted is a config with what transformers 5.14.1 builds from it on the meta device: all its
+// parameters, and those in matrices that internal/quantize does not leave alone.
+type counted struct {
+	Parameters, Quantized float64
+	Config                json.RawMessage
+}
+
+func countedModels(t testing.TB) map[string]counted {
+	t.Helper()
+	var models map[string]counted
+	content, err := os.ReadFile("testdata/models.json")
+	if err == nil {
+		err = json.Unmarshal(content, &models)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return models
+}
+
+// model puts further keys before those of a counted config.
+func model(t *testing.T, name string, keys ...string) gpu.Model {
+	t.Helper()
+	config := "{" + strings.Join(append(keys, string(countedModels(t)[name].Config[1:])), ",")
+	parsed, err := gpu.ParseModel([]byte(config))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+func card(name string) gpu.Card {
+	found, _ := gpu.Lookup(name)
+	return found
+}
+
+func TestWeightsMatchTransformers(t *testing.T) {
+	for name, want := range countedModels(t) {
+		parsed, kept := model(t, name), 2*(want.Parameters-want.Quantized)
+		if got := float64(parsed.Parameters()); math.Abs(got/want.Parameters-1) > 0.005 {
+			t.Errorf("%s has %.0f parameters, want %.0f", name, got, want.Parameters)
+		}
+		// int4 adds a 16-bit scale to each 128 weights.
+		for mode, bytes := range map[string]float64{"": 2, "fp8": 1, "fp8-block": 1, "int8": 1, "int4": 0.5 + 2.0/128} {
+			got, want := float64(parsed.Fit(card("h100"), gpu.Demand{Quantization: mode}).WeightBytes), kept+bytes*want.Quantized
+			if math.Abs(got/want-1) > 0.012 {
+				t.Errorf("%s in %q takes %.0f bytes, want %.0f", name, mode, got, want)
+			}
+		}
+	}
+}
+
+func TestCacheOfOneRequest(t *testing.T) {
+	// 30 layers of 32 heads of 128 x 128 in f32, and 3 inputs of 8,192 channels in bf16.
+	const qwenState = 30 * (32*128*128*4 + 3*8192*2)
+	for name, c := range map[string]struct {
+		model  string
+		demand gpu.Demand
+		want   int64
+	}{
+		"dense":            {"mistral-24b", gpu.Demand{InputTokens: 1024, OutputTokens: 64}, 163840 * 1088},
+		"shared prompt":    {"mistral-24b", gpu.Demand{InputTokens: 1024, OutputTokens: 64, BestOf: 8}, 163840 * (1024 + 8*64)},
+		"separate prompts": {"mistral-24b", gpu.Demand{InputTokens: 1024, OutputTokens: 64, BestOf: 8, SeparatePrompts: true}, 163840 * 8 * 1088},
+		"8-bit cache":      {"mistral-24b", gpu.Demand{InputTokens: 1024, OutputTokens: 64, KVBytes: 1}, 81920 * 1088},
+		"heads shared out": {"mistral-24b", gpu.Demand{InputTokens: 1024, OutputTokens: 64, Cards: 8}, 163840 * 1088},
+		"linear":           {"qwen-35b-moe", gpu.Demand{InputTokens: 2048, OutputTokens: 80, BestOf: 16}, 20480*(2048+16*80) + 16*qwenState},
+		"heads copied":     {"qwen-35b-moe", gpu.Demand{InputTokens: 2048, OutputTokens: 80, Cards: 8}, 4*20480*2128 + qwenState},
+		"within a window":  {"gemma-31b", gpu.Demand{InputTokens: 100, OutputTokens: 20}, (81920 + 819200) * 120},
+		"past a window":    {"gemma-31b", gpu.Demand{InputTokens: 2048, OutputTokens: 80}, 81920*2128 + 819200*1024},
+		"replies slide":    {"gemma-31b", gpu.Demand{InputTokens: 10, OutputTokens: 2000, BestOf: 2}, 81920*4010 + 819200*2048},
+		"latent, copied":   {"deepseek-v3", gpu.Demand{InputTokens: 99, OutputTokens: 1, Cards: 8}, 8 * 100 * 61 * (512 + 64) * 2},
+	} {
+		if got := model(t, c.model).Fit(card("h100"), c.demand).KVBytesPerRequest; got != c.want {
+			t.Errorf("%s: %d bytes, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestSizesSavedByLayer(t *testing.T) {
+	parsed, err := gpu.ParseModel([]byte(`{"model_type":"gemma4_text","hidden_size":8,"intermediate_size":8,"vocab_size":8,"num_hidden_layers":1,
+		"num_attention_heads":16,"layer_types":["full_attention"],"per_layer_config":{"00":{"head_dim":100,"num_key_value_heads":4}}}`))
+	if got := parsed.Fit(card("h100"), gpu.Demand{InputTokens: 9, OutputTokens: 1}).KVBytesPerRequest; err != nil || got != 10*2*4*100*2 {
+		t.Error(got, err)
+	}
+}
+
+func TestTheSetUpsOfThePages(t *testing.T) {
+	mistral := gpu.Demand{Quantization: "fp8", BestOf: 8, InputTokens: 1024, OutputTokens: 64}
+	qwen := gpu.Demand{Quantization: "fp8", BestOf: 16, InputTokens: 2048, OutputTokens: 80}
+	gemma := gpu.Demand{BestOf: 8, InputTokens: 2048, OutputTokens: 80}
+	for _, c := range []struct {
+		model, card string
+		demand      gpu.Demand
+		batch       int
+		weightOnly  bool
+	}{
+		{"mistral-24b", "a6000", mistral, 5, true}, {"mistral-24b", "a100", mistral, 10, true}, {"mistral-24b", "l40s", mistral, 5, false},
+		{"qwen-35b-moe", "h100", qwen, 16, false}, {"qwen-35b-moe", "mi300x", qwen, 16, false},
+		{"gemma-31b", "a100", gemma, 6, false}, {"gemma-31b", "h100", gemma, 6, false},
+	} {
+		c.demand.BatchSize = c.batch
+		fit := model(t, c.model).Fit(card(c.card), c.demand)
+		if !fit.Fits || fit.Problem != "" || fit.LargestBatch < c.batch ||
+			(len(fit.Notes) > 0) != c.weightOnly || c.weightOnly && !strings.Contains(fit.Notes[0], "weight-only") {
+			t.Errorf("%s on %s: %+v", c.model, c.card, fit)
+		}
+	}
+}
+
+func TestLargestBatch(t *testing.T) {
+	// Half of 80 GiB less 30 GiB of weights holds 64 requests of 160 MiB, and 51 after 2 GiB of workspace.
+	demand := gpu.Demand{WeightBytes: 30 << 30, MemoryFraction: 0.5, InputTokens: 1000, OutputTokens: 24}
+	for outside, want := range map[bool]int{true: 64, false: 51} {
+		demand.WorkspaceOutside = outside
+		if got := model(t, "mistral-24b").Fit(card("a100"), demand).LargestBatch; got != want {
+			t.Errorf("workspace outside %v: %d, want %d", outside, got, want)
+		}
+	}
+}
+
+func TestWhatIsSaid(t *testing.T) {
+	for _, c := range []struct {
+		model, card string
+		demand      gpu.Demand
+		fits        bool
+		want        string
+	}{
+		{"mistral-24b", "a6000", gpu.Demand{}, false, "43.9 GiB and one request's cache 0 MiB, and 1 x a6000 has 41.2 GiB for them: it would fit with quantize mode fp8, or on 2 x a6000, or on 1 x a100, or on 1 x h100"},
+		{"mixtral", "a6000", gpu.Demand{Quantization: "fp8"}, false, "mode int4"},
+		{"deepseek-v3", "a6000", gpu.Demand{}, false, "no one change"},
+		{"llama", "a6000", gpu.Demand{InputTokens: 1 << 40, OutputTokens: 1 << 40, BestOf: 1 << 40}, false, "fewer tokens"},
+		{"llama", "a100", gpu.Demand{InputTokens: 4096}, true, "context is 2048"},
+		{"llama", "a100", gpu.Demand{Cards: 3}, true, "among 3 cards"},
+		{"llama", "a100", gpu.Demand{InputTokens: 2000, BatchSize: 100}, true, "wait or are preempted"},
+		{"qwen-35b-moe", "a6000", gpu.Demand{Quantization: "fp8", BestOf: 16, BatchSize: 64}, true, "refuse to start"},
+		{"llama", "mi300x", gpu.Demand{Quantization: "int8"}, true, "AMD"},
+		{"llama", "mi300x", gpu.Demand{Quantization: "int4"}, true, "Marlin"},
+		{"mixtral", "a6000", gpu.Demand{Quantization: "command"}, true, "4 bits are assumed"},
+	} {
+		fit := model(t, c.model).Fit(card(c.card), c.demand)
+		if said := fit.Problem + strings.Join(fit.Notes, "\n"); fit.Fits != c.fits || !strings.Contains(said, c.want) {
+			t.Errorf("%s on %s: fits %v, and says %q; want %q", c.model, c.card, fit.Fits, said, c.want)
+		}
+	}
+}
+
+func TestAQuantizedCheckpointKeepsItsFormat(t *testing.T) {
+	for config, mode := range map[string]string{
+		`{"quant_method":"fp8"}`: "fp8", `{"quant_method":"awq","bits":4}`: "int4", `{"quant_method":"gptq","bits":8}`: "int8",
+		`{"quant_method":"compressed-tensors","config_groups":{"g":{"weights":{"num_bits":8,"type":"float"}}}}`: "fp8",
+	} {
+		got := model(t, "llama", `"quantization_config":`+config).Fit(card("a100"), gpu.Demand{Quantization: "none"})
+		want := model(t, "llama").Fit(card("a100"), gpu.Demand{Quantization: mode})
+		if got.WeightBytes != want.WeightBytes || len(got.Notes) != len(want.Notes) {
+			t.Errorf("%s: %+v, want %+v", config, got, want)
+		}
+	}
+	// gpt-oss-120b is made to run on one 80 GB card.
+	if fit := model(t, "gpt-oss", `"quantization_config":{"quant_method":"mxfp4"}`).Fit(card("h100"), gpu.Demand{InputTokens: 8192}); !fit.Fits {
+		t.Error(fit.Problem)
+	}
+}
+
+func TestUnreadableConfigs(t *testing.T) {
+	const sizes = `{"model_type":"llama","hidden_size":8,"intermediate_size":8,"vocab_size":8,"num_attention_heads":1,`
+	for config, want := range map[string]string{
+		``: "end of JSON", `[]`: "array", `{"model_type":"mamba"}`: `"mamba" is not known`, `{"model_type":"llama"}`: "no num_hidden_layers",
+		sizes + `"num_hidden_layers":-1}`: "num_hidden_layers is -1", sizes + `"num_hidden_layers":5000}`: "over 1024 layers",
+		sizes + `"num_hidden_layers":2,"layer_types":["full_attention"]}`: "1 layer_types",
+		sizes + `"num_hidden_layers":1,"layer_types":["mamba"]}`:          `layer type "mamba"`,
+	} {
+		if _, err := gpu.ParseModel([]byte(config)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", config, err, want)
+		}
+	}
+}
+
+func FuzzFit(f *testing.F) {
+	for _, m := range countedModels(f) {
+		f.Add([]byte(m.Config), 2, 1024)
+	}
+	f.Fuzz(func(t *testing.T, config []byte, cards, tokens int) {
+		parsed, _ := gpu.ParseModel(config)
+		fit := parsed.Fit(card("a100"), gpu.Demand{Cards: cards, InputTokens: tokens})
+		if fit.WeightBytes < 0 || fit.KVBytesPerRequest < 0 || fit.Fits != (fit.LargestBatch > 0) || fit.Fits != (fit.Problem == "") {
+			t.Errorf("%+v", fit)
+		}
+	})
+}
