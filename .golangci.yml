@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: github.com/servebench/servebench/internal/gate, desc: only cmd calls the gate}
         testbed:
-          files: ["$all", "!$test"]
+          files: ["$all", "!**/internal/testbed/**", "!$test"]
           deny:
             - {pkg: github.com/servebench/servebench/internal/testbed, desc: the testbed is for tests}
 formatters:

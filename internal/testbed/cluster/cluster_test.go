@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,7 +30,13 @@ var jobs = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: 
 // TestMain lets pods run this binary as `file-server ADDRESS FOLDER`.
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "file-server" {
-		fmt.Println(http.ListenAndServe(os.Args[1], http.FileServer(http.Dir(os.Args[2]))))
+		http.Handle("/", http.FileServer(http.Dir(os.Args[2])))
+		http.HandleFunc("/endless", func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(w, r.Body)
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		})
+		fmt.Println(http.ListenAndServe(os.Args[1], nil))
 		os.Exit(1)
 	}
 	m.Run()
@@ -95,7 +103,8 @@ func TestCluster(t *testing.T) {
 		name string
 		run  func(space)
 	}{
-		{"a Job reaches a Service", jobReachesService}, {"failures", failures}, {"an account has no rights", accountHasNoRights},
+		{"a Job reaches a Service", jobReachesService}, {"the proxy streams", proxyStreams},
+		{"failures", failures}, {"an account has no rights", accountHasNoRights},
 		{"an InferenceService", inferenceService}, {"the API server restarts", apiServerRestarts},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(space{c, t, c.Namespace(t)}) })
@@ -152,6 +161,29 @@ spec:
         - {name: INGRESS, value: "`+s.Ingress+`"}`)
 	s.shows(jobs, `"type":"Complete"`)
 	s.shows(pods, `"message":"0 hello h100 hello h100\n"`, `"message":"1 hello h100 hello h100\n"`)
+}
+
+func proxyStreams(s space) {
+	s.add(services, `{kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}`)
+	s.add(pods, `
+kind: Pod
+metadata: {name: web, labels: {app: web}}
+spec: {containers: [{name: main, image: files, command: [file-server, "0.0.0.0:8080", .], readinessProbe: {tcpSocket: {port: 8080}}}]}`)
+	s.shows(pods, `"ready":true`)
+	proxy, err := url.Parse(s.agent.proxy)
+	must(s.t, err)
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}, Timeout: patience}
+	for target, want := range map[string]string{
+		"http://web." + s.name + ".svc.cluster.local/endless": "ping\n",
+		s.Ingress: "pods of the test cluster reach only loopback and http://NAME.NAMESPACE.svc\n",
+	} {
+		response, err := client.Post(target, "text/plain", strings.NewReader("ping\n"))
+		must(s.t, err)
+		if got, err := bufio.NewReader(response.Body).ReadString('\n'); got != want {
+			s.t.Errorf("%s begins with %q (%v), want %q", target, got, err, want)
+		}
+		response.Body.Close()
+	}
 }
 
 func failures(s space) {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -147,7 +146,7 @@ func (r *reconciler) newestPod(service *unstructured.Unstructured) (newest *unst
 	}
 	for _, pod := range r.pods.all() {
 		if pod.GetNamespace() == service.GetNamespace() && pod.GetLabels()[kserveLabel] == service.GetName() &&
-			(newest == nil || strings.Compare(order(pod), order(newest)) > 0) {
+			(newest == nil || order(pod) > order(newest)) {
 			newest = pod
 		}
 	}

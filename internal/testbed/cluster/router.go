@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"io"
 	"log"
 	"math/rand/v2"
@@ -59,14 +60,18 @@ func (r *router) serveIngress(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *router) forward(w http.ResponseWriter, request *http.Request, endpoint string, unreachable func()) {
-	if endpoint == "" {
+	// Read first: the reply's first bytes would close the body under the transport, which then drops the stream.
+	body, err := io.ReadAll(request.Body)
+	if err != nil || endpoint == "" {
 		unreachable()
 		return
 	}
-	// Otherwise the reply's first bytes close the request's body under the transport, which then drops the stream.
-	_ = http.NewResponseController(w).EnableFullDuplex()
+	request.Body = io.NopCloser(bytes.NewReader(body))
 	proxy := httputil.ReverseProxy{
-		Rewrite:   func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", endpoint },
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host = "http", endpoint
+			p.Out.Close = p.In.Close // the client may know that this server cannot keep connections
+		},
 		Transport: r.transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { unreachable() },
 	}
