@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/cards"
 	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 )
@@ -43,8 +44,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			return err
 		}
 		err := cmd.ValidateFlagGroups()
-		started = err == nil
-		return err
+		if started = err == nil; !started {
+			return err
+		}
+		return cards.Load()
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
@@ -74,6 +77,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	}
 	root.AddCommand(
 		newRunCommand(), newStressCommand(), newSweepCommand(), newQuantizeCommand(), newCacheCommand(),
+		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newRunnerCommand(),
 		newRenderCommand(), newReportCommand(), newSimCommand(), newVersionCommand(),
 	)
 	return root

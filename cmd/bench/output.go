@@ -30,11 +30,13 @@ func (o *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
 }
 
+func apiKey() string { return strings.TrimSpace(os.Getenv("OPENAI_API_KEY")) }
+
 // present shows progress while measure runs, and then whatever it measured, even if it failed.
 func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pipeline.Options) ([]*results.Run, error)) error {
 	view := console.New(cmd.ErrOrStderr())
 	runs, err := measure(pipeline.Options{
-		OutDir: o.dir, APIKey: strings.TrimSpace(os.Getenv("OPENAI_API_KEY")), Version: version(), View: view,
+		OutDir: o.dir, APIKey: apiKey(), Version: version(), View: view,
 	})
 	view.Close()
 	if len(runs) == 0 {

@@ -22,8 +22,8 @@ func newRenderCommand() *cobra.Command {
 	var prompts int
 	cmd := &cobra.Command{
 		Use:   "render SCENARIO",
-		Short: "Print a scenario's server commands or prompts, without running anything",
-		Long: `Print the command line of each run's server, or with --prompts its first requests as
+		Short: "Print a scenario's manifests, server commands or prompts, without running anything",
+		Long: `Print each run's manifests or server command, or with --prompts its first requests as
 JSON lines. It needs no network and changes nothing.
 
 A run draws a new salt for the start of each prompt, and fits lengths to its server's
@@ -66,6 +66,9 @@ tokenizer; apart from those, these are the prompts that its stress check sends.`
 func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool) error {
 	if !asPrompts {
 		line := shellWords(rendering.Command)
+		if rendering.Manifests != nil {
+			line = "---\n" + strings.TrimSpace(strings.TrimPrefix(string(rendering.Manifests), "---"))
+		}
 		if line == "" {
 			line = "# this target starts no program"
 		}

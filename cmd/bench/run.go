@@ -12,10 +12,10 @@ import (
 )
 
 type runFlags struct {
-	sets   []string
-	resume string
-	keep   bool
-	output outputFlags
+	sets        []string
+	resume      string
+	keep, force bool
+	output      outputFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -35,12 +35,16 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
 	flags.StringVar(&options.resume, "resume", "", "continue this stored run after its last finished point")
-	flags.BoolVar(&options.keep, "keep", false, "keep serving after the measurements, until Ctrl-C")
+	flags.BoolVar(&options.keep, "keep", false, "leave the service deployed; a local server serves until Ctrl-C")
+	flags.BoolVar(&options.force, "force", false, "deploy a model that seems not to fit, or on cards that cannot be found")
 	options.output.add(flags)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	if f.force {
+		f.sets = append(f.sets, "deploy.force=true")
+	}
 	scenario, err := f.load(args)
 	if err != nil {
 		return err

@@ -17,8 +17,7 @@ import (
 // json FILE PATH=VALUE... checks values in one JSON document. In a dotted path a number
 // is an index and "length" counts a list; what is absent is null.
 func jsonCommand(ts *testscript.TestScript, negated bool, args []string) {
-	var document any
-	ts.Check(json.Unmarshal([]byte(ts.ReadFile(args[0])), &document))
+	document := readJSON(ts, args[0])
 	for _, check := range args[1:] {
 		path, want, _ := strings.Cut(check, "=")
 		got := "null"
@@ -29,6 +28,11 @@ func jsonCommand(ts *testscript.TestScript, negated bool, args []string) {
 			ts.Fatalf("%s is %s", path, got)
 		}
 	}
+}
+
+func readJSON(ts *testscript.TestScript, file string) (document any) {
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile(file)), &document))
+	return document
 }
 
 func lookUp(value any, path string) any {

@@ -14,9 +14,12 @@ import (
 )
 
 // patience only bounds a test that would otherwise hang.
-const patience = time.Minute
+const patience = 2 * time.Minute
 
-type backgroundKey struct{}
+type (
+	backgroundKey  struct{}
+	environmentKey struct{}
+)
 
 type background struct {
 	cmd  *exec.Cmd
@@ -51,9 +54,7 @@ func startCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	cmd := exec.Command("bench", args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), create(args[0]+".out"), create(args[0]+".err")
-	for _, name := range []string{"PATH", "HOME", "WORK", "GORACE", "GOCOVERDIR", "HF_HUB_OFFLINE"} {
-		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
-	}
+	cmd.Env, _ = ts.Value(environmentKey{}).([]string)
 	ts.Check(cmd.Start())
 	process := &background{cmd, make(chan struct{})}
 	go func() {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,20 +36,25 @@ func TestRealServer(t *testing.T) {
 	})
 }
 
-func runScripts(t *testing.T, dir string, setup func(*testscript.Env)) {
+type scriptCommand = func(*testscript.TestScript, bool, []string)
+
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...map[string]scriptCommand) {
 	t.Helper()
+	commands := map[string]scriptCommand{
+		"exits": exitsCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
+		"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
+		"sim": simCommand, "gateway": gatewayCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
+	}
+	for _, added := range more {
+		maps.Copy(commands, added)
+	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir, RequireExplicitExec: true,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exitsCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
-			"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
-			"sim": simCommand, "gateway": gatewayCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
-		},
+		Dir: dir, RequireExplicitExec: true, Cmds: commands,
 		Setup: func(env *testscript.Env) error {
 			setup(env)
 			// The race detector otherwise sleeps for a second in every process.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			env.Values[backgroundKey{}] = map[string]*background{}
+			env.Values[backgroundKey{}], env.Values[environmentKey{}] = map[string]*background{}, slices.Clone(env.Vars)
 			return nil
 		},
 	})

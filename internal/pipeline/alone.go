@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/servebench/servebench/internal/quantize"
-	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
@@ -28,7 +27,7 @@ type Quantized struct {
 // log takes an outside quantizer's output.
 func Quantize(ctx context.Context, scenario *scenarios.Scenario, out string, log io.Writer, view View) (*Quantized, error) {
 	j := newJob(scenario, Options{View: view}, false)
-	j.alone, j.record, j.save = &alone{out, log}, new(results.Record), func() error { return nil }
+	j.alone, j.save = &alone{out, log}, func() error { return nil }
 	err := j.checkWeights()
 	if out != "" {
 		err = cmp.Or(err, quantize.CheckOut(out))

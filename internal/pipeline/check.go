@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sort"
@@ -36,12 +37,26 @@ func (j *job) check() error {
 		}
 		server.Close()
 	}
+	if isCluster(s) {
+		return j.checkCluster()
+	}
 	if deploy.NeedsWeights(s.Deploy.Target) {
 		if err := j.checkWeights(); err != nil {
 			return err
 		}
 	}
 	return j.checkDeployment(spec)
+}
+
+func (j *job) checkCluster() error {
+	if url := j.scenario.Deploy.URL; url != "" && !strings.Contains(url, "{service}") && (j.label != "" || j.usesProfiler()) {
+		return failure.Input("deploy.url needs {service}, since this command deploys several services")
+	}
+	if err := cmp.Or(j.describeCluster(), j.checkWeights()); err != nil {
+		return err
+	}
+	_, err := j.manifests(j.draftWeights())
+	return err
 }
 
 // checkDeployment names the key to lower when only the search's upper end is too much for the engine.

@@ -25,11 +25,12 @@ func (j *job) spec() (deploy.Spec, error) {
 	spec := deploy.Spec{
 		Target: s.Deploy.Target, Engine: s.Deploy.Engine, ModelPath: j.model.path, ModelName: j.repoName(),
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: s.Deploy.Env,
-		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout,
+		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout, Devices: j.devices,
 		MaxBatchSize: j.largestBatch(), BestOf: s.GenerationParams.BestOf,
 		PrefixCache: s.Workload.SharedPrefix > 0 || s.Workload.Turns > 1 || s.Workload.ReusePrompts || s.Workload.Trace != "",
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
+	spec.Card, spec.GPUCount = j.card()
 	var err error
 	if s.Deploy.Target == "sim" {
 		spec.Sim, err = j.simConfig()
@@ -96,6 +97,9 @@ func (j *job) serverCommand() ([]string, error) {
 }
 
 func (j *job) template(context.Context) error {
+	if j.cluster != nil {
+		return j.templateManifests()
+	}
 	command, err := j.serverCommand()
 	if err != nil {
 		return err
@@ -113,17 +117,32 @@ func (j *job) deploy(ctx context.Context) error {
 		j.describeServer(ctx)
 		return skip("the server is already running")
 	}
-	spec, err := j.spec()
-	if err != nil {
-		return err
-	}
 	file, err := os.OpenFile(j.path(serverLogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return fmt.Errorf("cannot open the server's log: %w", err)
 	}
 	log := j.secrets.writer(file)
 	j.onTeardown(func(context.Context) error { return errors.Join(log.flush(), file.Close()) })
-	spec.Log = log
+	if j.serverLog = log; j.cluster != nil {
+		return j.deployService(ctx, j.cluster.run.Name, log)
+	}
+	return j.deployHere(ctx)
+}
+
+func (j *job) deployHere(ctx context.Context) error {
+	// Quantizing takes every core, which would spoil the figures of a run beside it.
+	if others := j.doneWithWeights(); others != nil {
+		j.report("waiting for the other runs' weights", 0)
+		others.Wait()
+	}
+	if err := j.acquireCards(ctx); err != nil {
+		return err
+	}
+	spec, err := j.spec()
+	if err != nil {
+		return err
+	}
+	spec.Log = j.serverLog
 	j.report("waiting for the server", 0)
 	if j.deployment, err = deploy.Start(ctx, spec); err != nil {
 		return err

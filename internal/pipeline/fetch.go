@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
@@ -22,8 +23,12 @@ type model struct {
 	path string
 	// sourceID is repo@commit for a model from the Hub.
 	sourceID string
+	// sourceBytes is the size of the source's files.
+	sourceBytes int64
 	// downloadWeights is set while the source's weights are still on the Hub.
 	downloadWeights func(context.Context) error
+	// unread is set for a GGUF file that stays on the Hub.
+	unread bool
 	// ready is the source's own quantization, if it is served as it is for that reason.
 	ready string
 	// conversion is the job that turns the source into what is served, and result what came of it.
@@ -46,8 +51,11 @@ func checkModelName(name string) error {
 }
 
 func (j *job) skipWithoutWeights() error {
-	if target := j.scenario.Deploy.Target; !deploy.NeedsWeights(target) {
+	if target := j.scenario.Deploy.Target; !deploy.NeedsWeights(target) && !isCluster(j.scenario) {
 		return skip("target " + target + " needs no weights")
+	}
+	if claim := j.scenario.Deploy.Kubernetes.Volume.Claim; claim != "" {
+		return skip("the weights are on the volume " + claim)
 	}
 	return nil
 }
@@ -57,26 +65,32 @@ func (j *job) fetch(ctx context.Context) error {
 	if err := j.skipWithoutWeights(); err != nil {
 		return err
 	}
-	for _, store := range j.stores {
-		if err := store.Check(ctx); err != nil {
+	for _, step := range []func(context.Context) error{j.checkStores, j.examineModel, func(context.Context) error { return j.checkFit() }} {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	if j.model = (model{path: j.scenario.Model}); !isLocal(j.model.path) {
-		if err := j.fetchMetadata(ctx); err != nil {
-			return err
-		}
-	}
-	if err := j.planConversion(); err != nil {
-		return err
-	}
-	if _, cached := quantize.Lookup(j.model.conversion); cached {
+	if _, cached := quantize.Lookup(j.model.conversion); cached || j.weightsStayAway() {
 		return nil
 	}
 	if store, err := j.findPublished(ctx); store != nil || err != nil {
 		return err
 	}
 	return j.fetchWeights(ctx)
+}
+
+// examineModel takes only the small files.
+func (j *job) examineModel(ctx context.Context) error {
+	j.model = model{path: j.scenario.Model}
+	if isLocal(j.model.path) {
+		info, err := checkpoint.Inspect(j.model.path)
+		if j.model.sourceBytes = info.Bytes; err != nil {
+			return err
+		}
+	} else if err := j.fetchMetadata(ctx); err != nil {
+		return err
+	}
+	return j.planConversion()
 }
 
 func (j *job) fetchMetadata(ctx context.Context) error {
@@ -93,12 +107,15 @@ func (j *job) fetchMetadata(ctx context.Context) error {
 	if snapshot.Stale {
 		j.note("The Hub could not be reached, so the cached commit %s was used. Set revision to pin it.", snapshot.Commit)
 	}
-	j.record.ModelRevision = snapshot.Commit
+	j.record.ModelRevision, j.model.sourceBytes = snapshot.Commit, snapshot.Size()
 	j.model.path, j.model.sourceID = cmp.Or(snapshot.GGUF, snapshot.Dir), snapshot.Repo+"@"+snapshot.Commit
 	j.model.downloadWeights = func(ctx context.Context) error { return snapshot.Fetch(ctx, j.byteProgress()) }
 	if snapshot.GGUF != "" {
 		// One commit holds several models, and each file's type is known only from the file.
 		j.model.sourceID += "/" + filepath.Base(snapshot.GGUF)
+		if j.model.unread = j.metadataOnly || j.cluster != nil && !j.stagesWeights(); j.model.unread {
+			return nil
+		}
 		return j.fetchWeights(ctx)
 	}
 	return snapshot.FetchMetadata(ctx)
@@ -113,6 +130,13 @@ func (j *job) fetchWeights(ctx context.Context) error {
 
 // describeModel reads the served weights, since the source's may never have been downloaded.
 func (j *job) describeModel() error {
+	if j.weightsStayAway() {
+		config, _ := checkpoint.ReadConfig(j.model.path)
+		text, _ := checkpoint.ReadFile(filepath.Join(j.model.path, "config.json"))
+		model, _ := gpu.ParseModel(text)
+		j.record.ModelArchitecture, j.record.ModelNumParameters = config.Architecture, model.Parameters()
+		return nil
+	}
 	info, err := checkpoint.Inspect(j.model.path)
 	if err != nil {
 		return err

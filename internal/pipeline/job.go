@@ -4,19 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/monitor"
 	"github.com/servebench/servebench/internal/publish"
 	"github.com/servebench/servebench/internal/workload"
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -50,12 +54,27 @@ type job struct {
 	model      model
 	stores     []publish.Store
 	deployment deploy.Deployment
+	serverLog  io.Writer
 	server     *server
+	// serviceURL is where the load goes on a cluster, and pod what serves it.
+	serviceURL, pod string
+	cluster         *cluster
+	// pool is set where the job takes cards of this machine, and devices are their UUIDs.
+	pool    *deploy.CardPool
+	devices []string
+	// weightsMade is shared by the jobs that measure side by side on this machine.
+	weightsMade *sync.WaitGroup
+	monitor     *monitor.Monitor
+	// drive, if set, spreads the load over several workers.
+	drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
+	// metadataOnly forbids the download of weights.
+	metadataOnly bool
 }
 
 func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
-	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN")))
+	j.record = new(results.Record)
+	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
 	if labelled {
 		setup := setupOf(cell)
 		j.label = strings.TrimSpace(setup.GPU + " " + setup.Variant)
@@ -71,10 +90,7 @@ func (j *job) create(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := j.attach(ctx); err != nil {
-		return err
-	}
-	run, err := results.Create(j.options.OutDir, j.newRecord())
+	run, err := j.createFolder(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,6 +108,19 @@ func (j *job) create(ctx context.Context) error {
 	return nil
 }
 
+func (j *job) createFolder(ctx context.Context) (*results.Run, error) {
+	if k := j.scenario.Deploy.Kubernetes; j.cluster != nil {
+		if err := j.connectCluster(k.Context, k.Namespace); err != nil {
+			return nil, err
+		}
+		return j.createAndClaim(ctx)
+	}
+	if err := j.attach(ctx); err != nil {
+		return nil, err
+	}
+	return results.Create(j.options.OutDir, j.newRecord())
+}
+
 func (j *job) adopt(run *results.Run) (err error) {
 	j.run, j.record, j.save = run, &run.Record, j.saveRecord
 	j.unlock, err = lockRun(run.Dir)
@@ -101,20 +130,28 @@ func (j *job) adopt(run *results.Run) (err error) {
 func (j *job) path(name string) string { return filepath.Join(j.run.Dir, name) }
 
 func (j *job) stages() []stage {
-	return []stage{
+	var stages []stage
+	if j.cluster != nil {
+		stages = append(stages, stage{"preflight", j.preflight})
+	}
+	return append(stages, []stage{
 		{"fetch", j.fetch},
 		{"quantize", j.quantize},
 		{"publish", j.publish},
 		{"template", j.template},
 		{"deploy", j.deploy},
 		{"stress", j.watchingServer(j.stress)},
-		{"profile", j.watchingServer(j.profile)},
+		{"profile", j.onProfiler(j.watchingServer(j.profile))},
 		{"score", func(context.Context) error { return skip("the scenario names no judge") }},
-	}
+	}...)
 }
 
 func (j *job) execute(ctx context.Context) error {
 	defer j.unlock()
+	defer j.doneWithWeights()
+	if j.cluster != nil {
+		j.onTeardown(func(cleanup context.Context) error { return j.leaveCluster(cleanup, ctx.Err() != nil) })
+	}
 	log, err := os.OpenFile(j.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return fmt.Errorf("cannot open the run's log: %w", err)
@@ -125,7 +162,7 @@ func (j *job) execute(ctx context.Context) error {
 	j.log.Info("run "+j.run.Dir, "submission_id", j.record.SubmissionID)
 
 	err = j.runAll(ctx, j.stages())
-	if err == nil && j.options.Keep {
+	if err == nil && j.options.Keep && j.cluster == nil {
 		err = j.keep(ctx)
 	}
 	if j.server != nil {
@@ -143,6 +180,14 @@ func (j *job) execute(ctx context.Context) error {
 	return err
 }
 
+// doneWithWeights may be called again.
+func (j *job) doneWithWeights() (others *sync.WaitGroup) {
+	if others, j.weightsMade = j.weightsMade, nil; others != nil {
+		others.Done()
+	}
+	return others
+}
+
 func (j *job) conclude(err, teardownErr error) {
 	record := j.record
 	if err == nil {
@@ -152,7 +197,7 @@ func (j *job) conclude(err, teardownErr error) {
 	switch {
 	case record.Status == results.Pending:
 		record.Status = results.Failed
-	case record.Status == results.Deployed && j.scenario.Deploy.Target != "attach" && teardownErr == nil:
+	case record.Status == results.Deployed && j.scenario.Deploy.Target != "attach" && teardownErr == nil && (j.cluster == nil || !record.Deployment.Kept):
 		record.Status = results.TornDown
 	}
 }

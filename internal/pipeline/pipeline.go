@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/servebench/servebench/gpu/telemetry"
+	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -33,7 +35,7 @@ type Options struct {
 	OutDir string
 	// APIKey is for an attached server; a server of our own never gets it.
 	APIKey string
-	// Keep leaves a server of ours running after the measurements, until the context ends.
+	// Keep leaves a service deployed on its cluster, or a local server running until the context ends.
 	Keep    bool
 	Version string
 	View    View
@@ -46,24 +48,39 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 	if err != nil {
 		return nil, err
 	}
-	jobs := make([]*job, len(cells))
+	jobs, pool := make([]*job, len(cells)), deploy.NewCardPool(telemetry.Devices)
 	for i, cell := range cells {
 		jobs[i] = newJob(cell, options, len(cells) > 1)
 		if err := jobs[i].check(); err != nil {
 			return nil, err
 		}
 	}
-	// Simulators do not compete for anything; real servers on one machine do.
-	parallel := !slices.ContainsFunc(cells, func(cell *scenarios.Scenario) bool { return cell.Deploy.Target != "sim" })
-	if options.Keep && !parallel && len(jobs) > 1 {
+	errs := make([]error, len(jobs))
+	// Servers on this machine compete unless each has cards of its own.
+	parallel, local := true, 0
+	for i, job := range jobs {
+		errs[i] = job.labelled(job.checkCards(pool))
+		if target := job.scenario.Deploy.Target; errs[i] == nil && (target == "local" || target == "attach") {
+			parallel, local = parallel && job.pool != nil, local+1
+		}
+	}
+	if options.Keep && local > 1 {
 		return nil, failure.Input("--keep needs a single run, since a kept server would slow the next one; pick one with --set")
 	}
+	weightsMade := new(sync.WaitGroup)
+	weightsMade.Add(1)
 	var runs []*results.Run
-	errs := make([]error, len(jobs))
 	var running sync.WaitGroup
 	for i, job := range jobs {
-		if errs[i] = job.labelled(job.create(ctx)); errs[i] != nil {
+		if errs[i] == nil {
+			errs[i] = job.labelled(job.create(ctx))
+		}
+		if errs[i] != nil {
 			continue
+		}
+		if parallel && job.pool != nil {
+			job.weightsMade = weightsMade
+			weightsMade.Add(1)
 		}
 		runs = append(runs, job.run)
 		running.Go(func() { errs[i] = job.labelled(job.execute(ctx)) })
@@ -71,6 +88,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 			running.Wait()
 		}
 	}
+	weightsMade.Done()
 	running.Wait()
 	return runs, combine(ctx, errs)
 }

@@ -15,6 +15,10 @@ func (j *job) profile(ctx context.Context) error {
 	if settings.Skip {
 		return skip("no sweep was asked for")
 	}
+	if !j.loadsFromHere() {
+		return j.measureInJob(ctx, "profile")
+	}
+	defer j.startMonitor(ctx)()
 	expected, err := j.probe(ctx)
 	if err != nil {
 		return err
@@ -23,6 +27,7 @@ func (j *job) profile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	subject.Drive = j.drive
 	sweep := profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
@@ -67,6 +72,9 @@ func (j *job) probe(ctx context.Context) (duration time.Duration, err error) {
 }
 
 func (j *job) savePoint(all []results.Point, latest results.Point) error {
+	for i := range all {
+		j.monitor.Describe(&all[i])
+	}
 	if latest.Rate > 0 {
 		j.record.Rates = all
 	} else {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,7 +18,9 @@ import (
 // openStores uses no network.
 func (j *job) openStores() error {
 	settings := j.scenario.Publish
-	j.stores = nil
+	if j.stores = nil; j.cluster != nil && j.stagesWeights() {
+		settings.S3 = cmp.Or(settings.S3, j.scenario.Deploy.Kubernetes.Bucket)
+	}
 	if settings.S3 != "" {
 		bucket, err := publish.S3(settings.S3, j.log)
 		if err != nil {
@@ -37,9 +40,44 @@ func (j *job) openStores() error {
 
 // published names the run's weights in a store.
 func (j *job) published() (publish.Model, error) {
-	repo, _ := hub.SplitRepo(j.repoName())
 	key, err := j.model.conversion.Key()
-	return publish.Model{Name: strings.TrimSuffix(path.Base(repo), ".gguf"), Mode: j.model.conversion.Mode, Key: key}, err
+	return publish.Model{Name: j.publishedName(), Mode: j.model.conversion.Mode, Key: key}, err
+}
+
+func (j *job) publishedName() string {
+	repo, _ := hub.SplitRepo(j.repoName())
+	return strings.TrimSuffix(path.Base(repo), ".gguf")
+}
+
+// checkStores leaves a cluster's to its preflight.
+func (j *job) checkStores(ctx context.Context) error {
+	for _, store := range j.stores {
+		if j.cluster == nil {
+			if err := store.Check(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// storesFor leaves out the Hub where nothing was quantized.
+func (j *job) storesFor(model publish.Model) []publish.Store {
+	return slices.DeleteFunc(slices.Clone(j.stores), func(store publish.Store) bool {
+		_, isBucket := store.(*publish.Bucket)
+		return !isBucket && model.Mode == "none"
+	})
+}
+
+func (j *job) storesWithout(ctx context.Context, model publish.Model) (missing []publish.Store, err error) {
+	for _, store := range j.storesFor(model) {
+		if found, err := store.Find(ctx, model); err != nil {
+			return nil, err
+		} else if !found {
+			missing = append(missing, store)
+		}
+	}
+	return missing, nil
 }
 
 // findPublished returns the first store that has the conversion's result, or nil.
@@ -76,26 +114,25 @@ func (j *job) publish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var places []string
-	uploaded := false
-	for _, store := range j.stores {
-		if _, isBucket := store.(*publish.Bucket); !isBucket && model.Mode == "none" {
-			continue
+	missing, err := j.storesWithout(ctx, model)
+	for _, store := range missing {
+		if err == nil {
+			err = store.Upload(ctx, model, j.byteProgress())
 		}
-		found, err := store.Find(ctx, model)
-		if err == nil && !found {
-			uploaded, err = true, store.Upload(ctx, model, j.byteProgress())
-		}
-		if err != nil {
-			return err
-		}
-		places = append(places, store.Location(model))
-		j.record.Weights.Published = places
 	}
-	switch {
+	if err != nil {
+		return err
+	}
+	var places []string
+	for _, store := range j.storesFor(model) {
+		places = append(places, store.Location(model))
+	}
+	switch j.record.Weights.Published = places; {
 	case len(places) == 0:
 		return errNothingToPublish
-	case !uploaded:
+	case j.cluster != nil && j.cluster.publishedByJob:
+		return skip("the Job has published to " + strings.Join(places, " and "))
+	case len(missing) == 0:
 		return skip("the weights are already in " + strings.Join(places, " and "))
 	}
 	j.log.Info("publish: " + strings.Join(places, " and "))
@@ -106,12 +143,15 @@ var errNothingToPublish error = skip("nothing was quantized, and the Hub takes n
 
 func (j *job) publishable() (publish.Model, error) {
 	switch settings := j.scenario.Publish; {
-	case settings.S3 == "" && settings.Hub == "":
+	case len(j.stores) == 0 && settings.Hub == "":
 		return publish.Model{}, skip("the scenario names no destination")
 	case len(j.stores) == 0:
 		return publish.Model{}, errNothingToPublish
 	}
 	model, err := j.published()
+	if j.weightsStayAway() {
+		return model, err
+	}
 	if result := j.model.result; model.Mode != "none" {
 		model.Dir, model.Files = result.Dir, append(slices.Sorted(maps.Keys(result.Receipt.Files)), quantize.ReceiptName)
 		return model, err

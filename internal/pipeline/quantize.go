@@ -32,9 +32,8 @@ func (j *job) checkWeights() error {
 	return cmp.Or(checkModelName(j.scenario.Model), j.openStores())
 }
 
-// planConversion needs only the small files, so a hopeless model costs no download.
-func (j *job) planConversion() error {
-	settings, engine := j.scenario.Quantize, j.scenario.Deploy.Engine
+func (j *job) conversion() quantize.Job {
+	settings := j.scenario.Quantize
 	conversion := quantize.Job{Source: j.model.path, SourceID: j.model.sourceID, Mode: settings.Mode, Dir: j.workDir}
 	// Variants often share these while they differ in mode.
 	if quantize.FormatOf(settings.Mode) == quantize.CompressedTensors || j.alone != nil {
@@ -43,7 +42,16 @@ func (j *job) planConversion() error {
 	if settings.Mode == "command" || j.alone != nil {
 		conversion.Command = settings.Command
 	}
-	ready, isGGUF, err := readyAs(j.model.path, settings.Mode)
+	return conversion
+}
+
+// planConversion needs only the small files, so a hopeless model costs no download.
+func (j *job) planConversion() error {
+	conversion, engine := j.conversion(), j.scenario.Deploy.Engine
+	if j.model.conversion = conversion; j.model.unread {
+		return nil
+	}
+	ready, isGGUF, err := readyAs(j.model.path, conversion.Mode)
 	if err != nil {
 		return err
 	}
@@ -82,20 +90,24 @@ func (j *job) quantize(ctx context.Context) (err error) {
 	if err := j.skipWithoutWeights(); err != nil {
 		return err
 	}
-	from, err := j.convert(ctx)
-	if err != nil {
-		return err
+	from := ""
+	if !j.weightsStayAway() {
+		if from, err = j.convert(ctx); err != nil {
+			return err
+		}
+		j.model.path = j.model.result.Path
 	}
-	j.model.path = j.model.result.Path
 	if err := cmp.Or(j.describeModel(), j.recordWeights()); err != nil {
 		return err
 	}
 	mode, ready, receipt := j.scenario.Quantize.Mode, j.model.ready, j.model.result.Receipt
+	if j.record.Setup.Quantization = cmp.Or(ready, mode); ready != "" && mode != "none" && !strings.EqualFold(mode, ready) {
+		j.note("The model is already %s and was served as it is, not as %s. Set quantize.mode to none, or name its source.", ready, mode)
+	}
 	switch {
+	case j.convertsInJob():
+		return j.quantizeInJob(ctx)
 	case ready != "":
-		if j.record.Setup.Quantization = ready; mode != "none" && !strings.EqualFold(mode, ready) {
-			j.note("The model is already %s and was served as it is, not as %s. Set quantize.mode to none, or name its source.", ready, mode)
-		}
 		return skip("the model is already " + ready)
 	case mode == "none":
 		return skip("quantize.mode is none")

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/machine"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -67,6 +68,9 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 	}
 	if len(s.Deploy.GPUs) > 0 {
 		setup.GPU, setup.HourlyPrice = s.Deploy.GPUs[0].Card, s.Deploy.GPUs[0].HourlyPrice
+		if card, _ := gpu.Lookup(setup.GPU); setup.HourlyPrice == nil && card.HourlyPrice > 0 {
+			setup.HourlyPrice = &card.HourlyPrice
+		}
 	}
 	return setup
 }

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
@@ -15,9 +17,11 @@ type Rendering struct {
 	// Label is empty when the scenario has a single run.
 	Label string
 	// Command is nil for a target that starts no program.
-	Command  []string
-	Requests []loadgen.Request
-	Notes    []string
+	Command []string
+	// Manifests are set in its place for a cluster.
+	Manifests []byte
+	Requests  []loadgen.Request
+	Notes     []string
 }
 
 // Render gives each run's command line, or if asked its first requests. It uses no network.
@@ -36,6 +40,13 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 		case requests > 0:
 			rendering.Requests, err = j.firstRequests(ctx, requests)
 			rendering.Notes = j.workload.Notes()
+		case isCluster(cell):
+			j.model.conversion = j.conversion()
+			if err = cmp.Or(j.describeCluster(), j.openStores()); err == nil {
+				j.cluster.run.UID = "uid"
+				j.cluster.name(results.SubmissionID(j.repoName(), len(renderings)+1))
+				rendering.Manifests, err = j.manifests(j.draftWeights())
+			}
 		default:
 			j.model.path = "{model}"
 			rendering.Command, err = j.serverCommand()

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/servebench/servebench/gpu/telemetry"
+	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -36,7 +39,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.log.Info("the run is already complete")
 		return run, nil
 	}
-	if err := j.check(); err != nil {
+	if err := cmp.Or(j.check(), j.checkCards(deploy.NewCardPool(telemetry.Devices))); err != nil {
 		return nil, j.labelled(err)
 	}
 	if j.workloadHash(run.Record.Workload) != run.Record.Environment.WorkloadHash {
@@ -47,6 +50,12 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	}
 	if err := j.adopt(run); err != nil {
 		return nil, err
+	}
+	if j.cluster != nil {
+		if err := j.reclaim(ctx); err != nil {
+			j.unlock()
+			return nil, j.labelled(err)
+		}
 	}
 	record := &run.Record
 	record.Status, record.Outcome, record.Stages = results.Pending, "", nil

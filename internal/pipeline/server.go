@@ -29,6 +29,7 @@ type server struct {
 	// simulated is set if any replica is the simulator.
 	simulated bool
 	models    []loadgen.Model
+	listErr   error
 	// model is the entry of the one under test; only its ID is set if the server does not list it.
 	model loadgen.Model
 }
@@ -116,7 +117,7 @@ func (j *job) connect(ctx context.Context, urls []string, key string) (err error
 		}
 		s.simulated = s.simulated || slices.ContainsFunc(models, func(m loadgen.Model) bool { return m.Simulated != nil })
 		if i == 0 {
-			s.models = models
+			s.models, s.listErr = models, listErr
 			if err := j.chooseModel(listErr); err != nil {
 				return err
 			}

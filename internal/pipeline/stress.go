@@ -20,6 +20,9 @@ func (j *job) stress(ctx context.Context) error {
 		j.record.Status = results.Deployed
 		return skip("it passed before the run was resumed")
 	}
+	if !j.loadsFromHere() {
+		return j.measureInJob(ctx, "stress")
+	}
 	check := profiles.Stress{
 		Requests: settings.Requests, Timeout: settings.Timeout, Attempts: settings.Attempts, RetryDelay: settings.RetryDelay,
 		MaxFailures: settings.MaxFailures, Concurrency: settings.Concurrency,

@@ -12,7 +12,8 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
-func ggufName(mode string) string { return "model-" + mode + ".gguf" }
+// GGUFName is the file that a GGUF mode writes.
+func GGUFName(mode string) string { return "model-" + mode + ".gguf" }
 
 func ggufMode(matrices encoding) mode {
 	return mode{name: matrices.name, version: 1, format: GGUF, prepare: func(job Job) (converter, error) {
@@ -21,7 +22,7 @@ func ggufMode(matrices encoding) mode {
 		}
 		conversion, err := prepareGGUF(job, matrices)
 		return func(ctx context.Context, dir string, _ *Receipt) error {
-			return conversion.write(ctx, filepath.Join(dir, ggufName(matrices.name)), false)
+			return conversion.write(ctx, filepath.Join(dir, GGUFName(matrices.name)), false)
 		}, err
 	}}
 }

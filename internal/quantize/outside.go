@@ -25,6 +25,11 @@ func llamaQuantizeModes() (modes []mode) {
 	return modes
 }
 
+// NeedsProgram reports whether a mode runs something other than bench.
+func NeedsProgram(mode string) bool {
+	return mode == modeCommand || slices.Contains(strings.Fields(llamaQuantizeTypes), mode)
+}
+
 // IsFullPrecision reports whether a GGUF file of that type can still be quantized.
 func IsFullPrecision(quantization string) bool {
 	return slices.Contains([]string{"", "f16", "bf16", "f32"}, quantization)
@@ -37,7 +42,7 @@ func prepareLlamaQuantize(job Job) (converter, error) {
 		return nil, err
 	}
 	quantizeFile := func(ctx context.Context, dir, input string) error {
-		return job.run(ctx, program, input, filepath.Join(dir, ggufName(job.Mode)), strings.ToUpper(job.Mode))
+		return job.run(ctx, program, input, filepath.Join(dir, GGUFName(job.Mode)), strings.ToUpper(job.Mode))
 	}
 	if gguf, _ := checkpoint.FindGGUF(job.Source); gguf != "" {
 		info, err := checkpoint.Inspect(gguf)

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/pipeline"
+)
+
+func newPlanCommand() *cobra.Command {
+	var sets []string
+	var asJSON, keep bool
+	cmd := &cobra.Command{
+		Use:   "plan SCENARIO",
+		Short: "Check that a scenario can run, and that its model fits each GPU",
+		Long: `Make every check that a run makes before it starts, and estimate from the model's
+configuration whether it fits each card. It downloads no weights and deploys nothing.`,
+		Example: `  bench plan mistral-24b --set deploy.kubernetes.bucket=s3://models/bench`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			scenario, err := loadScenario(args[0], sets)
+			if err != nil {
+				return err
+			}
+			view := console.New(cmd.ErrOrStderr())
+			plans, err := pipeline.Plan(cmd.Context(), scenario, pipeline.Options{Keep: keep, APIKey: apiKey(), View: view})
+			if view.Close(); asJSON && plans != nil {
+				return cmp.Or(err, printJSON(cmd.OutOrStdout(), plans))
+			}
+			return cmp.Or(err, printPlans(cmd.OutOrStdout(), plans))
+		},
+	}
+	cmd.Flags().StringArrayVar(&sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
+	cmd.Flags().BoolVar(&keep, "keep", false, "check for a run with --keep, which needs a second service")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array in place of the table")
+	return cmd
+}
+
+func printPlans(out io.Writer, plans []pipeline.Planned) error {
+	var rows [][]string
+	var findings []string
+	runsWith := map[string][]string{}
+	for _, plan := range plans {
+		label := cmp.Or(plan.Label, "the run")
+		row := []string{label, plan.Mode, "-", "-", "-", "-", "-", "yes"}
+		if plan.Fits != nil {
+			size := func(bytes *int64) string { return humanize.IBytes(uint64(*bytes)) }
+			copy(row[2:], []string{size(plan.WeightBytes), size(plan.KVBytesPerRequest), size(plan.UsableBytes), yesNo(*plan.Fits), fmt.Sprint(*plan.LargestBatch)})
+		}
+		row[7] = yesNo(len(plan.Problems) == 0)
+		rows = append(rows, row)
+		for i, text := range append(plan.Problems, plan.Warnings...) {
+			finding := map[bool]string{true: "problem", false: "warning"}[i < len(plan.Problems)] + "%s: " + text
+			if runsWith[finding] = append(runsWith[finding], label); len(runsWith[finding]) == 1 {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	err := console.Table(out, []string{"Run", "Mode", "Weights", "KV a request", "Usable", "Fits", "Largest batch", "Can start"}, rows)
+	for _, finding := range findings {
+		where := ""
+		if len(runsWith[finding]) < len(plans) {
+			where = " (" + strings.Join(runsWith[finding], ", ") + ")"
+		}
+		fmt.Fprintln(out, console.Plain(strings.Replace(finding, "%s", where, 1)))
+	}
+	return err
+}
+
+func yesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}

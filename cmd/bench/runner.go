@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/pipeline"
+)
+
+// newRunnerCommand is what bench runs in its own pods. It is no part of the stable command line.
+func newRunnerCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "runner", Hidden: true}
+	cmd.AddCommand(&cobra.Command{
+		Use: "load", Short: "Run the stage that this pod was ordered to", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			view := console.New(cmd.ErrOrStderr())
+			defer view.Close()
+			return pipeline.Work(cmd.Context(), version(), view)
+		},
+	}, &cobra.Command{
+		Use: "fetch SOURCE DIR", Short: "Fill a pod's volume with weights", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			view := console.New(cmd.ErrOrStderr())
+			defer view.Close()
+			return pipeline.FetchInto(cmd.Context(), args[0], args[1], view)
+		},
+	})
+	return cmd
+}

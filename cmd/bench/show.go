@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/results"
+)
+
+func newShowCommand() *cobra.Command {
+	var dir string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "show RUN",
+		Short:   "Print a stored run's status, stages and figures",
+		Example: `  bench show runs/my-model_v2`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			run, err := openRun(dir, args[0])
+			if err != nil {
+				return err
+			}
+			out, record := cmd.OutOrStdout(), &run.Record
+			if asJSON {
+				return printJSON(out, record)
+			}
+			printWarnings(cmd.ErrOrStderr(), []*results.Run{run})
+			fmt.Fprintln(out, console.Plain(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
+			if d := record.Deployment; d != nil && !d.Removed {
+				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Service %s in namespace %s of %s: %s", d.Service, d.Namespace, cmp.Or(d.Context, "its cluster"), d.URL)))
+			}
+			var rows [][]string
+			for _, stage := range record.Stages {
+				seconds := "-"
+				if stage.Seconds != nil {
+					seconds = fmt.Sprintf("%.1f", *stage.Seconds)
+				}
+				rows = append(rows, []string{stage.Name, string(stage.Status), seconds, stage.Reason})
+			}
+			fmt.Fprintln(out)
+			err = console.Table(out, []string{"Stage", "Status", "Seconds", "Reason"}, rows)
+			fmt.Fprintln(out)
+			return cmp.Or(err, report.Text(out, run))
+		},
+	}
+	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder in which to look for an id")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the record")
+	return cmd
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/results"
+)
+
+// storeFlags are shared by the commands that look for runs and deployments.
+type storeFlags struct {
+	dir, context, namespace string
+	cluster                 bool
+}
+
+func (f *storeFlags) add(flags *pflag.FlagSet) {
+	flags.Var(newFolder(&f.dir, "runs"), "out", "folder that holds the runs")
+	flags.BoolVar(&f.cluster, "cluster", false, "also ask the current context's namespace, even if no stored run used it")
+	flags.StringVar(&f.context, "context", "", "also ask this kubeconfig context")
+	flags.StringVar(&f.namespace, "namespace", "", "also ask this namespace")
+}
+
+// openRun also takes the id of a run in the folder.
+func openRun(dir, name string) (*results.Run, error) {
+	if _, err := os.Stat(name); err != nil && filepath.IsLocal(name) {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			name = filepath.Join(dir, name)
+		}
+	}
+	run, err := results.Open(name)
+	if err != nil {
+		return nil, failure.Input("%w", err)
+	}
+	return run, nil
+}
+
+// storedRuns returns the folder's runs, oldest first, and warns of damaged ones.
+func storedRuns(cmd *cobra.Command, dir string) ([]*results.Run, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, failure.Input("cannot list the runs: %w", err)
+	}
+	var runs []*results.Run
+	for _, entry := range entries {
+		if run, err := results.Open(filepath.Join(dir, entry.Name(), "record.json")); err == nil {
+			runs = append(runs, run)
+		} else if entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+			warn(cmd, err.Error())
+		}
+	}
+	slices.SortStableFunc(runs, func(a, b *results.Run) int { return a.Record.Timestamp.Compare(b.Record.Timestamp) })
+	return runs, nil
+}
+
+// live is a deployment that a cluster has now.
+type live struct {
+	kube.Live
+	cluster *kube.Cluster
+}
+
+// findLive asks the clusters that the runs may have left something in, and the one that the flags name.
+func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
+	var places [][2]string
+	if f.cluster || f.context != "" || f.namespace != "" {
+		places = append(places, [2]string{f.context, f.namespace})
+	}
+	for _, run := range runs {
+		if d := run.Record.Deployment; d != nil && !d.Removed && !slices.Contains(places, [2]string{d.Context, d.Namespace}) {
+			places = append(places, [2]string{d.Context, d.Namespace})
+		}
+	}
+	for _, place := range places {
+		cluster, askErr := kube.Connect(place[0], place[1], warnings(cmd))
+		var deployments []kube.Live
+		if askErr == nil {
+			deployments, askErr = cluster.List(cmd.Context())
+		}
+		for _, deployment := range deployments {
+			if !slices.ContainsFunc(found, func(other live) bool { return other.UID == deployment.UID }) {
+				found = append(found, live{deployment, cluster})
+			}
+		}
+		err = errors.Join(err, askErr)
+	}
+	return found, err
+}
+
+func warn(cmd *cobra.Command, text string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
+}
+
+// warnings is a log for work that shows no progress.
+func warnings(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/results"
+)
+
+func newTeardownCommand() *cobra.Command {
+	var store storeFlags
+	var expired bool
+	cmd := &cobra.Command{
+		Use:   "teardown [RUN...]",
+		Short: "Remove a run's deployment, or the leftovers of killed runs",
+		Long: `Remove what runs have left on a cluster. Only objects that bench labelled are deleted,
+and it is safe to repeat. Without its folder, a run is named by its id and --namespace.`,
+		Example: `  bench teardown runs/my-model_v2
+  bench teardown --expired --namespace perf`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 && !expired {
+				return failure.Input("name a run, or give --expired; bench list shows what is deployed")
+			}
+			var errs []error
+			for _, name := range names {
+				errs = append(errs, store.teardownNamed(cmd, name))
+			}
+			if expired {
+				errs = append(errs, store.teardownLive(cmd, func(l live) bool { return l.state() == "expired" }))
+			}
+			return errors.Join(errs...)
+		},
+	}
+	store.add(cmd.Flags())
+	cmd.Flags().BoolVar(&expired, "expired", false, "remove the deployments whose run has stopped renewing them")
+	return cmd
+}
+
+func (f *storeFlags) teardownNamed(cmd *cobra.Command, name string) error {
+	run, err := openRun(f.dir, name)
+	if err == nil {
+		return teardownRun(cmd, run)
+	}
+	if !f.cluster && f.context == "" && f.namespace == "" {
+		return err
+	}
+	return f.teardownLive(cmd, func(l live) bool { return l.SubmissionID == name || l.Name == name })
+}
+
+func teardownRun(cmd *cobra.Command, run *results.Run) error {
+	removed, err := pipeline.Teardown(cmd.Context(), run, warnings(cmd))
+	if err == nil || len(removed) > 0 {
+		printRemoved(cmd, run.Record.SubmissionID, removed)
+	}
+	return err
+}
+
+func (f *storeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) error {
+	runs, err := storedRuns(cmd, f.dir)
+	if err != nil {
+		return err
+	}
+	// With no stored run to go by, the current context is the place to look.
+	f.cluster = f.cluster || !slices.ContainsFunc(runs, func(run *results.Run) bool { return run.Record.Deployment != nil })
+	deployments, err := f.findLive(cmd, runs)
+	if deployments = slices.DeleteFunc(deployments, func(l live) bool { return !wanted(l) }); len(deployments) == 0 && err == nil {
+		fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
+	}
+	for _, deployment := range deployments {
+		i := slices.IndexFunc(runs, func(run *results.Run) bool {
+			return run.Record.Deployment != nil && run.Record.Deployment.UID == deployment.UID
+		})
+		if i >= 0 {
+			err = errors.Join(err, teardownRun(cmd, runs[i]))
+			continue
+		}
+		removed, removeErr := deployment.cluster.Teardown(cmd.Context(), deployment.UID)
+		printRemoved(cmd, deployment.SubmissionID, removed)
+		err = errors.Join(err, removeErr)
+	}
+	return err
+}
+
+func printRemoved(cmd *cobra.Command, id string, removed []string) {
+	fmt.Fprintln(cmd.OutOrStdout(), console.Plain(id+": removed "+cmp.Or(strings.Join(removed, ", "), "nothing, since nothing is left")))
+}

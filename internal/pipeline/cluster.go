@@ -1,0 +1,208 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/hub"
+	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// maxVersionsTaken bounds the search for a service name that no other run in the namespace has.
+const maxVersionsTaken = 200
+
+// cluster is a job's place on Kubernetes.
+type cluster struct {
+	*kube.Cluster
+	// bucket carries the runner, the Jobs' files and staged weights; nil if the scenario has none.
+	bucket  *publish.Bucket
+	run     kube.Run
+	claim   *kube.Claim
+	service *kube.Service
+	// weights is set once they are where the pods can get them.
+	weights     kube.Weights
+	runnerReady bool
+	// publishedByJob says that a Job has quantized and published the model.
+	publishedByJob bool
+}
+
+func isCluster(s *scenarios.Scenario) bool {
+	return s.Deploy.Target == "kserve" || s.Deploy.Target == "kubernetes"
+}
+
+// describeCluster needs neither a kubeconfig nor the network.
+func (j *job) describeCluster() (err error) {
+	k := j.scenario.Deploy.Kubernetes
+	c := &cluster{run: kube.Run{
+		UID: strings.ToLower(rand.Text()), Model: j.repoName(), Developer: developerName(), Namespace: k.Namespace,
+		ServiceAccount: k.ServiceAccount, PullSecrets: k.PullSecrets, Secrets: k.Secrets, Tolerations: k.Tolerations,
+		Env: map[string]string{}, Runner: kube.Runner{Image: k.RunnerImage},
+	}}
+	j.cluster = c
+	c.name(results.SubmissionID(j.repoName(), 1))
+	if address := cmp.Or(k.Bucket, j.scenario.Publish.S3); address != "" {
+		if c.bucket, err = publish.S3(address, j.log); err != nil {
+			return err
+		}
+		c.run.Env["AWS_ENDPOINT_URL"], c.run.Env["AWS_REGION"] = cmp.Or(k.S3Endpoint, c.bucket.Client.Endpoint), c.bucket.Client.Region
+	}
+	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
+	for name, value := range c.run.Env {
+		if value == "" {
+			delete(c.run.Env, name)
+		}
+	}
+	return nil
+}
+
+func (c *cluster) name(submissionID string) {
+	c.run.SubmissionID, c.run.Name = submissionID, kube.ServiceName(submissionID, c.run.Namespace)
+}
+
+// connectCluster reads the kubeconfig, and the credentials that the user lends.
+func (j *job) connectCluster(context, namespace string) (err error) {
+	c := j.cluster
+	if c.Cluster, err = kube.Connect(context, namespace, j.log); err != nil {
+		return err
+	}
+	if c.run.Namespace = c.Namespace; !j.scenario.Deploy.Kubernetes.ForwardCredentials {
+		return nil
+	}
+	c.run.Credentials = map[string]string{}
+	if c.bucket != nil {
+		if c.run.Credentials, err = c.bucket.Client.Keys(); err != nil {
+			return err
+		}
+	}
+	client, err := hub.FromEnvironment()
+	if err == nil && client.Token() != "" {
+		c.run.Credentials["HF_TOKEN"] = client.Token()
+	}
+	return err
+}
+
+// loadsFromHere is false where only a port-forward could reach the service, which would distort the figures.
+func (j *job) loadsFromHere() bool {
+	c := j.cluster
+	return c == nil || j.scenario.Deploy.Kubernetes.Workers <= 1 && (j.scenario.Deploy.URL != "" || c.Cluster != nil && c.Inside)
+}
+
+func (j *job) loadsInJobs() bool {
+	return !j.loadsFromHere() && (!j.scenario.Stress.Skip || !j.scenario.Sweep.Skip)
+}
+
+// preflight reports everything that is missing at once.
+func (j *job) preflight(ctx context.Context) error {
+	c, s := j.cluster, j.scenario
+	weights, problems := j.plannedWeights(ctx)
+	server, err := j.podServer(c.run.Name, weights)
+	if err != nil {
+		return err
+	}
+	needs := kube.Needs{Tasks: j.loadsInJobs() || j.convertsInJob(), Workers: max(s.Deploy.Kubernetes.Workers, 1), Servers: 1}
+	if needs.S3 = j.loadsInJobs() || weights.S3 != ""; j.usesProfiler() {
+		needs.Servers = 2
+	}
+	problems = append(problems, j.checkRunner(needs.Tasks || kube.NeedsRunner(c.run, server))...)
+	for _, store := range j.stores {
+		problems = append(problems, store.Check(ctx))
+	}
+	if c.bucket != nil && s.Deploy.Kubernetes.Bucket != "" {
+		problems = append(problems, c.bucket.Check(ctx))
+	}
+	warnings, found := c.Preflight(ctx, c.run, server, needs)
+	for _, warning := range warnings {
+		j.note("%s", warning)
+	}
+	return cmp.Or(ctx.Err(), allAtOnce(append(found, problems...)))
+}
+
+// allAtOnce lists problems with the surroundings, whoever marked them as bad input or as passing.
+func allAtOnce(problems []error) error {
+	var lines []string
+	for _, problem := range problems {
+		if problem != nil && !strings.Contains(strings.Join(lines, "\n"), problem.Error()) {
+			lines = append(lines, problem.Error())
+		}
+	}
+	switch len(lines) {
+	case 0:
+		return nil
+	case 1:
+		return errors.New(lines[0])
+	}
+	return fmt.Errorf("%d things are missing:\n  %s", len(lines), strings.Join(lines, "\n  "))
+}
+
+// createAndClaim takes the next version that is free both in the folder and in the namespace.
+func (j *job) createAndClaim(ctx context.Context) (*results.Run, error) {
+	c := j.cluster
+	for range maxVersionsTaken {
+		record := j.newRecord()
+		run, err := results.Create(j.options.OutDir, record)
+		if err != nil {
+			return nil, err
+		}
+		// The record names the objects before they exist, so that a kill leaves nothing that it cannot find.
+		c.name(run.Record.SubmissionID)
+		run.Record.Deployment = &results.Deployment{
+			Context: c.Context, Namespace: c.Namespace, Service: c.run.Name, UID: c.run.UID, Kept: j.options.Keep,
+		}
+		if c.bucket != nil {
+			run.Record.Deployment.Bucket = c.bucket.Client.URL(c.bucket.Prefix)
+		}
+		if err = run.Save(); err == nil {
+			c.claim, err = c.Claim(ctx, c.run)
+		}
+		if err == nil {
+			return run, nil
+		}
+		// Until we return, the folder keeps its version from being offered again.
+		defer os.RemoveAll(run.Dir)
+		if !errors.Is(err, kube.ErrTaken) {
+			return nil, cmp.Or(j.preflight(ctx), err)
+		}
+	}
+	return nil, fmt.Errorf("%d versions of this model are deployed in %s; remove some with bench teardown", maxVersionsTaken, c.Namespace)
+}
+
+// reclaim takes over what a resumed run left.
+func (j *job) reclaim(ctx context.Context) (err error) {
+	c, earlier := j.cluster, j.record.Deployment
+	if earlier == nil {
+		return failure.Input("the record names no deployment, so the run cannot be resumed; start a new one")
+	}
+	if err := j.connectCluster(earlier.Context, earlier.Namespace); err != nil {
+		return err
+	}
+	c.name(j.record.SubmissionID)
+	c.run.UID, j.options.Keep = earlier.UID, j.options.Keep || earlier.Kept
+	earlier.Kept, earlier.Removed = j.options.Keep, false
+	if c.claim, err = c.Claim(ctx, c.run); errors.Is(err, kube.ErrTaken) {
+		return fmt.Errorf("another run now has the service %s; wait for it to end, or start a new run", c.run.Name)
+	}
+	return err
+}
+
+// leaveCluster removes the run's objects, or if asked keeps a service that passed its stress check.
+func (j *job) leaveCluster(ctx context.Context, interrupted bool) error {
+	c, deployment := j.cluster, j.record.Deployment
+	if deployment.Kept = j.options.Keep && j.record.Status == results.Deployed && !interrupted; deployment.Kept {
+		j.log.Info(fmt.Sprintf("the service stays at %s; remove it with: bench teardown %s", deployment.URL, j.run.Dir))
+		return c.claim.Keep(ctx)
+	}
+	if err := c.claim.Release(ctx); err != nil {
+		return fmt.Errorf("%w; when the cluster is in reach again, run: bench teardown %s", err, j.run.Dir)
+	}
+	deployment.Removed = true
+	return nil
+}

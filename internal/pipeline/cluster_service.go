@@ -1,0 +1,187 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/loadgen"
+)
+
+const (
+	manifestsFile  = "manifests.yaml"
+	profilerSuffix = "-profiler"
+	// routePatience is how long a Service or an ingress may take to learn of a ready pod.
+	routePatience = time.Minute
+)
+
+func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) {
+	settings := j.scenario.Deploy
+	spec, err := j.spec()
+	if err != nil {
+		return kube.Server{}, err
+	}
+	if spec.ModelPath = j.pathInPod(weights); spec.ModelPath == j.scenario.Model {
+		spec.Revision = cmp.Or(j.record.ModelRevision, j.scenario.Revision)
+	}
+	container, err := deploy.InPod(spec)
+	server := kube.Server{
+		Target: settings.Target, Name: name, Image: cmp.Or(settings.Kubernetes.Image, container.Image),
+		Command: slices.Clone(container.Command), Env: maps.Clone(container.Env), SecretEnv: map[string]string{}, HealthPath: container.HealthPath,
+		Card: spec.Card, Count: spec.GPUCount, NodeSelector: settings.Kubernetes.NodeSelector, Resources: settings.Kubernetes.Resources,
+		Patch: settings.Kubernetes.Patch, Weights: weights, ReadyTimeout: settings.ReadyTimeout,
+	}
+	if err == nil && server.Image == "" {
+		err = failure.Input("engine %s has no image of its own; set deploy.kubernetes.image", settings.Engine)
+	}
+	moveSecrets(&server, j.scenario.Secrets())
+	return server, err
+}
+
+// moveSecrets takes secret values out of a manifest, which anyone in the namespace may read.
+func moveSecrets(server *kube.Server, secrets []string) {
+	for i, secret := range secrets {
+		holds := func(text string) bool {
+			return text == secret || len(secret) >= shortestSecret && strings.Contains(text, secret)
+		}
+		for name, value := range server.Env {
+			if holds(value) {
+				server.SecretEnv[name] = value
+				delete(server.Env, name)
+			}
+		}
+		for w, word := range server.Command {
+			if name := fmt.Sprint("BENCH_SECRET_", i); holds(word) {
+				server.SecretEnv[name], server.Command[w] = secret, strings.ReplaceAll(word, secret, kube.Reference(name))
+			}
+		}
+	}
+}
+
+// usesProfiler keeps a sweep away from a service that others may be using.
+func (j *job) usesProfiler() bool { return j.options.Keep && !j.scenario.Sweep.Skip }
+
+func (j *job) manifests(weights kube.Weights) ([]byte, error) {
+	server, err := j.podServer(j.cluster.run.Name, weights)
+	if err != nil {
+		return nil, err
+	}
+	var tasks []kube.Task
+	if j.convertsInJob() {
+		tasks = append(tasks, j.quantizeTask())
+	}
+	for stage, skipped := range map[string]bool{"stress": j.scenario.Stress.Skip, "profile": j.scenario.Sweep.Skip} {
+		if !skipped && !j.loadsFromHere() {
+			tasks = append(tasks, j.loadTask(stage, "{}"))
+		}
+	}
+	slices.SortStableFunc(tasks, func(a, b kube.Task) int {
+		order := []string{"quantize", "stress", "profile"}
+		return slices.Index(order, a.Name) - slices.Index(order, b.Name)
+	})
+	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, server.Command
+	text, err := kube.Render(j.cluster.run, server, tasks...)
+	return []byte(j.secrets.hide(string(text))), err
+}
+
+func (j *job) templateManifests() error {
+	if err := j.placeWeights(); err != nil {
+		return err
+	}
+	text, err := j.manifests(j.cluster.weights)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(j.path(manifestsFile), text, 0o644, renameio.WithTempDir(j.run.Dir))
+}
+
+// deployService makes the named service the one under test.
+func (j *job) deployService(ctx context.Context, name string, log io.Writer) error {
+	c := j.cluster
+	server, err := j.podServer(name, c.weights)
+	if err == nil && kube.NeedsRunner(c.run, server) {
+		err = j.provideRunner(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	service, err := c.claim.Deploy(ctx, server, func(status string) { j.report(status, 0) }, log)
+	if err != nil {
+		return err
+	}
+	j.onTeardown(func(context.Context) error {
+		service.Detach()
+		return nil
+	})
+	c.service, j.deployment, j.record.GPUCounts = service, service, service.GPUCounts
+	j.serviceURL = cmp.Or(strings.ReplaceAll(j.scenario.Deploy.URL, "{service}", name), service.URL())
+	if name == c.run.Name {
+		j.record.Deployment.URL = publicURL(j.serviceURL)
+	}
+	if !j.loadsFromHere() {
+		return nil
+	}
+	return j.watchingServer(func(ctx context.Context) error { return j.connectToService(ctx, j.serviceKey()) })(ctx)
+}
+
+// serviceKey gives the user's key only to the gateway that the user named.
+func (j *job) serviceKey() string {
+	if j.scenario.Deploy.URL != "" {
+		return cmp.Or(j.ownServerKey(), j.options.APIKey)
+	}
+	return j.ownServerKey()
+}
+
+func (j *job) connectToService(ctx context.Context, key string) error {
+	j.report("waiting for the service's address to answer", 0)
+	for deadline := time.Now().Add(routePatience); ; time.Sleep(time.Second) {
+		err := j.connect(ctx, []string{j.serviceURL}, key)
+		refusal, refused := errors.AsType[*loadgen.Failure](cmp.Or(err, j.listingError()))
+		if !refused || refusal.Status > 0 && refusal.Status < 500 || ctx.Err() != nil || time.Now().After(deadline) {
+			if err == nil {
+				j.describeServer(ctx)
+			}
+			return err
+		}
+	}
+}
+
+func (j *job) listingError() error {
+	if j.server == nil {
+		return nil
+	}
+	return j.server.listErr
+}
+
+// onProfiler measures on a second service, which it removes afterwards.
+func (j *job) onProfiler(measure func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if j.cluster == nil || !j.usesProfiler() {
+			return measure(ctx)
+		}
+		c, status := j.cluster, j.record.Status
+		name := c.run.Name + profilerSuffix
+		c.service.Detach()
+		j.onTeardown(func(ctx context.Context) error { return c.claim.Remove(ctx, name) })
+		err := c.claim.Remove(ctx, name)
+		if err == nil {
+			err = j.deployService(ctx, name, j.serverLog)
+		}
+		if err == nil {
+			err = measure(ctx)
+		}
+		j.record.Status = status // the profiler's death is not the service's
+		return err
+	}
+}

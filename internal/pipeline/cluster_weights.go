@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/servebench/servebench/internal/checkpoint"
+	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/hub"
+	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/quantize"
+)
+
+// stagesWeights is true where pods cannot take the weights from the Hub or a volume as they are.
+func (j *job) stagesWeights() bool {
+	s := j.scenario
+	return s.Deploy.Kubernetes.Volume.Claim == "" && (isLocal(s.Model) || s.Quantize.Mode != "none" || s.Publish.S3 != "")
+}
+
+// weightsBucket is the store that pods load from; nil if there is none.
+func (j *job) weightsBucket() *publish.Bucket {
+	for _, store := range j.stores {
+		if bucket, ok := store.(*publish.Bucket); ok {
+			return bucket
+		}
+	}
+	return nil
+}
+
+// convertsInJob spares a laptop the download. The runner's image has no outside quantizer.
+func (j *job) convertsInJob() bool {
+	c, s := j.cluster, j.scenario
+	return c != nil && j.stagesWeights() && !isLocal(s.Model) && !quantize.NeedsProgram(s.Quantize.Mode) &&
+		!strings.Contains(s.Model, ":") && (c.Cluster == nil || !c.Inside)
+}
+
+// weightsAt says where pods get the weights, given their place in S3 and the source's commit.
+func (j *job) weightsAt(location, commit string) kube.Weights {
+	s := j.scenario
+	switch volume := s.Deploy.Kubernetes.Volume; {
+	case volume.Claim != "":
+		return kube.Weights{Claim: volume.Claim, Path: volume.Path}
+	case j.stagesWeights():
+		return kube.Weights{S3: location}
+	}
+	spec, _ := j.spec()
+	if container, _ := deploy.InPod(spec); container.Downloads {
+		return kube.Weights{}
+	}
+	return kube.Weights{Hub: s.Model + "@" + commit}
+}
+
+// draftWeights has placeholders for what only the Hub can tell.
+func (j *job) draftWeights() kube.Weights {
+	location := "s3://{bucket}/"
+	if bucket := j.weightsBucket(); bucket != nil {
+		location = bucket.Location(publish.Model{Name: j.publishedName(), Key: j.scenario.Quantize.Mode + "-KEY"})
+	}
+	return j.weightsAt(location, cmp.Or(j.scenario.Revision, "main"))
+}
+
+func (j *job) plannedWeights(ctx context.Context) (kube.Weights, []error) {
+	weights := j.draftWeights()
+	if fromHub := weights.Claim == "" && (weights.S3 == "" || j.convertsInJob()); fromHub {
+		if client, err := hub.FromEnvironment(); err == nil {
+			weights.Gated = client.NeedsToken(ctx, j.scenario.Model)
+		}
+	}
+	if j.stagesWeights() && j.weightsBucket() == nil {
+		return kube.Weights{}, []error{errors.New("pods have no way to get local or quantized weights; set publish.s3 to s3://bucket/prefix")}
+	}
+	return weights, nil
+}
+
+// weightsStayAway is true where this machine never needs the weights.
+func (j *job) weightsStayAway() bool {
+	return j.cluster != nil && (!j.stagesWeights() || j.convertsInJob())
+}
+
+// conversions keeps the cells of a matrix from each starting a Job for the same weights.
+var conversions sync.Map
+
+// quantizeInJob has the cluster quantize and publish, unless every store has the result.
+func (j *job) quantizeInJob(ctx context.Context) error {
+	model, err := j.published()
+	if err != nil {
+		return err
+	}
+	turn, _ := conversions.LoadOrStore(model.Key, make(chan struct{}, 1))
+	j.report("waiting for the same work of another run", 0)
+	select {
+	case turn.(chan struct{}) <- struct{}{}:
+		defer func() { <-turn.(chan struct{}) }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if missing, err := j.storesWithout(ctx, model); err != nil || len(missing) == 0 {
+		return cmp.Or(err, error(skip("the weights are in "+j.weightsBucket().Location(model))))
+	}
+	log := j.secrets.writer(appender(j.path(quantizeLogFile)))
+	if err := errors.Join(j.runTask(ctx, j.quantizeTask(), log), log.flush()); err != nil {
+		return err
+	}
+	j.cluster.publishedByJob = true
+	if missing, err := j.storesWithout(ctx, model); err != nil || len(missing) > 0 {
+		return cmp.Or(err, errors.New("the Job ended, but its result is not published; give pods the same store, and a runner_image of this version"))
+	}
+	return nil
+}
+
+func (j *job) quantizeTask() kube.Task {
+	s, conversion := j.scenario, j.model.conversion
+	args := []string{"quantize", s.Model, "--mode=" + conversion.Mode, "--revision=" + cmp.Or(j.record.ModelRevision, s.Revision, "main")}
+	if bucket := j.weightsBucket(); bucket != nil {
+		args = append(args, "--s3="+bucket.Client.URL(bucket.Prefix))
+	}
+	if s.Publish.Hub != "" {
+		args = append(args, "--hub="+s.Publish.Hub, fmt.Sprint("--public=", s.Publish.Public))
+	}
+	for _, pattern := range conversion.Ignore {
+		args = append(args, "--ignore="+pattern)
+	}
+	return kube.Task{Name: "quantize", Args: args, Workers: 1, DiskBytes: 2 * j.model.sourceBytes}
+}
+
+// placeWeights runs once they have been published.
+func (j *job) placeWeights() error {
+	location := ""
+	if j.stagesWeights() {
+		model, err := j.published()
+		if err != nil {
+			return err
+		}
+		location = j.weightsBucket().Location(model)
+	}
+	j.cluster.weights = j.weightsAt(location, j.record.ModelRevision)
+	j.cluster.weights.Bytes = j.model.sourceBytes
+	return nil
+}
+
+// pathInPod is the model as the engine is given it.
+func (j *job) pathInPod(weights kube.Weights) string {
+	mode := cmp.Or(j.model.conversion.Mode, j.scenario.Quantize.Mode)
+	switch gguf, _ := checkpoint.FindGGUF(j.model.path); {
+	case weights.Claim != "" && strings.HasSuffix(j.scenario.Model, ".gguf"):
+		return kube.ModelDir + "/" + filepath.Base(j.scenario.Model)
+	case weights.S3 == "" && weights.Hub == "" && weights.Claim == "":
+		return j.scenario.Model
+	case j.model.unread:
+		return kube.ModelDir + "/" + filepath.Base(j.model.path)
+	case gguf != "":
+		return kube.ModelDir + "/" + filepath.Base(gguf)
+	case quantize.FormatOf(mode) == quantize.GGUF:
+		return kube.ModelDir + "/" + quantize.GGUFName(mode)
+	}
+	return kube.ModelDir
+}

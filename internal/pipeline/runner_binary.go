@@ -1,0 +1,93 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/publish/transfer"
+)
+
+// siblingRunner is looked for beside a bench that is not a Linux program.
+const siblingRunner = "bench-linux-amd64"
+
+// runnerBinary finds the build of bench that the stock image will run.
+func (j *job) runnerBinary() (path, arch string, err error) {
+	if path = j.scenario.Deploy.Kubernetes.RunnerBinary; path == "" {
+		if path, err = os.Executable(); runtime.GOOS != "linux" {
+			path = filepath.Join(filepath.Dir(path), siblingRunner)
+		}
+	}
+	program, openErr := elf.Open(path)
+	if err = cmp.Or(err, openErr); err == nil {
+		defer program.Close()
+		if arch = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[program.Machine]; arch != "" {
+			return path, arch, nil
+		}
+	}
+	return "", "", fmt.Errorf("pods need a Linux build of bench, and %s is none; run `make runner` and set deploy.kubernetes.runner_binary, or set runner_image", path)
+}
+
+func (j *job) checkRunner(needed bool) (problems []error) {
+	c := j.cluster
+	stock := needed && c.run.Runner.Image == ""
+	if c.bucket == nil && j.loadsInJobs() {
+		problems = append(problems, errors.New("the load runs in the cluster, and its samples return through S3; "+
+			"set deploy.kubernetes.bucket to s3://bucket/prefix, or deploy.url to an address that is in reach from here"))
+	} else if c.bucket == nil && stock {
+		problems = append(problems, errors.New("pods take bench from S3; set deploy.kubernetes.bucket or runner_image"))
+	}
+	if stock {
+		_, arch, err := j.runnerBinary()
+		c.run.Runner.Arch, problems = arch, append(problems, err)
+	}
+	return problems
+}
+
+// provideRunner puts this very binary where the stock image can fetch it. It is kept by its hash, for later runs.
+func (j *job) provideRunner(ctx context.Context) error {
+	c := j.cluster
+	if c.runnerReady || c.bucket == nil {
+		return nil
+	}
+	client := c.bucket.Client
+	if err := client.MakeBucket(ctx); err != nil || c.run.Runner.Image != "" {
+		return err
+	}
+	path, arch, err := j.runnerBinary()
+	if err != nil {
+		return err
+	}
+	files, err := transfer.Hash(ctx, filepath.Dir(path), []string{filepath.Base(path)})
+	if err != nil {
+		return err
+	}
+	key := c.bucket.Prefix + ".runner/" + files[0].SHA256
+	if err := client.PutFile(ctx, key, files[0], transfer.NewMeter(files[0].Size, j.byteProgress())); err != nil {
+		return err
+	}
+	if endpoint := j.scenario.Deploy.Kubernetes.S3Endpoint; endpoint != "" {
+		if client, err = client.At(ctx, endpoint); err != nil {
+			return err
+		}
+	}
+	c.run.Runner = kube.Runner{SHA256: files[0].SHA256, Arch: arch}
+	c.run.Runner.URL, err = client.Presign(ctx, key)
+	c.claim.SetRunner(c.run.Runner)
+	c.runnerReady = err == nil
+	return err
+}
+
+func (j *job) runTask(ctx context.Context, task kube.Task, log io.Writer) error {
+	if err := j.provideRunner(ctx); err != nil {
+		return err
+	}
+	return j.cluster.claim.RunTask(ctx, task, func(status string) { j.report(status, 0) }, log)
+}
