@@ -1,0 +1,237 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Claim is a run's hold on its name: a ConfigMap that owns all else that the run makes.
+// End it with Keep, Release or Detach.
+type Claim struct {
+	cluster *Cluster
+	owner   types.UID
+	kept    bool
+	// stopRenewing returns once no renewal is under way.
+	stopRenewing func()
+
+	mu  sync.Mutex
+	run Run
+}
+
+func claimManifest(run Run) manifest {
+	return newManifest(configMaps, run.Name, run, runLabels(run.UID), nil)
+}
+
+// Claim takes the run's name, or takes it up again for a run with the same UID. The error
+// is ErrTaken if anything else has it. Of two runs that claim at once, one wins.
+func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
+	run.Namespace = c.Namespace
+	if err := checkName(run.Name); err != nil {
+		return nil, err
+	}
+	if err := checkUID(run.UID); err != nil {
+		return nil, err
+	}
+	var held meta
+	err := c.persist(ctx, func() (err error) {
+		if err := c.checkFree(ctx, run); err != nil {
+			return err
+		}
+		m := claimManifest(run)
+		m.annotate(noteExpires, c.expiry())
+		if err := c.create(ctx, m, false); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		if held, err = get[meta](ctx, c, configMaps, run.Name); err != nil {
+			return err
+		}
+		return mustBeOurs(configMaps, held, run.UID)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("claiming %s in namespace %s: %w", run.Name, c.Namespace, err)
+	}
+	claim := &Claim{cluster: c, run: run, owner: held.UID, kept: held.Annotations[noteKept] != "", stopRenewing: func() {}}
+	if len(run.Credentials) > 0 {
+		if err := claim.put(ctx, credentialsSecret(run)); err != nil {
+			return nil, err
+		}
+	}
+	if !claim.kept {
+		claim.stopRenewing = background(ctx, claim.renew)
+	}
+	return claim, nil
+}
+
+// checkFree looks for others' objects under the names that the run may need. One that
+// bench may not read is found when it is created.
+func (c *Cluster) checkFree(ctx context.Context, run Run) error {
+	type wanted struct {
+		kind kind
+		name string
+	}
+	all := []wanted{{secrets, credentialsName(run)}}
+	for _, name := range []string{run.Name, run.Name + ProfilerSuffix} {
+		all = append(all, wanted{inferenceServices, name}, wanted{deployments, name}, wanted{services, name},
+			wanted{deployments, name + "-predictor"}, wanted{services, name + "-predictor"}, wanted{accounts, name}, wanted{secrets, envName(name)})
+	}
+	for _, want := range all {
+		found, err := get[meta](ctx, c, want.kind, want.name)
+		if err == nil {
+			err = mustBeOurs(want.kind, found, run.UID)
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func mustBeOurs(k kind, found meta, uid string) error {
+	switch {
+	case runLabels(uid).within(found.Labels):
+		return nil
+	case found.Labels[labelManager] == manager:
+		return fmt.Errorf("%w: %s %s belongs to another run", ErrTaken, k.name, found.Name)
+	}
+	return fmt.Errorf("%w: %s %s was not made by bench", ErrTaken, k.name, found.Name)
+}
+
+// background runs work until the returned function is called, which waits for it.
+func background(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (c *Cluster) expiry() string { return time.Now().Add(c.pace.lease).UTC().Format(time.RFC3339) }
+
+func (c *Claim) renew(ctx context.Context) {
+	for {
+		if err := c.annotate(ctx, object{noteExpires: c.cluster.expiry()}); err != nil && ctx.Err() == nil {
+			c.cluster.log.Debug("the claim was not renewed", "error", err)
+		}
+		if pause(ctx, c.cluster.pace.lease/10) != nil {
+			return
+		}
+	}
+}
+
+// annotate names the ConfigMap's uid, so that it cannot change a successor of the same name.
+func (c *Claim) annotate(ctx context.Context, notes object) error {
+	patch, err := json.Marshal(object{"metadata": object{"uid": c.owner, "annotations": notes}})
+	if err != nil {
+		return err
+	}
+	return c.cluster.call(ctx, func(ctx context.Context) error {
+		_, err := c.cluster.resource(configMaps).Patch(ctx, c.current().Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// SetRunner says how the pods that are made from now on get bench.
+func (c *Claim) SetRunner(runner Runner) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.run.Runner = runner
+}
+
+func (c *Claim) current() Run {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.run
+}
+
+// Kept reports whether the run had been kept before this claim took it up. It then stays kept until Release.
+func (c *Claim) Kept() bool { return c.kept }
+
+// Detach leaves everything as it is. Unless the run is kept, it will expire.
+func (c *Claim) Detach() { c.stopRenewing() }
+
+// Keep leaves the servers running without an expiry, and removes the Jobs. It works when ctx is done.
+func (c *Claim) Keep(ctx context.Context) error {
+	c.stopRenewing()
+	ctx, cancel := c.cluster.cleanUpContext(ctx)
+	defer cancel()
+	if err := c.cluster.persist(ctx, func() error { return c.annotate(ctx, object{noteExpires: nil, noteKept: "true"}) }); err != nil {
+		return fmt.Errorf("marking %s as kept: %w", c.current().Name, err)
+	}
+	_, err := c.cluster.remove(ctx, runLabels(c.current().UID).selector()+","+labelTask)
+	return err
+}
+
+// Release removes all that the run has in the cluster. It works when ctx is done.
+func (c *Claim) Release(ctx context.Context) error {
+	c.stopRenewing()
+	return c.removeAll(ctx, runLabels(c.current().UID))
+}
+
+// Remove deletes one of the run's servers, if it is there, and waits until its pod is gone. It works when ctx is done.
+func (c *Claim) Remove(ctx context.Context, serverName string) error {
+	if err := checkName(serverName); err != nil {
+		return err
+	}
+	return c.removeAll(ctx, runLabels(c.current().UID).with(labelServer, serverName))
+}
+
+func (c *Claim) removeAll(ctx context.Context, labels labelSet) error {
+	ctx, cancel := c.cluster.cleanUpContext(ctx)
+	defer cancel()
+	_, err := c.cluster.remove(ctx, labels.selector())
+	return err
+}
+
+// put creates objects that the claim owns. It replaces a Secret of the run's; any other
+// object of the run's that is already there came from a request whose answer was lost.
+func (c *Claim) put(ctx context.Context, all ...manifest) error {
+	run, cluster := c.current(), c.cluster
+	for _, m := range all {
+		m.metadata()["ownerReferences"] = []object{{"apiVersion": "v1", "kind": configMaps.name, "name": run.Name, "uid": c.owner}}
+		err := cluster.persist(ctx, func() error {
+			if err := cluster.create(ctx, m, false); !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+			found, err := get[meta](ctx, cluster, m.kind, m.name)
+			if err == nil {
+				err = mustBeOurs(m.kind, found, run.UID)
+			}
+			if err != nil || m.kind != secrets {
+				return err
+			}
+			if err := cluster.delete(ctx, m.kind, found); err != nil {
+				return err
+			}
+			return cluster.create(ctx, m, false)
+		})
+		if err != nil {
+			return fmt.Errorf("creating %s %s: %w", m.kind.name, m.name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) create(ctx context.Context, m manifest, dryRun bool) error {
+	options := metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict}
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	var body unstructured.Unstructured
+	if err := convert(m.body, &body); err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context) error {
+		_, err := c.resource(m.kind).Create(ctx, &body, options)
+		return err
+	})
+}

@@ -1,0 +1,158 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+var errNoRunner = errors.New("the pod has no way to get bench: set deploy.kubernetes.runner_image or deploy.kubernetes.bucket")
+
+// Deploy starts a server and waits until it is ready, telling status of each step. The pod's log
+// goes to log until the Service is stopped or detached. A ready server of this run with the same
+// settings is reused; any other of that name is replaced. After an error nothing of it is left.
+func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), log io.Writer) (*Service, error) {
+	run := c.current()
+	plan, err := planServer(run, server)
+	if err != nil {
+		return nil, err
+	}
+	var reusable bool
+	if err := c.cluster.persist(ctx, func() (err error) {
+		reusable, err = c.isServing(ctx, plan)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if !reusable {
+		if NeedsRunner(run, server) && run.Runner.missing() {
+			return nil, errNoRunner
+		}
+		if _, err := c.cluster.remove(ctx, plan.labels.selector()); err != nil {
+			return nil, err
+		}
+		err = c.put(ctx, plan.manifests...)
+	}
+	service := &Service{claim: c, plan: plan, logs: c.cluster.copyLogs(ctx, log), died: make(chan error, 1)}
+	if err == nil {
+		err = service.await(ctx, status)
+	}
+	if err != nil {
+		service.logs.close(c.cluster.pace.poll)
+		if reusable {
+			return nil, err
+		}
+		return nil, errors.Join(err, c.removeAll(ctx, plan.labels))
+	}
+	return service, nil
+}
+
+func (c *Claim) isServing(ctx context.Context, plan serverPlan) (bool, error) {
+	found, err := get[meta](ctx, c.cluster, plan.main.kind, plan.Name)
+	if err != nil || !plan.labels.within(found.Labels) || found.Annotations[noteSpec] != plan.hash || found.DeletionTimestamp != nil {
+		return false, ignoreNotFound(err)
+	}
+	if len(plan.SecretEnv) > 0 {
+		stored, err := get[secret](ctx, c.cluster, secrets, envName(plan.Name))
+		for key, value := range plan.SecretEnv {
+			if string(stored.Data[key]) != value {
+				return false, ignoreNotFound(err)
+			}
+		}
+	}
+	running, err := list[pod](ctx, c.cluster, pods, plan.labels)
+	return slices.ContainsFunc(running, pod.ready), err
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// await polls, which needs no care when the API server restarts and costs it little.
+func (s *Service) await(ctx context.Context, status func(string)) error {
+	cluster, watch := s.claim.cluster, vigil{status: status}
+	for start := time.Now(); ; {
+		var found finding
+		var serving *pod
+		if err := cluster.persist(ctx, func() (err error) {
+			serving, found, err = s.look(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+		if serving != nil {
+			s.Pod, s.Node, s.NodeIP = serving.Name, serving.Spec.NodeName, serving.Status.HostIP
+			s.GPUCounts = cluster.gpuCounts(ctx, *serving)
+			s.stopWatching = background(ctx, func(ctx context.Context) { s.watch(ctx, *serving) })
+			return nil
+		}
+		if err := watch.note(found); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if time.Since(start) > s.plan.ReadyTimeout {
+			return fmt.Errorf("%s was not ready after %s (deploy.ready_timeout); its last state: %s", s.plan.Name, s.plan.ReadyTimeout, found.text)
+		}
+		if err := pause(ctx, cluster.pace.poll); err != nil {
+			return err
+		}
+	}
+}
+
+// look returns the serving pod, or else what keeps it from serving.
+func (s *Service) look(ctx context.Context) (*pod, finding, error) {
+	cluster, plan := s.claim.cluster, s.plan
+	main, err := get[workload](ctx, cluster, plan.main.kind, plan.Name)
+	if apierrors.IsNotFound(err) {
+		return nil, fault("gone", cluster.pace.settle, "%s %s was deleted while it started", plan.main.kind.name, plan.Name), nil
+	}
+	if err != nil {
+		return nil, finding{}, err
+	}
+	all, err := list[pod](ctx, cluster, pods, plan.labels)
+	if err != nil {
+		return nil, finding{}, err
+	}
+	all = slices.DeleteFunc(all, func(p pod) bool { return p.DeletionTimestamp != nil })
+	if len(all) == 0 {
+		return nil, s.whyNoPod(ctx, main), nil
+	}
+	p := all[max(0, slices.IndexFunc(all, pod.ready))]
+	s.logs.follow(p, "")
+	if !p.ready() {
+		return nil, cluster.diagnose(ctx, p), nil
+	}
+	if plan.Target == TargetKServe && !main.Status.Conditions.hold("Ready") {
+		return nil, fault("kserve", 2*cluster.pace.stuck, "the pod is ready; waiting for KServe to say so (%s)", kserveVerdict(main)), nil
+	}
+	s.url = cmp.Or(main.Status.Address.URL, fmt.Sprintf("http://%s.%s.svc", workloadName(plan.Server), cluster.Namespace))
+	return &p, finding{}, nil
+}
+
+func (s *Service) whyNoPod(ctx context.Context, main workload) finding {
+	cluster := s.claim.cluster
+	if main.Status.ModelStatus.TransitionStatus == "InvalidSpec" {
+		return fault("invalid", 0, "KServe refuses the InferenceService: %s", kserveVerdict(main))
+	}
+	deployment, err := get[workload](ctx, cluster, deployments, workloadName(s.plan.Server))
+	if refusal := deployment.Status.Conditions.get("ReplicaFailure"); refusal.Status == "True" {
+		return cluster.diagnoseRefusal(ctx, s.plan.labels[labelRun], refusal.Message)
+	}
+	if err != nil && s.plan.Target == TargetKServe {
+		return fault("kserve", 2*cluster.pace.stuck, "KServe's controller has made no pod (%s)", cmp.Or(cluster.lastEvent(ctx, main.UID).Message, kserveVerdict(main)))
+	}
+	return progress("waiting for the pod to be created")
+}
+
+func kserveVerdict(service workload) string {
+	ready, failed := service.Status.Conditions.get("Ready"), service.Status.ModelStatus.LastFailureInfo
+	return cmp.Or(failed.Message, failed.Reason, ready.Message, ready.Reason, "it has no status yet")
+}

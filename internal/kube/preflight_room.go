@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// checkNodes asks whether the pods would fit on empty nodes. What is free now may change before the weights are ready.
+func (in *inspection) checkNodes(ctx context.Context) {
+	spec := in.server.pod
+	name, count := cardsOf(spec)
+	if in.server.hasCard() && productOf(spec.NodeSelector) != in.server.Card.NodeLabel() {
+		in.warn("deploy.kubernetes.node_selector or patch replaces the card's label, so bench cannot confirm that those nodes have an %s", in.server.Card.NVMLName)
+	}
+	all, err := list[node](ctx, in.Cluster, nodes, nil)
+	if err != nil {
+		in.unchecked("the nodes and their cards", err)
+		return
+	}
+	var lacks []error
+	usable, err := usableNodes(all, spec)
+	if err != nil {
+		lacks = append(lacks, err)
+	} else if count > 0 {
+		places := 0
+		for _, n := range usable {
+			places += n.Status.Allocatable.count(name) / count
+		}
+		if places < in.needs.Servers {
+			lacks = append(lacks, fmt.Errorf("the nodes have cards for %d of the %d servers that run at once: --keep profiles a second one", places, in.needs.Servers))
+		}
+	}
+	if in.needs.Tasks {
+		if _, err := usableNodes(all, in.task.pod); err != nil {
+			lacks = append(lacks, fmt.Errorf("for bench's own Jobs, %w", err))
+		}
+	}
+	if len(lacks) > 0 && in.autoscales(ctx, all) {
+		for _, lack := range lacks {
+			in.warn("%v. The cluster's autoscaler may add a node", lack)
+		}
+		return
+	}
+	in.problems = append(in.problems, lacks...)
+}
+
+// charge adds what a quota counts for some pods.
+func (a amounts) charge(spec podSpec, count int) {
+	requests, limits := spec.total()
+	a.add(requests, "requests.", count)
+	a.add(limits, "limits.", count)
+	a.add(amounts{"cpu": requests["cpu"], "memory": requests["memory"], "pods": resource.MustParse("1"), "count/pods": resource.MustParse("1")}, "", count)
+}
+
+func (in *inspection) checkQuotas(ctx context.Context) {
+	all, err := list[quota](ctx, in.Cluster, quotas, nil)
+	if err != nil {
+		in.unchecked("the namespace's quota", err)
+		return
+	}
+	needed, held := amounts{}, amounts{}
+	needed.charge(in.server.pod, in.needs.Servers)
+	needed.charge(in.task.pod, in.needs.Workers)
+	ours, _ := list[pod](ctx, in.Cluster, pods, labelSet{labelManager: manager})
+	for _, p := range ours {
+		if !p.ended() {
+			held.charge(p.Spec, 1)
+		}
+	}
+	for _, q := range all {
+		// A scope may leave these pods out.
+		if len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil {
+			continue
+		}
+		for _, name := range sortedKeys(q.Spec.Hard) {
+			need, hard, free := needed[name], q.Spec.Hard[name], q.Spec.Hard[name].DeepCopy()
+			free.Sub(q.Status.Used[name])
+			if need.IsZero() || need.Cmp(free) <= 0 {
+				continue
+			}
+			text := fmt.Sprintf("quota %s has %s of %s %s free, and the run needs %s", q.Name, &free, &hard, name, &need)
+			if free.Add(held[name]); need.Cmp(free) <= 0 {
+				in.warn("%s; other pods of bench hold the rest, which `bench list` shows", text)
+			} else {
+				in.problem("%s: raise the quota, or lower deploy.kubernetes.resources or deploy.kubernetes.workers", text)
+			}
+		}
+	}
+}

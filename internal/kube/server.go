@@ -1,0 +1,254 @@
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/failure"
+)
+
+const (
+	serverPort = 8080
+	gib        = 1 << 30
+)
+
+// serverPlan is a server as manifests.
+type serverPlan struct {
+	Server
+	labels    labelSet
+	manifests []manifest
+	// main is the InferenceService or the Deployment, and hash stands for its content.
+	main manifest
+	hash string
+	// pod is the template after the user's patch.
+	pod podSpec
+}
+
+func planServer(run Run, server Server) (serverPlan, error) {
+	server = server.withDefaults(run)
+	plan := serverPlan{Server: server, labels: runLabels(run.UID).with(labelServer, server.Name)}
+	if err := checkServer(run, server); err != nil {
+		return plan, err
+	}
+	secretEnv := server.SecretEnv
+	if NeedsRunner(run, server) {
+		secretEnv = joined(secretEnv, run.Runner.secretEnv())
+	}
+	if len(secretEnv) > 0 {
+		plan.manifests = append(plan.manifests, newManifest(secrets, envName(server.Name), run, plan.labels, object{"stringData": secretEnv}))
+	}
+	if needsOwnAccount(run, server) {
+		run.ServiceAccount = server.Name
+		plan.manifests = append(plan.manifests, newManifest(accounts, server.Name, run, plan.labels, object{"secrets": []object{{"name": credentialsName(run)}}}))
+	}
+	if err := plan.buildMain(run); err != nil {
+		return plan, failure.Input("deploy.kubernetes.patch: %w", err)
+	}
+	plan.manifests = append(plan.manifests, plan.main)
+	if server.Target == TargetKubernetes {
+		plan.manifests = append(plan.manifests, newManifest(services, server.Name, run, plan.labels, object{"spec": object{
+			"selector": plan.labels, "ports": []object{{"name": "http", "port": 80, "targetPort": serverPort}},
+		}}))
+	}
+	return plan, nil
+}
+
+func checkServer(run Run, server Server) error {
+	switch {
+	case server.Target != TargetKServe && server.Target != TargetKubernetes:
+		return failure.Input("%q is not a Kubernetes target", server.Target)
+	case server.Image == "":
+		return failure.Input("the engine has no default image: set deploy.kubernetes.image")
+	case slices.Contains(strings.Split(server.Weights.Path, "/"), ".."):
+		return failure.Input("deploy.kubernetes.volume.path must stay within the volume, but is %q", server.Weights.Path)
+	}
+	for _, name := range sortedKeys(server.Resources) {
+		if amount, err := resource.ParseQuantity(server.Resources[name]); err != nil || amount.Sign() < 0 {
+			return failure.Input("deploy.kubernetes.resources.%s is %q, which is not a quantity such as 8, 500m or 64Gi", name, server.Resources[name])
+		}
+	}
+	return checkServerName(server, run.Namespace)
+}
+
+// buildMain wraps the pod template for the target, with the user's patch on one or the other.
+func (p *serverPlan) buildMain(run Run) error {
+	var template, patch object
+	if err := convert(p.Patch, &patch); err != nil {
+		return err
+	}
+	if err := convert(object{"metadata": object{}, "spec": serverPod(run, p.Server)}, &template); err != nil {
+		return err
+	}
+	for _, key := range sortedKeys(patch) {
+		if _, isMap := patch[key].(object); !isMap || key != "metadata" && key != "spec" {
+			return fmt.Errorf("its top level holds the maps metadata and spec, as a pod's does, and %q is not one", key)
+		}
+	}
+	if dig(patch, "spec", "predictor") == nil && dig(patch, "spec", "template") == nil {
+		template, patch = merge(template, patch), nil
+	}
+	podPath := []string{"spec", "template", "spec"}
+	if p.Target == TargetKServe {
+		p.main, podPath = p.inferenceService(run, template), []string{"spec", "predictor"}
+	} else {
+		p.main = p.deployment(run, template)
+	}
+	var body object
+	if err := convert(p.main.body, &body); err != nil {
+		return err
+	}
+	p.main.body = merge(body, patch)
+	if err := convert(dig(p.main.body, podPath...), &p.pod); err != nil {
+		return fmt.Errorf("the result is not a pod: %w", err)
+	}
+	if err := p.checkPatched(body); err != nil {
+		return err
+	}
+	content, err := json.Marshal(p.main.body)
+	p.hash = fmt.Sprintf("%.8x", sha256.Sum256(content))
+	p.main.annotate(noteSpec, p.hash)
+	return err
+}
+
+// checkPatched refuses a patch that would hide objects from teardown, or put more cards
+// behind the service than the record says.
+func (p *serverPlan) checkPatched(before object) error {
+	fixed := [][]string{
+		{"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "annotations", noteName},
+		{"spec", "replicas"}, {"spec", "predictor", "minReplicas"}, {"spec", "predictor", "maxReplicas"},
+	}
+	for _, label := range sortedKeys(p.labels) {
+		fixed = append(fixed, []string{"metadata", "labels", label},
+			[]string{"spec", "template", "metadata", "labels", label}, []string{"spec", "predictor", "labels", label})
+	}
+	for _, field := range fixed {
+		if fmt.Sprint(dig(before, field...)) != fmt.Sprint(dig(p.main.body, field...)) {
+			return fmt.Errorf("it may not change %s", strings.Join(field, "."))
+		}
+	}
+	if len(p.pod.Containers) == 0 || !(containerStatus{Name: p.pod.Containers[0].Name}).isMain() {
+		return fmt.Errorf("it may not remove the container %s", serverContainer)
+	}
+	return nil
+}
+
+func (p *serverPlan) labelled(metadata any) object {
+	labels := object{}
+	for key, value := range p.labels {
+		labels[key] = value
+	}
+	fields, _ := metadata.(object)
+	return merge(fields, object{"labels": labels})
+}
+
+func (p *serverPlan) deployment(run Run, template object) manifest {
+	return newManifest(deployments, p.Name, run, p.labels, object{"spec": object{
+		"replicas": 1, "selector": object{"matchLabels": p.labels}, "strategy": object{"type": "Recreate"},
+		"progressDeadlineSeconds": int(p.ReadyTimeout.Seconds()) + 60,
+		"template":                object{"metadata": p.labelled(template["metadata"]), "spec": template["spec"]},
+	}})
+}
+
+// inferenceService cannot lengthen KServe's progress deadline of ten minutes. Passing it
+// only changes a condition, and the wait goes by the pod.
+func (p *serverPlan) inferenceService(run Run, template object) manifest {
+	predictor := merge(template["spec"].(object), merge(p.labelled(template["metadata"]), object{"minReplicas": 1, "maxReplicas": 1}))
+	service := newManifest(inferenceServices, p.Name, run, p.labels, object{"spec": object{"predictor": predictor}})
+	// Every release takes this older name of the Standard mode. Knative's would add a proxy to each request.
+	service.annotate("serving.kserve.io/deploymentMode", "RawDeployment")
+	return service
+}
+
+func serverPod(run Run, server Server) object {
+	name, env := serverContainer, server.Env
+	if server.Target == TargetKServe {
+		name = kserveContainer
+	}
+	if uri := storageURI(run, server); uri != "" {
+		env = joined(env, map[string]string{"STORAGE_URI": uri})
+	}
+	container := baseContainer(run, name, env, server.Name, sortedKeys(server.SecretEnv))
+	container["image"] = server.Image
+	setList(container, "command", literals(server.Command, server.SecretEnv))
+	container["ports"] = []object{{"containerPort": serverPort, "protocol": "TCP"}}
+	resources := serverResources(server)
+	container["resources"] = object{"requests": resources, "limits": resources}
+	// There is no liveness probe and readiness is slow to go: a server at its limit answers late, and must stay in service.
+	health := object{"path": server.HealthPath, "port": serverPort}
+	container["startupProbe"] = object{"httpGet": health, "periodSeconds": 2, "timeoutSeconds": 5, "failureThreshold": int(server.ReadyTimeout.Seconds())/2 + 30}
+	container["readinessProbe"] = object{"httpGet": health, "periodSeconds": 5, "timeoutSeconds": 10, "failureThreshold": 60}
+
+	spec, selector := basePod(run), map[string]string{}
+	volumes := []object{{"name": "shm", "emptyDir": object{"medium": "Memory"}}}
+	mounts := []object{{"name": "shm", "mountPath": "/dev/shm"}}
+	weights := object{"name": "weights", "mountPath": ModelDir}
+	switch {
+	case NeedsRunner(run, server):
+		fetch := runnerContainer(run, fetchContainer, server.Name, []string{"runner", "fetch", server.Weights.source(), ModelDir}, nil)
+		fetch["volumeMounts"] = append(fetch["volumeMounts"].([]object), weights)
+		shared := map[string]string{"cpu": resources["cpu"], "memory": resources["memory"]}
+		fetch["resources"] = object{"requests": shared, "limits": shared}
+		spec["initContainers"], selector = []object{fetch}, joined(run.Runner.nodeSelector())
+		volumes, mounts = append(volumes, object{"name": "weights", "emptyDir": object{}}, scratchVolume()), append(mounts, weights)
+	case server.Weights.Claim != "" && server.Target != TargetKServe:
+		weights["readOnly"] = true
+		if folder := server.Weights.folder(); folder != "" {
+			weights["subPath"] = folder
+		}
+		volume := object{"name": "weights", "persistentVolumeClaim": object{"claimName": server.Weights.Claim, "readOnly": true}}
+		volumes, mounts = append(volumes, volume), append(mounts, weights)
+	}
+	container["volumeMounts"], spec["volumes"], spec["containers"] = mounts, volumes, []object{container}
+
+	if server.hasCard() {
+		selector[cardLabel(server.Card)] = server.Card.NodeLabel()
+		spec["tolerations"] = append([]object{{"key": cardResource(server.Card), "operator": "Exists", "effect": "NoSchedule"}}, run.Tolerations...)
+	}
+	selector = joined(selector, server.NodeSelector)
+	if selector[cardLabel(server.Card)] == "" {
+		delete(selector, cardLabel(server.Card))
+	}
+	if len(selector) > 0 {
+		spec["nodeSelector"] = selector
+	}
+	return spec
+}
+
+// serverResources always names cpu and memory, which KServe would limit to 1 and 2Gi.
+func serverResources(server Server) map[string]string {
+	defaults := map[string]string{"cpu": "4", "memory": gibibytes(4*gib + server.Weights.Bytes)}
+	if server.hasCard() {
+		defaults = map[string]string{"cpu": strconv.Itoa(4 * server.Count), "memory": gibibytes(int64(server.Count) * 32 * gib)}
+	}
+	resources := joined(defaults, server.Resources)
+	if server.hasCard() {
+		resources[cardResource(server.Card)] = strconv.Itoa(server.Count)
+	}
+	return resources
+}
+
+func gibibytes(bytes int64) string { return fmt.Sprintf("%dGi", (bytes+gib-1)/gib) }
+
+func cardResource(card gpu.Card) string { return card.Vendor() + ".com/gpu" }
+
+const (
+	nvidiaLabel = "nvidia.com/gpu.product"
+	amdLabel    = "amd.com/gpu.product-name"
+)
+
+func cardLabel(card gpu.Card) string {
+	if card.Vendor() == "amd" {
+		return amdLabel
+	}
+	return nvidiaLabel
+}
+
+func (w Weights) folder() string { return strings.TrimPrefix(path.Clean("/"+w.Path), "/") }

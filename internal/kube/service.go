@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Service is a server that became ready.
+type Service struct {
+	Pod, Node, NodeIP string
+	// GPUCounts maps the card's NVML name to the pod's limit. It is nil if the node does not name its card.
+	GPUCounts map[string]int
+
+	claim        *Claim
+	plan         serverPlan
+	url          string
+	logs         *logCopier
+	died         chan error
+	stopWatching func()
+}
+
+// URL is the server's root, as pods reach it.
+func (s *Service) URL() string { return s.url }
+
+// EngineVersion is empty, since only a client in the cluster can ask.
+func (s *Service) EngineVersion() string { return "" }
+
+// Command is the server's command line, with references in place of secrets.
+func (s *Service) Command() []string { return slices.Clone(s.plan.Command) }
+
+// Died delivers once if the pod restarts or is lost. Kubernetes would mend either,
+// but what was measured across the gap is void.
+func (s *Service) Died() <-chan error { return s.died }
+
+// Detach stops watching the server and copying its log, and leaves it running.
+func (s *Service) Detach() {
+	s.stopWatching()
+	s.logs.close(0)
+}
+
+// Stop removes the server and waits until its pod is gone. It may be called again, and works when ctx is done.
+func (s *Service) Stop(ctx context.Context) error {
+	s.stopWatching()
+	defer s.logs.close(0)
+	return s.claim.removeAll(ctx, s.plan.labels)
+}
+
+// watch takes an API server's silence for no news: the load does not pass through it.
+func (s *Service) watch(ctx context.Context, serving pod) {
+	cluster := s.claim.cluster
+	for pause(ctx, cluster.pace.poll) == nil {
+		all, err := list[pod](ctx, cluster, pods, s.plan.labels)
+		if err != nil {
+			continue
+		}
+		if err := s.checkAlive(ctx, serving, all); err != nil {
+			s.died <- err
+			return
+		}
+	}
+}
+
+func (s *Service) checkAlive(ctx context.Context, before pod, all []pod) error {
+	i := slices.IndexFunc(all, func(p pod) bool { return p.UID == before.UID })
+	if i < 0 {
+		return fmt.Errorf("the server's pod %s was deleted", before.Name)
+	}
+	now := all[i]
+	main := now.main()
+	switch {
+	case now.DeletionTimestamp != nil:
+		return fmt.Errorf("the server's pod %s was deleted: %s", now.Name, podReason(now))
+	case now.ended():
+		return fmt.Errorf("the server's pod %s ended: %s", now.Name, podReason(now))
+	case main.RestartCount == before.main().RestartCount && main.State.Running != nil:
+		if !now.ready() {
+			return fmt.Errorf("the server's pod %s is no longer ready: its health check has failed for minutes, or node %s is lost", now.Name, now.Spec.NodeName)
+		}
+		s.logs.follow(now, "")
+		return nil
+	case main.lastEnd() == nil:
+		return fmt.Errorf("the server in pod %s was restarted", now.Name)
+	}
+	return errors.New(s.claim.cluster.describeEnd(ctx, now, main, "the server in pod "+now.Name))
+}

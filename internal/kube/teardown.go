@@ -1,0 +1,175 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/servebench/servebench/internal/failure"
+)
+
+// Teardown deletes all that bears a run's labels and waits until its pods are gone. It returns
+// what it deleted, as Kind/name: nothing, and no error, if nothing was there.
+func (c *Cluster) Teardown(ctx context.Context, uid string) (removed []string, err error) {
+	if err := checkUID(uid); err != nil {
+		return nil, err
+	}
+	return c.remove(ctx, runLabels(uid).selector())
+}
+
+// checkUID keeps a damaged record from widening a selector.
+func checkUID(uid string) error {
+	if uid == "" || len(validation.IsValidLabelValue(uid)) > 0 {
+		return failure.Input("%q is not the id of a run in a cluster", uid)
+	}
+	return nil
+}
+
+// cleanUpContext outlives an interrupt.
+func (c *Cluster) cleanUpContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.WithoutCancel(ctx), 2*c.pace.outage, errors.New("the cluster took too long: `bench teardown` removes what is left"))
+}
+
+// remove deletes in rounds until a round finds nothing, so that it also catches what a controller made meanwhile.
+func (c *Cluster) remove(ctx context.Context, selector string) (removed []string, err error) {
+	for start := time.Now(); ; {
+		var left []string
+		err := c.persist(ctx, func() (err error) {
+			left, err = c.removalRound(ctx, selector, func(name string) {
+				if !slices.Contains(removed, name) {
+					removed = append(removed, name)
+				}
+			})
+			return err
+		})
+		if err != nil {
+			return removed, fmt.Errorf("removing from namespace %s: %w", c.Namespace, err)
+		}
+		if len(left) == 0 {
+			return removed, nil
+		}
+		if time.Since(start) > c.pace.outage {
+			return removed, fmt.Errorf("namespace %s still has %s after %s: a finalizer or a lost node may hold it; run `bench teardown` again later",
+				c.Namespace, strings.Join(left, ", "), c.pace.outage)
+		}
+		if err := pause(ctx, c.pace.poll/2); err != nil {
+			return removed, err
+		}
+	}
+}
+
+// removalRound returns what it found. The ConfigMap waits for a round that finds nothing else.
+func (c *Cluster) removalRound(ctx context.Context, selector string, deleted func(string)) (left []string, err error) {
+	for _, k := range slices.Insert(slices.Clone(madeKinds), len(madeKinds)-1, pods) {
+		if k == configMaps && len(left) > 0 {
+			break
+		}
+		found, err := c.findMade(ctx, k, selector)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range found {
+			name := k.name + "/" + item.Name
+			left = append(left, name)
+			// A pod that has a controller goes with it.
+			if item.DeletionTimestamp != nil || k == pods && len(item.OwnerReferences) > 0 {
+				continue
+			}
+			if err := c.delete(ctx, k, item); err != nil {
+				return nil, err
+			}
+			deleted(name)
+		}
+	}
+	return left, nil
+}
+
+// findMade passes over a kind that the cluster lacks or the user may not list: whatever
+// exists of it goes with the ConfigMap that owns it.
+func (c *Cluster) findMade(ctx context.Context, k kind, selector string) ([]meta, error) {
+	found, err := search[meta](ctx, c, k, metav1.ListOptions{LabelSelector: selector})
+	if k != configMaps && k != pods && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// delete removes the very object that was seen, and never a successor of the same name.
+func (c *Cluster) delete(ctx context.Context, k kind, item meta) error {
+	// A Job's default would leave its pods running.
+	policy := metav1.DeletePropagationBackground
+	err := c.call(ctx, func(ctx context.Context) error {
+		return c.resource(k).Delete(ctx, item.Name, metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: &metav1.Preconditions{UID: &item.UID}})
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Live is a run that has something in the cluster.
+type Live struct {
+	Name, SubmissionID, UID, Model, Developer string
+	// Expires is zero for a kept run. Objects that have lost their ConfigMap expired when they were made.
+	Created, Expires time.Time
+	// Ready says that the pod of the run's service is.
+	Kept, Ready bool
+}
+
+// List returns the namespace's runs, oldest first.
+func (c *Cluster) List(ctx context.Context) ([]Live, error) {
+	var runs map[string]Live
+	err := c.persist(ctx, func() (err error) {
+		runs, err = c.liveRuns(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing namespace %s: %w", c.Namespace, err)
+	}
+	var all []Live
+	for _, run := range runs {
+		all = append(all, run)
+	}
+	slices.SortFunc(all, func(a, b Live) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	return all, nil
+}
+
+func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
+	ours, runs := labelSet{labelManager: manager}, map[string]Live{}
+	// ConfigMaps come last and are made first, so a run that is just starting never looks abandoned.
+	for _, k := range madeKinds {
+		found, err := c.findMade(ctx, k, ours.selector()+","+labelRun)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range found {
+			notes, created := item.Annotations, item.CreationTimestamp.Time
+			run := Live{
+				Name: cmp.Or(notes[noteName], item.Name), SubmissionID: notes[noteSubmission], UID: item.Labels[labelRun],
+				Model: notes[noteModel], Developer: notes[noteDeveloper], Created: created, Expires: created, Kept: notes[noteKept] != "",
+			}
+			if expires, err := time.Parse(time.RFC3339, notes[noteExpires]); run.Kept {
+				run.Expires = time.Time{}
+			} else if err == nil {
+				run.Expires = expires
+			}
+			runs[run.UID] = run
+		}
+	}
+	all, err := list[pod](ctx, c, pods, ours)
+	for _, p := range all {
+		if run, ok := runs[p.Labels[labelRun]]; ok && p.Labels[labelServer] == run.Name && p.ready() {
+			run.Ready = true
+			runs[run.UID] = run
+		}
+	}
+	return runs, err
+}
