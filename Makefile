@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build test lint bench llama real
+.PHONY: build test lint bench llama real gpu-check
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -29,3 +29,7 @@ llama:
 
 real: llama
 	go run ./cmd/bench run scenarios/smollm2-cpu.yaml
+
+# Needs an NVIDIA card, and fails without one; see docs/telemetry.md.
+gpu-check:
+	BENCH_GPU_CHECK=30s CGO_ENABLED=1 go test -count 1 -v -run '^TestCardsAgreeWithSMI$$' ./gpu/telemetry

@@ -78,7 +78,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	root.AddCommand(
 		newRunCommand(), newStressCommand(), newSweepCommand(), newQuantizeCommand(), newCacheCommand(),
 		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newRunnerCommand(),
-		newRenderCommand(), newReportCommand(), newSimCommand(), newVersionCommand(),
+		newRenderCommand(), newReportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)
 	return root
 }

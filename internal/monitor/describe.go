@@ -48,15 +48,16 @@ func (m *Monitor) Describe(point *results.Point) {
 		gpus = append(gpus, newStretch(byCard, cards, open, end))
 		servers = append(servers, newStretch(byReplica, len(m.options.MetricsURLs), open, end))
 	}
-	if source == "" && cards > 0 && len(gpus) > 0 && m.options.DCGMURL != "" {
+	// A window can fall between two refreshes.
+	if source == "" && point.GPU == nil && cards > 0 && len(gpus) > 0 && m.options.DCGMURL != "" {
 		source = sourceDCGM
 	}
-	point.GPU, point.Server = nil, nil
 	if source != "" {
 		point.GPU = gpuUsage(source, gpus, point)
 		m.reviewGPU(point, gpus, gpuTrouble)
 	}
 	if balanced(servers) {
+		point.Server = nil
 		m.note(topicBalanced, "the server's metrics are left out: its counters rise and fall, as when several engines answer at one address; measure one replica to get them")
 	} else if engine != "" {
 		point.Server = serverUsage(engine, servers)
@@ -73,7 +74,7 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter: %v; check deploy.dcgm_url", trouble)
 	case usage.Source == sourceDCGM:
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter refreshed too seldom for a window of %.3g s; "+
-			"run it with --collect-interval 1000, or at its usual 30 s set sweep.duration to 3m", windows[0].seconds)
+			"run it with --collect-interval 1000, or at its usual 30 s set sweep.duration to 200s", windows[0].seconds)
 	default:
 		m.note(topicGPULost, "some points have no GPU figures: the cards gave too few readings in a window of %.3g s; "+
 			"set sweep.duration to 10s or more, and check the cards with bench gpu", windows[0].seconds)
