@@ -1,6 +1,9 @@
 package deploy
 
-import "github.com/servebench/servebench/internal/failure"
+import (
+	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/failure"
+)
 
 const (
 	// templateMargin is room for the tokens that a chat template adds to a prompt.
@@ -20,6 +23,35 @@ func (s Spec) sequenceTokens() int { return s.MaxInputTokens + s.MaxOutputTokens
 
 // contextTokens is the context that each sequence is given.
 func (s Spec) contextTokens() int { return s.sequenceTokens() + templateMargin }
+
+// cards is the number of cards that the scenario names, or zero.
+func (s Spec) cards() int {
+	if s.Card.Name != "" {
+		return max(s.GPUCount, 1)
+	}
+	return max(s.GPUCount, len(s.Devices))
+}
+
+func (s Spec) namesCards() bool { return s.cards() > 0 }
+
+// Demand describes the server to the estimate of its memory, after the user's
+// arguments. Its Quantization is set only if the engine quantizes while it loads.
+func Demand(spec Spec) gpu.Demand {
+	demand := gpu.Demand{
+		Cards: spec.cards(), BatchSize: spec.batchSize(), BestOf: spec.bestOf(),
+		InputTokens: spec.MaxInputTokens, OutputTokens: spec.MaxOutputTokens, MemoryFraction: 1, KVBytes: 2,
+	}
+	if memory := engines[spec.Engine].memory; memory != nil {
+		memory(spec, &demand)
+	}
+	return demand
+}
+
+// MemorySettings returns two fields of Demand.
+func MemorySettings(spec Spec) (fraction float64, kvBytes int) {
+	demand := Demand(spec)
+	return demand.MemoryFraction, demand.KVBytes
+}
 
 func (s Spec) checkSizes() error {
 	for _, size := range []int{s.MaxBatchSize, s.BestOf, s.MaxInputTokens, s.MaxOutputTokens} {

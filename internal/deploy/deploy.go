@@ -36,7 +36,8 @@ type Spec struct {
 
 	MaxBatchSize, BestOf            int
 	MaxInputTokens, MaxOutputTokens int
-	PrefixCache                     bool
+	PrefixCache                     bool // the workload repeats prefixes on purpose
+	ModelContext                    int  // the most tokens that the model allows; zero if unknown
 
 	ReadyTimeout time.Duration // zero means ten minutes
 	Sim          sim.Config

@@ -3,11 +3,16 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
 )
+
+const visibleDevices = "CUDA_VISIBLE_DEVICES"
 
 // engine is a kind of server. It knows nothing of where it runs.
 type engine struct {
@@ -24,6 +29,14 @@ type engine struct {
 	// arguments checks the spec, whose placeholders are filled in, and turns it
 	// into the server's arguments.
 	arguments func(spec Spec, at address) ([]string, error)
+	// env are variables that the server gets unless the scenario sets them.
+	env map[string]string
+	// images are the default container images, by the card's vendor.
+	images map[string]string
+	// downloads says that the server takes a Hub repo as its model.
+	downloads bool
+	// memory, if set, adds what the server's arguments say about its memory.
+	memory func(spec Spec, demand *gpu.Demand)
 	// inspect, if set, checks that a ready server is what was asked for.
 	inspect func(ctx context.Context, spec Spec, url string) (version string, err error)
 }
@@ -51,12 +64,28 @@ func (e engine) invocation(spec Spec, at address) (invocation, error) {
 	if err != nil {
 		return invocation{}, err
 	}
-	program := e.program
-	if len(spec.Launcher) > 0 {
-		program = spec.Launcher
+	if _, given := spec.Env[visibleDevices]; given && spec.namesCards() {
+		return invocation{}, failure.Input("remove %s from deploy.env: the cards of deploy.gpus are picked for the server", visibleDevices)
 	}
-	call := invocation{args: slices.Concat(program, args), env: spec.Env}
+	call := invocation{args: slices.Concat(e.launcher(spec.Launcher), args), env: map[string]string{}}
+	maps.Copy(call.env, e.env)
+	maps.Copy(call.env, spec.Env)
+	if len(spec.Devices) > 0 {
+		call.env[visibleDevices] = strings.Join(spec.Devices, ",")
+	}
 	return call, call.check()
+}
+
+// launcher returns the words before the arguments. A launcher that ends in the
+// engine's program may leave out its subcommand.
+func (e engine) launcher(given []string) []string {
+	switch {
+	case len(given) == 0:
+		return e.program
+	case len(e.program) > 1 && path.Base(given[len(given)-1]) == e.program[0] && !isContainerLauncher(given):
+		return slices.Concat(given, e.program[1:])
+	}
+	return given
 }
 
 // check refuses what no operating system can pass to a program.

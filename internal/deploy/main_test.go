@@ -65,6 +65,11 @@ func playServer(behaviour, port string) int {
 		case r.URL.Path == "/crash":
 			fmt.Fprint(os.Stderr, "\x1b[1;31mout of memory\x1b[0m with ", os.Getenv("HF_TOKEN"))
 			syscall.Exit(7)
+		case behaviour == "engine":
+			fmt.Fprint(w, map[string]string{
+				"/version": `{"version":"7.7"}`, "/v1/models": `{"data":[{"max_model_len":4096}]}`,
+				"/server_info": `{"version":"7.7","context_length":null,"max_total_num_tokens":4096}`,
+			}[r.URL.Path])
 		case behaviour == "loading":
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}

@@ -11,7 +11,10 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
-const portPlaceholder = "{port}"
+const (
+	portPlaceholder = "{port}"
+	gpusPlaceholder = "{gpus}"
+)
 
 // braces also matches a shell's ${name} and a template's {{name}}, so that they
 // can be told from a placeholder and left alone.
@@ -33,6 +36,9 @@ func fillPlaceholders(spec Spec, at address) (Spec, error) {
 		"{max_sequences}":  strconv.Itoa(spec.sequences()),
 		"{context}":        strconv.Itoa(spec.contextTokens()),
 	}
+	if spec.namesCards() {
+		values[gpusPlaceholder] = cmp.Or(strings.Join(spec.Devices, ","), gpusPlaceholder)
+	}
 	var err error
 	fill := func(key, word string) string {
 		return braces.ReplaceAllStringFunc(word, func(match string) string {
@@ -40,7 +46,9 @@ func fillPlaceholders(spec Spec, at address) (Spec, error) {
 				return match
 			}
 			value, known := values[match]
-			if !known && err == nil {
+			if !known && err == nil && match == gpusPlaceholder {
+				err = failure.Input("%s uses %s, and no card is named: set deploy.gpus, such as [h100]", key, match)
+			} else if !known && err == nil {
 				err = failure.Input("%s has the unknown placeholder %s: use one of %s", key, match, listKeys(values))
 			}
 			return value

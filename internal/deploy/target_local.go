@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +34,8 @@ var errPortTaken = errors.New("a process that bench did not start holds the serv
 type localCall struct {
 	invocation
 	engine engine
+	// remove, if set, is the command that ends a container which outlived its client.
+	remove []string
 }
 
 func planLocal(spec Spec, port string) (localCall, error) {
@@ -43,6 +47,9 @@ func planLocal(spec Spec, port string) (localCall, error) {
 		if spec.ModelPath, err = filepath.Abs(spec.ModelPath); err != nil {
 			return localCall{}, err
 		}
+	}
+	if isContainerLauncher(spec.Launcher) {
+		return planContainer(kind, spec, port)
 	}
 	call, err := kind.invocation(spec, address{host: loopback, port: port})
 	return localCall{invocation: call, engine: kind}, err
@@ -108,6 +115,8 @@ type localServer struct {
 	version  string
 	stopping atomic.Bool
 	died     chan error
+	// removeContainer does nothing for a plain process.
+	removeContainer func()
 }
 
 func launch(spec Spec) (*localServer, error) {
@@ -123,7 +132,7 @@ func launch(spec Spec) (*localServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := call.engine.environment(os.Environ(), call.env)
+	env := call.engine.environment(activate(os.Environ(), path), call.env)
 	hidden := findSecrets(call.args, env)
 	output := &serverOutput{log: spec.Log, secrets: hidden}
 	tree, err := process.Start(process.Command{Path: path, Args: append([]string{path}, call.args[1:]...), Env: env, Dir: spec.Dir}, output)
@@ -133,7 +142,18 @@ func launch(spec Spec) (*localServer, error) {
 	return &localServer{
 		engine: call.engine, tree: tree, output: output, command: hidden.hideAll(call.args),
 		port: port, died: make(chan error, 1),
+		removeContainer: sync.OnceFunc(func() { removeContainer(path, call.remove, env, spec.Dir) }),
 	}, nil
+}
+
+// activate puts a virtual environment's programs on PATH, where the engines look for their compilers.
+func activate(env []string, program string) []string {
+	bin := filepath.Dir(program)
+	if _, err := os.Stat(filepath.Join(bin, "..", "pyvenv.cfg")); err != nil {
+		return env
+	}
+	env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") })
+	return append(env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func (s *localServer) awaitReady(ctx context.Context, spec Spec) error {
@@ -227,5 +247,6 @@ func (s *localServer) Died() <-chan error    { return s.died }
 func (s *localServer) Stop(ctx context.Context) error {
 	s.stopping.Store(true)
 	defer s.output.flush()
+	defer s.removeContainer()
 	return s.tree.Stop(ctx)
 }

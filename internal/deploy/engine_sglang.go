@@ -1,0 +1,83 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/servebench/servebench/gpu"
+)
+
+// sglangRelease is the release whose argument parser the flags were checked against.
+const sglangRelease = "1.0.1"
+
+func init() {
+	engines["sglang"] = engine{
+		program:    []string{"sglang", "serve"},
+		install:    "run `pip install sglang==" + sglangRelease + "`, or set deploy.launcher to a virtual environment or a container",
+		healthPath: "/health",
+		withheld:   []string{"SGLANG_", "SGL_", "OPENAI_API_KEY="},
+		// Otherwise every probe of /health generates a token, in the midst of the measurement.
+		env:       map[string]string{"SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION": "0"},
+		images:    map[string]string{"nvidia": "lmsysorg/sglang:v" + sglangRelease, "amd": "lmsysorg/sglang:v" + sglangRelease + "-rocm10-mi30x"},
+		downloads: true,
+		arguments: sglangArguments,
+		memory:    sglangMemory,
+		inspect:   inspectSGLang,
+	}
+}
+
+const sglangCacheOff flag = "--disable-radix-cache"
+
+var sglangFlags = batchingFlags{
+	context:          "--context-length",
+	sequences:        "--max-running-requests",
+	stepTokens:       "--chunked-prefill-size",
+	memoryFraction:   "--mem-fraction-static",
+	tensorParallel:   "--tp-size --tensor-parallel-size",
+	pipelineParallel: "--pp-size --pipeline-parallel-size",
+	dataParallel:     "--dp-size --data-parallel-size",
+	// The share is for weights and cache alone; activations and CUDA graphs need the rest.
+	defaultFraction: 0.8,
+	reserved: reservedFlags{
+		{"--host --port --grpc-mode --api-key --ssl-keyfile --ssl-certfile", ownAddress},
+		{"--model-path --revision --served-model-name", ownModel},
+		{"--base-gpu-id --gpu-id-step --nnodes", ownCards},
+		{"--config", ownRecord},
+		{"--allow-auto-truncate", "prompts would be cut short with no error, and the model would look fast"},
+	},
+}
+
+func sglangArguments(spec Spec, at address) ([]string, error) {
+	args, err := sglangFlags.arguments(spec, at)
+	if err != nil {
+		return nil, err
+	}
+	user := pythonArgs(spec.Args)
+	if !spec.wantsPrefixCache() {
+		args = append(args, user.unless(sglangCacheOff)...)
+	}
+	return slices.Concat([]string{"--model-path", spec.ModelPath}, args,
+		// A model's generation_config.json could add a penalty unseen.
+		user.unless("--sampling-defaults", "openai"),
+		[]string{"--log-level-http", "warning", "--enable-metrics"},
+		user,
+	), nil
+}
+
+func sglangMemory(spec Spec, demand *gpu.Demand) {
+	sglangFlags.describe(spec, demand)
+	demand.WorkspaceOutside = true
+	demand.SeparatePrompts = pythonArgs(spec.Args).has(sglangCacheOff)
+}
+
+// inspectSGLang also looks at the cache's size: SGLang starts with one that is too small for a request, and shortens the reply.
+func inspectSGLang(ctx context.Context, spec Spec, url string) (string, error) {
+	var info struct {
+		Version     string
+		Context     int `json:"context_length"`
+		CacheTokens int `json:"max_total_num_tokens"`
+	}
+	_ = getJSON(ctx, url+"/server_info", &info)
+	return plainText(info.Version), cmp.Or(checkServedContext(spec, info.Context), checkServedContext(spec, info.CacheTokens))
+}
