@@ -28,6 +28,8 @@ type batchingFlags struct {
 	tensorParallel, pipelineParallel, dataParallel flag
 	defaultFraction                                float64
 	reserved                                       reservedFlags
+	// stepBoundsSequences says that the engine will not start with more sequences than tokens in a step.
+	stepBoundsSequences bool
 }
 
 // arguments returns the settings that the user's arguments leave to us.
@@ -55,9 +57,8 @@ func (f batchingFlags) arguments(spec Spec, at address) ([]string, error) {
 		args = append(args, "--revision", spec.Revision)
 	}
 	context := min(spec.contextTokens(), max(cmp.Or(spec.ModelContext, spec.contextTokens()), spec.sequenceTokens()))
-	// A step must have a token for every sequence.
 	sequences, step := spec.sequences(), max(stepTokens, spec.sequences(), int(tokenCount(user.value(f.sequences))))
-	if given := tokenCount(user.value(f.stepTokens)); given >= 1 {
+	if given := tokenCount(user.value(f.stepTokens)); given >= 1 && f.stepBoundsSequences {
 		sequences = int(min(float64(sequences), given))
 	}
 	return slices.Concat(args,

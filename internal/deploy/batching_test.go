@@ -71,6 +71,7 @@ func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
 		{gpuSpec("vllm", "--max_num_seqs=9000"), "--max-num-batched-tokens 9000", "--max-num-seqs"},
 		{gpuSpec("vllm", "--max-num-batched-tokens", "64"), "--max-num-seqs 64", "8192"},
 		{gpuSpec("vllm", "--max-model-len", "2k", "--model-impl", "vllm"), "--max-model-len 2k", "1216"},
+		{gpuSpec("sglang", "--chunked-prefill-size", "64"), "--max-running-requests 80", "8192"},
 		{gpuSpec("vllm", "-pp", "2"), "--tensor-parallel-size 1", "size 2"},
 		{gpuSpec("vllm", `--hf-overrides={"a": 1}`), `{"a": 1}`, "{model}"},
 		{gpuSpec("sglang", "--tp", "2", "--mem-frac=0.7"), "--tp 2", "-static"},

@@ -33,14 +33,15 @@ const (
 )
 
 var vllmFlags = batchingFlags{
-	context:          "--max-model-len",
-	sequences:        "--max-num-seqs",
-	stepTokens:       "--max-num-batched-tokens",
-	memoryFraction:   "--gpu-memory-utilization --device-memory-utilization",
-	tensorParallel:   "--tensor-parallel-size -tp",
-	pipelineParallel: "--pipeline-parallel-size -pp",
-	dataParallel:     "--data-parallel-size -dp",
-	defaultFraction:  0.9,
+	context:             "--max-model-len",
+	sequences:           "--max-num-seqs",
+	stepTokens:          "--max-num-batched-tokens",
+	memoryFraction:      "--gpu-memory-utilization --device-memory-utilization",
+	tensorParallel:      "--tensor-parallel-size -tp",
+	pipelineParallel:    "--pipeline-parallel-size -pp",
+	dataParallel:        "--data-parallel-size -dp",
+	defaultFraction:     0.9,
+	stepBoundsSequences: true,
 	reserved: reservedFlags{
 		{"--host --port --uds --grpc --headless --api-key --ssl-keyfile --ssl-certfile", ownAddress},
 		{"--model --revision --served-model-name", ownModel},
