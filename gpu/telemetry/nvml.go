@@ -118,7 +118,7 @@ func (d *driver) describe(card nvml.Device) (Device, nvml.Return) {
 func (d *driver) memory(card nvml.Device) (total, used uint64, status nvml.Return) {
 	if d.hasMemoryV2 {
 		if memory, status := card.GetMemoryInfo_v2(); status == nvml.SUCCESS {
-			return memory.Total, memory.Used, status
+			return memory.Total, memory.Used, nvml.SUCCESS
 		}
 	}
 	memory, status := card.GetMemoryInfo()

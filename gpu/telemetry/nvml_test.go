@@ -12,6 +12,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/dgxa100"
+	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/server"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/servebench/servebench/internal/testbed"
@@ -19,10 +20,10 @@ import (
 )
 
 // mockDGX has eight cards that give memory, power and energy, as under MIG, and no more.
-func mockDGX() *dgxa100.Server {
-	server := dgxa100.New()
-	for _, device := range server.Devices {
-		d := device.(*dgxa100.Device)
+func mockDGX() *server.Server {
+	dgx := dgxa100.New()
+	for _, device := range dgx.Devices {
+		d := device.(*server.Device)
 		d.GetMemoryInfo_v2Func = func() (nvml.Memory_v2, nvml.Return) { return nvml.Memory_v2{}, nvml.ERROR_NOT_SUPPORTED }
 		d.GetComputeRunningProcessesFunc = func() ([]nvml.ProcessInfo, nvml.Return) { return nil, nvml.ERROR_NO_PERMISSION }
 		d.GetUtilizationRatesFunc = func() (nvml.Utilization, nvml.Return) { return nvml.Utilization{}, nvml.ERROR_NOT_SUPPORTED }
@@ -32,13 +33,13 @@ func mockDGX() *dgxa100.Server {
 		d.GetTemperatureFunc = func(nvml.TemperatureSensors) (uint32, nvml.Return) { return 0, nvml.ERROR_NOT_SUPPORTED }
 		d.GetCurrentClocksEventReasonsFunc = func() (uint64, nvml.Return) { return 0, nvml.ERROR_NOT_SUPPORTED }
 	}
-	return server
+	return dgx
 }
 
 func TestALostCardHidesNoOtherAndUnsupportedFiguresAreNil(t *testing.T) {
-	server := mockDGX()
-	server.Devices[2].(*dgxa100.Device).GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_GPU_IS_LOST }
-	d, err := startDriver(server)
+	dgx := mockDGX()
+	dgx.Devices[2].(*server.Device).GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_GPU_IS_LOST }
+	d, err := startDriver(dgx)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,8 +68,17 @@ func (m *Monitor) Describe(point *results.Point) {
 }
 
 func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble error) {
-	switch usage := point.GPU; {
-	case usage.PowerWatts != nil || usage.Utilization != nil:
+	usage, series := point.GPU, point.Windows[0].Series
+	lacks, anyLacks := usage.PowerWatts == nil && usage.Utilization == nil, false
+	m.locked(func() {
+		m.lacking[series] = lacks
+		anyLacks = slices.Contains(slices.Collect(maps.Values(m.lacking)), true)
+	})
+	switch {
+	case !anyLacks:
+		// A search lengthens a point with further windows.
+		m.withdraw(topicGPULost)
+	case !lacks:
 	case trouble != nil:
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter: %v; check deploy.dcgm_url", trouble)
 	case usage.Source == sourceDCGM:

@@ -56,6 +56,8 @@ type Monitor struct {
 	notes    []note
 	// saved holds the origin of each series whose readings are in the run folder.
 	saved map[string]time.Time
+	// lacking says, by its first series, whether a point is without GPU figures.
+	lacking map[string]bool
 	// gpuTrouble and serverTrouble are the last failures of sources that had worked.
 	gpuTrouble, serverTrouble error
 }
@@ -67,7 +69,10 @@ type note struct{ topic, text string }
 // Start returns at once, and reads in the background until Stop or the end of ctx.
 func Start(ctx context.Context, options Options) *Monitor {
 	ctx, stop := context.WithCancel(ctx)
-	m := &Monitor{options: options, started: time.Now(), stop: stop, searched: make(chan struct{}), saved: map[string]time.Time{}}
+	m := &Monitor{
+		options: options, started: time.Now(), stop: stop, searched: make(chan struct{}),
+		saved: map[string]time.Time{}, lacking: map[string]bool{},
+	}
 	searched := sync.OnceFunc(func() { close(m.searched) })
 	switch {
 	case options.DCGMURL != "":

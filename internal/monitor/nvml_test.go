@@ -143,6 +143,17 @@ func TestAResumedPointPoolsItsWindowsFromTheRunFolder(t *testing.T) {
 	})
 }
 
+func TestALengthenedPointLosesItsWarning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, cardsThat(nil, drawing(100)))
+		short := measure("batch-4", 0, 1)
+		described(m, short)
+		noted(t, m, "too few readings")
+		near(t, "power", described(m, short, measure("batch-4-2", 0, 20)).GPU.PowerWatts, 200, 0)
+		noted(t, m, "")
+	})
+}
+
 func TestAReplayCountsToItsLastReply(t *testing.T) {
 	run := &results.Run{Dir: t.TempDir()}
 	file, err := run.NewSeries("trace")
