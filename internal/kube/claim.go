@@ -41,13 +41,17 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		return nil, err
 	}
 	var held meta
+	var created bool
 	err := c.persist(ctx, func() (err error) {
 		if err := c.checkFree(ctx, run); err != nil {
 			return err
 		}
 		m := claimManifest(run)
 		m.annotate(noteExpires, c.expiry())
-		if err := c.create(ctx, m, false); err != nil && !apierrors.IsAlreadyExists(err) {
+		// An interrupt must not hide whether the ConfigMap was made.
+		if err := c.create(context.WithoutCancel(ctx), m, false); err == nil {
+			created = true
+		} else if !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 		if held, err = get[meta](ctx, c, configMaps, run.Name); err != nil {
@@ -55,14 +59,15 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		}
 		return mustBeOurs(configMaps, held, run.UID)
 	})
-	if err != nil {
-		return nil, fmt.Errorf("claiming %s in namespace %s: %w", run.Name, c.Namespace, err)
-	}
 	claim := &Claim{cluster: c, run: run, owner: held.UID, kept: held.Annotations[noteKept] != "", stopRenewing: func() {}}
-	if len(run.Credentials) > 0 {
-		if err := claim.put(ctx, credentialsSecret(run)); err != nil {
-			return nil, err
+	if err == nil && len(run.Credentials) > 0 {
+		err = claim.put(ctx, credentialsSecret(run))
+	}
+	if err != nil {
+		if created {
+			_ = claim.Release(ctx) // What this cannot remove expires.
 		}
+		return nil, fmt.Errorf("claiming %s in namespace %s: %w", run.Name, c.Namespace, err)
 	}
 	if !claim.kept {
 		claim.stopRenewing = background(ctx, claim.renew)

@@ -144,7 +144,7 @@ func (s *Service) whyNoPod(ctx context.Context, main workload) finding {
 	}
 	deployment, err := get[workload](ctx, cluster, deployments, workloadName(s.plan.Server))
 	if refusal := deployment.Status.Conditions.get("ReplicaFailure"); refusal.Status == "True" {
-		return cluster.diagnoseRefusal(ctx, s.plan.labels[labelRun], refusal.Message)
+		return cluster.diagnoseRefusal(ctx, s.plan.labels[labelRun], s.plan.pod, refusal.Message)
 	}
 	if err != nil && s.plan.Target == TargetKServe {
 		return fault("kserve", 2*cluster.pace.stuck, "KServe's controller has made no pod (%s)", cmp.Or(cluster.lastEvent(ctx, main.UID).Message, kserveVerdict(main)))

@@ -190,14 +190,17 @@ func (c *Cluster) passingRuns(ctx context.Context, ownUID, card string) string {
 }
 
 // diagnoseRefusal explains why a controller may not create a pod.
-func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID, message string) finding {
+func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID string, spec podSpec, message string) finding {
 	if !strings.Contains(message, "exceeded quota") {
 		return fault("refused", c.pace.settle, "the cluster refuses the pod: %s", message)
 	}
 	if holders := c.passingRuns(ctx, ownUID, ""); holders != "" {
 		return progress("the namespace's quota is used up; waiting for %s to end", holders)
 	}
-	// The controller backs off, so its next try may come long after the quota was freed.
+	if c.quotasHaveRoom(ctx, spec) {
+		// A controller backs off for up to 17 minutes.
+		return fault("back-off", 20*c.pace.stuck, "the quota has room now; waiting for Kubernetes to try again after: %s", message)
+	}
 	return fault("quota", c.pace.stuck, "the namespace's quota has no room for the pod: %s", message)
 }
 

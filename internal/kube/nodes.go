@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/servebench/servebench/gpu"
 )
 
@@ -124,8 +126,8 @@ func (c *Cluster) autoscales(ctx context.Context, all []node) bool {
 // gpuCounts names the pod's cards as their driver does, or is nil if no label tells.
 func (c *Cluster) gpuCounts(ctx context.Context, p pod) map[string]int {
 	product := productOf(p.Spec.NodeSelector)
-	if host, err := get[meta](ctx, c, nodes, p.Spec.NodeName); err == nil {
-		product = productOf(host.Labels)
+	if hosts, _ := search[meta](ctx, c, nodes, metav1.ListOptions{FieldSelector: "metadata.name=" + p.Spec.NodeName}); len(hosts) == 1 {
+		product = productOf(hosts[0].Labels)
 	}
 	_, count := cardsOf(p.Spec)
 	if product == "" || count == 0 {

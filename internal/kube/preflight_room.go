@@ -3,8 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // checkNodes asks whether the pods would fit on empty nodes. What is free now may change before the weights are ready.
@@ -46,14 +44,6 @@ func (in *inspection) checkNodes(ctx context.Context) {
 	in.problems = append(in.problems, lacks...)
 }
 
-// charge adds what a quota counts for some pods.
-func (a amounts) charge(spec podSpec, count int) {
-	requests, limits := spec.total()
-	a.add(requests, "requests.", count)
-	a.add(limits, "limits.", count)
-	a.add(amounts{"cpu": requests["cpu"], "memory": requests["memory"], "pods": resource.MustParse("1"), "count/pods": resource.MustParse("1")}, "", count)
-}
-
 func (in *inspection) checkQuotas(ctx context.Context) {
 	all, err := list[quota](ctx, in.Cluster, quotas, nil)
 	if err != nil {
@@ -75,8 +65,7 @@ func (in *inspection) checkQuotas(ctx context.Context) {
 			continue
 		}
 		for _, name := range sortedKeys(q.Spec.Hard) {
-			need, hard, free := needed[name], q.Spec.Hard[name], q.Spec.Hard[name].DeepCopy()
-			free.Sub(q.Status.Used[name])
+			need, hard, free := needed[name], q.Spec.Hard[name], q.free(name)
 			if need.IsZero() || need.Cmp(free) <= 0 {
 				continue
 			}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +45,6 @@ func planServer(run Run, server Server) (serverPlan, error) {
 		plan.manifests = append(plan.manifests, newManifest(secrets, envName(server.Name), run, plan.labels, object{"stringData": secretEnv}))
 	}
 	if needsOwnAccount(run, server) {
-		run.ServiceAccount = server.Name
 		plan.manifests = append(plan.manifests, newManifest(accounts, server.Name, run, plan.labels, object{"secrets": []object{{"name": credentialsName(run)}}}))
 	}
 	if err := plan.buildMain(run); err != nil {
@@ -180,13 +178,16 @@ func serverPod(run Run, server Server) object {
 	setList(container, "command", literals(server.Command, server.SecretEnv))
 	container["ports"] = []object{{"containerPort": serverPort, "protocol": "TCP"}}
 	resources := serverResources(server)
-	container["resources"] = object{"requests": resources, "limits": resources}
+	container["resources"] = object{"requests": joined(server.Weights.disk(), resources), "limits": resources}
 	// There is no liveness probe and readiness is slow to go: a server at its limit answers late, and must stay in service.
 	health := object{"path": server.HealthPath, "port": serverPort}
 	container["startupProbe"] = object{"httpGet": health, "periodSeconds": 2, "timeoutSeconds": 5, "failureThreshold": int(server.ReadyTimeout.Seconds())/2 + 30}
 	container["readinessProbe"] = object{"httpGet": health, "periodSeconds": 5, "timeoutSeconds": 10, "failureThreshold": 60}
 
 	spec, selector := basePod(run), map[string]string{}
+	if needsOwnAccount(run, server) {
+		spec["serviceAccountName"] = server.Name
+	}
 	volumes := []object{{"name": "shm", "emptyDir": object{"medium": "Memory"}}}
 	mounts := []object{{"name": "shm", "mountPath": "/dev/shm"}}
 	weights := object{"name": "weights", "mountPath": ModelDir}
@@ -250,5 +251,3 @@ func cardLabel(card gpu.Card) string {
 	}
 	return nvidiaLabel
 }
-
-func (w Weights) folder() string { return strings.TrimPrefix(path.Clean("/"+w.Path), "/") }

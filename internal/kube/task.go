@@ -143,7 +143,7 @@ func (j *runningJob) whyNoPod(ctx context.Context) (finding, error) {
 	}
 	for _, e := range j.cluster.eventsOf(ctx, job.UID) {
 		if e.Reason == "FailedCreate" {
-			return j.cluster.diagnoseRefusal(ctx, j.plan.labels[labelRun], e.Message), nil
+			return j.cluster.diagnoseRefusal(ctx, j.plan.labels[labelRun], j.plan.pod, e.Message), nil
 		}
 	}
 	return progress("waiting for the pods to be created"), nil

@@ -79,14 +79,16 @@ func (c *Cluster) removalRound(ctx context.Context, selector string, deleted fun
 		for _, item := range found {
 			name := k.name + "/" + item.Name
 			left = append(left, name)
-			// A pod that has a controller goes with it.
-			if item.DeletionTimestamp != nil || k == pods && len(item.OwnerReferences) > 0 {
+			controlled := metav1.GetControllerOf(&item) != nil
+			if item.DeletionTimestamp != nil || k == pods && controlled {
 				continue
 			}
-			if err := c.delete(ctx, k, item); err != nil {
+			// What has a controller goes with it anyway, only later.
+			if err := c.delete(ctx, k, item); err == nil && !controlled {
+				deleted(name)
+			} else if err != nil && (!controlled || !apierrors.IsForbidden(err)) {
 				return nil, err
 			}
-			deleted(name)
 		}
 	}
 	return left, nil

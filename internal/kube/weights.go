@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"path"
 	"strings"
 )
 
@@ -27,6 +28,16 @@ func (w Weights) source() string {
 		return strings.TrimSuffix(w.S3, "/") + "/"
 	}
 	return w.Hub
+}
+
+func (w Weights) folder() string { return strings.TrimPrefix(path.Clean("/"+w.Path), "/") }
+
+// disk is the request that keeps a download off a node without room for it.
+func (w Weights) disk() map[string]string {
+	if w.Claim != "" || w.source() == "" || w.Bytes == 0 {
+		return nil
+	}
+	return map[string]string{"ephemeral-storage": gibibytes(w.Bytes)}
 }
 
 // storageURI is empty unless KServe brings the weights.

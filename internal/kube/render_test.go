@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/servebench/servebench/internal/failure"
+)
+
+func parsed(t *testing.T, text string) (value object) {
+	t.Helper()
+	must(t, yaml.Unmarshal([]byte(text), &value))
+	return value
+}
+
+// renderedPod returns the pod's fields in the server's manifest.
+func renderedPod(t *testing.T, run Run, server Server) object {
+	t.Helper()
+	text, err := Render(run, server)
+	must(t, err)
+	for document := range strings.SplitSeq(string(text), "\n---\n") {
+		for _, path := range [][]string{{"spec", "predictor"}, {"spec", "template", "spec"}} {
+			if spec, ok := dig(parsed(t, document), path...).(object); ok {
+				return spec
+			}
+		}
+	}
+	t.Fatalf("no pod in:\n%s", text)
+	return nil
+}
+
+func hasFields(t *testing.T, got any, want string) {
+	t.Helper()
+	for key, value := range parsed(t, want) {
+		if diff := cmp.Diff(value, dig(got, key)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", key, diff)
+		}
+	}
+}
+
+func TestPodAsksForItsCards(t *testing.T) {
+	server := engine(TargetKServe, "mi300x")
+	server.Count, server.Resources, server.Weights = 2, map[string]string{"memory": "100Gi"}, Weights{S3: "s3://models/demo", Bytes: 48e9}
+	spec := renderedPod(t, newRun(), server)
+	hasFields(t, spec, `{minReplicas: 1, maxReplicas: 1, enableServiceLinks: false, nodeSelector: {amd.com/gpu.product-name: AMD_Instinct_MI300X_OAM},
+  tolerations: [{key: amd.com/gpu, operator: Exists, effect: NoSchedule}], volumes: [{name: shm, emptyDir: {medium: Memory}}]}`)
+	hasFields(t, spec["containers"].([]any)[0], `{name: kserve-container, env: [{name: STORAGE_URI, value: "s3://models/demo/"}], livenessProbe: null, resources: {
+  limits: {cpu: "8", memory: 100Gi, amd.com/gpu: "2"}, requests: {cpu: "8", memory: 100Gi, amd.com/gpu: "2", ephemeral-storage: 45Gi}}}`)
+}
+
+func TestOnePatchServesBothTargets(t *testing.T) {
+	for _, target := range []string{TargetKServe, TargetKubernetes} {
+		for _, name := range []string{"server", "kserve-container"} {
+			const pod = `{enableServiceLinks: null, volumes: [{name: shm, hostPath: {path: /dev/shm}}], containers: [{name: proxy, image: p}, {name: NAME,
+  env: [{name: B, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}, {name: C, $patch: delete}, {name: D, value: d}], resources: {limits: {cpu: 9}}}]}`
+			whole := map[string]string{TargetKServe: "{spec: {predictor: " + pod + "}}", TargetKubernetes: "{spec: {template: {spec: " + pod + "}}}"}[target]
+			for _, patch := range []string{"{spec: " + pod + "}", whole} {
+				server := engine(target, "")
+				server.Env, server.Patch = map[string]string{"A": "a", "B": "b", "C": "c"}, parsed(t, strings.Replace(patch, "NAME", name, 1))
+				spec := renderedPod(t, newRun(), server)
+				hasFields(t, spec, `{enableServiceLinks: null, volumes: [{name: shm, hostPath: {path: /dev/shm}}]}`)
+				containers := spec["containers"].([]any)
+				hasFields(t, containers[0], `{image: engine, resources: {limits: {cpu: 9, memory: 4Gi}, requests: {cpu: "4", memory: 4Gi}},
+  env: [{name: A, value: a}, {name: B, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}, {name: D, value: d}]}`)
+				hasFields(t, containers[1], `{name: proxy}`)
+			}
+		}
+	}
+}
+
+func TestBadServersAreRefusedByName(t *testing.T) {
+	patch := func(text string) func(*Server) { return func(s *Server) { s.Patch = parsed(t, text) } }
+	for want, change := range map[string]func(*Server){
+		`"env" is not one`:                 patch(`{env: []}`),
+		`"spec" is not one`:                patch(`{spec: null}`),
+		"change metadata.name":             patch(`{metadata: {name: other}, spec: {predictor: {}}}`),
+		"change metadata.labels":           patch(`{metadata: {labels: null}, spec: {predictor: {}}}`),
+		"change spec.predictor.maxReplica": patch(`{spec: {predictor: {maxReplicas: 3}}}`),
+		"remove the container":             patch(`{spec: {containers: null}}`),
+		"not a pod":                        patch(`{spec: {containers: [3]}}`),
+		"resources.memory":                 func(s *Server) { s.Resources = map[string]string{"memory": "64GB"} },
+		"deploy.kubernetes.image":          func(s *Server) { s.Image = "" },
+		"within the volume":                func(s *Server) { s.Weights = Weights{Claim: "c", Path: "a/../.."} },
+		"cannot name":                      func(s *Server) { s.Name = "7b" },
+		"a name of 48 characters":          func(s *Server) { s.Name = strings.Repeat("a", 49) },
+	} {
+		server := engine(TargetKServe, "a100")
+		change(&server)
+		_, err := Render(newRun(), server)
+		if mentions(t, err, want); !errors.Is(err, failure.ErrInput) {
+			t.Errorf("%v is not marked as bad input", err)
+		}
+	}
+}
+
+func TestRenderHidesEverySecret(t *testing.T) {
+	run, server := newRun(), engine(TargetKubernetes, "h100", Reference("KEY"))
+	run.Credentials, run.Runner = map[string]string{hubToken: "hush1"}, Runner{URL: "https://bucket/bench?hush2"}
+	server.SecretEnv, server.Weights = map[string]string{"KEY": "hush3"}, Weights{Hub: "org/demo@abc"}
+	text, err := Render(run, server, Task{Name: "stress", SecretEnv: map[string]string{"ORDER": "hush4"}})
+	must(t, err)
+	if strings.Contains(string(text), "hush") || strings.Count(string(text), "REDACTED") != 5 {
+		t.Errorf("want five hidden values:\n%s", text)
+	}
+}
+
+func TestKServeFetchesOnlyWithKeysThatItCanSee(t *testing.T) {
+	keys := map[string]string{awsKeyID: "a", awsSecretKey: "b"}
+	for name, c := range map[string]struct {
+		run    Run
+		runner bool
+	}{
+		"an account":          {Run{ServiceAccount: "reader"}, false},
+		"forwarded keys":      {Run{Credentials: keys}, false},
+		"a session token":     {Run{Credentials: joined(keys, map[string]string{awsToken: "c"})}, true},
+		"keys and an account": {Run{Credentials: keys, ServiceAccount: "reader"}, true},
+		"a named Secret":      {Run{Secrets: []string{"keys"}}, true},
+	} {
+		if got := NeedsRunner(c.run, Server{Target: TargetKServe, Weights: Weights{S3: "s3://a/b/"}}); got != c.runner {
+			t.Errorf("with %s, NeedsRunner is %t", name, got)
+		}
+	}
+}
+
+func TestServiceNamesFitKServe(t *testing.T) {
+	for id, want := range map[string]string{"mistral-24b_v2": "mistral-24b-v2", "7B.Chat_v1": "m-7b-chat-v1", "模型": "m"} {
+		if got := ServiceName(id, "perf"); got != want {
+			t.Errorf("%s gives %s, want %s", id, got, want)
+		}
+	}
+	for _, namespace := range []string{"a", "default", strings.Repeat("n", 31)} {
+		seen := map[string]bool{}
+		for _, tail := range []string{"-a100_v1", "-h100_v1", "-h100_v2", "-h100_v1234"} {
+			name := ServiceName("mistralai-mistral-small-24b-instruct-2501"+tail, namespace)
+			predictor := name + "-profiler-predictor"
+			if seen[name] || checkName(name) != nil || len("isvc."+predictor) > 63 || len(predictor+"-"+namespace) > 63 || !strings.HasSuffix(name, tail[6:]) {
+				t.Errorf("%s will not do in namespace %s", name, namespace)
+			}
+			seen[name] = true
+		}
+	}
+}
