@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,7 +57,8 @@ var usualPace = pace{poll: 500 * time.Millisecond, settle: 5 * time.Second, stuc
 
 const requestTimeout = 20 * time.Second
 
-var silenceKlog = sync.OnceFunc(func() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) })
+// client-go would write to the terminal. Its logger may only be set before any goroutine uses it.
+func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 // Connect reads $KUBECONFIG, else ~/.kube/config, else the pod's own account. An empty
 // context or namespace is the configuration's. It uses no network.
@@ -69,7 +69,6 @@ func Connect(context, namespace string, log *slog.Logger) (*Cluster, error) {
 }
 
 func connect(rules *clientcmd.ClientConfigLoadingRules, contextName, namespace string, log *slog.Logger) (*Cluster, error) {
-	silenceKlog()
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: contextName}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	file, err := loader.RawConfig()
