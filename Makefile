@@ -6,10 +6,14 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build test lint bench llama real gpu-check
+.PHONY: build runner test lint bench llama real gpu-check
 
 build:
 	go build -o bin/bench ./cmd/bench
+
+# The binary that a bench on another system sends to its pods.
+runner:
+	CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -o bin/bench-linux-amd64 ./cmd/bench
 
 test:
 	go test -timeout 20m $(TESTFLAGS) ./...

@@ -1,6 +1,6 @@
 # A 31B Gemma, unquantized, with the settings of the Chaiverse submission pages, which name no card for it.
 # The engine downloads the weights. The load's samples come back through your bucket:
-#   bench run gemma-31b --set deploy.kubernetes.bucket=s3://BUCKET/bench
+#   bench run gemma-31b --set deploy.kubernetes.bucket=s3://BUCKET/bench --set deploy.kubernetes.forward_credentials=true
 name: gemma-31b
 model: google/gemma-4-31B-it
 quantize: {mode: none}

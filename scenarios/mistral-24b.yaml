@@ -1,6 +1,6 @@
 # A 24B Mistral in FP8 on three cards, with the settings of the Chaiverse submission pages' A6000 sweep.
 # The pods take the quantized weights from your bucket:
-#   bench run mistral-24b --set deploy.kubernetes.bucket=s3://BUCKET/bench
+#   bench run mistral-24b --set deploy.kubernetes.bucket=s3://BUCKET/bench --set deploy.kubernetes.forward_credentials=true
 name: mistral-24b
 model: mistralai/Mistral-Small-24B-Instruct-2501
 quantize: {mode: fp8}

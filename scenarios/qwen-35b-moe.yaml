@@ -1,6 +1,6 @@
 # A 35B Qwen mixture of experts in FP8, with the settings of the Chaiverse submission pages, which name no card for it.
 # The pods take the quantized weights from your bucket:
-#   bench run qwen-35b-moe --set deploy.kubernetes.bucket=s3://BUCKET/bench
+#   bench run qwen-35b-moe --set deploy.kubernetes.bucket=s3://BUCKET/bench --set deploy.kubernetes.forward_credentials=true
 name: qwen-35b-moe
 model: Qwen/Qwen3.5-35B-A3B
 quantize: {mode: fp8}

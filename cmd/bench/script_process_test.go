@@ -91,10 +91,11 @@ func endedCommand(ts *testscript.TestScript, _ bool, args []string) {
 func awaitCommand(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile(args[1])
 	var text []byte
-	if !eventually(func() bool {
+	eventually(func() bool {
 		text, _ = os.ReadFile(ts.MkAbs(args[0]))
-		return pattern.Match(text)
-	}) {
+		return pattern.Match(text) || strings.Contains(string(text), "\nbench: ")
+	})
+	if !pattern.Match(text) {
 		ts.Fatalf("no match in %s:\n%s", args[0], text)
 	}
 	if len(args) > 2 {

@@ -47,12 +47,6 @@ func Demand(spec Spec) gpu.Demand {
 	return demand
 }
 
-// MemorySettings returns two fields of Demand.
-func MemorySettings(spec Spec) (fraction float64, kvBytes int) {
-	demand := Demand(spec)
-	return demand.MemoryFraction, demand.KVBytes
-}
-
 func (s Spec) checkSizes() error {
 	for _, size := range []int{s.MaxBatchSize, s.BestOf, s.MaxInputTokens, s.MaxOutputTokens} {
 		if size < 0 || size > maxSize {

@@ -20,8 +20,7 @@ import (
 )
 
 const (
-	manifestsFile  = "manifests.yaml"
-	profilerSuffix = "-profiler"
+	manifestsFile = "manifests.yaml"
 	// routePatience is how long a Service or an ingress may take to learn of a ready pod.
 	routePatience = time.Minute
 )
@@ -171,7 +170,7 @@ func (j *job) onProfiler(measure func(context.Context) error) func(context.Conte
 			return measure(ctx)
 		}
 		c, status := j.cluster, j.record.Status
-		name := c.run.Name + profilerSuffix
+		name := c.run.Name + kube.ProfilerSuffix
 		c.service.Detach()
 		j.onTeardown(func(ctx context.Context) error { return c.claim.Remove(ctx, name) })
 		err := c.claim.Remove(ctx, name)

@@ -31,6 +31,7 @@ func (j *job) spec() (deploy.Spec, error) {
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
 	spec.Card, spec.GPUCount = j.card()
+	spec.ModelContext = j.model.contextTokens
 	var err error
 	if s.Deploy.Target == "sim" {
 		spec.Sim, err = j.simConfig()

@@ -25,6 +25,8 @@ type model struct {
 	sourceID string
 	// sourceBytes is the size of the source's files.
 	sourceBytes int64
+	// contextTokens is zero where the configuration does not tell.
+	contextTokens int
 	// downloadWeights is set while the source's weights are still on the Hub.
 	downloadWeights func(context.Context) error
 	// unread is set for a GGUF file that stays on the Hub.
@@ -90,6 +92,10 @@ func (j *job) examineModel(ctx context.Context) error {
 	} else if err := j.fetchMetadata(ctx); err != nil {
 		return err
 	}
+	config, _ := checkpoint.ReadFile(filepath.Join(j.model.path, "config.json"))
+	if model, err := gpu.ParseModel(config); err == nil {
+		j.model.contextTokens, j.record.ModelNumParameters = model.ContextTokens(), model.Parameters()
+	}
 	return j.planConversion()
 }
 
@@ -132,9 +138,7 @@ func (j *job) fetchWeights(ctx context.Context) error {
 func (j *job) describeModel() error {
 	if j.weightsStayAway() {
 		config, _ := checkpoint.ReadConfig(j.model.path)
-		text, _ := checkpoint.ReadFile(filepath.Join(j.model.path, "config.json"))
-		model, _ := gpu.ParseModel(text)
-		j.record.ModelArchitecture, j.record.ModelNumParameters = config.Architecture, model.Parameters()
+		j.record.ModelArchitecture = config.Architecture
 		return nil
 	}
 	info, err := checkpoint.Inspect(j.model.path)

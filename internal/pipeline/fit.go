@@ -12,7 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
-// gpuEngines keep the whole model on the cards. The others may not, so for them a misfit is only a warning.
+// gpuEngines keep the whole model on the cards. What the others need is not known.
 var gpuEngines = []string{"vllm", "sglang"}
 
 var errNoCard = errors.New("the scenario names no card")
@@ -32,11 +32,8 @@ func (j *job) estimateFit() (gpu.Fit, error) {
 		return gpu.Fit{}, err
 	}
 	spec, err := j.spec()
-	demand := gpu.Demand{
-		Quantization: cmp.Or(j.model.ready, j.model.conversion.Mode), Cards: count,
-		BatchSize: spec.MaxBatchSize, BestOf: spec.BestOf, InputTokens: spec.MaxInputTokens, OutputTokens: spec.MaxOutputTokens,
-	}
-	if demand.MemoryFraction, demand.KVBytes = deploy.MemorySettings(spec); j.model.ready != "" {
+	demand := deploy.Demand(spec)
+	if demand.Quantization = cmp.Or(j.model.ready, demand.Quantization, j.model.conversion.Mode); j.model.ready != "" {
 		demand.WeightBytes = j.model.sourceBytes
 	}
 	return model.Fit(card, demand), err
@@ -45,19 +42,27 @@ func (j *job) estimateFit() (gpu.Fit, error) {
 func (j *job) checkFit() error {
 	fit, err := j.estimateFit()
 	settings := j.scenario.Deploy
-	strict := slices.Contains(gpuEngines, settings.Engine)
+	if !slices.Contains(gpuEngines, settings.Engine) {
+		return nil
+	}
 	if err != nil {
-		if strict && !errors.Is(err, errNoCard) {
+		if !errors.Is(err, errNoCard) {
 			j.note("Whether the model fits was not checked: %v. The server's log will tell.", err)
 		}
 		return nil
+	}
+	// A server that is sized beyond its memory may refuse to start.
+	if sweep := &j.scenario.Sweep; fit.Fits && !settings.Force && setupOf(j.scenario).Search && fit.LargestBatch < sweep.MaxBatchSize {
+		sweep.MaxBatchSize = max(fit.LargestBatch, 1)
+		j.note("The search ends at batch size %d, the most that the card's memory seems to hold. --force lifts that.", sweep.MaxBatchSize)
+		fit, _ = j.estimateFit()
 	}
 	for _, note := range fit.Notes {
 		j.note("%s", note)
 	}
 	switch {
 	case fit.Fits:
-	case strict && !settings.Force:
+	case !settings.Force:
 		return failure.Input("%s (--force deploys it anyway)", fit.Problem)
 	default:
 		j.note("The model was deployed although it seems not to fit: %s", fit.Problem)

@@ -70,7 +70,11 @@ func (m *mirror) changed(folders ...string) (names []string) {
 func (m *mirror) key(file transfer.File) string { return m.prefix + "files/" + file.SHA256 }
 
 func (m *mirror) push(ctx context.Context, folders ...string) error {
-	files, err := transfer.Hash(ctx, m.dir, m.changed(folders...))
+	names := m.changed(folders...)
+	if len(names) == 0 {
+		return nil
+	}
+	files, err := transfer.Hash(ctx, m.dir, names)
 	for _, file := range files {
 		if err == nil {
 			err = m.client.PutFile(ctx, m.key(file), file, nil)

@@ -96,6 +96,9 @@ func (j *job) planFit(ctx context.Context, plan *Planned) error {
 	if fit, err := j.estimateFit(); err == nil {
 		plan.Fits, plan.WeightBytes, plan.UsableBytes = &fit.Fits, &fit.WeightBytes, &fit.UsableBytes
 		plan.KVBytesPerRequest, plan.LargestBatch = &fit.KVBytesPerRequest, &fit.LargestBatch
+		if !served {
+			j.notes = append(j.notes, fit.Notes...)
+		}
 		if !served && !fit.Fits {
 			return failure.Input("%s", fit.Problem)
 		}

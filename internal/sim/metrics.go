@@ -30,6 +30,9 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 		{"prompt_tokens_total", "counter", "Prompt tokens read.", float64(now.promptTokens)},
 		{"generation_tokens_total", "counter", "Tokens generated.", float64(now.outputTokens)},
 	} {
+		if s.config.fixedTimings() && strings.HasPrefix(metric.name, "kv_") {
+			continue // there is no cache to be empty
+		}
 		fmt.Fprintf(w, "# HELP vllm:%[1]s %[2]s\n# TYPE vllm:%[1]s %[3]s\nvllm:%[1]s{engine=\"0\",model_name=\"%[4]s\"} %[5]s\n",
 			metric.name, metric.help, metric.kind, labelEscaper.Replace(s.config.Model), strconv.FormatFloat(metric.value, 'f', -1, 64))
 	}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/testbed/cluster"
+	"github.com/servebench/servebench/internal/testbed/fakehub"
+)
+
+// TestCluster gives each script a namespace, in $NS, of one real cluster with MinIO and a Hub.
+func TestCluster(t *testing.T) {
+	c, store, hub := cluster.Start(t), testbed.StartMinIO(t), fakehub.Start()
+	t.Cleanup(hub.Close)
+	c.InstallKServe(t)
+	files := map[string][]byte{"tokenizer.json": []byte("{}")}
+	for name, content := range tinyModel() {
+		files[name] = []byte(content)
+	}
+	hub.Put("org/tiny", false, files)
+	setup := func(env *testscript.Env) {
+		for _, variable := range slices.Concat(store.Env(), hub.Env(env.WorkDir), []string{
+			"HOME=" + env.WorkDir, "KUBECONFIG=" + c.Kubeconfig, "NS=" + c.Namespace(t), "INGRESS=" + c.Ingress,
+		}) {
+			name, value, _ := strings.Cut(variable, "=")
+			env.Setenv(name, value)
+		}
+	}
+	commands := clusterCommands(t, c)
+	t.Run("together", func(t *testing.T) { runScripts(t, "testdata/cluster", setup, commands) })
+	// These would disturb others, or be disturbed by them.
+	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
+	t.Run("outage", func(t *testing.T) { runScripts(t, "testdata/cluster/outage", setup, commands) })
+}
+
+func clusterCommands(t *testing.T, c *cluster.Cluster) map[string]scriptCommand {
+	// list gives kind/name for all that the namespace holds, apart from what Kubernetes puts in each.
+	list := func(ts *testscript.TestScript) (objects []string) {
+		for _, resource := range []string{
+			"pods.v1.", "services.v1.", "secrets.v1.", "configmaps.v1.", "serviceaccounts.v1.",
+			"deployments.v1.apps", "jobs.v1.batch", "inferenceservices.v1beta1.serving.kserve.io",
+		} {
+			kind, _ := schema.ParseResourceArg(resource)
+			found, err := c.Dynamic.Resource(*kind).Namespace(ts.Getenv("NS")).List(context.Background(), metav1.ListOptions{})
+			ts.Check(err)
+			for _, object := range found.Items {
+				if name := object.GetName(); name != "default" && name != "kube-root-ca.crt" {
+					objects = append(objects, kind.Resource+"/"+name)
+				}
+			}
+		}
+		return objects
+	}
+	find := func(ts *testscript.TestScript, prefix string) string {
+		objects := append(list(ts), "")
+		return objects[slices.IndexFunc(objects, func(object string) bool { return object == "" || strings.HasPrefix(object, prefix) })]
+	}
+	return map[string]scriptCommand{
+		// has PREFIX waits for an object whose kind/name begins so; negated, until there is none.
+		"has": func(ts *testscript.TestScript, negated bool, args []string) {
+			if !eventually(func() bool {
+				time.Sleep(200 * time.Millisecond)
+				return (find(ts, args[0]) == "") == negated
+			}) {
+				ts.Fatalf("the namespace holds %v", list(ts))
+			}
+		},
+		"killpod": func(ts *testscript.TestScript, _ bool, args []string) {
+			c.KillPod(t, ts.Getenv("NS"), strings.TrimPrefix(find(ts, "pods/"+args[0]), "pods/"))
+		},
+		"outage": func(*testscript.TestScript, bool, []string) { c.RestartAPIServer(t, time.Second) },
+		// agree FILE FILE SHARE PATH... compares the figures of two records.
+		"agree": func(ts *testscript.TestScript, _ bool, args []string) {
+			share, _ := strconv.ParseFloat(args[2], 64)
+			for _, path := range args[3:] {
+				one, _ := lookUp(readJSON(ts, args[0]), path).(float64)
+				other, _ := lookUp(readJSON(ts, args[1]), path).(float64)
+				if ts.Logf("%s: %v and %v", path, one, other); !(other/one > 1-share && other/one < 1+share) {
+					ts.Fatalf("they differ by more than %v", share)
+				}
+			}
+		},
+	}
+}
