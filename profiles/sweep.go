@@ -17,6 +17,8 @@ const defaultRequests = 200
 // trace, or, with none of these, wherever a search for the limits leads.
 type Sweep struct {
 	BatchSizes []int
+	// Also lists batch sizes that a search must measure in full, wherever it leads.
+	Also []int
 	// Arrival makes the sweep an open loop, over Rates or a search of rates. With
 	// loadgen.Ramp each point rises from the rate before it, the first from zero.
 	Arrival    loadgen.Arrival
@@ -61,7 +63,11 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 		return nil, err
 	}
 	if len(loads) == 0 {
-		loads, err = search{m}.run(ctx)
+		if loads, err = (search{m}).run(ctx); err == nil {
+			loads, err = s.addWanted(ctx, m, loads)
+		}
+	} else {
+		s.countFirstRepeats(m)
 	}
 	if err == nil {
 		err = s.walk(ctx, m, loads)
@@ -96,6 +102,34 @@ func (s Sweep) listedSize() windowSize {
 		return windowSize{requests: defaultRequests}
 	default:
 		return windowSize{requests: s.Requests, duration: s.Duration}
+	}
+}
+
+// addWanted tops the batch sizes in Also up to a listed point's size.
+func (s Sweep) addWanted(ctx context.Context, m *meter, loads []float64) ([]float64, error) {
+	for _, batchSize := range s.Also {
+		load, size := float64(batchSize), s.listedSize()
+		if !slices.Contains(loads, load) {
+			loads = append(loads, load)
+		}
+		if level := m.levels[load]; level != nil {
+			if size.requests -= level.point.Requests; size.requests <= 0 {
+				continue
+			}
+		}
+		if err := m.measure(ctx, step{load: load, size: size}); err != nil {
+			return nil, err
+		}
+	}
+	return loads, nil
+}
+
+// countFirstRepeats lets a sweep that was run once be continued with repeats.
+func (s Sweep) countFirstRepeats(m *meter) {
+	for _, level := range m.levels {
+		if s.Repeats > 1 && len(level.point.Repeats) == 0 {
+			level.point.Repeats = []results.Point{level.point}
+		}
 	}
 }
 

@@ -82,6 +82,8 @@ type Record struct {
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
 
+	// Gate is the verdict of the scenario's requirements, or of the comparison that measured this run.
+	Gate *Verdict `json:"gate,omitempty"`
 	// Deployment says where a run on a cluster put its objects.
 	Deployment *Deployment `json:"deployment,omitempty"`
 

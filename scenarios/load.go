@@ -40,6 +40,22 @@ func Load(source string, overrides ...Override) (*Scenario, error) {
 	return load(text, source, dir, overrides)
 }
 
+// With returns a copy with the overrides made, as Load makes them. Validate it before use.
+func (s *Scenario) With(overrides ...Override) (*Scenario, error) {
+	var problems Problems
+	changed := s.clone()
+	changed.applyCommandLine(parseOverrides(overrides, origins{"": {file: commandLine}}.of, &problems), &problems)
+	return changed, problems.err()
+}
+
+// OverrideOf returns the override that gives the key at a dotted path its present value.
+func (s *Scenario) OverrideOf(path string) (override Override, known bool) {
+	if _, _, known = s.locate(path); known {
+		override = s.override(path)
+	}
+	return override, known
+}
+
 func read(source string) (text []byte, dir string, err error) {
 	// A folder may share a shipped name: a run's output, say.
 	if info, err := os.Stat(source); err != nil || info.IsDir() {

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,10 +31,11 @@ type attachFlags struct {
 // flagAliases are the names that users know from vllm bench serve.
 var flagAliases = map[string]string{"base-url": "url", "num-prompts": "requests", "request-rate": "rates"}
 
-func newAttachFlags(cmd *cobra.Command) *attachFlags {
+// newScenarioFlags has no flags yet.
+func newScenarioFlags(cmd *cobra.Command) *attachFlags {
 	a := &attachFlags{scenario: scenarios.Default(), flagOf: map[string]string{}}
-	s, flags := a.scenario, cmd.Flags()
-	s.Deploy.Target = "attach"
+	flags := cmd.Flags()
+	a.scenario.Deploy.Target = "attach"
 	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if own, found := flagAliases[name]; found {
@@ -40,10 +43,14 @@ func newAttachFlags(cmd *cobra.Command) *attachFlags {
 		}
 		return pflag.NormalizedName(name)
 	})
+	return a
+}
+
+func newAttachFlags(cmd *cobra.Command) *attachFlags {
+	a, flags := newScenarioFlags(cmd), cmd.Flags()
 	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "the server, with or without /v1; its key comes from OPENAI_API_KEY. Repeat it for replicas")
 	a.key("url", "deploy.replicas")
 	_ = cmd.MarkFlagRequired("url")
-	flags.StringVar(&s.Model, a.key("model", "model"), "", "model to ask for (default: the server's first)")
 	return a
 }
 
@@ -56,6 +63,7 @@ func (a *attachFlags) key(flag, path string) string {
 // addRequestFlags comes after a command's own flags, so that its help starts with those.
 func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	workload, params := &a.scenario.Workload, &a.scenario.GenerationParams
+	flags.StringVar(&a.scenario.Model, a.key("model", "model"), "", "model to ask for (default: the server's first)")
 	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "completions, chat or predict (default completions)")
 	flags.BoolVar(&workload.Stream, a.key("stream", "workload.stream"), workload.Stream, "stream the replies, which gives TTFT, TPOT and ITL")
 	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in a prompt")
@@ -71,7 +79,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&workload.InputSpread, a.key("input-spread", "workload.input_spread"), 0, "share by which prompt lengths vary to either side, such as 0.2")
 	flags.Float64Var(&workload.OutputSpread, a.key("output-spread", "workload.output_spread"), 0, "the same for reply lengths")
 	flags.IntVar(&workload.SharedPrefix, a.key("shared-prefix", "workload.shared_prefix"), 0, "tokens with which all prompts begin")
-	flags.BoolVar(&workload.ReusePrompts, "reuse-prompts", false, "send prompts without a salt, so that a cache may know them")
+	flags.BoolVar(&workload.ReusePrompts, a.key("reuse-prompts", "workload.reuse_prompts"), false, "send prompts without a salt, so that a cache may know them")
 
 	const unsent = " (default: not sent)"
 	flags.Var(newOptional(&params.Temperature), a.key("temperature", "generation_params.temperature"), "sampling temperature"+unsent)
@@ -84,12 +92,36 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	a.output.add(flags)
 }
 
-func (a *attachFlags) run(cmd *cobra.Command, _ []string) (err error) {
+// complete puts into the scenario what the flags do not set directly.
+func (a *attachFlags) complete(flags *pflag.FlagSet) (err error) {
 	if a.scenario.Workload.Headers, err = parseHeaders(a.headers); err != nil {
 		return failure.Input("%w", err)
 	}
 	if a.scenario.Workload.ExtraBody, err = parseExtraBody(a.extraBody); err != nil {
 		return failure.Input("%w", err)
+	}
+	if sweep := &a.scenario.Sweep; len(sweep.Limits) > 0 && !flags.Changed("slo") {
+		sweep.SLO = 0
+	}
+	return nil
+}
+
+// overrides are the flags that were given, as changes to another scenario.
+func (a *attachFlags) overrides(flags *pflag.FlagSet) (overrides []scenarios.Override, err error) {
+	if err := a.complete(flags); err != nil {
+		return nil, err
+	}
+	for _, path := range slices.Sorted(maps.Keys(a.flagOf)) {
+		if override, known := a.scenario.OverrideOf(path); known && (flags.Changed(a.flagOf[path]) || path == "sweep.slo" && a.scenario.Sweep.SLO == 0) {
+			overrides = append(overrides, override)
+		}
+	}
+	return overrides, nil
+}
+
+func (a *attachFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := a.complete(cmd.Flags()); err != nil {
+		return err
 	}
 	urls := splitURLs(a.urls)
 	a.scenario.Deploy.URL, a.scenario.Deploy.Replicas = urls[0], urls[1:]

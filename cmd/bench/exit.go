@@ -1,20 +1,28 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/results"
 )
 
 // Scripts depend on these numbers.
 const (
-	exitPassed      = 0
-	exitModelFailed = 1
-	exitBadInput    = 2
-	exitNotMeasured = 3
-	exitInterrupted = 130
+	exitPassed       = 0
+	exitModelFailed  = 1
+	exitBadInput     = 2
+	exitNotMeasured  = 3
+	exitInconclusive = 4
+	exitInterrupted  = 130
 )
 
+var errInconclusive = errors.New("the gate is inconclusive; --inconclusive pass or fail decides such a case")
+
 func exitCode(err error) int {
+	if errors.Is(err, errInconclusive) {
+		return exitInconclusive
+	}
 	switch pipeline.OutcomeOf(err) {
 	case results.OutcomePassed:
 		return exitPassed

@@ -42,6 +42,19 @@ func newDuration(target *time.Duration) pflag.Value {
 	return value
 }
 
+// newShare reads 5% or 0.05. A bare 5 is refused, since it could mean either.
+func newShare(target *float64) pflag.Value {
+	return &parsedValue{kind: "share", text: fmt.Sprintf("%g%%", 100**target), parse: func(text string) (err error) {
+		number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
+		if *target, err = parseNumber[float64](number); isPercent {
+			*target /= 100
+		} else if err == nil && *target >= 1 {
+			return fmt.Errorf("write %s%% or %g", number, *target/100)
+		}
+		return err
+	}}
+}
+
 // newFolder refuses the empty name, which in a script is an unset variable.
 func newFolder(target *string, initial string) pflag.Value {
 	*target = initial

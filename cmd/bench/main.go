@@ -68,7 +68,8 @@ func newRootCommand() *cobra.Command {
 		Short: "Benchmark LLM serving, from checkpoint to verdict",
 		Long: `How many requests a second does this model serve within my latency limit?
 
-Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not measure, 130 interrupted.`,
+Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not measure,
+4 the gate is inconclusive, 130 interrupted.`,
 		Example: `  bench run demo
   bench sweep --url http://127.0.0.1:8000`,
 		Version:       version(),
@@ -76,7 +77,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newRunCommand(), newStressCommand(), newSweepCommand(), newQuantizeCommand(), newCacheCommand(),
+		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newQuantizeCommand(), newCacheCommand(),
 		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newRunnerCommand(),
 		newRenderCommand(), newReportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)

@@ -74,6 +74,14 @@ func (f *runFlags) load(args []string) (*scenarios.Scenario, error) {
 }
 
 func loadScenario(source string, sets []string) (*scenarios.Scenario, error) {
+	overrides, err := parseSets(sets)
+	if err != nil {
+		return nil, err
+	}
+	return scenarios.Load(source, overrides...)
+}
+
+func parseSets(sets []string) ([]scenarios.Override, error) {
 	overrides := make([]scenarios.Override, len(sets))
 	for i, text := range sets {
 		var err error
@@ -81,5 +89,5 @@ func loadScenario(source string, sets []string) (*scenarios.Scenario, error) {
 			return nil, failure.Input("%w", err)
 		}
 	}
-	return scenarios.Load(source, overrides...)
+	return overrides, nil
 }

@@ -1,6 +1,9 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
 
 func newSweepCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -18,7 +21,13 @@ By default a search over batch sizes finds the limit. --batch-sizes lists them i
 	}
 	a := newAttachFlags(cmd)
 	a.scenario.Stress.Skip = true
-	sweep, workload, flags := &a.scenario.Sweep, &a.scenario.Workload, cmd.Flags()
+	a.addSweepFlags(cmd.Flags())
+	cmd.RunE = a.run
+	return cmd
+}
+
+func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
+	sweep, workload := &a.scenario.Sweep, &a.scenario.Workload
 	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "requests in flight at each point, or auto to search for the limit")
 	flags.IntVar(&sweep.MaxBatchSize, a.key("max-batch-size", "sweep.max_batch_size"), sweep.MaxBatchSize, "largest batch size that a search may try")
 	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests a second at each point of an open loop, or auto")
@@ -38,11 +47,4 @@ By default a search over batch sizes finds the limit. --batch-sizes lists them i
 	flags.IntVar(&workload.Turns, a.key("turns", "workload.turns"), 0, "turns of each conversation (default 1)")
 	flags.Var(newDuration(&workload.ThinkTime), a.key("think-time", "workload.think_time"), "mean pause between turns")
 	a.addRequestFlags(flags)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(sweep.Limits) > 0 && !flags.Changed("slo") {
-			sweep.SLO = 0
-		}
-		return a.run(cmd, args)
-	}
-	return cmd
 }

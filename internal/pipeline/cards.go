@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/deploy"
@@ -47,8 +48,10 @@ func (j *job) acquireCards(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	release := sync.OnceFunc(lease.Release)
+	j.releaseCards = release
 	j.onTeardown(func(context.Context) error {
-		lease.Release()
+		release()
 		return nil
 	})
 	j.devices, j.record.GPUCounts = nil, map[string]int{}

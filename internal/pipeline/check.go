@@ -13,14 +13,10 @@ import (
 	"github.com/servebench/servebench/internal/sim"
 )
 
-// check finds, without the network, what would stop the run later. A key that this
-// version cannot act on is refused: a gate must never be dropped silently.
+// check finds, without the network, what would stop the run later.
 func (j *job) check() error {
 	s := j.scenario
-	switch {
-	case len(s.Gate.Require) > 0:
-		return failure.Input("this version cannot judge requirements; remove gate from the scenario")
-	case s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl):
+	if s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl) {
 		return failure.Input("OPENAI_API_KEY holds a line break or another control character; set it to the key alone")
 	}
 	if err := j.loadWorkload(); err != nil {

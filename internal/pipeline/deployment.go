@@ -124,8 +124,13 @@ func (j *job) deploy(ctx context.Context) error {
 	}
 	log := j.secrets.writer(file)
 	j.onTeardown(func(context.Context) error { return errors.Join(log.flush(), file.Close()) })
-	if j.serverLog = log; j.cluster != nil {
-		return j.deployService(ctx, j.cluster.run.Name, log)
+	j.serverLog = log
+	return j.startServer(ctx)
+}
+
+func (j *job) startServer(ctx context.Context) error {
+	if j.cluster != nil {
+		return j.deployService(ctx, j.cluster.run.Name, j.serverLog)
 	}
 	return j.deployHere(ctx)
 }
@@ -214,7 +219,7 @@ func (j *job) keep(ctx context.Context) error {
 	if j.deployment == nil {
 		return nil
 	}
-	if err := j.writeReport(); err != nil {
+	if err := writeReport(j.run); err != nil {
 		return err
 	}
 	j.log.Info("the record and report are saved; serving at " + j.deployment.URL() + " until Ctrl-C")

@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/require"
 )
 
 // gpuEngines keep the whole model on the cards. What the others need is not known.
@@ -53,7 +54,7 @@ func (j *job) checkFit() error {
 	}
 	// A server that is sized beyond its memory may refuse to start.
 	if sweep := &j.scenario.Sweep; fit.Fits && !settings.Force && setupOf(j.scenario).Search && fit.LargestBatch < sweep.MaxBatchSize {
-		sweep.MaxBatchSize = max(fit.LargestBatch, 1)
+		sweep.MaxBatchSize = slices.Max(append(require.BatchSizes(j.requirements()), fit.LargestBatch, 1))
 		j.note("The search ends at batch size %d, the most that the card's memory seems to hold. --force lifts that.", sweep.MaxBatchSize)
 		fit, _ = j.estimateFit()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/monitor"
 	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/report"
@@ -60,13 +61,18 @@ type job struct {
 	serviceURL, pod string
 	cluster         *cluster
 	// pool is set where the job takes cards of this machine, and devices are their UUIDs.
-	pool    *deploy.CardPool
-	devices []string
+	pool         *deploy.CardPool
+	devices      []string
+	releaseCards func()
 	// weightsMade is shared by the jobs that measure side by side on this machine.
 	weightsMade *sync.WaitGroup
 	monitor     *monitor.Monitor
 	// drive, if set, spreads the load over several workers.
 	drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
+	// session is set where another decides when to measure.
+	session *Session
+	// lone is the time that the probe took.
+	lone time.Duration
 	// metadataOnly forbids the download of weights.
 	metadataOnly bool
 }
@@ -75,13 +81,16 @@ func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
 	j.record = new(results.Record)
 	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
-	if labelled {
-		setup := setupOf(cell)
-		j.label = strings.TrimSpace(setup.GPU + " " + setup.Variant)
-	}
 	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
-	j.log = slog.New(j.secrets.handler(options.View.Handler(j.label)))
+	if j.setLabel(""); labelled {
+		setup := setupOf(cell)
+		j.setLabel(strings.TrimSpace(setup.GPU + " " + setup.Variant))
+	}
 	return j
+}
+
+func (j *job) setLabel(label string) {
+	j.label, j.log = label, slog.New(j.secrets.handler(j.options.View.Handler(label)))
 }
 
 // create makes the run's folder. An attached server is asked first, since it may
@@ -134,16 +143,24 @@ func (j *job) stages() []stage {
 	if j.cluster != nil {
 		stages = append(stages, stage{"preflight", j.preflight})
 	}
-	return append(stages, []stage{
+	profile := j.onProfiler(j.watchingServer(j.profile))
+	if j.session != nil {
+		profile = j.session.serve
+	}
+	stages = append(stages, []stage{
 		{"fetch", j.fetch},
 		{"quantize", j.quantize},
 		{"publish", j.publish},
 		{"template", j.template},
 		{"deploy", j.deploy},
 		{"stress", j.watchingServer(j.stress)},
-		{"profile", j.onProfiler(j.watchingServer(j.profile))},
+		{"profile", profile},
 		{"score", func(context.Context) error { return skip("the scenario names no judge") }},
 	}...)
+	if len(j.scenario.Gate.Require) > 0 && j.session == nil {
+		stages = append(stages, stage{require.Stage, j.gate})
+	}
+	return stages
 }
 
 func (j *job) execute(ctx context.Context) error {
@@ -170,7 +187,7 @@ func (j *job) execute(ctx context.Context) error {
 	}
 	teardownErr := j.teardown(ctx)
 	j.conclude(err, teardownErr)
-	if finishErr := errors.Join(teardownErr, j.saveRecord(), j.writeReport()); finishErr != nil {
+	if finishErr := errors.Join(teardownErr, j.saveRecord(), writeReport(j.run)); finishErr != nil {
 		// The marks of err are dropped: a run that was not stored was not measured.
 		if err != nil {
 			return fmt.Errorf("%s\n%w", err.Error(), finishErr)
@@ -202,8 +219,8 @@ func (j *job) conclude(err, teardownErr error) {
 	}
 }
 
-func (j *job) writeReport() error {
-	if err := report.Write(j.run.Dir, j.run); err != nil {
+func writeReport(run *results.Run) error {
+	if err := report.Write(run.Dir, run); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -34,6 +35,7 @@ func (j *job) profile(ctx context.Context) error {
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
 		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns,
+		Also: require.BatchSizes(j.requirements()),
 		// The load is steady only once the first conversations have ended.
 		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
 	}
@@ -52,8 +54,8 @@ func (j *job) profile(ctx context.Context) error {
 
 // probe makes sure that the server takes our requests, and returns a lone one's duration if it is known.
 func (j *job) probe(ctx context.Context) (duration time.Duration, err error) {
-	if attempts := j.record.Stress; j.prompts.accepted {
-		return time.Duration(attempts[len(attempts)-1].Percentiles["50"] * float64(time.Second)), nil
+	if j.prompts.accepted {
+		return j.loneLatency(), nil
 	}
 	j.report("sending a first request", 0)
 	probes := 0
@@ -68,7 +70,15 @@ func (j *job) probe(ctx context.Context) (duration time.Duration, err error) {
 		}
 		return ctx.Err()
 	})
+	j.lone = duration
 	return duration, err
+}
+
+func (j *job) loneLatency() time.Duration {
+	if attempts := j.record.Stress; j.lone == 0 && len(attempts) > 0 {
+		return time.Duration(attempts[len(attempts)-1].Percentiles["50"] * float64(time.Second))
+	}
+	return j.lone
 }
 
 func (j *job) savePoint(all []results.Point, latest results.Point) error {

@@ -58,7 +58,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		}
 	}
 	record := &run.Record
-	record.Status, record.Outcome, record.Stages = results.Pending, "", nil
+	record.Status, record.Outcome, record.Stages, record.Gate = results.Pending, "", nil, nil
 	if len(record.Points()) > 0 {
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}

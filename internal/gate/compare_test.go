@@ -1,0 +1,159 @@
+package gate
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+)
+
+// noisy makes a side with batch sizes 1 and 8. Half of each cell's variance is shared by its round.
+func noisy(random *rand.Rand, rounds int, noise, slowdown float64) *results.Record {
+	record := &results.Record{Latencies: []results.Point{{BatchSize: 1}, {BatchSize: 8}}}
+	for range rounds {
+		shared := random.NormFloat64()
+		factor := func() float64 { return (1 + slowdown) * math.Exp(noise*(shared+random.NormFloat64())/math.Sqrt2) }
+		for i := range record.Latencies {
+			point := &record.Latencies[i]
+			round := results.Point{
+				BatchSize: point.BatchSize, Valid: true, Requests: 20, OutputTokensMean: new(64.0),
+				LatencyMean: new(2 * factor()), Throughput: new(point.Load() / 2 / factor()),
+			}
+			repeats := append(point.Repeats, round)
+			*point = round
+			point.Repeats, point.Requests = repeats, 20*len(repeats)
+		}
+	}
+	return record
+}
+
+func TestErrorRates(t *testing.T) {
+	const comparisons = 2000
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, noise := range []float64{0.02, 0.03, 0.05} {
+		rates := map[float64]map[results.Result]float64{}
+		for _, slowdown := range []float64{0, 0.05, -0.03} {
+			rates[slowdown] = map[results.Result]float64{}
+			for range comparisons {
+				c, err := compare(noisy(random, 10, noise, 0), noisy(random, 10, noise, slowdown), DefaultRules(), true)
+				if err != nil {
+					t.Fatal(err)
+				}
+				rates[slowdown][c.Result] += 100.0 / comparisons
+			}
+			t.Logf("noise %v, slowdown %+v: %.2f", noise, slowdown, []float64{rates[slowdown][results.Pass], rates[slowdown][results.Inconclusive], rates[slowdown][results.Fail]})
+		}
+		if noise == 0.02 && (rates[0][results.Fail] > 1 || rates[0][results.Pass] < 95 || rates[0.05][results.Fail] < 95 || rates[-0.03][results.Fail] > 0) {
+			t.Errorf("%v", rates)
+		}
+		// Whatever the noise, false alarms and false passes stay within the budget.
+		if rates[0][results.Fail] > 5 || rates[0.05][results.Pass] > 5 {
+			t.Errorf("noise %v: %v", noise, rates)
+		}
+	}
+}
+
+func TestBoundsAgreeWithTheTextbook(t *testing.T) {
+	// Student's sleep data. R's t.test gives t = 4.0621 paired, and t = 1.8608 on 17.776 degrees of freedom unpaired.
+	one := []float64{0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0, 2}
+	other := []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}
+	p, u := paired(one, other), unpaired(one, other)
+	for want, got := range map[float64]float64{
+		4.0621: p.worse / p.stdErr, 0.7001: p.worse - p.margin(0.025), 1.8608: u.worse / u.stdErr, 17.7765: u.freedom,
+		1.0 / 64: chanceOfFailures(0, 100, 6, 100),
+	} {
+		if math.Abs(got-want) > 1e-4 {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func everyPoint(record *results.Record, change func(*results.Point)) *results.Record {
+	for i := range record.Latencies {
+		change(&record.Latencies[i])
+		for j := range record.Latencies[i].Repeats {
+			change(&record.Latencies[i].Repeats[j])
+		}
+	}
+	return record
+}
+
+func TestVerdicts(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	quiet := func(rounds int, slowdown float64) *results.Record { return noisy(random, rounds, 0.001, slowdown) }
+	searched := func(slowdown float64) *results.Record {
+		record := quiet(1, slowdown)
+		record.Setup.Search, record.SLO = true, &results.SLO{Limit: 3}
+		*record.Latencies[1].LatencyMean *= 2
+		record.Derive()
+		return record
+	}
+	for want, sides := range map[string][2]*results.Record{
+		"pass unpaired less than 5% slower":                       {quiet(3, 0), quiet(5, 0.02)},
+		"fail unpaired throughput changed by -3.":                 {quiet(3, 0), quiet(3, 0.04)},
+		"pass tolerance no significance is claimed":               {quiet(1, 0), quiet(3, 0.04)},
+		"fail tolerance throughput changed by -5.":                {quiet(1, 0), quiet(1, 0.06)},
+		"fail tolerance slo.throughput changed by -":              {searched(0), searched(0.04)},
+		"fail tolerance slo.throughput is missing (the mean":      {searched(0), searched(1)},
+		"inconclusive unpaired repeats of this size would decide": {noisy(random, 3, 0.05, 0), noisy(random, 3, 0.05, 0.02)},
+		"fail unpaired output_tokens_mean changed by -50.0%": {
+			quiet(3, 0), everyPoint(quiet(3, -0.4), func(p *results.Point) { p.OutputTokensMean = new(32.0) }),
+		},
+		"fail unpaired 6 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 3 })},
+		"inconclusive unpaired more requests would tell":           {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
+		"fail  fails at batch size 1":                              {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
+	} {
+		verdict, err := Compare(sides[0], sides[1], DefaultRules())
+		words := strings.SplitN(want, " ", 3)
+		if err != nil || string(verdict.Result) != words[0] || verdict.Method != words[1] || !strings.Contains(verdict.Summary, words[2]) {
+			t.Errorf("want %s\ngot %s %s %s, %v", want, verdict.Result, verdict.Method, verdict.Summary, err)
+		}
+	}
+}
+
+func TestRunsThatDifferAreRefusedUnlessAllowed(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for want, change := range map[string]func(*results.Record){
+		"simulated (false against true)":     func(r *results.Record) { r.Simulated = true },
+		"GPU (none against 2 x H)":           func(r *results.Record) { r.GPUCounts = map[string]int{"H": 2} },
+		"max_output_tokens (0 against 32)":   func(r *results.Record) { r.GenerationParams.MaxOutputTokens = 32 },
+		"shared_prefix (none against 9)":     func(r *results.Record) { r.Workload.SharedPrefix = 9 },
+		"prompts, formatter or extra body (": func(r *results.Record) { r.Environment.WorkloadHash = "b" },
+	} {
+		baseline, candidate, rules := noisy(random, 1, 0, 0), noisy(random, 1, 0, 0), DefaultRules()
+		baseline.Environment = results.Environment{WorkloadHash: "a", ServerCommand: []string{"serve", "--threads", "2", "-x"}}
+		candidate.Environment = results.Environment{WorkloadHash: "a", ServerCommand: []string{"serve", "-x", "--threads", "1"}}
+		change(candidate)
+		if _, err := Compare(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", want, err)
+		}
+		rules.Allowed = allowable
+		verdict, err := Compare(baseline, candidate, rules)
+		if err != nil || len(verdict.Differences) != 2 || verdict.Differences[1] != (results.Difference{Name: "arguments", Baseline: "--threads 2", Candidate: "--threads 1"}) {
+			t.Errorf("%s: %+v, %v", want, verdict.Differences, err)
+		}
+	}
+}
+
+func TestCalibrationKeepsItsPromise(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	c, _ := compare(noisy(random, 400, 0.05, 0), noisy(random, 400, 0.05, 0), DefaultRules(), true)
+	c.calibrate()
+	// The mean of two cells keeps the shared half of the variance and half of the rest.
+	if found := c.Calibration; math.Abs(found.Noise/(0.05*math.Sqrt(0.75))-1) > 0.1 {
+		t.Fatalf("%+v", found)
+	}
+	caught, rounds := 0, c.Calibration.RoundsNeeded
+	for range 200 {
+		if later, _ := compare(noisy(random, rounds, 0.05, 0), noisy(random, rounds, 0.05, 0.05), DefaultRules(), true); later.Result == results.Fail {
+			caught++
+		}
+	}
+	if caught < 190 || rounds > 45 {
+		t.Errorf("%d rounds caught %d of 200", rounds, caught)
+	}
+}

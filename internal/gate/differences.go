@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+)
+
+// trait is something about a run. Runs that differ in one of a kind are not compared unless that kind is allowed.
+type trait struct{ name, kind, value string }
+
+func traits(r *results.Record) []trait {
+	var cards []string
+	for _, name := range slices.Sorted(maps.Keys(r.GPUCounts)) {
+		cards = append(cards, fmt.Sprintf("%d x %s", r.GPUCounts[name], name))
+	}
+	env, host := r.Environment, r.Environment.Client
+	all := []trait{
+		{"simulated", "simulated", fmt.Sprint(r.Simulated)}, {"GPU", "gpu", cmp.Or(strings.Join(cards, ", "), r.Setup.GPU)},
+		{"model", "", r.ModelRepo}, {"model revision", "", r.ModelRevision}, {"quantization", "", r.Setup.Quantization},
+		{"target", "", r.Setup.Target}, {"URL", "", r.Setup.URL}, {"engine", "", r.Setup.Engine}, {"engine version", "", env.EngineVersion},
+		{"image", "", env.Image}, {"driver", "", env.Driver}, {"bench version", "", env.BenchVersion},
+		{"client", "", fmt.Sprintf("%s, %d cores", host.CPU, host.Cores)},
+	}
+	// The source is named by the workload's hash, since a file may be renamed or changed.
+	workload := r.Workload
+	workload.Source = ""
+	for _, settings := range []any{r.GenerationParams, workload} {
+		var fields map[string]json.RawMessage
+		encoded, _ := json.Marshal(settings)
+		_ = json.Unmarshal(encoded, &fields) // it was a struct
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			all = append(all, trait{name, "workload", strings.Trim(strings.Replace(string(fields[name]), "null", "", 1), `"`)})
+		}
+	}
+	return all
+}
+
+// differing lists the traits that two runs do not share, with the kind of each.
+func differing(baseline, candidate *results.Record) (found []results.Difference, kinds []string) {
+	ours, theirs := traits(baseline), traits(candidate)
+	valueIn := func(all []trait, name string) string {
+		if i := slices.IndexFunc(all, func(t trait) bool { return t.name == name }); i >= 0 {
+			return cmp.Or(all[i].value, "none")
+		}
+		return "none"
+	}
+	for _, t := range slices.Concat(ours, theirs) {
+		if difference := (results.Difference{Name: t.name, Baseline: valueIn(ours, t.name), Candidate: valueIn(theirs, t.name)}); difference.Baseline != difference.Candidate &&
+			!slices.Contains(found, difference) {
+			found, kinds = append(found, difference), append(kinds, t.kind)
+		}
+	}
+	one, other := baseline.Environment.WorkloadHash, candidate.Environment.WorkloadHash
+	if one != other && one != "" && other != "" && !slices.Contains(kinds, "workload") {
+		found, kinds = append(found, results.Difference{
+			Name: "prompts, formatter or extra body", Baseline: baseline.Workload.Source + " " + one, Candidate: candidate.Workload.Source + " " + other,
+		}), append(kinds, "workload")
+	}
+	return found, kinds
+}
+
+func differences(baseline, candidate *results.Record) []results.Difference {
+	found, _ := differing(baseline, candidate)
+	ours, theirs := arguments(baseline), arguments(candidate)
+	only := func(words, others []string) string {
+		return cmp.Or(strings.Join(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return slices.Contains(others, word) }), " "), "none")
+	}
+	if one, other := only(ours, theirs), only(theirs, ours); one != other {
+		found = append(found, results.Difference{Name: "arguments", Baseline: one, Candidate: other})
+	}
+	return found
+}
+
+// arguments joins each flag of the server's command with its values.
+func arguments(r *results.Record) (joined []string) {
+	for _, word := range r.Environment.ServerCommand {
+		if strings.HasPrefix(word, "-") || len(joined) == 0 {
+			joined = append(joined, word)
+		} else {
+			joined[len(joined)-1] += " " + word
+		}
+	}
+	return joined
+}
+
+func checkComparable(baseline, candidate *results.Record, allowed []string) error {
+	found, kinds := differing(baseline, candidate)
+	var refused, remedies []string
+	for i, difference := range found {
+		if kinds[i] != "" && !slices.Contains(allowed, kinds[i]) {
+			refused = append(refused, fmt.Sprintf("%s (%s against %s)", difference.Name, difference.Baseline, difference.Candidate))
+			remedies = append(remedies, kinds[i])
+		}
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	return failure.Input("the runs cannot be compared: they differ in %s; if that is what you are testing, give --allow-difference %s",
+		strings.Join(refused, ", "), strings.Join(distinct(remedies), ","))
+}

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+func (c *comparison) conclude() {
+	missed := c.Result == results.Fail
+	for _, change := range c.Changes {
+		c.Result = gravest(c.Result, change.Result)
+	}
+	basis := map[string]string{
+		methodPaired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
+		methodUnpaired:  fmt.Sprintf("over %d repeats a side", c.Rounds),
+		methodTolerance: "by tolerance alone; with single runs no significance is claimed",
+	}[c.Method]
+	deciding := slices.DeleteFunc(slices.Clone(c.Changes), func(change results.Change) bool { return change.Result != c.Result })
+	switch {
+	case c.Result == results.Pass:
+		c.Summary = fmt.Sprintf("The candidate is less than %g%% slower than the baseline: %s, %s.", percent(c.rules.PassBelow), describe(deciding[0]), basis)
+	case missed && len(deciding) == 0:
+	case c.Result == results.Fail:
+		c.Summary = fmt.Sprintf("The candidate is worse than the baseline: %s, %s.", describe(slices.MaxFunc(deciding, byWeight)), basis)
+	default:
+		c.Summary = fmt.Sprintf("The comparison is inconclusive %s: %s; %s.", basis, describe(slices.MaxFunc(deciding, byWeight)), c.advice())
+	}
+}
+
+// byWeight puts first what explains the rest: failures and shorter replies, and then the whole sweep.
+func byWeight(a, b results.Change) int {
+	weight := func(change results.Change) int {
+		if change.Figure == "failure_rate" || change.Figure == tokensFigure {
+			return 2
+		} else if change.At == "" {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Compare(weight(a), weight(b))
+}
+
+func (c *comparison) advice() string {
+	if !slices.ContainsFunc(c.tests, func(t test) bool { return t.result() == results.Inconclusive }) {
+		return "more requests would tell"
+	}
+	if c.RoundsNeeded = roundsToDecide(c.tests); c.RoundsNeeded == 0 {
+		return "this much noise needs a quieter machine or more requests"
+	}
+	return fmt.Sprintf("about %d %s of this size would decide", c.RoundsNeeded, map[bool]string{true: "rounds", false: "repeats"}[c.Method == methodPaired])
+}
+
+func percent(share float64) float64 { return math.Round(share*1e4) / 100 }
+
+func describe(change results.Change) string {
+	if change.Unit == "share" {
+		return change.Reason
+	}
+	words := []string{change.Figure}
+	if change.At != "" {
+		words = append(words, "at "+change.At)
+	}
+	if change.Change == nil {
+		return strings.Join(words, " ") + " is missing (" + change.Reason + ")"
+	}
+	words = append(words, fmt.Sprintf("changed by %+.1f%%", 100**change.Change))
+	if change.Interval != nil {
+		words = append(words, fmt.Sprintf("(%+.1f%% to %+.1f%%)", 100*change.Interval[0], 100*change.Interval[1]))
+	}
+	return strings.Join(words, " ")
+}
+
+// calibrate turns a comparison of a target with itself into what its noise allows.
+func (c *comparison) calibrate() {
+	if len(c.sweeps) == 0 {
+		return
+	}
+	noisiest := slices.MaxFunc(c.sweeps, func(a, b test) int { return cmp.Compare(a.stdErr, b.stdErr) })
+	found := &results.Calibration{
+		// A round's difference holds the noise of both sides.
+		Noise: noisiest.stdErr * math.Sqrt(float64(c.Rounds)/2), Detectable: noisiest.detectable(), Slowdown: c.rules.PassBelow,
+		RoundsNeeded: leastRounds(1, func(rounds int) bool {
+			later := noisiest
+			later.estimate = noisiest.after(rounds)
+			return later.detectable() <= c.rules.PassBelow
+		}),
+	}
+	needed := fmt.Sprintf("it takes %d rounds to catch %g%%", found.RoundsNeeded, percent(found.Slowdown))
+	if found.RoundsNeeded == 0 {
+		needed = fmt.Sprintf("no number of rounds up to %d catches %g%%", mostRounds, percent(found.Slowdown))
+	}
+	if c.Result == results.Fail {
+		c.warn("Against itself the target would have failed the gate. Look for other work on its machine, or for a cache that the second side finds warm.")
+	}
+	c.Calibration, c.RoundsNeeded, c.Result = found, 0, results.Pass
+	c.Summary = fmt.Sprintf("A round's noise is %.1f%%, so %d rounds catch a slowdown of %.1f%%; %s.", 100*found.Noise, c.Rounds, 100*found.Detectable, needed)
+}

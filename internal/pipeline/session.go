@@ -1,0 +1,198 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/gpu/telemetry"
+	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// Session is a run that waits in its profile stage, and measures when it is told to.
+// After an error only Close is of use.
+type Session struct {
+	job   *job
+	steps chan func(context.Context) error
+	// done gets each step's end, and ended is closed at the run's.
+	done  chan error
+	ended chan struct{}
+	err   error
+}
+
+// Open takes one cell of a scenario through its stress check. The session is nil after an
+// error, and the run is nil if it never got a folder.
+func Open(ctx context.Context, cell *scenarios.Scenario, label string, options Options) (*Session, *results.Run, error) {
+	j := newJob(cell, options, false)
+	j.setLabel(label)
+	s := &Session{job: j, steps: make(chan func(context.Context) error), done: make(chan error), ended: make(chan struct{})}
+	j.session = s
+	err := j.check()
+	if err == nil {
+		err = j.checkCards(deploy.NewCardPool(telemetry.Devices))
+	}
+	if err == nil {
+		err = j.create(ctx)
+	}
+	if err != nil {
+		return nil, nil, j.secrets.hideIn(err)
+	}
+	go func() {
+		defer close(s.ended)
+		s.err = j.secrets.hideIn(j.execute(ctx))
+	}()
+	if err := s.do(j.probeIfHere); err != nil {
+		return nil, j.run, s.Close()
+	}
+	return s, j.run, nil
+}
+
+// Draft is the record that a cell would start with. It uses no network.
+func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
+	j := newJob(cell, options, false)
+	if err := j.check(); err != nil {
+		return nil, j.secrets.hideIn(err)
+	}
+	return new(j.newRecord()), nil
+}
+
+// MustTakeTurns reports whether this machine's cards cannot hold both servers at once.
+func MustTakeTurns(one, other *scenarios.Scenario) bool {
+	card, count := (&job{scenario: one}).card()
+	otherCard, otherCount := (&job{scenario: other}).card()
+	switch {
+	case one.Deploy.Target != "local" || other.Deploy.Target != "local":
+		return false
+	case count == 0 || otherCount == 0:
+		// These engines take nearly all of whichever card they find.
+		return slices.Contains(gpuEngines, one.Deploy.Engine) || slices.Contains(gpuEngines, other.Deploy.Engine) || count+otherCount > 0
+	}
+	return card.Name == otherCard.Name && deploy.NewCardPool(telemetry.Devices).Check(card, count+otherCount) != nil
+}
+
+func (j *job) probeIfHere(ctx context.Context) error {
+	if !j.loadsFromHere() {
+		return nil
+	}
+	_, err := j.probe(ctx)
+	return err
+}
+
+// serve is the session's profile stage.
+func (s *Session) serve(ctx context.Context) error {
+	for {
+		s.job.report("waiting for its turn", 0)
+		select {
+		case step, open := <-s.steps:
+			if !open {
+				return nil
+			}
+			err := step(ctx)
+			if s.done <- err; err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Session) do(step func(context.Context) error) error {
+	select {
+	case s.steps <- step:
+		return s.job.secrets.hideIn(<-s.done)
+	case <-s.ended:
+		return errors.Join(s.err, errors.New("the run has ended"))
+	}
+}
+
+// Measure brings the run's points up to the sweep's repeats. It deploys a suspended server again.
+func (s *Session) Measure(sweep scenarios.Sweep) error {
+	return s.do(func(ctx context.Context) error { return s.measure(ctx, sweep) })
+}
+
+func (s *Session) measure(ctx context.Context, sweep scenarios.Sweep) error {
+	j := s.job
+	if j.deployment == nil && j.scenario.Deploy.Target != "attach" {
+		if err := j.startServer(ctx); err != nil {
+			return err
+		}
+		j.prompts.accepted = false // a new probe takes the cold start
+	}
+	// The scenario's own sweep sizes the server, which must be the same each time.
+	defer func(own scenarios.Sweep) { j.scenario.Sweep = own }(j.scenario.Sweep)
+	j.scenario.Sweep = sweep
+	j.record.Setup.Search = setupOf(j.scenario).Search
+	return j.watchingServer(j.profile)(ctx)
+}
+
+// Scout measures a sweep and returns its valid points, at least one, but keeps none of them in the run.
+func (s *Session) Scout(sweep scenarios.Sweep) (points []results.Point, err error) {
+	err = s.do(func(ctx context.Context) error {
+		j := s.job
+		err := s.measure(ctx, sweep)
+		points = slices.DeleteFunc(slices.Clone(j.record.Points()), func(p results.Point) bool { return !p.Valid || p.Overloaded })
+		// A search may well find where the server breaks.
+		if len(points) == 0 || err != nil && !errors.Is(err, failure.ErrModel) {
+			return errors.Join(err, errors.New("the search found no load that the server holds"))
+		}
+		for _, point := range j.record.Points() {
+			for _, window := range point.Windows {
+				files, _ := filepath.Glob(filepath.Join(j.run.Dir, samplesFolder, window.Series+".*"))
+				for _, file := range files {
+					_ = os.Remove(file) // no record names it any more
+				}
+			}
+		}
+		// Rounds reuse the series' names, and must not reuse their prompts.
+		j.record.Latencies, j.record.Rates, j.prompts.source = nil, nil, nil
+		j.salt++
+		return j.loadWorkload()
+	})
+	return points, err
+}
+
+// Suspend ends the server, which frees its cards for another.
+func (s *Session) Suspend() error {
+	return s.do(func(ctx context.Context) error {
+		j := s.job
+		if j.deployment == nil {
+			return nil
+		}
+		err := j.deployment.Stop(ctx)
+		if j.deployment = nil; j.releaseCards != nil {
+			j.releaseCards()
+		}
+		return err
+	})
+}
+
+// LoneLatency is the time of one request on the idle server; zero if unknown.
+func (s *Session) LoneLatency() time.Duration {
+	return s.job.loneLatency()
+}
+
+// Close tears the run down, and returns its error.
+func (s *Session) Close() error {
+	close(s.steps)
+	<-s.ended
+	return s.err
+}
+
+// SaveVerdict stores a gate's verdict in a finished run.
+func SaveVerdict(run *results.Run, verdict results.Verdict) error {
+	if run.Record.Gate = &verdict; verdict.Result == results.Fail {
+		run.Record.Outcome = results.OutcomeModelFailed
+	}
+	if err := run.Save(); err != nil {
+		return fmt.Errorf("cannot store the verdict: %w", err)
+	}
+	return writeReport(run)
+}

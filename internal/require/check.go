@@ -1,0 +1,91 @@
+package require
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+// Stage is the pipeline's stage that checks requirements.
+const Stage = "gate"
+
+// Judge checks a record against the rules.
+func Judge(record *results.Record, rules []Rule) results.Verdict {
+	verdict := results.Verdict{Result: results.Pass, Simulated: record.Simulated, Candidate: record.SubmissionID}
+	var missed []string
+	for _, rule := range rules {
+		checked := rule.check(record)
+		if verdict.Requirements = append(verdict.Requirements, checked); checked.Result != results.Pass {
+			verdict.Result, missed = results.Fail, append(missed, fmt.Sprintf("%s (%s)", checked.Text, checked.Detail))
+		}
+	}
+	if verdict.Summary = record.SubmissionID + " meets every requirement."; len(missed) > 0 {
+		verdict.Summary = record.SubmissionID + " misses " + strings.Join(missed, " and ") + "."
+	}
+	return verdict
+}
+
+// Unfinished names the stage at which a run's measuring stopped; "" if it did not.
+func Unfinished(record *results.Record) string {
+	for _, stage := range record.Stages {
+		if stage.Status != results.StageOK && stage.Status != results.StageSkipped && stage.Name != Stage && stage.Name != "teardown" {
+			return stage.Name
+		}
+	}
+	return ""
+}
+
+func (r Rule) check(record *results.Record) results.Requirement {
+	read := figures[r.Figure].ofRecord
+	if read == nil {
+		return r.checkPoints(record)
+	}
+	if value := read(record); value != nil {
+		return r.judge(*value, "")
+	}
+	answer := record.SLO
+	if r.Figure == "throughput_3p7s" {
+		answer = new(results.Limits{results.MeanLatency: 3.7}.Answer(record.Latencies))
+	} else if !strings.HasPrefix(r.Figure, "slo.") || answer == nil {
+		return r.fail("not measured")
+	}
+	// A system so fast that it never reached the limit serves at least what was seen.
+	if answer.AtLeast == nil || r.operator[0] != '>' || !strings.Contains(r.Figure, "throughput") {
+		return r.fail("not measured: %s", cmp.Or(answer.Reason, "the sweep gives no such figure"))
+	}
+	checked := r.judge(*answer.AtLeast, "or more: no point reached the limit")
+	if checked.Result != results.Pass {
+		checked.Detail += ", so sweep further"
+	}
+	return checked
+}
+
+func (r Rule) checkPoints(record *results.Record) results.Requirement {
+	points := slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return r.At > 0 && p.Load() != r.At })
+	if len(points) == 0 && r.At > 0 {
+		return r.fail("no point was measured at %g", r.At)
+	} else if len(points) == 0 {
+		return r.fail("no point was measured")
+	}
+	var worst results.Requirement
+	for _, point := range points {
+		value := OfPoint(r.Figure, &point)
+		switch {
+		case !point.Valid:
+			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
+		case value == nil:
+			return r.fail("not measured at %s", point.Label())
+		case point.Overloaded && IsTime(r.Figure):
+			return r.fail("the server is overloaded at %s, so its times only grow", point.Label())
+		case worst.Value == nil || r.margin(*value) < r.margin(*worst.Value):
+			worst = r.judge(*value, "at "+point.Label())
+		}
+	}
+	if stage := Unfinished(record); stage != "" && r.At == 0 && worst.Result == results.Pass {
+		return r.fail("points may be missing, since the run stopped in its stage %s", stage)
+	}
+	return worst
+}

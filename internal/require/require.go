@@ -1,0 +1,124 @@
+// Package require owns requirements on a record's figures, such as ttft_p99@8<=500ms.
+// A figure that was not measured never meets one.
+package require
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/servebench/servebench/results"
+)
+
+// Rule is a parsed requirement.
+type Rule struct {
+	Text, Figure string
+	// At is a batch size, or a rate in an open loop; zero means every point.
+	At float64
+
+	operator, unit string
+	// bound is in the unit, of which perUnit make one of the record's.
+	bound, perUnit float64
+}
+
+var syntax = regexp.MustCompile(`^([a-z_][\w.]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
+
+// Parse reads FIGURE[@BATCH] OPERATOR NUMBER[UNIT].
+func Parse(text string) (Rule, error) {
+	spelling := strings.NewReplacer("≤", "<=", "≥", ">=", "μ", "µ").Replace(strings.ToLower(text))
+	parts := syntax.FindStringSubmatch(strings.Join(strings.Fields(spelling), ""))
+	if parts == nil || regexp.MustCompile(`\d\s+\d`).MatchString(text) {
+		return Rule{}, fmt.Errorf("%.80q is no requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
+	}
+	rule := Rule{Text: strings.TrimSpace(text), Figure: parts[1], operator: parts[3], unit: parts[5]}
+	rule.At, _ = strconv.ParseFloat(parts[2], 64)
+	var err error
+	rule.bound, err = strconv.ParseFloat(parts[4], 64)
+	allowed := units(rule.Figure)
+	rule.perUnit = allowed[rule.unit]
+	switch figure, known := figures[rule.Figure]; {
+	case !known:
+		return rule, Unknown(rule.Figure, Names())
+	case err != nil:
+		return rule, fmt.Errorf("the number in %q is out of range", text)
+	case parts[2] != "" && (figure.ofPoint == nil || rule.At == 0):
+		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, for a figure of the points", rule.Figure, parts[2])
+	case rule.perUnit == 0:
+		return rule, fmt.Errorf("%s is not measured in %s; give a plain number%s", rule.Figure, rule.unit, strings.Join(slices.Sorted(maps.Keys(allowed)), ", or "))
+	case shareFigure.MatchString(rule.Figure) && rule.unit == "" && rule.bound > 1:
+		return rule, fmt.Errorf("%s is a share up to 1; write %g%% or %g", rule.Figure, rule.bound, rule.bound/100)
+	}
+	return rule, nil
+}
+
+// Unknown is the error for a name that is not among the valid ones.
+func Unknown(name string, valid []string) error {
+	name = name[:min(len(name), 80)]
+	nearest := slices.MinFunc(valid, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+	return fmt.Errorf("unknown figure %q; did you mean %s? The figures are %s", name, nearest, strings.Join(valid, ", "))
+}
+
+// ParseAll stops at the first bad requirement.
+func ParseAll(texts []string) (rules []Rule, err error) {
+	for _, text := range texts {
+		rule, err := Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}
+
+// BatchSizes lists those that the rules name, each once.
+func BatchSizes(rules []Rule) (sizes []int) {
+	for _, rule := range rules {
+		if size := int(rule.At); rule.At > 0 && float64(size) == rule.At && !slices.Contains(sizes, size) {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
+}
+
+// margin is how far a value is on the allowed side of the bound.
+func (r Rule) margin(value float64) float64 {
+	// Twelve digits undo the rounding of a change of unit.
+	value, _ = strconv.ParseFloat(strconv.FormatFloat(value*r.perUnit, 'g', 12, 64), 64)
+	switch r.operator[0] {
+	case '<':
+		return r.bound - value
+	case '>':
+		return value - r.bound
+	}
+	return -math.Abs(value - r.bound)
+}
+
+func (r Rule) judge(value float64, where string) results.Requirement {
+	checked := results.Requirement{Text: r.Text, Result: results.Fail, Value: &value}
+	if margin := r.margin(value); margin > 0 || margin == 0 && strings.Contains(r.operator, "=") {
+		checked.Result = results.Pass
+	}
+	// A value must never look equal to a bound that it misses.
+	digits := 4
+	for digits < 12 && r.margin(value) != 0 && fmt.Sprintf("%.*g", digits, value*r.perUnit) == fmt.Sprintf("%.*g", digits, r.bound) {
+		digits++
+	}
+	unit := r.unit
+	if unit == "" && IsTime(r.Figure) {
+		unit = "s"
+	}
+	checked.Detail = strings.Join(strings.Fields(fmt.Sprintf("%.*g %s %s", digits, value*r.perUnit, unit, where)), " ")
+	return checked
+}
+
+func (r Rule) fail(format string, args ...any) results.Requirement {
+	return results.Requirement{Text: r.Text, Result: results.Fail, Detail: fmt.Sprintf(format, args...)}
+}

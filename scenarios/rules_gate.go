@@ -1,0 +1,30 @@
+package scenarios
+
+import (
+	"slices"
+
+	"github.com/servebench/servebench/internal/require"
+)
+
+// gate also refuses a requirement at a point that the run would never measure.
+func (c checker) gate() {
+	s := c.Sweep
+	for i, text := range c.Gate.Require {
+		path := item("gate.require", i)
+		switch rule, err := require.Parse(text); {
+		case err != nil:
+			c.fail(path, "%v", err)
+		case rule.At == 0:
+		case s.Skip || c.Workload.Trace != "":
+			c.fail(path, "names a point, and this run sweeps none; remove its @")
+		case s.Rates != nil:
+			c.require(slices.Contains(s.Rates, rule.At), path, "names the rate %g; list it in sweep.rates", rule.At)
+		case rule.At != float64(int(rule.At)):
+			c.fail(path, "names the batch size %g, which is no whole number", rule.At)
+		case len(s.BatchSizes) > 0:
+			c.require(slices.Contains(s.BatchSizes, int(rule.At)), path, "names the batch size %g; add it to sweep.batch_sizes", rule.At)
+		default:
+			c.require(rule.At <= float64(s.MaxBatchSize), path, "names the batch size %g; raise sweep.max_batch_size", rule.At)
+		}
+	}
+}
