@@ -12,7 +12,6 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/dgxa100"
-	"github.com/NVIDIA/go-nvml/pkg/nvml/mock/server"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/servebench/servebench/internal/testbed"
@@ -20,10 +19,10 @@ import (
 )
 
 // mockDGX has eight cards that give memory, power and energy, as under MIG, and no more.
-func mockDGX() *server.Server {
+func mockDGX() *dgxa100.Server {
 	dgx := dgxa100.New()
 	for _, device := range dgx.Devices {
-		d := device.(*server.Device)
+		d := device.(*dgxa100.Device)
 		d.GetMemoryInfo_v2Func = func() (nvml.Memory_v2, nvml.Return) { return nvml.Memory_v2{}, nvml.ERROR_NOT_SUPPORTED }
 		d.GetComputeRunningProcessesFunc = func() ([]nvml.ProcessInfo, nvml.Return) { return nil, nvml.ERROR_NO_PERMISSION }
 		d.GetUtilizationRatesFunc = func() (nvml.Utilization, nvml.Return) { return nvml.Utilization{}, nvml.ERROR_NOT_SUPPORTED }
@@ -38,7 +37,7 @@ func mockDGX() *server.Server {
 
 func TestALostCardHidesNoOtherAndUnsupportedFiguresAreNil(t *testing.T) {
 	dgx := mockDGX()
-	dgx.Devices[2].(*server.Device).GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_GPU_IS_LOST }
+	dgx.Devices[2].(*dgxa100.Device).GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_GPU_IS_LOST }
 	d, err := startDriver(dgx)
 	if err != nil {
 		t.Fatal(err)
