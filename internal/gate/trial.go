@@ -1,0 +1,140 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// Trial is a comparison to make. Each side is a stored run, a scenario or a URL.
+type Trial struct {
+	Baseline, Candidate string
+	// Overrides apply to the sides that are measured.
+	Overrides []scenarios.Override
+	Rounds    int
+	// InTurn deploys only one side at a time, even where there seems to be room for both.
+	InTurn bool
+	// Calibrate says that the two sides are one target.
+	Calibrate bool
+	Rules     Rules
+	Options   pipeline.Options
+}
+
+// Run returns the verdict and the two runs, baseline first. A candidate that it measured keeps the verdict in its record.
+func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error) {
+	baseline, candidate, err := t.openSides()
+	if err != nil {
+		return results.Verdict{}, nil, err
+	}
+	live := baseline.run == nil && candidate.run == nil
+	measuresCandidate := candidate.run == nil
+	if measuresCandidate && !t.Calibrate {
+		own, _ := require.ParseAll(candidate.scenario.Gate.Require) // validated
+		t.Rules.Required = slices.Concat(t.Rules.Required, own)
+	}
+	switch {
+	case live:
+		err = t.alternate(ctx, baseline, candidate)
+	case measuresCandidate:
+		err = t.measureAlone(ctx, candidate, baseline)
+	case baseline.run == nil:
+		err = t.measureAlone(ctx, baseline, candidate)
+	}
+	if err != nil {
+		return results.Verdict{}, nil, err
+	}
+	runs := []*results.Run{baseline.run, candidate.run}
+	c, err := compare(&baseline.run.Record, &candidate.run.Record, t.Rules, live)
+	if err != nil {
+		return results.Verdict{}, runs, err
+	}
+	if t.Calibrate {
+		c.calibrate()
+	} else if live && (baseline.url != candidate.url || baseline.run.Record.Deployment != nil) {
+		c.warn("Rounds do not average away what is fixed for a deployment, such as its host. To see that offset, compare two deployments of the baseline.")
+	}
+	if measuresCandidate {
+		err = pipeline.SaveVerdict(candidate.run, c.Verdict)
+	}
+	return c.Verdict, runs, err
+}
+
+func (t Trial) openSides() (baseline, candidate *side, err error) {
+	if t.Rounds < 2 || t.Rounds > mostRounds {
+		return nil, nil, failure.Input("--rounds must be from 2 to %d", mostRounds)
+	}
+	baseline, err = openSide("baseline", t.Baseline, t.Overrides)
+	if err == nil {
+		candidate, err = openSide("candidate", t.Candidate, t.Overrides)
+	}
+	if err == nil {
+		err = cmp.Or(t.Rules.Check(), baseline.complete(candidate, t.Overrides), candidate.complete(baseline, t.Overrides))
+	}
+	switch {
+	case err != nil:
+	case baseline.run != nil && t.Calibrate:
+		err = failure.Input("calibration measures; give it a scenario or a URL, not a stored run")
+	case baseline.run != nil && candidate.run != nil && len(t.Overrides) > 0:
+		err = failure.Input("both sides are stored runs, so nothing is measured; remove the flags that set %s", t.Overrides[0].Path)
+	case baseline.run != nil:
+		err = checkBaseline(&baseline.run.Record)
+	}
+	return baseline, candidate, err
+}
+
+// unmeasured keeps a side that could not be deployed from passing for bad input or for a verdict.
+func unmeasured(s *side, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if s.run == nil {
+		return fmt.Errorf("the %s: %w", s.name, err)
+	}
+	if s.name == "candidate" && errors.Is(err, failure.ErrModel) {
+		return nil // its record says why, and the comparison fails on that
+	}
+	return fmt.Errorf("the %s could not be measured: %s", s.name, err.Error())
+}
+
+func (t Trial) start(ctx context.Context, s *side) (*pipeline.Session, error) {
+	session, run, err := pipeline.Open(ctx, s.scenario, s.name, t.Options)
+	s.run = run
+	return session, unmeasured(s, err)
+}
+
+func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
+	s.follow(&stored.run.Record)
+	t.prepare(s)
+	session, err := t.start(ctx, s)
+	if session == nil {
+		return err
+	}
+	if err := checkComparable(&stored.run.Record, &s.run.Record, t.Rules.Allowed); err != nil {
+		return errors.Join(err, session.Close())
+	}
+	_ = session.Measure(s.scenario.Sweep) // Close reports it
+	return unmeasured(s, session.Close())
+}
+
+// prepare makes a side measure the batch sizes that the requirements name, which are judged only at the end.
+func (t Trial) prepare(s *side) {
+	s.scenario.Gate.Require = nil
+	sweep := &s.scenario.Sweep
+	for _, rule := range t.Rules.Required {
+		if size := int(rule.At); size > 0 && sweep.Rates == nil && s.scenario.Workload.Trace == "" {
+			if len(sweep.BatchSizes) > 0 && !slices.Contains(sweep.BatchSizes, size) {
+				sweep.BatchSizes = append(sweep.BatchSizes, size)
+			}
+			s.scenario.Gate.Require, sweep.MaxBatchSize = append(s.scenario.Gate.Require, rule.Text), max(sweep.MaxBatchSize, size)
+		}
+	}
+	sweep.Skip = false
+}
