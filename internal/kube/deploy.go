@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"slices"
 	"time"
 
@@ -133,8 +134,23 @@ func (s *Service) look(ctx context.Context) (*pod, finding, error) {
 	if plan.Target == TargetKServe && !main.Status.Conditions.hold("Ready") {
 		return nil, fault("kserve", 2*cluster.pace.stuck, "the pod is ready; waiting for KServe to say so (%s)", kserveVerdict(main)), nil
 	}
-	s.url = cmp.Or(main.Status.Address.URL, fmt.Sprintf("http://%s.%s.svc", workloadName(plan.Server), cluster.Namespace))
-	return &p, finding{}, nil
+	s.url, err = cluster.addressOf(ctx, workloadName(plan.Server), main.Status.Address.URL)
+	return &p, finding{}, err
+}
+
+// addressOf completes the address that KServe reports, if any. A headless Service maps no
+// ports, and KServe may be set to make one and still report port 80.
+func (c *Cluster) addressOf(ctx context.Context, name, reported string) (string, error) {
+	address := cmp.Or(reported, fmt.Sprintf("http://%s.%s.svc", name, c.Namespace))
+	found, err := get[struct{ Spec struct{ ClusterIP string } }](ctx, c, services, name)
+	if parsed, parseErr := url.Parse(address); parseErr == nil && parsed.Port() == "" && found.Spec.ClusterIP == "None" {
+		parsed.Host = fmt.Sprintf("%s:%d", parsed.Host, serverPort)
+		return parsed.String(), nil
+	}
+	if apierrors.IsForbidden(err) {
+		return address, nil
+	}
+	return address, ignoreNotFound(err)
 }
 
 func (s *Service) whyNoPod(ctx context.Context, main workload) finding {

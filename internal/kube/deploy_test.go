@@ -101,6 +101,13 @@ func lifeOfAnInferenceService(s *space) {
 	s.holdsOnly("Secret/demo-v1-credentials", "ConfigMap/demo-v1")
 	must(s.T, claim.Release(ctx))
 	s.holdsOnly()
+
+	s.add(`{apiVersion: v1, kind: Service, metadata: {name: headless}, spec: {clusterIP: None, ports: [{port: 80, targetPort: 8080}]}}`)
+	for _, reported := range []string{"http://headless.ns.svc", "http://headless.ns.svc:8080"} {
+		address, err := s.addressOf(ctx, "headless", reported)
+		must(s.T, err)
+		s.same(address, "http://headless.ns.svc:8080")
+	}
 }
 
 func weightsArrive(s *space) {
