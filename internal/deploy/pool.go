@@ -52,6 +52,12 @@ func (p *CardPool) Check(card gpu.Card, count int) error {
 	return err
 }
 
+// SeesCards reports whether the machine lists any card at all.
+func (p *CardPool) SeesCards() bool {
+	devices, err := p.list()
+	return err == nil && len(devices) > 0
+}
+
 // Acquire waits until count such cards are free, and says so once through waiting, which may be nil.
 func (p *CardPool) Acquire(ctx context.Context, card gpu.Card, count int, waiting func(string)) (*Lease, error) {
 	count = max(count, 1)

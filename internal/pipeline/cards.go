@@ -31,10 +31,13 @@ func (j *job) checkCards(pool *deploy.CardPool) error {
 	switch {
 	case err == nil:
 		j.pool = pool
+	case pool.SeesCards():
+		// Not even by force: the server would take one of those, and its figures would bear another's name.
+		return err
 	case j.scenario.Deploy.Force || card.Vendor() != "nvidia":
 		j.note("The server chose its own cards, so nothing shows that they were %s (%v). Check its log.", card.Name, err)
 	default:
-		return fmt.Errorf("%w; change deploy.gpus, or use --force to let the server choose", err)
+		return fmt.Errorf("%w; if the machine has the card all the same, use --force to let the server choose", err)
 	}
 	return nil
 }

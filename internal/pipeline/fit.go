@@ -33,6 +33,10 @@ func (j *job) estimateFit() (gpu.Fit, error) {
 		return gpu.Fit{}, err
 	}
 	spec, err := j.spec()
+	// A simulated card must not seem to hold more than the real one would.
+	if spec.Target == "sim" {
+		spec.Engine = "vllm"
+	}
 	demand := deploy.Demand(spec)
 	if demand.Quantization = cmp.Or(j.model.ready, demand.Quantization, j.model.conversion.Mode); j.model.ready != "" {
 		demand.WeightBytes = j.model.sourceBytes
