@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/rogpeppe/go-internal/testscript"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -36,10 +38,31 @@ func TestCluster(t *testing.T) {
 		}
 	}
 	commands := clusterCommands(t, c)
+	commands["exchanged"] = exchangedCommand(t, store)
 	t.Run("together", func(t *testing.T) { runScripts(t, "testdata/cluster", setup, commands) })
 	// These would disturb others, or be disturbed by them.
 	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
 	t.Run("outage", func(t *testing.T) { runScripts(t, "testdata/cluster/outage", setup, commands) })
+}
+
+// exchanged RUN checks that the bucket holds files of the run's Jobs.
+func exchangedCommand(t *testing.T, store *testbed.MinIO) scriptCommand {
+	client, err := minio.New(strings.TrimPrefix(store.URL, "http://"),
+		&minio.Options{Creds: credentials.NewStaticV4(store.AccessKey, store.SecretKey, ""), Region: store.Region})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		uid, _ := lookUp(readJSON(ts, args[0]+"/record.json"), "deployment.uid").(string)
+		var keys []string
+		for object := range client.ListObjects(t.Context(), "bench", minio.ListObjectsOptions{Prefix: "work/.runs/" + uid, Recursive: true}) {
+			ts.Check(object.Err)
+			keys = append(keys, object.Key)
+		}
+		if (len(keys) == 0) != negated {
+			ts.Fatalf("the bucket holds %v", keys)
+		}
+	}
 }
 
 func clusterCommands(t *testing.T, c *cluster.Cluster) map[string]scriptCommand {

@@ -15,13 +15,14 @@ import (
 
 // listed is a stored run, a live deployment, or both.
 type listed struct {
-	SubmissionID   string         `json:"submission_id"`
-	Dir            string         `json:"dir,omitempty"`
-	Timestamp      time.Time      `json:"timestamp"`
-	Status         results.Status `json:"status,omitempty"`
-	Setup          string         `json:"setup,omitempty"`
-	Simulated      bool           `json:"simulated"`
-	Throughput3p7s *float64       `json:"throughput_3p7s"`
+	SubmissionID   string          `json:"submission_id"`
+	Dir            string          `json:"dir,omitempty"`
+	Timestamp      time.Time       `json:"timestamp"`
+	Status         results.Status  `json:"status,omitempty"`
+	Outcome        results.Outcome `json:"outcome,omitempty"`
+	Setup          string          `json:"setup,omitempty"`
+	Simulated      bool            `json:"simulated"`
+	Throughput3p7s *float64        `json:"throughput_3p7s"`
 	// Live is kept, running or expired while a cluster has the run's objects.
 	Live      string `json:"live,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
@@ -48,7 +49,7 @@ func newListCommand() *cobra.Command {
 			} else if len(entries) == 0 {
 				_, err = fmt.Fprintln(cmd.ErrOrStderr(), "no runs in "+console.Plain(store.dir))
 			} else {
-				err = console.Table(cmd.OutOrStdout(), []string{"Run", "Started", "Set-up", "Status", "Requests/s at 3.7 s", "On a cluster"}, listingRows(entries))
+				err = console.Table(cmd.OutOrStdout(), []string{"Run", "Started", "Set-up", "Status", "Outcome", "Requests/s at 3.7 s", "On a cluster"}, listingRows(entries))
 			}
 			return cmp.Or(askErr, err)
 		},
@@ -63,7 +64,8 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 	for _, run := range runs {
 		r := &run.Record
 		entry := listed{
-			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Simulated: r.Simulated, Throughput3p7s: r.Throughput3p7s,
+			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
+			Simulated: r.Simulated, Throughput3p7s: r.Throughput3p7s,
 			Setup: strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
 		}
 		if r.Deployment != nil {
@@ -104,7 +106,8 @@ func listingRows(entries []listed) (rows [][]string) {
 			where = entry.Live + " in " + entry.Namespace
 		}
 		rows = append(rows, []string{
-			entry.SubmissionID, entry.Timestamp.Local().Format("2006-01-02 15:04"), cmp.Or(entry.Setup, "-"), cmp.Or(string(entry.Status), "-"), throughput, where,
+			entry.SubmissionID, entry.Timestamp.Local().Format("2006-01-02 15:04"), cmp.Or(entry.Setup, "-"),
+			cmp.Or(string(entry.Status), "-"), cmp.Or(string(entry.Outcome), "-"), throughput, where,
 		})
 	}
 	return rows

@@ -69,10 +69,11 @@ type live struct {
 	cluster *kube.Cluster
 }
 
-// findLive asks the clusters that the runs may have left something in, and the one that the flags name.
-func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
-	var places [][2]string
-	if f.cluster || f.context != "" || f.namespace != "" {
+func (f *storeFlags) namesPlace() bool { return f.cluster || f.context != "" || f.namespace != "" }
+
+// places are the contexts and namespaces that the flags name, or that the runs may have left something in.
+func (f *storeFlags) places(runs []*results.Run) (places [][2]string) {
+	if f.namesPlace() {
 		places = append(places, [2]string{f.context, f.namespace})
 	}
 	for _, run := range runs {
@@ -80,7 +81,11 @@ func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []
 			places = append(places, [2]string{d.Context, d.Namespace})
 		}
 	}
-	for _, place := range places {
+	return places
+}
+
+func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
+	for _, place := range f.places(runs) {
 		cluster, askErr := kube.Connect(place[0], place[1], warnings(cmd))
 		var deployments []kube.Live
 		if askErr == nil {

@@ -46,13 +46,23 @@ and it is safe to repeat. Without its folder, a run is named by its id and --nam
 
 func (f *storeFlags) teardownNamed(cmd *cobra.Command, name string) error {
 	run, err := openRun(f.dir, name)
-	if err == nil {
+	if err == nil && f.admits(run.Record.Deployment) {
 		return teardownRun(cmd, run)
 	}
-	if !f.cluster && f.context == "" && f.namespace == "" {
+	if !f.namesPlace() {
 		return err
 	}
-	return f.teardownLive(cmd, func(l live) bool { return l.SubmissionID == name || l.Name == name })
+	return f.teardownLive(cmd, func(l live) bool {
+		return (l.SubmissionID == name || l.Name == name) && f.admits(&results.Deployment{Context: l.cluster.Context, Namespace: l.cluster.Namespace})
+	})
+}
+
+// admits keeps a run here from being taken for its namesake in the place that the flags name.
+func (f *storeFlags) admits(d *results.Deployment) bool {
+	if d == nil {
+		return !f.namesPlace()
+	}
+	return cmp.Or(f.context, d.Context) == d.Context && cmp.Or(f.namespace, d.Namespace) == d.Namespace
 }
 
 func teardownRun(cmd *cobra.Command, run *results.Run) error {
@@ -69,10 +79,14 @@ func (f *storeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) er
 		return err
 	}
 	// With no stored run to go by, the current context is the place to look.
-	f.cluster = f.cluster || !slices.ContainsFunc(runs, func(run *results.Run) bool { return run.Record.Deployment != nil })
+	f.cluster = f.cluster || len(f.places(runs)) == 0
 	deployments, err := f.findLive(cmd, runs)
 	if deployments = slices.DeleteFunc(deployments, func(l live) bool { return !wanted(l) }); len(deployments) == 0 && err == nil {
-		fmt.Fprintln(cmd.OutOrStdout(), "nothing to remove")
+		var asked []string
+		for _, place := range f.places(runs) {
+			asked = append(asked, cmp.Or(place[1], "the context's namespace"))
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), console.Plain("nothing to remove in "+strings.Join(asked, ", ")))
 	}
 	for _, deployment := range deployments {
 		i := slices.IndexFunc(runs, func(run *results.Run) bool {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
@@ -33,6 +34,8 @@ type cluster struct {
 	runnerReady bool
 	// publishedByJob says that a Job has quantized and published the model.
 	publishedByJob bool
+	// exchanged says that the bucket may hold files of the run's Jobs, also from a killed sitting.
+	exchanged bool
 }
 
 func isCluster(s *scenarios.Scenario) bool {
@@ -54,6 +57,13 @@ func (j *job) describeCluster() (err error) {
 			return err
 		}
 		c.run.Env["AWS_ENDPOINT_URL"], c.run.Env["AWS_REGION"] = cmp.Or(k.S3Endpoint, c.bucket.Client.Endpoint), c.bucket.Client.Region
+	}
+	// Until the real ones are read, these give the manifests their final shape.
+	if k.ForwardCredentials {
+		c.run.Credentials = map[string]string{"HF_TOKEN": scenarios.Redacted}
+		if c.bucket != nil {
+			c.run.Credentials["AWS_ACCESS_KEY_ID"], c.run.Credentials["AWS_SECRET_ACCESS_KEY"] = scenarios.Redacted, scenarios.Redacted
+		}
 	}
 	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
 	for name, value := range c.run.Env {
@@ -118,6 +128,9 @@ func (j *job) preflight(ctx context.Context) error {
 	}
 	if c.bucket != nil && s.Deploy.Kubernetes.Bucket != "" {
 		problems = append(problems, c.bucket.Check(ctx))
+	}
+	if weights.Claim != "" && slices.Contains(gpuEngines, s.Deploy.Engine) {
+		j.note("Nothing reads the volume before the server does, so the fit and the weights' quantization were not checked. See the server's log.")
 	}
 	warnings, found := c.Preflight(ctx, c.run, server, needs)
 	for _, warning := range warnings {
@@ -186,6 +199,7 @@ func (j *job) reclaim(ctx context.Context) (err error) {
 	}
 	c.name(j.record.SubmissionID)
 	c.run.UID, j.options.Keep = earlier.UID, j.options.Keep || earlier.Kept
+	c.exchanged = !earlier.Removed
 	earlier.Kept, earlier.Removed = j.options.Keep, false
 	if c.claim, err = c.Claim(ctx, c.run); errors.Is(err, kube.ErrTaken) {
 		return fmt.Errorf("another run now has the service %s; wait for it to end, or start a new run", c.run.Name)
@@ -196,7 +210,16 @@ func (j *job) reclaim(ctx context.Context) (err error) {
 // leaveCluster removes the run's objects, or if asked keeps a service that passed its stress check.
 func (j *job) leaveCluster(ctx context.Context, interrupted bool) error {
 	c, deployment := j.cluster, j.record.Deployment
-	if deployment.Kept = j.options.Keep && j.record.Status == results.Deployed && !interrupted; deployment.Kept {
+	// The files go last, when no worker is left to write more.
+	if c.exchanged {
+		defer removeExchangedFiles(ctx, deployment, j.log)
+	}
+	// Others may be using a service that was kept before this sitting, so only its own failure ends it.
+	deployFailed := slices.ContainsFunc(j.record.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status == results.StageFailed })
+	if c.claim.Kept() && j.record.Status == results.Pending && !deployFailed {
+		j.record.Status = results.Deployed
+	}
+	if deployment.Kept = j.options.Keep && j.record.Status == results.Deployed && (!interrupted || c.claim.Kept()); deployment.Kept {
 		j.log.Info(fmt.Sprintf("the service stays at %s; remove it with: bench teardown %s", deployment.URL, j.run.Dir))
 		return c.claim.Keep(ctx)
 	}

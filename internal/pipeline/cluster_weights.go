@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -100,8 +101,10 @@ func (j *job) quantizeInJob(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if missing, err := j.storesWithout(ctx, model); err != nil || len(missing) == 0 {
-		return cmp.Or(err, error(skip("the weights are in "+j.weightsBucket().Location(model))))
+	if missing, err := j.storesWithout(ctx, model); err != nil {
+		return err
+	} else if len(missing) == 0 {
+		return cmp.Or(j.adoptReceipt(ctx, model), error(skip("the weights are in "+j.weightsBucket().Location(model))))
 	}
 	log := j.secrets.writer(appender(j.path(quantizeLogFile)))
 	if err := errors.Join(j.runTask(ctx, j.quantizeTask(), log), log.flush()); err != nil {
@@ -111,7 +114,24 @@ func (j *job) quantizeInJob(ctx context.Context) error {
 	if missing, err := j.storesWithout(ctx, model); err != nil || len(missing) > 0 {
 		return cmp.Or(err, errors.New("the Job ended, but its result is not published; give pods the same store, and a runner_image of this version"))
 	}
-	return nil
+	return j.adoptReceipt(ctx, model)
+}
+
+// adoptReceipt gives the record the sizes, errors and warnings of a conversion that ran elsewhere.
+func (j *job) adoptReceipt(ctx context.Context, model publish.Model) error {
+	if model.Mode == "none" {
+		return nil
+	}
+	bucket := j.weightsBucket()
+	folder := strings.TrimPrefix(bucket.Location(model), bucket.Client.URL(""))
+	encoded, err := bucket.Client.Get(ctx, folder+quantize.ReceiptName, maxSnapshotBytes)
+	if err == nil {
+		err = json.Unmarshal(encoded, &j.model.result.Receipt)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s in %s: %w", quantize.ReceiptName, bucket.Location(model), err)
+	}
+	return j.recordWeights()
 }
 
 func (j *job) quantizeTask() kube.Task {
@@ -141,6 +161,10 @@ func (j *job) placeWeights() error {
 	}
 	j.cluster.weights = j.weightsAt(location, j.record.ModelRevision)
 	j.cluster.weights.Bytes = j.model.sourceBytes
+	// Of weights that are served as they are and never came here, only the Hub's listing tells.
+	if weights := j.record.Weights; weights != nil && weights.Bytes == 0 {
+		weights.SourceBytes, weights.Bytes = j.model.sourceBytes, j.model.sourceBytes
+	}
 	return nil
 }
 

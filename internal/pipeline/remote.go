@@ -59,7 +59,7 @@ func (j *job) measureInJob(ctx context.Context, stage string) error {
 		return err
 	}
 	m := &mirror{client: c.bucket.Client, prefix: runPrefix(c.bucket, c.run.UID) + rand.Text() + "/", dir: j.run.Dir}
-	j.onTeardown(func(ctx context.Context) error { return removePrefix(ctx, m.client, runPrefix(c.bucket, c.run.UID)) })
+	c.exchanged = true
 	encoded, err := j.brief(ctx, m, stage)
 	if err != nil {
 		return err

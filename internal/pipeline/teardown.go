@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"log/slog"
+	"strings"
 
 	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/internal/publish"
@@ -26,7 +27,7 @@ func Teardown(ctx context.Context, run *results.Run, log *slog.Logger) (removed 
 		if err != nil {
 			return removed, err
 		}
-		if deployment.Bucket != "" && !deployment.Removed {
+		if !deployment.Removed {
 			removeExchangedFiles(ctx, deployment, log)
 		}
 		deployment.Kept, deployment.Removed = false, true
@@ -42,11 +43,17 @@ func Teardown(ctx context.Context, run *results.Run, log *slog.Logger) (removed 
 
 // removeExchangedFiles only warns: the cards are what costs, and they are free by now.
 func removeExchangedFiles(ctx context.Context, deployment *results.Deployment, log *slog.Logger) {
+	if deployment.Bucket == "" {
+		return
+	}
+	// The wait for pods may have used up the caller's time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
 	bucket, err := publish.S3(deployment.Bucket, log)
 	if err == nil {
 		err = removePrefix(ctx, bucket.Client, runPrefix(bucket, deployment.UID))
 	}
 	if err != nil {
-		log.Warn("files may be left under " + deployment.Bucket + ".runs/" + deployment.UID + ": " + err.Error())
+		log.Warn("files may be left under " + strings.TrimSuffix(deployment.Bucket, "/") + "/.runs/" + deployment.UID + ": " + err.Error())
 	}
 }

@@ -166,7 +166,11 @@ func (w *worker) saveAndPush(ctx context.Context) error {
 		return err
 	}
 	record, err := json.Marshal(w.record)
-	w.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, slices.Clone(w.notes), w.mirror.files })
+	notes := slices.Clone(w.notes)
+	for i := range notes {
+		notes[i] = w.secrets.hide(notes[i])
+	}
+	w.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, notes, w.mirror.files })
 	return err
 }
 
