@@ -66,6 +66,11 @@ func differing(baseline, candidate *results.Record) (found []results.Difference,
 	return found, kinds
 }
 
+// Differences lists what two runs did not share, their figures aside.
+func Differences(before, after *results.Record) []results.Difference {
+	return differences(before, after)
+}
+
 func differences(baseline, candidate *results.Record) []results.Difference {
 	found, _ := differing(baseline, candidate)
 	ours, theirs := arguments(baseline), arguments(candidate)

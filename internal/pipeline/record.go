@@ -41,6 +41,7 @@ func (j *job) newRecord() results.Record {
 			record.SLO.Limits[results.Figure(figure)] = limit.Seconds()
 		}
 	}
+	record.Environment.Commit = commitOf(s.Dir())
 	record.Environment.WorkloadHash = j.workloadHash(record.Workload)
 	return record
 }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/gate"
+	"github.com/servebench/servebench/internal/history"
+)
+
+type historyFlags struct {
+	options           history.Options
+	since             string
+	json, failIfWorse bool
+}
+
+func newHistoryCommand() *cobra.Command {
+	f := &historyFlags{options: history.Options{Differences: gate.Differences}}
+	cmd := &cobra.Command{
+		Use:   "history [DIR]",
+		Short: "Show stored runs' figures by time and commit, with steps and creep marked",
+		Example: `  bench history
+  bench history nightly --metric ttft_p99 --fail-if-worse`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, append(args, "runs")[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "figure to follow in place of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
+	flags.StringVar(&f.since, "since", "", "leave out runs before this UTC date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
+	flags.BoolVar(&f.failIfWorse, "fail-if-worse", false, "exit 1 if a figure's latest level is worse than an earlier one")
+	flags.BoolVar(&f.json, "json", false, "print every run's figures and the analysis in place of the tables")
+	return cmd
+}
+
+func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
+	if f.since != "" {
+		if f.options.Since, err = time.Parse(time.DateOnly, f.since); err != nil {
+			f.options.Since, err = time.Parse(time.RFC3339, f.since)
+		}
+		if err != nil {
+			return failure.Input("--since must be a date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
+		}
+	}
+	stored, damaged, err := history.Load(cmd.Context(), dir)
+	if err != nil {
+		return err
+	}
+	for _, warning := range damaged {
+		warn(cmd, warning)
+	}
+	found, err := history.Analyse(stored, f.options)
+	if err != nil {
+		return err
+	}
+	warnOfLeftOut(cmd, found.LeftOut)
+	if len(found.Series) == 0 {
+		return failure.Input("no finished run with a sweep in %s; name the folder that holds the runs, and check --since if given", dir)
+	}
+	if f.json {
+		err = printJSON(cmd.OutOrStdout(), found)
+	} else {
+		err = printHistory(cmd.OutOrStdout(), found)
+	}
+	if err != nil || !f.failIfWorse {
+		return err
+	}
+	return judgeHistory(cmd, found)
+}
+
+func judgeHistory(cmd *cobra.Command, found history.History) error {
+	var worse []string
+	for _, series := range found.Series {
+		if slices.ContainsFunc(series.Figures, func(f history.Figure) bool { return f.Worse }) {
+			worse = append(worse, seriesTitle(series.Key))
+		} else if !isJudged(series) {
+			warn(cmd, seriesTitle(series.Key)+" has too few figures to be judged")
+		}
+	}
+	if len(worse) > 0 {
+		return failure.Model("the latest level is worse in %s; --since accepts a new level", strings.Join(worse, " and in "))
+	}
+	return nil
+}
+
+// warnOfLeftOut gives each reason one line, however many runs it has.
+func warnOfLeftOut(cmd *cobra.Command, runs []history.LeftOut) {
+	byReason := map[string][]history.LeftOut{}
+	for _, run := range runs {
+		byReason[run.Reason] = append(byReason[run.Reason], run)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		runs, others := byReason[reason], ""
+		if len(runs) > 1 {
+			others = fmt.Sprintf(" and %d earlier", len(runs)-1)
+		}
+		warn(cmd, fmt.Sprintf("left out (%s): %s%s", reason, runs[len(runs)-1].Path, others))
+	}
+}
+
+func seriesTitle(key history.Key) string {
+	parts := []string{key.Scenario, key.Variant, key.Model, key.GPU}
+	if key.Replicas > 1 {
+		parts = append(parts, fmt.Sprintf("%d replicas", key.Replicas))
+	}
+	parts = append(parts, "workload "+cmp.Or(key.WorkloadHash, "unknown"))
+	title := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+	if key.Simulated {
+		title += " (simulated)"
+	}
+	return title
+}
