@@ -31,12 +31,16 @@ type page struct {
 	Simulated  bool
 	Answers    []string
 	Details    string
+	Verdicts   []verdictOnPage
 	Problems   []string
+	Gate       []*table
 	Warnings   []string
 	Comparison *table
 	Charts     []figureOnPage
 	Sections   []section
 }
+
+type verdictOnPage struct{ Result, Sentence string }
 
 type figureOnPage struct {
 	Description string
@@ -72,6 +76,14 @@ func renderPage(runs []*run, charts []*chart) ([]byte, error) {
 	}
 	for _, r := range runs {
 		s := section{Tables: withRows(append(r.pointTables(), r.errorsTable(), r.stressTable(), r.stagesTable(), r.setupTable(), r.environmentTable())...)}
+		if v := (verdict{r.Gate}); r.Gate != nil && len(runs) == 1 {
+			p.Verdicts, p.Gate = []verdictOnPage{{v.word(), v.sentence()}}, v.tables()
+			for _, warning := range v.Warnings {
+				p.Warnings = append(p.Warnings, clean(warning))
+			}
+		} else if r.Gate != nil {
+			p.Verdicts, s.Tables = append(p.Verdicts, verdictOnPage{v.word(), v.sentence() + " [" + r.label + "]"}), append(v.tables(), s.Tables...)
+		}
 		if len(runs) > 1 {
 			s.Heading, s.Answer, s.Details = r.label, r.answer(), r.details()
 		}

@@ -34,6 +34,8 @@ func (r *run) problems() []problem {
 		switch {
 		case stage.Status == results.StageFailed && stage.Name == "stress" && r.failedStress() && r.Outcome == results.OutcomeModelFailed:
 			// Said above.
+		case stage.Name == "gate" && r.Gate != nil:
+			// Its verdict is shown.
 		case stage.Status == results.StageFailed:
 			// Further lines, such as a server's last ones, are in the table of stages.
 			reason, _, _ := strings.Cut(stage.Reason, "\n")
@@ -49,6 +51,9 @@ func (r *run) problems() []problem {
 			p.sentence = "The answer leaves out " + count + ", at " + placeOf(invalid...) + "."
 		}
 		found = append(found, p)
+	}
+	if r.Gate != nil && r.Gate.Result != results.Pass {
+		found = append(found, problem{brief: "gate: " + clean(string(r.Gate.Result))})
 	}
 	if len(found) == 0 && (r.Status == results.Failed || r.Outcome != "" && r.Outcome != results.OutcomePassed) {
 		outcome := clean(cmp.Or(string(r.Outcome), string(r.Status)))

@@ -20,6 +20,8 @@ type column struct {
 	Name, Unit string
 	// Numeric columns are aligned right and never wrapped.
 	Numeric bool
+	// verbatim columns hold what a user typed, which Markdown shows as code.
+	verbatim bool
 	// pageOnly columns would not fit a terminal.
 	pageOnly bool
 }
@@ -46,6 +48,8 @@ func (r *run) newTable(caption string, columns ...column) *table {
 }
 
 func words(name string) column { return column{Name: name} }
+
+func verbatim(name string) column { return column{Name: name, verbatim: true} }
 
 func numbers(name, unit string) column { return column{Name: name, Unit: unit, Numeric: true} }
 

@@ -49,6 +49,13 @@ func renderText(runs []*run) (string, error) {
 			lines = append([]string{r.label}, lines...)
 		}
 		blocks = append(blocks, joinPresent("\n", lines...))
+		if r.Gate != nil {
+			text, err := verdict{r.Gate}.text()
+			if err != nil {
+				return "", err
+			}
+			blocks = append(blocks, text)
+		}
 	}
 	if len(runs) > 1 {
 		if found := caveats(runs); len(found) > 0 {
@@ -59,6 +66,10 @@ func renderText(runs []*run) (string, error) {
 		}
 	}
 	return strings.Join(blocks, "\n\n") + "\n", nil
+}
+
+func wrapToTerminal(text string) string {
+	return strings.Join(wrap(text, func(line string) bool { return twwidth.Width(line) <= terminalWidth }), "\n")
 }
 
 func (t *table) text() (string, error) {

@@ -80,7 +80,10 @@ func (f *gateFlags) run(cmd *cobra.Command, args []string) (err error) {
 		if err != nil {
 			return err
 		}
-		return f.present(cmd, require.Judge(&run.Record, t.Rules.Required), run)
+		if err := f.files.check(args[0], run.Dir); err != nil {
+			return err
+		}
+		return f.present(cmd, require.Judge(&run.Record, t.Rules.Required), nil, &run.Record)
 	case len(args) == 0 && t.Baseline != "" && t.Candidate != "":
 		return f.compare(cmd)
 	}
@@ -90,7 +93,7 @@ func (f *gateFlags) run(cmd *cobra.Command, args []string) (err error) {
 func (f *gateFlags) compare(cmd *cobra.Command) error {
 	fromFlags, flagErr := f.load.overrides(cmd.Flags())
 	fromSets, setErr := parseSets(f.sets)
-	if err := cmp.Or(flagErr, setErr, f.files.check()); err != nil {
+	if err := cmp.Or(flagErr, setErr, f.files.check(f.trial.Baseline, f.trial.Candidate)); err != nil {
 		return err
 	}
 	view := console.New(cmd.ErrOrStderr())
@@ -98,17 +101,18 @@ func (f *gateFlags) compare(cmd *cobra.Command) error {
 	f.trial.Options = pipeline.Options{OutDir: f.load.output.dir, APIKey: apiKey(), Version: version(), View: view}
 	verdict, runs, err := f.trial.Run(cmd.Context())
 	if view.Close(); err != nil {
-		return f.load.inFlagTerms(err)
+		return f.files.writeUndecided(cmd, f.load.inFlagTerms(err))
 	}
-	return f.present(cmd, verdict, runs[1])
+	return f.present(cmd, verdict, &runs[0].Record, &runs[1].Record)
 }
 
-func (f *gateFlags) present(cmd *cobra.Command, verdict results.Verdict, candidate *results.Run) error {
+func (f *gateFlags) present(cmd *cobra.Command, verdict results.Verdict, baseline, candidate *results.Record) error {
 	for _, warning := range verdict.Warnings {
 		warn(cmd, warning)
 	}
+	found := findings{[]results.Verdict{verdict}, results.Result(f.inconclusive), baseline, []*results.Record{candidate}}
 	// A failed gate must not hide that its files were lost.
-	if err := errors.Join(printVerdict(cmd.OutOrStdout(), &verdict, f.load.output.json), f.files.write(&verdict, candidate)); err != nil {
+	if err := errors.Join(printVerdict(cmd.OutOrStdout(), &verdict, f.load.output.json), f.files.write(cmd, found, true)); err != nil {
 		return err
 	}
 	switch result := verdict.Result; {

@@ -23,6 +23,8 @@ import (
 type outputFlags struct {
 	dir  string
 	json bool
+	// export, if set, writes further files of the runs.
+	export func([]*results.Run) error
 }
 
 func (o *outputFlags) add(flags *pflag.FlagSet) {
@@ -43,7 +45,11 @@ func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pip
 		return err
 	}
 	printWarnings(cmd.ErrOrStderr(), runs)
-	if printErr := o.print(cmd, runs, asArray); printErr != nil {
+	printErr := o.print(cmd, runs, asArray)
+	if o.export != nil {
+		printErr = errors.Join(printErr, o.export(runs))
+	}
+	if printErr != nil {
 		// A failed model must not hide that the output was lost.
 		if exitCode(err) == exitModelFailed {
 			return fmt.Errorf("%s\n%w", err.Error(), printErr)

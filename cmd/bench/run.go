@@ -16,6 +16,7 @@ type runFlags struct {
 	resume      string
 	keep, force bool
 	output      outputFlags
+	files       verdictFiles
 }
 
 func newRunCommand() *cobra.Command {
@@ -38,6 +39,7 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	flags.BoolVar(&options.keep, "keep", false, "leave the service deployed; a local server serves until Ctrl-C")
 	flags.BoolVar(&options.force, "force", false, "deploy a model that seems not to fit, or on cards that cannot be found")
 	options.output.add(flags)
+	options.files.add(flags)
 	return cmd
 }
 
@@ -48,6 +50,12 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	scenario, err := f.load(args)
 	if err != nil {
 		return err
+	}
+	if err := f.files.check(append(args, f.resume)...); err != nil {
+		return err
+	}
+	f.output.export = func(runs []*results.Run) error {
+		return f.files.writeRuns(cmd, runs, scenario != nil && len(scenario.Gate.Require) > 0)
 	}
 	return f.output.present(cmd, true, func(options pipeline.Options) ([]*results.Run, error) {
 		options.Keep = f.keep

@@ -1,0 +1,67 @@
+package formats
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+// GoBenchmark writes runs in Go's benchmark format, each under its own value of the key "run".
+func GoBenchmark(w io.Writer, records ...*results.Record) error {
+	text := goUnits()
+	for i, name := range subjects(records) {
+		text += fmt.Sprintf("\nsimulated: %t\nrun: %s\n", records[i].Simulated, name) + goLines(records[i])
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+// GoComparison writes two sides for `benchstat -col side`. No other key may differ
+// between them, since benchstat would then put them in separate tables.
+func GoComparison(w io.Writer, baseline, candidate *results.Record) error {
+	_, err := fmt.Fprintf(w, "# Compare with: benchstat -col side FILE\n%ssimulated: %t\n\nside: baseline\n%s\nside: candidate\n%s",
+		goUnits(), baseline.Simulated || candidate.Simulated, goLines(baseline), goLines(candidate))
+	return err
+}
+
+func goUnits() (text string) {
+	for _, f := range figures {
+		text += fmt.Sprintf("Unit %s better=%s\n", f.goUnit, map[bool]string{true: "higher", false: "lower"}[f.higherIsBetter()])
+	}
+	return text
+}
+
+// goLines gives a line for each point and repeat, whose iterations are its requests.
+func goLines(r *results.Record) string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "# %s\n", oneLine(r.SubmissionID))
+	for _, point := range r.Points() {
+		name := fmt.Sprintf("BenchmarkServe/batch=%d", point.BatchSize)
+		if point.Rate > 0 {
+			name = "BenchmarkServe/rate=" + strconv.FormatFloat(point.Rate, 'f', -1, 64)
+		}
+		if !point.Valid {
+			fmt.Fprintf(&out, "# %s is invalid: %s\n", point.Label(), oneLine(point.InvalidReason))
+			continue
+		}
+		repeats := point.Repeats
+		if len(repeats) == 0 {
+			repeats = []results.Point{point}
+		}
+		for _, repeat := range repeats {
+			var values string
+			for _, f := range figures {
+				if value := f.value(&repeat); value != nil {
+					values += fmt.Sprintf("\t%.6g %s", *value, f.goUnit)
+				}
+			}
+			if values != "" {
+				fmt.Fprintf(&out, "%s\t%d%s\n", name, repeat.Requests, values)
+			}
+		}
+	}
+	return out.String()
+}

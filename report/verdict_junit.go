@@ -1,0 +1,118 @@
+package report
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/servebench/servebench/results"
+)
+
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Skipped  int `xml:"skipped,attr"`
+}
+
+type junitFile struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitCounts
+	Suites []junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// VerdictJUnit writes a test suite for each verdict, with a case for the verdict itself and
+// one for each requirement and gated change. An inconclusive case is skipped if inconclusiveAs
+// is results.Pass, a failure if it is results.Fail, and otherwise an error.
+func VerdictJUnit(w io.Writer, inconclusiveAs results.Result, verdicts ...results.Verdict) error {
+	var file junitFile
+	for i := range verdicts {
+		v := verdict{&verdicts[i]}
+		suite := junitSuite{Name: v.marked(joinPresent(": ", "servebench", v.subject()))}
+		// CI systems follow a case by its class and name, and a run's id changes with every run.
+		class := "servebench"
+		if len(verdicts) > 1 {
+			class += fmt.Sprintf(".run%d", i+1)
+		}
+		for _, c := range v.junitCases(v.marked(class), inconclusiveAs) {
+			suite.Cases = append(suite.Cases, c)
+			suite.count(c)
+			file.count(c)
+		}
+		file.Suites = append(file.Suites, suite)
+	}
+	text, err := xml.MarshalIndent(file, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	return err
+}
+
+func (v verdict) junitCases(class string, inconclusiveAs results.Result) (cases []junitCase) {
+	add := func(name string, result results.Result, detail string) {
+		c := junitCase{Class: class, Name: clean(name)}
+		switch problem := (&junitProblem{Message: detail, Text: detail}); {
+		case result == results.Pass:
+			c.Output = detail
+		case result != results.Inconclusive || inconclusiveAs == results.Fail:
+			c.Failure = problem
+		case inconclusiveAs == results.Pass:
+			c.Skipped = problem
+		default:
+			c.Error = problem
+		}
+		cases = append(cases, c)
+	}
+	add("verdict", v.Result, v.sentence())
+	if v.Calibration != nil {
+		return cases // its changes are noise, and no finding
+	}
+	lead := func(result results.Result) string { return v.marked(strings.ToUpper(clean(string(result)))) + ": " }
+	for _, r := range v.Requirements {
+		add(r.Text, r.Result, lead(r.Result)+clean(r.Detail))
+	}
+	for _, c := range v.Changes {
+		if c.Result != "" {
+			baseline, candidate := sides(c)
+			detail := fmt.Sprintf("%s against %s, a change of %s", candidate, baseline, shift(c))
+			if c.Interval != nil {
+				detail += " (90% interval " + interval(c) + ")"
+			}
+			add(joinPresent(" at ", c.Figure, c.At), c.Result, lead(c.Result)+clean(joinPresent("; ", detail, c.Reason)))
+		}
+	}
+	return cases
+}
+
+func (n *junitCounts) count(c junitCase) {
+	switch n.Tests++; {
+	case c.Failure != nil:
+		n.Failures++
+	case c.Error != nil:
+		n.Errors++
+	case c.Skipped != nil:
+		n.Skipped++
+	}
+}
