@@ -93,7 +93,7 @@ func follow(values []*float64, higherIsBetter bool, figures int) (course Course)
 	f.sigma, t.Nu = noiseOf(f.kept)
 	f.margin, f.doubt = t.Quantile(0.975), t.Quantile(0.995)
 	penalty := f.sigma * t.Quantile(falseAlarms/float64(2*figures*len(f.kept)))
-	pieces := partition(f.kept, penalty*penalty)
+	pieces := partition(f.kept, f.sigma, penalty*penalty)
 	course.Noise = f.sigma
 	for i, p := range pieces {
 		from, _ := p.at(p.first)

@@ -124,3 +124,20 @@ func BenchmarkLongestSeries(b *testing.B) {
 		follow(values, false, 5)
 	}
 }
+
+func TestTheStartOfCreepIsNoStep(t *testing.T) {
+	random, blamed, found := rand.New(rand.NewPCG(7, 8)), 0, 0
+	isStep := func(c Change) bool { return c.Kind == "step" }
+	late := func(run int) float64 { return creep(max(0, run-100)) }
+	for range 200 {
+		if slices.ContainsFunc(follow(latencies(random, 160, 0.02, 0, late), false, 5).Changes, isStep) {
+			blamed++
+		}
+		if slices.ContainsFunc(follow(latencies(random, 160, 0.02, 0, func(run int) float64 { return late(run) * stepAt(100, 0.1)(run) }), false, 5).Changes, isStep) {
+			found++
+		}
+	}
+	if blamed > 4 || found < 190 {
+		t.Errorf("of 200, %d have a step where there is none, and %d where there is one", blamed, found)
+	}
+}
