@@ -58,7 +58,8 @@ func (r *run) briefResult() string {
 // caveats says why the runs' figures cannot be compared as they stand.
 func caveats(runs []*run) []string {
 	var found []string
-	if differ(runs, func(r *run) bool { return r.Simulated }) {
+	measuredNothing := func(r *run) bool { return len(r.Points())+len(r.Stress) == 0 }
+	if differ(slices.DeleteFunc(slices.Clone(runs), measuredNothing), func(r *run) bool { return r.Simulated }) {
 		found = append(found, "Simulated and measured runs are mixed here; choose hardware by the measured ones.")
 	}
 	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 })

@@ -76,6 +76,8 @@ type Server struct {
 	Patch        map[string]any
 	Weights      Weights
 	ReadyTimeout time.Duration
+	// Exposed lets KServe route to the service from outside the cluster.
+	Exposed bool
 }
 
 // Weights say what appears at ModelDir. With no source, the engine downloads the model itself.

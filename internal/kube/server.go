@@ -162,6 +162,10 @@ func (p *serverPlan) inferenceService(run Run, template object) manifest {
 	service := newManifest(inferenceServices, p.Name, run, p.labels, object{"spec": object{"predictor": predictor}})
 	// Every release takes this older name of the Standard mode. Knative's would add a proxy to each request.
 	service.annotate("serving.kserve.io/deploymentMode", "RawDeployment")
+	if !p.Exposed {
+		// An engine usually has no key, so it gets no ingress that nobody asked for.
+		service.metadata()["labels"] = p.labels.with("networking.kserve.io/visibility", "cluster-local")
+	}
 	return service
 }
 

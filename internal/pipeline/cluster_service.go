@@ -39,7 +39,7 @@ func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) 
 		Target: settings.Target, Name: name, Image: cmp.Or(settings.Kubernetes.Image, container.Image),
 		Command: slices.Clone(container.Command), Env: maps.Clone(container.Env), SecretEnv: map[string]string{}, HealthPath: container.HealthPath,
 		Card: spec.Card, Count: spec.GPUCount, NodeSelector: settings.Kubernetes.NodeSelector, Resources: settings.Kubernetes.Resources,
-		Patch: settings.Kubernetes.Patch, Weights: weights, ReadyTimeout: settings.ReadyTimeout,
+		Patch: settings.Kubernetes.Patch, Weights: weights, ReadyTimeout: settings.ReadyTimeout, Exposed: settings.URL != "",
 	}
 	if err == nil && server.Image == "" {
 		err = failure.Input("engine %s has no image of its own; set deploy.kubernetes.image", settings.Engine)

@@ -60,6 +60,13 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	record := &run.Record
 	record.Status, record.Outcome, record.Stages, record.Gate = results.Pending, "", nil, nil
 	if len(record.Points()) > 0 {
+		// What was noted of the kept points still holds; the rest follows from the figures.
+		derived := record.Review()
+		for _, warning := range record.Warnings {
+			if !slices.Contains(derived, warning) {
+				j.note("%s", warning)
+			}
+		}
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
 	invalid := func(p results.Point) bool { return !p.Valid }
