@@ -73,6 +73,8 @@ type Point struct {
 	StdErr map[Figure]float64 `json:"stderr,omitempty"`
 	// ClientLag is the mean delay that this machine added to a request or to the reading of a reply.
 	ClientLag *float64 `json:"client_lag,omitempty"`
+	// ClientTooSlow says that this lag made the point invalid.
+	ClientTooSlow bool `json:"client_too_slow,omitempty"`
 	// ThinkMean is the mean pause before a request of a conversation.
 	ThinkMean float64 `json:"think_mean,omitempty"`
 	// Sent counts every request of the point, with warm-up and cool-down.

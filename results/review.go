@@ -84,8 +84,8 @@ func remedyFor(point *Point) string {
 		return "Look at that worker's pod and node, then measure the point again with --resume."
 	case errors[ClassClient] > 0:
 		return "Raise this machine's limits (ulimit -n, net.ipv4.ip_local_port_range), or lower the load."
-	case point.clientTooSlow():
-		return "Give bench more CPU, or lower the load."
+	case point.ClientTooSlow:
+		return "Give bench more CPU, or lower the load. BENCH_MAX_CLIENT_LAG=50ms would accept that much error."
 	case errors[ClassContextLength] > 0 && point.Arrival == "trace":
 		return "Give the server a longer context, or pick another slice with --trace-start and --trace-end."
 	case errors[ClassContextLength] > 0:

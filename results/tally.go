@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,8 @@ type Criteria struct {
 	Limits Limits
 	// MaxFailureRate is the share of failed requests past which a point is invalid.
 	MaxFailureRate float64
+	// MaxClientLag is the mean delay, in seconds, that this machine may add whatever the latency; zero means 10 ms.
+	MaxClientLag float64
 }
 
 // Tally folds samples into a Point. Add a series' samples in any order, then call
@@ -122,6 +125,7 @@ func (t *Tally) Point() Point {
 	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
 	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
 	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()
+	point.ClientTooSlow = t.tooSlow(&point)
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""
 	return point
@@ -149,7 +153,7 @@ func (t *Tally) invalidReason(point *Point) string {
 		return "part of the load is missing: " + point.lostWorker()
 	case point.Errors[ClassClient] > 0:
 		return "this machine, not the server, could not send every request: " + point.ErrorExamples[ClassClient]
-	case point.clientTooSlow():
+	case point.ClientTooSlow:
 		return fmt.Sprintf("this machine, not the server, was short of CPU: bench ran %.0f ms late on average", *point.ClientLag*1000)
 	case point.Requests == 0 || len(point.Windows) > 0 && point.Throughput == nil && point.Failed == 0:
 		return "no request was measured"
@@ -161,7 +165,7 @@ func (t *Tally) invalidReason(point *Point) string {
 
 // ClientAtFault reports that the machines that sent the load, not the server, made the point invalid.
 func (p *Point) ClientAtFault() bool {
-	return p.Errors[ClassClient] > 0 || p.clientTooSlow() || p.lostWorker() != ""
+	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.lostWorker() != ""
 }
 
 func (p *Point) lostWorker() string {
@@ -173,8 +177,8 @@ func (p *Point) lostWorker() string {
 	return ""
 }
 
-// clientTooSlow is true for a lag that is both beyond a busy machine's usual jitter and large enough to move the latency.
-func (p *Point) clientTooSlow() bool {
+// tooSlow is true for a lag that is both beyond what is allowed and large enough to move the latency.
+func (t *Tally) tooSlow(p *Point) bool {
 	const usualJitter = 0.010
-	return p.ClientLag != nil && p.LatencyMean != nil && *p.ClientLag > max(usualJitter, tolerance**p.LatencyMean)
+	return p.ClientLag != nil && p.LatencyMean != nil && *p.ClientLag > max(cmp.Or(t.criteria.MaxClientLag, usualJitter), tolerance**p.LatencyMean)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"sort"
 	"strings"
 	"unicode"
@@ -11,6 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/sim"
+	"github.com/servebench/servebench/scenarios"
 )
 
 // check finds, without the network, what would stop the run later.
@@ -18,6 +20,12 @@ func (j *job) check() error {
 	s := j.scenario
 	if s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl) {
 		return failure.Input("OPENAI_API_KEY holds a line break or another control character; set it to the key alone")
+	}
+	if text := os.Getenv("BENCH_MAX_CLIENT_LAG"); text != "" {
+		lag, err := scenarios.ParseDuration(text)
+		if j.maxClientLag = lag; err != nil || lag <= 0 {
+			return failure.Input("BENCH_MAX_CLIENT_LAG must be a duration above zero, such as 50ms")
+		}
 	}
 	if err := j.loadWorkload(); err != nil {
 		return err

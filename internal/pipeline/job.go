@@ -71,6 +71,8 @@ type job struct {
 	drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
 	// session is set where another decides when to measure.
 	session *Session
+	// maxClientLag is zero unless the user has set it.
+	maxClientLag time.Duration
 	// lone is the time that the probe took.
 	lone time.Duration
 	// metadataOnly forbids the download of weights.

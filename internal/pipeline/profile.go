@@ -33,7 +33,7 @@ func (j *job) profile(ctx context.Context) error {
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
-		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate},
+		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
 		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns,
 		Also: require.BatchSizes(j.requirements()),
 		// The load is steady only once the first conversations have ended.

@@ -34,6 +34,7 @@ type order struct {
 	Version, Stage string
 	Scenario       *scenarios.Scenario
 	Salt           uint64
+	MaxClientLag   time.Duration
 	URL, APIKey    string
 	DCGMURL, Pod   string
 	Bucket, Prefix string
@@ -114,7 +115,7 @@ func (j *job) brief(ctx context.Context, m *mirror, stage string) (string, error
 	}
 	bucket := j.cluster.bucket
 	encoded, encodeErr := json.Marshal(order{
-		Version: j.options.Version, Stage: stage, Scenario: &scenario, Salt: j.salt, URL: j.serviceURL, APIKey: j.serviceKey(),
+		Version: j.options.Version, Stage: stage, Scenario: &scenario, Salt: j.salt, MaxClientLag: j.maxClientLag, URL: j.serviceURL, APIKey: j.serviceKey(),
 		DCGMURL: j.dcgmURL(), Pod: j.cluster.service.Pod, Bucket: bucket.Client.URL(bucket.Prefix), Prefix: m.prefix,
 	})
 	return string(encoded), cmp.Or(err, encodeErr)

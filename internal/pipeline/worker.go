@@ -82,7 +82,7 @@ func (w *worker) receive(ctx context.Context, dir string) error {
 		}
 	}
 	w.record, w.salt, w.serviceURL, w.current = &w.run.Record, w.order.Salt, w.order.URL, w.order.Stage
-	w.scenario.Deploy.DCGMURL, w.pod = w.order.DCGMURL, w.order.Pod
+	w.scenario.Deploy.DCGMURL, w.pod, w.maxClientLag = w.order.DCGMURL, w.order.Pod, w.order.MaxClientLag
 	w.record.Environment.Client = machine.Describe()
 	return w.loadWorkload()
 }
