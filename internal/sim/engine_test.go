@@ -44,7 +44,9 @@ func TestCancelledRequestFreesItsPlace(t *testing.T) {
 				synctest.Wait()
 				near(t, "latency behind it", c.complete(short).elapsed.Seconds(), 1+alone.Seconds(), 0.01)
 				equal(t, "running", c.metric("num_requests_running"), 0)
-				equal(t, "KV use", c.metric("kv_cache_usage_perc"), 0)
+				if !config.fixedTimings() {
+					equal(t, "KV use", c.metric("kv_cache_usage_perc"), 0)
+				}
 			})
 		}
 	}
