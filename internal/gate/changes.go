@@ -151,8 +151,12 @@ func (c *comparison) addAnswer() bool {
 // addTokens catches a candidate that is fast because it writes less. Lengths that merely vary do not hold up a pass.
 func (c *comparison) addTokens() {
 	change, e := c.measure(tokensFigure, c.pairs)
-	if e == nil {
-		c.warn("Reply lengths were not compared, since a side did not count its tokens. Turn on its usage reports.")
+	if e == nil && change.Baseline != nil {
+		change.Result, change.Reason = results.Fail, "the candidate's replies were empty, or their tokens were not counted"
+		c.Changes = append(c.Changes, change)
+		return
+	} else if e == nil {
+		c.warn("Reply lengths were not compared, since the baseline did not count its tokens. Turn on its usage reports.")
 		return
 	}
 	t := test{estimate: *e, chance: guardBudget, failAt: c.rules.FailAt, passBelow: c.rules.PassBelow}

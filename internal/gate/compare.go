@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -27,6 +28,10 @@ type comparison struct {
 	rules               Rules
 	baseline, candidate *results.Record
 	pairs               []pair
+	// unmatched names the baseline's points that the candidate lacks.
+	unmatched []string
+	// unlike says that the pairs are of different loads, which only the checks of lengths and failures can use.
+	unlike bool
 	// tests are the gated estimates, and sweeps those of them that are means over the sweep.
 	tests, sweeps []test
 }
@@ -43,12 +48,18 @@ func compare(baseline, candidate *results.Record, rules Rules, alternated bool) 
 	if err := checkComparable(baseline, candidate, rules.Allowed); err != nil {
 		return c, err
 	}
-	if err := checkBaseline(baseline); err != nil {
+	fault, err := candidateFault(candidate)
+	broke := fault != "" || err != nil
+	// A candidate that breaks cuts the baseline's rounds short, perhaps before they have outweighed an early failure.
+	if err := checkBaseline(baseline); err != nil && (!alternated || !broke) {
 		return c, err
 	}
-	if fault, err := candidateFault(candidate); fault != "" || err != nil {
+	if broke {
 		c.Result, c.Summary = results.Fail, fault
 		return c, err
+	}
+	if slices.Contains(rules.Gated, "goodput") && baseline.SLO != nil && candidate.SLO != nil && !maps.Equal(baseline.SLO.All(), candidate.SLO.All()) {
+		return c, failure.Input("goodput cannot be compared: the runs' limits differ (%s against %s); measure both with the same", baseline.SLO.All(), candidate.SLO.All())
 	}
 	if err := c.matchPoints(alternated); err != nil {
 		return c, err
@@ -58,7 +69,13 @@ func compare(baseline, candidate *results.Record, rules Rules, alternated bool) 
 	if answered := c.Method == methodTolerance && c.addAnswer(); searched && !answered {
 		searched = false
 	}
-	for _, figure := range distinct(slices.Concat(rules.gated(), alwaysShown)) {
+	figures := distinct(slices.Concat(rules.gated(), alwaysShown))
+	if c.unlike {
+		if figures = nil; !searched || len(rules.Gated) > 0 {
+			return c, errNothingInCommon
+		}
+	}
+	for _, figure := range figures {
 		gated := slices.Contains(rules.gated(), figure) && (!searched || slices.Contains(rules.Gated, figure))
 		if err := c.addFigure(figure, gated); err != nil {
 			return c, err
@@ -67,8 +84,19 @@ func compare(baseline, candidate *results.Record, rules Rules, alternated bool) 
 	c.addTokens()
 	c.addFailures()
 	c.conclude()
+	if searched || len(c.unmatched) == 0 {
+		return c, nil
+	}
+	// Some of the points are enough to fail, but never to pass.
+	missing := strings.Join(c.unmatched, ", ")
+	if c.Result != results.Fail {
+		return c, failure.Input("the runs cannot be compared: the candidate has no point at %s; sweep both over the same points", missing)
+	}
+	c.warn("The candidate has no point at %s, so nothing is known of it there. Sweep both over the same points.", missing)
 	return c, nil
 }
+
+var errNothingInCommon = failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
 
 func checkBaseline(record *results.Record) error {
 	for _, point := range record.Points() {
@@ -92,7 +120,7 @@ func candidateFault(record *results.Record) (string, error) {
 		}
 	}
 	stage := require.Unfinished(record)
-	if stage == "stress" && record.Outcome == results.OutcomeModelFailed {
+	if stage == "stress" && record.Outcome == results.OutcomeModelFailed && len(record.Stress) > 0 {
 		return "The candidate fails its stress check: " + record.Stress[len(record.Stress)-1].Failures() + ".", nil
 	} else if stage != "" {
 		return "", fmt.Errorf("the candidate stopped in its stage %s, so it was not measured", stage)
@@ -101,12 +129,12 @@ func candidateFault(record *results.Record) (string, error) {
 }
 
 func (c *comparison) matchPoints(alternated bool) error {
-	theirs, unmatched := c.candidate.Points(), []string(nil)
+	ours, theirs := c.baseline.Points(), c.candidate.Points()
 	c.Rounds = math.MaxInt
-	for _, point := range c.baseline.Points() {
+	for _, point := range ours {
 		i := slices.IndexFunc(theirs, func(p results.Point) bool { return p.Label() == point.Label() && p.Arrival == point.Arrival })
 		if i < 0 {
-			unmatched = append(unmatched, point.Label())
+			c.unmatched = append(c.unmatched, point.Label())
 			continue
 		}
 		c.pairs, c.Rounds = append(c.pairs, pair{&point, &theirs[i]}), min(c.Rounds, len(point.Repeats), len(theirs[i].Repeats))
@@ -116,10 +144,17 @@ func (c *comparison) matchPoints(alternated bool) error {
 	searched := c.baseline.Setup.Search || c.candidate.Setup.Search
 	if searched && len(repeated) > 0 {
 		c.pairs, c.Rounds = repeated, min(len(repeated[0].baseline.Repeats), len(repeated[0].candidate.Repeats))
+		c.unmatched = nil
+	}
+	// Searches of rates start from a measured latency, so two of them may share no point. Their answers still compare.
+	if len(c.pairs) == 0 && c.baseline.Setup.Search && c.candidate.Setup.Search {
+		for i := 0; i < min(len(ours), len(theirs)) && ours[i].Arrival == theirs[i].Arrival; i++ {
+			c.pairs, c.Rounds, c.unlike = append(c.pairs, pair{&ours[i], &theirs[i]}), 0, true
+		}
 	}
 	switch {
 	case len(c.pairs) == 0:
-		return failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
+		return errNothingInCommon
 	case c.Rounds < 2:
 		c.Method, c.Rounds = methodTolerance, 0
 	case alternated:
@@ -127,9 +162,6 @@ func (c *comparison) matchPoints(alternated bool) error {
 	default:
 		c.Method = methodUnpaired
 		c.warn("The repeats show the noise within each run, and not what differs between machines or days. A live comparison is surer.")
-	}
-	if len(unmatched) > 0 && !searched {
-		c.warn("The candidate has no point at %s, so nothing is known of it there. Sweep both over the same points.", strings.Join(unmatched, ", "))
 	}
 	return nil
 }

@@ -103,6 +103,8 @@ func TestVerdicts(t *testing.T) {
 		"fail unpaired output_tokens_mean changed by -50.0%": {
 			quiet(3, 0), everyPoint(quiet(3, -0.4), func(p *results.Point) { p.OutputTokensMean = new(32.0) }),
 		},
+		"fail unpaired replies were empty":                         {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = new(0.0) })},
+		"fail unpaired were not counted":                           {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = nil })},
 		"fail unpaired 6 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 3 })},
 		"inconclusive unpaired more requests would tell":           {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
 		"fail  fails at batch size 1":                              {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
@@ -112,6 +114,64 @@ func TestVerdicts(t *testing.T) {
 		if err != nil || string(verdict.Result) != words[0] || verdict.Method != words[1] || !strings.Contains(verdict.Summary, words[2]) {
 			t.Errorf("want %s\ngot %s %s %s, %v", want, verdict.Result, verdict.Method, verdict.Summary, err)
 		}
+	}
+}
+
+func TestPartOfASweepNeverPasses(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	for _, search := range []bool{false, true} {
+		baseline, same, slower := noisy(random, 1, 0, 0), noisy(random, 1, 0, 0), noisy(random, 1, 0, 0.2)
+		baseline.Setup.Search, baseline.SLO = search, &results.SLO{Limit: 3}
+		*baseline.Latencies[1].LatencyMean *= 2
+		baseline.Derive()
+		same.Latencies, slower.Latencies = same.Latencies[:1], slower.Latencies[:1]
+		if _, err := Compare(baseline, same, DefaultRules()); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "no point at batch size 8") {
+			t.Errorf("search %v: %v", search, err)
+		}
+		if verdict, err := Compare(baseline, slower, DefaultRules()); err != nil || verdict.Result != results.Fail {
+			t.Errorf("search %v: %s, %v", search, verdict.Summary, err)
+		}
+	}
+}
+
+func TestSearchesOfRatesCompareByTheirAnswers(t *testing.T) {
+	search := func(scale float64) *results.Record {
+		record := &results.Record{Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3}}
+		for _, latency := range []float64{2, 4} {
+			rate := scale * latency
+			record.Rates = append(record.Rates, results.Point{Rate: rate, Arrival: "poisson", Valid: true, Requests: 20, Throughput: &rate, LatencyMean: &latency})
+		}
+		record.Derive()
+		return record
+	}
+	for scale, want := range map[float64]results.Result{0.99: results.Pass, 0.9: results.Fail} {
+		if verdict, err := Compare(search(1), search(scale), DefaultRules()); err != nil || verdict.Result != want || !strings.Contains(verdict.Summary, "slo.throughput") {
+			t.Errorf("%v: %s, %v", scale, verdict.Summary, err)
+		}
+	}
+}
+
+func TestGoodputNeedsTheSameLimits(t *testing.T) {
+	random, rules := rand.New(rand.NewPCG(11, 12)), DefaultRules()
+	baseline, candidate := noisy(random, 1, 0, 0), noisy(random, 1, 0, 0)
+	baseline.SLO, candidate.SLO, rules.Gated = &results.SLO{Limits: results.Limits{"ttft_p99": 0.5}}, &results.SLO{Limit: 3.7}, []string{"goodput"}
+	if _, err := Compare(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "limits differ") {
+		t.Error(err)
+	}
+	if sweep := requestsOf(baseline).Sweep; sweep.SLO != 0 || sweep.Limits["ttft_p99"].Milliseconds() != 500 {
+		t.Errorf("a URL would be measured with %+v", sweep)
+	}
+}
+
+func TestACandidateThatBrokeEarly(t *testing.T) {
+	random := rand.New(rand.NewPCG(13, 14))
+	candidate := &results.Record{Outcome: results.OutcomeModelFailed, Stages: []results.Stage{{Name: "stress", Status: results.StageFailed}}}
+	if _, err := Compare(noisy(random, 1, 0, 0), candidate, DefaultRules()); err == nil || !strings.Contains(err.Error(), "not measured") {
+		t.Errorf("with no stress attempt: %v", err)
+	}
+	invalid := everyPoint(noisy(random, 1, 0, 0), func(p *results.Point) { p.Valid = false })
+	if c, err := compare(invalid, invalid, DefaultRules(), true); err != nil || c.Result != results.Fail {
+		t.Errorf("beside a baseline cut short: %s, %v", c.Summary, err)
 	}
 }
 

@@ -58,7 +58,7 @@ func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (err er
 	order := []*pipeline.Session{second, first}
 	for round.Repeats = 1; round.Repeats <= t.Rounds; round.Repeats++ {
 		t.say("round %d of %d", round.Repeats, t.Rounds)
-		if order[0].Measure(round) != nil || inTurn && order[0].Suspend() != nil || order[1].Measure(round) != nil {
+		if order[0].Measure(round, t.Rounds) != nil || inTurn && order[0].Suspend() != nil || order[1].Measure(round, t.Rounds) != nil {
 			return nil // closing the side that broke says why
 		}
 		slices.Reverse(order)
@@ -101,7 +101,11 @@ func (t Trial) planRound(session *pipeline.Session, baseline *side) (round scena
 			return *nearestBy(points, func(p results.Point) float64 { return p.Load() - load }).LatencyMean
 		}
 		if round.Rates != nil {
-			round.Rates = slices.Compact([]float64{points[0].Rate, nearest.Rate})
+			round.Rates = []float64{points[0].Rate, nearest.Rate}
+			for _, rule := range t.Rules.Required {
+				round.Rates = append(round.Rates, cmp.Or(rule.At, nearest.Rate))
+			}
+			round.Rates = slices.Compact(slices.Sorted(slices.Values(round.Rates)))
 		} else {
 			round.BatchSizes = slices.Compact(slices.Sorted(slices.Values(append(require.BatchSizes(t.Rules.Required), 1, nearest.BatchSize))))
 		}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,12 +85,19 @@ func requestsOf(r *results.Record) *scenarios.Scenario {
 	}
 	s.Workload = scenarios.Workload{
 		API: w.API, Stream: w.Stream, Output: w.Output, Seed: w.Seed, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
-		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: time.Duration(w.ThinkTime * float64(time.Second)), ReusePrompts: w.ReusePrompts,
+		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: seconds(w.ThinkTime), ReusePrompts: w.ReusePrompts,
 	}
-	if r.SLO != nil && r.SLO.Limit > 0 {
-		s.Sweep.SLO = time.Duration(r.SLO.Limit * float64(time.Second))
+	if r.SLO != nil && len(r.SLO.All()) > 0 {
+		s.Sweep.SLO, s.Sweep.Limits = seconds(r.SLO.Limit), map[string]time.Duration{}
+		for figure, limit := range r.SLO.Limits {
+			s.Sweep.Limits[string(figure)] = seconds(limit)
+		}
 	}
 	return s
+}
+
+func seconds(count float64) time.Duration {
+	return time.Duration(math.Round(count * float64(time.Second)))
 }
 
 // follow makes a side measure a stored run's points, as often and with as many requests.

@@ -84,6 +84,9 @@ func (t Trial) openSides() (baseline, candidate *side, err error) {
 		err = failure.Input("calibration measures; give it a scenario or a URL, not a stored run")
 	case baseline.run != nil && candidate.run != nil && len(t.Overrides) > 0:
 		err = failure.Input("both sides are stored runs, so nothing is measured; remove the flags that set %s", t.Overrides[0].Path)
+	case baseline.run == nil && candidate.run == nil && !t.Calibrate &&
+		slices.ContainsFunc(t.Overrides, func(o scenarios.Override) bool { return o.Path == "deploy.url" }):
+		err = failure.Input("--set deploy.url would make both sides one server; give each side's URL as --baseline and --candidate")
 	case baseline.run != nil:
 		err = checkBaseline(&baseline.run.Record)
 	}
@@ -111,6 +114,10 @@ func (t Trial) start(ctx context.Context, s *side) (*pipeline.Session, error) {
 }
 
 func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
+	if source, own := stored.run.Record.Workload.Source, s.scenario.Workload; source != "" && source != "synthetic" &&
+		own.Dataset+own.Trace == "" && !slices.Contains(t.Rules.Allowed, "workload") {
+		return failure.Input("the %s was measured with %s, which its record does not hold; name the file with --dataset or --trace", stored.name, source)
+	}
 	s.follow(&stored.run.Record)
 	t.prepare(s)
 	session, err := t.start(ctx, s)
@@ -120,16 +127,19 @@ func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
 	if err := checkComparable(&stored.run.Record, &s.run.Record, t.Rules.Allowed); err != nil {
 		return errors.Join(err, session.Close())
 	}
-	_ = session.Measure(s.scenario.Sweep) // Close reports it
+	_ = session.Measure(s.scenario.Sweep, s.scenario.Sweep.Repeats) // Close reports it
 	return unmeasured(s, session.Close())
 }
 
-// prepare makes a side measure the batch sizes that the requirements name, which are judged only at the end.
+// prepare makes a side measure the loads that the requirements name, which are judged only at the end.
 func (t Trial) prepare(s *side) {
 	s.scenario.Gate.Require = nil
 	sweep := &s.scenario.Sweep
 	for _, rule := range t.Rules.Required {
-		if size := int(rule.At); size > 0 && sweep.Rates == nil && s.scenario.Workload.Trace == "" {
+		if len(sweep.Rates) > 0 && rule.At > 0 && !slices.Contains(sweep.Rates, rule.At) {
+			sweep.Rates = append(sweep.Rates, rule.At)
+		}
+		if size := int(rule.At); size > 0 && float64(size) == rule.At && sweep.Rates == nil && s.scenario.Workload.Trace == "" {
 			if len(sweep.BatchSizes) > 0 && !slices.Contains(sweep.BatchSizes, size) {
 				sweep.BatchSizes = append(sweep.BatchSizes, size)
 			}

@@ -113,9 +113,26 @@ func (s *Session) do(step func(context.Context) error) error {
 	}
 }
 
-// Measure brings the run's points up to the sweep's repeats. It deploys a suspended server again.
-func (s *Session) Measure(sweep scenarios.Sweep) error {
-	return s.do(func(ctx context.Context) error { return s.measure(ctx, sweep) })
+// Measure brings the run's points up to the sweep's repeats, of which there will be so many rounds in the end.
+// It deploys a suspended server again.
+func (s *Session) Measure(sweep scenarios.Sweep, rounds int) error {
+	return s.do(func(ctx context.Context) error {
+		err := s.measure(ctx, sweep)
+		if record := s.job.record; errors.Is(err, failure.ErrModel) && record.Status != results.Failed && mayRecover(record.Points(), sweep, rounds) {
+			return nil
+		}
+		return err
+	})
+}
+
+// mayRecover reports that points are invalid only for failures that the remaining rounds may outweigh.
+// One failure is 5% of a first round of 20 requests, and 0.5% of ten such rounds.
+func mayRecover(points []results.Point, sweep scenarios.Sweep, rounds int) bool {
+	hopeless := func(p results.Point) bool {
+		allowed := sweep.MaxFailureRate * float64(p.Requests*rounds) / float64(sweep.Repeats)
+		return len(p.Windows) < sweep.Repeats || !p.Valid && (p.ClientAtFault() || p.Failed == 0 || p.Failed == p.Requests || float64(p.Failed) > allowed)
+	}
+	return sweep.Repeats < rounds && slices.ContainsFunc(points, func(p results.Point) bool { return !p.Valid }) && !slices.ContainsFunc(points, hopeless)
 }
 
 func (s *Session) measure(ctx context.Context, sweep scenarios.Sweep) error {

@@ -44,6 +44,12 @@ func (r Rule) check(record *results.Record) results.Requirement {
 		return r.checkPoints(record)
 	}
 	if value := read(record); value != nil {
+		// A refusal counts at the time it took, which flatters the attempt.
+		if strings.HasPrefix(r.Figure, "stress.") && IsTime(r.Figure) {
+			if last := record.Stress[len(record.Stress)-1]; !last.Passed && last.Failed > 0 {
+				return r.fail("the stress check failed, with %d of %d requests", last.Failed, last.Requests)
+			}
+		}
 		return r.judge(*value, "")
 	}
 	answer := record.SLO

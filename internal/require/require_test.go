@@ -34,6 +34,7 @@ func TestRequirements(t *testing.T) {
 	}{
 		// The mean reaches 3.7 s at batch size 6.95, and 6.95/3.7 is 1.88.
 		{record(), "throughput_3p7s>=1.88", "pass 1.88"},
+		{record(func(r *results.Record) { r.Stress[1].Failed, r.Stress[1].Requests = 9, 9 }), "stress.p90<3s", "fail the stress check failed, with 9 of 9 requests"},
 		{record(), "throughput_3p7s>1.88", "fail 1.88"},
 		{record(), "TTFT_p99 @1 ≤ 70 ms", "pass 70 ms at batch size 1"},
 		{record(), "ttft_p99<=500ms", "fail 500.01 ms at batch size 8"},
