@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -89,6 +91,11 @@ func Open(path string) (*Run, error) {
 func decodeRecord(data []byte, record *Record) error {
 	if len(data) > maxRecordBytes {
 		return fmt.Errorf("too large for a record (over %d MB)", maxRecordBytes>>20)
+	}
+	// A committed record may have been through an editor, or PowerShell's > and its UTF-16.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return fmt.Errorf("not a run's record: %w", err)
 	}
 	// The format comes first: a newer one may give other types to the keys.
 	var header struct{ Format int }

@@ -89,3 +89,17 @@ func TestSeriesIsWholeOrAbsent(t *testing.T) {
 		t.Error("a series may not leave the folder")
 	}
 }
+
+func TestRecordOpensAsEditorsSaveIt(t *testing.T) {
+	const text = "{\r\n\"format\": 1, \"model_repo\": \"a/b\"}\r\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+	for _, saved := range []string{"\xef\xbb\xbf" + text, utf16} {
+		path := filepath.Join(t.TempDir(), "baseline.json")
+		if err := os.WriteFile(path, []byte(saved), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if run, err := results.Open(path); err != nil || run.Record.ModelRepo != "a/b" {
+			t.Errorf("%q: %v", saved[:3], err)
+		}
+	}
+}
