@@ -106,6 +106,10 @@ func printJSON(out io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
+func warn(cmd *cobra.Command, text string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
+}
+
 // printWarnings prints once a warning that all the runs share.
 func printWarnings(out io.Writer, runs []*results.Run) {
 	for i, run := range runs {

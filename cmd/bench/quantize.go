@@ -87,7 +87,7 @@ func (f *quantizeFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, warning := range result.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(warning))
+		warn(cmd, warning)
 	}
 	if f.json {
 		return cmp.Or(err, printJSON(cmd.OutOrStdout(), result))

@@ -47,7 +47,7 @@ tokenizer; apart from those, these are the prompts that its stress check sends.`
 			for _, rendering := range renderings {
 				for _, note := range rendering.Notes {
 					if !shown[note] {
-						fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(note))
+						warn(cmd, note)
 					}
 					shown[note] = true
 				}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/results"
@@ -99,10 +97,6 @@ func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []
 		err = errors.Join(err, askErr)
 	}
 	return found, err
-}
-
-func warn(cmd *cobra.Command, text string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
 }
 
 // warnings is a log for work that shows no progress.

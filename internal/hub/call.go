@@ -92,7 +92,7 @@ func (c *Client) send(ctx context.Context, call call) (header http.Header, err e
 		}
 		wait := max(down.wait, callBackoff<<(try-1))
 		c.Log.InfoContext(ctx, "asking the Hub again", "to", call.purpose, "cause", err.Error(), "wait", wait)
-		if err := sleep(ctx, wait); err != nil {
+		if err := transfer.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 const (
@@ -59,7 +60,7 @@ func (s *Snapshot) download(ctx context.Context, file File, report func(bytes in
 		}
 		wait := max(down.wait, downloadBackoff<<fruitless)
 		s.client.Log.InfoContext(ctx, "retrying a download", "file", file.Path, "cause", err.Error(), "wait", wait)
-		if err := sleep(ctx, wait); err != nil {
+		if err := transfer.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}

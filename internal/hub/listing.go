@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 const (
@@ -122,7 +124,7 @@ func (c *Client) query(ctx context.Context, address, repo, revision string, repl
 		}
 		wait := max(down.wait, apiBackoff*time.Duration(attempt))
 		c.Log.InfoContext(ctx, "asking the Hub again", "cause", err.Error(), "wait", wait)
-		if err := sleep(ctx, wait); err != nil {
+		if err := transfer.Sleep(ctx, wait); err != nil {
 			return "", err
 		}
 	}

@@ -122,12 +122,3 @@ func requestedWait(header http.Header) time.Duration {
 	seconds, _ := strconv.ParseUint(value, 10, 31) // 0 if malformed, the largest value if too large
 	return time.Duration(seconds) * time.Second
 }
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

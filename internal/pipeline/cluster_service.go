@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -80,15 +79,12 @@ func (j *job) manifests(weights kube.Weights) ([]byte, error) {
 	if j.convertsInJob() {
 		tasks = append(tasks, j.quantizeTask())
 	}
-	for stage, skipped := range map[string]bool{"stress": j.scenario.Stress.Skip, "profile": j.scenario.Sweep.Skip} {
-		if !skipped && !j.loadsFromHere() {
-			tasks = append(tasks, j.loadTask(stage, "{}"))
-		}
+	if !j.loadsFromHere() && !j.scenario.Stress.Skip {
+		tasks = append(tasks, j.loadTask("stress", "{}"))
 	}
-	slices.SortStableFunc(tasks, func(a, b kube.Task) int {
-		order := []string{"quantize", "stress", "profile"}
-		return slices.Index(order, a.Name) - slices.Index(order, b.Name)
-	})
+	if !j.loadsFromHere() && !j.scenario.Sweep.Skip {
+		tasks = append(tasks, j.loadTask("profile", "{}"))
+	}
 	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, server.Command
 	text, err := kube.Render(j.cluster.run, server, tasks...)
 	return []byte(j.secrets.hide(string(text))), err
@@ -106,7 +102,7 @@ func (j *job) templateManifests() error {
 }
 
 // deployService makes the named service the one under test.
-func (j *job) deployService(ctx context.Context, name string, log io.Writer) error {
+func (j *job) deployService(ctx context.Context, name string) error {
 	c := j.cluster
 	server, err := j.podServer(name, c.weights)
 	if err == nil && kube.NeedsRunner(c.run, server) {
@@ -115,7 +111,7 @@ func (j *job) deployService(ctx context.Context, name string, log io.Writer) err
 	if err != nil {
 		return err
 	}
-	service, err := c.claim.Deploy(ctx, server, func(status string) { j.report(status, 0) }, log)
+	service, err := c.claim.Deploy(ctx, server, func(status string) { j.report(status, 0) }, j.serverLog)
 	if err != nil {
 		return err
 	}
@@ -175,7 +171,7 @@ func (j *job) onProfiler(measure func(context.Context) error) func(context.Conte
 		j.onTeardown(func(ctx context.Context) error { return c.claim.Remove(ctx, name) })
 		err := c.claim.Remove(ctx, name)
 		if err == nil {
-			err = j.deployService(ctx, name, j.serverLog)
+			err = j.deployService(ctx, name)
 		}
 		if err == nil {
 			err = measure(ctx)

@@ -31,7 +31,9 @@ func (j *job) spec() (deploy.Spec, error) {
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
 	spec.Card, spec.GPUCount = j.card()
-	spec.ModelContext = j.model.contextTokens
+	if j.model.layout != nil {
+		spec.ModelContext = j.model.layout.ContextTokens()
+	}
 	var err error
 	if s.Deploy.Target == "sim" {
 		spec.Sim, err = j.simConfig()
@@ -130,7 +132,7 @@ func (j *job) deploy(ctx context.Context) error {
 
 func (j *job) startServer(ctx context.Context) error {
 	if j.cluster != nil {
-		return j.deployService(ctx, j.cluster.run.Name, j.serverLog)
+		return j.deployService(ctx, j.cluster.run.Name)
 	}
 	return j.deployHere(ctx)
 }

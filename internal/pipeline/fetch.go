@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -25,8 +26,9 @@ type model struct {
 	sourceID string
 	// sourceBytes is the size of the source's files.
 	sourceBytes int64
-	// contextTokens is zero where the configuration does not tell.
-	contextTokens int
+	// layout is what config.json says of the model's memory; layoutErr says why there is none.
+	layout    *gpu.Model
+	layoutErr error
 	// downloadWeights is set while the source's weights are still on the Hub.
 	downloadWeights func(context.Context) error
 	// unread is set for a GGUF file that stays on the Hub.
@@ -67,10 +69,14 @@ func (j *job) fetch(ctx context.Context) error {
 	if err := j.skipWithoutWeights(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{j.checkStores, j.examineModel, func(context.Context) error { return j.checkFit() }} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := j.checkStores(ctx); err != nil {
+		return err
+	}
+	if err := j.examineModel(ctx); err != nil {
+		return err
+	}
+	if err := j.checkFit(); err != nil {
+		return err
 	}
 	if _, cached := quantize.Lookup(j.model.conversion); cached || j.weightsStayAway() {
 		return nil
@@ -92,11 +98,22 @@ func (j *job) examineModel(ctx context.Context) error {
 	} else if err := j.fetchMetadata(ctx); err != nil {
 		return err
 	}
-	config, _ := checkpoint.ReadFile(filepath.Join(j.model.path, "config.json"))
-	if model, err := gpu.ParseModel(config); err == nil {
-		j.model.contextTokens, j.record.ModelNumParameters = model.ContextTokens(), model.Parameters()
+	if j.model.layout, j.model.layoutErr = readLayout(j.model.path); j.model.layout != nil {
+		j.record.ModelNumParameters = j.model.layout.Parameters()
 	}
 	return j.planConversion()
+}
+
+func readLayout(dir string) (*gpu.Model, error) {
+	config, err := checkpoint.ReadFile(filepath.Join(dir, "config.json"))
+	if err != nil {
+		return nil, errors.New("the model's config.json is not at hand")
+	}
+	layout, err := gpu.ParseModel(config)
+	if err != nil {
+		return nil, err
+	}
+	return &layout, nil
 }
 
 func (j *job) fetchMetadata(ctx context.Context) error {

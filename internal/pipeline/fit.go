@@ -3,11 +3,9 @@ package pipeline
 import (
 	"cmp"
 	"errors"
-	"path/filepath"
 	"slices"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/require"
@@ -18,19 +16,14 @@ var gpuEngines = []string{"vllm", "sglang"}
 
 var errNoCard = errors.New("the scenario names no card")
 
-// estimateFit needs only config.json, and the sizes of weights that are served as they are.
+// estimateFit needs only what examineModel has read.
 func (j *job) estimateFit() (gpu.Fit, error) {
 	card, count := j.card()
 	if count == 0 {
 		return gpu.Fit{}, errNoCard
 	}
-	config, err := checkpoint.ReadFile(filepath.Join(j.model.conversion.Source, "config.json"))
-	if err != nil {
-		return gpu.Fit{}, errors.New("the model's config.json is not at hand")
-	}
-	model, err := gpu.ParseModel(config)
-	if err != nil {
-		return gpu.Fit{}, err
+	if j.model.layout == nil {
+		return gpu.Fit{}, j.model.layoutErr
 	}
 	spec, err := j.spec()
 	// A simulated card must not seem to hold more than the real one would.
@@ -41,15 +34,15 @@ func (j *job) estimateFit() (gpu.Fit, error) {
 	if demand.Quantization = cmp.Or(j.model.ready, demand.Quantization, j.model.conversion.Mode); j.model.ready != "" {
 		demand.WeightBytes = j.model.sourceBytes
 	}
-	return model.Fit(card, demand), err
+	return j.model.layout.Fit(card, demand), err
 }
 
 func (j *job) checkFit() error {
-	fit, err := j.estimateFit()
 	settings := j.scenario.Deploy
 	if !slices.Contains(gpuEngines, settings.Engine) {
 		return nil
 	}
+	fit, err := j.estimateFit()
 	if err != nil {
 		if !errors.Is(err, errNoCard) {
 			j.note("Whether the model fits was not checked: %v. The server's log will tell.", err)

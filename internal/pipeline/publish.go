@@ -51,11 +51,12 @@ func (j *job) publishedName() string {
 
 // checkStores leaves a cluster's to its preflight.
 func (j *job) checkStores(ctx context.Context) error {
+	if j.cluster != nil {
+		return nil
+	}
 	for _, store := range j.stores {
-		if j.cluster == nil {
-			if err := store.Check(ctx); err != nil {
-				return err
-			}
+		if err := store.Check(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
