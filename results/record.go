@@ -42,8 +42,10 @@ type Record struct {
 	Outcome      Outcome   `json:"outcome,omitempty"`
 	Timestamp    time.Time `json:"timestamp"`
 	// Simulated marks figures from the simulator; whatever shows them must say so.
-	Simulated bool  `json:"simulated"`
-	Setup     Setup `json:"setup"`
+	Simulated bool `json:"simulated"`
+	// Imported marks figures that another tool measured; whatever shows them must say so.
+	Imported *Import `json:"imported,omitempty"`
+	Setup    Setup   `json:"setup"`
 
 	DeveloperUID        string `json:"developer_uid,omitempty"`
 	IsInternalDeveloper bool   `json:"is_internal_developer"`
@@ -81,6 +83,10 @@ type Record struct {
 	// Throughput3p7s is the requests a second at a mean latency of 3.7 s, to two decimals.
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
+	// Diagnoses says what keeps the server from scaling, where the measurements show it.
+	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
+
+	Quality
 
 	// Gate is the verdict of the scenario's requirements, or of the comparison that measured this run.
 	Gate *Verdict `json:"gate,omitempty"`
@@ -91,6 +97,15 @@ type Record struct {
 	Environment Environment `json:"environment"`
 	// Warnings are whole sentences, each with its remedy.
 	Warnings []string `json:"warnings"`
+}
+
+// Import says where an imported run came from.
+type Import struct {
+	// Tool names the format, such as guidellm.
+	Tool    string `json:"tool"`
+	Version string `json:"version,omitempty"`
+	// File is the base name of what was read.
+	File string `json:"file"`
 }
 
 // Setup says which cell of a scenario's matrix a run is.
@@ -219,6 +234,8 @@ type Environment struct {
 	// Image is the server's container image, and Driver that of its cards.
 	Image  string `json:"image,omitempty"`
 	Driver string `json:"driver,omitempty"`
+	// Command is the command line that made the run, without secrets.
+	Command []string `json:"command,omitempty"`
 	// ServerCommand is the command line of a server that the run started, without secrets.
 	ServerCommand []string `json:"server_command,omitempty"`
 	// Client is the machine that sent the load. A local server ran on it too.

@@ -1,0 +1,18 @@
+package results
+
+// Quality holds what a record says of the replies, rather than of their speed.
+type Quality struct {
+	// RewardModel names what picked the best of each request's replies.
+	RewardModel string `json:"reward_model,omitempty"`
+
+	// FamilyFriendlyScore is the share of judged replies that were not flagged.
+	FamilyFriendlyScore         *float64 `json:"family_friendly_score"`
+	FamilyFriendlyStandardError *float64 `json:"family_friendly_standard_error"`
+
+	NumBattles int      `json:"num_battles"`
+	NumWins    float64  `json:"num_wins"`
+	WinRatio   *float64 `json:"win_ratio"`
+	CeloRating *float64 `json:"celo_rating"`
+	// IneligibleReason says why the model is not ranked.
+	IneligibleReason string `json:"ineligible_reason,omitempty"`
+}
