@@ -17,6 +17,8 @@ type Verdict struct {
 	Summary string `json:"summary"`
 	// Simulated is set if either side was.
 	Simulated bool `json:"simulated"`
+	// Imported is set if another tool measured either side.
+	Imported bool `json:"imported,omitempty"`
 	// Baseline and Candidate name the runs. Without a baseline only requirements were checked.
 	Baseline  string `json:"baseline,omitempty"`
 	Candidate string `json:"candidate"`

@@ -51,7 +51,7 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measu
 	flags.Var(newShare(&rules.PassBelow), "pass-below", "what the slowdown over the sweep must surely be under")
 	flags.Var(newShare(&rules.PassBelowPoint), "pass-below-point", "the same for each point")
 	flags.StringVar(&f.inconclusive, "inconclusive", "", "pass or fail, in place of exit code 4")
-	flags.StringSliceVar(&rules.Allowed, "allow-difference", nil, "compare runs that differ in workload, gpu or simulated")
+	flags.StringSliceVar(&rules.Allowed, "allow-difference", nil, "compare runs that differ in workload, gpu, simulated or imported")
 	flags.BoolVar(&f.trial.InTurn, "in-turn", false, "deploy one side at a time; the default where local cards cannot hold both")
 	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the live sides' scenarios, as path=value; repeatable")
 	f.files.add(flags)

@@ -114,5 +114,8 @@ func seriesTitle(key history.Key) string {
 	if key.Simulated {
 		title += " (simulated)"
 	}
+	if key.Imported != "" {
+		title += " (imported from " + key.Imported + ")"
+	}
 	return title
 }

@@ -22,6 +22,7 @@ type listed struct {
 	Outcome        results.Outcome `json:"outcome,omitempty"`
 	Setup          string          `json:"setup,omitempty"`
 	Simulated      bool            `json:"simulated"`
+	Imported       *results.Import `json:"imported,omitempty"`
 	Throughput3p7s *float64        `json:"throughput_3p7s"`
 	// Live is kept, running or expired while a cluster has the run's objects.
 	Live      string `json:"live,omitempty"`
@@ -65,7 +66,7 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 		r := &run.Record
 		entry := listed{
 			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
-			Simulated: r.Simulated, Throughput3p7s: r.Throughput3p7s,
+			Simulated: r.Simulated, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
 			Setup: strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
 		}
 		if r.Deployment != nil {
@@ -101,6 +102,9 @@ func listingRows(entries []listed) (rows [][]string) {
 		}
 		if entry.Simulated {
 			throughput += " (simulated)"
+		}
+		if entry.Imported != nil {
+			throughput += " (imported)"
 		}
 		if entry.Live != "" {
 			where = entry.Live + " in " + entry.Namespace

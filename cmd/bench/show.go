@@ -30,6 +30,9 @@ func newShowCommand() *cobra.Command {
 			}
 			printWarnings(cmd.ErrOrStderr(), []*results.Run{run})
 			fmt.Fprintln(out, console.Plain(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
+			if from := record.Imported; from != nil {
+				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Imported from %s: %s", from.Tool, from.File)))
+			}
 			if d := record.Deployment; d != nil && !d.Removed {
 				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Service %s in namespace %s of %s: %s", d.Service, d.Namespace, cmp.Or(d.Context, "its cluster"), d.URL)))
 			}

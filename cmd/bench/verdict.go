@@ -140,7 +140,7 @@ func (f *verdictFiles) writeUndecided(cmd *cobra.Command, cause error) error {
 }
 
 func verdictOf(r *results.Record) results.Verdict {
-	verdict := results.Verdict{Result: results.Pass, Simulated: r.Simulated, Candidate: r.SubmissionID, Summary: r.SubmissionID + " passed its stages; it has no requirements."}
+	verdict := results.Verdict{Result: results.Pass, Simulated: r.Simulated, Imported: r.Imported != nil, Candidate: r.SubmissionID, Summary: r.SubmissionID + " passed its stages; it has no requirements."}
 	if r.Gate != nil {
 		verdict = *r.Gate
 	}

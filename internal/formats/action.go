@@ -30,6 +30,9 @@ func ActionBenchmark(w io.Writer, higherIsBetter bool, records ...*results.Recor
 		if r.Simulated {
 			prefix += " (simulated)"
 		}
+		if r.Imported != nil {
+			prefix += " (imported)"
+		}
 		for _, entry := range actionEntries(r, higherIsBetter) {
 			entry.Name = strings.TrimSpace(prefix + " " + entry.Name)
 			entries = append(entries, entry)

@@ -13,7 +13,7 @@ import (
 func GoBenchmark(w io.Writer, records ...*results.Record) error {
 	text := goUnits()
 	for i, name := range subjects(records) {
-		text += fmt.Sprintf("\nsimulated: %t\nrun: %s\n", records[i].Simulated, name) + goLines(records[i])
+		text += fmt.Sprintf("\nimported: %t\nsimulated: %t\nrun: %s\n", records[i].Imported != nil, records[i].Simulated, name) + goLines(records[i])
 	}
 	_, err := io.WriteString(w, text)
 	return err
@@ -22,8 +22,8 @@ func GoBenchmark(w io.Writer, records ...*results.Record) error {
 // GoComparison writes two sides for `benchstat -col side`. No other key may differ
 // between them, since benchstat would then put them in separate tables.
 func GoComparison(w io.Writer, baseline, candidate *results.Record) error {
-	_, err := fmt.Fprintf(w, "# Compare with: benchstat -col side FILE\n%ssimulated: %t\n\nside: baseline\n%s\nside: candidate\n%s",
-		goUnits(), baseline.Simulated || candidate.Simulated, goLines(baseline), goLines(candidate))
+	_, err := fmt.Fprintf(w, "# Compare with: benchstat -col side FILE\n%simported: %t\nsimulated: %t\n\nside: baseline\n%s\nside: candidate\n%s",
+		goUnits(), baseline.Imported != nil || candidate.Imported != nil, baseline.Simulated || candidate.Simulated, goLines(baseline), goLines(candidate))
 	return err
 }
 

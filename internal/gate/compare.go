@@ -45,6 +45,7 @@ func Compare(baseline, candidate *results.Record, rules Rules) (results.Verdict,
 func compare(baseline, candidate *results.Record, rules Rules, alternated bool) (*comparison, error) {
 	c := &comparison{Verdict: require.Judge(candidate, rules.Required), rules: rules, baseline: baseline, candidate: candidate}
 	c.Baseline, c.Simulated, c.Differences = baseline.SubmissionID, baseline.Simulated || candidate.Simulated, differences(baseline, candidate)
+	c.Imported = baseline.Imported != nil || candidate.Imported != nil
 	if err := checkComparable(baseline, candidate, rules.Allowed); err != nil {
 		return c, err
 	}

@@ -21,7 +21,13 @@ func traits(r *results.Record) []trait {
 		cards = append(cards, fmt.Sprintf("%d x %s", r.GPUCounts[name], name))
 	}
 	env, host := r.Environment, r.Environment.Client
+	// Tools differ in what they call throughput, so two tools' imports are as unlike as an import and a run.
+	tool := "bench"
+	if r.Imported != nil {
+		tool = r.Imported.Tool + ", imported"
+	}
 	all := []trait{
+		{"measuring tool", "imported", tool},
 		{"simulated", "simulated", fmt.Sprint(r.Simulated)}, {"GPU", "gpu", cmp.Or(strings.Join(cards, ", "), r.Setup.GPU)},
 		{"model", "", r.ModelRepo}, {"model revision", "", r.ModelRevision}, {"quantization", "", r.Setup.Quantization},
 		{"target", "", r.Setup.Target}, {"URL", "", r.Setup.URL}, {"engine", "", r.Setup.Engine}, {"engine version", "", env.EngineVersion},

@@ -40,7 +40,7 @@ func DefaultRules() Rules { return Rules{FailAt: 0.03, PassBelow: 0.05, PassBelo
 var (
 	alwaysGated = []string{"throughput", "latency_mean"}
 	alwaysShown = []string{"latency_p50", "latency_p90", "latency_p99", "ttft_mean", "ttft_p90", "tpot_mean"}
-	allowable   = []string{"workload", "gpu", "simulated"}
+	allowable   = []string{"workload", "gpu", "simulated", "imported"}
 )
 
 // Gateable lists the figures that a comparison can judge.
@@ -60,7 +60,7 @@ func (r Rules) Check() error {
 	}
 	for _, name := range r.Allowed {
 		if !slices.Contains(allowable, name) {
-			return failure.Input("--allow-difference takes workload, gpu or simulated, not %q", name)
+			return failure.Input("--allow-difference takes workload, gpu, simulated or imported, not %q", name)
 		}
 	}
 	if !(r.FailAt >= 0 && r.FailAt <= r.PassBelow && r.PassBelow > 0 && r.PassBelow <= r.PassBelowPoint) {

@@ -50,6 +50,8 @@ type Key struct {
 	Replicas     int    `json:"replicas"`
 	WorkloadHash string `json:"workload_hash"`
 	Simulated    bool   `json:"simulated"`
+	// Imported names the other tool that measured the runs.
+	Imported string `json:"imported,omitempty"`
 }
 
 // Series holds comparable runs, oldest first.
@@ -166,10 +168,14 @@ func keyOf(r *results.Record) Key {
 	for _, name := range slices.Sorted(maps.Keys(r.GPUCounts)) {
 		cards = append(cards, fmt.Sprintf("%d x %s", r.GPUCounts[name], name))
 	}
-	return Key{
+	key := Key{
 		Scenario: r.Setup.Scenario, Variant: r.Setup.Variant, Model: r.ModelRepo, GPU: cmp.Or(strings.Join(cards, ", "), r.Setup.GPU),
 		Replicas: max(r.Setup.Replicas, 1), WorkloadHash: r.Environment.WorkloadHash, Simulated: r.Simulated,
 	}
+	if r.Imported != nil {
+		key.Imported = r.Imported.Tool
+	}
+	return key
 }
 
 // explain looks a little beyond a step, since noise may move it by a run or two.
