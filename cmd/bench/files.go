@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -70,14 +71,26 @@ func checkWritable(path string) error {
 }
 
 func writeWhole(path string, content []byte) error {
+	return streamWhole(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// streamWhole replaces the file only if write succeeds.
+func streamWhole(path string, write func(io.Writer) error) error {
 	if isStream(path) {
-		return appendTo(path, content)
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(stream), stream.Close())
 	}
 	file, err := startFile(path)
 	if err != nil {
 		return err
 	}
-	if _, err := file.Write(content); err != nil {
+	if err := write(file); err != nil {
 		return errors.Join(err, file.Cleanup())
 	}
 	return errors.Join(file.CloseAtomicallyReplace(), file.Cleanup())

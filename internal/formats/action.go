@@ -27,9 +27,7 @@ func ActionBenchmark(w io.Writer, higherIsBetter bool, records ...*results.Recor
 	entries := []actionEntry{}
 	for i, prefix := range subjects(records) {
 		r := records[i]
-		if r.Simulated {
-			prefix += " (simulated)"
-		}
+		prefix += provenance(r)
 		if r.Imported != nil {
 			prefix += " (imported)"
 		}

@@ -1,9 +1,11 @@
-// Package formats writes runs in the formats of other tools. An invalid point and
-// a figure that was not measured are left out, and simulated figures say so.
+// Package formats writes runs in the formats of other tools. A figure that was not
+// measured is left out, as is an invalid point where the format cannot mark it.
+// Simulated and imported figures say so.
 package formats
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -43,8 +45,59 @@ func subject(r *results.Record) string {
 	return oneLine(cmp.Or(r.Setup.Scenario, r.ModelRepo) + " " + r.Setup.Variant + " " + r.Setup.GPU)
 }
 
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' }), " ")
+// printable has a space for each line break, control code and invisible character.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
+
+// importedFrom names the tool that measured an imported run, and is empty for others.
+func importedFrom(r *results.Record) string {
+	if r.Imported == nil {
+		return ""
+	}
+	return cmp.Or(r.Imported.Tool, "unknown")
+}
+
+// provenance follows a name, where a format has no key for it.
+func provenance(r *results.Record) (text string) {
+	if r.Simulated {
+		text = " (simulated)"
+	}
+	if r.Imported != nil {
+		text += " (imported)"
+	}
+	return text
+}
+
+func timestamp(r *results.Record, layout string) any {
+	if r.Timestamp.IsZero() {
+		return nil
+	}
+	return r.Timestamp.UTC().Format(layout)
+}
+
+func allPoints(r *results.Record) []results.Point { return slices.Concat(r.Latencies, r.Rates) }
+
+// timing holds the mean, p50, p90 and p99 of one kind of time.
+type timing struct {
+	name   string
+	values [4]*float64
+}
+
+func timings(p *results.Point) []timing {
+	return []timing{
+		{"latency", [4]*float64{p.LatencyMean, p.LatencyP50, p.LatencyP90, p.LatencyP99}},
+		{"ttft", [4]*float64{p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99}},
+		{"tpot", [4]*float64{p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99}},
+		{"itl", [4]*float64{p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99}},
+	}
 }
 
 // subjects numbers those that are alike, such as one card in two counts, so that their figures are not pooled.

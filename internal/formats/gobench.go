@@ -38,6 +38,9 @@ func goUnits() (text string) {
 func goLines(r *results.Record) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "# %s\n", oneLine(r.SubmissionID))
+	if r.Imported != nil {
+		fmt.Fprintf(&out, "# imported from %s\n", oneLine(importedFrom(r)))
+	}
 	for _, point := range r.Points() {
 		name := fmt.Sprintf("BenchmarkServe/batch=%d", point.BatchSize)
 		if point.Rate > 0 {

@@ -1,0 +1,141 @@
+package formats
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/servebench/servebench/results"
+)
+
+// formulaStart also looks after a semicolon, where spreadsheets split cells in much of Europe.
+var formulaStart = regexp.MustCompile(`(^|;)([ "]*[=+\-@＝＋－＠])`)
+
+// CSV writes a row for each point, or one for a run that has none. What was not measured is empty.
+func CSV(w io.Writer, records ...*results.Record) error {
+	var header []string
+	for _, f := range csvFields(new(results.Record), nil) {
+		header = append(header, f.key)
+	}
+	rows := [][]string{header}
+	for _, r := range records {
+		points := allPoints(r)
+		for _, point := range points {
+			rows = append(rows, csvRow(r, &point))
+		}
+		if len(points) == 0 {
+			rows = append(rows, csvRow(r, nil))
+		}
+	}
+	var table bytes.Buffer
+	if err := csv.NewWriter(&table).WriteAll(rows); err != nil {
+		return err
+	}
+	// Excel reads UTF-8 only after a byte order mark, which trips other readers; so it comes only where needed.
+	mark := ""
+	if bytes.ContainsFunc(table.Bytes(), func(r rune) bool { return r > unicode.MaxASCII }) {
+		mark = "\ufeff"
+	}
+	_, err := io.WriteString(w, mark+table.String())
+	return err
+}
+
+func csvRow(r *results.Record, p *results.Point) (row []string) {
+	for _, f := range csvFields(r, p) {
+		switch value := f.value.(type) {
+		case nil:
+			row = append(row, "")
+		case string:
+			row = append(row, formulaStart.ReplaceAllString(printable(value), "$1'$2"))
+		case float64:
+			row = append(row, strconv.FormatFloat(value, 'f', -1, 64))
+		default:
+			row = append(row, fmt.Sprint(value))
+		}
+	}
+	return row
+}
+
+func csvFields(r *results.Record, p *results.Point) []field {
+	slo := r.SLO
+	if slo == nil {
+		slo = new(results.SLO)
+	}
+	return slices.Concat([]field{
+		{"submission_id", r.SubmissionID}, {"simulated", r.Simulated}, {"imported", importedFrom(r)}, {"model_repo", r.ModelRepo},
+		{"variant", r.Setup.Variant}, {"gpu", r.Setup.GPU}, {"quantization", r.Setup.Quantization}, {"engine", r.Setup.Engine},
+	}, csvPoint(p), []field{
+		{"throughput_3p7s", known(r.Throughput3p7s)}, {"slo_limit", given(slo.Limit)}, {"slo_throughput", known(slo.Throughput)},
+		{"gpu_counts", counts(r.GPUCounts)}, {"hourly_price", known(r.Setup.HourlyPrice)},
+		{"best_of", given(r.BestOf)}, {"max_input_tokens", given(r.MaxInputTokens)}, {"max_output_tokens", given(r.MaxOutputTokens)},
+	}, csvStress(r.Stress), []field{
+		{"reward_model", r.RewardModel},
+		{"family_friendly_score", known(r.FamilyFriendlyScore)}, {"family_friendly_standard_error", known(r.FamilyFriendlyStandardError)},
+		{"num_battles", r.NumBattles}, {"num_wins", r.NumWins}, {"win_ratio", known(r.WinRatio)}, {"celo_rating", known(r.CeloRating)},
+		{"ineligible_reason", r.IneligibleReason},
+		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.RFC3339)},
+	})
+}
+
+func csvPoint(p *results.Point) []field {
+	if p == nil {
+		return blank(csvPoint(new(results.Point)))
+	}
+	var failed any
+	if p.Requests > 0 {
+		failed = p.Failed
+	}
+	fields := []field{{"batch_size", given(p.BatchSize)}, {"rate", given(p.Rate)}, {"valid", p.Valid}, {"throughput", known(p.Throughput)}}
+	for _, timing := range timings(p) {
+		for i, statistic := range []string{"mean", "p50", "p90", "p99"} {
+			fields = append(fields, field{timing.name + "_" + statistic, known(timing.values[i])})
+		}
+	}
+	gpu := p.GPU
+	if gpu == nil {
+		gpu = new(results.GPUUsage)
+	}
+	return append(fields, []field{
+		{"requests", given(p.Requests)}, {"failed", failed}, {"errors", counts(p.Errors)}, {"invalid_reason", p.InvalidReason},
+		{"achieved_rate", known(p.AchievedRate)}, {"overloaded", p.Overloaded}, {"goodput", known(p.Goodput)},
+		{"input_tokens_mean", known(p.InputTokensMean)}, {"output_tokens_mean", known(p.OutputTokensMean)},
+		{"output_tokens_per_second", known(p.OutputTokensPerSecond)}, {"cache_hit_rate", known(p.CacheHitRate)},
+		{"power_watts", known(gpu.PowerWatts)}, {"joules_per_output_token", known(gpu.JoulesPerOutputToken)},
+	}...)
+}
+
+// csvStress describes the last attempt, which decided the check.
+func csvStress(attempts []results.StressAttempt) []field {
+	if len(attempts) == 0 {
+		return blank(csvStress(make([]results.StressAttempt, 1)))
+	}
+	last := attempts[len(attempts)-1]
+	return []field{
+		{"stress_attempts", len(attempts)}, {"stress_passed", last.Passed}, {"stress_requests", last.Requests}, {"stress_failed", last.Failed},
+		{"stress_mean", known(last.Mean)}, {"stress_p50", given(last.Percentiles["50"])},
+		{"stress_p90", given(last.Percentiles["90"])}, {"stress_p99", given(last.Percentiles["99"])},
+	}
+}
+
+func blank(fields []field) []field {
+	for i := range fields {
+		fields[i].value = nil
+	}
+	return fields
+}
+
+func counts[Name ~string](of map[Name]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(of)) {
+		parts = append(parts, fmt.Sprintf("%s: %d", name, of[name]))
+	}
+	return strings.Join(parts, ", ")
+}
