@@ -126,13 +126,6 @@ func (r *Record) reviewPrompts() []string {
 		warnings = append(warnings, "The server reports no usage and has no tokenizer route, so each chunk was counted as one token. "+
 			"Turn on its usage reports for exact token figures.")
 	}
-	sharesPrefixes := r.Workload.SharedPrefix > 0 || r.Workload.Turns > 1 || r.Workload.ReusePrompts
-	cached := func(p Point) bool { return p.CacheHitRate != nil && *p.CacheHitRate > 0.25 && p.Arrival != "trace" }
-	if i := slices.IndexFunc(r.Points(), cached); i >= 0 && !sharesPrefixes {
-		warnings = append(warnings, fmt.Sprintf(
-			"The server found %.0f%% of the prompts' tokens in its cache, which flatters the figures. Turn its prefix cache off, or use longer prompts.",
-			*r.Points()[i].CacheHitRate*100))
-	}
 	offLength := func(p Point) bool {
 		return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/float64(r.MaxInputTokens)-1) > 0.01
 	}
@@ -144,12 +137,13 @@ func (r *Record) reviewPrompts() []string {
 	return warnings
 }
 
-// reviewBuffering looks for chunks that came faster than any model writes them, after a long wait.
+// buffered looks for chunks that came faster than any model writes them, after a long wait.
+func buffered(p Point) bool {
+	return p.ITLP90 != nil && p.TTFTMean != nil && p.LatencyMean != nil && *p.ITLP90 < 50e-6 && *p.TTFTMean > (1-tolerance)**p.LatencyMean
+}
+
 func (r *Record) reviewBuffering() []string {
-	together := func(p Point) bool {
-		return p.ITLP90 != nil && *p.ITLP90 < 50e-6 && *p.TTFTMean > (1-tolerance)**p.LatencyMean
-	}
-	if !slices.ContainsFunc(r.Points(), together) {
+	if !slices.ContainsFunc(r.Points(), buffered) {
 		return nil
 	}
 	return []string{"Each reply's chunks arrived together, so TTFT, TPOT and ITL are not the model's. Turn off buffering in the gateway or proxy."}

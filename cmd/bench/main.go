@@ -79,7 +79,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	root.AddCommand(
 		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newQuantizeCommand(), newCacheCommand(),
 		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newRunnerCommand(),
-		newRenderCommand(), newReportCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
+		newRenderCommand(), newReportCommand(), newImportCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)
 	return root
 }

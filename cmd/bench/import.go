@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/formats/importer"
+	"github.com/servebench/servebench/report"
+)
+
+func newImportCommand() *cobra.Command {
+	var output outputFlags
+	limit := 3700 * time.Millisecond
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Store other tools' results as runs",
+		Long: `Store as runs the results of vllm bench serve, SGLang's benchmark, guidellm and aiperf, and
+Chaiverse submission pages. The format is told by content. Results of one tool, model and
+workload at different loads become one run with a sweep. --json prints an array for several runs.`,
+		Example: `  bench import benchmarks.json
+  bench import artifacts/*/profile_export_aiperf.json --slo 2s`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if limit <= 0 {
+				return failure.Input("--slo must be above 0, such as 3.7s")
+			}
+			runs, err := importer.Import(output.dir, limit.Seconds(), paths...)
+			if err != nil {
+				return err
+			}
+			for _, run := range runs {
+				err = errors.Join(err, report.Write(run.Dir, run))
+			}
+			printWarnings(cmd.ErrOrStderr(), runs)
+			return errors.Join(err, output.print(cmd, runs, len(runs) > 1))
+		},
+	}
+	output.add(cmd.Flags())
+	cmd.Flags().Var(newDuration(&limit), "slo", "mean latency at which to give the throughput")
+	return cmd
+}

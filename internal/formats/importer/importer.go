@@ -1,0 +1,177 @@
+// Package importer owns the reading of other tools' results into runs: Chaiverse submission
+// pages and the files of vllm bench serve, SGLang, guidellm and aiperf. It converts their
+// metrics to our definitions, and leaves null what they did not measure.
+package importer
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	maxFileBytes = 1 << 30
+	maxPageBytes = 16 << 20
+	// maxParts bounds a file's benchmarks, and a page's stages and stress attempts.
+	maxParts = 1000
+
+	understood = "bench import reads a Chaiverse submission page as text, the results of vllm bench serve or SGLang's benchmark, " +
+		"guidellm's benchmarks.json, and aiperf's profile_export_aiperf.json with its profile_export.jsonl"
+)
+
+// draft is a run that is not yet stored.
+type draft struct {
+	record results.Record
+	series map[string][]results.Sample
+}
+
+func (d *draft) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(d.record.Warnings, text) {
+		d.record.Warnings = append(d.record.Warnings, text)
+	}
+}
+
+// contents is what the files held.
+type contents struct {
+	pages        []*draft
+	measurements []*measurement
+	requestLogs  []*requestLog
+}
+
+// Import stores the files' results as new runs under parent, each with its answer at a mean
+// latency of limit seconds. After an error no run is left.
+func Import(parent string, limit float64, paths ...string) ([]*results.Run, error) {
+	var all contents
+	var seen [][sha256.Size]byte
+	for _, path := range paths {
+		data, err := textfile.Read(path, maxFileBytes)
+		if err != nil {
+			return nil, fmt.Errorf("%w\n%s", err, understood)
+		}
+		if digest := sha256.Sum256(data); !slices.Contains(seen, digest) {
+			if seen, err = append(seen, digest), all.read(path, data); err != nil {
+				return nil, refuse(path, err)
+			}
+		}
+	}
+	if err := all.joinRequestLogs(); err != nil {
+		return nil, err
+	}
+	var runs []*results.Run
+	for _, d := range append(all.pages, sweeps(all.measurements)...) {
+		d.conclude(limit)
+		run, err := d.claim(parent)
+		if run != nil {
+			runs = append(runs, run)
+		}
+		if err == nil {
+			err = d.store(run)
+		}
+		if err != nil {
+			for _, made := range runs {
+				err = errors.Join(err, os.RemoveAll(made.Dir))
+			}
+			return nil, err
+		}
+	}
+	return runs, nil
+}
+
+func (c *contents) read(path string, data []byte) error {
+	switch start := bytes.TrimSpace(data); {
+	case len(start) == 0:
+		return errors.New("is empty")
+	case start[0] == '{' || start[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte("{")):
+		return c.readJSON(path, data)
+	case len(data) > maxPageBytes:
+		return errors.New("is not JSON, and is larger than a page's limit of 16 MiB")
+	case !pageMark.Match(bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))):
+		return errUnknown
+	}
+	page, err := readPage(string(data))
+	if err != nil {
+		return err
+	}
+	page.record.Imported.File, c.pages = filepath.Base(path), append(c.pages, page)
+	return nil
+}
+
+// ourRemedies rewords the advice that names bench's own flags.
+var ourRemedies = strings.NewReplacer(
+	"Raise --requests (sweep.requests)", "Measure with more requests",
+	"Raise --timeout (sweep.timeout)", "Raise the tool's timeout",
+	"Lower --input-tokens (max_input_tokens)", "Shorten the prompts",
+	", or raise --max-failure-rate (sweep.max_failure_rate) to accept these failures", "",
+)
+
+func (d *draft) conclude(limit float64) {
+	r := &d.record
+	if len(r.Points()) > 0 {
+		r.SLO = &results.SLO{Limit: limit}
+	}
+	settings, _ := json.Marshal([]any{r.GenerationParams, r.Formatter, r.Workload}) // they came from JSON
+	r.Environment.WorkloadHash = fmt.Sprintf("%.6x", sha256.Sum256(settings))
+	r.Derive()
+	for _, warning := range r.Review() {
+		d.warn("%s", ourRemedies.Replace(warning))
+	}
+	switch {
+	case r.Status == results.Failed, len(r.Stress) > 0 && !r.Stress[len(r.Stress)-1].Passed && r.Status != results.Pending,
+		slices.ContainsFunc(r.Points(), func(p results.Point) bool { return !p.Valid }):
+		r.Outcome = results.OutcomeModelFailed
+	case r.Status != results.Pending:
+		r.Outcome = results.OutcomePassed
+	}
+}
+
+var folderName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,99}$`)
+
+// claim makes the run's folder: under a page's own id if that is free, and else as the model's next version.
+func (d *draft) claim(parent string) (*results.Run, error) {
+	if id := d.record.SubmissionID; folderName.MatchString(id) {
+		run := &results.Run{Dir: filepath.Join(parent, id), Record: d.record}
+		if err := os.MkdirAll(parent, 0o755); err != nil {
+			return nil, fmt.Errorf("cannot make the folder for runs: %w", err)
+		} else if err := os.Mkdir(run.Dir, 0o755); err == nil {
+			return run, nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return nil, fmt.Errorf("cannot make the run's folder: %w", err)
+		}
+		d.warn("The folder %s was taken, so this import is the model's next version.", id)
+	}
+	return results.Create(parent, d.record)
+}
+
+func (d *draft) store(run *results.Run) error {
+	for name, samples := range d.series {
+		if err := storeSeries(run, name, samples); err != nil {
+			return err
+		}
+	}
+	return run.Save()
+}
+
+func storeSeries(run *results.Run, name string, samples []results.Sample) error {
+	file, err := run.NewSeries(name)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	for i := range samples {
+		if err := file.Write(&samples[i]); err != nil {
+			return err
+		}
+	}
+	return file.Commit()
+}

@@ -1,0 +1,118 @@
+package importer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/servebench/servebench/internal/textfile"
+)
+
+var errUnknown = errors.New("is in no known format")
+
+func atLine(line int, err error) error { return &textfile.Error{Line: line, Err: err} }
+
+// refuse names the file, and the formats that would do.
+func refuse(path string, err error) error {
+	refusal := &textfile.Error{Path: path, Err: err}
+	if located, ok := errors.AsType[*textfile.Error](err); ok {
+		refusal.Line, refusal.Err = located.Line, located.Err
+	}
+	return fmt.Errorf("%w\n%s", refusal, understood)
+}
+
+// plainly words a JSON error without the names of Go's types.
+func plainly(err error) error {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("the value at %q may not be a JSON %s", mismatch.Field, mismatch.Value)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the JSON is cut short; copy the file again")
+	}
+	return err
+}
+
+// eachObject visits one JSON object, several in a row, or those of an array.
+func eachObject(data []byte, visit func(object []byte) error) error {
+	if err := standardise(data); err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for {
+		start := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"))
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if _, broken := errors.AsType[*json.SyntaxError](err); broken {
+			// The decoder's own offset leaves out the white space between values.
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data[start:], new(present))); ok {
+				start += max(int(syntax.Offset)-1, 0)
+			}
+		}
+		objects := []json.RawMessage{value}
+		if err == nil && value[0] == '[' {
+			objects = nil
+			err = json.Unmarshal(value, &objects)
+		}
+		for i := 0; err == nil && i < len(objects); i++ {
+			err = visit(objects[i])
+		}
+		if err != nil {
+			return atLine(1+bytes.Count(data[:start], []byte("\n")), plainly(err))
+		}
+	}
+}
+
+// present notes that a key is there, whatever it holds.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error { *p = true; return nil }
+
+func (c *contents) readJSON(path string, data []byte) error {
+	log, before := &requestLog{path: path}, len(c.measurements)
+	err := eachObject(data, func(object []byte) error {
+		var has struct {
+			Benchmarks, Completed, Metadata, Metrics present
+			Throughput                               present `json:"request_throughput"`
+			InputConfig                              present `json:"input_config"`
+			SubmissionID                             present `json:"submission_id"`
+		}
+		var found []*measurement
+		err := json.Unmarshal(object, &has)
+		switch {
+		case err != nil:
+			return errUnknown
+		case bool(has.Benchmarks && has.Metadata):
+			found, err = readGuidellm(object)
+		case bool(has.InputConfig):
+			found, err = readAiperf(object)
+		case bool(has.Completed && has.Throughput):
+			found, err = readVLLM(object)
+		case bool(has.Metadata && has.Metrics):
+			err = log.add(object)
+		case bool(has.SubmissionID):
+			return errors.New("is a run's record, which bench report and bench gate read as it is")
+		default:
+			return errUnknown
+		}
+		if c.measurements = append(c.measurements, found...); len(c.measurements)-before > maxParts {
+			return fmt.Errorf("holds more than the limit of %d benchmarks", maxParts)
+		}
+		return err
+	})
+	for _, m := range c.measurements[before:] {
+		m.path = path
+		if info, err := os.Stat(path); err == nil && m.began.IsZero() {
+			m.began = info.ModTime()
+		}
+	}
+	if len(log.samples) > 0 {
+		c.requestLogs = append(c.requestLogs, log)
+	}
+	return err
+}

@@ -1,0 +1,142 @@
+package importer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const maxDepth = 100
+
+var (
+	errTooDeep  = fmt.Errorf("is nested deeper than the limit of %d levels", maxDepth)
+	errOpenText = errors.New("a string has no closing quote")
+
+	pythonToken = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\b[A-Za-z]+\b|.`)
+	pythonWords = map[string]string{
+		"True": "true", "False": "false", "None": "null", "nan": "null", "inf": "null", "-inf": "null", "(": "[", ")": "]",
+	}
+)
+
+// decodePython reads what Python's repr writes for dicts, lists, strings and numbers.
+func decodePython(literal string, into any) error {
+	var converted []byte
+	for _, token := range pythonToken.FindAllString(literal, -1) {
+		if word, known := pythonWords[token]; known {
+			token = word
+		} else if token[0] == '\'' || token[0] == '"' {
+			text, err := unquotePython(token)
+			if err != nil {
+				return err
+			}
+			quoted, _ := json.Marshal(text) // strings always encode
+			token = string(quoted)
+		}
+		converted = append(converted, token...)
+	}
+	if err := standardise(converted); err != nil {
+		return err
+	}
+	return json.Unmarshal(converted, into)
+}
+
+func unquotePython(token string) (string, error) {
+	if len(token) < 2 {
+		return "", errOpenText
+	}
+	var text strings.Builder
+	for rest := token[1 : len(token)-1]; rest != ""; {
+		// Python's \xe9 is a code point, where Go's is a byte.
+		character, _, tail, err := strconv.UnquoteChar(rest, token[0])
+		if err != nil {
+			return "", fmt.Errorf("a string has an unknown escape at %.8q", rest)
+		}
+		text.WriteRune(character)
+		rest = tail
+	}
+	return text.String(), nil
+}
+
+// standardise makes JSON of what Python's json module writes, in place: a bare Infinity
+// becomes null and NaN an empty string, which number reads as null. It also limits the nesting.
+func standardise(data []byte) error {
+	depth, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case inString && c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '{' || c == '[':
+			if depth++; depth > maxDepth {
+				return errTooDeep
+			}
+		case c == '}' || c == ']':
+			depth--
+		case c == 'I' || c == '-' || c == 'N':
+			for _, pair := range [][2]string{{"Infinity", "null    "}, {"-Infinity", "null     "}, {"NaN", `"" `}} {
+				if bytes.HasPrefix(data[i:], []byte(pair[0])) {
+					i += copy(data[i:], pair[1]) - 1
+					break
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// maxNumber is past every time in nanoseconds, and small enough that sums of such numbers stay finite.
+const maxNumber = 1e19
+
+// number is a figure that a file may lack, or give as infinite or as NaN.
+type number struct {
+	value float64
+	known bool
+}
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	text := strings.Trim(string(data), `"`)
+	switch strings.ToLower(text) {
+	case "", "null", "inf", "infinity", "nan":
+		return nil
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(value >= 0 && value <= maxNumber) {
+		return fmt.Errorf("%.40s is not a time, a rate or a count", data)
+	}
+	*n = number{value, true}
+	return nil
+}
+
+// times is the figure in another unit; nil if it is unknown.
+func (n number) times(factor float64) *float64 {
+	if !n.known {
+		return nil
+	}
+	return new(n.value * factor)
+}
+
+// positive is for figures that their tool gives as 0 when it has not measured them.
+func (n number) positive(factor float64) *float64 {
+	if n.value == 0 {
+		return nil
+	}
+	return n.times(factor)
+}
+
+// per is the mean of a total; nil if the total is unknown or 0.
+func (n number) per(count int) *float64 { return number{n.value / float64(count), n.known}.positive(1) }
+
+func (n number) count() int { return int(min(n.value, 1e15)) }
+
+func (n number) countOrNil() *int {
+	if !n.known {
+		return nil
+	}
+	return new(n.count())
+}
