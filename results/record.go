@@ -113,7 +113,9 @@ type Setup struct {
 	Scenario string `json:"scenario,omitempty"`
 	Variant  string `json:"variant,omitempty"`
 	// GPU is a name from the card catalog, such as a100.
-	GPU          string   `json:"gpu,omitempty"`
+	GPU string `json:"gpu,omitempty"`
+	// Cards is how many the scenario names, over all replicas. HourlyPrice is that of one.
+	Cards        int      `json:"cards,omitempty"`
 	HourlyPrice  *float64 `json:"hourly_price,omitempty"`
 	Target       string   `json:"target,omitempty"`
 	Engine       string   `json:"engine,omitempty"`

@@ -41,6 +41,9 @@ func (j *job) newRecord() results.Record {
 			record.SLO.Limits[results.Figure(figure)] = limit.Seconds()
 		}
 	}
+	for _, word := range scenarios.RedactCommand(j.options.Command) {
+		record.Environment.Command = append(record.Environment.Command, j.secrets.hide(word))
+	}
 	record.Environment.Commit = commitOf(s.Dir())
 	record.Environment.WorkloadHash = j.workloadHash(record.Workload)
 	return record
@@ -69,6 +72,7 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 	}
 	if len(s.Deploy.GPUs) > 0 {
 		setup.GPU, setup.HourlyPrice = s.Deploy.GPUs[0].Card, s.Deploy.GPUs[0].HourlyPrice
+		setup.Cards = max(s.Deploy.GPUs[0].Count, 1) * max(setup.Replicas, 1)
 		if card, _ := gpu.Lookup(setup.GPU); setup.HourlyPrice == nil && card.HourlyPrice > 0 {
 			setup.HourlyPrice = &card.HourlyPrice
 		}
