@@ -176,6 +176,9 @@ func (c *comparison) addFailures() {
 		ourFailed, ourSent = ourFailed+p.baseline.Failed, ourSent+p.baseline.Requests
 		theirFailed, theirSent = theirFailed+p.candidate.Failed, theirSent+p.candidate.Requests
 	}
+	if theirSent == 0 || ourSent+theirFailed == 0 { // an imported page does not count its requests
+		return
+	}
 	ours, theirs := float64(ourFailed)/float64(max(ourSent, 1)), float64(theirFailed)/float64(max(theirSent, 1))
 	change := results.Change{Figure: "failure_rate", Unit: "share", Baseline: &ours, Candidate: &theirs, Change: new(theirs - ours), Result: results.Pass}
 	if theirs > ours {

@@ -28,6 +28,16 @@ var figures = func() map[string]figure {
 	all["failure_rate"] = figure{ofPoint: func(p *results.Point) *float64 {
 		return new(float64(p.Failed) / float64(max(p.Requests, 1)))
 	}}
+	// An imported page times its points without counting their requests.
+	for _, name := range []string{"requests", "failed", "failure_rate"} {
+		count := all[name].ofPoint
+		all[name] = figure{ofPoint: func(p *results.Point) *float64 {
+			if p.Valid && p.Requests == 0 {
+				return nil
+			}
+			return count(p)
+		}}
+	}
 	ofStress := func(name string, value func(*results.StressAttempt) *float64) {
 		all["stress."+name] = figure{ofRecord: func(r *results.Record) *float64 {
 			if len(r.Stress) == 0 {

@@ -79,6 +79,7 @@ func (c *contents) readJSON(path string, data []byte) error {
 		var has struct {
 			Benchmarks, Completed, Metadata, Metrics present
 			Throughput                               present `json:"request_throughput"`
+			ModelID                                  present `json:"model_id"`
 			InputConfig                              present `json:"input_config"`
 			SubmissionID                             present `json:"submission_id"`
 		}
@@ -91,7 +92,7 @@ func (c *contents) readJSON(path string, data []byte) error {
 			found, err = readGuidellm(object)
 		case bool(has.InputConfig):
 			found, err = readAiperf(object)
-		case bool(has.Completed && has.Throughput):
+		case bool(has.Throughput && (has.Completed || has.ModelID)):
 			found, err = readVLLM(object)
 		case bool(has.Metadata && has.Metrics):
 			err = log.add(object)

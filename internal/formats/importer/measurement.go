@@ -79,7 +79,7 @@ func (m *measurement) noteCap(limit int) {
 
 // setBatchSize takes a cap on requests in flight, which fewer requests than that never reach.
 func (m *measurement) setBatchSize(limit int) {
-	m.point.BatchSize = min(limit, max(m.point.Requests, 1))
+	m.point.BatchSize = min(limit, cmp.Or(m.point.Requests, limit))
 }
 
 func (m *measurement) tally(samples []results.Sample) results.Point {
@@ -119,7 +119,7 @@ func (m *measurement) complete() {
 	switch {
 	case float64(p.Failed) > maxFailureRate*float64(p.Requests):
 		p.InvalidReason = fmt.Sprintf("%d of %d requests failed", p.Failed, p.Requests)
-	case p.Requests == 0 || p.Throughput == nil:
+	case p.Throughput == nil || *p.Throughput == 0:
 		p.InvalidReason = "no request was measured"
 	}
 	if p.Valid = p.InvalidReason == ""; p.Valid && p.LatencyMean == nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -13,9 +14,12 @@ import (
 // vllmResult is a result of vllm bench serve, or of SGLang's benchmark, which shares most keys.
 type vllmResult struct {
 	Date, Backend, Label, Tag string
-	Simulated                 any    // --metadata writes every value as text
-	Model                     string `json:"model_id"`
-	Server                    struct {
+	// bench export adds these three.
+	Arrival    string
+	Overloaded bool
+	Simulated  any    // --metadata writes every value as text
+	Model      string `json:"model_id"`
+	Server     struct {
 		Model string `json:"model_path"`
 	} `json:"server_info"`
 
@@ -81,7 +85,7 @@ func (v *vllmResult) count(m *measurement) {
 	p, completed := &m.point, v.Completed.count()
 	if p.Failed = v.Failed.count(); !v.Failed.known {
 		p.Failed = max(v.Prompts.count(), len(v.TTFTs), completed) - completed
-		if !v.Prompts.known && v.TTFTs == nil {
+		if v.Completed.known && !v.Prompts.known && v.TTFTs == nil {
 			m.note("The file does not say how many requests failed, so only the successes are counted. Run SGLang's benchmark with --output-details.")
 		}
 	}
@@ -101,7 +105,9 @@ func (v *vllmResult) load(m *measurement) error {
 		return nil
 	}
 	arrival := "gamma"
-	if v.Burstiness.value == 1 || bool(v.SGLangLatency) {
+	if m.point.Overloaded = v.Overloaded; slices.Contains([]string{"poisson", "constant", "gamma", "ramp", "trace"}, v.Arrival) {
+		arrival = v.Arrival
+	} else if v.Burstiness.value == 1 || bool(v.SGLangLatency) {
 		arrival = "poisson"
 	} else if !v.Burstiness.known {
 		arrival = "constant" // its burstiness is infinite
