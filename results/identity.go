@@ -45,7 +45,7 @@ func (r *Record) ServiceName() string {
 }
 
 // Derive fills the keys that follow from the others: the names, the date, the model's
-// size, win_ratio, throughput_3p7s, and the answer in SLO when that holds a limit.
+// size, win_ratio, throughput_3p7s, the diagnoses, and the answer in SLO when that holds a limit.
 func (r *Record) Derive() {
 	r.Format = Format
 	r.SubmissionType, r.RankingGroup = "basic", "single"
@@ -65,6 +65,7 @@ func (r *Record) Derive() {
 	r.BestOf, r.MaxInputTokens, r.MaxOutputTokens = params.BestOf, params.MaxInputTokens, params.MaxOutputTokens
 	r.WinRatio = ratio(r.NumWins, float64(r.NumBattles))
 	r.deriveAnswers()
+	r.Diagnoses = r.Diagnose()
 }
 
 func modelSize(parameters int64) string {

@@ -119,6 +119,8 @@ type StressAttempt struct {
 	Percentiles map[string]float64 `json:"percentiles"`
 	Mean        *float64           `json:"mean"`
 	Passed      bool               `json:"passed"`
+	// SlowStart holds the times of the first requests, if each took far longer than any later one.
+	SlowStart []float64 `json:"slow_start,omitempty"`
 	// Series names the attempt's samples in the run folder.
 	Series string `json:"series,omitempty"`
 }

@@ -8,7 +8,7 @@ import (
 var stressPercentiles = []int{5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99}
 
 // NewStressAttempt summarises one round of the stress check. The round passes with
-// at most maxFailures failed requests, however slow it was.
+// at most maxFailures failed requests, however slow it was. The samples are in order of their ends.
 func NewStressAttempt(samples []Sample, maxFailures int) StressAttempt {
 	var failures failureCount
 	times := make([]float64, len(samples))
@@ -21,6 +21,7 @@ func NewStressAttempt(samples []Sample, maxFailures int) StressAttempt {
 		Requests: len(samples), Failed: failures.total, Mean: meanOf(times),
 		Percentiles: map[string]float64{}, Passed: len(samples) > 0 && failures.total <= maxFailures,
 	}
+	attempt.SlowStart = slowStart(samples)
 	attempt.Errors, attempt.ErrorExamples = failures.snapshot()
 	for _, p := range stressPercentiles {
 		if value := percentile(times, float64(p)); value != nil {

@@ -5,7 +5,7 @@ import "time"
 // GPUUsage is what the cards did inside a point's windows. Memory, power and energy are sums over the
 // cards, the temperature is the hottest card's, and the rest are means. A figure is nil unless every card gave it.
 type GPUUsage struct {
-	// Source is "nvml" or "dcgm".
+	// Source is "nvml", "dcgm" or "simulated".
 	Source string `json:"source"`
 	Cards  int    `json:"cards"`
 	// Utilization is the share of time with any kernel running, which is not a share of the card's capacity.
@@ -24,6 +24,8 @@ type GPUUsage struct {
 	CelsiusMax           *float64 `json:"celsius_max"`
 	// Throttled is the share of readings in which the most affected card was held back.
 	Throttled *float64 `json:"throttled"`
+	// Slowed is the part of that for heat or by the hardware, and not the power cap.
+	Slowed *float64 `json:"slowed"`
 	// ThrottleReasons holds any of "power", "thermal" and "hardware".
 	ThrottleReasons []string `json:"throttle_reasons,omitempty"`
 }
@@ -37,7 +39,8 @@ type ServerUsage struct {
 	// Engines count each choice of a request as one running or waiting request.
 	RunningMean *float64 `json:"running_mean"`
 	WaitingMean *float64 `json:"waiting_mean"`
-	// WaitingMax is the longest queue of any one replica.
+	// RunningMax is the largest batch, and WaitingMax the longest queue, of any one replica.
+	RunningMax *float64 `json:"running_max"`
 	WaitingMax *float64 `json:"waiting_max"`
 	// KVUseMean is a share of the KV cache, averaged over the replicas, and KVUseMax the fullest replica's peak.
 	KVUseMean   *float64 `json:"kv_use_mean"`

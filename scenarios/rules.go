@@ -165,6 +165,10 @@ func (c checker) deploy() {
 	c.optionalTime("deploy.sim.itl", d.Sim.ITL)
 	c.number("deploy.sim.jitter", &d.Sim.Jitter, 0, 1)
 	c.count("deploy.sim.max_sequences", d.Sim.MaxSequences, 0, maxRequests)
+	c.count("deploy.sim.kv_tokens", d.Sim.KVTokens, 0, 1e9)
+	c.number("deploy.sim.power_limit", &d.Sim.PowerLimit, 0, 1e5)
+	c.number("deploy.sim.cooling", &d.Sim.Cooling, 0, 1e5)
+	c.optionalTime("deploy.sim.cold_start", d.Sim.ColdStart)
 }
 
 // url never repeats the address, which may hold credentials.

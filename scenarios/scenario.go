@@ -108,6 +108,15 @@ type Sim struct {
 	Jitter float64 `yaml:"jitter,omitempty"`
 	// MaxSequences caps the sequences that run at once; further ones queue.
 	MaxSequences int `yaml:"max_sequences,omitempty"`
+	// KVTokens shrinks the KV cache to this many tokens.
+	KVTokens int `yaml:"kv_tokens,omitempty"`
+	// PrefixCache spares the prefill of a prompt's beginning that was seen before.
+	PrefixCache bool `yaml:"prefix_cache,omitempty"`
+	// PowerLimit is the most watts that a card may draw, and Cooling the most that it can shed.
+	PowerLimit float64 `yaml:"power_limit,omitempty"`
+	Cooling    float64 `yaml:"cooling,omitempty"`
+	// ColdStart holds every request until this long after the first.
+	ColdStart time.Duration `yaml:"cold_start,omitempty"`
 	// Faults are written as for bench sim --fault.
 	Faults []string `yaml:"faults,omitempty"`
 }

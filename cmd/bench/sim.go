@@ -60,6 +60,10 @@ Nothing measured against this server is a measurement of real hardware.`,
 	flags.IntVar(&config.MaxSequences, "max-sequences", 0, "most choices that run at once (default: all that the KV cache holds)")
 	flags.IntVar(&config.MaxModelLen, "max-model-len", 0, "context length in tokens (default: 32768, or what the KV cache holds)")
 	flags.IntVar(&config.KVTokens, "kv-tokens", 0, "shrink the KV cache to this many tokens")
+	flags.BoolVar(&config.PrefixCache, "prefix-cache", false, "skip the prefill of prompts' beginnings that were seen before")
+	flags.Float64Var(&config.PowerLimit, "power-limit", 0, "watts that a card may draw; steps that need more are slowed (default: its rated power)")
+	flags.Float64Var(&config.Cooling, "cooling", 0, "watts that a card can shed; once hot, it slows down to that (default: enough)")
+	flags.Var(newDuration(&config.ColdStart), "cold-start", "hold every request until this long after the first")
 	flags.StringVar(&config.APIKey, "api-key", "", "bearer token that clients must send")
 	flags.StringArrayVar(&options.faults, "fault", nil,
 		"KIND[=SHARE][:first=N,every=N,after=N,delay=D], where KIND is error, 429, hang, stall, reset, stream-error, early-end, short or slow; repeatable")

@@ -12,12 +12,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/results"
 )
 
 const (
-	sourceDCGM   = "dcgm"
-	dcgmInterval = time.Second
+	sourceDCGM = "dcgm"
+	// sourceSimulated is the simulator's exporter, whose values are as fresh as NVML's.
+	sourceSimulated = "simulated"
+	dcgmInterval    = time.Second
 	// dcgmBlind is the longest time between two scrapes that still dates a refresh seen at the second.
 	dcgmBlind = 2 * dcgmInterval
 	dcgmField = "DCGM_FI_DEV_"
@@ -100,7 +103,11 @@ func (m *Monitor) watchDCGM(ctx context.Context, searched func()) {
 			m.locked(func() { m.gpuTrouble = err })
 		}
 		searched()
-		if !pause(ctx, dcgmInterval) {
+		interval := dcgmInterval
+		if simulated(w.cards) {
+			interval = about(nvmlInterval)
+		}
+		if !pause(ctx, interval) {
 			return
 		}
 	}
@@ -123,12 +130,16 @@ func (m *Monitor) addDCGMReadings(w *dcgmWatch, found page) error {
 	}
 	now := time.Now()
 	for _, e := range exported {
-		if reading, fresh := w.refreshed(e.state, now); fresh {
+		if simulated(cards) {
+			m.add(results.Reading{Time: now, Source: sourceSimulated, Age: nvmlAge, GPU: &e.state})
+		} else if reading, fresh := w.refreshed(e.state, now); fresh {
 			m.add(reading)
 		}
 	}
 	return nil
 }
+
+func simulated(cards []card) bool { return len(cards) > 0 && cards[0].driver == sim.Driver }
 
 // refreshed gives a reading only for values that have just changed. The page has no timestamps, and the
 // exporter may itself be a refresh behind DCGM, so they may be as old as the change before.

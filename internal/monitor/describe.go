@@ -29,7 +29,7 @@ func (m *Monitor) Describe(point *results.Point) {
 		m.Describe(&point.Repeats[i])
 	}
 	m.mu.Lock()
-	cards, gpuTrouble, serverTrouble := len(m.cards), m.gpuTrouble, m.serverTrouble
+	cards, realCards, gpuTrouble, serverTrouble := len(m.cards), !simulated(m.cards), m.gpuTrouble, m.serverTrouble
 	m.mu.Unlock()
 
 	var gpus, servers stretches
@@ -49,12 +49,16 @@ func (m *Monitor) Describe(point *results.Point) {
 		servers = append(servers, newStretch(byReplica, len(m.options.MetricsURLs), open, end))
 	}
 	// A window can fall between two refreshes.
-	if source == "" && point.GPU == nil && cards > 0 && len(gpus) > 0 && m.options.DCGMURL != "" {
+	if source == "" && point.GPU == nil && cards > 0 && len(gpus) > 0 && m.options.DCGMURL != "" && realCards {
 		source = sourceDCGM
 	}
 	if source != "" {
 		point.GPU = gpuUsage(source, gpus, point)
-		m.reviewGPU(point, gpus, gpuTrouble)
+		if source != sourceSimulated {
+			m.reviewGPU(point, gpus, gpuTrouble)
+		} else if point.GPU.Utilization == nil {
+			point.GPU = nil // nobody needs a remedy for the lack of invented figures
+		}
 	}
 	if balanced(servers) {
 		point.Server = nil
@@ -88,7 +92,7 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicGPULost, "some points have no GPU figures: the cards gave too few readings in a window of %.3g s; "+
 			"set sweep.duration to 10s or more, and check the cards with bench gpu", windows[0].seconds)
 	}
-	if share := throttledShare(windows, throttleReasons[1].bits|throttleReasons[2].bits); share != nil && *share > slowedShare {
+	if share := usage.Slowed; share != nil && *share > slowedShare {
 		m.note(topicSlowed, "a card was slowed by heat or by its hardware for %.0f%% of %s, so the figures understate it; check its cooling and power supply",
 			*share*100, point.Label())
 	}

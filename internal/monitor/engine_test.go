@@ -41,7 +41,7 @@ vllm:num_preemptions_created{engine="0"} 1.7e+09
 vllm:prefix_cache_hits_total{engine="0"} X
 vllm:prefix_cache_queries_total{engine="0"} X0
 vllm:external_prefix_cache_hits_total{engine="0"} X0`, results.ServerUsage{
-			Engine: "vllm", RunningMean: new(6.0), WaitingMean: new(2.0), WaitingMax: new(2.0), KVUseMean: new(0.3), KVUseMax: new(0.3),
+			Engine: "vllm", RunningMean: new(6.0), RunningMax: new(6.0), WaitingMean: new(2.0), WaitingMax: new(2.0), KVUseMean: new(0.3), KVUseMax: new(0.3),
 			Preemptions: new(0.0), PrefixHitRate: new(0.1),
 		}},
 		"old vLLM": {"vllm:gpu_cache_usage_perc 0.5\r\nvllm:gpu_prefix_cache_hits_total X\r\nvllm:gpu_prefix_cache_queries_total X0\r\n",
@@ -61,7 +61,7 @@ sglang:cache_hit_rate 0.99
 sglang:prefill_effective_tokens_total{mode="input"} X0
 sglang:prefill_effective_tokens_total{mode="device_hit"} X
 sglang:prefill_effective_tokens_total{mode="host_hit"} X`, results.ServerUsage{
-			Engine: "sglang", RunningMean: new(5.0), WaitingMean: new(9.0), WaitingMax: new(9.0), KVUseMean: new(0.25), KVUseMax: new(0.25),
+			Engine: "sglang", RunningMean: new(5.0), RunningMax: new(5.0), WaitingMean: new(9.0), WaitingMax: new(9.0), KVUseMean: new(0.25), KVUseMax: new(0.25),
 			Preemptions: new(0.0), PrefixHitRate: new(2.0 / 12),
 		}},
 	} {

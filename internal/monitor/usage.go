@@ -14,7 +14,7 @@ var throttleReasons = []struct {
 
 // minEnergySpan is the least time, in seconds, over which an energy counter is taken. It is 20 times the doubt
 // about when a value was true: NVML's counter moves in steps of up to 0.1 s, and dcgm-exporter is asked each second.
-var minEnergySpan = map[string]float64{sourceNVML: 2, sourceDCGM: 20}
+var minEnergySpan = map[string]float64{sourceNVML: 2, sourceSimulated: 2, sourceDCGM: 20}
 
 func gpuUsage(source string, windows stretches, point *results.Point) *results.GPUUsage {
 	usage := &results.GPUUsage{
@@ -42,6 +42,7 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 		}
 	}
 	usage.Throttled = throttledShare(windows, anyReason)
+	usage.Slowed = throttledShare(windows, throttleReasons[1].bits|throttleReasons[2].bits)
 	return usage
 }
 
@@ -64,6 +65,7 @@ func throttledShare(windows stretches, bits uint64) *float64 {
 }
 
 func serverUsage(engine string, windows stretches) *results.ServerUsage {
+	running := func(r results.Reading) *float64 { return r.Server.Running }
 	waiting := func(r results.Reading) *float64 { return r.Server.Waiting }
 	kvUse := func(r results.Reading) *float64 { return r.Server.KVUse }
 	counted := func(of field) *float64 {
@@ -77,7 +79,7 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 	}
 	usage := &results.ServerUsage{
 		Engine: engine, Replicas: len(windows[len(windows)-1].tracks),
-		RunningMean: windows.average(sum, gauge(mean, func(r results.Reading) *float64 { return r.Server.Running })),
+		RunningMean: windows.average(sum, gauge(mean, running)), RunningMax: windows.peak(highest, gauge(highest, running)),
 		WaitingMean: windows.average(sum, gauge(mean, waiting)), WaitingMax: windows.peak(highest, gauge(highest, waiting)),
 		KVUseMean: windows.average(mean, gauge(mean, kvUse)), KVUseMax: windows.peak(highest, gauge(highest, kvUse)),
 		Preemptions: counted(func(r results.Reading) *float64 { return r.Server.Preemptions }),

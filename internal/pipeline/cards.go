@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/monitor"
+	"github.com/servebench/servebench/internal/sim"
 )
 
 // card returns the scenario's card and their number; zero if it names none.
@@ -69,6 +70,9 @@ func (j *job) acquireCards(ctx context.Context) error {
 }
 
 func (j *job) dcgmURL() string {
+	if d := j.scenario.Deploy; d.Target == "sim" && d.Sim.TTFT == 0 && d.Sim.ITL == 0 {
+		return j.server.urls[0] + sim.DCGMPath + "#all"
+	}
 	if j.cluster == nil {
 		return j.scenario.Deploy.DCGMURL
 	}

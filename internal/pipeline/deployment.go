@@ -64,6 +64,8 @@ func (j *job) simConfig() (sim.Config, error) {
 	config := sim.Config{
 		Model: j.repoName(), Quantization: s.Quantize.Mode, TTFT: settings.TTFT, ITL: settings.ITL,
 		Jitter: settings.Jitter, MaxSequences: settings.MaxSequences, Seed: s.Workload.Seed,
+		KVTokens: settings.KVTokens, PrefixCache: settings.PrefixCache, ColdStart: settings.ColdStart,
+		PowerLimit: settings.PowerLimit, Cooling: settings.Cooling,
 	}
 	config.Card, _ = gpu.Lookup("a100")
 	if len(s.Deploy.GPUs) > 0 {

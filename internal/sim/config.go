@@ -18,6 +18,7 @@ const (
 	maxContext   = 1 << 20
 	maxCardCount = 64
 	maxTiming    = time.Hour
+	maxWatts     = 100_000
 )
 
 // Config describes a simulated server. It needs either fixed timings, or a card
@@ -46,6 +47,13 @@ type Config struct {
 	MaxModelLen int
 	// KVTokens shrinks the card's KV cache to this many tokens, to cause preemption.
 	KVTokens int
+	// PrefixCache spares the prefill of a prompt's beginning that was seen before.
+	PrefixCache bool
+	// PowerLimit is the most watts that a card may draw, and Cooling the most that it
+	// can shed once it is hot. Zero means enough.
+	PowerLimit, Cooling float64
+	// ColdStart holds every request until this long after the first.
+	ColdStart time.Duration
 	// APIKey, if set, is required as a bearer token on the routes under /v1.
 	APIKey string
 	// Faults are tried in order; a request suffers the first that picks it.
@@ -74,6 +82,15 @@ func (c Config) resolved() (Config, error) {
 	default:
 		c.CardCount = cmp.Or(c.CardCount, 1)
 	}
+	for _, watts := range []float64{c.PowerLimit, c.Cooling} {
+		switch least := leastPower * c.Card.Watts; {
+		case watts == 0:
+		case least == 0:
+			return c, failure.Input("a power limit or cooling needs a card with a rated power: drop it, or drop TTFT and ITL and name such a card")
+		case !(watts >= least && watts <= maxWatts):
+			return c, failure.Input("the power limit or cooling is %g W: use %g to %d for %s, or 0 for enough", watts, least, maxWatts, c.Card.Name)
+		}
+	}
 	return c, nil
 }
 
@@ -95,6 +112,10 @@ func (c Config) checkRanges() error {
 		return failure.Input("the KV cache is %d tokens: use a positive number, or 0 for all that fits", c.KVTokens)
 	case c.KVTokens > 0 && c.fixedTimings():
 		return failure.Input("fixed timings have no KV cache: drop either its size, or TTFT and ITL")
+	case c.PrefixCache && c.fixedTimings():
+		return failure.Input("fixed timings have no prefix cache: drop either that, or TTFT and ITL")
+	case c.ColdStart < 0 || c.ColdStart > maxTiming:
+		return failure.Input("the cold start is %s: keep it between 0 and 1h", c.ColdStart)
 	}
 	for _, fault := range c.Faults {
 		if err := fault.check(); err != nil {

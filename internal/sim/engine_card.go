@@ -23,11 +23,11 @@ type watcher struct {
 	everyToken bool
 }
 
-func newCardEngine(life context.Context, prices costs, maxSequences int) *cardEngine {
+func newCardEngine(life context.Context, prices costs, config Config) *cardEngine {
 	return &cardEngine{
 		life:      life,
 		origin:    time.Now(),
-		scheduler: scheduler{costs: prices, maxSequences: maxSequences},
+		scheduler: scheduler{costs: prices, maxSequences: config.MaxSequences, board: newBoard(config)},
 		watchers:  map[*task]watcher{},
 	}
 }
@@ -86,6 +86,7 @@ func (e *cardEngine) step(due time.Duration) {
 		e.mu.Lock()
 		e.scheduler.commit(e.notify)
 		if e.scheduler.idle() {
+			e.scheduler.board.rest(due)
 			e.stepping = false
 			e.mu.Unlock()
 			return
@@ -113,11 +114,21 @@ func (e *cardEngine) load() load {
 	defer e.mu.Unlock()
 	s := &e.scheduler
 	return load{
-		running:      int64(countSequences(s.running)),
-		waiting:      int64(countSequences(s.waiting)),
-		kvUse:        min(1, float64(s.kvNeed())/float64(s.costs.kvCapacity)),
-		preemptions:  s.preemptions,
-		promptTokens: s.promptTokens,
-		outputTokens: s.outputTokens,
+		running:       int64(countSequences(s.running)),
+		waiting:       int64(countSequences(s.waiting)),
+		kvUse:         min(1, float64(s.kvNeed())/float64(s.costs.kvCapacity)),
+		preemptions:   s.preemptions,
+		promptTokens:  s.promptTokens,
+		outputTokens:  s.outputTokens,
+		prefixHits:    s.prefixes.hits,
+		prefixQueries: s.prefixes.queries,
 	}
+}
+
+// board returns a card's state now.
+func (e *cardEngine) board() board {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.scheduler.board.advance(time.Since(e.origin))
+	return e.scheduler.board
 }

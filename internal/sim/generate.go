@@ -39,11 +39,10 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 		<-ctx.Done()
 		panic(http.ErrAbortHandler)
 	case FaultSlow:
-		select {
-		case <-time.After(cmp.Or(fault.Delay, defaultSlowDelay)):
-		case <-ctx.Done():
-			panic(http.ErrAbortHandler)
-		}
+		hold(ctx, cmp.Or(fault.Delay, defaultSlowDelay))
+	}
+	if cold := time.Until(s.warmAt()); cold > 0 {
+		hold(ctx, cold)
 	}
 
 	var reached func(int) error
@@ -68,6 +67,15 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 	return nil
 }
 
+// hold waits, and gives the request up if its client leaves.
+func hold(ctx context.Context, delay time.Duration) {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+		panic(http.ErrAbortHandler)
+	}
+}
+
 func injectedError() *refusal {
 	return refuse(http.StatusInternalServerError, "The simulator was told to fail this request.")
 }
@@ -85,7 +93,11 @@ func (s *Server) drawJob(req request, fault FaultKind, number int64) job {
 		}
 		lengths[choice] = length
 	}
-	return newJob(req.promptTokens, lengths, s.config.Jitter, random)
+	drawn := newJob(req.promptTokens, lengths, s.config.Jitter, random)
+	if s.config.PrefixCache {
+		drawn.prefix = newPrefix(req.tokens())
+	}
+	return drawn
 }
 
 // random depends on the seed, the purpose and the request's number alone. Hashing

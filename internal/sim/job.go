@@ -18,6 +18,8 @@ type job struct {
 	stretch float64
 	// decodeSteps is how many steps follow the first token: one a token, stretched.
 	decodeSteps int
+	// prefix is nil without a prefix cache.
+	prefix *prefix
 }
 
 func newJob(promptTokens int, lengths []int, jitter float64, random *rand.Rand) job {

@@ -110,13 +110,22 @@ func (r *reply) finishReason(length int) string {
 }
 
 type usage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
+	Prompt     int            `json:"prompt_tokens"`
+	Completion int            `json:"completion_tokens"`
+	Total      int            `json:"total_tokens"`
+	Details    *promptDetails `json:"prompt_tokens_details,omitempty"`
+}
+
+type promptDetails struct {
+	Cached int `json:"cached_tokens"`
 }
 
 func (r *reply) usage(outputTokens int) usage {
-	return usage{r.job.promptTokens, outputTokens, r.job.promptTokens + outputTokens}
+	counted := usage{Prompt: r.job.promptTokens, Completion: outputTokens, Total: r.job.promptTokens + outputTokens}
+	if r.job.prefix != nil {
+		counted.Details = &promptDetails{r.job.prefix.cached}
+	}
+	return counted
 }
 
 const doneEvent = "data: [DONE]\n\n"

@@ -111,12 +111,12 @@ func readJSON(w http.ResponseWriter, r *http.Request, into any) *refusal {
 	return nil
 }
 
-// countPrompt counts a string or a list of token ids, bare or alone in a list.
-// It returns zero for anything else.
-func countPrompt(prompt json.RawMessage) int {
+// readPrompt takes a string or a list of token ids, bare or alone in a list.
+// It returns neither for anything else.
+func readPrompt(prompt json.RawMessage) (text *string, ids []int) {
 	var value any
 	if json.Unmarshal(prompt, &value) != nil {
-		return 0
+		return nil, nil
 	}
 	if list, ok := value.([]any); ok && len(list) == 1 {
 		if _, isID := list[0].(float64); !isID {
@@ -124,15 +124,36 @@ func countPrompt(prompt json.RawMessage) int {
 		}
 	}
 	if text, ok := value.(string); ok {
-		return countText(text)
+		return &text, nil
 	}
-	ids, _ := value.([]any)
-	for _, id := range ids {
-		if _, ok := id.(float64); !ok {
-			return 0
+	list, _ := value.([]any)
+	for _, item := range list {
+		id, ok := item.(float64)
+		if !ok {
+			return nil, nil
 		}
+		ids = append(ids, int(id))
+	}
+	return nil, ids
+}
+
+func countPrompt(prompt json.RawMessage) int {
+	text, ids := readPrompt(prompt)
+	if text != nil {
+		return countText(*text)
 	}
 	return len(ids)
+}
+
+// tokens returns a settled request's prompt. Truncation keeps the end.
+func (r request) tokens() []int {
+	text, ids := readPrompt(r.Prompt)
+	if r.api == chatAPI {
+		ids = tokenizeMessages(r.Messages)
+	} else if text != nil {
+		ids = tokenizeText(*text)
+	}
+	return ids[len(ids)-r.promptTokens:]
 }
 
 // settle fills in the request's defaults and checks it against the server's limits.

@@ -15,8 +15,9 @@ type task struct {
 	// unfilled is the tokens still to be put in the KV cache before decoding, and
 	// chunk is those of them that the planned step takes.
 	unfilled, chunk int
-	steps           int // that have sampled tokens
-	position        int // tokens of the longest choice so far
+	steps           int  // that have sampled tokens
+	position        int  // tokens of the longest choice so far
+	lookedUp        bool // in the prefix cache
 }
 
 func (t *task) done() bool { return t.position == t.longest }
@@ -50,6 +51,9 @@ type scheduler struct {
 	maxSequences int
 	// Both are in order of arrival.
 	waiting, running []*task
+
+	prefixes prefixCache
+	board    board
 
 	preemptions, promptTokens, outputTokens int64
 }
@@ -90,7 +94,7 @@ func (s *scheduler) plan(now time.Duration) time.Duration {
 			step.sequences += sequences
 		}
 	}
-	return now + s.costs.duration(step)
+	return now + s.board.run(now, s.costs, step)
 }
 
 // preempt sends the newest tasks back to the queue until the rest have room to
@@ -122,11 +126,25 @@ func (s *scheduler) admit(now time.Duration) {
 		if next.arrival > now || need > s.costs.kvCapacity || crowded {
 			return
 		}
-		next.unfilled = next.promptTokens + next.sequences()*next.position
+		next.unfilled = next.promptTokens - s.lookUp(next) + next.sequences()*next.position
 		unfilled += next.unfilled
 		s.waiting = s.waiting[1:]
 		s.running = append(s.running, next)
 	}
+}
+
+// lookUp returns the prompt tokens that the prefix cache holds. A task's first look is the one that is reported.
+func (s *scheduler) lookUp(t *task) int {
+	if t.prefix == nil {
+		return 0
+	}
+	held := s.prefixes.held(t.prefix)
+	if !t.lookedUp {
+		t.lookedUp, t.prefix.cached = true, held
+		s.prefixes.hits += int64(held)
+		s.prefixes.queries += int64(t.promptTokens)
+	}
+	return held
 }
 
 // commit ends the planned step, and calls advanced for each task that gained tokens.
@@ -140,6 +158,9 @@ func (s *scheduler) commit(advanced func(*task)) {
 		t.steps++
 		if before == 0 {
 			s.promptTokens += int64(t.promptTokens)
+			if t.prefix != nil {
+				s.prefixes.keep(t.prefix, s.costs.kvCapacity)
+			}
 		}
 		if t.position > before {
 			s.outputTokens += int64(t.outputTokens(t.position) - t.outputTokens(before))

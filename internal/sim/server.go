@@ -9,7 +9,9 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/servebench/servebench/internal/failure"
 )
@@ -36,6 +38,8 @@ type Server struct {
 	life       context.Context
 	end        context.CancelFunc
 	requests   atomic.Int64
+	// warmAt is when the cold start ends; the first call starts it.
+	warmAt func() time.Time
 }
 
 // New checks the configuration and returns a server that is ready. Its errors are failure.Input.
@@ -57,11 +61,14 @@ func New(config Config) (*Server, error) {
 	config.MaxModelLen = cmp.Or(config.MaxModelLen, min(defaultMaxModelLen, prices.kvCapacity))
 
 	s := &Server{config: config, kvCapacity: prices.kvCapacity, routes: http.NewServeMux()}
+	s.warmAt = sync.OnceValue(func() time.Time { return time.Now().Add(config.ColdStart) })
 	s.life, s.end = context.WithCancel(context.Background())
 	if config.fixedTimings() {
 		s.engine = newFixedEngine(config)
 	} else {
-		s.engine = newCardEngine(s.life, prices, config.MaxSequences)
+		cards := newCardEngine(s.life, prices, config)
+		s.engine = cards
+		s.routes.HandleFunc("GET "+DCGMPath, func(w http.ResponseWriter, _ *http.Request) { s.serveDCGM(w, cards.board()) })
 	}
 	s.routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	s.routes.HandleFunc("GET /version", serveVersion)

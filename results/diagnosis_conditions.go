@@ -1,0 +1,166 @@
+package results
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	// Heat or the hardware is a limit from this share of a point's readings.
+	slowedShare = 0.2
+	// A busy card lives at its power cap, so the cap counts only when it costs this share of the clock.
+	cappedClockLoss = 0.15
+	// The cache is warm when it holds this share of the prompts beyond what the workload shares.
+	warmShare = 0.25
+	// A cold request takes coldFactor times as long as any warm one, and coldSeconds more.
+	coldFactor, coldSeconds = 2, 1
+	leastWarmRequests       = 5
+)
+
+func clientLimit(p *Point) []Diagnosis {
+	const title = "The client is the limit"
+	switch {
+	case p.Errors[ClassClient] > 0:
+		return diagnosis(CauseClient, title, "Raise its limits on open files and ports, or send the load from several machines.",
+			"At %s the machine that sent the load could not send %d of %d requests, so the server's limit was not measured there.",
+			p.Label(), p.Errors[ClassClient], p.Requests)
+	case p.ClientTooSlow && positive(p.ClientLag, p.LatencyMean):
+		return diagnosis(CauseClient, title, "Run bench on cores that the server does not use, or send the load from several machines.",
+			"At %s bench ran %s late on average, in a mean latency of %s, so the server's limit was not measured there.",
+			p.Label(), secondsText(*p.ClientLag), secondsText(*p.LatencyMean))
+	}
+	return nil
+}
+
+func (r *Record) throttling(points []Point) []Diagnosis {
+	var fastest *Point
+	for i, p := range points {
+		if p.GPU != nil && positive(p.GPU.SMClockMHz) && (fastest == nil || *p.GPU.SMClockMHz > *fastest.GPU.SMClockMHz) {
+			fastest = &points[i]
+		}
+	}
+	if found := firstOf(points, r.overheating); found != nil || fastest == nil {
+		return found
+	}
+	return firstOf(points, func(p *Point) []Diagnosis {
+		g := p.GPU
+		if g == nil || !positive(g.Throttled, g.SMClockMHz) || !slices.Contains(g.ThrottleReasons, "power") || *g.Throttled < 0.5 ||
+			*g.SMClockMHz > (1-cappedClockLoss)**fastest.GPU.SMClockMHz {
+			return nil
+		}
+		draw := ""
+		if g.PowerWatts != nil {
+			draw = fmt.Sprintf(" A card drew %.0f W.", *g.PowerWatts/float64(max(g.Cards, 1)))
+		}
+		return diagnosis(CausePowerThrottling, "The power cap slows the card",
+			"Compare the cap with its maximum (nvidia-smi -q -d POWER) and raise it with nvidia-smi --power-limit. "+
+				"At the maximum, only more cards or another card help."+r.inSimulator("power_limit"),
+			"At %s a card was throttled in %.0f%% of the readings, and the clock averaged %.0f MHz against %.0f MHz at %s.%s",
+			p.Label(), *g.Throttled*100, *g.SMClockMHz, *fastest.GPU.SMClockMHz, fastest.Label(), draw)
+	})
+}
+
+func (r *Record) overheating(p *Point) []Diagnosis {
+	g := p.GPU
+	if g == nil || g.Slowed == nil || *g.Slowed < slowedShare {
+		return nil
+	}
+	heat := ""
+	if g.CelsiusMax != nil {
+		heat = fmt.Sprintf(" The hottest card reached %.0f °C.", *g.CelsiusMax)
+	}
+	if !slices.Contains(g.ThrottleReasons, "thermal") {
+		return diagnosis(CausePowerThrottling, "The hardware slows the card",
+			"Check the card's power supply and cables; nvidia-smi -q -d PERFORMANCE names the slowdown.",
+			"At %s a card's hardware slowdown or power brake was on in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+	}
+	return diagnosis(CauseThermalThrottling, "Heat slows the card",
+		"Improve the card's cooling, or measure on another machine; nvidia-smi -q -d TEMPERATURE shows its thresholds."+r.inSimulator("cooling"),
+		"At %s a card slowed itself down in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+}
+
+func (r *Record) warmCache(p *Point) []Diagnosis {
+	rate := p.CacheHitRate
+	if rate == nil && p.Server != nil {
+		rate = p.Server.PrefixHitRate
+	}
+	// Conversations and traces repeat by design, and another tool's intent is unknown.
+	if rate == nil || r.Workload.Turns > 1 || p.Arrival == "trace" || r.Imported != nil {
+		return nil
+	}
+	intended := 0.0
+	if positive(p.InputTokensMean) {
+		intended = float64(r.Workload.SharedPrefix) / *p.InputTokensMean
+	}
+	// An engine may count a hit for each choice after a request's first.
+	if fresh := (1 - *rate) * r.choices(); 1-fresh <= intended+warmShare {
+		return nil
+	}
+	advice := "Unless real traffic repeats as much, " + r.words().cacheOff + ", or use longer prompts."
+	if r.Workload.ReusePrompts {
+		advice = "Unless real traffic repeats as much, leave out --reuse-prompts (workload.reuse_prompts), or " + r.words().cacheOff + "."
+	}
+	shared := ""
+	if intended > 0 {
+		shared = fmt.Sprintf(" The shared prefix explains %.0f%%.", intended*100)
+	}
+	return diagnosis(CauseWarmCache, "A warm prefix cache flatters the figures", advice+r.inSimulator("prefix_cache"),
+		"At %s the server found %.0f%% of the prompts' tokens in its cache, and skipped their prefill.%s", p.Label(), *rate*100, shared)
+}
+
+// slowStart returns the times of the first requests, if they are under half of all and the rest succeeded far faster.
+func slowStart(samples []Sample) []float64 {
+	slowestAfter := make([]float64, len(samples)+1)
+	lastFailure := -1
+	for i, sample := range slices.Backward(samples) {
+		slowestAfter[i] = max(slowestAfter[i+1], sample.Latency)
+		if !sample.OK() {
+			lastFailure = max(lastFailure, i)
+		}
+	}
+	var times []float64
+	cold, fastest := 0, slowestAfter[0]
+	for i := 0; 2*(i+1) < len(samples) && len(samples)-i-1 >= leastWarmRequests; i++ {
+		times, fastest = append(times, samples[i].Latency), min(fastest, samples[i].Latency)
+		if i >= lastFailure && farSlower(fastest, slowestAfter[i+1]) {
+			cold = i + 1
+		}
+	}
+	if cold == 0 {
+		return nil
+	}
+	return times[:cold]
+}
+
+func farSlower(cold, warm float64) bool { return cold >= max(coldFactor*warm, warm+coldSeconds) }
+
+func (r *Record) coldStart() []Diagnosis {
+	if len(r.Stress) == 0 {
+		return nil
+	}
+	const title = "The server starts cold"
+	advice := "Send a few requests before the server takes traffic, or let its readiness probe generate a reply." + r.inSimulator("cold_start")
+	first, last := &r.Stress[0], &r.Stress[len(r.Stress)-1]
+	// With a repeated prefix the first request is slow only because it fills the cache.
+	repeats := r.Workload.SharedPrefix > 0 || r.Workload.ReusePrompts
+	switch median, known := first.Percentiles["50"]; {
+	case !known:
+	case len(first.SlowStart) > 0 && !repeats:
+		var times []string
+		for _, seconds := range first.SlowStart[:min(len(first.SlowStart), 5)] {
+			times = append(times, secondsText(seconds))
+		}
+		if len(first.SlowStart) > len(times) {
+			times = append(times, "and so on")
+		}
+		return diagnosis(CauseColdStart, title, advice,
+			"The stress check began with %d of %d requests that took over twice as long as any later one (%s). The median was %s.",
+			len(first.SlowStart), first.Requests, strings.Join(times, ", "), secondsText(median))
+	case 2*first.Errors[ClassTimeout] >= max(first.Requests, 1) && last.Passed && last.Failed == 0 && farSlower(median, last.Percentiles["99"]):
+		return diagnosis(CauseColdStart, title, advice,
+			"In the first attempt of the stress check %d of %d requests timed out. In attempt %d none did, and the median was %s.",
+			first.Errors[ClassTimeout], first.Requests, len(r.Stress), secondsText(last.Percentiles["50"]))
+	}
+	return nil
+}
