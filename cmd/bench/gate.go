@@ -10,7 +10,6 @@ import (
 	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
-	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
@@ -98,7 +97,7 @@ func (f *gateFlags) compare(cmd *cobra.Command) error {
 	}
 	view := console.New(cmd.ErrOrStderr())
 	f.trial.Overrides = append(fromFlags, fromSets...)
-	f.trial.Options = pipeline.Options{OutDir: f.load.output.dir, APIKey: apiKey(), Version: version(), View: view}
+	f.trial.Options = f.load.output.pipelineOptions(view)
 	verdict, runs, err := f.trial.Run(cmd.Context())
 	if view.Close(); err != nil {
 		return f.files.writeUndecided(cmd, f.load.inFlagTerms(err))

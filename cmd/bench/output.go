@@ -34,12 +34,14 @@ func (o *outputFlags) add(flags *pflag.FlagSet) {
 
 func apiKey() string { return strings.TrimSpace(os.Getenv("OPENAI_API_KEY")) }
 
+func (o *outputFlags) pipelineOptions(view pipeline.View) pipeline.Options {
+	return pipeline.Options{OutDir: o.dir, APIKey: apiKey(), Version: version(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
+}
+
 // present shows progress while measure runs, and then whatever it measured, even if it failed.
 func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pipeline.Options) ([]*results.Run, error)) error {
 	view := console.New(cmd.ErrOrStderr())
-	runs, err := measure(pipeline.Options{
-		OutDir: o.dir, APIKey: apiKey(), Version: version(), View: view,
-	})
+	runs, err := measure(o.pipelineOptions(view))
 	view.Close()
 	if len(runs) == 0 {
 		return err

@@ -1,5 +1,5 @@
-// Package console shows progress: plain lines anywhere, and on a terminal also a
-// live line for each run, with the time left.
+// Package console shows progress: plain lines anywhere, and on a terminal also
+// live rows for each run, with the time left.
 package console
 
 import (
@@ -14,31 +14,27 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 )
 
 const (
 	redrawInterval = 250 * time.Millisecond
-	// maxLiveLines fit a small window; rows that scroll off its top could not be erased.
-	maxLiveLines = 10
+	// eraseBelow starts one column in: from the window's corner, tmux would copy the screen to its history.
+	eraseBelow = "\r \x1b[J\r"
 )
 
 // Console writes to one stream. It is safe for concurrent use.
 type Console struct {
 	out io.Writer
-	// width is nil unless out is a terminal.
-	width func() int
-	stop  chan struct{}
+	// size is nil unless out is a terminal.
+	size   func() (width, height int)
+	colour bool
+	stop   chan struct{}
 
-	mu    sync.Mutex
-	live  []liveLine
-	drawn int
-}
-
-type liveLine struct {
-	label, text string
-	due         time.Time
+	mu   sync.Mutex
+	live []liveLine
+	// drawn is the live rows on the screen.
+	drawn string
 }
 
 // New starts a console. The caller must Close it.
@@ -47,14 +43,14 @@ func New(out io.Writer) *Console {
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" {
 		return &Console{out: out}
 	}
-	return newLive(out, func() int {
-		width, _, _ := term.GetSize(int(file.Fd()))
-		return width
+	return newLive(out, os.Getenv("NO_COLOR") == "", func() (width, height int) {
+		width, height, _ = term.GetSize(int(file.Fd()))
+		return width, height
 	})
 }
 
-func newLive(out io.Writer, width func() int) *Console {
-	c := &Console{out: out, width: width, stop: make(chan struct{})}
+func newLive(out io.Writer, colour bool, size func() (width, height int)) *Console {
+	c := &Console{out: out, size: size, colour: colour, stop: make(chan struct{})}
 	go func() {
 		ticker := time.NewTicker(redrawInterval)
 		defer ticker.Stop()
@@ -72,7 +68,7 @@ func newLive(out io.Writer, width func() int) *Console {
 
 // Close removes the live lines.
 func (c *Console) Close() {
-	if c.width == nil {
+	if c.size == nil {
 		return
 	}
 	close(c.stop)
@@ -82,59 +78,50 @@ func (c *Console) Close() {
 	c.print("")
 }
 
-// Status replaces the label's live line; empty text removes it. It only takes note,
-// so it may be called for every request.
+// Status replaces the label's live line; empty text removes it. Where room is short,
+// the text is wrapped or shortened at its commas. It only takes note, and draws nothing.
 func (c *Console) Status(label, text string, remaining time.Duration) {
-	if c.width == nil {
+	c.change(label, func(line *liveLine) { line.text, line.due = text, time.Now().Add(remaining) })
+}
+
+// Stages says which of its stages the label's run is in.
+func (c *Console) Stages(label string, names []string, current int) {
+	c.change(label, func(line *liveLine) { line.stages, line.stage = names, current })
+}
+
+func (c *Console) change(label string, edit func(*liveLine)) {
+	if c.size == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	line := liveLine{label, text, time.Now().Add(remaining)}
 	at, found := slices.BinarySearchFunc(c.live, label, func(l liveLine, label string) int { return strings.Compare(l.label, label) })
-	switch {
-	case found && text == "":
-		c.live = slices.Delete(c.live, at, at+1)
-	case found:
-		c.live[at] = line
-	case text != "":
-		c.live = slices.Insert(c.live, at, line)
+	if !found {
+		c.live = slices.Insert(c.live, at, liveLine{label: label})
 	}
+	edit(&c.live[at])
 }
 
-// print writes text above the live lines, and draws those again.
+// print writes text above the live rows, and draws those again. The cursor rests at their
+// start, so that erasing them needs no count of rows, which a resized window would falsify.
 func (c *Console) print(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var screen strings.Builder
-	if c.drawn > 0 {
-		fmt.Fprintf(&screen, "\r\x1b[%dA\x1b[J", c.drawn)
+	rows := ""
+	if len(c.live) > 0 {
+		width, height := c.size()
+		if list := liveRows(c.live, width, height, c.colour); len(list) > 0 {
+			rows = fmt.Sprintf("%s\n\x1b[%dA", strings.Join(list, "\n"), len(list))
+		}
 	}
-	screen.WriteString(text)
-	shown := c.live
-	if len(shown) > maxLiveLines {
-		more := liveLine{text: fmt.Sprintf("and %d more", len(shown)-maxLiveLines+1)}
-		shown = append(slices.Clone(shown[:maxLiveLines-1]), more)
+	if text == "" && rows == c.drawn {
+		return
 	}
-	for _, line := range shown {
-		screen.WriteString(line.fit(c.width()) + "\n")
+	if c.drawn != "" {
+		text = eraseBelow + text
 	}
-	if c.drawn = len(shown); screen.Len() > 0 {
-		_, _ = io.WriteString(c.out, screen.String())
-	}
-}
-
-// fit keeps the line on one row, since a wrapped one could not be erased.
-func (l liveLine) fit(width int) string {
-	if width <= 0 {
-		width = 80
-	}
-	left := ""
-	if remaining := time.Until(l.due); remaining >= time.Second {
-		left = fmt.Sprintf(" (%s left)", remaining.Round(time.Second))
-	}
-	text := strings.ReplaceAll(Plain(prefix(l.label)+l.text), "\n", " ")
-	return runewidth.Truncate(runewidth.Truncate(text, max(width-1-len(left), 0), "")+left, width-1, "")
+	c.drawn = rows
+	_, _ = io.WriteString(c.out, text+rows)
 }
 
 func prefix(label string) string {
@@ -165,7 +152,7 @@ type handler struct {
 }
 
 func (h handler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo || level > slog.LevelDebug && h.console.width == nil
+	return level >= slog.LevelInfo || level > slog.LevelDebug && h.console.size == nil
 }
 
 func (h handler) Handle(_ context.Context, record slog.Record) error {

@@ -1,12 +1,15 @@
 package console
 
 import (
-	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode"
+
+	"github.com/mattn/go-runewidth"
 )
 
 const progress = slog.LevelInfo - 1
@@ -28,7 +31,7 @@ func TestPlainOutputHasLinesAndNoControlCodes(t *testing.T) {
 // terminal returns a live console, and a check of what it wrote since the last check.
 func terminal(t *testing.T, width int) (*Console, func(want string)) {
 	var out strings.Builder
-	c := newLive(&out, func() int { return width })
+	c := newLive(&out, false, func() (int, int) { return width, 24 })
 	return c, func(want string) {
 		t.Helper()
 		synctest.Wait()
@@ -50,28 +53,59 @@ func TestLiveLinesCountDownBelowTheLog(t *testing.T) {
 		log := slog.New(c.Handler("a"))
 		log.Log(t.Context(), progress, "the live line says this")
 		log.Info("done")
-		wrote("[a] done\n[a] profile (11s left)\n[b] deploy\n")
+		wrote("[a] done\n[a] profile (11s left)\n[b] deploy\n\x1b[2A")
 		c.Status("b", "", 0)
 		time.Sleep(redrawInterval)
-		wrote("\r\x1b[2A\x1b[J[a] profile (10s left)\n")
+		wrote(eraseBelow + "[a] profile (10s left)\n\x1b[1A")
+		time.Sleep(redrawInterval)
+		wrote("") // nothing has changed
 		c.Close()
 		time.Sleep(time.Minute)
-		wrote("\r\x1b[1A\x1b[J")
+		wrote(eraseBelow)
 	})
 }
 
-func TestLiveLinesFitTheWindow(t *testing.T) {
+const status = "profile: batch size 5, 7/12, 5 in flight, 1.35 req/s, p50 3.69s, p90 4.22s"
+
+func TestRowsWrapOrShortenAtCommas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, wrote := terminal(t, 20)
-		defer c.Close()
-		c.Status("", "a\n模型模型模型模型", 5*time.Second)
-		want := "a 模型模 (5s left)\n"
-		for i := range 12 {
-			if c.Status(fmt.Sprintf("%02d", i), "x", 0); i < 8 {
-				want += fmt.Sprintf("[%02d] x\n", i)
+		lone := liveLine{text: status, due: time.Now().Add(time.Minute), stages: []string{"fetch", "quantize", "publish", "deploy", "profile", "teardown"}, stage: 4}
+		cell := lone
+		cell.label = "a100"
+		for _, c := range []struct {
+			lines         []liveLine
+			width, height int
+			want          string
+		}{
+			{[]liveLine{lone}, 160, 24, "fetch quantize publish deploy [profile] teardown\n" + status + " (1m0s left)"},
+			{[]liveLine{lone}, 40, 24, "stage 5 of 6\nprofile: batch size 5, 7/12,\n  5 in flight, 1.35 req/s, p50 3.69s,\n  p90 4.22s (1m0s left)"},
+			{[]liveLine{lone}, 41, 3, "profile: batch size 5, 7/12 (1m0s left)"},
+			{[]liveLine{cell}, 80, 24, "[a100] profile: batch size 5, 7/12, 5 in flight, 1.35 req/s (1m0s left)"},
+			{[]liveLine{cell, cell, cell, cell}, 30, 3, "[a100] profile: batch size 5\nand 3 more"},
+		} {
+			if got := strings.Join(liveRows(c.lines, c.width, c.height, false), "\n"); got != c.want {
+				t.Errorf("at %dx%d drew\n%s\nwant\n%s", c.width, c.height, got, c.want)
 			}
 		}
-		time.Sleep(redrawInterval)
-		wrote(want + "and 4 more\n")
 	})
+}
+
+func TestRowsFitAnyWindowAndCarryNoCodes(t *testing.T) {
+	lone := liveLine{text: "a\n\x1b]0;title\a\u009b2J 模型模型模型模型, " + status, due: time.Now().Add(time.Hour), stages: []string{"fetch", "profile"}}
+	cell := lone
+	cell.label = "模型\x1b[31m" + strings.Repeat("long", 15)
+	for _, lines := range [][]liveLine{{lone}, slices.Repeat([]liveLine{cell}, 30)} {
+		for width := 1; width < 100; width++ {
+			height := 1 + width%20
+			rows := liveRows(lines, width, height, false)
+			if len(rows) >= height {
+				t.Errorf("%d rows in a window of %d", len(rows), height)
+			}
+			for _, row := range rows {
+				if runewidth.StringWidth(row) >= width || strings.ContainsFunc(row, unicode.IsControl) {
+					t.Errorf("at %d columns drew %q", width, row)
+				}
+			}
+		}
+	}
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"io"
-	"strings"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
@@ -24,7 +23,7 @@ func Table(out io.Writer, header []string, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = strings.ReplaceAll(Plain(cell), "\n", " ")
+			cells[i] = oneLine(cell)
 		}
 		if err := writer.Append(cells); err != nil {
 			return err

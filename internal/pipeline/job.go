@@ -84,6 +84,7 @@ func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j.record = new(results.Record)
 	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
 	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
+	j.showStages = func(names []string, current int) { options.View.Stages(j.label, names, current) }
 	if j.setLabel(""); labelled {
 		setup := setupOf(cell)
 		j.setLabel(strings.TrimSpace(setup.GPU + " " + setup.Variant))

@@ -27,6 +27,8 @@ type View interface {
 	Handler(label string) slog.Handler
 	// Status replaces the pipeline's live line; empty text removes it. remaining is zero when unknown.
 	Status(label, text string, remaining time.Duration)
+	// Stages says which of its stages the pipeline is in.
+	Stages(label string, names []string, current int)
 }
 
 // Options are what a run needs beside its scenario.
@@ -38,6 +40,8 @@ type Options struct {
 	// Keep leaves a service deployed on its cluster, or a local server running until the context ends.
 	Keep    bool
 	Version string
+	// Command is the command line that asks for the run, as typed.
+	Command []string
 	View    View
 }
 

@@ -29,6 +29,7 @@ func (j *job) profile(ctx context.Context) error {
 		return err
 	}
 	subject.Drive = j.drive
+	defer j.showLive(&subject)()
 	sweep := profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
@@ -102,19 +103,4 @@ func (j *job) savePoint(all []results.Point, latest results.Point) error {
 	}
 	j.log.Info(fmt.Sprintf("profile: %s, %s", latest.Label(), summary), "requests", latest.Requests, "failed", latest.Failed)
 	return j.save()
-}
-
-func (j *job) watch(progress profiles.Progress) {
-	status := fmt.Sprintf("%s, %d", progress.Label, progress.Done)
-	if progress.Total > 0 {
-		status += fmt.Sprintf(" of %d", progress.Total)
-	}
-	status += " requests"
-	if progress.Failed > 0 {
-		status += fmt.Sprintf(", %d failed", progress.Failed)
-	}
-	if progress.Done == 0 && progress.Sample != nil && progress.Sample.Phase == results.WarmUp {
-		status = progress.Label + ", warming up"
-	}
-	j.report(status, progress.Remaining)
 }

@@ -79,3 +79,4 @@ type unseen struct{}
 
 func (unseen) Handler(string) slog.Handler          { return slog.DiscardHandler }
 func (unseen) Status(string, string, time.Duration) {}
+func (unseen) Stages(string, []string, int)         {}

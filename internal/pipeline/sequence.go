@@ -16,9 +16,12 @@ import (
 
 const (
 	heartbeatInterval = 30 * time.Second
-	stageAttempts     = 3
-	retryDelay        = 5 * time.Second
-	cleanupTimeout    = time.Minute
+	// Past this many, only one heartbeat in as many is shown, which keeps a long stage's output short.
+	shownHeartbeats = 10
+	teardownStage   = "teardown"
+	stageAttempts   = 3
+	retryDelay      = 5 * time.Second
+	cleanupTimeout  = time.Minute
 )
 
 // stage is one named step. It returns skip(reason) to be skipped, and a transient
@@ -39,7 +42,10 @@ type sequence struct {
 	save   func() error
 	log    *slog.Logger
 	// show replaces the live line.
-	show     func(text string, remaining time.Duration)
+	show       func(text string, remaining time.Duration)
+	showStages func(names []string, current int)
+	// planned names the stages in order, teardown included.
+	planned  []string
 	cleanups []func(context.Context) error
 
 	mu      sync.Mutex
@@ -55,6 +61,10 @@ func (s *sequence) onTeardown(cleanup func(context.Context) error) {
 
 // runAll stops at the first error, and lists the later stages as skipped.
 func (s *sequence) runAll(ctx context.Context, stages []stage) error {
+	s.planned = nil
+	for _, next := range append(slices.Clip(stages), stage{name: teardownStage}) {
+		s.planned = append(s.planned, next.name)
+	}
 	for i, next := range stages {
 		if err := s.run(ctx, next); err != nil {
 			for _, left := range stages[i+1:] {
@@ -82,7 +92,7 @@ func (s *sequence) teardown(ctx context.Context) error {
 		}
 		return errors.Join(errs...)
 	}
-	err := s.run(ctx, stage{"teardown", undo})
+	err := s.run(ctx, stage{teardownStage, undo})
 	// A full disk keeps a stage from starting, but must not keep a server alive.
 	if len(s.cleanups) > 0 {
 		err = errors.Join(err, undo(ctx))
@@ -157,24 +167,20 @@ func (s *sequence) startHeartbeat(name string, started time.Time) (stop func()) 
 	s.mu.Lock()
 	s.current = name
 	s.mu.Unlock()
+	if at := slices.Index(s.planned, name); at >= 0 {
+		s.showStages(s.planned, at)
+	}
 	s.report("", 0)
-	done := make(chan struct{})
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		ticker := time.NewTicker(heartbeatInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				s.log.Log(context.Background(), LevelProgress, s.heartbeat(started), "stage", name)
-			case <-done:
-				return
-			}
+	beats := 0
+	stopBeating := every(heartbeatInterval, func() {
+		level := LevelProgress
+		if beats++; beats > shownHeartbeats && beats%shownHeartbeats != 0 {
+			level = slog.LevelDebug
 		}
+		s.log.Log(context.Background(), level, s.heartbeat(started), "stage", name)
 	})
 	return func() {
-		close(done)
-		beating.Wait()
+		stopBeating()
 		s.show("", 0)
 	}
 }

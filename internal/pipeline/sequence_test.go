@@ -29,6 +29,7 @@ type watched struct {
 
 func newWatched() *watched {
 	w := &watched{}
+	w.showStages = func([]string, int) {}
 	w.record, w.show = &results.Record{}, func(string, time.Duration) {}
 	w.log = slog.New(slog.NewTextHandler(&w.logged, &slog.HandlerOptions{Level: LevelProgress}))
 	w.save = func() error {

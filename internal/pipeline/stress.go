@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/profiles"
@@ -31,7 +32,12 @@ func (j *job) stress(ctx context.Context) error {
 	// The check's own first request is the probe, so that nothing hides a cold start.
 	var attempts []results.StressAttempt
 	err := j.negotiate(ctx, func(subject profiles.Subject) (err error) {
-		subject.Watch = j.watchStress
+		defer j.showLive(&subject)()
+		watch := subject.Watch
+		subject.Watch = func(progress profiles.Progress) {
+			watch(progress)
+			j.logStressRequest(progress)
+		}
 		attempts, err = check.Run(ctx, subject)
 		return err
 	})
@@ -46,8 +52,9 @@ func (j *job) stress(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) watchStress(progress profiles.Progress) {
-	j.watch(progress)
+// logStressRequest logs every request. Of a long check or a matrix it shows only the first failures.
+func (j *job) logStressRequest(progress profiles.Progress) {
+	const shortCheck, shownFailures = 30, 3
 	sample := progress.Sample
 	if sample == nil || sample.Error == results.ClassCancelled {
 		return
@@ -56,7 +63,11 @@ func (j *job) watchStress(progress profiles.Progress) {
 	if !sample.OK() {
 		verdict = "unhealthy (" + sample.Detail + ")"
 	}
-	j.log.Log(context.Background(), LevelProgress, fmt.Sprintf("stress: request %d of %d %s in %.3fs", progress.Done, progress.Total, verdict, sample.Latency),
+	level := slog.LevelDebug
+	if j.label == "" && progress.Total <= shortCheck || !sample.OK() && progress.Failed <= shownFailures {
+		level = LevelProgress
+	}
+	j.log.Log(context.Background(), level, fmt.Sprintf("stress: request %d of %d %s in %.3fs", progress.Done, progress.Total, verdict, sample.Latency),
 		"healthy", sample.OK(), "seconds", sample.Latency)
 }
 

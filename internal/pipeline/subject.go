@@ -40,7 +40,7 @@ func (j *job) subject(ctx context.Context, mayGenerate bool) (profiles.Subject, 
 			return profiles.Subject{}, err
 		}
 	}
-	return profiles.Subject{Sender: j.secrets.sender(j.server.sender()), Source: j.prompts.source, Run: j.run, Watch: j.watch}, nil
+	return profiles.Subject{Sender: j.secrets.sender(j.server.sender()), Source: j.prompts.source, Run: j.run}, nil
 }
 
 func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {
