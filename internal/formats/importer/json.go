@@ -110,6 +110,7 @@ func (c *contents) readJSON(path string, data []byte) error {
 		m.path = path
 		if info, err := os.Stat(path); err == nil && m.began.IsZero() {
 			m.began = info.ModTime()
+			m.note("The result has no date in its tool's format, so the run is dated by its file. Keep the file's time when you copy it.")
 		}
 	}
 	if len(log.samples) > 0 {

@@ -28,6 +28,7 @@ var (
 	countLine      = regexp.MustCompile(`^(\d{1,9}) (failed )?requests$`)
 	percentileLine = regexp.MustCompile(`^(\d\d?)th percentile: ` + decimal + `$`)
 	meanLine       = regexp.MustCompile(`^mean time: ` + decimal + `$`)
+	colourCode     = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	// The platform's log is shared, so other work writes between a failure and its cause.
 	foreignLine = regexp.MustCompile(`^$|^Failed to get response for submission |monitor updated for `)
 )
@@ -45,6 +46,8 @@ type pageLog struct {
 func readPageLog(d *draft, lines []string) error {
 	log := pageLog{draft: d}
 	for _, line := range lines {
+		// A copy from a browser or a terminal may bring no-break spaces and colours.
+		line = strings.ReplaceAll(colourCode.ReplaceAllString(line, ""), "\u00a0", " ")
 		if foreignLine.MatchString(line) {
 			continue
 		}

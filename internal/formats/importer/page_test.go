@@ -34,6 +34,13 @@ func TestPage(t *testing.T) {
 	}
 }
 
+func TestPageCopiedWithColoursAndNoBreakSpaces(t *testing.T) {
+	run := imported(t, 1, edited(t, "page.txt", "Failed to", "\x1b[32mFailed to", "read timeout=20", "read\u00a0timeout=20", "\n", "\r\n"))[0]
+	if r := run.Record; *r.Stress[0].Mean != 11 || len(r.Warnings) > 0 {
+		t.Errorf("got %+v, %q", r.Stress[0], r.Warnings)
+	}
+}
+
 func TestPageThatDisagreesWithItself(t *testing.T) {
 	for want, edit := range map[string][]string{
 		"throughput_3p7s as 0.9, but its other keys give 0.81": {"3p7s: 0.81", "3p7s: 0.9"},
