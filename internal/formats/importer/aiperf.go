@@ -167,7 +167,11 @@ func (l *requestLog) add(object []byte) error {
 
 // join gives the summary these requests, if they are its own.
 func (l *requestLog) join(m *measurement) bool {
-	if l.joined || !m.summarises(new(m.tally(l.samples))) {
+	if l.joined {
+		return false
+	}
+	requests := m.tally(l.samples)
+	if ours, theirs := requests.LatencyMean, m.point.LatencyMean; !m.summarises(&requests) || ours != nil && theirs != nil && !agree(*ours, *theirs) {
 		return false
 	}
 	l.joined, m.samples = true, l.samples

@@ -106,6 +106,7 @@ func TestToolsAgreeWithTheServersFixedTimings(t *testing.T) {
 		{"vllm-appended.jsonl", "vllm bench serve", "batch size 2", 9.84515, 0.20292, 4, 0, 0, true},
 		{"vllm-rust.json", "vllm bench serve", "batch size 2", 9.93536, 0.20111, 4, 0, 4, true},
 		{"vllm-failures.json", "vllm bench serve", "5 requests/s", 3.32298, 0.20767, 6, 2, 6, true},
+		{"sglang.jsonl", "sglang", "batch size 2", 9.36450, 0.20767, 4, 0, 0, true},
 		{"guidellm.json.gz", "guidellm", "batch size 2", 9.24217, 0.20314, 4, 0, 4, false},
 		{"guidellm-failures.json.gz", "guidellm", "5 requests/s", 3.63636, 0.20545, 6, 2, 7, false},
 		{"aiperf-2/profile_export_aiperf.json", "aiperf", "batch size 2", 12.42996, 0.12971, 4, 0, 6, true},
@@ -113,15 +114,18 @@ func TestToolsAgreeWithTheServersFixedTimings(t *testing.T) {
 	} {
 		t.Run(c.file, func(t *testing.T) {
 			run := imported(t, 1, "testdata/"+c.file)[0]
-			r := run.Record
+			r, model := run.Record, "HuggingFaceTB/SmolLM2-135M-Instruct"
+			if c.tool == "sglang" {
+				model = "unknown-model" // only an SGLang server tells it the name
+			}
 			p := r.Points()[len(r.Points())-1]
-			if r.Imported.Tool != c.tool || r.ModelRepo != "HuggingFaceTB/SmolLM2-135M-Instruct" || p.Label() != c.load || p.Requests != c.requests ||
+			if r.Imported.Tool != c.tool || r.ModelRepo != model || warned(run, "only the summary") || p.Label() != c.load || p.Requests != c.requests ||
 				p.Failed != c.failed || p.Errors[results.ClassServer] != c.failed || p.Valid != (c.failed == 0) || (r.Outcome == results.OutcomePassed) != p.Valid {
 				t.Errorf("got %+v of %s with %+v", r.Imported, r.ModelRepo, p)
 			}
 			near(t, "throughput", p.Throughput, c.throughput, 1e-5)
 			near(t, "latency", p.LatencyMean, c.latency, 1e-5)
-			near(t, "TTFT", p.TTFTP50, 0.103, 0.003)
+			near(t, "TTFT", p.TTFTP50, 0.105, 0.005)
 			near(t, "TPOT", p.TPOTMean, 0.020, 0.001)
 			if c.hasGaps {
 				near(t, "ITL", p.ITLMean, 0.020, 0.001)

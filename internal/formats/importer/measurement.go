@@ -93,11 +93,9 @@ func (m *measurement) tally(samples []results.Sample) results.Point {
 	return tally.Point()
 }
 
-// summarises reports whether these are the requests of the tool's summary.
+// summarises reports whether the tool's summary counts as many requests and failures.
 func (m *measurement) summarises(requests *results.Point) bool {
-	ours, theirs := requests.LatencyMean, m.point.LatencyMean
-	return requests.Requests == m.point.Requests && requests.Failed == m.point.Failed &&
-		(ours == nil || theirs == nil || math.Abs(*ours-*theirs) <= 1e-4**theirs)
+	return requests.Requests == m.point.Requests && requests.Failed == m.point.Failed
 }
 
 // complete fills from the requests what the summary lacks, and judges the point.
