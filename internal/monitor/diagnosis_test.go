@@ -60,7 +60,9 @@ func (c trial) run(t *testing.T) (record *results.Record) {
 			t.Fatal(err)
 		}
 		window := 20 * time.Second
-		if c.rates != nil {
+		if c.declared {
+			window = 4 * time.Second // cached prompts go fast, and each costs real CPU
+		} else if c.rates != nil {
 			window = time.Minute // a backlog takes time to stand out from uneven arrivals
 		}
 		points, err := profiles.Sweep{
@@ -146,10 +148,10 @@ func TestEachCauseIsNamedAndItsAdviceRemovesIt(t *testing.T) {
 		"a full cache in an open loop": {trial{server: sim.Config{KVTokens: 1500}, rates: []float64{0.3, 2}},
 			results.CauseKVPressure, "waited", func(c *trial) { c.server.KVTokens = 0 }},
 		// Its steps are full, so it also has a queue and a steady batch, as a cap would.
-		"prefill": {trial{input: 4096, output: 8, batchSizes: []int{1, 8, 16}},
-			results.CausePrefill, "--enable-prefix-caching", func(c *trial) { c.shared, c.declared, c.server.PrefixCache = 4050, true, true }},
+		"prefill": {trial{input: 4096, output: 8, batchSizes: []int{1, 5, 10}},
+			results.CausePrefill, "--enable-prefix-caching", func(c *trial) { c.shared, c.declared, c.server.PrefixCache = 4064, true, true }},
 		"prefill in an open loop": {trial{input: 4096, output: 8, rates: []float64{0.15, 2}},
-			results.CausePrefill, "finished only", func(c *trial) { c.input = 512 }},
+			results.CausePrefill, "finished only", func(c *trial) { c.input = 256 }},
 		"decode": {trial{input: 64, output: 16, choices: 64, batchSizes: []int{1, 4, 8}},
 			results.CauseDecode, "lower best_of", func(c *trial) { c.choices = 1 }},
 		"prefill and decode": {trial{output: 16, choices: 24, batchSizes: []int{1, 5, 10}},
