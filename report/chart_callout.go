@@ -13,10 +13,40 @@ import (
 type callout struct {
 	at    plotter.XY
 	label string
-	// interval, if set, is drawn as a bar through the point.
+	// interval, if set, is drawn as a bar through the point: along x if sideways, else along y.
 	interval *[2]float64
+	sideways bool
+	hover    string
+	tags     []string
 	// colour is the label's, which ties it to its run where curves are close.
 	colour color.Color
+}
+
+func (c callout) ends() plotter.XYs {
+	switch {
+	case c.interval == nil:
+		return nil
+	case c.sideways:
+		return plotter.XYs{{X: c.interval[0], Y: c.at.Y}, {X: c.interval[1], Y: c.at.Y}}
+	}
+	return plotter.XYs{{X: c.at.X, Y: c.interval[0]}, {X: c.at.X, Y: c.interval[1]}}
+}
+
+func (c callout) draw(canvas draw.Canvas, place func(plotter.XY) vg.Point, drawn *occupied) {
+	if ends := placeAll(c.ends(), place); len(ends) > 0 {
+		arm := vg.Point{X: 4}
+		if c.sideways {
+			arm = vg.Point{Y: 4}
+		}
+		strokeBar(&canvas, ink, ends[0], ends[1], arm)
+		drawn.addLine(ends)
+	}
+	ring := answerPen().marker
+	if c.label == "" {
+		ring.Radius /= 2 // one of a crowd
+	}
+	canvas.DrawGlyphNoClip(ring, place(c.at))
+	*drawn = append(*drawn, place(c.at))
 }
 
 // occupied samples what has been drawn, so that labels can keep clear of it.
@@ -65,12 +95,33 @@ func (o *occupied) label(canvas draw.Canvas, at vg.Point, mark callout) {
 			}
 			leader := []vg.Point{at.Add(polar(answerPen().marker.Radius, angle)), tip}
 			canvas.StrokeLines(draw.LineStyle{Color: muted, Width: 0.7}, leader)
-			canvas.FillPolygon(paper, []vg.Point{box.Min, {X: box.Max.X, Y: box.Min.Y}, box.Max, {X: box.Min.X, Y: box.Max.Y}})
+			fillBox(canvas, paper, box.Min, box.Max)
 			canvas.FillText(style, corner, text)
 			o.addLine(leader)
-			for y := box.Min.Y; y <= box.Max.Y; y += size.Y / 2 {
-				o.addLine([]vg.Point{{X: box.Min.X, Y: y}, {X: box.Max.X, Y: y}})
-			}
+			o.addBox(box)
+			return
+		}
+	}
+}
+
+func (o *occupied) addBox(box vg.Rectangle) {
+	for y := box.Min.Y; y <= box.Max.Y; y += box.Size().Y / 2 {
+		o.addLine([]vg.Point{{X: box.Min.X, Y: y}, {X: box.Max.X, Y: y}})
+	}
+}
+
+// labelBeside writes a short label next to a point, if there is room. Hover shows the same.
+func (o *occupied) labelBeside(canvas draw.Canvas, at vg.Point, text string) {
+	const gap = 5
+	style := textStyle(9.5, muted)
+	size := vg.Point{X: style.Width(text), Y: 8}
+	for _, offset := range []vg.Point{
+		{X: -size.X - gap, Y: gap}, {X: gap, Y: -size.Y - gap}, {X: -size.X / 2, Y: gap + 2}, {X: gap + 2, Y: -size.Y / 2}, {X: -size.X - gap - 2, Y: -size.Y / 2},
+	} {
+		box := vg.Rectangle{Min: at.Add(offset), Max: at.Add(offset).Add(size)}
+		if canvas.Contains(box.Min) && canvas.Contains(box.Max) && o.countIn(box) == 0 {
+			canvas.FillText(style, box.Min, text)
+			o.addBox(box)
 			return
 		}
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"slices"
 
-	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -16,32 +15,39 @@ const mostDetailedRuns = 4
 // metric picks one figure of a point.
 type metric func(*results.Point) *float64
 
-// sweep is a chart of figures against load, for those of a report's runs that have points on its axis.
+// sweep is a chart with a curve through each run's points.
 type sweep struct {
 	*chart
-	axis loadAxis
-	runs []*run
+	runs   []*run
+	points func(*run) []results.Point
+	x      metric
 }
 
-// newSweep draws one figure of each run.
+// newSweep draws one figure against load, for those of the runs that have points on the axis.
 func newSweep(all []*run, axis loadAxis, name, yLabel string, value metric) sweep {
-	s := sweep{chart: &chart{}, axis: axis, runs: onAxis(all, axis)}
-	if len(s.runs) == 0 {
-		return s
+	s := sweep{
+		chart: &chart{title: name + " by " + axis.name, xLabel: axis.label, yLabel: yLabel, wholeX: !axis.open},
+		runs:  onAxis(all, axis), points: axis.points, x: func(p *results.Point) *float64 { return new(position(p)) },
 	}
-	s.title, s.subtitle = markedAll(s.runs, name+" by "+axis.name), title(s.runs)
-	s.xLabel, s.yLabel, s.wholeX = axis.label, yLabel, !axis.open
+	s.addRuns(value)
+	return s
+}
+
+func (s sweep) addRuns(value metric) {
+	if len(s.runs) == 0 {
+		return
+	}
+	s.title, s.subtitle = markedAll(s.runs, s.title), title(s.runs)
 	for _, r := range s.runs {
 		style := runPen(r.index)
-		s.series = append(s.series, series{s.curve(r, value, isValid), style})
-		s.legend = append(s.legend, legendEntry{label: r.legendLabel(s.brief()), pen: style, ownLine: true})
+		s.series = append(s.series, s.curveOf(r, "", value, isValid, style))
+		s.addRun(r, r.legendLabel(s.brief()), style)
 	}
 	s.addMarks("overloaded", value, overloaded, overloadedPen)
 	s.addMarks("invalid point", value, func(p results.Point) bool { return !p.Valid }, invalidPen)
-	if slices.ContainsFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(axis.points(r), withoutSuccess) }) {
+	if slices.ContainsFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(s.points(r), withoutSuccess) }) {
 		s.subtitle += ". Points at which no request succeeded are not drawn."
 	}
-	return s
 }
 
 func onAxis(runs []*run, axis loadAxis) []*run {
@@ -55,28 +61,26 @@ func (s sweep) crowded() bool { return len(s.runs) > mostDetailedRuns }
 // brief is true where the key names a crowd's shared limits once.
 func (s sweep) brief() bool { return s.crowded() && !differ(s.runs, (*run).limitPhrase) }
 
-// curve holds those of the run's points that are kept and have the figure.
-func (s sweep) curve(r *run, value metric, keep func(results.Point) bool) plotter.XYs {
-	var points plotter.XYs
-	for _, p := range s.axis.points(r) {
-		if keep(p) && known(value(&p)) {
-			points = append(points, plotter.XY{X: position(&p), Y: *value(&p)})
+// curveOf holds those of the run's points that are kept and have the figure. The kind is empty for the run's own curve.
+func (s sweep) curveOf(r *run, kind string, value metric, keep func(results.Point) bool, style pen) series {
+	curve := series{pen: style, name: joinPresent(": ", r.label, kind), tags: []string{r.tag()}}
+	if kind != "" {
+		curve.tags = append(curve.tags, kind)
+	}
+	for _, p := range s.points(r) {
+		if keep(p) && known(value(&p)) && known(s.x(&p)) {
+			curve.add(*s.x(&p), *value(&p), joinPresent(", ", "At "+placeOf(p), wordIf(p.Requests > 0, plural(p.Requests, "request")), clean(p.InvalidReason)))
 		}
 	}
-	return points
-}
-
-// addKey explains a kind of mark, below the legend's runs.
-func (s sweep) addKey(label string, style pen) {
-	s.legend = append(s.legend, legendEntry{label: label, pen: style, ownLine: len(s.legend) == len(s.runs)})
+	return curve
 }
 
 // addMarks marks a kind of point.
 func (s sweep) addMarks(key string, value metric, keep func(results.Point) bool, style markPen) {
 	before := len(s.series)
 	for _, r := range s.runs {
-		if points := s.curve(r, value, keep); len(points) > 0 {
-			s.series = append(s.series, series{points, style(runPen(r.index).line.Color)})
+		if marked := s.curveOf(r, key, value, keep, style(r.colour())); len(marked.points) > 0 {
+			s.series = append(s.series, marked)
 		}
 	}
 	if len(s.series) > before {
@@ -106,47 +110,55 @@ func (s sweep) addLesser(ownKey, key string, value metric, kind lesserCurve) {
 	}
 	before := len(s.series)
 	for _, r := range s.runs {
-		if points := s.curve(r, value, isValid); len(points) > 0 {
-			own := style
-			own.line.Color, own.marker.Color = runPen(r.index).line.Color, runPen(r.index).line.Color
-			s.series = slices.Insert(s.series, 0, series{points, own})
+		own := style
+		own.line.Color, own.marker.Color = r.colour(), r.colour()
+		if curve := s.curveOf(r, key, value, isValid, own); len(curve.points) > 0 {
+			s.series = slices.Insert(s.series, 0, curve)
 		}
 	}
 	if len(s.series) == before {
 		return
 	}
-	if !slices.ContainsFunc(s.legend[len(s.runs):], func(e legendEntry) bool { return e.label == ownKey }) {
-		s.addKey(ownKey, pen{line: draw.LineStyle{Color: muted, Width: runPen(0).line.Width}})
+	for i, own := range s.series {
+		if len(own.tags) == 1 {
+			s.series[i].tags, s.series[i].name = append(own.tags, ownKey), own.name+": "+ownKey
+		}
 	}
+	s.addKey(ownKey, pen{line: draw.LineStyle{Color: muted, Width: runPen(0).line.Width}})
 	s.addKey(key, style)
 }
 
 // addAnswers rings each run's answer where place puts it.
 func (s sweep) addAnswers(place func(r *run, load float64) (callout, bool)) {
+	key := "answer"
+	if s.brief() {
+		key += ": requests/s within " + s.runs[0].limitPhrase()
+	}
 	for _, r := range s.runs {
 		load, answered := r.answerLoad()
-		if !answered || r.axis() != s.axis {
+		// A run with both kinds of points has its answer in the closed loop.
+		if !answered || s.points(r)[0].BatchSize != r.Points()[0].BatchSize {
 			continue
 		}
 		mark, shown := place(r, load)
+		mark.tags, mark.hover = []string{r.tag(), key}, r.answer()
 		switch {
 		case !shown:
 			continue
 		case len(s.runs) == 1:
 			mark.label, mark.colour = r.rate()+" requests/s", ink
 		case !s.crowded():
-			mark.label, mark.colour = r.rate()+"/s", runPen(r.index).line.Color
+			mark.label, mark.colour = r.rate()+"/s", r.colour()
 		}
 		s.callouts = append(s.callouts, mark)
 	}
 	if len(s.callouts) == 0 {
 		return
 	}
-	key := "answer"
-	if s.brief() {
-		key += ": requests/s within " + s.runs[0].limitPhrase()
-	}
 	s.addKey(key, answerPen())
+	if slices.ContainsFunc(s.callouts, func(c callout) bool { return c.interval != nil }) {
+		s.legend = append(s.legend, legendEntry{label: "95% interval", pen: intervalPen()})
+	}
 }
 
 func (r *run) legendLabel(brief bool) string {

@@ -12,7 +12,10 @@ func throughputChart(axis loadAxis) func([]*run) *chart {
 	return func(runs []*run) *chart {
 		s := newSweep(runs, axis, "Throughput", "Throughput (requests/s)", func(p *results.Point) *float64 { return p.Throughput })
 		if !s.crowded() {
-			s.addLesser("throughput", "goodput", func(p *results.Point) *float64 { return p.Goodput }, dashed)
+			// A limit on the mean promises nothing of single requests.
+			if slices.ContainsFunc(s.runs, func(r *run) bool { return !r.onlyMeanLimit() }) {
+				s.addLesser("throughput", "goodput", func(p *results.Point) *float64 { return p.Goodput }, dashed)
+			}
 			s.addLesser("throughput", "offered", func(p *results.Point) *float64 { return p.OfferedRate }, dotted)
 			s.addLesser("throughput", "achieved (sent)", func(p *results.Point) *float64 { return p.AchievedRate }, longDash)
 		}
@@ -22,9 +25,6 @@ func throughputChart(axis loadAxis) func([]*run) *chart {
 			}
 			return callout{at: plotter.XY{X: load, Y: *r.SLO.Throughput}, interval: r.SLO.Interval}, true
 		})
-		if slices.ContainsFunc(s.callouts, func(c callout) bool { return c.interval != nil }) {
-			s.addKey("95% interval", intervalPen())
-		}
 		return s.chart
 	}
 }

@@ -8,14 +8,11 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// chart draws the timing's mean and percentiles with their limits. TTFT and TPOT are drawn only under a limit.
+// chart draws the timing's mean and percentiles with their limits.
 func (t timing) chart(axis loadAxis) func([]*run) *chart {
 	return func(all []*run) *chart {
 		runs := onAxis(all, axis)
 		limited := t.limitedIn(runs)
-		if t != latency && len(limited) == 0 {
-			return &chart{}
-		}
 		own, name := t.figure("mean"), t.title
 		if len(runs) > mostDetailedRuns {
 			// A crowd has room for one curve a run.
@@ -25,17 +22,21 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 			name = t.title + " (" + statisticOf(own) + ")"
 		}
 		s := newSweep(all, axis, name, t.title+" ("+t.unit+")", t.metric(own))
+		s.mayLogY = true
 		drawn := []results.Figure{own}
 		if !s.crowded() {
 			drawn = append(drawn, t.addPercentiles(s, limited)...)
 		}
 		t.addLimits(s, drawn)
+		if t != latency && len(limited) == 0 {
+			return s.chart
+		}
 		s.addAnswers(func(r *run, load float64) (callout, bool) {
 			ringed := own
 			if slices.Contains(drawn, r.binding()) {
 				ringed = r.binding()
 			}
-			at, found := along(s.curve(r, t.metric(ringed), isValid), load)
+			at, found := along(s.curveOf(r, "", t.metric(ringed), isValid, pen{}).points, load)
 			return callout{at: at}, found
 		})
 		return s.chart
@@ -61,10 +62,10 @@ func (t timing) metric(f results.Figure) metric {
 	}
 }
 
-// addPercentiles draws p50 and p90, and p99 where it has a limit.
+// addPercentiles draws all of one run, and of several runs p90 and those that have a limit.
 func (t timing) addPercentiles(s sweep, limited []results.Figure) (drawn []results.Figure) {
 	for i, statistic := range []string{"p50", "p90", "p99"} {
-		if f := t.figure(statistic); statistic != "p99" || slices.Contains(limited, f) {
+		if f := t.figure(statistic); len(s.runs) == 1 || statistic == "p90" || slices.Contains(limited, f) {
 			s.addLesser("mean", statistic, t.metric(f), []lesserCurve{dotted, dashed, longDash}[i])
 			drawn = append(drawn, f)
 		}
@@ -78,7 +79,7 @@ func (t timing) addLimits(s sweep, drawn []results.Figure) {
 		for _, r := range s.runs {
 			if height := r.limits[f] * t.perSecond; height > 0 && !slices.Contains(heights, height) {
 				heights = append(heights, height)
-				s.addKey(statisticOf(f)+" limit, "+r.limitOn(f), limitPen())
+				s.legend = append(s.legend, legendEntry{label: statisticOf(f) + " limit, " + r.limitOn(f), pen: limitPen()})
 			}
 		}
 		s.limits = append(s.limits, heights...)

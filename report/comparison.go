@@ -62,6 +62,9 @@ func caveats(runs []*run) []string {
 	if differ(slices.DeleteFunc(slices.Clone(runs), measuredNothing), func(r *run) bool { return r.Simulated }) {
 		found = append(found, "Simulated and measured runs are mixed here; choose hardware by the measured ones.")
 	}
+	if differ(slices.DeleteFunc(slices.Clone(runs), measuredNothing), (*run).tool) {
+		found = append(found, "These runs were measured by different tools, which count throughput differently; use one tool to compare them closely.")
+	}
 	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 })
 	if differ(swept, (*run).limitPhrase) {
 		found = append(found, "These runs have different latency limits; use the same limits to compare their throughput.")

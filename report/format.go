@@ -95,6 +95,19 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+func wordIf(said bool, word string) string {
+	if said {
+		return word
+	}
+	return ""
+}
+
+// capitalized is for the report's own words, which begin with an ASCII letter.
+func capitalized(text string) string {
+	first := min(len(text), 1)
+	return strings.ToUpper(text[:first]) + text[first:]
+}
+
 func joinPresent(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
@@ -110,7 +123,7 @@ func clean(text string) string {
 		switch {
 		case unicode.IsSpace(r):
 			out.WriteByte(' ')
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+		case unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Noncharacter_Code_Point):
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			out.WriteRune(r)

@@ -8,22 +8,24 @@ import (
 )
 
 // assignLabels names each run by what differs between the runs: GPU, variant and
-// model. Runs that are still alike get their kind of load, else their id, else their folder, else their position.
+// model. Runs that are still alike get their quantization, engine, tool, kind of load, id, folder or position.
 func assignLabels(runs []*run) {
 	gpu := func(r *run) string { return strings.TrimPrefix(r.hardware(), "one ") }
 	variant := func(r *run) string { return clean(r.Setup.Variant) }
+	quantization := func(r *run) string { return clean(r.Setup.Quantization) }
+	engine := func(r *run) string { return clean(r.Setup.Engine) }
 	id := func(r *run) string { return clean(r.SubmissionID) }
 	folder := func(r *run) string {
-		if r.dir == "" {
+		if r.stored.Dir == "" {
 			return ""
 		}
-		return clean(filepath.Base(r.dir))
+		return clean(filepath.Base(r.stored.Dir))
 	}
 	// The first runs of two output folders have one id, and so one folder name.
-	parent := func(r *run) string { return clean(strings.Trim(filepath.Base(filepath.Dir(r.dir)), "./")) }
+	parent := func(r *run) string { return clean(strings.Trim(filepath.Base(filepath.Dir(r.stored.Dir)), "./")) }
 
 	addFacets(runs, gpu, variant, (*run).model)
-	for _, facet := range []func(*run) string{(*run).loadKind, id, folder, parent} {
+	for _, facet := range []func(*run) string{quantization, engine, (*run).tool, (*run).loadKind, id, folder, parent} {
 		for _, alike := range byLabel(runs) {
 			addFacets(alike, facet)
 		}
@@ -36,9 +38,7 @@ func assignLabels(runs []*run) {
 		if len(alike[r.label]) > 1 {
 			r.label += fmt.Sprintf(" #%d", i+1)
 		}
-		if r.Simulated {
-			r.label += " (simulated)"
-		}
+		r.label = r.origin().after(r.label)
 	}
 }
 

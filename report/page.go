@@ -2,11 +2,12 @@ package report
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
 	_ "embed"
-	"fmt"
+	"encoding/base64"
 	"html/template"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -15,6 +16,8 @@ var (
 	pageSource string
 	//go:embed page.css
 	pageStyle string
+	//go:embed page.js
+	pageScript string
 )
 
 // The template is parsed on first use, so that commands which make no report do not pay for it.
@@ -22,141 +25,136 @@ var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
 	return template.New(pageFile).Parse(pageSource)
 })
 
-// mostLeadAnswers is how many runs' sentences the top of the page holds.
-const mostLeadAnswers = 5
-
 type page struct {
-	Title      string
-	Style      template.CSS
-	Simulated  bool
-	Answers    []string
-	Details    string
-	Verdicts   []verdictOnPage
-	Problems   []string
-	Gate       []*table
-	Warnings   []string
-	Comparison *table
-	Charts     []figureOnPage
-	Sections   []section
+	Title string
+	// Origin marks the whole page, and Notices explain the mark.
+	Origin    string
+	Notices   []string
+	Choice    string
+	Answers   []string
+	Tiles     []tile
+	Details   string
+	Verdicts  []verdictOnPage
+	Problems  []string
+	Warnings  []string
+	Diagnoses []diagnosisOnPage
+	// Leaderboard counts GPUs for WantedRate, if that is set.
+	Leaderboard *table
+	WantedRate  string
+	// Runs is the one legend of a crowd's charts.
+	Runs     []keyOnPage
+	Blocks   []block
+	Sections []section
 }
 
 type verdictOnPage struct{ Result, Sentence string }
 
-type figureOnPage struct {
-	Description string
-	SVG         template.HTML
+// block is charts side by side, then tables.
+type block struct {
+	Figures []figureOnPage
+	Tables  []*table
 }
 
-// section holds one run's tables. It has a heading and an answer only among several.
+// section holds what is about one run. It has a heading and an answer only among several.
 type section struct {
 	Heading, Answer, Details string
-	Tables                   []*table
+	Blocks                   []block
+	Recipe                   *recipe
 }
 
-func renderPage(runs []*run, charts []*chart) ([]byte, error) {
+func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	p := page{
-		Title:     markedAll(runs, title(runs)),
-		Style:     template.CSS(pageStyle),
-		Simulated: slices.ContainsFunc(runs, func(r *run) bool { return r.Simulated }),
+		Title: markedAll(runs, title(runs)), Origin: originOf(runs).words(), Notices: originOf(runs).notices(),
 		Answers:   leadAnswers(runs),
 		Problems:  attributed(runs, (*run).problemSentences),
 		Warnings:  append(caveats(runs), attributed(runs, (*run).warnings)...),
+		Diagnoses: diagnosesOnPage(runs),
 	}
-	if len(runs) > 1 {
-		p.Comparison = comparisonTable(runs)
-	} else {
-		p.Details = runs[0].details()
+	shared, err := figuresOnPage(drawn.shared, len(runs) > mostDetailedRuns)
+	if err != nil {
+		return nil, err
 	}
-	for _, c := range charts {
-		svg, err := c.svg()
+	if len(runs) == 1 {
+		p.Tiles, p.Details = runs[0].tiles(o.WantedRate), joinPresent(" ", runs[0].details(), runs[0].validity())
+	} else if err := p.compare(runs, cmp.Or(o.WantedRate, usualWantedRate)); err != nil {
+		return nil, err
+	}
+	for _, r := range runs {
+		gate, own, err := r.blocks(drawn.own[r])
 		if err != nil {
 			return nil, err
 		}
-		p.Charts = append(p.Charts, figureOnPage{Description: c.title + ". The tables below hold the figures.", SVG: svg})
-	}
-	for _, r := range runs {
-		s := section{Tables: withRows(append(r.pointTables(), r.errorsTable(), r.stressTable(), r.stagesTable(), r.setupTable(), r.environmentTable())...)}
-		if v := (verdict{r.Gate}); r.Gate != nil && len(runs) == 1 {
-			p.Verdicts, p.Gate = []verdictOnPage{{v.word(), v.sentence()}}, v.tables()
-			for _, warning := range v.Warnings {
-				p.Warnings = append(p.Warnings, clean(warning))
-			}
-		} else if r.Gate != nil {
-			p.Verdicts, s.Tables = append(p.Verdicts, verdictOnPage{v.word(), v.sentence() + " [" + r.label + "]"}), append(v.tables(), s.Tables...)
+		s := section{Blocks: own, Recipe: r.recipe()}
+		if len(runs) == 1 {
+			shared = append(shared, s.Blocks[0].Figures...)
+			p.Blocks, s.Blocks[0].Figures = append(p.Blocks, gate), nil
+		} else {
+			s.Heading, s.Answer, s.Details = r.label, r.answer(), joinPresent(" ", r.details(), r.validity())
+			s.Blocks = slices.Insert(s.Blocks, 0, gate)
 		}
-		if len(runs) > 1 {
-			s.Heading, s.Answer, s.Details = r.label, r.answer(), r.details()
-		}
+		p.addVerdict(r, len(runs) > 1)
 		p.Sections = append(p.Sections, s)
 	}
+	p.Blocks = append(p.Blocks, block{Figures: shared})
+	return p.render()
+}
 
+func (p *page) compare(runs []*run, wantedRate float64) (err error) {
+	p.Choice, p.Leaderboard = choice(runs), leaderboard(runs, wantedRate)
+	if slices.ContainsFunc(p.Leaderboard.Columns, func(c column) bool { return c.CountsGPUs }) {
+		p.WantedRate = exact(wantedRate)
+	}
+	if len(runs) > mostDetailedRuns {
+		var legend chart
+		for _, r := range runs {
+			legend.addRun(r, r.label, runPen(r.index))
+		}
+		p.Runs, err = legendOnPage(legend.legend)
+	}
+	return err
+}
+
+func (p *page) addVerdict(r *run, among bool) {
+	if r.Gate == nil {
+		return
+	}
+	v, about := verdict{r.Gate}, wordIf(among, " ["+r.label+"]")
+	p.Verdicts = append(p.Verdicts, verdictOnPage{v.word(), v.sentence() + about})
+	for _, warning := range v.Warnings {
+		p.Warnings = append(p.Warnings, clean(warning)+about)
+	}
+}
+
+// blocks puts each of the run's own charts with its tables.
+func (r *run) blocks(charts []*chart) (gate block, rest []block, err error) {
+	with := func(tables []*table, files ...string) block {
+		wanted := slices.DeleteFunc(slices.Clone(charts), func(c *chart) bool { return !slices.Contains(files, c.file) })
+		figures, drawErr := figuresOnPage(wanted, false)
+		err = cmp.Or(err, drawErr)
+		return block{Figures: figures, Tables: withRows(tables...)}
+	}
+	if r.Gate != nil {
+		gate = with(verdict{r.Gate}.tables(), "gate")
+	}
+	rest = []block{
+		with(append(r.pointTables(), r.qualityTable()), "distribution"),
+		with(nil, "timeline"),
+		with([]*table{r.stressTable(), r.stagesTable(), r.errorsTable(), r.setupTable(), r.environmentTable()}, "stress", "stages"),
+	}
+	return gate, rest, err
+}
+
+func (p *page) render() ([]byte, error) {
 	layout, err := pageTemplate()
 	if err != nil {
 		return nil, err
 	}
+	// The policy lets this one script run, and nothing load.
+	digest := sha256.Sum256([]byte(pageScript))
 	var out bytes.Buffer
-	err = layout.Execute(&out, p)
+	err = layout.Execute(&out, map[string]any{
+		"Page": p, "Style": template.CSS(pageStyle), "Script": template.JS(pageScript),
+		"ScriptDigest": base64.StdEncoding.EncodeToString(digest[:]),
+	})
 	return out.Bytes(), err
-}
-
-func leadAnswers(runs []*run) []string {
-	if len(runs) > mostLeadAnswers {
-		answered := 0
-		for _, r := range runs {
-			if r.rate() != dash {
-				answered++
-			}
-		}
-		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have a throughput within their limits; the table below compares them.", answered, len(runs)))}
-	}
-	answers := make([]string, len(runs))
-	for i, r := range runs {
-		answers[i] = r.answer()
-	}
-	// Repeats of one set-up have the same subject, so only their labels tell them apart.
-	setups := map[string]bool{}
-	for _, r := range runs {
-		setups[r.marked(r.subject()+r.where())] = true
-	}
-	if len(setups) < len(runs) {
-		for i, r := range runs {
-			answers[i] = r.label + ": " + answers[i]
-		}
-	}
-	return answers
-}
-
-func (r *run) warnings() []string {
-	sentences := make([]string, len(r.Warnings))
-	for i, warning := range r.Warnings {
-		sentences[i] = r.marked(clean(warning))
-	}
-	return sentences
-}
-
-// attributed lists each sentence once. Among several runs, it names those that the sentence is about.
-func attributed(runs []*run, sentencesOf func(*run) []string) []string {
-	var sentences []string
-	labels := map[string][]string{}
-	for _, r := range runs {
-		for _, s := range sentencesOf(r) {
-			if labels[s] == nil {
-				sentences = append(sentences, s)
-			}
-			if !slices.Contains(labels[s], r.label) {
-				labels[s] = append(labels[s], r.label)
-			}
-		}
-	}
-	if len(runs) == 1 {
-		return sentences
-	}
-	for i, s := range sentences {
-		if len(labels[s]) == len(runs) {
-			sentences[i] += " [every run]"
-		} else {
-			sentences[i] += " [" + strings.Join(labels[s], "; ") + "]"
-		}
-	}
-	return sentences
 }

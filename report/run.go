@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image/color"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +18,9 @@ const defaultLimit = 3.7
 // run is a record as one report shows it. Its SLO is never nil, and its points rise by load.
 type run struct {
 	results.Record
-	dir string
+	stored *results.Run
+	// hourlyCost is that of the whole deployment, or nil.
+	hourlyCost *float64
 	// index is the run's place in the report, which picks its pen.
 	index  int
 	limits results.Limits
@@ -26,13 +29,14 @@ type run struct {
 }
 
 // prepare copies the records, so that the caller's stay as they are.
-func prepare(stored []*results.Run) ([]*run, error) {
+func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	if len(stored) == 0 || slices.Contains(stored, nil) {
 		return nil, errors.New("a report needs at least one run, and none may be nil")
 	}
 	runs := make([]*run, len(stored))
 	for i, s := range stored {
-		r := &run{Record: s.Record, dir: s.Dir, index: i}
+		r := &run{Record: s.Record, stored: s, index: i}
+		r.hourlyCost = o.hourlyCost(r)
 		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
 		if r.SLO == nil || len(r.SLO.All()) == 0 {
 			r.SLO = new(results.Limits{results.MeanLatency: defaultLimit}.Answer(r.Points()))
@@ -44,6 +48,11 @@ func prepare(stored []*results.Run) ([]*run, error) {
 	assignLabels(runs)
 	return runs, nil
 }
+
+// tag names the run in the page's legends.
+func (r *run) tag() string { return fmt.Sprintf("run-%d", r.index) }
+
+func (r *run) colour() color.Color { return runPen(r.index).line.Color }
 
 func (r *run) model() string {
 	return clean(cmp.Or(r.ModelRepo, r.ModelName, r.SubmissionID))
@@ -82,25 +91,6 @@ func (r *run) where() string {
 		return " on " + cards
 	}
 	return ""
-}
-
-// marked puts the simulator's mark before a sentence or a title about the run.
-func (r *run) marked(text string) string {
-	if r.Simulated {
-		return "Simulated: " + text
-	}
-	return text
-}
-
-// markedAll is marked for a title that covers several runs.
-func markedAll(runs []*run, text string) string {
-	switch {
-	case !slices.ContainsFunc(runs, func(r *run) bool { return r.Simulated }):
-		return text
-	case differ(runs, func(r *run) bool { return r.Simulated }):
-		return "Partly simulated: " + text
-	}
-	return "Simulated: " + text
 }
 
 // title says what the runs have in common.

@@ -12,6 +12,8 @@ type table struct {
 	Rows    []row
 	// Notes explain rows.
 	Notes []string
+	// Sortable tables are sorted by a click on a heading.
+	Sortable bool
 	// pageOnly tables add too little to be worth a terminal's lines.
 	pageOnly bool
 }
@@ -20,6 +22,8 @@ type column struct {
 	Name, Unit string
 	// Numeric columns are aligned right and never wrapped.
 	Numeric bool
+	// CountsGPUs marks the column that the page renews for another rate.
+	CountsGPUs bool
 	// verbatim columns hold what a user typed, which Markdown shows as code.
 	verbatim bool
 	// pageOnly columns would not fit a terminal.
@@ -30,6 +34,9 @@ type row struct {
 	Cells []string
 	// Bad marks a failed or invalid row.
 	Bad bool
+	// Throughput and Cards let the page count the GPUs for another rate; they are zero if unknown.
+	Throughput float64
+	Cards      int
 }
 
 func (t *table) add(bad bool, cells ...string) {
@@ -41,10 +48,7 @@ func (t *table) add(bad bool, cells ...string) {
 
 // newTable starts a table about one run.
 func (r *run) newTable(caption string, columns ...column) *table {
-	if r.Simulated {
-		caption += " (simulated)"
-	}
-	return &table{Caption: caption, Columns: columns}
+	return &table{Caption: r.origin().after(caption), Columns: columns}
 }
 
 func words(name string) column { return column{Name: name} }
@@ -56,6 +60,18 @@ func numbers(name, unit string) column { return column{Name: name, Unit: unit, N
 func (c column) onPage() column {
 	c.pageOnly = true
 	return c
+}
+
+// dropEmptyColumns keeps the first few, and of the others those that have a figure.
+func (t *table) dropEmptyColumns(kept int) {
+	for i := len(t.Columns) - 1; i >= kept; i-- {
+		if !slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[i] != dash }) {
+			t.Columns = slices.Delete(t.Columns, i, i+1)
+			for j := range t.Rows {
+				t.Rows[j].Cells = slices.Delete(t.Rows[j].Cells, i, i+1)
+			}
+		}
+	}
 }
 
 func withRows(tables ...*table) []*table {

@@ -12,7 +12,7 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.scheduleTable(), r.limitsTable(),
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.scheduleTable(), r.limitsTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate))
 }
 
@@ -65,12 +65,40 @@ func (r *run) pointsTable(axis loadAxis) *table {
 	return t
 }
 
+// tokenTable holds the timings of streamed replies.
+func (r *run) tokenTable() *table {
+	t := r.newTable("Token timings by "+r.axis().name, r.loadColumn(r.axis()))
+	t.pageOnly = true
+	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
+		return t
+	}
+	for _, name := range []string{"TTFT", "TPOT", "ITL"} {
+		for _, statistic := range []string{"mean", "p50", "p90", "p99"} {
+			t.Columns = append(t.Columns, numbers(name, statistic+" ms"))
+		}
+	}
+	for _, p := range r.Points() {
+		var cells []string
+		for _, value := range []*float64{
+			p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99, p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99, p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99,
+		} {
+			cells = append(cells, milliseconds(value))
+		}
+		t.addPoint(&p, cells...)
+	}
+	t.dropEmptyColumns(1)
+	return t
+}
+
 func overloaded(p results.Point) bool { return p.Valid && p.Overloaded }
 
 // scheduleTable shows whether an open loop's requests went out when they were due.
 func (r *run) scheduleTable() *table {
 	t := r.newTable("Offered and achieved rate", r.loadColumn(byRate), words("Arrivals"),
 		numbers("Offered", "requests/s"), numbers("Achieved", "requests/s"), numbers("Send lag", "p99 ms"))
+	if !slices.ContainsFunc(r.Rates, func(p results.Point) bool { return known(p.OfferedRate) }) {
+		return t
+	}
 	for _, p := range r.Rates {
 		t.addPoint(&p, p.Arrival, figure(p.OfferedRate), figure(p.AchievedRate), milliseconds(p.SendLagP99))
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 )
 
@@ -25,6 +26,9 @@ func (r *run) setupTable() *table {
 	}
 	t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
 	t.fact("Deployment", string(r.Status))
+	if from := r.Imported; from != nil {
+		t.fact("Imported from", joinPresent(", ", from.File, joinPresent(" ", from.Tool, from.Version)))
+	}
 	t.fact("Scenario", r.Setup.Scenario)
 	t.fact("Variant", r.Setup.Variant)
 	t.fact("Model", joinPresent(", ", r.ModelRepo, r.ModelSize, r.ModelArchitecture))
@@ -34,7 +38,7 @@ func (r *run) setupTable() *table {
 		t.fact("GPU", fmt.Sprintf("%d × %s", r.GPUCounts[card], card))
 	}
 	if known(r.Setup.HourlyPrice) {
-		t.fact("Hourly price", exact(*r.Setup.HourlyPrice))
+		t.fact("Hourly price of a card", exact(*r.Setup.HourlyPrice))
 	}
 	t.fact("Target", r.Setup.Target)
 	t.fact("Engine", r.Setup.Engine)
@@ -82,7 +86,10 @@ func (r *run) environmentTable() *table {
 	t.fact("bench", env.BenchVersion)
 	t.fact("Go", env.GoVersion)
 	t.fact("Engine version", env.EngineVersion)
-	t.fact("Server command", commandLine(env.ServerCommand))
+	t.fact("Server command", shellescape.QuoteCommand(env.ServerCommand))
+	t.fact("Image", env.Image)
+	t.fact("GPU driver", env.Driver)
+	t.fact("Commit", env.Commit)
 	t.fact("Client", joinPresent(", ", client.CPU, cores, memory, joinPresent("/", client.OS, client.Arch)))
 	t.fact("Workload hash", env.WorkloadHash)
 	return t
@@ -126,17 +133,6 @@ func (r *run) tokenSources() string {
 		}
 	}
 	return joinPresent(", ", sources...)
-}
-
-// commandLine quotes the arguments whose ends would otherwise not show.
-func commandLine(args []string) string {
-	shown := slices.Clone(args)
-	for i, arg := range args {
-		if arg == "" || strings.ContainsAny(arg, " \t\n\"'") {
-			shown[i] = strconv.Quote(arg)
-		}
-	}
-	return strings.Join(shown, " ")
 }
 
 func positive(n int) string {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/olekukonko/tablewriter"
@@ -18,7 +19,7 @@ const (
 )
 
 // renderText leaves sentences unwrapped, so that they can be searched for in a log.
-func renderText(runs []*run) (string, error) {
+func (o Options) renderText(runs []*run) (string, error) {
 	var blocks []string
 	addTables := func(tables ...*table) error {
 		for _, t := range withRows(tables...) {
@@ -37,14 +38,14 @@ func renderText(runs []*run) (string, error) {
 		points := r.pointTables()
 		tables := points
 		if len(runs) == 1 {
-			tables = append([]*table{r.stressTable()}, points...)
+			tables = append([]*table{r.stressTable()}, append(points, r.qualityTable())...)
 		} else if len(points) > 0 {
 			points[0].Caption = r.label
 		}
 		if err := addTables(tables...); err != nil {
 			return "", err
 		}
-		lines := append([]string{r.answer(), r.details()}, r.problemSentences()...)
+		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(o.WantedRate)}, r.problemSentences(), r.diagnosisSentences())
 		if len(runs) > 1 && len(points) == 0 {
 			lines = append([]string{r.label}, lines...)
 		}

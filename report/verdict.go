@@ -41,12 +41,9 @@ func (v verdict) text() (string, error) {
 	return strings.Join(append(blocks, v.sentence()), "\n\n"), nil
 }
 
-func (v verdict) marked(title string) string {
-	if v.Simulated {
-		return title + " (simulated)"
-	}
-	return title
-}
+func (v verdict) origin() origin { return origin{v.Simulated, v.Imported} }
+
+func (v verdict) marked(title string) string { return v.origin().after(title) }
 
 // word does not call a calibration a pass, since it judges nothing.
 func (v verdict) word() string {

@@ -13,11 +13,12 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/internal/history"
+	"github.com/servebench/servebench/report"
 )
 
 type historyFlags struct {
 	options           history.Options
-	since             string
+	since, out        string
 	json, failIfWorse bool
 }
 
@@ -26,7 +27,7 @@ func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [DIR]",
 		Short: "Show stored runs' figures by time and commit, with steps and creep marked",
-		Example: `  bench history
+		Example: `  bench history --out charts
   bench history nightly --metric ttft_p99 --fail-if-worse`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, append(args, "runs")[0]) },
@@ -34,6 +35,7 @@ func newHistoryCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "figure to follow in place of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
 	flags.StringVar(&f.since, "since", "", "leave out runs before this UTC date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
+	flags.Var(newFolder(&f.out, ""), "out", "also write history.html and its charts into this folder")
 	flags.BoolVar(&f.failIfWorse, "fail-if-worse", false, "exit 1 if a figure's latest level is worse than an earlier one")
 	flags.BoolVar(&f.json, "json", false, "print every run's figures and the analysis in place of the tables")
 	return cmd
@@ -67,6 +69,9 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 		err = printJSON(cmd.OutOrStdout(), found)
 	} else {
 		err = printHistory(cmd.OutOrStdout(), found)
+	}
+	if err == nil && f.out != "" {
+		err = report.WriteTrends(f.out, trendsOf(found)...)
 	}
 	if err != nil || !f.failIfWorse {
 		return err

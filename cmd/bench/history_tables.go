@@ -135,17 +135,18 @@ func changeLines(series history.Series) (lines []string) {
 			}
 		}
 	}
-	name := func(run history.Run) string {
-		return fmt.Sprintf("%s (%s)", run.ID, strings.TrimSpace(run.Time.UTC().Format("2006-01-02")+" "+shortCommit(run.Commit)))
-	}
 	for _, at := range slices.SortedFunc(maps.Keys(figures), func(a, b place) int { return cmp.Or(a.to-b.to, a.from-b.from) }) {
-		title := fmt.Sprintf("%s from %s to %s", map[string]string{"step": "Step", "creep": "Creep"}[at.kind], name(series.Runs[at.from]), name(series.Runs[at.to]))
+		title := fmt.Sprintf("%s from %s to %s", map[string]string{"step": "Step", "creep": "Creep"}[at.kind], runName(series.Runs[at.from]), runName(series.Runs[at.to]))
 		if len(differed[at]) == 0 {
 			differed[at] = []string{"  the recorded set-up did not differ"}
 		}
 		lines = slices.Concat(lines, []string{title}, figures[at], differed[at])
 	}
 	return lines
+}
+
+func runName(run history.Run) string {
+	return fmt.Sprintf("%s (%s)", run.ID, strings.TrimSpace(run.Time.UTC().Format("2006-01-02")+" "+shortCommit(run.Commit)))
 }
 
 func conclusion(series history.Series) string {
@@ -173,15 +174,24 @@ func figureLabel(f history.Figure) string {
 	return f.Name + "@" + strings.TrimPrefix(f.At, "batch size ")
 }
 
-func figureValue(f history.Figure, value float64) string {
-	unit := "/s"
+func unitOf(f history.Figure) string {
 	switch {
-	case require.IsTime(f.Name) && value < 1:
-		value, unit = 1000*value, " ms"
 	case require.IsTime(f.Name):
-		unit = " s"
+		return "s"
 	case !f.HigherIsBetter:
-		unit = " J"
+		return "J"
+	case strings.Contains(f.Name, "tokens"):
+		return "tokens/s"
+	}
+	return "requests/s"
+}
+
+func figureValue(f history.Figure, value float64) string {
+	unit := " " + unitOf(f)
+	if f.HigherIsBetter {
+		unit = "/s"
+	} else if unit == " s" && value < 1 {
+		value, unit = 1000*value, " ms"
 	}
 	if value >= 999.5 {
 		return fmt.Sprintf("%.0f%s", value, unit)

@@ -77,14 +77,14 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 	// A run that measured nothing has only its error to show.
 	for _, run := range runs {
 		if len(run.Record.Stress)+len(run.Record.Points()) > 0 {
-			return printTables(out, runs, reportDir)
+			return printTables(out, report.Options{}, runs, reportDir)
 		}
 	}
 	return nil
 }
 
-func printTables(out io.Writer, runs []*results.Run, reportDir string) error {
-	if err := report.Text(out, runs...); err != nil {
+func printTables(out io.Writer, options report.Options, runs []*results.Run, reportDir string) error {
+	if err := options.Text(out, runs...); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(out, "\nReport: %s\n", console.Plain(filepath.Join(reportDir, "report.html")))

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/console"
@@ -65,7 +65,7 @@ tokenizer; apart from those, these are the prompts that its stress check sends.`
 
 func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool) error {
 	if !asPrompts {
-		line := shellWords(rendering.Command)
+		line := shellescape.QuoteCommand(rendering.Command)
 		if rendering.Manifests != nil {
 			line = "---\n" + strings.TrimSpace(strings.TrimPrefix(string(rendering.Manifests), "---"))
 		}
@@ -92,16 +92,4 @@ func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool)
 		}
 	}
 	return nil
-}
-
-// shellWords quotes each word that a shell would not take as it is.
-func shellWords(words []string) string {
-	plain := regexp.MustCompile(`^[\w@%+=:./{}-]+$`)
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !plain.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -1,8 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
@@ -10,12 +17,14 @@ import (
 
 func newReportCommand() *cobra.Command {
 	var dir string
+	options := report.Options{HourlyPrices: map[string]float64{}}
 	cmd := &cobra.Command{
-		Use:     "report RUN...",
-		Short:   "Write one report over stored runs",
-		Long:    "Write report.html and PNG charts, and print the tables. RUN is a run's folder or its record.json.",
-		Example: "  bench report runs/my-model_v1 runs/my-model_v2 --out comparison",
-		Args:    cobra.MinimumNArgs(1),
+		Use:   "report RUN...",
+		Short: "Write one report over stored runs",
+		Long:  "Write report.html and its charts as PNG and SVG, and print the tables. RUN is a run's folder or its record.json.",
+		Example: `  bench report runs/my-model_v1 runs/my-model_v2 --out comparison
+  bench report runs/*/ --price a100=1.8 --price h100=2.5 --wanted-rate 40`,
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			runs := make([]*results.Run, len(paths))
 			for i, path := range paths {
@@ -24,13 +33,59 @@ func newReportCommand() *cobra.Command {
 					return failure.Input("%w", err)
 				}
 			}
-			if err := report.Write(dir, runs...); err != nil {
+			if err := completePrices(options.HourlyPrices, runs); err != nil {
+				return err
+			}
+			if err := options.Write(dir, runs...); err != nil {
 				return err
 			}
 			printWarnings(cmd.ErrOrStderr(), runs)
-			return printTables(cmd.OutOrStdout(), runs, dir)
+			return printTables(cmd.OutOrStdout(), options, runs, dir)
 		},
 	}
-	cmd.Flags().Var(newFolder(&dir, "report"), "out", "folder for the report")
+	flags := cmd.Flags()
+	flags.Var(newFolder(&dir, "report"), "out", "folder for the report")
+	flags.Var(&parsedValue{kind: "name=price", parse: func(text string) (err error) {
+		name, price, found := strings.Cut(text, "=")
+		if !found {
+			return errors.New("write it as a100=1.8")
+		}
+		options.HourlyPrices[strings.TrimSpace(name)], err = parsePositive(price)
+		return err
+	}}, "price", "hourly price of one card, or of a whole run by its id; repeatable")
+	flags.Var(&parsedValue{kind: "number", parse: func(text string) (err error) {
+		options.WantedRate, err = parsePositive(text)
+		return err
+	}}, "wanted-rate", "requests a second for which to count GPUs")
 	return cmd
+}
+
+func parsePositive(text string) (float64, error) {
+	value, err := parseNumber[float64](text)
+	if err == nil && (!(value > 0) || math.IsInf(value, 0)) {
+		err = errors.New("it must be above 0")
+	}
+	return value, err
+}
+
+// completePrices refuses a price that fits no run, and adds the user's own cards' prices for runs that have none.
+func completePrices(prices map[string]float64, runs []*results.Run) error {
+	given := func(run *results.Run, name string) bool {
+		return name != "" && (name == run.Record.SubmissionID || strings.EqualFold(name, run.Record.Setup.GPU))
+	}
+	for name := range prices {
+		if !slices.ContainsFunc(runs, func(run *results.Run) bool { return given(run, name) }) {
+			return failure.Input("--price: no run has the card or id %q; the first has %q", name, cmp.Or(runs[0].Record.Setup.GPU, runs[0].Record.SubmissionID))
+		}
+	}
+	for _, run := range runs {
+		priced := run.Record.Setup.HourlyPrice != nil
+		for name := range prices {
+			priced = priced || given(run, name)
+		}
+		if card, _ := gpu.Lookup(run.Record.Setup.GPU); !priced && card.HourlyPrice > 0 {
+			run.Record.Setup.HourlyPrice = &card.HourlyPrice
+		}
+	}
+	return nil
 }

@@ -158,3 +158,13 @@ func (f fit) againstBest(pieces []piece) (against *Estimate, worse bool) {
 	}
 	return against, worse
 }
+
+// Level is the fitted value at a run, or nil outside every stretch.
+func (c Course) Level(run int) *float64 {
+	for _, s := range c.Stretches {
+		if s.First <= run && run <= s.Last {
+			return new(s.From * math.Pow(s.To/s.From, float64(run-s.First)/float64(max(s.Last-s.First, 1))))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"slices"
+
+	"gonum.org/v1/plot/plotter"
+)
+
+// rankingChart has a bar for each run's throughput within its limits.
+func rankingChart(runs []*run) *chart {
+	if len(runs) < 2 {
+		return nil
+	}
+	c := &chart{title: markedAll(runs, "Throughput within "+sharedLimits(runs)), subtitle: title(runs), xLabel: "Throughput (requests/s)"}
+	for _, r := range ranked(runs) {
+		if r.throughput() == nil {
+			continue
+		}
+		b := rowBar{label: r.label + ": " + r.rate(), to: *r.throughput(), colour: r.colour(), tags: []string{r.tag()}}
+		if r.answered() && r.SLO.Interval != nil {
+			b.interval, c.legend = r.SLO.Interval, []legendEntry{{label: "95% interval", pen: intervalPen()}}
+		}
+		c.bars = append(c.bars, b)
+	}
+	return c
+}
+
+func sharedLimits(runs []*run) string {
+	if differ(runs, (*run).limitPhrase) {
+		return "each run's limits"
+	}
+	return runs[0].limitPhrase()
+}
+
+// scatter has one point a run: a figure against its throughput within the limits. It takes two runs.
+func scatter(all []*run, name, yLabel string, value func(*run) *float64) (*chart, []*run) {
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.throughput() == nil || !known(value(r)) })
+	if len(runs) < 2 {
+		return nil, nil
+	}
+	c := &chart{
+		title: markedAll(runs, name+" against throughput within "+sharedLimits(runs)), subtitle: title(runs),
+		xLabel: "Throughput (requests/s)", yLabel: yLabel,
+	}
+	for _, r := range runs {
+		point := series{pen: runPen(r.index).markerOnly(5), name: r.label, tags: []string{r.tag()}}
+		point.add(*r.throughput(), *value(r), wordIf(r.bounded(), "Its throughput is at least this."))
+		c.series = append(c.series, point)
+		c.addRun(r, r.label+wordIf(r.bounded(), ": at least this throughput"), point.pen)
+	}
+	return c, runs
+}
+
+// paretoChart shows which deployments no other beats on both throughput and price.
+func paretoChart(all []*run) *chart {
+	c, runs := scatter(all, "Hourly cost", "Cost (currency/hour)", func(r *run) *float64 { return r.hourlyCost })
+	if rivals := rivalsAmong(runs); len(rivals) > 1 && !differ(rivals, (*run).limitPhrase) {
+		var points plotter.XYs
+		for _, r := range rivals {
+			points = append(points, plotter.XY{X: *r.throughput(), Y: *r.hourlyCost})
+		}
+		c.addFront(points, len(rivals) < len(runs))
+	}
+	return c
+}
+
+func ratingChart(all []*run) *chart {
+	c, _ := scatter(all, "Rating", "Rating (points)", func(r *run) *float64 { return r.CeloRating })
+	if c != nil {
+		c.floatingY = true
+	}
+	return c
+}

@@ -1,0 +1,191 @@
+package report
+
+import (
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+const (
+	panelHeight = 78
+	// axisHeight is the room that an x axis takes, with its label.
+	axisHeight = 36
+	barHeight  = 9
+)
+
+// plotHeight is that of the plot and its panels, without titles and legend.
+func (c *chart) plotHeight(width vg.Length) vg.Length {
+	if len(c.bars) > 0 {
+		height := vg.Length(axisHeight)
+		for _, b := range c.bars {
+			height += rowHeight(b.lines(width))
+		}
+		return height
+	}
+	return min(130+width/3, 290) + vg.Length(len(c.below))*panelHeight
+}
+
+// drawPlots draws the plot above its panels, with their y axes in line and the x axis at the bottom.
+func (c *chart) drawPlots(canvas draw.Canvas, on *overlay) {
+	charts, plots := append([]*chart{c}, c.below...), []*plot.Plot{c.axes()}
+	x := plots[0].X
+	for _, panel := range c.below {
+		above, p := plots[len(plots)-1], panel.axes()
+		above.X.Label.Text, above.X.Tick.Marker = "", plot.ConstantTicks(nil)
+		_, y := panel.extent()
+		p.X = x
+		panel.scaleY(&p.Y, y, 3)
+		plots = append(plots, p)
+	}
+	var left, right vg.Length = 0, canvas.Max.X
+	for _, p := range plots {
+		area := p.DataCanvas(canvas)
+		left, right = max(left, area.Min.X), min(right, area.Max.X)
+	}
+	top := canvas.Max.Y
+	for i, p := range plots {
+		area := p.DataCanvas(canvas)
+		part := draw.Crop(canvas, left-area.Min.X, right-area.Max.X, 0, top-canvas.Max.Y)
+		if rest := len(plots) - 1 - i; rest > 0 {
+			part.Min.Y = canvas.Min.Y + axisHeight + vg.Length(rest)*panelHeight
+			top = part.Min.Y - 8
+		}
+		p.Add(content{charts[i], c, on})
+		p.Draw(part)
+	}
+}
+
+// content draws a chart's data; it is a plot.Plotter.
+type content struct {
+	*chart
+	// top is the chart itself, or the one that it is a panel of.
+	top *chart
+	on  *overlay
+}
+
+func (c content) Plot(canvas draw.Canvas, p *plot.Plot) {
+	toX, toY := p.Transforms(&canvas)
+	place := func(xy plotter.XY) vg.Point { return vg.Point{X: toX(xy.X), Y: toY(xy.Y)} }
+	_, logarithmic := p.Y.Scale.(plot.LogScale)
+	c.drawBands(canvas, toX)
+	c.drawBars(canvas, toX)
+	var drawn occupied
+	for _, limit := range c.limits {
+		line := []vg.Point{place(plotter.XY{X: p.X.Min, Y: limit}), place(plotter.XY{X: p.X.Max, Y: limit})}
+		canvas.StrokeLines(limitPen().line, line)
+		drawn.addLine(line)
+	}
+	for _, s := range c.series {
+		points := placeAll(s.points, place)
+		line := points
+		if logarithmic && s.pen.line.Width > 0 {
+			line = placeAll(subdivided(s.points), place)
+		}
+		c.on.group(canvas, s.tags, func() {
+			if s.pen.line.Width > 0 && len(points) > 1 {
+				canvas.StrokeLines(s.pen.line, line)
+				drawn.addLine(line)
+			}
+			drawMarkers(canvas, s.pen.marker, points)
+		})
+		drawn = append(drawn, points...)
+		c.on.hoverSeries(s, []string{c.top.xLabel, c.yLabel}, points)
+	}
+	for _, mark := range c.callouts {
+		c.on.group(canvas, mark.tags, func() { mark.draw(canvas, place, &drawn) })
+		c.on.hover(mark.tags, place(mark.at), mark.hover)
+	}
+	for _, mark := range c.callouts {
+		if mark.label != "" {
+			c.on.group(canvas, mark.tags, func() { drawn.label(canvas, place(mark.at), mark) })
+		}
+	}
+	for _, s := range c.series {
+		for i, label := range s.labels {
+			c.on.group(canvas, s.tags, func() { drawn.labelBeside(canvas, place(s.points[i]), label) })
+		}
+	}
+}
+
+func placeAll(points plotter.XYs, place func(plotter.XY) vg.Point) []vg.Point {
+	placed := make([]vg.Point, len(points))
+	for i, xy := range points {
+		placed[i] = place(xy)
+	}
+	return placed
+}
+
+// subdivided makes a line follow linear interpolation on a logarithmic axis, since the answer lies on that.
+func subdivided(points plotter.XYs) plotter.XYs {
+	const parts = 12
+	var line plotter.XYs
+	for i, p := range points {
+		for k := 1.0; i > 0 && k < parts; k++ {
+			from := points[i-1]
+			line = append(line, plotter.XY{X: from.X + (p.X-from.X)*k/parts, Y: from.Y + (p.Y-from.Y)*k/parts})
+		}
+		line = append(line, p)
+	}
+	return line
+}
+
+func drawMarkers(canvas draw.Canvas, marker draw.GlyphStyle, points []vg.Point) {
+	if _, dots := marker.Shape.(dot); dots {
+		fillDots(&canvas, marker, points...)
+		return
+	}
+	for _, point := range points {
+		canvas.DrawGlyphNoClip(marker, point)
+	}
+}
+
+func (c content) drawBands(canvas draw.Canvas, toX func(float64) vg.Length) {
+	style := textStyle(9.5, muted)
+	style.XAlign, style.YAlign = draw.XCenter, draw.YTop
+	for i, b := range c.top.bands {
+		from, to := toX(b.from), toX(b.to)
+		if i%2 == 1 {
+			fillBox(canvas, shade, vg.Point{X: from, Y: canvas.Min.Y}, vg.Point{X: to, Y: canvas.Max.Y})
+		}
+		if c.chart == c.top && style.Width(b.label) <= to-from {
+			canvas.FillText(style, vg.Point{X: (from + to) / 2, Y: canvas.Max.Y}, b.label)
+		}
+	}
+}
+
+// lines holds a bar's label, which stands above it so that a long name needs no wide axis.
+func (b rowBar) lines(width vg.Length) []string {
+	return wrapTo(b.label, textStyle(10.5, ink), width-4*margin)
+}
+
+func rowHeight(lines []string) vg.Length { return vg.Length(len(lines))*lineHeight + barHeight + 10 }
+
+func (c content) drawBars(canvas draw.Canvas, toX func(float64) vg.Length) {
+	if len(c.bars) == 0 {
+		return
+	}
+	canvas.StrokeLine2(draw.LineStyle{Color: muted, Width: 0.8}, toX(0), canvas.Min.Y, toX(0), canvas.Max.Y)
+	style, top := textStyle(10.5, ink), canvas.Max.Y
+	for _, b := range c.bars {
+		lines := b.lines(c.on.width)
+		middle := top - vg.Length(len(lines))*lineHeight - 4 - barHeight/2.0
+		c.on.group(canvas, b.tags, func() {
+			for i, line := range lines {
+				at := vg.Point{X: canvas.Min.X + 4, Y: top - vg.Length(i+1)*lineHeight + 1}
+				fillBox(canvas, paper, at.Sub(vg.Point{X: 1, Y: 2}), at.Add(vg.Point{X: style.Width(line) + 1, Y: lineHeight - 3}))
+				canvas.FillText(style, at, line)
+			}
+			if b.point {
+				markers[0].DrawGlyph(&canvas, draw.GlyphStyle{Color: b.colour, Radius: barHeight / 2.0}, vg.Point{X: toX(b.to), Y: middle})
+			} else {
+				fillBox(canvas, b.colour, vg.Point{X: toX(b.from), Y: middle - barHeight/2.0}, vg.Point{X: max(toX(b.to), toX(b.from)+1.5), Y: middle + barHeight/2.0})
+			}
+			if b.interval != nil {
+				strokeBar(&canvas, ink, vg.Point{X: toX(b.interval[0]), Y: middle}, vg.Point{X: toX(b.interval[1]), Y: middle}, vg.Point{Y: 4})
+			}
+		})
+		c.on.hover(b.tags, vg.Point{X: toX(b.to), Y: middle}, b.label)
+		top -= rowHeight(lines)
+	}
+}

@@ -1,0 +1,80 @@
+package report
+
+import "slices"
+
+// sharedCharts cover all the runs, and ownCharts one. They are in the page's order, and Write owns their file names.
+var (
+	sharedCharts = []struct {
+		file  string
+		build func([]*run) *chart
+	}{
+		{"tradeoff", tradeoffChart},
+		{"pareto", paretoChart},
+		{"rating", ratingChart},
+		{"latency", latency.chart(byBatch)},
+		{"throughput", throughputChart(byBatch)},
+		{"ttft", ttft.chart(byBatch)},
+		{"tpot", tpot.chart(byBatch)},
+		{"rate-latency", latency.chart(byRate)},
+		{"rate-throughput", throughputChart(byRate)},
+		{"rate-ttft", ttft.chart(byRate)},
+		{"rate-tpot", tpot.chart(byRate)},
+		{"rate-send-lag", sendLagChart},
+		{"ranking", rankingChart},
+	}
+	ownCharts = []struct {
+		file  string
+		build func(*run, *requests) *chart
+	}{
+		{"gate", (*run).gateChart},
+		{"distribution", (*run).distributionChart},
+		{"timeline", (*run).timelineChart},
+		{"stress", (*run).stressChart},
+		{"stages", (*run).stagesChart},
+	}
+)
+
+// drawings are the charts that have something to show.
+type drawings struct {
+	shared []*chart
+	own    map[*run][]*chart
+}
+
+func drawAll(runs []*run) drawings {
+	keep := func(charts []*chart, file string, c *chart) []*chart {
+		if c.empty() {
+			return charts
+		}
+		c.file = file
+		return append(charts, c)
+	}
+	drawn := drawings{own: map[*run][]*chart{}}
+	for _, kind := range sharedCharts {
+		drawn.shared = keep(drawn.shared, kind.file, kind.build(runs))
+	}
+	// In a crowd, each run's own charts are left to the report in its folder.
+	if len(runs) > mostDetailedRuns {
+		return drawn
+	}
+	for _, r := range runs {
+		seen := r.readRequests()
+		if seen.damage != nil {
+			r.Warnings = append(slices.Clip(r.Warnings),
+				"Some samples cannot be read, so their charts are missing ("+seen.damage.Error()+"). Restore the file; the record's figures do not need it.")
+		}
+		for _, kind := range ownCharts {
+			drawn.own[r] = keep(drawn.own[r], kind.file, kind.build(r, seen))
+		}
+	}
+	return drawn
+}
+
+func chartFiles() (files []string) {
+	for _, kind := range sharedCharts {
+		files = append(files, kind.file)
+	}
+	for _, kind := range ownCharts {
+		files = append(files, kind.file)
+	}
+	return files
+}

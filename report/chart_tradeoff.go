@@ -1,0 +1,88 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/servebench/servebench/results"
+)
+
+// tradeoffChart draws what each step of throughput costs in the timing that is limited.
+func tradeoffChart(all []*run) *chart {
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return len(r.Points()) == 0 || !r.steady() })
+	if len(runs) == 0 {
+		return nil
+	}
+	shown := cmp.Or(runs[0].binding(), runs[0].limited()[0])
+	t, name := timingOf(shown), nameOf(shown)
+	if statisticOf(shown) == "mean" {
+		name = capitalized(name)
+	}
+	s := sweep{
+		chart: &chart{title: name + " against throughput", xLabel: "Throughput (requests/s)", yLabel: name + " (" + t.unit + ")", mayLogY: true},
+		runs:  runs, points: func(r *run) []results.Point { return r.Points() }, x: func(p *results.Point) *float64 { return p.Throughput },
+	}
+	value := t.metric(shown)
+	s.addRuns(value)
+	if !s.crowded() {
+		s.labelLoads(value)
+	}
+	if rivals := rivalsAmong(runs); len(rivals) > 1 {
+		var points plotter.XYs
+		for _, r := range rivals {
+			points = append(points, s.curveOf(r, "", value, func(p results.Point) bool { return p.Valid && !p.Overloaded }, pen{}).points...)
+		}
+		s.addFront(points, len(rivals) < len(runs))
+	}
+	t.addLimits(s, []results.Figure{shown})
+	s.addAnswers(func(r *run, _ float64) (callout, bool) {
+		height := r.atAnswer(value)
+		if height == nil || r.throughput() == nil {
+			return callout{}, false
+		}
+		mark := callout{at: plotter.XY{X: *r.throughput(), Y: *height}, sideways: true}
+		if r.answered() {
+			mark.interval = r.SLO.Interval
+		}
+		return mark, true
+	})
+	return s.chart
+}
+
+func (s sweep) labelLoads(value metric) {
+	for i, r := range s.runs {
+		for _, p := range s.points(r) {
+			if p.Valid && known(value(&p)) && known(s.x(&p)) {
+				s.series[i].labels = append(s.series[i].labels, loadOf(&p)+wordIf(p.Rate > 0, "/s"))
+			}
+		}
+	}
+	s.subtitle = sentence(s.subtitle) + " Points are labelled by " + s.runs[0].axis().name + "."
+}
+
+// rivalsAmong keeps the simulator from beating a real card, and is empty where the runs' requests differ.
+func rivalsAmong(runs []*run) []*run {
+	if measured := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.Simulated }); len(measured) > 0 {
+		runs = measured
+	}
+	if differ(runs, (*run).requestShape) {
+		return nil
+	}
+	return runs
+}
+
+// addFront joins the points that no other beats with both a higher x and a lower y.
+func (c *chart) addFront(points plotter.XYs, withoutSimulated bool) {
+	slices.SortFunc(points, func(a, b plotter.XY) int { return cmp.Or(cmp.Compare(b.X, a.X), cmp.Compare(a.Y, b.Y)) })
+	var front plotter.XYs
+	for _, p := range points {
+		if len(front) == 0 || p.Y < front[len(front)-1].Y {
+			front = append(front, p)
+		}
+	}
+	key := "Pareto front" + wordIf(withoutSimulated, ", simulated runs aside")
+	c.series = slices.Insert(c.series, 0, series{points: front, pen: frontPen(), tags: []string{key}})
+	c.addKey(key, frontPen().lineOnly())
+}

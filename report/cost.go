@@ -1,0 +1,126 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/servebench/servebench/results"
+)
+
+// cards counts the GPUs that served the run; zero if that is unknown.
+func (r *run) cards() (count int) {
+	for _, n := range r.GPUCounts {
+		count += n
+	}
+	return cmp.Or(count, r.Setup.Cards)
+}
+
+func (o Options) hourlyCost(r *run) *float64 {
+	if price, given := o.HourlyPrices[r.SubmissionID]; given {
+		return &price
+	}
+	price := r.Setup.HourlyPrice
+	for card, given := range o.HourlyPrices {
+		if card != "" && strings.EqualFold(card, r.Setup.GPU) {
+			price = &given
+		}
+	}
+	// One price cannot stand for cards of several kinds.
+	if !known(price) || r.cards() == 0 || len(r.GPUCounts) > 1 {
+		return nil
+	}
+	return new(*price * float64(r.cards()))
+}
+
+// throughput is the answer, or the least that it can be; nil without either.
+func (r *run) throughput() *float64 {
+	switch {
+	case r.answered() && *r.SLO.Throughput > 0:
+		return r.SLO.Throughput
+	case r.bounded() && *r.SLO.AtLeast > 0:
+		return r.SLO.AtLeast
+	}
+	return nil
+}
+
+// atAnswer interpolates a figure at the answer's load. It is nil unless both points around that have the figure.
+func (r *run) atAnswer(value metric) *float64 {
+	load, answered := r.answerLoad()
+	var curve plotter.XYs
+	for _, p := range pointsWhere(r.Points(), isValid) {
+		curve = append(curve, plotter.XY{X: p.Load(), Y: *cmp.Or(value(&p), new(math.NaN()))})
+	}
+	if at, found := along(curve, load); answered && found && known(&at.Y) {
+		return &at.Y
+	}
+	return nil
+}
+
+// tokenRate is output tokens a second at the answer.
+func (r *run) tokenRate() *float64 {
+	each := r.atAnswer(func(p *results.Point) *float64 { return p.OutputTokensMean })
+	if each == nil || *each <= 0 || r.throughput() == nil {
+		return nil
+	}
+	return new(*each * *r.throughput())
+}
+
+// costPerMillion is that of whatever comes at the rate, with the deployment busy all the time.
+func (r *run) costPerMillion(rate *float64) *float64 {
+	if r.hourlyCost == nil || rate == nil {
+		return nil
+	}
+	return new(*r.hourlyCost / 3600 / *rate * 1e6)
+}
+
+func (r *run) joulesPerToken() *float64 {
+	watts := r.atAnswer(func(p *results.Point) *float64 { return cmp.Or(p.GPU, &results.GPUUsage{}).PowerWatts })
+	if watts == nil || r.tokenRate() == nil {
+		return nil
+	}
+	return new(*watts / *r.tokenRate())
+}
+
+// gpusFor counts the cards of as many whole deployments as the rate takes. The page's script does the same.
+func (r *run) gpusFor(rate float64) string {
+	if rate <= 0 || r.throughput() == nil || r.cards() == 0 {
+		return dash
+	}
+	return r.atMost(strconv.FormatFloat(math.Ceil(rate / *r.throughput() - 1e-9)*float64(r.cards()), 'f', 0, 64))
+}
+
+// atMost marks a cost that rests on an "at least".
+func (r *run) atMost(text string) string {
+	return wordIf(r.bounded() && text != dash, "at most ") + text
+}
+
+// money has no currency, since the user's prices have none.
+func money(amount *float64) string {
+	if known(amount) && *amount >= 1000 && *amount < 1e15 {
+		return humanize.Comma(int64(math.Round(*amount)))
+	}
+	return figure(amount)
+}
+
+func (r *run) costSentence(wantedRate float64) string {
+	var cost, fleet string
+	if perRequests := r.costPerMillion(r.throughput()); perRequests != nil {
+		cost = "At " + money(r.hourlyCost) + " an hour, a million requests cost " + r.atMost(money(perRequests))
+		if perTokens := r.costPerMillion(r.tokenRate()); perTokens != nil {
+			cost += ", and a million output tokens " + r.atMost(money(perTokens))
+		}
+		cost += "."
+	}
+	if gpus := r.gpusFor(wantedRate); gpus != dash {
+		fleet = "GPUs needed for " + exact(wantedRate) + " requests/s: " + gpus + "."
+	}
+	if cost+fleet == "" {
+		return ""
+	}
+	return r.marked(joinPresent(" ", cost, fleet))
+}

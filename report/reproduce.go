@@ -1,0 +1,46 @@
+package report
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+const (
+	scenarioFile     = "scenario.yaml"
+	maxScenarioBytes = 32 << 10
+)
+
+// recipe is what it takes to measure a run again.
+type recipe struct{ Command, Scenario string }
+
+// recipe is nil for a run that has neither. Both were stored without secrets.
+func (r *run) recipe() *recipe {
+	found := recipe{Command: clean(shellescape.QuoteCommand(r.Environment.Command))}
+	if r.inItsFolder() {
+		found.Scenario = readScenario(filepath.Join(r.stored.Dir, scenarioFile))
+	}
+	if found == (recipe{}) {
+		return nil
+	}
+	return &found
+}
+
+func readScenario(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxScenarioBytes+1))
+	switch {
+	case err != nil:
+		return ""
+	case len(text) > maxScenarioBytes:
+		return "# Too long to show; see " + scenarioFile + " in the run's folder."
+	}
+	return strings.ToValidUTF8(string(text), "\uFFFD")
+}

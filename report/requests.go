@@ -1,0 +1,211 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/servebench/servebench/results"
+)
+
+// A page of any run stays small because only this many requests are drawn.
+const (
+	mostTimelineRequests = 2400
+	mostStressRequests   = 300
+)
+
+type requestKind uint8
+
+const (
+	measuredRequest requestKind = iota
+	unmeasuredRequest
+	failedRequest
+)
+
+// request is a mark on a chart: at is its start, or its place in a stress attempt.
+type request struct {
+	at, latency float64
+	kind        requestKind
+}
+
+// requests is what the charts need of a run's samples and telemetry. It is empty for a run without them.
+type requests struct {
+	// stress has one entry an attempt, or none.
+	stress        [][]request
+	distributions []distribution
+	// timeline lays the windows end to end, and holds a thinned choice of all the requests.
+	timeline []request
+	all      int
+	bands    []band
+	gauges   gauges
+	// damage says why samples that exist are not shown.
+	damage error
+}
+
+// distribution holds the latency at each of distributionShares.
+type distribution struct {
+	point     results.Point
+	latencies []float64
+}
+
+var distributionShares = func() (shares []float64) {
+	for share := 0.0; share < 100; share += 2 {
+		shares = append(shares, share)
+	}
+	return append(shares, 99, 99.9, 100)
+}()
+
+// inItsFolder is false for a record that was copied elsewhere, beside files that may be another run's or the user's own.
+func (r *run) inItsFolder() bool {
+	if r.stored.Dir == "" {
+		return false
+	}
+	there, err := results.Open(r.stored.Dir)
+	return err == nil && there.Record.SubmissionID == r.SubmissionID && there.Record.Timestamp.Equal(r.Timestamp)
+}
+
+func (r *run) readRequests() *requests {
+	seen := &requests{gauges: gauges{}}
+	if !r.inItsFolder() {
+		return seen
+	}
+	if err := seen.readStress(r); err != nil {
+		seen.stress = nil
+		seen.note(err)
+	}
+	if err := seen.readSweep(r); err != nil {
+		*seen = requests{stress: seen.stress, damage: seen.damage}
+		seen.note(err)
+	}
+	return seen
+}
+
+// note lets a run whose samples were deleted pass without a word.
+func (seen *requests) note(err error) {
+	if !errors.Is(err, fs.ErrNotExist) {
+		seen.damage = cmp.Or(seen.damage, err)
+	}
+}
+
+func readSeries(r *run, name string) ([]request, error) {
+	if name == "" {
+		return nil, fs.ErrNotExist
+	}
+	var read []request
+	for sample, err := range r.stored.SampleTimes(name) {
+		if err != nil {
+			return nil, err
+		}
+		mark := request{at: sample.Start, latency: sample.Latency}
+		if sample.Failed {
+			mark.kind = failedRequest
+		} else if sample.Phase == results.WarmUp || sample.Phase == results.CoolDown {
+			mark.kind = unmeasuredRequest
+		}
+		read = append(read, mark)
+	}
+	return read, nil
+}
+
+func (seen *requests) readStress(r *run) error {
+	for _, attempt := range r.Stress {
+		read, err := readSeries(r, attempt.Series)
+		if err != nil {
+			return err
+		}
+		slices.SortStableFunc(read, func(a, b request) int { return cmp.Compare(a.at, b.at) })
+		for i := range read {
+			read[i].at = float64(i + 1)
+		}
+		seen.stress = append(seen.stress, thinned(read, mostStressRequests))
+	}
+	return nil
+}
+
+func (seen *requests) readSweep(r *run) error {
+	type stretch struct {
+		point  int
+		window results.Window
+	}
+	points := r.allPoints()
+	var stretches []stretch
+	for i, p := range points {
+		for _, window := range p.Windows {
+			stretches = append(stretches, stretch{i, window})
+		}
+	}
+	slices.SortStableFunc(stretches, func(a, b stretch) int { return a.window.Origin.Compare(b.window.Origin) })
+
+	latencies := make([][]float64, len(points))
+	var clock float64
+	for _, s := range stretches {
+		read, err := readSeries(r, s.window.Series)
+		if err != nil {
+			return err
+		}
+		if len(read) == 0 {
+			continue
+		}
+		times := emptySpan()
+		for _, sample := range read {
+			times.cover(sample.at, sample.at+sample.latency)
+			if sample.kind == measuredRequest {
+				latencies[s.point] = append(latencies[s.point], sample.latency)
+			}
+		}
+		for _, sample := range thinned(read, mostTimelineRequests) {
+			sample.at += clock - times.low
+			seen.timeline = append(seen.timeline, sample)
+		}
+		if err := seen.gauges.read(r, s.window, times, clock); err != nil {
+			return err
+		}
+		label := loadOf(&points[s.point]) + wordIf(points[s.point].Rate > 0, "/s")
+		seen.bands, seen.all = append(seen.bands, band{clock, clock + times.high - times.low, label}), seen.all+len(read)
+		clock += times.high - times.low
+	}
+	seen.timeline = thinned(seen.timeline, mostTimelineRequests)
+	for i, p := range points {
+		if p.Valid && len(latencies[i]) > 0 {
+			seen.distributions = append(seen.distributions, distribution{p, quantiles(latencies[i])})
+		}
+	}
+	return nil
+}
+
+// quantiles interpolates between ranks, as the record's percentiles do. It sorts once, where a library would for each.
+func quantiles(values []float64) []float64 {
+	slices.Sort(values)
+	at := make([]float64, len(distributionShares))
+	for i, share := range distributionShares {
+		rank, part := math.Modf(share / 100 * float64(len(values)-1))
+		low, high := values[int(rank)], values[min(int(rank)+1, len(values)-1)]
+		at[i] = low + part*(high-low)
+	}
+	return at
+}
+
+// thinned keeps one request of each kind in each cell of a grid, which coarsens until few enough are left.
+// Unlike a random choice, that keeps outliers and lone failures.
+func thinned(all []request, most int) []request {
+	height := func(sample request) float64 { return math.Log(max(sample.latency, 1e-6)) }
+	for columns := 400.0; len(all) > most && columns >= 1; columns *= 0.8 {
+		x, y := emptySpan(), emptySpan()
+		for _, sample := range all {
+			x.cover(sample.at)
+			y.cover(height(sample))
+		}
+		rows, taken := columns/4, map[[3]int16]bool{}
+		all = slices.DeleteFunc(all, func(sample request) bool {
+			cell := [3]int16{int16(columns * x.share(sample.at)), int16(rows * y.share(height(sample))), int16(sample.kind)}
+			if taken[cell] {
+				return true
+			}
+			taken[cell] = true
+			return false
+		})
+	}
+	return all
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"gonum.org/v1/plot"
+)
+
+const trendsFile = "history.html"
+
+// Trend is one figure through comparable runs.
+type Trend struct {
+	// Series says what the runs share, and that they are simulated or imported if they are.
+	Series string
+	// Title names what was followed, Axis names it with its unit, and Finding says what it did.
+	Title, Axis, Finding string
+	// Runs are oldest first.
+	Runs []TrendRun
+}
+
+// TrendRun is a run's place in a Trend.
+type TrendRun struct {
+	// Tick is a short name for the axis, and Name a full one.
+	Tick, Name string
+	// Value is nil where the run has none, and Level where none was fitted.
+	Value, Level *float64
+	// Step says that a new level begins here.
+	Step, Outlier bool
+}
+
+// WriteTrends puts history.html, with a chart for each trend, into dir, and the charts as history-1.png and so on.
+func WriteTrends(dir string, trends ...Trend) error {
+	fileOf := func(n int) string { return fmt.Sprintf("history-%d", n) }
+	p := page{Title: "History"}
+	var charts []*chart
+	for i, trend := range trends {
+		c := trend.chart()
+		if c.empty() {
+			continue
+		}
+		c.file = fileOf(len(charts) + 1)
+		charts = append(charts, c)
+		figure, err := c.onPage()
+		if err != nil {
+			return fmt.Errorf("draw %s: %w", c.file, err)
+		}
+		if len(p.Blocks) == 0 || trend.Series != trends[i-1].Series {
+			p.Blocks = append(p.Blocks, block{})
+		}
+		last := &p.Blocks[len(p.Blocks)-1]
+		last.Figures = append(last.Figures, figure)
+	}
+	html, err := p.render()
+	if err != nil {
+		return fmt.Errorf("make %s: %w", trendsFile, err)
+	}
+	// An earlier history may have had more charts.
+	var owned []string
+	for n := 1; ; n++ {
+		if _, err := os.Stat(filepath.Join(dir, fileOf(n)+".png")); err != nil {
+			break
+		}
+		owned = append(owned, fileOf(n))
+	}
+	return writeFolder(dir, trendsFile, html, charts, owned)
+}
+
+func (t Trend) chart() *chart {
+	c := &chart{
+		title: clean(t.Title), subtitle: clean(joinPresent(" ", sentence(t.Series), t.Finding)),
+		xLabel: "Run (oldest first)", yLabel: clean(t.Axis), wholeX: true, floatingY: true,
+	}
+	values := series{name: "run", pen: runPen(0).markerOnly(2.6)}
+	outliers := series{name: "outlier", pen: invalidPen(ink)}
+	levels := []series{{}}
+	const mostTicks = 4
+	for i, r := range t.Runs {
+		x := float64(i + 1)
+		if i%((len(t.Runs)+mostTicks-1)/mostTicks) == 0 {
+			c.xTicks = append(c.xTicks, plot.Tick{Value: x, Label: clip(clean(r.Tick), 12)})
+		}
+		if r.Step {
+			levels = append(levels, series{})
+		}
+		if known(r.Level) {
+			levels[len(levels)-1].add(x, *r.Level, "")
+		}
+		if known(r.Value) && r.Outlier {
+			outliers.add(x, *r.Value, clean(r.Name))
+		} else if known(r.Value) {
+			values.add(x, *r.Value, clean(r.Name))
+		}
+	}
+	for _, level := range levels {
+		level.name, level.pen = "fitted level", runPen(1).lineOnly()
+		c.addKind(level)
+	}
+	c.addKind(values)
+	c.addKind(outliers)
+	return c
+}
