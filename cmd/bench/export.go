@@ -15,6 +15,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats"
+	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 )
 
@@ -140,6 +141,7 @@ func (f *exportFlags) figures(cmd *cobra.Command, runs []*results.Run) (func(io.
 	return map[string]func(io.Writer) error{
 		"csv":      func(w io.Writer) error { return formats.CSV(w, records...) },
 		"json":     func(w io.Writer) error { return printRecords(w, runs, len(runs) > 1) },
+		"markdown": func(w io.Writer) error { return report.Markdown(w, runs...) },
 		"page":     func(w io.Writer) error { return formats.Page(w, records...) },
 		"vllm":     func(w io.Writer) error { return formats.VLLM(w, records...) },
 	}[f.format], nil
