@@ -8,6 +8,9 @@ import (
 	"github.com/montanaflynn/stats"
 )
 
+// risingLatency is the drift from which an open loop's queue may be growing.
+const risingLatency = 0.2
+
 // flow counts what passed through a point's windows, which gives its rates.
 type flow struct {
 	// open holds the requests of the series being added, until its window is known.
@@ -51,9 +54,15 @@ func (f *flow) endWindow(window Window) []float64 {
 		}
 	}
 	weight := span.shareInside
-	if window.OpenLoop && f.countSchedule(requests, latencies, window) {
-		// Shares would count time spent in the queue as work done: 39% too much at twice the capacity.
-		f.overloadedSeconds, weight = f.overloadedSeconds+window.Close-window.Open, span.endsInside
+	if window.OpenLoop {
+		if f.countSchedule(requests, latencies, window) {
+			f.overloadedSeconds += window.Close - window.Open
+		}
+		// Shares would count time spent in a growing queue as work done: 39% too much at twice the capacity.
+		// That holds too where the window is too short to prove overload.
+		if change, _ := drift(latencies); change != nil && *change >= risingLatency {
+			weight = span.endsInside
+		}
 	}
 	if window.Drains {
 		for _, request := range requests {
@@ -91,7 +100,7 @@ func (f *flow) countSchedule(requests []span, latencies []float64, window Window
 	length := window.Close - window.Open
 	f.due, f.scheduleSeconds = f.due+due, f.scheduleSeconds+length
 	change, beyondNoise := drift(latencies)
-	if !beyondNoise || *change < 0.2 {
+	if !beyondNoise || *change < risingLatency {
 		return false
 	}
 	inFlight := due / length * *meanOf(latencies[:len(latencies)/2])
