@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build runner test lint bench llama real gpu-check
+.PHONY: build runner test race lint bench llama real gpu-check
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -17,6 +17,11 @@ runner:
 
 test:
 	go test -timeout 20m $(TESTFLAGS) ./...
+
+# Watching the code that paints and packs pixels makes each report ten times slower, and finds nothing of ours.
+UNWATCHED := image/... compress/flate hash/adler32 golang.org/x/image/... github.com/golang/freetype/... git.sr.ht/~sbinet/gg
+race:
+	$(MAKE) test TESTFLAGS="-race -count=1 $(UNWATCHED:%=-gcflags=%=-race=false) $(TESTFLAGS)"
 
 lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \

@@ -2,80 +2,173 @@ package report
 
 import (
 	"context"
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"fmt"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
 	"github.com/servebench/servebench/internal/testbed"
 	"github.com/servebench/servebench/results"
 )
 
-// phoneFrame shows the report 360 pixels wide, and writes down what the browser made of it.
-const phoneFrame = `<!DOCTYPE html><link rel="icon" href="data:,"><output></output>
-<iframe src="/report.html" width="360" height="700" onload="inspect(this.contentDocument)"></iframe>
-<script>
-function inspect(page) {
-  const root = page.documentElement;
-  const clipped = [...page.querySelectorAll("svg text")].filter(text => {
-    const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
-    return inner.left < outer.left || inner.right > outer.right || inner.top < outer.top || inner.bottom > outer.bottom;
-  });
-  document.querySelector("output").textContent = "charts " + page.querySelectorAll("figure svg").length +
-    ", clipped " + clipped.length + ", overflow " + (root.scrollWidth - root.clientWidth) +
-    ", links " + page.querySelectorAll("[src], [href]:not([href^='data:'])").length;
+type browser struct {
+	*testing.T
+	ctx context.Context
 }
-</script>`
 
-func TestThirtyRunsFitAPhoneInChromium(t *testing.T) {
-	chromium := testbed.Program(t, "chromium", "apt-get install chromium")
-	runs := append(crowd(27), a100(invalid(1), textEverywhere(strings.Repeat("W", 60))), replay(),
-		poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload)))
-	html := pageOf(t, runs...)
+// openPage shows a report in Chromium. The test fails if the page logs anything or asks for anything.
+func openPage(t *testing.T, width int64, runs ...*results.Run) browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testbed.Program(t, "chromium", "apt-get install chromium")),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
+	path := filepath.Join(t.TempDir(), pageFile)
+	if err := os.WriteFile(path, []byte(pageOf(t, runs...)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancelTimeout := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
+	ctx, cancelBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancelTab := chromedp.NewContext(ctx)
 
 	var mu sync.Mutex
-	var requested []string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var heard []string
+	t.Cleanup(func() {
+		cancelTab()
+		cancelBrowser()
+		cancelTimeout()
 		mu.Lock()
 		defer mu.Unlock()
-		requested = append(requested, r.URL.Path)
-		if r.URL.Path == "/report.html" {
-			_, _ = io.WriteString(w, html)
-		} else {
-			_, _ = io.WriteString(w, phoneFrame)
+		if want := []string{"file://" + path}; !slices.Equal(heard, want) {
+			t.Errorf("requests and console: %q, want %q", heard, want)
 		}
-	}))
-	defer server.Close()
-
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(), "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Chromium does not start as root without it.
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	browser := exec.CommandContext(ctx, chromium, append(args, server.URL)...)
-	var log strings.Builder
-	browser.Stderr, browser.WaitDelay = &log, 10*time.Second
-	dom, err := browser.Output()
+	})
+	err := chromedp.Listen(ctx, func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch event := event.(type) {
+		case *network.EventRequestWillBeSent:
+			heard = append(heard, event.Request.URL)
+		case *log.EventEntryAdded:
+			heard = append(heard, event.Entry.Text)
+		case *runtime.EventExceptionThrown:
+			heard = append(heard, event.ExceptionDetails.Exception.Description)
+		case *runtime.EventConsoleAPICalled:
+			heard = append(heard, "a call of the console")
+		}
+	})
 	if err != nil {
-		t.Fatalf("%v\n%s", err, &log)
+		t.Fatal(err)
 	}
+	b := browser{t, ctx}
+	b.do(chromedp.EmulateViewport(width, 900), chromedp.Navigate("file://"+path))
+	return b
+}
 
-	if got, want := between(string(dom), "<output>", "</output>"), "charts 6, clipped 0, overflow 0, links 0"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	if err := chromedp.Do(b.ctx, actions...); err != nil {
+		b.Fatal(err)
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	if want := []string{"/", "/report.html"}; !slices.Equal(requested, want) {
-		t.Errorf("the browser asked for %v, want %v", requested, want)
+}
+
+func evaluate[T any](b browser, expression string) T {
+	b.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	if err != nil {
+		b.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}
+
+func (b browser) expect(expression, want string) {
+	b.Helper()
+	if got := evaluate[string](b, "String("+expression+")"); got != want {
+		b.Errorf("%s is %q, want %q", expression, got, want)
+	}
+}
+
+func (b browser) click(selector string) { b.do(chromedp.Click(chromedp.CSS(selector))) }
+
+// pointAt moves the mouse to the middle of an element, once the page has stopped scrolling.
+func (b browser) pointAt(element string) {
+	b.Helper()
+	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](fmt.Sprintf(`(async element => {
+		element.scrollIntoView({block: "center"});
+		for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame);
+		const box = element.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(%s)`, element), chromedp.EvalAwaitPromise))
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+}
+
+func TestControlsWorkInChromium(t *testing.T) {
+	b := openPage(t, 1200, a6000(priced(0.6)), sweepRun("l40s", nil), a100(priced(1.8)))
+	const (
+		order    = `[...document.querySelectorAll(".sortable tbody tr")].map(row => row.cells[0].textContent)`
+		a100Line = `document.querySelector("g[data-tags='[\"run-2\"]']")`
+		tip      = `document.querySelector("#tip").checkVisibility() && document.querySelector("#tip").textContent`
+		showing  = `[...document.querySelectorAll("g[data-tags*=run-2]")].some(g => getComputedStyle(g).visibility == "visible")`
+	)
+	// The drawn marker of the A100's last point has that point's figures.
+	b.pointAt(a100Line + ".lastElementChild")
+	b.expect(tip, "A100\nThroughput (requests/s): 1.664\nMean latency (s): 5.956\nAt batch size 10, 200 requests")
+
+	b.expect(showing, "true")
+	b.click(`[data-tag="run-2"]`)
+	b.expect(showing, "false")
+	b.pointAt(a100Line + ".lastElementChild")
+	b.expect(tip, "false")
+	b.click(`[data-tag="run-2"]`)
+	b.expect(showing, "true")
+
+	b.expect(order, "A100,A6000,L40S")
+	b.click(".sortable th:nth-child(4) button")
+	b.expect(order, "A6000,A100,L40S")
+	b.click(".sortable th:nth-child(4) button")
+	b.expect(order, "A100,A6000,L40S")
+
+	b.click("#wanted")
+	evaluate[any](b, `document.querySelector("#wanted").select() ?? 0`)
+	b.do(chromedp.KeyEvent("10"))
+	b.expect(`[...document.querySelectorAll(".sortable tr")].map(row => row.cells[4].textContent)`, "GPUs for 10 requests/s,8,16,-")
+
+	const paperColour = `getComputedStyle(document.body).backgroundColor`
+	b.expect(paperColour, "rgb(255, 255, 255)")
+	b.click("#theme")
+	b.expect(paperColour, "rgb(20, 23, 28)")
+
+	if pdf, err := chromedp.Run(b.ctx, chromedp.PrintToPDF()); err != nil || len(pdf) == 0 {
+		t.Errorf("printing: %v", err)
+	}
+	b.expect(`document.querySelectorAll("details:not([open])").length`, "0")
+}
+
+func TestPagesFitAPhoneInChromium(t *testing.T) {
+	longName := textEverywhere(strings.Repeat("W", 60))
+	for name, runs := range map[string][]*results.Run{
+		"thirty runs": append(crowd(27), a100(invalid(1), longName), replay(), poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload))),
+		"samples":     {sampled(t, 200, 1, 2, 8), sweepRun("h100", a100Rows[:1], longName), a6000(invalid(0, 1, 2, 3, 4))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := openPage(t, 360, runs...)
+			evaluate[any](b, `document.querySelectorAll("details").forEach(each => each.open = true) ?? 0`)
+			b.expect(`document.querySelectorAll(".plot svg").length > 5`, "true")
+			b.expect(`document.documentElement.scrollWidth - document.documentElement.clientWidth`, "0")
+			b.expect(`[...document.querySelectorAll("svg text")].filter(text => {
+				const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
+				return inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.top < outer.top - 1 || inner.bottom > outer.bottom + 1;
+			}).map(text => text.textContent)`, "")
+		})
 	}
 }

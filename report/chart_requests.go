@@ -41,7 +41,7 @@ func (r *run) timelineChart(seen *requests) *chart {
 	c.wide, c.mayLogY, c.bands = true, true, seen.bands
 	c.subtitle += ". Each mark is a request, at its start; stretches are labelled by " + r.axis().name + "."
 	if len(seen.timeline) < seen.all {
-		c.subtitle += fmt.Sprintf(" Of %s requests, those that lie close together are drawn once.", humanize.Comma(int64(seen.all)))
+		c.subtitle += fmt.Sprintf(" Of %s requests, those that lie close together are drawn once: the marks show range, not density.", humanize.Comma(int64(seen.all)))
 	}
 	kinds := [...]series{
 		measuredRequest:   {name: "measured", pen: dotPen(blue, 1.4)},

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"image/color"
 	"slices"
 
 	"gonum.org/v1/plot/vg"
@@ -104,9 +105,13 @@ var (
 
 // addLesser draws a further figure of each run. The first one also gives the runs' own curves their key.
 func (s sweep) addLesser(ownKey, key string, value metric, kind lesserCurve) {
+	var keyColour color.Color = muted
+	if len(s.runs) == 1 {
+		keyColour = s.runs[0].colour()
+	}
 	style := pen{
-		line:   draw.LineStyle{Color: muted, Width: 1.1, Dashes: kind.dashes},
-		marker: draw.GlyphStyle{Color: muted, Radius: kind.radius, Shape: kind.marker},
+		line:   draw.LineStyle{Color: keyColour, Width: 1.1, Dashes: kind.dashes},
+		marker: draw.GlyphStyle{Color: keyColour, Radius: kind.radius, Shape: kind.marker},
 	}
 	before := len(s.series)
 	for _, r := range s.runs {
@@ -124,7 +129,7 @@ func (s sweep) addLesser(ownKey, key string, value metric, kind lesserCurve) {
 			s.series[i].tags, s.series[i].name = append(own.tags, ownKey), own.name+": "+ownKey
 		}
 	}
-	s.addKey(ownKey, pen{line: draw.LineStyle{Color: muted, Width: runPen(0).line.Width}})
+	s.addKey(ownKey, pen{line: draw.LineStyle{Color: keyColour, Width: runPen(0).line.Width}})
 	s.addKey(key, style)
 }
 

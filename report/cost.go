@@ -101,7 +101,7 @@ func (r *run) atMost(text string) string {
 
 // money has no currency, since the user's prices have none.
 func money(amount *float64) string {
-	if known(amount) && *amount >= 1000 && *amount < 1e15 {
+	if known(amount) && *amount >= 100 && *amount < 1e15 {
 		return humanize.Comma(int64(math.Round(*amount)))
 	}
 	return figure(amount)

@@ -63,11 +63,9 @@ func outOfPorts(p *results.Point) {
 }
 
 func chartsOf(runs []*run) map[string]*chart {
-	charts := map[string]*chart{}
-	for _, kind := range chartKinds {
-		if c := kind.build(runs); !c.empty() {
-			charts[kind.file] = c
-		}
+	drawn, charts := drawAll(runs), map[string]*chart{}
+	for _, c := range append(drawn.shared, drawn.own[runs[0]]...) {
+		charts[c.file] = c
 	}
 	return charts
 }
@@ -167,7 +165,7 @@ func TestChartsFollowTheLoadAndTheLimits(t *testing.T) {
 	stored := poisson(limits(0, results.Limits{"ttft_p90": 0.25, "latency_p99": 7}))
 	stored.Record.SLO.Interval = &[2]float64{2.2, 4.9}
 	charts := chartsOf(prepared(t, stored))
-	want := []string{"rate-latency.png", "rate-send-lag.png", "rate-throughput.png", "rate-ttft.png"}
+	want := []string{"rate-latency", "rate-send-lag", "rate-throughput", "rate-ttft", "stages", "stress", "tradeoff"}
 	if got := slices.Sorted(maps.Keys(charts)); !slices.Equal(got, want) {
 		t.Fatalf("drew %v, want %v", got, want)
 	}
@@ -176,9 +174,9 @@ func TestChartsFollowTheLoadAndTheLimits(t *testing.T) {
 		limits []float64
 		shows  plotter.XY
 	}{
-		"rate-ttft.png":       {250, []float64{250}, plotter.XY{X: 4, Y: 400}},
-		"rate-latency.png":    {2.5, []float64{7}, plotter.XY{X: 4, Y: 8}},
-		"rate-throughput.png": {2.5, nil, plotter.XY{X: 4, Y: 3.96}},
+		"rate-ttft":       {250, []float64{250}, plotter.XY{X: 4, Y: 400}},
+		"rate-latency":    {2.5, []float64{7}, plotter.XY{X: 4, Y: 8}},
+		"rate-throughput": {2.5, nil, plotter.XY{X: 4, Y: 3.96}},
 	} {
 		got := charts[file]
 		if at := got.callouts[0].at; math.Hypot(at.X-2.5, at.Y-c.ring) > 1e-9 || !slices.Equal(got.limits, c.limits) {
@@ -188,13 +186,13 @@ func TestChartsFollowTheLoadAndTheLimits(t *testing.T) {
 			t.Errorf("%s lacks %v", file, c.shows)
 		}
 	}
-	if top := charts["rate-throughput.png"].axes().Y.Max; top < 4.9 {
+	if top := charts["rate-throughput"].axes().Y.Max; top < 4.9 {
 		t.Errorf("the axis ends at %v, inside the interval", top)
 	}
 }
 
 func TestChartsClaimNoMoreThanWasMeasured(t *testing.T) {
-	throughput := func(stored *results.Run) *chart { return chartsOf(prepared(t, stored))["rate-throughput.png"] }
+	throughput := func(stored *results.Run) *chart { return chartsOf(prepared(t, stored))["rate-throughput"] }
 	if len(throughput(replay()).callouts)+len(throughput(ramp(limits(9, nil))).callouts) > 0 {
 		t.Error("a replay or a ramp has an answer")
 	}
@@ -243,10 +241,10 @@ func TestMixedRunsCompare(t *testing.T) {
 			t.Errorf("too wide: %q", line)
 		}
 	}
-	if got := chartsOf(runs)["rate-latency.png"].legend[0].pen.marker; got != runPen(1).marker {
+	if got := chartsOf(runs)["rate-latency"].legend[0].pen.marker; got != runPen(1).marker {
 		t.Error("a run's pen changes from chart to chart")
 	}
-	if html := pageOf(t, stored...); strings.Count(html, "<svg") != 6 {
-		t.Errorf("the page has %d charts", strings.Count(html, "<svg"))
+	if html := pageOf(t, stored...); strings.Count(html, "<figure") != 8 {
+		t.Errorf("the page has %d charts", strings.Count(html, "<figure"))
 	}
 }

@@ -67,7 +67,7 @@ func (t *table) markdown() string {
 	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
 	var names, rules []string
 	for _, c := range t.Columns {
-		names, rules = append(names, escapeInline(joinPresent(", ", c.Name, c.Unit))), append(rules, map[bool]string{false: "---", true: "--:"}[c.Numeric])
+		names, rules = append(names, joinPresent("<br>", escapeInline(c.Name), escapeInline(c.Unit))), append(rules, map[bool]string{false: "---", true: "--:"}[c.Numeric])
 	}
 	lines := []string{line(names), line(rules)}
 	for _, r := range t.Rows {

@@ -70,7 +70,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 		Warnings:  append(caveats(runs), attributed(runs, (*run).warnings)...),
 		Diagnoses: diagnosesOnPage(runs),
 	}
-	shared, err := figuresOnPage(drawn.shared, len(runs) > mostDetailedRuns)
+	shared, err := figuresOnPage(drawn.shared, runs...)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (p *page) addVerdict(r *run, among bool) {
 func (r *run) blocks(charts []*chart) (gate block, rest []block, err error) {
 	with := func(tables []*table, files ...string) block {
 		wanted := slices.DeleteFunc(slices.Clone(charts), func(c *chart) bool { return !slices.Contains(files, c.file) })
-		figures, drawErr := figuresOnPage(wanted, false)
+		figures, drawErr := figuresOnPage(wanted, r)
 		err = cmp.Or(err, drawErr)
 		return block{Figures: figures, Tables: withRows(tables...)}
 	}

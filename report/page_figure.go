@@ -151,8 +151,9 @@ func inlineSVG(width, height vg.Length, paint func(draw.Canvas)) (template.HTML,
 
 func hex(c color.RGBA) string { return fmt.Sprintf("#%02X%02X%02X", c.R, c.G, c.B) }
 
-// figuresOnPage leaves the runs out of each legend if the page lists them once.
-func figuresOnPage(charts []*chart, sharedLegend bool) ([]figureOnPage, error) {
+// figuresOnPage leaves out what a heading above the charts says already, and the legend's runs if there is one or a crowd.
+func figuresOnPage(charts []*chart, runs ...*run) ([]figureOnPage, error) {
+	sharedLegend := len(runs) == 1 || len(runs) > mostDetailedRuns
 	var figures []figureOnPage
 	for _, c := range charts {
 		figure, err := c.onPage()
@@ -160,6 +161,9 @@ func figuresOnPage(charts []*chart, sharedLegend bool) ([]figureOnPage, error) {
 			return nil, fmt.Errorf("draw %s: %w", c.file, err)
 		}
 		figure.Legend = slices.DeleteFunc(figure.Legend, func(key keyOnPage) bool { return sharedLegend && key.OfRun })
+		if remark, repeats := strings.CutPrefix(figure.Subtitle, title(runs)); repeats && (remark == "" || remark[0] == '.') {
+			figure.Subtitle = strings.TrimLeft(remark, ". ")
+		}
 		figures = append(figures, figure)
 	}
 	return figures, nil

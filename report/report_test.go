@@ -1,9 +1,9 @@
 package report
 
 import (
+	"encoding/xml"
 	"image/png"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,7 +33,7 @@ func written(t *testing.T, dir string, runs ...*results.Run) string {
 func pageOf(t *testing.T, stored ...*results.Run) string {
 	t.Helper()
 	runs := prepared(t, stored...)
-	html, err := renderPage(runs, slices.Collect(maps.Values(chartsOf(runs))))
+	html, err := Options{}.renderPage(runs, drawAll(runs))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,27 +58,29 @@ func TestWriteDrawsTheChartsThatHaveData(t *testing.T) {
 		r.Latencies = []results.Point{{BatchSize: 1, Throughput: new(0.0), Requests: 9, Failed: 9}}
 	}
 	for name, c := range map[string]struct {
-		run   *results.Run
-		files []string
+		run    *results.Run
+		charts []string
 	}{
-		"one point":  {sweepRun("a100", a100Rows[:1]), []string{"latency.png", "report.html", "throughput.png"}},
-		"all failed": {a100(allFailed), []string{"report.html"}},
-		"no point":   {a100(noPoints), []string{"report.html"}},
+		"one point":  {sweepRun("a100", a100Rows[:1]), []string{"latency", "stages", "stress", "throughput", "tradeoff"}},
+		"all failed": {a100(allFailed), []string{"stages", "stress"}},
+		"no point":   {a100(nothing), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "new", "folder")
 			html := written(t, dir, c.run)
-			if got := filesIn(t, dir); !slices.Equal(got, c.files) {
-				t.Fatalf("wrote %v, want %v", got, c.files)
+			files := []string{"report.html"}
+			for _, name := range c.charts {
+				files = append(files, name+".png", name+".svg")
 			}
-			if got := strings.Count(html, "<svg"); got != len(c.files)-1 {
+			slices.Sort(files)
+			if got := filesIn(t, dir); !slices.Equal(got, files) {
+				t.Fatalf("wrote %v, want %v", got, files)
+			}
+			if got := strings.Count(html, "<figure"); got != len(c.charts) {
 				t.Errorf("the page has %d charts", got)
 			}
-			for _, name := range c.files {
-				if filepath.Ext(name) != ".png" {
-					continue
-				}
-				file, err := os.Open(filepath.Join(dir, name))
+			for _, name := range c.charts {
+				file, err := os.Open(filepath.Join(dir, name+".png"))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -97,7 +99,7 @@ func TestWriteRemovesOnlyItsOwnStaleCharts(t *testing.T) {
 		t.Fatal(err)
 	}
 	written(t, dir, a100())
-	written(t, dir, a100(noPoints))
+	written(t, dir, a100(nothing))
 	if got, want := filesIn(t, dir), []string{"mine.png", "report.html"}; !slices.Equal(got, want) {
 		t.Errorf("left %v, want %v", got, want)
 	}
@@ -108,7 +110,7 @@ func TestFailedWriteNamesTheFileAndLeavesNoPart(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(dir, "report.html"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if err := Write(dir, a100(noPoints)); err == nil || !strings.Contains(err.Error(), "report.html") {
+	if err := Write(dir, a100(nothing)); err == nil || !strings.Contains(err.Error(), "report.html") {
 		t.Errorf("got %v", err)
 	}
 	if got := filesIn(t, dir); len(got) != 1 {
@@ -156,7 +158,7 @@ func TestEveryTableOfASimulatedRunSaysSo(t *testing.T) {
 	if title := between(html, "<title>", "</title>"); !strings.HasPrefix(title, "Partly simulated") {
 		t.Errorf("title %q", title)
 	}
-	sections := strings.Split(html, `<section class="run">`)[1:]
+	sections := strings.Split(html, `<details class="run">`)[1:]
 	for i, want := range []struct {
 		tables    int
 		simulated bool
@@ -179,7 +181,16 @@ func TestNamesAndErrorsStayTextInThePage(t *testing.T) {
 	if strings.Contains(strings.ToLower(html), "<blink") {
 		t.Error("a name became markup")
 	}
-	if want := "&lt;blink&gt;style=&#34;#1F2328&#34;"; !strings.Contains(between(html, "<svg", "</svg>"), want) {
-		t.Error("the chart does not show the name as it was typed")
+	for file, c := range chartsOf(prepared(t, a100(invalid(1), textEverywhere(name+"\x00\uffff")), a6000())) {
+		svg, err := c.svg()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var picture struct {
+			Texts []string `xml:"g>text"`
+		}
+		if err := xml.Unmarshal(svg, &picture); err != nil || !strings.Contains(strings.ToLower(strings.Join(picture.Texts, "")), "<blink>") {
+			t.Errorf("%s.svg does not show the name as it was typed (error %v)", file, err)
+		}
 	}
 }

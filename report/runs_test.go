@@ -69,6 +69,14 @@ func a6000(edits ...edit) *results.Run { return sweepRun("a6000", a6000Rows, edi
 func simulated(r *results.Record) { r.Simulated = true }
 func noPoints(r *results.Record)  { r.Latencies = nil }
 
+func nothing(r *results.Record) { r.Latencies, r.Stress, r.Stages = nil, nil, nil }
+
+func imported(r *results.Record) {
+	r.Imported = &results.Import{Tool: "guidellm", File: "benchmarks.json"}
+}
+
+func priced(price float64) edit { return func(r *results.Record) { r.Setup.HourlyPrice = &price } }
+
 func invalid(indexes ...int) edit {
 	return func(r *results.Record) {
 		for _, i := range indexes {

@@ -20,7 +20,7 @@ func withTelemetry(r *results.Record) {
 
 func TestTelemetryTables(t *testing.T) {
 	text := textOf(t, a100(withTelemetry))
-	page, err := renderPage(prepared(t, a100(withTelemetry, simulated)), nil)
+	page, err := Options{}.renderPage(prepared(t, a100(withTelemetry, simulated)), drawings{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,9 +45,9 @@ func TestTelemetryTables(t *testing.T) {
 }
 
 func TestTelemetryWithoutFiguresMakesNoTable(t *testing.T) {
-	page, err := renderPage(prepared(t, a100(func(r *results.Record) {
+	page, err := Options{}.renderPage(prepared(t, a100(func(r *results.Record) {
 		r.Latencies[0].GPU, r.Latencies[0].Server = &results.GPUUsage{Cards: 1}, &results.ServerUsage{Replicas: 1}
-	})), nil)
+	})), drawings{})
 	if err != nil || strings.Contains(string(page), "GPU use") || strings.Contains(string(page), "Inside the server") {
 		t.Errorf("an empty table, or %v", err)
 	}

@@ -26,7 +26,7 @@ func textOf(t *testing.T, runs ...*results.Run) string {
 
 func prepared(t *testing.T, stored ...*results.Run) []*run {
 	t.Helper()
-	runs, err := prepare(stored)
+	runs, err := Options{}.prepare(stored)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestAnswerIsInTheTerminalAndLeadsThePage(t *testing.T) {
 			if text := textOf(t, c.run); !strings.Contains(text, c.want) {
 				t.Errorf("no %q in:\n%s", c.want, text)
 			}
-			html, err := renderPage(prepared(t, c.run), nil)
+			html, err := Options{}.renderPage(prepared(t, c.run), drawings{})
 			if err != nil {
 				t.Fatal(err)
 			}
