@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http/httptrace"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -133,13 +134,29 @@ func (c *Client) tokenize(ctx context.Context, question map[string]any) (int, er
 	return 0, failf(results.ClassEmpty, "the tokenizer route gave no tokens")
 }
 
-// ask makes a GET, or a POST of the question, and decodes the JSON answer.
+// Post sends JSON to another of the server's routes, such as /v1/moderations or /classify, and decodes
+// the JSON answer into reply. A failed request gives a *Failure.
+func (c *Client) Post(ctx context.Context, route string, body, reply any) error {
+	path := c.endpoint.root + route
+	if rest, versioned := strings.CutPrefix(route, "/v1"); versioned {
+		path = c.endpoint.api + rest
+	}
+	return c.exchangeJSON(ctx, path, body, reply)
+}
+
 func (c *Client) ask(ctx context.Context, path string, question, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
 	defer cancel()
+	return c.exchangeJSON(ctx, path, question, answer)
+}
+
+// exchangeJSON makes a GET, or a POST of the question, and decodes the JSON answer.
+func (c *Client) exchangeJSON(ctx context.Context, path string, question, answer any) (err error) {
 	var body []byte
 	if question != nil {
-		body, _ = json.Marshal(question) // strings and booleans always encode
+		if body, err = json.Marshal(question); err != nil {
+			return err
+		}
 	}
 	response, err := c.roundTrip(ctx, new(httptrace.ClientTrace), path, body)
 	if err != nil {
