@@ -9,6 +9,9 @@ type Quality struct {
 	FamilyFriendlyScore         *float64 `json:"family_friendly_score"`
 	FamilyFriendlyStandardError *float64 `json:"family_friendly_standard_error"`
 
+	// Fidelity compares the replies with those of a baseline.
+	Fidelity *Fidelity `json:"fidelity,omitempty"`
+
 	NumBattles int      `json:"num_battles"`
 	NumWins    float64  `json:"num_wins"`
 	WinRatio   *float64 `json:"win_ratio"`
