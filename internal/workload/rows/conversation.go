@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 // Shape is the kind of a dataset's row.
@@ -68,9 +70,9 @@ type jsonMessage struct {
 	Content, Value any
 }
 
-func (in *input) conversation(row object) (Conversation, error) {
+func conversation(in *records.Input, row records.Object) (Conversation, error) {
 	var keys jsonConversation
-	if err := in.decode(row, &keys); err != nil {
+	if err := in.Decode(row, &keys); err != nil {
 		return Conversation{}, err
 	}
 	var c Conversation
@@ -85,22 +87,22 @@ func (in *input) conversation(row object) (Conversation, error) {
 	case keys.Conversation != nil:
 		c, err = chat(keys.Conversation)
 	case prompt != nil:
-		c = bare(*prompt, row.line)
+		c = bare(*prompt, row.Line)
 	case isTraceRow(row):
 		err = errTraceAsDataset
 	default:
 		err = errors.New(`the row has no "prompt", "messages", "conversations" or "chat_history"; add one, or remove the row`)
 	}
 	if err != nil {
-		return Conversation{}, in.fault(row.line, err)
+		return Conversation{}, in.Fault(row.Line, err)
 	}
-	c.Line = row.line
+	c.Line = row.Line
 	return c, nil
 }
 
-func isTraceRow(row object) bool {
+func isTraceRow(row records.Object) bool {
 	var keys jsonCall
-	return json.Unmarshal(row.text, &keys) == nil && keys.InputLength != ""
+	return json.Unmarshal(row.Text, &keys) == nil && keys.InputLength != ""
 }
 
 func (j jsonConversation) persona() (Conversation, error) {

@@ -1,3 +1,5 @@
+// Package rows owns the file formats of datasets and traces. It tells them apart
+// by content and checks every row; a fault is a textfile.Error with its line.
 package rows
 
 import (
@@ -8,9 +10,12 @@ import (
 	"hash"
 	"io"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 // Summary describes a whole file.
@@ -42,23 +47,28 @@ var (
 	errTraceAsDataset = errors.New("this is a trace, which holds no text; pass it as --trace (workload.trace)")
 )
 
+// jsonRow finds rows below a stray first line, which must not turn them all into plain text.
+var jsonRow = regexp.MustCompile(`(?im)^\s*\[?\s*\{.*"(prompt|messages|conversations|chat_history|input_length)"\s*:`)
+
+func isJSON(head []byte) bool { return records.StartsAsJSON(head) || jsonRow.Match(head) }
+
 // ReadDataset checks a whole dataset, and hands each row that can be sent to keep, in order.
 func ReadDataset(path string, keep func(Conversation)) (Summary, error) {
-	file, err := open(path)
+	file, err := records.Open(path)
 	if err != nil {
 		return Summary{}, err
 	}
 	defer file.Close()
-	return readDataset(newInput(path, file), keep)
+	return readDataset(records.NewInput(path, file), keep)
 }
 
-func readDataset(in *input, keep func(Conversation)) (Summary, error) {
+func readDataset(in *records.Input, keep func(Conversation)) (Summary, error) {
 	var summary Summary
 	var empty, lostParts, oddRoles tally
 	digest := sha256.New()
-	err := in.eachConversation(func(c Conversation) error {
-		if summary.Rows+empty.rows == in.maxRows {
-			return in.faultf(c.Line, "the dataset has more than the limit of %d rows; use a part of it", in.maxRows)
+	err := eachConversation(in, func(c Conversation) error {
+		if summary.Rows+empty.rows == in.MaxRows {
+			return in.Faultf(c.Line, "the dataset has more than the limit of %d rows; use a part of it", in.MaxRows)
 		}
 		if c.empty() {
 			empty.add(c.Line)
@@ -79,12 +89,12 @@ func readDataset(in *input, keep func(Conversation)) (Summary, error) {
 		return Summary{}, err
 	}
 	if summary.Rows == 0 {
-		return Summary{}, in.faultf(empty.firstLine, "no row has text from a user; check that it is the right file")
+		return Summary{}, in.Faultf(empty.firstLine, "no row has text from a user; check that it is the right file")
 	}
 	summary.Digest = hex.EncodeToString(digest.Sum(nil))
-	summary.note(in.path, empty, "rows without text from a user were skipped; fill them in or remove them")
-	summary.note(in.path, lostParts, "only the text of messages is sent; remove the rows with images or sound if they matter")
-	summary.note(in.path, oddRoles, "messages of unknown roles are sent as the user's; name them system, user or assistant, or as bot_name or user_name")
+	summary.note(in.Path, empty, "rows without text from a user were skipped; fill them in or remove them")
+	summary.note(in.Path, lostParts, "only the text of messages is sent; remove the rows with images or sound if they matter")
+	summary.note(in.Path, oddRoles, "messages of unknown roles are sent as the user's; name them system, user or assistant, or as bot_name or user_name")
 	return summary, nil
 }
 
@@ -95,48 +105,48 @@ func (c Conversation) addTo(digest hash.Hash) {
 	}
 }
 
-func (in *input) eachConversation(visit func(Conversation) error) error {
-	head, err := in.head()
+func eachConversation(in *records.Input, visit func(Conversation) error) error {
+	head, err := in.Head()
 	if err != nil {
 		return err
 	}
-	h, isTable := findHeader(head, func(h header) bool { return h.column(promptColumns...) >= 0 })
+	h, isTable := records.FindHeader(head, func(h records.Header) bool { return h.Column(promptColumns...) >= 0 })
 	// Any text is a valid list of prompts, so only its name can show that a file was meant as something else.
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(in.path), ".gz"))
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(in.Path), ".gz"))
 	namedTable := extension == ".csv" || extension == ".tsv"
-	isTable = isTable && (namedTable || h.topmost || h.fitsNextLine) // else it is a prompt such as "Question:"
-	if jsonStart.Match(head) || !isTable && isJSON(head) {
-		return in.eachJSONConversation(visit)
+	isTable = isTable && (namedTable || h.Topmost || h.FitsNextLine) // else it is a prompt such as "Question:"
+	if records.StartsAsJSON(head) || !isTable && isJSON(head) {
+		return eachJSONConversation(in, visit)
 	}
 	if isTable {
-		column := h.column(promptColumns...)
-		return in.eachRecord(h, column+1, func(cells []string, line int) error {
+		column := h.Column(promptColumns...)
+		return in.EachRecord(h, column+1, func(cells []string, line int) error {
 			return visit(bare(strings.TrimSpace(cells[column]), line))
 		})
 	}
-	if h, ok := findHeader(head, isTraceHeader); ok {
-		return in.fault(h.line, errTraceAsDataset)
+	if h, ok := records.FindHeader(head, isTraceHeader); ok {
+		return in.Fault(h.Line, errTraceAsDataset)
 	}
 	switch {
 	case namedTable:
-		return in.faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line`)
+		return in.Faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line`)
 	case extension == ".json" || extension == ".jsonl":
-		return in.eachJSONConversation(visit)
+		return eachJSONConversation(in, visit)
 	}
-	return in.eachLine(visit)
+	return eachLine(in, visit)
 }
 
-func (in *input) eachLine(visit func(Conversation) error) error {
+func eachLine(in *records.Input, visit func(Conversation) error) error {
 	for line := 1; ; line++ {
 		text, err := in.ReadString('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
-			return in.fault(line, err)
+			return in.Fault(line, err)
 		}
 		if text = strings.TrimSpace(text); text != "" {
 			if err := visit(bare(text, line)); err != nil {
 				return err
 			}
-			in.endRow()
+			in.EndRow()
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -145,9 +155,9 @@ func (in *input) eachLine(visit func(Conversation) error) error {
 }
 
 // eachJSONConversation parses batches of rows on all cores, and visits them in order.
-func (in *input) eachJSONConversation(visit func(Conversation) error) error {
+func eachJSONConversation(in *records.Input, visit func(Conversation) error) error {
 	const batchBytes = 2 << 20
-	var batch []object
+	var batch []records.Object
 	var size int
 	flush := func() error {
 		parsed, faults := make([]Conversation, len(batch)), make([]error, len(batch))
@@ -156,7 +166,7 @@ func (in *input) eachJSONConversation(visit func(Conversation) error) error {
 		for worker := range workers {
 			group.Go(func() {
 				for i := worker; i < len(batch); i += workers {
-					parsed[i], faults[i] = in.conversation(batch[i])
+					parsed[i], faults[i] = conversation(in, batch[i])
 				}
 			})
 		}
@@ -172,8 +182,8 @@ func (in *input) eachJSONConversation(visit func(Conversation) error) error {
 		}
 		return nil
 	}
-	err := in.eachObject(func(row object) error {
-		batch, size = append(batch, row), size+len(row.text)
+	err := in.EachObject(func(row records.Object) error {
+		batch, size = append(batch, row), size+len(row.Text)
 		if size < batchBytes {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 func readAll(t *testing.T, name, content string) ([]Conversation, Summary, error) {
@@ -113,7 +114,7 @@ func FuzzDataset(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r")
-		_, err := readDataset(newInput("f", strings.NewReader(text)), func(c Conversation) {
+		_, err := readDataset(records.NewInput("f", strings.NewReader(text)), func(c Conversation) {
 			if c.empty() || c.Line < 1 || c.Line > lines {
 				t.Errorf("kept %+v", c)
 			}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 func save(t *testing.T, name, content string) string {
@@ -69,7 +70,7 @@ func TestEndlessRowsAreRefusedAtTheLimit(t *testing.T) {
 		{`{"prompt": "a", "x": `, "[", "f:1: the row nests deeper than the limit of 64"},
 	} {
 		rest := &endless{text: c.rest}
-		_, err := readDataset(newInput("f", io.MultiReader(strings.NewReader(c.start), rest)), func(Conversation) {})
+		_, err := readDataset(records.NewInput("f", io.MultiReader(strings.NewReader(c.start), rest)), func(Conversation) {})
 		if wantRefusal(t, err, c.want); rest.read > 17<<20 {
 			t.Errorf("%q: read %d bytes", c.start, rest.read)
 		}
@@ -77,9 +78,9 @@ func TestEndlessRowsAreRefusedAtTheLimit(t *testing.T) {
 }
 
 func TestRowCountsAreLimited(t *testing.T) {
-	limited := func(start, rest string) *input {
-		in := newInput("f", io.MultiReader(strings.NewReader(start), &endless{text: rest}))
-		in.maxRows = 5
+	limited := func(start, rest string) *records.Input {
+		in := records.NewInput("f", io.MultiReader(strings.NewReader(start), &endless{text: rest}))
+		in.MaxRows = 5
 		return in
 	}
 	_, err := readDataset(limited("", "a\n"), func(Conversation) {})

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 const (
@@ -34,8 +36,8 @@ var (
 	outputColumns = []string{"generatedtokens", "responsetokens"}
 )
 
-func isTraceHeader(h header) bool {
-	return min(h.column(timeColumns...), h.column(inputColumns...), h.column(outputColumns...)) >= 0
+func isTraceHeader(h records.Header) bool {
+	return min(h.Column(timeColumns...), h.Column(inputColumns...), h.Column(outputColumns...)) >= 0
 }
 
 // Trace is a file's successful calls, in order of time.
@@ -49,22 +51,22 @@ type Trace struct {
 // ReadTrace checks a whole trace. If end is above 0 it keeps only the calls before
 // that, so that the start of a week's trace can be replayed in little memory.
 func ReadTrace(path string, end time.Duration) (Trace, error) {
-	file, err := open(path)
+	file, err := records.Open(path)
 	if err != nil {
 		return Trace{}, err
 	}
 	defer file.Close()
-	return readTrace(newInput(path, file), end)
+	return readTrace(records.NewInput(path, file), end)
 }
 
-func readTrace(in *input, end time.Duration) (Trace, error) {
+func readTrace(in *records.Input, end time.Duration) (Trace, error) {
 	var trace Trace
 	var failed, unsorted tally
 	var earliest, previous time.Duration
 	// A later row can only lower earliest, so a call that is past the end stays so.
 	pastEnd := func(call Call) bool { return end > 0 && call.At-earliest >= end }
 	digest := sha256.New()
-	err := in.eachCall(func(call Call, line int) error {
+	err := eachCall(in, func(call Call, line int) error {
 		if trace.Rows+failed.rows == 0 {
 			earliest, previous = call.At, call.At
 		}
@@ -80,8 +82,8 @@ func readTrace(in *input, end time.Duration) (Trace, error) {
 		if trace.Rows++; pastEnd(call) {
 			return nil
 		}
-		if len(trace.Calls) == in.maxRows {
-			return fmt.Errorf("the trace has more than the limit of %d rows; end it sooner with --trace-end (workload.trace_end)", in.maxRows)
+		if len(trace.Calls) == in.MaxRows {
+			return fmt.Errorf("the trace has more than the limit of %d rows; end it sooner with --trace-end (workload.trace_end)", in.MaxRows)
 		}
 		trace.Calls = append(trace.Calls, call)
 		return nil
@@ -90,7 +92,7 @@ func readTrace(in *input, end time.Duration) (Trace, error) {
 		return Trace{}, err
 	}
 	if trace.Rows == 0 {
-		return Trace{}, in.faultf(0, "has no call with input and output tokens; check that it is the right file")
+		return Trace{}, in.Faultf(0, "has no call with input and output tokens; check that it is the right file")
 	}
 	trace.Calls = slices.DeleteFunc(trace.Calls, pastEnd)
 	slices.SortStableFunc(trace.Calls, func(a, b Call) int { return cmp.Compare(a.At, b.At) })
@@ -99,28 +101,28 @@ func readTrace(in *input, end time.Duration) (Trace, error) {
 	}
 	trace.Last -= earliest
 	trace.Digest = hex.EncodeToString(digest.Sum(nil))
-	trace.note(in.path, failed, "failed calls, with 0 tokens, were left out; give them lengths to replay them")
-	trace.note(in.path, unsorted, "rows out of order are replayed by their timestamps; check that those are right")
+	trace.note(in.Path, failed, "failed calls, with 0 tokens, were left out; give them lengths to replay them")
+	trace.note(in.Path, unsorted, "rows out of order are replayed by their timestamps; check that those are right")
 	return trace, nil
 }
 
 // eachCall visits calls whose At counts from the file's own zero.
-func (in *input) eachCall(visit func(call Call, line int) error) error {
-	head, err := in.head()
+func eachCall(in *records.Input, visit func(call Call, line int) error) error {
+	head, err := in.Head()
 	if err != nil {
 		return err
 	}
 	if isJSON(head) {
-		return in.eachJSONCall(visit)
+		return eachJSONCall(in, visit)
 	}
-	h, ok := findHeader(head, isTraceHeader)
+	h, ok := records.FindHeader(head, isTraceHeader)
 	if !ok {
-		return in.faultf(1, "not a known trace; give CSV with the columns TIMESTAMP, ContextTokens and GeneratedTokens (Azure) "+
+		return in.Faultf(1, "not a known trace; give CSV with the columns TIMESTAMP, ContextTokens and GeneratedTokens (Azure) "+
 			"or Timestamp, Request tokens and Response tokens (BurstGPT), or Mooncake JSONL")
 	}
-	at, input, output := h.column(timeColumns...), h.column(inputColumns...), h.column(outputColumns...)
-	clock := clock{unit: time.Second, separator: h.separator, needsDates: h.names[input] == "contexttokens"}
-	return in.eachRecord(h, max(at, input, output)+1, func(cells []string, line int) error {
+	at, input, output := h.Column(timeColumns...), h.Column(inputColumns...), h.Column(outputColumns...)
+	clock := clock{unit: time.Second, separator: h.Separator, needsDates: h.Names[input] == "contexttokens"}
+	return in.EachRecord(h, max(at, input, output)+1, func(cells []string, line int) error {
 		call, err := parseCall(&clock, cells[at], cells[input], cells[output])
 		if err != nil {
 			return err
@@ -158,19 +160,19 @@ func (j jsonCall) parse(clock *clock) (Call, error) {
 	return call, nil
 }
 
-func (in *input) eachJSONCall(visit func(call Call, line int) error) error {
+func eachJSONCall(in *records.Input, visit func(call Call, line int) error) error {
 	clock := clock{unit: time.Millisecond}
-	return in.eachObject(func(row object) error {
+	return in.EachObject(func(row records.Object) error {
 		var keys jsonCall
-		if err := in.decode(row, &keys); err != nil {
+		if err := in.Decode(row, &keys); err != nil {
 			return err
 		}
 		call, err := keys.parse(&clock)
 		if err == nil {
-			err = visit(call, row.line)
+			err = visit(call, row.Line)
 		}
 		if err != nil {
-			return in.fault(row.line, err)
+			return in.Fault(row.Line, err)
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile/records"
 )
 
 const (
@@ -67,8 +68,8 @@ func TestFailedCallsAreLeftOutAndTheRestSorted(t *testing.T) {
 }
 
 func TestRowsPastTheEndDoNotCountTowardsTheLimit(t *testing.T) {
-	in := newInput("t", strings.NewReader(burstHeader+"0,m,1,1\n"+strings.Repeat("9,m,1,1\n", 9)))
-	in.maxRows = 2
+	in := records.NewInput("t", strings.NewReader(burstHeader+"0,m,1,1\n"+strings.Repeat("9,m,1,1\n", 9)))
+	in.MaxRows = 2
 	if got, err := readTrace(in, time.Second); err != nil || len(got.Calls) != 1 || got.Rows != 10 {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -107,7 +108,7 @@ func FuzzTrace(f *testing.F) {
 	f.Add(burstHeader + "5,m,1E2,1\n1.5,m,\"1,000\",2\n")
 	f.Add(`{"timestamp": 1, "input_length": 600, "output_length": 1, "hash_ids": [1, 2]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		trace, err := readTrace(newInput("f", strings.NewReader(text)), 0)
+		trace, err := readTrace(records.NewInput("f", strings.NewReader(text)), 0)
 		if err != nil && !errors.Is(err, failure.ErrInput) {
 			t.Errorf("%v is not marked as bad input", err)
 		}

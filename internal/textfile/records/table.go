@@ -1,4 +1,4 @@
-package rows
+package records
 
 import (
 	"encoding/csv"
@@ -15,31 +15,31 @@ const (
 	markdownFence = "```"
 )
 
-// header is a CSV file's row of column names.
-type header struct {
-	// names are in lower case, with letters and digits only.
-	names     []string
-	separator rune
-	line      int
-	// topmost means that only blank lines are above.
-	topmost bool
-	// fitsNextLine means that there are several columns, and the next line has as many.
-	fitsNextLine bool
+// Header is a CSV file's row of column names.
+type Header struct {
+	// Names are in lower case, with letters and digits only.
+	Names     []string
+	Separator rune
+	Line      int
+	// Topmost means that only blank lines are above.
+	Topmost bool
+	// FitsNextLine means that there are several columns, and the next line has as many.
+	FitsNextLine bool
 }
 
-// column returns the place of the first of the names that the header has, or -1.
-func (h header) column(names ...string) int {
+// Column returns the place of the first of the names that the header has, or -1.
+func (h Header) Column(names ...string) int {
 	for _, name := range names {
-		if i := slices.Index(h.names, name); i >= 0 {
+		if i := slices.Index(h.Names, name); i >= 0 {
 			return i
 		}
 	}
 	return -1
 }
 
-// findHeader takes the first line that is wanted, unless a later one is plainly a wider
+// FindHeader takes the first line that is wanted, unless a later one is plainly a wider
 // table's header: then the first was a title, such as "Prompts".
-func findHeader(head []byte, wanted func(header) bool) (best header, found bool) {
+func FindHeader(head []byte, wanted func(Header) bool) (best Header, found bool) {
 	lines := strings.SplitN(string(head), "\n", headerLines+2)
 	for i, line := range lines[:min(len(lines), headerLines)] {
 		for _, separator := range ",;\t" {
@@ -50,9 +50,9 @@ func findHeader(head []byte, wanted func(header) bool) (best header, found bool)
 			for j := range names {
 				names[j] = strings.Map(foldName, names[j])
 			}
-			h := header{names: names, separator: separator, line: i + 1, topmost: firstText(lines[:i]) == ""}
-			h.fitsNextLine = h.width() > 1 && len(splitLine(firstText(lines[i+1:]), separator)) == len(names)
-			if wanted(h) && (!found || h.fitsNextLine && best.width() == 1) {
+			h := Header{Names: names, Separator: separator, Line: i + 1, Topmost: firstText(lines[:i]) == ""}
+			h.FitsNextLine = h.width() > 1 && len(splitLine(firstText(lines[i+1:]), separator)) == len(names)
+			if wanted(h) && (!found || h.FitsNextLine && best.width() == 1) {
 				best, found = h, true
 			}
 		}
@@ -68,8 +68,8 @@ func firstText(lines []string) string {
 }
 
 // width counts the columns that have a name.
-func (h header) width() int {
-	return len(slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return name == "" }))
+func (h Header) width() int {
+	return len(slices.DeleteFunc(slices.Clone(h.Names), func(name string) bool { return name == "" }))
 }
 
 // splitLine gives no cells for a line that is not CSV.
@@ -96,47 +96,47 @@ func blank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-// eachRecord visits the rows below the header that are not blank. Each has at least the needed cells.
-func (in *input) eachRecord(h header, needed int, visit func(cells []string, line int) error) error {
-	for range h.line {
+// EachRecord visits the rows below the header that are not blank. Each has at least the needed cells.
+func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, line int) error) error {
+	for range h.Line {
 		if _, err := in.ReadString('\n'); err != nil && !errors.Is(err, io.EOF) {
-			return in.fault(h.line, err)
+			return in.Fault(h.Line, err)
 		}
 	}
 	reader := csv.NewReader(in.Reader)
-	reader.Comma, reader.TrimLeadingSpace = h.separator, h.separator != '\t'
+	reader.Comma, reader.TrimLeadingSpace = h.Separator, h.Separator != '\t'
 	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
-	if len(h.names) == 1 {
+	if len(h.Names) == 1 {
 		reader.Comma = '\x1f' // with one column, a comma is text
 	}
-	for line := h.line; ; {
+	for line := h.Line; ; {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
-			return in.faultf(h.line+syntax.StartLine, "%v; put the cell in quotes, and double the quotes inside it", syntax.Err)
+			return in.Faultf(h.Line+syntax.StartLine, "%v; put the cell in quotes, and double the quotes inside it", syntax.Err)
 		}
 		if err != nil {
-			return in.fault(line+1, err)
+			return in.Fault(line+1, err)
 		}
 		line, _ = reader.FieldPos(0)
-		line += h.line
+		line += h.Line
 		if blank(cells) || repeats(h, cells) || len(cells) == 1 && cells[0] == markdownFence {
 			continue
 		}
-		if len(cells) < needed || !blank(cells[min(len(cells), len(h.names)):]) {
-			return in.faultf(line, "the row has %d cells and the header %d; add the missing ones, or quote those that hold %q",
-				len(cells), len(h.names), h.separator)
+		if len(cells) < needed || !blank(cells[min(len(cells), len(h.Names)):]) {
+			return in.Faultf(line, "the row has %d cells and the header %d; add the missing ones, or quote those that hold %q",
+				len(cells), len(h.Names), h.Separator)
 		}
 		if err := visit(cells, line); err != nil {
-			return in.fault(line, err)
+			return in.Fault(line, err)
 		}
-		in.endRow()
+		in.EndRow()
 	}
 }
 
 // repeats reports whether a row is the header again, as in files that were joined.
-func repeats(h header, cells []string) bool {
-	return slices.EqualFunc(cells, h.names, func(cell, name string) bool { return strings.Map(foldName, cell) == name })
+func repeats(h Header, cells []string) bool {
+	return slices.EqualFunc(cells, h.Names, func(cell, name string) bool { return strings.Map(foldName, cell) == name })
 }

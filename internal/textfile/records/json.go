@@ -1,4 +1,4 @@
-package rows
+package records
 
 import (
 	"bytes"
@@ -15,33 +15,30 @@ const (
 	byteOrderMark = "\uFEFF"
 )
 
-var (
-	jsonStart = regexp.MustCompile(`^\s*(\{\s*("|\}|'\w+'\s*:)|\[\s*(\{|"|\]\s*$))`)
-	// jsonRow finds rows below a stray first line, which must not turn them all into plain text.
-	jsonRow = regexp.MustCompile(`(?im)^\s*\[?\s*\{.*"(prompt|messages|conversations|chat_history|input_length)"\s*:`)
-)
+var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|\}|'\w+'\s*:)|\[\s*(\{|"|\]\s*$))`)
 
-func isJSON(head []byte) bool { return jsonStart.Match(head) || jsonRow.Match(head) }
+// StartsAsJSON reports whether a file begins with a JSON object or array.
+func StartsAsJSON(head []byte) bool { return jsonStart.Match(head) }
 
-// object is the text of one JSON row and the line where it starts.
-type object struct {
-	text []byte
-	line int
+// Object is the text of one JSON row and the line where it starts.
+type Object struct {
+	Text []byte
+	Line int
 }
 
-// eachObject splits JSON lines, or one array, into objects. Unlike json.Decoder it
+// EachObject splits JSON lines, or one array, into objects. Unlike json.Decoder it
 // knows their lines, and it leaves the costly parsing to be done in parallel.
-func (in *input) eachObject(visit func(object) error) error {
+func (in *Input) EachObject(visit func(Object) error) error {
 	line, inArray := 1, false
 	for {
 		b, err := in.ReadByte()
 		switch {
 		case errors.Is(err, io.EOF) && inArray:
-			return in.faultf(line, "the array has no closing ]; check that the file is whole")
+			return in.Faultf(line, "the array has no closing ]; check that the file is whole")
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return in.fault(line, err)
+			return in.Fault(line, err)
 		case b == '\n':
 			line++
 		case b == ' ' || b == '\t' || b == ',':
@@ -51,21 +48,21 @@ func (in *input) eachObject(visit func(object) error) error {
 		case b == '{':
 			text, err := in.restOfObject()
 			if err != nil {
-				return in.fault(line, err)
+				return in.Fault(line, err)
 			}
-			if err := visit(object{text, line}); err != nil {
+			if err := visit(Object{text, line}); err != nil {
 				return err
 			}
 			line += bytes.Count(text, []byte("\n"))
-			in.endRow()
+			in.EndRow()
 		default:
-			return in.faultf(line, "a row must be a JSON object, in { }; correct or remove the line")
+			return in.Faultf(line, "a row must be a JSON object, in { }; correct or remove the line")
 		}
 	}
 }
 
 // skip passes over the text if it comes next.
-func (in *input) skip(text string) bool {
+func (in *Input) skip(text string) bool {
 	if next, _ := in.Peek(len(text)); string(next) != text {
 		return false
 	}
@@ -76,7 +73,7 @@ func (in *input) skip(text string) bool {
 var errOpenRow = errors.New("the row that starts here does not end; close its quotes and brackets")
 
 // restOfObject reads up to the brace that matches the one just read.
-func (in *input) restOfObject() ([]byte, error) {
+func (in *Input) restOfObject() ([]byte, error) {
 	text := []byte{'{'}
 	depth, quoted, escaped := 1, false, false
 	for {
@@ -116,15 +113,15 @@ func (in *input) restOfObject() ([]byte, error) {
 	}
 }
 
-// decode parses a row, and words its faults for the file's author.
-func (in *input) decode(row object, into any) error {
-	err := json.Unmarshal(row.text, into)
+// Decode parses a row, and words its faults for the file's author.
+func (in *Input) Decode(row Object, into any) error {
+	err := json.Unmarshal(row.Text, into)
 	if err == nil {
 		return nil
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		before := row.text[:min(int(syntax.Offset), len(row.text))]
-		return in.faultf(row.line+bytes.Count(before, []byte("\n")), "not valid JSON (%v); correct or remove the row", err)
+		before := row.Text[:min(int(syntax.Offset), len(row.Text))]
+		return in.Faultf(row.Line+bytes.Count(before, []byte("\n")), "not valid JSON (%v); correct or remove the row", err)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		want := "a number"
@@ -138,8 +135,8 @@ func (in *input) decode(row object, into any) error {
 				want = "text"
 			}
 		}
-		return in.faultf(row.line, "%s has a JSON %.40s where %s belongs; correct or remove the row", strings.ToLower(wrong.Field), wrong.Value, want)
+		return in.Faultf(row.Line, "%s has a JSON %.40s where %s belongs; correct or remove the row", strings.ToLower(wrong.Field), wrong.Value, want)
 	}
 	// What is left is json.Number's refusal of a string, which has no type of its own.
-	return in.faultf(row.line, "the row has text where a number belongs; correct or remove it")
+	return in.Faultf(row.Line, "the row has text where a number belongs; correct or remove it")
 }

@@ -1,6 +1,6 @@
-// Package rows owns the file formats of datasets and traces. It tells them apart
-// by content and checks every row; a fault is a textfile.Error with its line.
-package rows
+// Package records splits a user's CSV or JSON file into rows, within limits of size. It
+// gives them no meaning; a fault is a textfile.Error with its line.
+package records
 
 import (
 	"bufio"
@@ -26,52 +26,55 @@ var (
 	errLargeFile = errors.New("the file is larger than the limit of 4 GiB; use a part of it")
 )
 
-// open refuses a large file before reading it. The meter does so for pipes and gzip.
-func open(path string) (io.ReadCloser, error) {
+// Open refuses a large file before reading it. The meter does so for pipes and gzip.
+func Open(path string) (io.ReadCloser, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
 		return nil, &textfile.Error{Path: path, Err: errLargeFile}
 	}
 	return textfile.Open(path)
 }
 
-// input is a file's text with every line ending as LF.
-type input struct {
+// Input is a file's text with every line ending as LF.
+type Input struct {
 	*bufio.Reader
-	path string
+	Path string
 	raw  *meter
-	// maxRows is how many rows may be taken from it.
-	maxRows int
+	// MaxRows is how many rows may be taken from it.
+	MaxRows int
 }
 
-func newInput(path string, text io.Reader) *input {
+// NewInput reads text that came from the path.
+func NewInput(path string, text io.Reader) *Input {
 	raw := &meter{text: text}
-	return &input{Reader: bufio.NewReaderSize(raw, headBytes), path: path, raw: raw, maxRows: maxRows}
+	return &Input{Reader: bufio.NewReaderSize(raw, headBytes), Path: path, raw: raw, MaxRows: maxRows}
 }
 
-// endRow starts the next row's allowance of bytes. Blank lines count towards it, so that endless ones are refused.
-func (in *input) endRow() { in.raw.rowStart = in.raw.total - int64(in.Buffered()) }
+// EndRow starts the next row's allowance of bytes. Blank lines count towards it, so that endless ones are refused.
+func (in *Input) EndRow() { in.raw.rowStart = in.raw.total - int64(in.Buffered()) }
 
-func (in *input) head() ([]byte, error) {
+// Head returns the start of the text without consuming it, and refuses an empty file.
+func (in *Input) Head() ([]byte, error) {
 	head, err := in.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, in.fault(0, err)
+		return nil, in.Fault(0, err)
 	}
 	if len(bytes.TrimSpace(head)) == 0 && err != nil {
-		return nil, in.faultf(0, "is empty; check that it is the right file")
+		return nil, in.Faultf(0, "is empty; check that it is the right file")
 	}
 	return head, nil
 }
 
-// fault places an error at a line, unless it has its place already.
-func (in *input) fault(line int, err error) error {
+// Fault places an error at a line, unless it has its place already.
+func (in *Input) Fault(line int, err error) error {
 	if _, placed := errors.AsType[*textfile.Error](err); placed {
 		return err
 	}
-	return &textfile.Error{Path: in.path, Line: line, Err: err}
+	return &textfile.Error{Path: in.Path, Line: line, Err: err}
 }
 
-func (in *input) faultf(line int, format string, args ...any) error {
-	return in.fault(line, fmt.Errorf(format, args...))
+// Faultf makes an error at a line.
+func (in *Input) Faultf(line int, format string, args ...any) error {
+	return in.Fault(line, fmt.Errorf(format, args...))
 }
 
 // meter enforces the limits of size, and turns CRLF and CR into LF.
