@@ -16,6 +16,12 @@ type Quality struct {
 	NumWins    float64  `json:"num_wins"`
 	WinRatio   *float64 `json:"win_ratio"`
 	CeloRating *float64 `json:"celo_rating"`
+	// CeloRatingInterval holds the ends of the 95% interval, with the anchor's rating taken as exact.
+	CeloRatingInterval *[2]float64 `json:"celo_rating_interval,omitempty"`
+	// CeloRatingAnchor is the model that is rated 1114. Only ratings with one anchor compare.
+	CeloRatingAnchor string `json:"celo_rating_anchor,omitempty"`
+	// CeloRatingReason says why a model with battles has no rating.
+	CeloRatingReason string `json:"celo_rating_reason,omitempty"`
 	// IneligibleReason says why the model is not ranked.
 	IneligibleReason string `json:"ineligible_reason,omitempty"`
 }
