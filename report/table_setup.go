@@ -26,6 +26,9 @@ func (r *run) setupTable() *table {
 	}
 	t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
 	t.fact("Deployment", string(r.Status))
+	for _, change := range r.StatusHistory {
+		t.fact("Became "+string(change.Status), joinPresent(": ", change.At.UTC().Format("2006-01-02 15:04:05 UTC"), change.Cause))
+	}
 	if from := r.Imported; from != nil {
 		t.fact("Imported from", joinPresent(", ", from.File, joinPresent(" ", from.Tool, from.Version)))
 	}

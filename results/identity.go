@@ -38,14 +38,8 @@ func SubmissionID(repo string, version int) string {
 	return name[:min(len(name), maxIDLength-len(tail))] + tail
 }
 
-// ServiceName is the submission id as a DNS label.
-func (r *Record) ServiceName() string {
-	parts := strings.FieldsFunc(r.SubmissionID, func(c rune) bool { return c == '-' || c == '_' })
-	return strings.Join(parts, "-")
-}
-
 // Derive fills the keys that follow from the others: the names, the date, the model's
-// size, win_ratio, throughput_3p7s, the diagnoses, and the answer in SLO when that holds a limit.
+// size, win_ratio, ineligible_reason, throughput_3p7s, the diagnoses, and the answer in SLO when that holds a limit.
 func (r *Record) Derive() {
 	r.Format = Format
 	r.SubmissionType, r.RankingGroup = "basic", "single"
@@ -64,6 +58,7 @@ func (r *Record) Derive() {
 	params := r.GenerationParams
 	r.BestOf, r.MaxInputTokens, r.MaxOutputTokens = params.BestOf, params.MaxInputTokens, params.MaxOutputTokens
 	r.WinRatio = ratio(r.NumWins, float64(r.NumBattles))
+	r.IneligibleReason = r.ineligibleReason()
 	r.deriveAnswers()
 	r.Diagnoses = r.Diagnose()
 }

@@ -24,4 +24,6 @@ type Quality struct {
 	CeloRatingReason string `json:"celo_rating_reason,omitempty"`
 	// IneligibleReason says why the model is not ranked.
 	IneligibleReason string `json:"ineligible_reason,omitempty"`
+	// Eligibility is the rule that IneligibleReason follows from.
+	Eligibility *Eligibility `json:"eligibility,omitempty"`
 }

@@ -46,6 +46,8 @@ type Record struct {
 	// Imported marks figures that another tool measured; whatever shows them must say so.
 	Imported *Import `json:"imported,omitempty"`
 	Setup    Setup   `json:"setup"`
+	// StatusHistory holds each change of Status, oldest first. SetStatus writes both.
+	StatusHistory []StatusChange `json:"status_history,omitempty"`
 
 	DeveloperUID        string `json:"developer_uid,omitempty"`
 	IsInternalDeveloper bool   `json:"is_internal_developer"`

@@ -76,20 +76,20 @@ func TestReview(t *testing.T) {
 }
 
 func TestNamesFollowThePages(t *testing.T) {
-	for _, page := range []struct{ repo, id, service, group string }{
-		{"ChaiML/Valentino-Hazbin-Hotel_Valentino-Stati250716224551_sft", "chaiml-valentino-hazbin-_5035_v1", "chaiml-valentino-hazbin-5035-v1", "ChaiML/Valentino-Hazbin-"},
-		{"ChaiML/extracted_felix_mafia_merged", "chaiml-extracted-felix-_59310_v1", "chaiml-extracted-felix-59310-v1", "ChaiML/extracted_felix_m"},
-		{"ChaiML/pony-v4-gm4-31b-lr5e6ep2g16", "chaiml-pony-v4-gm4-31b-_30120_v1", "chaiml-pony-v4-gm4-31b-30120-v1", "ChaiML/pony-v4-gm4-31b-l"},
-		{"Qwen/Qwen2.5_7B", "qwen-qwen2-5-7b_v1", "qwen-qwen2-5-7b-v1", "Qwen/Qwen2.5_7B"},
-		{"../a b", "a-b_v1", "a-b-v1", "../a b"},
+	for _, page := range []struct{ repo, id, group string }{
+		{"ChaiML/Valentino-Hazbin-Hotel_Valentino-Stati250716224551_sft", "chaiml-valentino-hazbin-_5035_v1", "ChaiML/Valentino-Hazbin-"},
+		{"ChaiML/extracted_felix_mafia_merged", "chaiml-extracted-felix-_59310_v1", "ChaiML/extracted_felix_m"},
+		{"ChaiML/pony-v4-gm4-31b-lr5e6ep2g16", "chaiml-pony-v4-gm4-31b-_30120_v1", "ChaiML/pony-v4-gm4-31b-l"},
+		{"Qwen/Qwen2.5_7B", "qwen-qwen2-5-7b_v1", "Qwen/Qwen2.5_7B"},
+		{"../a b", "a-b_v1", "../a b"},
 	} {
 		run, err := results.Create(t.TempDir(), results.Record{ModelRepo: page.repo})
 		if err != nil {
 			t.Fatal(err)
 		}
 		r := &run.Record
-		if r.SubmissionID != page.id || r.ServiceName() != page.service || r.ModelGroup != page.group || r.DisplayName != page.id {
-			t.Errorf("%s gave %s, %s, %s", page.repo, r.SubmissionID, r.ServiceName(), r.ModelGroup)
+		if r.SubmissionID != page.id || r.ModelGroup != page.group || r.DisplayName != page.id {
+			t.Errorf("%s gave %s, %s", page.repo, r.SubmissionID, r.ModelGroup)
 		}
 	}
 }

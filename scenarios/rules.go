@@ -102,6 +102,7 @@ func (c checker) cell(row []*Scenario) {
 	c.rates()
 	c.limits()
 	c.gate()
+	c.eligibility()
 }
 
 func (c checker) model() {

@@ -24,6 +24,7 @@ type Scenario struct {
 	Stress           Stress           `yaml:"stress"`
 	Sweep            Sweep            `yaml:"sweep"`
 	Gate             Gate             `yaml:"gate,omitempty"`
+	Eligibility      Eligibility      `yaml:"eligibility,omitempty"`
 
 	// dir and origins are set by Load, and never changed afterwards.
 	dir     string
@@ -134,6 +135,8 @@ type Kubernetes struct {
 	Patch          map[string]any    `yaml:"patch,omitempty"`
 	// Resources are the server's requests beside its cards, such as cpu and memory.
 	Resources map[string]string `yaml:"resources,omitempty"`
+	// WorkerResources are those of each pod that sends load.
+	WorkerResources map[string]string `yaml:"worker_resources,omitempty"`
 	// Secrets name existing Secrets, whose keys become every pod's variables.
 	Secrets []string `yaml:"secrets,omitempty"`
 	// ForwardCredentials lends this machine's S3 keys and Hub token to the pods, for as long as they exist.

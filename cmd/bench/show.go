@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,6 +38,12 @@ func newShowCommand() *cobra.Command {
 			if d := record.Deployment; d != nil && !d.Removed {
 				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Service %s in namespace %s of %s: %s", d.Service, d.Namespace, cmp.Or(d.Context, "its cluster"), d.URL)))
 			}
+			if record.IneligibleReason != "" {
+				fmt.Fprintln(out, console.Plain("Not eligible for ranking: "+record.IneligibleReason))
+			}
+			if err := printStatusHistory(out, record.StatusHistory); err != nil {
+				return err
+			}
 			var rows [][]string
 			for _, stage := range record.Stages {
 				seconds := "-"
@@ -53,4 +61,16 @@ func newShowCommand() *cobra.Command {
 	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder in which to look for an id")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the record")
 	return cmd
+}
+
+func printStatusHistory(out io.Writer, history []results.StatusChange) error {
+	if len(history) == 0 {
+		return nil
+	}
+	var rows [][]string
+	for _, change := range history {
+		rows = append(rows, []string{string(change.Status), change.At.Local().Format(time.DateTime), change.Cause})
+	}
+	fmt.Fprintln(out)
+	return console.Table(out, []string{"Status", "Since", "Cause"}, rows)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Claim is a run's hold on its name: a ConfigMap that owns all else that the run makes.
-// End it with Keep, Release or Detach.
+// End it with Keep or Release.
 type Claim struct {
 	cluster *Cluster
 	owner   types.UID
@@ -27,7 +27,11 @@ type Claim struct {
 }
 
 func claimManifest(run Run) manifest {
-	return newManifest(configMaps, run.Name, run, runLabels(run.UID), nil)
+	m := newManifest(configMaps, run.Name, run, runLabels(run.UID), nil)
+	if run.Bucket != "" {
+		m.annotate(noteBucket, run.Bucket)
+	}
+	return m
 }
 
 // Claim takes the run's name, or takes it up again for a run with the same UID. The error
@@ -135,12 +139,17 @@ func (c *Claim) renew(ctx context.Context) {
 
 // annotate names the ConfigMap's uid, so that it cannot change a successor of the same name.
 func (c *Claim) annotate(ctx context.Context, notes object) error {
-	patch, err := json.Marshal(object{"metadata": object{"uid": c.owner, "annotations": notes}})
+	return c.cluster.update(ctx, configMaps, c.current().Name, object{"metadata": object{"uid": c.owner, "annotations": notes}})
+}
+
+// update merges change into an object.
+func (c *Cluster) update(ctx context.Context, k kind, name string, change object) error {
+	patch, err := json.Marshal(change)
 	if err != nil {
 		return err
 	}
-	return c.cluster.call(ctx, func(ctx context.Context) error {
-		_, err := c.cluster.resource(configMaps).Patch(ctx, c.current().Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return c.call(ctx, func(ctx context.Context) error {
+		_, err := c.resource(k).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})
 }
@@ -160,9 +169,6 @@ func (c *Claim) current() Run {
 
 // Kept reports whether the run had been kept before this claim took it up. It then stays kept until Release.
 func (c *Claim) Kept() bool { return c.kept }
-
-// Detach leaves everything as it is. Unless the run is kept, it will expire.
-func (c *Claim) Detach() { c.stopRenewing() }
 
 // Keep leaves the servers running without an expiry, and removes the Jobs. It works when ctx is done.
 func (c *Claim) Keep(ctx context.Context) error {

@@ -17,7 +17,7 @@ func namesAreExclusive(s *space) {
 		racing.Go(func() {
 			var claim *Claim
 			if claim, outcomes[i] = s.Claim(s.T.Context(), newRun()); claim != nil {
-				claim.Detach()
+				claim.stopRenewing()
 			}
 		})
 	}
@@ -72,7 +72,7 @@ func strangersAreLeftAlone(s *space) {
 func orphansAreFound(s *space) {
 	ctx, claim := s.T.Context(), s.claim()
 	s.deploy(claim, engine(TargetKubernetes, ""), nil).Detach()
-	claim.Detach()
+	claim.stopRenewing()
 	orphan := metav1.DeletePropagationOrphan
 	must(s.T, s.admin.resource(configMaps).Delete(ctx, s.run.Name, metav1.DeleteOptions{PropagationPolicy: &orphan}))
 	eventually(s.T, "the ConfigMap to go", func() bool {
@@ -100,6 +100,6 @@ func expiryIsRenewed(s *space) {
 	claim := s.claim()
 	first := expires()
 	eventually(s.T, "a renewal", func() bool { return expires().After(first) })
-	claim.Detach()
+	claim.stopRenewing()
 	eventually(s.T, "the expiry", func() bool { return expires().Before(time.Now()) })
 }

@@ -115,7 +115,7 @@ func (s *space) claim() *Claim {
 	s.Helper()
 	claim, err := s.Claim(s.T.Context(), s.run)
 	must(s.T, err)
-	s.Cleanup(claim.Detach)
+	s.Cleanup(claim.stopRenewing)
 	return claim
 }
 

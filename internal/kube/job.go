@@ -20,6 +20,9 @@ func planTask(run Run, task Task) (taskPlan, error) {
 	if err := checkName(fmt.Sprintf("%s-%d", plan.name, workers-1)); err != nil {
 		return plan, err
 	}
+	if err := checkResources("worker_resources", task.Resources); err != nil {
+		return plan, err
+	}
 	if secretEnv := joined(task.SecretEnv, run.Runner.secretEnv()); len(secretEnv) > 0 {
 		plan.manifests = append(plan.manifests, newManifest(secrets, envName(plan.name), run, plan.labels, object{"stringData": secretEnv}))
 	}

@@ -30,6 +30,8 @@ type Run struct {
 	// UID tells this run from any other of the same name. It must be valid as a label's value.
 	UID              string
 	Model, Developer string
+	// Bucket is where the Jobs exchange files, for a teardown that lacks the run's folder.
+	Bucket string
 	// Namespace is for Render. A Cluster uses its own.
 	Namespace      string
 	ServiceAccount string

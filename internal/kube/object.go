@@ -53,6 +53,7 @@ const (
 	noteSubmission = "servebench/submission-id"
 	noteModel      = "servebench/model"
 	noteDeveloper  = "servebench/developer"
+	noteBucket     = "servebench/bucket"
 	noteExpires    = "servebench/expires"
 	noteKept       = "servebench/kept"
 	noteSpec       = "servebench/spec"

@@ -68,12 +68,19 @@ func checkServer(run Run, server Server) error {
 	case slices.Contains(strings.Split(server.Weights.Path, "/"), ".."):
 		return failure.Input("deploy.kubernetes.volume.path must stay within the volume, but is %q", server.Weights.Path)
 	}
-	for _, name := range sortedKeys(server.Resources) {
-		if amount, err := resource.ParseQuantity(server.Resources[name]); err != nil || amount.Sign() < 0 {
-			return failure.Input("deploy.kubernetes.resources.%s is %q, which is not a quantity such as 8, 500m or 64Gi", name, server.Resources[name])
-		}
+	if err := checkResources("resources", server.Resources); err != nil {
+		return err
 	}
 	return checkServerName(server, run.Namespace)
+}
+
+func checkResources(key string, amounts map[string]string) error {
+	for _, name := range sortedKeys(amounts) {
+		if amount, err := resource.ParseQuantity(amounts[name]); err != nil || amount.Sign() < 0 {
+			return failure.Input("deploy.kubernetes.%s.%s is %q, which is not a quantity such as 8, 500m or 64Gi", key, name, amounts[name])
+		}
+	}
+	return nil
 }
 
 // buildMain wraps the pod template for the target, with the user's patch on one or the other.

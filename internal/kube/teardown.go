@@ -119,7 +119,7 @@ func (c *Cluster) delete(ctx context.Context, k kind, item meta) error {
 
 // Live is a run that has something in the cluster.
 type Live struct {
-	Name, SubmissionID, UID, Model, Developer string
+	Name, SubmissionID, UID, Model, Developer, Bucket string
 	// Expires is zero for a kept run. Objects that have lost their ConfigMap expired when they were made.
 	Created, Expires time.Time
 	// Ready says that the pod of the run's service is.
@@ -156,7 +156,8 @@ func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
 			notes, created := item.Annotations, item.CreationTimestamp.Time
 			run := Live{
 				Name: cmp.Or(notes[noteName], item.Name), SubmissionID: notes[noteSubmission], UID: item.Labels[labelRun],
-				Model: notes[noteModel], Developer: notes[noteDeveloper], Created: created, Expires: created, Kept: notes[noteKept] != "",
+				Model: notes[noteModel], Developer: notes[noteDeveloper], Bucket: notes[noteBucket],
+				Created: created, Expires: created, Kept: notes[noteKept] != "",
 			}
 			if expires, err := time.Parse(time.RFC3339, notes[noteExpires]); run.Kept {
 				run.Expires = time.Time{}

@@ -32,6 +32,8 @@ type cluster struct {
 	// weights is set once they are where the pods can get them.
 	weights     kube.Weights
 	runnerReady bool
+	// onProfiler says that the service under test is the one beside the kept one.
+	onProfiler bool
 	// publishedByJob says that a Job has quantized and published the model.
 	publishedByJob bool
 	// exchanged says that the bucket may hold files of the run's Jobs, also from a killed sitting.
@@ -56,6 +58,7 @@ func (j *job) describeCluster() (err error) {
 		if c.bucket, err = publish.S3(address, j.log); err != nil {
 			return err
 		}
+		c.run.Bucket = c.bucket.Client.URL(c.bucket.Prefix)
 		c.run.Env["AWS_ENDPOINT_URL"], c.run.Env["AWS_REGION"] = cmp.Or(k.S3Endpoint, c.bucket.Client.Endpoint), c.bucket.Client.Region
 	}
 	// Until the real ones are read, these give the manifests their final shape.
@@ -168,10 +171,7 @@ func (j *job) createAndClaim(ctx context.Context) (*results.Run, error) {
 		// The record names the objects before they exist, so that a kill leaves nothing that it cannot find.
 		c.name(run.Record.SubmissionID)
 		run.Record.Deployment = &results.Deployment{
-			Context: c.Context, Namespace: c.Namespace, Service: c.run.Name, UID: c.run.UID, Kept: j.options.Keep,
-		}
-		if c.bucket != nil {
-			run.Record.Deployment.Bucket = c.bucket.Client.URL(c.bucket.Prefix)
+			Context: c.Context, Namespace: c.Namespace, Service: c.run.Name, UID: c.run.UID, Bucket: c.run.Bucket, Kept: j.options.Keep,
 		}
 		if err = run.Save(); err == nil {
 			c.claim, err = c.Claim(ctx, c.run)
@@ -217,7 +217,7 @@ func (j *job) leaveCluster(ctx context.Context, interrupted bool) error {
 	// Others may be using a service that was kept before this sitting, so only its own failure ends it.
 	deployFailed := slices.ContainsFunc(j.record.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status == results.StageFailed })
 	if c.claim.Kept() && j.record.Status == results.Pending && !deployFailed {
-		j.record.Status = results.Deployed
+		j.record.SetStatus(results.Deployed, "the service that was kept stays")
 	}
 	if deployment.Kept = j.options.Keep && j.record.Status == results.Deployed && (!interrupted || c.claim.Kept()); deployment.Kept {
 		j.log.Info(fmt.Sprintf("the service stays at %s; remove it with: bench teardown %s", deployment.URL, j.run.Dir))

@@ -121,7 +121,7 @@ func (j *job) deployService(ctx context.Context, name string) error {
 	})
 	c.service, j.deployment, j.record.GPUCounts = service, service, service.GPUCounts
 	j.serviceURL = cmp.Or(strings.ReplaceAll(j.scenario.Deploy.URL, "{service}", name), service.URL())
-	if name == c.run.Name {
+	if c.onProfiler = name != c.run.Name; !c.onProfiler {
 		j.record.Deployment.URL = publicURL(j.serviceURL)
 	}
 	if !j.loadsFromHere() {
@@ -165,7 +165,7 @@ func (j *job) onProfiler(measure func(context.Context) error) func(context.Conte
 		if j.cluster == nil || !j.usesProfiler() {
 			return measure(ctx)
 		}
-		c, status := j.cluster, j.record.Status
+		c := j.cluster
 		name := c.run.Name + kube.ProfilerSuffix
 		c.service.Detach()
 		j.onTeardown(func(ctx context.Context) error { return c.claim.Remove(ctx, name) })
@@ -176,7 +176,6 @@ func (j *job) onProfiler(measure func(context.Context) error) func(context.Conte
 		if err == nil {
 			err = measure(ctx)
 		}
-		j.record.Status = status // the profiler's death is not the service's
 		return err
 	}
 }

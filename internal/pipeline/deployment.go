@@ -214,7 +214,10 @@ func (j *job) watchingServer(run func(context.Context) error) func(context.Conte
 }
 
 func (j *job) serverDied(death error) error {
-	j.record.Status = results.Failed
+	// The profiler's death is not the service's.
+	if j.cluster == nil || !j.cluster.onProfiler {
+		j.record.SetStatus(results.Failed, j.causeOf(death))
+	}
 	return death
 }
 

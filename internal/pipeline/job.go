@@ -216,10 +216,22 @@ func (j *job) conclude(err, teardownErr error) {
 	record.Outcome = OutcomeOf(err)
 	switch {
 	case record.Status == results.Pending:
-		record.Status = results.Failed
+		record.SetStatus(results.Failed, j.causeOf(err))
 	case record.Status == results.Deployed && j.scenario.Deploy.Target != "attach" && teardownErr == nil && (j.cluster == nil || !record.Deployment.Kept):
-		record.Status = results.TornDown
+		record.SetStatus(results.TornDown, j.causeOf(err))
 	}
+}
+
+// causeOf is one line for the status history. The stage's reason has the rest.
+func (j *job) causeOf(err error) string {
+	switch OutcomeOf(err) {
+	case results.OutcomePassed:
+		return "the run ended"
+	case results.OutcomeInterrupted:
+		return "the run was interrupted"
+	}
+	line, _, _ := strings.Cut(j.secrets.hide(err.Error()), "\n")
+	return strings.TrimSuffix(line, ":")
 }
 
 func writeReport(run *results.Run) error {

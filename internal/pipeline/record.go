@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -23,7 +24,7 @@ func (j *job) newRecord() results.Record {
 	developer := developerName()
 	internal := strings.FieldsFunc(os.Getenv("BENCH_INTERNAL_DEVELOPERS"), func(r rune) bool { return r == ',' || r == ' ' })
 	record := results.Record{
-		Status: results.Pending, Timestamp: time.Now().UTC().Truncate(time.Second),
+		Timestamp: time.Now().UTC().Truncate(time.Second),
 		Simulated: s.Deploy.Target == "sim" || j.server != nil && j.server.simulated, Setup: setupOf(s),
 		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
 		ModelRepo: j.repoName(), ModelName: s.ModelName,
@@ -34,6 +35,12 @@ func (j *job) newRecord() results.Record {
 			Turns: w.Turns, ThinkTime: w.ThinkTime.Seconds(), ReusePrompts: w.ReusePrompts,
 		},
 		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},
+	}
+	record.SetStatus(results.Pending, "the run began")
+	rule := results.DefaultEligibility()
+	record.Eligibility = &results.Eligibility{
+		MinBattles:      *cmp.Or(s.Eligibility.MinBattles, &rule.MinBattles),
+		MaxOutputTokens: *cmp.Or(s.Eligibility.MaxOutputTokens, &rule.MaxOutputTokens),
 	}
 	if !s.Sweep.Skip {
 		record.SLO = &results.SLO{Limit: s.Sweep.SLO.Seconds(), Limits: results.Limits{}}

@@ -42,6 +42,7 @@ type order struct {
 
 func (j *job) loadTask(stage, order string) kube.Task {
 	task := kube.Task{Name: stage, Args: []string{"runner", "load"}, Workers: 1, SecretEnv: map[string]string{orderVariable: order}}
+	task.Resources = j.scenario.Deploy.Kubernetes.WorkerResources
 	if stage == "profile" {
 		task.Workers = max(j.scenario.Deploy.Kubernetes.Workers, 1)
 	}
@@ -154,7 +155,11 @@ func (j *job) adoptMeasurements(from snapshot) error {
 		return fmt.Errorf("cannot read the Job's record: %w", err)
 	}
 	ours := j.record
-	ours.Status, ours.Stress, ours.Latencies, ours.Rates = theirs.Status, theirs.Stress, theirs.Latencies, theirs.Rates
+	// That is the only change that a worker makes, and the history keeps to this machine's clock.
+	if theirs.Status == results.Deployed {
+		ours.SetStatus(results.Deployed, passedStress)
+	}
+	ours.Stress, ours.Latencies, ours.Rates = theirs.Stress, theirs.Latencies, theirs.Rates
 	ours.Simulated, ours.Workload, ours.Environment = theirs.Simulated, theirs.Workload, theirs.Environment
 	ours.Setup, ours.GPUCounts, ours.ModelNumParameters = theirs.Setup, theirs.GPUCounts, theirs.ModelNumParameters
 	for _, note := range from.Notes {

@@ -39,6 +39,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.log.Info("the run is already complete")
 		return run, nil
 	}
+	if run.Record.Status == results.Inactive {
+		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
+	}
 	if err := cmp.Or(j.check(), j.checkCards(deploy.NewCardPool(telemetry.Devices))); err != nil {
 		return nil, j.labelled(err)
 	}
@@ -58,7 +61,8 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		}
 	}
 	record := &run.Record
-	record.Status, record.Outcome, record.Stages, record.Gate = results.Pending, "", nil, nil
+	record.SetStatus(results.Pending, "the run was resumed")
+	record.Outcome, record.Stages, record.Gate = "", nil, nil
 	if len(record.Points()) > 0 {
 		// What was noted of the kept points still holds; the rest follows from the figures.
 		derived := record.Review()

@@ -11,14 +11,16 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
+const passedStress = "the stress check passed"
+
 func (j *job) stress(ctx context.Context) error {
 	settings := j.scenario.Stress
 	if settings.Skip {
-		j.record.Status = results.Deployed
+		j.record.SetStatus(results.Deployed, "the server is ready, and no stress check was asked for")
 		return skip("no stress check was asked for")
 	}
 	if earlier := j.record.Stress; len(earlier) > 0 && earlier[len(earlier)-1].Passed {
-		j.record.Status = results.Deployed
+		j.record.SetStatus(results.Deployed, "the server is ready, and had passed its stress check")
 		return skip("it passed before the run was resumed")
 	}
 	if !j.loadsFromHere() {
@@ -48,7 +50,7 @@ func (j *job) stress(ctx context.Context) error {
 	if !last.Passed {
 		return blame(last.Errors[results.ClassClient] > 0, last.Errors, last.Requests, fmt.Sprintf("the stress check failed; in attempt %d, %s", len(j.record.Stress), last.Failures()))
 	}
-	j.record.Status = results.Deployed
+	j.record.SetStatus(results.Deployed, passedStress)
 	return nil
 }
 

@@ -12,14 +12,16 @@ import (
 
 // Teardown removes whatever a stored run has left in its cluster and bucket, and says so in its
 // record. It may be repeated. It refuses a run that is still going.
-func Teardown(ctx context.Context, run *results.Run, log *slog.Logger) (removed []string, err error) {
-	unlock, err := lockRun(run.Dir)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	record, deployment := &run.Record, run.Record.Deployment
-	if deployment != nil {
+func Teardown(ctx context.Context, run *results.Run, cause string, log *slog.Logger) (removed []string, err error) {
+	err = changeStored(run, log, func(record *results.Record) (err error) {
+		removed, err = tearDown(ctx, record, cause, log)
+		return err
+	})
+	return removed, err
+}
+
+func tearDown(ctx context.Context, record *results.Record, cause string, log *slog.Logger) (removed []string, err error) {
+	if deployment := record.Deployment; deployment != nil {
 		cluster, err := kube.Connect(deployment.Context, deployment.Namespace, log)
 		if err == nil {
 			removed, err = cluster.Teardown(ctx, deployment.UID)
@@ -33,12 +35,47 @@ func Teardown(ctx context.Context, run *results.Run, log *slog.Logger) (removed 
 		deployment.Kept, deployment.Removed = false, true
 	}
 	switch {
+	case record.Imported != nil:
 	case record.Status == results.Pending:
-		record.Status = results.Failed
+		record.SetStatus(results.Failed, "the run was killed before it was deployed; "+cause)
 	case record.Status != results.Failed && record.Setup.Target != "attach":
-		record.Status = results.TornDown
+		record.SetStatus(results.TornDown, cause)
 	}
-	return removed, run.Save()
+	return removed, nil
+}
+
+// TeardownLive removes what a run has left in a cluster and its bucket, where its folder is not at hand.
+func TeardownLive(ctx context.Context, cluster *kube.Cluster, run kube.Live, log *slog.Logger) (removed []string, err error) {
+	if removed, err = cluster.Teardown(ctx, run.UID); err == nil {
+		removeExchangedFiles(ctx, &results.Deployment{UID: run.UID, Bucket: run.Bucket}, log)
+	}
+	return removed, err
+}
+
+// changeStored edits a run's record under its lock, and stores it unless that fails.
+func changeStored(run *results.Run, log *slog.Logger, edit func(*results.Record) error) error {
+	unlock, err := lockRun(run.Dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// Another bench may have written since the caller read.
+	fresh, err := results.Open(run.Dir)
+	if err != nil {
+		return err
+	}
+	run.Record = fresh.Record
+	if err := edit(&run.Record); err != nil {
+		return err
+	}
+	run.Record.Derive()
+	if err := run.Save(); err != nil || run.Record.Status == fresh.Record.Status {
+		return err
+	}
+	if err := writeReport(run); err != nil {
+		log.Warn(err.Error())
+	}
+	return nil
 }
 
 // removeExchangedFiles only warns: the cards are what costs, and they are free by now.

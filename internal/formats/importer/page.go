@@ -121,6 +121,7 @@ func (p *page) record() results.Record {
 			r.Setup.GPU = card.Name
 		}
 	}
+	r.Eligibility = eligibilityOf(r)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/results"
 )
 
@@ -92,7 +93,7 @@ func (l *pageLog) readStage(line string) {
 		if stage := &r.Stages[len(r.Stages)-1]; stage.Status == results.StageRunning {
 			stage.Status, stage.Reason = results.StageSkipped, match[1]
 		}
-	} else if match := quantizeLine.FindStringSubmatch(line); match != nil && match[1] == r.ServiceName() {
+	} else if match := quantizeLine.FindStringSubmatch(line); match != nil && match[1] == kube.ServiceName(r.SubmissionID, "") {
 		r.Setup.Quantization = match[2]
 	}
 }

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
@@ -113,6 +114,9 @@ func (r *reconciler) reconcile(ctx context.Context, service *unstructured.Unstru
 		return setFinalizers(append(finalizers, kserveFinalizer))
 	}
 
+	if service.GetAnnotations()[kservePrefix+"stop"] == "true" {
+		return r.stop(ctx, service)
+	}
 	if r.made[service.GetUID()] != service.GetGeneration() {
 		if mode := service.GetAnnotations()[kservePrefix+"deploymentMode"]; mode != "Standard" && mode != "RawDeployment" {
 			warn(ctx, r.client, service, "ServerlessModeRejected", "It is not possible to use Knative deployment mode when Knative Services are not available")
@@ -129,13 +133,31 @@ func (r *reconciler) reconcile(ctx context.Context, service *unstructured.Unstru
 	if deployment == nil || !metav1.IsControlledBy(deployment, service) {
 		return nil
 	}
-	status := serviceStatus(service, deployment, r.newestPod(service))
+	return r.setStatus(ctx, service, serviceStatus(service, deployment, r.newestPod(service)))
+}
+
+// stop deletes the predictor's Deployment and Service, which return once the annotation is gone.
+func (r *reconciler) stop(ctx context.Context, service *unstructured.Unstructured) error {
+	delete(r.made, service.GetUID())
+	for _, resource := range []schema.GroupVersionResource{deployments, services} {
+		err := r.client.Resource(resource).Namespace(service.GetNamespace()).Delete(ctx, predictorName(service), metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	conditions := []condition{newCondition("PredictorReady", false, "Stopped"), newCondition("Ready", false, "Stopped"), {Type: "Stopped", Status: "True"}}
+	return r.setStatus(ctx, service, object{
+		"conditions": stamp(conditions, convert[[]condition](field(service.Object, "status", "conditions"))), "deploymentMode": "Standard",
+	})
+}
+
+func (r *reconciler) setStatus(ctx context.Context, service *unstructured.Unstructured, status object) error {
 	if string(encode(convert[object](status))) == string(encode(service.Object["status"])) {
 		return nil
 	}
 	updated := service.DeepCopy()
 	updated.Object["status"] = status
-	_, err := resource.UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+	_, err := r.client.Resource(inferenceServices).Namespace(service.GetNamespace()).UpdateStatus(ctx, updated, metav1.UpdateOptions{})
 	return err
 }
 
