@@ -78,8 +78,8 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	}
 	root.AddCommand(
 		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newQuantizeCommand(), newCacheCommand(),
-		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newRunnerCommand(),
-		newRenderCommand(), newReportCommand(), newImportCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
+		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newDeactivateCommand(), newRunnerCommand(),
+		newRenderCommand(), newReportCommand(), newImportCommand(), newRateCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)
 	return root
 }
