@@ -119,6 +119,21 @@ func (c *converter) Transform(dst, src []byte, atEOF bool) (written, read int, e
 			c.previous = r
 			written += utf8.EncodeRune(dst[written:], r)
 		}
+		// Only UTF-8 has characters of one byte. Most of its text is printable ASCII, which needs no look.
+		if size == 1 && r >= ' ' {
+			n := copy(dst[written:], src[read:read+printable(src[read:])])
+			written, read = written+n, read+n
+		}
 	}
 	return written, read, nil
+}
+
+// printable is the length of the printable ASCII that the text starts with.
+func printable(text []byte) int {
+	for i, b := range text {
+		if b < ' ' || b >= utf8.RuneSelf {
+			return i
+		}
+	}
+	return len(text)
 }
