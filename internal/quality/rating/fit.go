@@ -6,10 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
 )
 
 const (
@@ -120,28 +117,4 @@ func (f *fit) solve(residual []float64) []float64 {
 		floats.AddConst(size, x) // a step that was not found must not pass for one of no length
 	}
 	return x
-}
-
-// standardErrors are the roots of the diagonal of the information's inverse. With the
-// information as UᵀU, those are the lengths of the rows of U's inverse.
-func (f *fit) standardErrors() ([]float64, error) {
-	n := len(f.strength) - 1
-	cells := make([]float64, n*n)
-	for i, information := range f.diagonal[1:] {
-		cells[i*n+i] = information
-	}
-	for i, p := range f.pairs {
-		if low, high := min(p.a, p.b)-1, max(p.a, p.b)-1; low >= 0 {
-			cells[low*n+high] = -f.weight[i]
-		}
-	}
-	upper, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Upper, N: n, Stride: n, Data: cells})
-	if !ok || !lapack64.Trtri(upper) {
-		return nil, errUnsettled
-	}
-	lengths := make([]float64, n+1)
-	for i := range n {
-		lengths[i+1] = floats.Norm(cells[i*n+i:(i+1)*n], 2)
-	}
-	return lengths, nil
 }

@@ -105,7 +105,7 @@ func (l *Ladder) rateGroup(ctx context.Context, pairs []pair, anchor int) error 
 	if err != nil {
 		return err
 	}
-	spreads, err := fitted.standardErrors()
+	spreads, err := fitted.standardErrors(ctx)
 	if err != nil {
 		return err
 	}

@@ -155,6 +155,10 @@ func TestALongChainIsClampedToTheScale(t *testing.T) {
 			t.Errorf("m%d: got %v, want %v", i, *s.Rating, want)
 		}
 	}
+	// The links' variances add up: 1.96 x 173.72 x sqrt(10 / 0.99) = 1082.12 about 9096.54.
+	if ends := *got["m110"].Interval; ends != [2]float64{8014.42, 9999} {
+		t.Errorf("got %v", ends)
+	}
 }
 
 func TestAModelKnownOnlyByTwoUpsetsIsNotRated(t *testing.T) {
@@ -184,7 +188,7 @@ func TestOneSidedBattlesSettle(t *testing.T) {
 		}
 		fitted, err := maximize(t.Context(), models, pairs)
 		if err == nil {
-			_, err = fitted.standardErrors()
+			_, err = fitted.standardErrors(t.Context())
 		}
 		if err != nil {
 			t.Errorf("trial %d: %v", trial, err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/buger/jsonparser"
 
@@ -80,11 +81,15 @@ func eachRow(in *records.Input, visit func(r row, line int) error) error {
 
 func eachJSONRow(in *records.Input, visit func(r row, line int) error) error {
 	return in.EachObject(func(object records.Object) error {
-		// jsonparser is several times as fast as json.Unmarshal, but overlooks faults.
-		if !json.Valid(object.Text) {
-			return in.Decode(object, new(any))
+		var err error
+		r, plain := parsePlainRow(string(object.Text))
+		if !plain {
+			// jsonparser is several times as fast as json.Unmarshal, but overlooks faults.
+			if !json.Valid(object.Text) {
+				return in.Decode(object, new(any))
+			}
+			r, err = parseRow(object.Text)
 		}
-		r, err := parseRow(object.Text)
 		if err == nil {
 			err = visit(r, object.Line)
 		}
@@ -93,6 +98,21 @@ func eachJSONRow(in *records.Input, visit func(r row, line int) error) error {
 		}
 		return nil
 	})
+}
+
+// parsePlainRow is a short cut for the usual row: the three keys in order, and text without escapes.
+func parsePlainRow(text string) (r row, plain bool) {
+	for i, before := range [...][4]string{{"{", `"a"`, ":", `"`}, {",", `"b"`, ":", `"`}, {",", `"winner"`, ":", `"`}} {
+		for _, token := range before {
+			if text, plain = strings.CutPrefix(strings.TrimLeft(text, " "), token); !plain {
+				return r, false
+			}
+		}
+		if r[i], text, plain = strings.Cut(text, `"`); !plain || strings.Contains(r[i], `\`) {
+			return r, false
+		}
+	}
+	return r, text == "}"
 }
 
 func parseRow(text []byte) (r row, err error) {

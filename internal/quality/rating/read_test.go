@@ -2,6 +2,7 @@ package rating
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -90,7 +91,13 @@ func TestReadingStopsAtTheLimitAndOnASignal(t *testing.T) {
 func FuzzBattles(f *testing.F) {
 	f.Add(header + "x,y,x\ny,z,y\nz,x,z\nx,w,tie\nv,x,v\n")
 	f.Add(`[{"a": "x", "b": 1, "winner": "tie"}, {"a": "x", "b": "\u0079", "winner": "y"}]`)
+	f.Add(`{"a": "x", "b":"y", "winner": "x"}`)
 	f.Fuzz(func(t *testing.T, text string) {
+		if quick, plain := parsePlainRow(text); plain && json.Valid([]byte(text)) {
+			if full, err := parseRow([]byte(text)); err != nil || full != quick {
+				t.Errorf("the short cut gives %q, the parser %q and %v", quick, full, err)
+			}
+		}
 		battles, err := read(t.Context(), input(text))
 		if err != nil {
 			if !errors.Is(err, failure.ErrInput) {
