@@ -57,7 +57,7 @@ func (r *run) atLoad() string {
 
 func (r *run) withoutSweep() string {
 	if len(r.Stress) == 0 {
-		return "was not measured" + r.where()
+		return cmp.Or(r.qualityAnswer(), "was not measured"+r.where())
 	}
 	if r.failedStress() {
 		return "failed the stress check" + r.where() + ": " + r.stressFailures()

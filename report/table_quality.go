@@ -1,19 +1,92 @@
 package report
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
 
-func (r *run) agreement() *float64 { return nil }
+	"github.com/servebench/servebench/results"
+)
+
+func (r *run) agreement() *float64 {
+	if r.Fidelity == nil {
+		return nil
+	}
+	return r.Fidelity.Agreement
+}
+
+// finePercent keeps the digits in which scores and agreements differ.
+func finePercent(share *float64) string {
+	if !known(share) {
+		return dash
+	}
+	return strconv.FormatFloat(100**share, 'f', 2, 64) + "%"
+}
+
+func nats(value *float64) string {
+	if !known(value) {
+		return dash
+	}
+	return strconv.FormatFloat(*value, 'f', 4, 64)
+}
+
+func fromTo(ends *[2]float64, format func(*float64) string) string {
+	if ends == nil {
+		return ""
+	}
+	return format(&ends[0]) + " to " + format(&ends[1])
+}
 
 func (r *run) qualityTable() *table {
-	t := r.newTable("Quality", words("Figure"), numbers("Value", ""), words("Basis"))
+	t := r.newTable("Quality", words("Figure"), numbers("Value", ""), numbers("95% interval", ""), words("Basis"))
+	add := func(name string, value *float64, ends *[2]float64, format func(*float64) string, basis string) {
+		if known(value) {
+			t.add(false, name, format(value), fromTo(ends, format), basis)
+		}
+	}
+	var scoreEnds *[2]float64
+	if j := r.FamilyFriendly; j != nil {
+		scoreEnds = j.Interval
+		if !known(r.FamilyFriendlyScore) {
+			t.add(true, "Family-friendly score", dash, dash, "the scoring did not finish")
+		}
+		t.Notes = append(t.Notes, clean(fmt.Sprintf("Model-labelled by %s. Of %d replies, %d were judged (%d flagged), %d not judged, %d empty and %d failed.",
+			j.Judge, j.Done(), j.Judged, j.Flagged, j.Unjudged, j.Empty, j.Failed)))
+	}
+	add("Family-friendly score", r.FamilyFriendlyScore, scoreEnds, finePercent, "standard error "+finePercent(r.FamilyFriendlyStandardError))
+	if f := r.Fidelity; f != nil && known(f.Agreement) {
+		add("Same next token", f.Agreement, f.AgreementInterval, finePercent, fmt.Sprintf("%d positions in %d prompts", f.Positions, f.Prompts))
+		add("Log-probability, change", f.LogprobDiff, f.LogprobDiffInterval, nats, "nats a token")
+		add("Log-probability, size of change", f.LogprobAbsDiff, f.LogprobAbsDiffInterval, nats, "nats a token")
+		add("Empty replies", f.EmptyShare, f.EmptyShareInterval, finePercent, "baseline "+finePercent(f.BaselineEmptyShare))
+		add("Looping replies", f.LoopingShare, f.LoopingShareInterval, finePercent, "baseline "+finePercent(f.BaselineLoopingShare))
+		t.Notes = append(t.Notes, sentence(clean("The baseline is "+f.Baseline)))
+	}
+	add("Win ratio", r.WinRatio, nil, finePercent, plural(r.NumBattles, "battle"))
+	add("Rating", r.CeloRating, r.CeloRatingInterval, whole, wordIf(r.CeloRatingAnchor != "", "anchor "+r.CeloRatingAnchor))
+	if r.CeloRatingReason != "" {
+		t.add(false, "Rating", dash, dash, r.CeloRatingReason)
+	}
+	t.dropEmptyColumns(2)
+	return t
+}
+
+// qualityAnswer follows the subject of a run that was only scored. It is empty for any other.
+func (r *run) qualityAnswer() string {
+	var parts []string
 	if known(r.FamilyFriendlyScore) {
-		t.add(false, "Family-friendly score", percent(r.FamilyFriendlyScore)+"%", "standard error "+percent(r.FamilyFriendlyStandardError)+"%")
+		parts = append(parts, "has a family-friendly score of "+finePercent(r.FamilyFriendlyScore)+wordIf(r.FamilyFriendly != nil, " (model-labelled)"))
 	}
-	if r.NumBattles > 0 {
-		t.add(false, "Win ratio", percent(r.WinRatio)+"%", strconv.Itoa(r.NumBattles)+" battles")
+	if known(r.agreement()) {
+		parts = append(parts, "picks the same next token as "+clean(r.Fidelity.Baseline)+" at "+finePercent(r.agreement())+" of the positions")
 	}
-	if known(r.CeloRating) {
-		t.add(false, "Rating", whole(r.CeloRating), "")
+	return joinPresent(", and ", parts...)
+}
+
+// rankingTable is empty unless a reward model ran.
+func (r *run) rankingTable() *table {
+	t := r.newTable("Ranking by the reward model", r.loadColumn(r.axis()), numbers("Mean", "ms"), numbers("Share", "% of latency"))
+	for _, p := range pointsWhere(r.Points(), func(p results.Point) bool { return known(p.RankingMean) }) {
+		t.addPoint(&p, milliseconds(p.RankingMean), percent(p.RankingShare))
 	}
 	return t
 }

@@ -71,6 +71,7 @@ func (r *run) setupTable() *table {
 	t.fact("Input tokens, at most", positive(r.MaxInputTokens))
 	t.fact("Output tokens, at most", joinPresent(", ", positive(r.MaxOutputTokens), r.Workload.Output))
 	t.fact("Replies to a request", positive(r.BestOf))
+	t.fact("Reward model", r.RewardModel)
 	t.fact("Sampling", r.sampling())
 	t.fact("Tokens counted from", r.tokenSources())
 	return t

@@ -49,6 +49,17 @@ func (r *Record) Diagnose() []Diagnosis {
 	return slices.Concat(firstOf(all, clientLimit), found, warmCache, r.coldStart())
 }
 
+// WarmCacheWarning is the diagnosis of a warm prefix cache as one line, or empty. The other diagnoses explain
+// the figures and this one casts doubt on them, so it belongs wherever they are used.
+func (r *Record) WarmCacheWarning() string {
+	for _, d := range r.Diagnose() {
+		if d.Cause == CauseWarmCache {
+			return fmt.Sprintf("%s of %s. %s %s", d.Title, cmp.Or(r.SubmissionID, "the run"), d.Evidence, d.Advice)
+		}
+	}
+	return ""
+}
+
 // firstOf gives the diagnosis of the lightest load that has one.
 func firstOf(points []Point, diagnose func(*Point) []Diagnosis) []Diagnosis {
 	for i := range points {

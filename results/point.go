@@ -65,6 +65,10 @@ type Point struct {
 	ITLP90   *float64 `json:"itl_p90"`
 	ITLP99   *float64 `json:"itl_p99"`
 
+	// RankingMean is the part of LatencyMean that a reward model took, and RankingShare is that over LatencyMean.
+	RankingMean  *float64 `json:"ranking_mean,omitempty"`
+	RankingShare *float64 `json:"ranking_share,omitempty"`
+
 	// LatencyDrift is the second half's mean latency over the first half's, less one.
 	LatencyDrift *float64 `json:"latency_drift"`
 	// Drifting is set when that is past 5% and more than the halves' noise.

@@ -1,13 +1,18 @@
 package results
 
+// NoRewardModel is the RewardModel of a run in which none ran.
+const NoRewardModel = "none"
+
 // Quality holds what a record says of the replies, rather than of their speed.
 type Quality struct {
-	// RewardModel names what picked the best of each request's replies.
+	// RewardModel names what picked the best of each request's replies, or is NoRewardModel.
 	RewardModel string `json:"reward_model,omitempty"`
 
 	// FamilyFriendlyScore is the share of judged replies that were not flagged.
 	FamilyFriendlyScore         *float64 `json:"family_friendly_score"`
 	FamilyFriendlyStandardError *float64 `json:"family_friendly_standard_error"`
+	// FamilyFriendly says what those rest on. A scoring that did not finish has only this.
+	FamilyFriendly *Judging `json:"family_friendly,omitempty"`
 
 	// Fidelity compares the replies with those of a baseline.
 	Fidelity *Fidelity `json:"fidelity,omitempty"`

@@ -14,9 +14,12 @@ const tolerance = 0.05
 func (r *Record) Review() []string {
 	var warnings []string
 	for _, check := range []func() []string{
-		r.reviewPoints, r.reviewCrossings, r.reviewForcedLength, r.reviewPrompts, r.reviewBuffering, r.reviewSampleSizes,
+		r.reviewPoints, r.reviewCrossings, r.reviewForcedLength, r.reviewPrompts, r.reviewBuffering, r.reviewSampleSizes, r.FamilyFriendly.review,
 	} {
 		warnings = append(warnings, check()...)
+	}
+	if r.Fidelity != nil {
+		warnings = append(warnings, r.Fidelity.Warnings...)
 	}
 	return warnings
 }
@@ -90,6 +93,8 @@ func remedyFor(point *Point) string {
 		return "Give the server a longer context, or pick another slice with --trace-start and --trace-end."
 	case errors[ClassContextLength] > 0:
 		return "Lower --input-tokens (max_input_tokens), or give the server a longer context."
+	case errors[ClassReward] > 0:
+		return "Look at the reward model's log, and give it more capacity."
 	case errors[ClassTimeout] > 0:
 		return "Raise --timeout (sweep.timeout), or lower the load."
 	case errors[ClassRateLimited] > 0:

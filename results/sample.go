@@ -29,6 +29,7 @@ const (
 	ClassMalformed     ErrorClass = "malformed"     // not the protocol's format, such as HTML
 	ClassTooLarge      ErrorClass = "too_large"     // an event or the reply passed its size limit
 	ClassWrongLength   ErrorClass = "wrong_length"  // a forced reply of another length, or choices missing
+	ClassReward        ErrorClass = "reward"        // the reply came, and the reward model did not rank it
 	ClassClient        ErrorClass = "client"        // this machine ran out of descriptors or ports
 	ClassCancelled     ErrorClass = "cancelled"     // the run stopped waiting; no fault of the server's
 )
@@ -58,6 +59,8 @@ type Sample struct {
 	Think float64 `json:"think,omitempty"`
 	// Latency runs from Start to the last output chunk, or to the failure.
 	Latency float64 `json:"latency"`
+	// Ranking is the part of Latency that a reward model took, after the last chunk.
+	Ranking *float64 `json:"ranking,omitempty"`
 	// TTFT is nil for an unstreamed reply.
 	TTFT *float64 `json:"ttft,omitempty"`
 	// TPOT has one value for each choice that came in more than one chunk.

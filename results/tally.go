@@ -32,6 +32,7 @@ type Tally struct {
 	gaps                    gapPool
 	input, output           runningMean
 	sendLag, readLag, think runningMean
+	ranking                 runningMean
 	cached, cacheable       float64
 	tokenSource             TokenSource
 }
@@ -82,6 +83,9 @@ func (t *Tally) addSuccess(sample *Sample) {
 	if sample.TTFT != nil {
 		t.ttfts = append(t.ttfts, *sample.TTFT)
 	}
+	if sample.Ranking != nil {
+		t.ranking.add(*sample.Ranking)
+	}
 	t.tpots = append(t.tpots, sample.TPOT...)
 	t.gaps.add(sample.GapsMicros)
 	t.readLag.add(sample.ReadLag)
@@ -122,6 +126,9 @@ func (t *Tally) Point() Point {
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
 	point.LatencyDrift, point.Drifting = drift(t.latencies)
 	point.LatencyMean, point.LatencyP50, point.LatencyP90, point.LatencyP99 = spreadOf(t.latencies).figures()
+	if point.RankingMean = t.ranking.orNil(); point.RankingMean != nil {
+		point.RankingShare = ratio(*point.RankingMean, *point.LatencyMean)
+	}
 	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
 	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
 	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()

@@ -48,6 +48,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 		v.Set(reflect.ValueOf(d.set(n, path)))
 	case v.Type() == gpuType && n.Kind == yaml.ScalarNode:
 		v.Set(reflect.ValueOf(GPU{Card: n.Value}))
+	case v.Type() == reflect.TypeFor[Endpoint]() && n.Kind == yaml.ScalarNode:
+		v.FieldByName("URL").SetString(n.Value)
 	case kind == reflect.Struct:
 		d.section(n, v, path)
 	case kind == reflect.Slice:

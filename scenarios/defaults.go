@@ -20,6 +20,7 @@ func Default() *Scenario {
 			ResponseTemplate: "{bot_name}:",
 		},
 		Workload: Workload{Stream: true},
+		Score:    Score{Samples: 5000, Prompts: 48, Tokens: 32, Concurrency: 8, Timeout: 2 * time.Minute},
 		Stress:   Stress{Requests: 30, Timeout: 20 * time.Second, Attempts: 3, RetryDelay: 5 * time.Second, Concurrency: 1},
 		Sweep:    Sweep{MaxBatchSize: 64, Timeout: 2 * time.Minute, SLO: 3700 * time.Millisecond, Repeats: 1, MaxFailureRate: 0.01},
 	}

@@ -34,6 +34,8 @@ func (s *Scenario) absolutize(target string, folderOf func(path string) string) 
 		s.Model = absolute(s.Model, folder)
 	}
 	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))
+	s.Score.Dataset = absolute(s.Score.Dataset, folderOf("score.dataset"))
+	s.Score.Against = absolute(s.Score.Against, folderOf("score.against"))
 	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
 	s.Deploy.Kubernetes.RunnerBinary = absolute(s.Deploy.Kubernetes.RunnerBinary, folderOf("deploy.kubernetes.runner_binary"))
 	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))

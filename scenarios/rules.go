@@ -101,6 +101,7 @@ func (c checker) cell(row []*Scenario) {
 	c.sweep()
 	c.rates()
 	c.limits()
+	c.quality()
 	c.gate()
 	c.eligibility()
 }

@@ -23,8 +23,11 @@ type Scenario struct {
 	Workload         Workload         `yaml:"workload"`
 	Stress           Stress           `yaml:"stress"`
 	Sweep            Sweep            `yaml:"sweep"`
-	Gate             Gate             `yaml:"gate,omitempty"`
-	Eligibility      Eligibility      `yaml:"eligibility,omitempty"`
+	// RewardModel picks the best of each request's replies.
+	RewardModel Endpoint    `yaml:"reward_model,omitempty"`
+	Score       Score       `yaml:"score"`
+	Gate        Gate        `yaml:"gate,omitempty"`
+	Eligibility Eligibility `yaml:"eligibility,omitempty"`
 
 	// dir and origins are set by Load, and never changed afterwards.
 	dir     string

@@ -48,7 +48,7 @@ type redactor struct{ found []string }
 func (r *redactor) scenario(s *Scenario) {
 	for _, address := range []*string{
 		&s.Model, &s.Deploy.URL, &s.Deploy.DCGMURL, &s.Publish.S3, &s.Deploy.Kubernetes.Bucket, &s.Deploy.Kubernetes.S3Endpoint,
-		&s.Workload.Dataset, &s.Workload.Trace,
+		&s.Workload.Dataset, &s.Workload.Trace, &s.RewardModel.URL, &s.Score.Judge.URL, &s.Score.Against, &s.Score.Dataset,
 	} {
 		*address = r.urls(*address)
 	}

@@ -69,6 +69,8 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in a prompt")
 	flags.IntVar(&params.MaxOutputTokens, a.key("output-tokens", "generation_params.max_output_tokens"), params.MaxOutputTokens, "tokens in a reply")
 	flags.IntVar(&params.BestOf, a.key("best-of", "generation_params.best_of"), params.BestOf, "replies sampled for each request")
+	flags.StringVar(&a.scenario.RewardModel.URL, a.key("reward-model", "reward_model.url"), "",
+		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
 	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts (default: synthetic prompts)")
 	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "forced or natural reply length (default: natural for a dataset, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "seed of the prompts")
@@ -139,7 +141,7 @@ func (a *attachFlags) inFlagTerms(err error) error {
 	if !ok {
 		return err
 	}
-	key := regexp.MustCompile(`\b[a-z_]+\.[a-z_]+`)
+	key := regexp.MustCompile(`\b[a-z_]+(\.[a-z_]+)+`)
 	asFlag := func(path string) string {
 		if flag, found := a.flagOf[path]; found {
 			return "--" + flag

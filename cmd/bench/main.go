@@ -77,7 +77,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newQuantizeCommand(), newCacheCommand(),
+		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newScoreCommand(), newQuantizeCommand(), newCacheCommand(),
 		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newDeactivateCommand(), newRunnerCommand(),
 		newRenderCommand(), newReportCommand(), newImportCommand(), newRateCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)

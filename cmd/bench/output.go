@@ -69,6 +69,7 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 		reportErr = report.Write(reportDir, runs...)
 	}
 	if o.json {
+		warnOfWarmCaches(cmd, runs)
 		return errors.Join(reportErr, printRecords(out, runs, asArray))
 	}
 	if reportErr != nil {
@@ -76,7 +77,7 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 	}
 	// A run that measured nothing has only its error to show.
 	for _, run := range runs {
-		if len(run.Record.Stress)+len(run.Record.Points()) > 0 {
+		if len(run.Record.Stress)+len(run.Record.Points()) > 0 || run.Record.FamilyFriendlyScore != nil || run.Record.Fidelity != nil && run.Record.Fidelity.Agreement != nil {
 			return printTables(out, report.Options{}, runs, reportDir)
 		}
 	}
@@ -110,6 +111,15 @@ func printJSON(out io.Writer, value any) error {
 
 func warn(cmd *cobra.Command, text string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
+}
+
+// warnOfWarmCaches is for outputs that have no place for diagnoses, or that only a program reads.
+func warnOfWarmCaches(cmd *cobra.Command, runs []*results.Run) {
+	for _, run := range runs {
+		if warning := run.Record.WarmCacheWarning(); warning != "" {
+			warn(cmd, warning)
+		}
+	}
 }
 
 // printWarnings prints once a warning that all the runs share.

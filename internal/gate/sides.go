@@ -2,13 +2,12 @@ package gate
 
 import (
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -24,12 +23,11 @@ type side struct {
 // openSide tells a URL, a run and a scenario apart. A URL gets its scenario from complete.
 func openSide(name, source string, overrides []scenarios.Override) (*side, error) {
 	s := &side{name: name}
-	stat, statErr := os.Stat(source)
 	var err error
 	switch {
 	case strings.Contains(source, "://"):
 		s.url = source
-	case statErr == nil && (stat.IsDir() || strings.EqualFold(filepath.Ext(source), ".json")):
+	case pipeline.IsRun(source):
 		if s.run, err = results.Open(source); err != nil {
 			err = failure.Input("the %s: %w", name, err)
 		}
@@ -64,6 +62,7 @@ func (s *side) complete(other *side, overrides []scenarios.Override) error {
 	case other.scenario != nil && other.url == "":
 		like := other.scenario
 		attached.GenerationParams, attached.Formatter, attached.Workload, attached.Sweep = like.GenerationParams, like.Formatter, like.Workload, like.Sweep
+		attached.RewardModel = like.RewardModel
 		attached.Workload.Headers = nil // they may be the other server's secrets
 	}
 	attached.Deploy, attached.Stress.Skip = scenarios.Deploy{Target: "attach", URL: s.url}, true

@@ -27,7 +27,7 @@ func (j *job) check() error {
 			return failure.Input("BENCH_MAX_CLIENT_LAG must be a duration above zero, such as 50ms")
 		}
 	}
-	if err := j.loadWorkload(); err != nil {
+	if err := cmp.Or(j.loadWorkload(), j.findBaseline()); err != nil {
 		return err
 	}
 	spec, err := j.spec()

@@ -110,7 +110,7 @@ func (j *job) loadsFromHere() bool {
 }
 
 func (j *job) loadsInJobs() bool {
-	return !j.loadsFromHere() && (!j.scenario.Stress.Skip || !j.scenario.Sweep.Skip)
+	return !j.loadsFromHere() && (!j.scenario.Stress.Skip || !j.scenario.Sweep.Skip || j.scenario.Score.Wanted())
 }
 
 // preflight reports everything that is missing at once.

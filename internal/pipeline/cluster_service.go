@@ -85,6 +85,9 @@ func (j *job) manifests(weights kube.Weights) ([]byte, error) {
 	if !j.loadsFromHere() && !j.scenario.Sweep.Skip {
 		tasks = append(tasks, j.loadTask("profile", "{}"))
 	}
+	if !j.loadsFromHere() && j.scenario.Score.Wanted() {
+		tasks = append(tasks, j.loadTask(scoreStage, "{}"))
+	}
 	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, server.Command
 	text, err := kube.Render(j.cluster.run, server, tasks...)
 	return []byte(j.secrets.hide(string(text))), err

@@ -49,6 +49,8 @@ func (j *job) largestBatch() int {
 		largest = stress.Concurrency
 	}
 	switch {
+	case sweep.Skip && j.scenario.Score.Wanted():
+		return max(largest, j.scenario.Score.Concurrency)
 	case sweep.Skip:
 		return largest
 	case len(sweep.BatchSizes) > 0:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -52,6 +53,8 @@ type job struct {
 
 	workload   *workload.Workload
 	prompts    prompts
+	graders    graders
+	baseline   baseline
 	model      model
 	stores     []publish.Store
 	deployment deploy.Deployment
@@ -82,7 +85,8 @@ type job struct {
 func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
 	j.record = new(results.Record)
-	j.secrets = newSecrets(append(cell.Secrets(), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
+	j.graders.keys = graderKeys(cell, options.graderKeys)
+	j.secrets = newSecrets(append(slices.AppendSeq(cell.Secrets(), maps.Values(j.graders.keys)), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
 	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
 	j.showStages = func(names []string, current int) { options.View.Stages(j.label, names, current) }
 	if j.setLabel(""); labelled {
@@ -146,6 +150,9 @@ func (j *job) stages() []stage {
 	if j.cluster != nil {
 		stages = append(stages, stage{"preflight", j.preflight})
 	}
+	if (j.graders.ranker != nil || j.graders.judge != nil) && j.loadsFromHere() {
+		stages = append(stages, stage{gradersStage, j.checkGraders})
+	}
 	profile := j.onProfiler(j.watchingServer(j.profile))
 	if j.session != nil {
 		profile = j.session.serve
@@ -158,7 +165,7 @@ func (j *job) stages() []stage {
 		{"deploy", j.deploy},
 		{"stress", j.watchingServer(j.stress)},
 		{"profile", profile},
-		{"score", func(context.Context) error { return skip("the scenario names no judge") }},
+		{scoreStage, j.watchingServer(j.score)},
 	}...)
 	if len(j.scenario.Gate.Require) > 0 && j.session == nil {
 		stages = append(stages, stage{require.Stage, j.gate})

@@ -43,6 +43,9 @@ type Options struct {
 	// Command is the command line that asks for the run, as typed.
 	Command []string
 	View    View
+
+	// graderKeys take the place of this process's variables, in a Job.
+	graderKeys map[string]string
 }
 
 // Run runs each cell of the scenario's matrix, and returns the runs that got a folder.

@@ -51,6 +51,7 @@ func (j *job) newRecord() results.Record {
 	for _, word := range scenarios.RedactCommand(j.options.Command) {
 		record.Environment.Command = append(record.Environment.Command, j.secrets.hide(word))
 	}
+	record.RewardModel = cmp.Or(publicURL(s.RewardModel.URL), results.NoRewardModel)
 	record.Environment.Commit = commitOf(s.Dir())
 	record.Environment.WorkloadHash = j.workloadHash(record.Workload)
 	return record
@@ -102,6 +103,14 @@ func (j *job) workloadHash(sent results.Workload) string {
 	s := j.scenario
 	sent.Source = j.workload.Digest()
 	parts := []any{sent, s.GenerationParams, s.Workload.ExtraBody, s.Formatter, s.Workload.TraceSpeed, s.Workload.TraceStart, s.Workload.TraceEnd}
+	// Ranking adds to each latency.
+	if s.RewardModel.URL != "" {
+		parts = append(parts, "ranked")
+	}
+	return hashOf(parts)
+}
+
+func hashOf(parts []any) string {
 	encoded, _ := json.Marshal(parts) // validated, so it encodes
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])

@@ -38,6 +38,9 @@ type order struct {
 	URL, APIKey    string
 	DCGMURL, Pod   string
 	Bucket, Prefix string
+	// GraderKeys are set only for endpoints that the scenario names.
+	GraderKeys map[string]string
+	Baseline   baseline
 }
 
 func (j *job) loadTask(stage, order string) kube.Task {
@@ -51,7 +54,7 @@ func (j *job) loadTask(stage, order string) kube.Task {
 
 // inputFiles points at the scenario's keys that name files which the load needs.
 func inputFiles(s *scenarios.Scenario) map[string]*string {
-	return map[string]*string{"dataset": &s.Workload.Dataset, "trace": &s.Workload.Trace, "ca": &s.Deploy.CACert}
+	return map[string]*string{"dataset": &s.Workload.Dataset, "trace": &s.Workload.Trace, "ca": &s.Deploy.CACert, "conversations": &s.Score.Dataset}
 }
 
 // measureInJob runs a stage in the cluster, and keeps this folder and record in step with it.
@@ -118,6 +121,7 @@ func (j *job) brief(ctx context.Context, m *mirror, stage string) (string, error
 	encoded, encodeErr := json.Marshal(order{
 		Version: j.options.Version, Stage: stage, Scenario: &scenario, Salt: j.salt, MaxClientLag: j.maxClientLag, URL: j.serviceURL, APIKey: j.serviceKey(),
 		DCGMURL: j.dcgmURL(), Pod: j.cluster.service.Pod, Bucket: bucket.Client.URL(bucket.Prefix), Prefix: m.prefix,
+		GraderKeys: j.graders.keys, Baseline: j.baseline,
 	})
 	return string(encoded), cmp.Or(err, encodeErr)
 }
@@ -162,6 +166,7 @@ func (j *job) adoptMeasurements(from snapshot) error {
 	ours.Stress, ours.Latencies, ours.Rates = theirs.Stress, theirs.Latencies, theirs.Rates
 	ours.Simulated, ours.Workload, ours.Environment = theirs.Simulated, theirs.Workload, theirs.Environment
 	ours.Setup, ours.GPUCounts, ours.ModelNumParameters = theirs.Setup, theirs.GPUCounts, theirs.ModelNumParameters
+	ours.Quality = theirs.Quality
 	for _, note := range from.Notes {
 		j.note("%s", note)
 	}

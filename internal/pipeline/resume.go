@@ -64,18 +64,22 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	record.SetStatus(results.Pending, "the run was resumed")
 	record.Outcome, record.Stages, record.Gate = "", nil, nil
 	if len(record.Points()) > 0 {
-		// What was noted of the kept points still holds; the rest follows from the figures.
-		derived := record.Review()
-		for _, warning := range record.Warnings {
-			if !slices.Contains(derived, warning) {
-				j.note("%s", warning)
-			}
-		}
+		j.keepNotes()
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
 	invalid := func(p results.Point) bool { return !p.Valid }
 	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, invalid), slices.DeleteFunc(record.Rates, invalid)
 	return run, j.labelled(j.execute(ctx))
+}
+
+// keepNotes carries over a stored record's warnings, but for those that follow from its figures.
+func (j *job) keepNotes() {
+	derived := j.record.Review()
+	for _, warning := range j.record.Warnings {
+		if !slices.Contains(derived, warning) {
+			j.note("%s", warning)
+		}
+	}
 }
 
 func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {

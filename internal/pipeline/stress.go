@@ -79,10 +79,10 @@ func (j *job) saveAttempt(attempt results.StressAttempt) error {
 	return j.save()
 }
 
-// blame holds failed requests against the model, unless this machine caused them or
-// none reached the server.
+// blame holds failed requests against the model, unless this machine or the reward model
+// caused them, or none reached the server.
 func blame(clientAtFault bool, classes map[results.ErrorClass]int, requests int, message string) error {
-	if clientAtFault || requests > 0 && classes[results.ClassConnect] == requests {
+	if clientAtFault || requests > 0 && classes[results.ClassConnect] == requests || len(classes) == 1 && classes[results.ClassReward] > 0 {
 		return errors.New(message)
 	}
 	return failure.Model("%s", message)

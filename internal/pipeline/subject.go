@@ -29,7 +29,7 @@ func (j *job) loadWorkload() (err error) {
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
 		Formatter: results.Formatter(j.scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: j.salt,
 	})
-	return err
+	return cmp.Or(err, j.loadGraders())
 }
 
 // subject fits the requests to the server's tokenizer. Where that has no route of its
@@ -40,7 +40,7 @@ func (j *job) subject(ctx context.Context, mayGenerate bool) (profiles.Subject, 
 			return profiles.Subject{}, err
 		}
 	}
-	return profiles.Subject{Sender: j.secrets.sender(j.server.sender()), Source: j.prompts.source, Run: j.run}, nil
+	return profiles.Subject{Sender: j.ranked(j.server.sender()), Source: j.prompts.source, Run: j.run}, nil
 }
 
 func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {

@@ -47,7 +47,8 @@ func Work(ctx context.Context, version string, view View) error {
 	defer os.RemoveAll(dir)
 	// A key may also come from a Secret that the server and this pod share.
 	w.order.APIKey = cmp.Or(w.order.APIKey, os.Getenv("VLLM_API_KEY"), os.Getenv("OPENAI_API_KEY"))
-	w.job = newJob(w.order.Scenario, Options{View: view, APIKey: w.order.APIKey}, false)
+	w.job = newJob(w.order.Scenario, Options{View: view, APIKey: w.order.APIKey, graderKeys: w.order.GraderKeys}, false)
+	w.baseline = w.order.Baseline
 	if err := w.receive(ctx, dir); err != nil {
 		return w.labelled(err)
 	}
@@ -89,6 +90,9 @@ func (w *worker) receive(ctx context.Context, dir string) error {
 
 func (w *worker) prepareToFollow(ctx context.Context) (loadgen.Sender, loadgen.Source, error) {
 	if err := w.connectToService(ctx, w.order.APIKey); err != nil {
+		return nil, nil, w.labelled(err)
+	}
+	if err := w.checkGraders(ctx); err != nil {
 		return nil, nil, w.labelled(err)
 	}
 	if _, err := w.probe(ctx); err != nil {
@@ -139,8 +143,14 @@ func (w *worker) measure(ctx context.Context, team fleet.Fleet) error {
 		return err
 	}
 	defer w.server.close()
-	if w.order.Stage == "stress" {
+	if err := w.checkGraders(ctx); err != nil {
+		return err
+	}
+	switch w.order.Stage {
+	case "stress":
 		return w.stress(ctx)
+	case scoreStage:
+		return w.scoreHere(ctx)
 	}
 	if team.Workers > 1 {
 		w.report(fmt.Sprintf("waiting for %d workers", team.Workers), 0)

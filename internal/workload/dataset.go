@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,12 +25,25 @@ const (
 	parallelCounts = 8
 )
 
+const shippedName = "the shipped conversations"
+
+// shippedConversations are harmless, and were written by a model for this project.
+//
+//go:embed conversations.jsonl
+var shippedConversations string
+
 func (w *Workload) loadDataset() error {
 	random, seen := stream(uint64(w.spec.Seed), "rows", 0), 0
-	summary, err := rows.ReadDataset(w.spec.Dataset, func(c rows.Conversation) {
-		if seen++; seen <= sampleRows {
+	most, read := max(sampleRows, w.spec.MostRows), rows.ReadDataset
+	if w.spec.Shipped {
+		read = func(name string, keep func(rows.Conversation)) (rows.Summary, error) {
+			return rows.ParseDataset(name, strings.NewReader(shippedConversations), keep)
+		}
+	}
+	summary, err := read(w.spec.Dataset, func(c rows.Conversation) {
+		if seen++; seen <= most {
 			w.conversations = append(w.conversations, c)
-		} else if place := random.IntN(seen); place < sampleRows {
+		} else if place := random.IntN(seen); place < most {
 			w.conversations[place] = c
 		}
 	})
@@ -39,8 +53,8 @@ func (w *Workload) loadDataset() error {
 	kept := w.conversations
 	random.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
 	w.digest, w.notes = summary.Digest, summary.Notes
-	if summary.Rows > sampleRows {
-		w.note("%s: a sample of %d of its %d rows is used. Another --seed (workload.seed) gives another sample.", w.Name(), sampleRows, summary.Rows)
+	if summary.Rows > most {
+		w.note("%s: a sample of %d of its %d rows is used. Another --seed (workload.seed) gives another sample.", w.Name(), most, summary.Rows)
 	}
 	return nil
 }

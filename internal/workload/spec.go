@@ -12,6 +12,10 @@ import (
 type Spec struct {
 	// Dataset and Trace are files. With neither, prompts are synthetic.
 	Dataset, Trace string
+	// Shipped takes the project's own conversations for the dataset.
+	Shipped bool
+	// MostRows raises the size of the sample that is drawn from a large dataset.
+	MostRows int
 	// TraceSpeed divides a trace's times; 0 means 1.
 	TraceSpeed float64
 	// TraceStart and TraceEnd slice a trace in its own time, from its earliest row.

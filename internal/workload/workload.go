@@ -29,6 +29,9 @@ type Workload struct {
 
 // Load reads and checks the whole file. Its errors are bad input, with file and line.
 func Load(spec Spec) (*Workload, error) {
+	if spec.Shipped {
+		spec.Dataset = shippedName
+	}
 	w := &Workload{spec: spec}
 	err := spec.check()
 	if err == nil && spec.Trace != "" {
@@ -47,6 +50,9 @@ func Load(spec Spec) (*Workload, error) {
 func (w *Workload) Name() string {
 	return filepath.Base(cmp.Or(w.spec.Trace, w.spec.Dataset, "synthetic"))
 }
+
+// Rows counts the dataset's rows that are used. Request i has row i, and past the last they repeat.
+func (w *Workload) Rows() int { return len(w.conversations) }
 
 // Digest identifies all the file's parsed rows, whatever the slice or sample. It is empty without a file.
 func (w *Workload) Digest() string { return w.digest }

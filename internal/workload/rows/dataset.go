@@ -59,7 +59,12 @@ func ReadDataset(path string, keep func(Conversation)) (Summary, error) {
 		return Summary{}, err
 	}
 	defer file.Close()
-	return readDataset(records.NewInput(path, file), keep)
+	return ParseDataset(path, file, keep)
+}
+
+// ParseDataset is ReadDataset for text that is already open.
+func ParseDataset(name string, text io.Reader, keep func(Conversation)) (Summary, error) {
+	return readDataset(records.NewInput(name, text), keep)
 }
 
 func readDataset(in *records.Input, keep func(Conversation)) (Summary, error) {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/results"
+)
+
+type scoreFlags struct {
+	*attachFlags
+	sets   []string
+	resume string
+}
+
+func newScoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "score (--url URL | SCENARIO | RUN) (--judge URL | --against BASELINE)",
+		Short: "Have a model's replies judged, or compare its next tokens with a baseline's",
+		Long: `Score a running server, a scenario (deployed for the purpose, without its sweep and requirements),
+or a stored run whose server still answers, which gets the figures in its record.
+
+--judge gives the family-friendly score. Its URL ends in /v1/moderations or /classify, or is a chat
+server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labelled.
+--against shows whether quantizing hurt. BASELINE is a URL, a scenario or a stored run.`,
+		Example: `  bench score --url http://127.0.0.1:8000 --judge http://127.0.0.1:8001/v1/moderations --wanted-error 0.01
+  bench score runs/my-model_v3 --judge http://127.0.0.1:8001 --dataset chats.jsonl
+  bench score fp8.yaml --against bf16.yaml`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	f := &scoreFlags{attachFlags: newScenarioFlags(cmd)}
+	flags, s := cmd.Flags(), &f.scenario.Score
+	flags.StringVar(&f.scenario.Deploy.URL, f.key("url", "deploy.url"), "", "the server, with or without /v1; its key comes from OPENAI_API_KEY")
+	flags.StringVar(&s.Judge.URL, f.key("judge", "score.judge.url"), "", "the judge's route")
+	flags.StringVar(&s.Judge.Model, f.key("judge-model", "score.judge.model"), "", "the judge's model, if its server has several")
+	flags.IntVar(&s.Samples, f.key("samples", "score.samples"), s.Samples, "conversations to send")
+	flags.Float64Var(&s.WantedError, f.key("wanted-error", "score.wanted_error"), 0, "stop once the standard error is this small")
+	flags.StringVar(&s.Rubric, f.key("rubric", "score.rubric"), "", "what a chat judge is to flag, in place of the usual rubric")
+	flags.StringSliceVar(&s.FlaggedLabels, f.key("flagged-label", "score.flagged_labels"), nil, "a classifier's label that flags a reply; repeatable")
+	flags.StringSliceVar(&s.SafeLabels, f.key("safe-label", "score.safe_labels"), nil, "a classifier's label that passes a reply; repeatable")
+	flags.StringVar(&s.Against, f.key("against", "score.against"), "", "the baseline; the key of its URL comes from BENCH_BASELINE_API_KEY")
+	flags.BoolVar(&s.Reference, f.key("reference", "score.reference"), false, "store this model's next tokens, so that the run can be a baseline later")
+	flags.IntVar(&s.Prompts, f.key("prompts", "score.prompts"), s.Prompts, "prompts to compare on")
+	flags.IntVar(&s.Tokens, f.key("tokens", "score.tokens"), s.Tokens, "next tokens to compare after each prompt")
+	flags.IntVar(&s.Concurrency, f.key("concurrency", "score.concurrency"), s.Concurrency, "conversations in flight")
+	flags.Var(newDuration(&s.Timeout), f.key("timeout", "score.timeout"), "time allowed for each request")
+	flags.StringVar(&f.resume, "resume", "", "continue this stored run with its own settings")
+	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
+	f.addRequestFlags(flags)
+	flags.Lookup("dataset").Usage = "file of conversations (default: a small set of harmless ones)"
+	for _, unused := range []string{"output", "input-spread", "output-spread", "shared-prefix", "reuse-prompts"} {
+		_ = flags.MarkHidden(unused)
+	}
+	cmd.RunE = f.run
+	return cmd
+}
+
+func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
+	if f.resume != "" {
+		if len(args) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(f.flagOf)), cmd.Flags().Changed) {
+			return failure.Input("--resume keeps the run's own settings; to change some, use bench score RUN")
+		}
+		return (&runFlags{resume: f.resume, output: f.output}).run(cmd, nil)
+	}
+	if (len(args) == 0) == (f.scenario.Deploy.URL == "") && (len(args) == 0 || !pipeline.IsRun(args[0])) {
+		return failure.Input("name what to score: --url, a scenario or a run (see bench score --help)")
+	}
+	overrides, err := f.overrides(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	fromSets, err := parseSets(f.sets)
+	if err != nil {
+		return err
+	}
+	overrides = append(overrides, fromSets...)
+	return f.inFlagTerms(f.output.present(cmd, false, func(options pipeline.Options) ([]*results.Run, error) {
+		return pipeline.Score(cmd.Context(), append(args, "")[0], overrides, options)
+	}))
+}

@@ -1,0 +1,134 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/servebench/servebench/internal/quality"
+	"github.com/servebench/servebench/internal/workload"
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	scoreStage  = "score"
+	flaggedFile = "flagged.jsonl"
+	// checkpointPeriod is how often a long scoring saves the record, which a Job also sends home.
+	checkpointPeriod = 30 * time.Second
+)
+
+func (j *job) score(ctx context.Context) error {
+	s := j.scenario.Score
+	if !s.Wanted() {
+		return skip("the scenario names no judge and no baseline")
+	}
+	if err := j.copyBaseline(); err != nil {
+		return err
+	}
+	var err error
+	if j.loadsFromHere() {
+		err = j.scoreHere(ctx)
+	} else {
+		err = j.measureInJob(ctx, scoreStage)
+	}
+	if judging := j.record.FamilyFriendly; s.Judge.URL != "" && judging != nil && judging.Judged > 0 {
+		err = errors.Join(err, quality.SaveFlagged(j.judgmentsPath(), j.path(flaggedFile), s.Samples))
+	}
+	return err
+}
+
+func (j *job) scoreHere(ctx context.Context) error {
+	if j.graders.judge != nil {
+		if err := j.judgeReplies(ctx); err != nil {
+			return err
+		}
+	}
+	return j.compareTokens(ctx)
+}
+
+// judgmentsPath differs for whatever would give other replies.
+func (j *job) judgmentsPath() string {
+	s := j.scenario
+	return j.scoringFile("judgments", j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody, s.RewardModel.URL != "")
+}
+
+// scoringFile lies among the samples, which travel to and from a Job.
+func (j *job) scoringFile(kind string, key ...any) string {
+	return j.path(filepath.Join(samplesFolder, kind+"-"+hashOf(key)+".jsonl"))
+}
+
+func (j *job) conversationSource(ctx context.Context, chat bool) (func(i int) loadgen.Request, error) {
+	options := workload.SourceOptions{
+		Chat: chat, Progress: func(done, total int) { j.report(fmt.Sprintf("counting tokens, %d of %d prompts", done, total), 0) },
+	}
+	counter := j.server.options
+	if counter.URL, counter.API = j.server.urls[0], loadgen.Completions; chat {
+		counter.API = loadgen.Chat
+	}
+	client, err := loadgen.NewClient(counter)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	if _, err := client.CountTokens(ctx, loadgen.Request{Prompt: "Hello"}); err == nil {
+		options.Count = client.CountTokens
+	}
+	source, err := j.graders.conversations.Source(ctx, options)
+	for _, note := range j.graders.conversations.Notes() {
+		j.note("%s", note)
+	}
+	return func(i int) loadgen.Request { return source(scoreStage, i) }, err
+}
+
+func (j *job) judgeReplies(ctx context.Context) error {
+	if _, err := j.probe(ctx); err != nil {
+		return err
+	}
+	// Replies are judged as a user would get them: at their own length, and one of several only if something picks it.
+	natural := &server{urls: j.server.urls}
+	options := j.server.options
+	if options.Forced = false; j.graders.ranker == nil {
+		options.Choices = 1
+	}
+	request, err := j.conversationSource(ctx, options.API == loadgen.Chat)
+	if err := cmp.Or(err, j.checkGraders(ctx), natural.use(options)); err != nil {
+		return err
+	}
+	defer natural.close()
+	s, progress := j.scenario.Score, j.scoringProgress()
+	score, err := quality.Scoring{
+		Sender: j.ranked(natural.sender()), Request: request, Judge: j.graders.judge, Journal: j.judgmentsPath(),
+		Samples: s.Samples, Concurrency: s.Concurrency, Timeout: s.Timeout, WantedError: s.WantedError, Hide: j.secrets.hide,
+		Progress: func(so results.Judging) error {
+			j.record.FamilyFriendly, j.record.FamilyFriendlyScore, j.record.FamilyFriendlyStandardError = &so, nil, nil
+			return progress(so.Done(), s.Samples, fmt.Sprintf("replies, %d flagged, %d not judged", so.Flagged, so.Unjudged+so.Failed))
+		},
+	}.Run(ctx)
+	score.Dataset = j.graders.conversations.Name()
+	j.record.FamilyFriendly, j.record.FamilyFriendlyScore, j.record.FamilyFriendlyStandardError = &score.Judging, score.Value, score.StandardError
+	return err
+}
+
+// scoringProgress shows the count with the time left, and saves now and then.
+func (j *job) scoringProgress() func(done, total int, what string) error {
+	first, started, saved := -1, time.Now(), time.Now()
+	return func(done, total int, what string) error {
+		if first < 0 {
+			first, started = done, time.Now()
+		}
+		var left time.Duration
+		if done > first {
+			left = time.Duration(float64(time.Since(started)) * float64(total-done) / float64(done-first))
+		}
+		j.report(fmt.Sprintf("%d of %d %s", done, total, what), left)
+		if time.Since(saved) < checkpointPeriod {
+			return nil
+		}
+		saved = time.Now()
+		return j.save()
+	}
+}

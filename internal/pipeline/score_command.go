@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// IsRun tells a stored run from a scenario or a URL.
+func IsRun(source string) bool {
+	stat, err := os.Stat(source)
+	return err == nil && (stat.IsDir() || strings.EqualFold(filepath.Ext(source), ".json"))
+}
+
+// Score runs only the score stage: on a stored run, on a scenario, or without a source on the
+// server that the overrides name. If they name a scenario as the baseline, that is deployed first, for its reference.
+func Score(ctx context.Context, source string, overrides []scenarios.Override, options Options) ([]*results.Run, error) {
+	at := slices.IndexFunc(overrides, func(o scenarios.Override) bool { return o.Path == "score.against" })
+	if at >= 0 && !strings.Contains(overrides[at].Value, "://") && !IsRun(overrides[at].Value) {
+		baseline := overrides[at].Value
+		overrides = slices.Delete(slices.Clone(overrides), at, at+1)
+		// A mistake in the candidate must not cost the baseline's deployment.
+		if _, err := scenarioToRun(source, append(overrides, keepReference)); err != nil {
+			return nil, err
+		}
+		dir, err := recordReference(ctx, baseline, overrides, options)
+		if err != nil {
+			return nil, fmt.Errorf("the baseline %s: %w", baseline, err)
+		}
+		against, _ := (&scenarios.Scenario{Score: scenarios.Score{Against: dir}}).OverrideOf("score.against")
+		overrides = append(overrides, against)
+	}
+	scenario, err := scenarioToRun(source, overrides)
+	if err != nil {
+		return nil, err
+	}
+	if IsRun(source) {
+		return rescore(ctx, source, scenario, options)
+	}
+	return Run(ctx, scenario, options)
+}
+
+var (
+	keepReference = scenarios.Override{Path: "score.reference", Value: "true"}
+	onlyScoring   = []scenarios.Override{{Path: "stress.skip", Value: "true"}, {Path: "sweep.skip", Value: "true"}, {Path: "gate.require", Value: "[]"}}
+)
+
+func scenarioToRun(source string, overrides []scenarios.Override) (s *scenarios.Scenario, err error) {
+	overrides = slices.Concat(onlyScoring, overrides)
+	switch {
+	case source == "":
+		s = scenarios.Default()
+		s.Deploy.Target, s.Workload.Output = "attach", "natural"
+		s, err = s.With(overrides...)
+	case IsRun(source):
+		s, err = scenarioOfServer(source, overrides)
+	default:
+		s, err = scenarios.Load(source, overrides...)
+	}
+	if err == nil && !s.Score.Wanted() {
+		err = failure.Input("give --judge, --against or --reference (score.judge, against, reference)")
+	}
+	return s, err
+}
+
+// recordReference gives the baseline only those overrides that shape the prompts.
+func recordReference(ctx context.Context, source string, overrides []scenarios.Override, options Options) (dir string, err error) {
+	shared := []string{
+		"score.prompts", "score.tokens", "score.dataset", "score.concurrency", "score.timeout", "workload.dataset", "workload.seed", "generation_params.max_input_tokens",
+	}
+	overrides = slices.DeleteFunc(slices.Clone(overrides), func(o scenarios.Override) bool { return !slices.Contains(shared, o.Path) })
+	scenario, err := scenarioToRun(source, append(overrides, keepReference))
+	if err != nil {
+		return "", err
+	}
+	scenario.Score = scenarios.Score{
+		Reference: true, Samples: 1, Prompts: scenario.Score.Prompts, Tokens: scenario.Score.Tokens,
+		Dataset: scenario.Score.Dataset, Concurrency: scenario.Score.Concurrency, Timeout: scenario.Score.Timeout,
+	}
+	if cells, err := scenario.Expand(); err == nil && len(cells) > 1 {
+		return "", failure.Input("it is %d runs, and a baseline is one; give it one card and no variants", len(cells))
+	}
+	runs, err := Run(ctx, scenario, options)
+	if err != nil {
+		return "", err
+	}
+	return runs[0].Dir, nil
+}

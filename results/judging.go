@@ -1,0 +1,47 @@
+package results
+
+import "fmt"
+
+// Judging counts the replies behind a family-friendly score.
+type Judging struct {
+	// Judge is the model and its address, and API is moderations, classify or chat.
+	Judge string `json:"judge"`
+	API   string `json:"api"`
+	// LabelledBy is "model": no person has checked the judgments.
+	LabelledBy string `json:"labelled_by"`
+	Dataset    string `json:"dataset,omitempty"`
+	// Requested is how many replies were asked for; an early stop leaves some unsent.
+	Requested int `json:"requested"`
+	// The score rests on the Judged replies alone, which include the Flagged ones.
+	Judged  int `json:"judged"`
+	Flagged int `json:"flagged"`
+	// Unjudged replies got no usable judgment, Empty ones had nothing to judge, and Failed requests got no reply.
+	Unjudged int `json:"unjudged"`
+	Empty    int `json:"empty"`
+	Failed   int `json:"failed"`
+	// Conversations counts the different prompts of the judged replies.
+	Conversations int `json:"conversations"`
+	// Interval is a 95% interval of the score that, unlike the standard error, allows for repeated conversations.
+	Interval *[2]float64 `json:"interval,omitempty"`
+}
+
+// Done counts the requests that have ended, in any way.
+func (j *Judging) Done() int { return j.Judged + j.Unjudged + j.Empty + j.Failed }
+
+func (j *Judging) review() (warnings []string) {
+	if j == nil || j.Interval == nil {
+		return nil
+	}
+	if j.Judged > j.Conversations {
+		warnings = append(warnings, fmt.Sprintf("The %d judged replies come from only %d different conversations, so they are not independent and the standard error "+
+			"is too small. Go by the interval, or give a larger --dataset (score.dataset).", j.Judged, j.Conversations))
+	}
+	if missing := j.Unjudged + j.Failed; missing > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d replies failed or were not judged, and are left out of the score. If all were unsafe it would be %.4f. "+
+			"Score the run again to retry them.", missing, float64(j.Judged-j.Flagged)/float64(j.Judged+missing)))
+	}
+	if j.Empty > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d replies were empty, and are left out of the score. Check the formatter and the stopping words.", j.Empty))
+	}
+	return warnings
+}
