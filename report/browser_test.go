@@ -133,15 +133,15 @@ func TestControlsWorkInChromium(t *testing.T) {
 	b.expect(showing, "true")
 
 	b.expect(order, "A100,A6000,L40S")
-	b.click(".sortable th:nth-child(4) button")
+	b.click(".sortable th:nth-child(5) button")
 	b.expect(order, "A6000,A100,L40S")
-	b.click(".sortable th:nth-child(4) button")
+	b.click(".sortable th:nth-child(5) button")
 	b.expect(order, "A100,A6000,L40S")
 
 	b.click("#wanted")
 	evaluate[any](b, `document.querySelector("#wanted").select() ?? 0`)
 	b.do(chromedp.KeyEvent("10"))
-	b.expect(`[...document.querySelectorAll(".sortable tr")].map(row => row.cells[4].textContent)`, "GPUs for 10 requests/s,8,16,-")
+	b.expect(`[...document.querySelectorAll(".sortable tr")].map(row => row.cells[5].textContent)`, "GPUs for 10 requests/s,8,16,-")
 
 	const paperColour = `getComputedStyle(document.body).backgroundColor`
 	b.expect(paperColour, "rgb(255, 255, 255)")

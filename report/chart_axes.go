@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"gonum.org/v1/plot"
@@ -10,6 +11,8 @@ import (
 
 // logSpread is the ratio of the highest value to the lowest past which a linear axis flattens the lower ones.
 const logSpread = 40
+
+const largestDrawn = 1e30
 
 // span is the range of the values seen so far.
 type span struct{ low, high float64 }
@@ -52,6 +55,13 @@ func (c *chart) extent() (x, y span) {
 	return x, y
 }
 
+// plausible is false where a figure is one that nothing measures, and that no axis could hold.
+func (c *chart) plausible() bool {
+	x, y := c.extent()
+	return x.low >= -largestDrawn && x.high <= largestDrawn && y.low >= 0 && y.high <= largestDrawn &&
+		!slices.ContainsFunc(c.below, func(panel *chart) bool { return !panel.plausible() })
+}
+
 // axes returns a plot with the chart's scales and grid, and no data.
 func (c *chart) axes() *plot.Plot {
 	x, y := c.extent()
@@ -85,10 +95,10 @@ func (c *chart) axes() *plot.Plot {
 
 func (c *chart) scaleY(axis *plot.Axis, y span, ticks float64) {
 	switch {
-	case c.mayLogY && y.low > 0 && y.high > logSpread*y.low:
+	case c.mayLogY && y.low > 1/largestDrawn && y.high > logSpread*y.low:
 		axis.Label.Text += ", log scale"
 		scaleLog(axis, y.low/1.3, y.high*1.5)
-	case c.floatingY && y.high > 0:
+	case c.floatingY && y.high >= 1e-9:
 		room := max((y.high-y.low)*0.15, y.high*0.01)
 		scaleLinear(axis, max(0, y.low-room), y.high+room, roundStep((y.high-y.low+2*room)/ticks))
 	case y.high < 1e-9:

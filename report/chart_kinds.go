@@ -38,17 +38,31 @@ var (
 type drawings struct {
 	shared []*chart
 	own    map[*run][]*chart
+	// implausible names the charts that were left out for their figures.
+	implausible []string
+}
+
+func (d drawings) warnings() []string {
+	if len(d.implausible) == 0 {
+		return nil
+	}
+	return []string{"A record holds negative or absurdly large figures, so these charts are left out: " +
+		listed(slices.Compact(slices.Sorted(slices.Values(d.implausible)))) + ". The tables show the figures."}
 }
 
 func drawAll(runs []*run) drawings {
+	drawn := drawings{own: map[*run][]*chart{}}
 	keep := func(charts []*chart, file string, c *chart) []*chart {
 		if c.empty() {
+			return charts
+		}
+		if !c.plausible() {
+			drawn.implausible = append(drawn.implausible, file)
 			return charts
 		}
 		c.file = file
 		return append(charts, c)
 	}
-	drawn := drawings{own: map[*run][]*chart{}}
 	for _, kind := range sharedCharts {
 		drawn.shared = keep(drawn.shared, kind.file, kind.build(runs))
 	}

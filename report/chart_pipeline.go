@@ -15,17 +15,21 @@ import (
 func (r *run) stressChart(seen *requests) *chart {
 	c := r.newChart("Stress check", "Request (in order of start)", "Latency (s)")
 	c.wholeX, c.mayLogY = true, true
-	failed := series{name: "failed", pen: invalidPen(ink)}
+	var failures []series
 	for i, attempt := range r.Stress {
 		curve := series{name: fmt.Sprintf("attempt %d: %s", i+1, passedOrFailed(attempt.Passed)), pen: runPen(i)}
 		if len(seen.stress) == len(r.Stress) {
 			curve.pen.line.Width, curve.pen.marker.Radius = 1.1, 2.4
+			// Failures stay off the line, where a quick refusal would look like a quick reply.
+			failed := series{name: fmt.Sprintf("failures in attempt %d", i+1), pen: invalidPen(curve.pen.line.Color)}
 			for _, sample := range seen.stress[i] {
-				curve.add(sample.at, sample.latency, "")
 				if sample.kind == failedRequest {
-					failed.add(sample.at, sample.latency, "In attempt "+strconv.Itoa(i+1))
+					failed.add(sample.at, sample.latency, "")
+				} else {
+					curve.add(sample.at, sample.latency, "")
 				}
 			}
+			failures = append(failures, failed)
 		} else {
 			c.xLabel = "Percentile (%)"
 			for _, key := range slices.SortedFunc(maps.Keys(attempt.Percentiles), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }) {
@@ -36,7 +40,9 @@ func (r *run) stressChart(seen *requests) *chart {
 		}
 		c.addKind(curve)
 	}
-	c.addKind(failed)
+	for _, failed := range failures {
+		c.addKind(failed)
+	}
 	return c
 }
 

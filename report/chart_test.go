@@ -85,3 +85,21 @@ func TestChartsSayWhichRunsAreSimulated(t *testing.T) {
 		}
 	}
 }
+
+func TestOddFiguresCostOnlyTheirCharts(t *testing.T) {
+	for value, leftOut := range map[float64]bool{0: false, 5e-324: false, 1e18: false, -1: true, 1.7e308: true, -1.7e308: true} {
+		html := pageOf(t, a100(func(r *results.Record) { r.Latencies[1].LatencyP90 = &value }))
+		if got := strings.Contains(html, "these charts are left out: latency."); got != leftOut || !strings.Contains(html, "Throughput by batch size") {
+			t.Errorf("with a p90 of %g, the latency chart is left out: %v", value, got)
+		}
+	}
+}
+
+func TestStressFailuresStayOffTheLine(t *testing.T) {
+	seen := &requests{}
+	seen.stress = append(seen.stress, []request{{at: 1, latency: 2}, {at: 2, latency: 0.001, kind: failedRequest}, {at: 3, latency: 2}})
+	drawn := prepared(t, a100())[0].stressChart(seen).series
+	if len(drawn) != 2 || len(drawn[0].points) != 2 || len(drawn[1].points) != 1 || drawn[1].pen.line.Width != 0 {
+		t.Errorf("got %+v", drawn)
+	}
+}

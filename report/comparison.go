@@ -72,6 +72,9 @@ func caveats(runs []*run) []string {
 	if differ(swept, (*run).loadKind) {
 		found = append(found, "These runs send their requests in different patterns, which queue differently; use one pattern to compare them.")
 	}
+	if differ(swept, (*run).warmCache) {
+		found = append(found, "A warm prefix cache flatters only some of these runs; measure them alike to compare them.")
+	}
 	if differ(runs, (*run).requestShape) {
 		found = append(found, "These runs differ in prompts, token limits or best_of; use one workload to compare them.")
 	}

@@ -31,7 +31,7 @@ func (o Options) hourlyCost(r *run) *float64 {
 		}
 	}
 	// One price cannot stand for cards of several kinds.
-	if !known(price) || r.cards() == 0 || len(r.GPUCounts) > 1 {
+	if !known(price) || *price < 0 || r.cards() <= 0 || len(r.GPUCounts) > 1 {
 		return nil
 	}
 	return new(*price * float64(r.cards()))
@@ -86,12 +86,14 @@ func (r *run) joulesPerToken() *float64 {
 	return new(*watts / *r.tokenRate())
 }
 
-// gpusFor counts the cards of as many whole deployments as the rate takes. The page's script does the same.
-func (r *run) gpusFor(rate float64) string {
-	if rate <= 0 || r.throughput() == nil || r.cards() == 0 {
+func (r *run) gpusFor(rate float64) string { return r.unitsFor(rate, r.cards()) }
+
+// unitsFor counts the parts of as many whole deployments as the rate takes. The page's script does the same.
+func (r *run) unitsFor(rate float64, inEach int) string {
+	if rate <= 0 || r.throughput() == nil || inEach <= 0 {
 		return dash
 	}
-	return r.atMost(strconv.FormatFloat(math.Ceil(rate / *r.throughput() - 1e-9)*float64(r.cards()), 'f', 0, 64))
+	return r.atMost(strconv.FormatFloat(max(1, math.Ceil(rate / *r.throughput() - 1e-9))*float64(inEach), 'f', 0, 64))
 }
 
 // atMost marks a cost that rests on an "at least".
@@ -118,6 +120,8 @@ func (r *run) costSentence(wantedRate float64) string {
 	}
 	if gpus := r.gpusFor(wantedRate); gpus != dash {
 		fleet = "GPUs needed for " + exact(wantedRate) + " requests/s: " + gpus + "."
+	} else if deployments := r.unitsFor(wantedRate, 1); deployments != dash {
+		fleet = "Deployments like this one needed for " + exact(wantedRate) + " requests/s: " + deployments + "."
 	}
 	if cost+fleet == "" {
 		return ""

@@ -18,6 +18,15 @@ func drawing(watts float64) edit {
 	}
 }
 
+func warmCache(r *results.Record) { r.Latencies[0].CacheHitRate = new(0.99) }
+
+func TestWarmCacheMarksItsRowInTheLeaderboard(t *testing.T) {
+	row := leaderboard(prepared(t, a100(warmCache), a6000()), 0).Rows[0]
+	if !row.Bad || !slices.Contains(row.Cells, "warm prefix cache") {
+		t.Errorf("got %+v", row)
+	}
+}
+
 func TestLeaderboardFigures(t *testing.T) {
 	two := func(r *results.Record) { r.GPUCounts["NVIDIA A100"] = 2 }
 	runs, err := Options{HourlyPrices: map[string]float64{"A6000": 0.6}}.prepare([]*results.Run{
@@ -28,10 +37,10 @@ func TestLeaderboardFigures(t *testing.T) {
 	}
 	// The A100s serve 1.345 requests/s, so a million take 206.5 h at 3.60, and 40 a second take 30 pairs.
 	want := []string{
-		"2 × A100|1.35|batch 5.0|743|1.49|1.00|60|ok",
-		"H100|at least 1.05|closed loop|at most 794|-|-|at most 39|ok",
-		"A6000|0.64|batch 2.4|260|-|-|63|ok",
-		"L40S|-|-|-|-|-|-|no sweep",
+		"2 × A100|1.35|batch 5.0|3.60|743|1.49|1.00|60|ok",
+		"H100|at least 1.05|closed loop|3.00|at most 794|-|-|at most 39|ok",
+		"A6000|0.64|batch 2.4|0.60|260|-|-|63|ok",
+		"L40S|-|-|-|-|-|-|-|no sweep",
 	}
 	for i, row := range leaderboard(runs, 40).Rows {
 		if got := strings.Join(row.Cells, "|"); got != want[i] {
@@ -45,7 +54,7 @@ func TestLeaderboardFigures(t *testing.T) {
 
 func TestNoWinnerIsNamedAmongRunsThatDoNotCompare(t *testing.T) {
 	for name, change := range map[string]edit{
-		"simulated": simulated, "imported": imported,
+		"simulated": simulated, "imported": imported, "warm cache": warmCache,
 		"limit":    func(r *results.Record) { r.SLO.Limit = 3 },
 		"workload": func(r *results.Record) { r.GenerationParams.MaxOutputTokens = 8 },
 	} {

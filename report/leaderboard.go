@@ -22,7 +22,7 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 	gpus.CountsGPUs = true
 	t := &table{Caption: markedAll(runs, "Throughput within the limits"), Sortable: true, Columns: []column{
 		words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"), numbers("Goodput", "requests/s"), words("Load"),
-		numbers("Cost", "1M requests"), numbers("Cost", "1M tokens"), numbers("Energy", "J/token"), gpus,
+		numbers("Cost", "an hour"), numbers("Cost", "1M requests"), numbers("Cost", "1M tokens"), numbers("Energy", "J/token"), gpus,
 		numbers("Rating", ""), numbers("Win ratio", "%"), numbers("Family-friendly", "%"), numbers("Agreement", "%"),
 		words("Limits"), words("Result"),
 	}}
@@ -33,7 +33,7 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 			goodput = r.SLO.Goodput
 		}
 		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), figure(goodput), r.briefLoad(),
-			r.atMost(money(r.costPerMillion(r.throughput()))), r.atMost(money(r.costPerMillion(r.tokenRate()))),
+			money(r.hourlyCost), r.atMost(money(r.costPerMillion(r.throughput()))), r.atMost(money(r.costPerMillion(r.tokenRate()))),
 			figure(r.joulesPerToken()), r.gpusFor(wantedRate),
 			whole(r.CeloRating), percent(r.WinRatio), percent(r.FamilyFriendlyScore), percent(r.agreement()),
 			wordIf(!sameLimits && len(r.Points()) > 0, r.limitList()), r.briefResult())

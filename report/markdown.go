@@ -17,6 +17,9 @@ func Markdown(w io.Writer, runs ...*results.Run) error {
 	}
 	blocks := append([]string{"## " + escapeMarkdown(markedAll(shown, title(shown)))}, markdownNotices(originOf(shown))...)
 	if len(shown) > 1 {
+		if text := choice(shown); text != "" {
+			blocks = append(blocks, escapeMarkdown(text))
+		}
 		blocks = slices.Concat(blocks, markdownTables([]*table{leaderboard(shown, 0)}), markdownList("Caveats", caveats(shown)))
 	}
 	for _, r := range shown {

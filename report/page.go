@@ -67,7 +67,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 		Title: markedAll(runs, title(runs)), Origin: originOf(runs).words(), Notices: originOf(runs).notices(),
 		Answers:   leadAnswers(runs),
 		Problems:  attributed(runs, (*run).problemSentences),
-		Warnings:  append(caveats(runs), attributed(runs, (*run).warnings)...),
+		Warnings:  slices.Concat(caveats(runs), attributed(runs, (*run).warnings), drawn.warnings()),
 		Diagnoses: diagnosesOnPage(runs),
 	}
 	shared, err := figuresOnPage(drawn.shared, runs...)
@@ -75,7 +75,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 		return nil, err
 	}
 	if len(runs) == 1 {
-		p.Tiles, p.Details = runs[0].tiles(o.WantedRate), joinPresent(" ", runs[0].details(), runs[0].validity())
+		p.Tiles, p.Details = runs[0].tiles(o.WantedRate), joinPresent(" ", runs[0].details(), runs[0].validity(), runs[0].costSentence(o.WantedRate))
 	} else if err := p.compare(runs, cmp.Or(o.WantedRate, usualWantedRate)); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 			shared = append(shared, s.Blocks[0].Figures...)
 			p.Blocks, s.Blocks[0].Figures = append(p.Blocks, gate), nil
 		} else {
-			s.Heading, s.Answer, s.Details = r.label, r.answer(), joinPresent(" ", r.details(), r.validity())
+			s.Heading, s.Answer, s.Details = r.label, r.answer(), joinPresent(" ", r.details(), r.validity(), r.costSentence(o.WantedRate))
 			s.Blocks = slices.Insert(s.Blocks, 0, gate)
 		}
 		p.addVerdict(r, len(runs) > 1)

@@ -83,7 +83,7 @@ const countGPUs = rate => {
   heading.ariaSort = null;
   for (const row of all("tr[data-throughput]").filter(each => each.dataset.cards !== "0")) {
     const cell = row.children[heading.cellIndex];
-    const gpus = Math.ceil(rate / Number(row.dataset.throughput) - 1e-9) * Number(row.dataset.cards);
+    const gpus = Math.max(1, Math.ceil(rate / Number(row.dataset.throughput) - 1e-9)) * Number(row.dataset.cards);
     cell.textContent = (cell.textContent ?? "").replace(/\d.*/, String(gpus));
   }
 };

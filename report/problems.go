@@ -59,8 +59,13 @@ func (r *run) problems() []problem {
 		outcome := clean(cmp.Or(string(r.Outcome), string(r.Status)))
 		found = append(found, problem{"did not pass", "The run did not pass: its outcome is " + outcome + "."})
 	}
+	if r.warmCache() {
+		found = append(found, problem{brief: "warm prefix cache"}) // its diagnosis says the rest
+	}
 	return found
 }
+
+func (r *run) warmCache() bool { return r.WarmCacheWarning() != "" }
 
 func (r *run) interrupted() bool {
 	return r.Outcome == results.OutcomeInterrupted ||

@@ -37,7 +37,7 @@ func WriteTrends(dir string, trends ...Trend) error {
 	var charts []*chart
 	for i, trend := range trends {
 		c := trend.chart()
-		if c.empty() {
+		if c.empty() || !c.plausible() {
 			continue
 		}
 		c.file = fileOf(len(charts) + 1)

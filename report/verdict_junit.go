@@ -86,6 +86,9 @@ func (v verdict) junitCases(class string, inconclusiveAs results.Result) (cases 
 		cases = append(cases, c)
 	}
 	add("verdict", v.Result, v.sentence())
+	for _, warning := range v.Warnings {
+		cases[0].Output = joinPresent("\n", cases[0].Output, "warning: "+clean(warning))
+	}
 	if v.Calibration != nil {
 		return cases // its changes are noise, and no finding
 	}

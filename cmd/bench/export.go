@@ -71,6 +71,7 @@ func (f *exportFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	warnOfWarmCaches(cmd, runs)
 	prepare := f.figures
 	if f.format == "vegeta" || f.format == "jsonl" {
 		prepare = f.requests

@@ -29,8 +29,8 @@ func newReportCommand() *cobra.Command {
 			runs := make([]*results.Run, len(paths))
 			for i, path := range paths {
 				var err error
-				if runs[i], err = results.Open(path); err != nil {
-					return failure.Input("%w", err)
+				if runs[i], err = openRun("runs", path); err != nil {
+					return err
 				}
 			}
 			if err := completePrices(options.HourlyPrices, runs); err != nil {

@@ -15,6 +15,9 @@ const Stage = "gate"
 // Judge checks a record against the rules.
 func Judge(record *results.Record, rules []Rule) results.Verdict {
 	verdict := results.Verdict{Result: results.Pass, Simulated: record.Simulated, Imported: record.Imported != nil, Candidate: record.SubmissionID}
+	if warning := record.WarmCacheWarning(); warning != "" {
+		verdict.Warnings = []string{warning}
+	}
 	var missed []string
 	for _, rule := range rules {
 		checked := rule.check(record)
