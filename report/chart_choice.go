@@ -67,7 +67,14 @@ func paretoChart(all []*run) *chart {
 func ratingChart(all []*run) *chart {
 	c, _ := scatter(all, "Rating", "Rating (points)", func(r *run) *float64 { return r.CeloRating })
 	if c != nil {
-		c.floatingY = true
+		c.floatingY, c.subtitle = true, joinPresent(" ", sentence(c.subtitle), anchorCaveat(all))
 	}
 	return c
+}
+
+// anchorCaveat is empty unless the runs' ratings are on different scales.
+func anchorCaveat(runs []*run) string {
+	rated := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return !known(r.CeloRating) })
+	return wordIf(differ(rated, func(r *run) string { return r.CeloRatingAnchor }),
+		"These ratings have different anchors, and so do not compare; rate all the runs from one file of battles.")
 }

@@ -92,3 +92,15 @@ func TestImportedRunsSaySoEverywhere(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestRatingsOnDifferentScalesSaySo(t *testing.T) {
+	rated := func(rating float64, anchor string) edit {
+		return func(r *results.Record) { r.CeloRating, r.CeloRatingAnchor = &rating, anchor }
+	}
+	for anchor, warnings := range map[string]int{"a": 0, "b": 2} {
+		html := pageOf(t, a100(rated(1200, "a")), a6000(rated(1300, anchor)))
+		if !strings.Contains(html, "Rating against throughput within 3.7 s") || strings.Count(html, "different anchors") != warnings {
+			t.Errorf("with the anchors a and %s: %d warnings", anchor, strings.Count(html, "different anchors"))
+		}
+	}
+}

@@ -42,6 +42,9 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 		}
 	}
 	t.dropEmptyColumns(2)
+	if caveat := anchorCaveat(runs); caveat != "" {
+		t.Notes = append(t.Notes, caveat)
+	}
 	if sameLimits {
 		t.Notes = append(t.Notes, "Limits: "+runs[0].limitList()+".")
 	}
