@@ -2,12 +2,16 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -17,6 +21,7 @@ import (
 	"github.com/servebench/servebench/internal/testbed"
 	"github.com/servebench/servebench/internal/testbed/cluster"
 	"github.com/servebench/servebench/internal/testbed/fakehub"
+	"github.com/servebench/servebench/results"
 )
 
 // TestCluster gives each script a namespace, in $NS, of one real cluster with MinIO and a Hub.
@@ -38,11 +43,36 @@ func TestCluster(t *testing.T) {
 		}
 	}
 	commands := clusterCommands(t, c)
-	commands["exchanged"] = exchangedCommand(t, store)
+	commands["exchanged"], commands["rated"], commands["hold"] = exchangedCommand(t, store), ratedCommand, holdCommand()
 	t.Run("together", func(t *testing.T) { runScripts(t, "testdata/cluster", setup, commands) })
 	// These would disturb others, or be disturbed by them.
 	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
 	t.Run("outage", func(t *testing.T) { runScripts(t, "testdata/cluster/outage", setup, commands) })
+}
+
+// rated RUN RATING BATTLES ANCHOR stores a rating.
+func ratedCommand(ts *testscript.TestScript, _ bool, args []string) {
+	run, err := results.Open(ts.MkAbs(args[0]))
+	ts.Check(err)
+	r := &run.Record
+	r.CeloRating, r.CeloRatingAnchor = new(0.0), args[3]
+	_, err = fmt.Sscan(args[1]+" "+args[2], r.CeloRating, &r.NumBattles)
+	ts.Check(err)
+	ts.Check(run.Save())
+}
+
+// hold RUN takes a run's lock, as another bench would; negated, it lets go.
+func holdCommand() scriptCommand {
+	var locks sync.Map
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		dir := ts.MkAbs(args[0])
+		stored, _ := locks.LoadOrStore(dir, flock.New(dir, flock.SetFlag(os.O_RDONLY)))
+		if lock := stored.(*flock.Flock); negated {
+			ts.Check(lock.Unlock())
+		} else {
+			ts.Check(lock.Lock())
+		}
+	}
 }
 
 // exchanged RUN checks that the bucket holds files of the run's Jobs.

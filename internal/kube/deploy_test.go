@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,20 @@ func (s *space) same(got, want any) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		s.Errorf("-want +got:\n%s", diff)
 	}
+}
+
+func (s *space) scalesToZero() {
+	ctx := s.T.Context()
+	podsLeft := func() int {
+		found, err := list[pod](ctx, s.Cluster, pods, runLabels(s.run.UID))
+		must(s.T, err)
+		return len(slices.DeleteFunc(found, pod.ended))
+	}
+	s.same(s.ScaleToZero(ctx, "another-run") != nil, true)
+	s.same(podsLeft(), 1)
+	must(s.T, s.ScaleToZero(ctx, s.run.UID))
+	s.same(podsLeft(), 0)
+	must(s.T, s.ScaleToZero(ctx, s.run.UID))
 }
 
 func lifeOfADeployment(s *space) {
@@ -63,6 +78,7 @@ func lifeOfADeployment(s *space) {
 	must(s.T, claim.Remove(ctx, server.Name))
 	s.same(len(changed.Died()), 0)
 
+	s.scalesToZero()
 	removed, err := s.Teardown(ctx, s.run.UID)
 	must(s.T, err)
 	s.same(removed, []string{"Deployment/demo-v1", "Service/demo-v1", "Secret/demo-v1-credentials", "Secret/demo-v1-env", "ConfigMap/demo-v1"})
@@ -95,6 +111,8 @@ func lifeOfAnInferenceService(s *space) {
 	s.serves(service, "/config.json", "demo/config.json")
 	s.serves(service, "/-v2/config.json", "404 page not found\n")
 
+	service.Detach()
+	s.scalesToZero()
 	must(s.T, service.Stop(ctx))
 	must(s.T, service.Stop(ctx))
 	s.same(len(service.Died()), 0)

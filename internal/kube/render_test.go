@@ -126,8 +126,24 @@ func TestKServeFetchesOnlyWithKeysThatItCanSee(t *testing.T) {
 	}
 }
 
+func TestWorkerResources(t *testing.T) {
+	task := Task{Name: "profile", Resources: map[string]string{"cpu": "12"}}
+	text, err := Render(newRun(), engine(TargetKubernetes, ""), task)
+	if err != nil || strings.Count(string(text), `cpu: "12"`) != 2 {
+		t.Errorf("the request and the limit are not both set: %v\n%s", err, text)
+	}
+	task.Resources["cpu"] = "many"
+	if _, err := Render(newRun(), engine(TargetKubernetes, ""), task); err == nil || !strings.Contains(err.Error(), "worker_resources.cpu") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestServiceNamesFitKServe(t *testing.T) {
-	for id, want := range map[string]string{"mistral-24b_v2": "mistral-24b-v2", "7B.Chat_v1": "m-7b-chat-v1", "模型": "m"} {
+	for id, want := range map[string]string{
+		"mistral-24b_v2": "mistral-24b-v2", "7B.Chat_v1": "m-7b-chat-v1", "模型": "m",
+		// From the Chaiverse submission pages.
+		"chaiml-valentino-hazbin-_5035_v1": "chaiml-valentino-hazbin-5035-v1", "chaiml-pony-v4-gm4-31b-_30120_v1": "chaiml-pony-v4-gm4-31b-30120-v1",
+	} {
 		if got := ServiceName(id, "perf"); got != want {
 			t.Errorf("%s gives %s, want %s", id, got, want)
 		}

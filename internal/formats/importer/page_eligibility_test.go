@@ -24,7 +24,7 @@ func TestAPageKeepsItsReasonAndThreshold(t *testing.T) {
 
 func TestTheRuleGivesTheRealPagesReasons(t *testing.T) {
 	for file, want := range map[string]string{
-		"a100-sweep.txt": "", "a6000-sweep.txt": "num_battles<10000",
+		"a100-sweep.txt": "num_battles<10000", "a6000-sweep.txt": "",
 		"vllm-fp8-retried-stress.txt": "max_output_tokens!=64", "vllm-unquantized.txt": "max_output_tokens!=64",
 	} {
 		r := imported(t, 1, testbed.SharedData(t, "pages/"+file))[0].Record
