@@ -68,6 +68,9 @@ func Connect(context, namespace string, log *slog.Logger) (*Cluster, error) {
 	return connect(rules, context, namespace, log)
 }
 
+// inClusterContext names a pod's own service account, which no kubeconfig lists.
+const inClusterContext = "in-cluster"
+
 func connect(rules *clientcmd.ClientConfigLoadingRules, contextName, namespace string, log *slog.Logger) (*Cluster, error) {
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: contextName}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
@@ -76,6 +79,10 @@ func connect(rules *clientcmd.ClientConfigLoadingRules, contextName, namespace s
 		return nil, failure.Input("the kubeconfig cannot be read: %w", err)
 	}
 	known := cmp.Or(strings.Join(sortedKeys(file.Contexts), ", "), "none")
+	// A run made in a pod has stored this name. Only where no context is chosen does it mean the same cluster.
+	if contextName == inClusterContext && file.Contexts[contextName] == nil && file.CurrentContext == "" {
+		return connect(rules, "", namespace, log)
+	}
 	contextName = cmp.Or(contextName, file.CurrentContext)
 	if contextName != "" && file.Contexts[contextName] == nil {
 		return nil, failure.Input("the kubeconfig has no context %q (it has: %s): check deploy.kubernetes.context and KUBECONFIG", contextName, known)
@@ -91,7 +98,7 @@ func connect(rules *clientcmd.ClientConfigLoadingRules, contextName, namespace s
 		return nil, failure.Input("the kubeconfig cannot be used: %w", err)
 	}
 	c := &Cluster{
-		Context: cmp.Or(contextName, "in-cluster"), Namespace: namespace, Inside: isOwnCluster(config.Host),
+		Context: cmp.Or(contextName, inClusterContext), Namespace: namespace, Inside: isOwnCluster(config.Host),
 		host: config.Host, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pace: usualPace,
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, manager, rest.NoWarnings{}

@@ -44,6 +44,9 @@ func TestConnectNamesWhatIsWrong(t *testing.T) {
 	for _, c := range [][3]string{
 		{twoContexts("https://127.0.0.1:1"), "prd", `no context "prd" (it has: dev, prod)`},
 		{"", "", "no Kubernetes cluster is chosen"},
+		// A pod's own cluster is looked for again, and the current context is never taken for it.
+		{"", "in-cluster", "no Kubernetes cluster is chosen"},
+		{twoContexts("https://127.0.0.1:1"), "in-cluster", `no context "in-cluster"`},
 		{"clusters: [", "", "cannot be read"},
 	} {
 		useKubeconfig(t, c[0])

@@ -139,7 +139,7 @@ func (j *job) createFolder(ctx context.Context) (*results.Run, error) {
 
 func (j *job) adopt(run *results.Run) (err error) {
 	j.run, j.record, j.save = run, &run.Record, j.saveRecord
-	j.unlock, err = lockRun(run.Dir)
+	j.unlock, err = lockStored(run)
 	return err
 }
 

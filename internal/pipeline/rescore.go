@@ -34,12 +34,6 @@ func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options
 		return nil, err
 	}
 	defer j.unlock()
-	// The record may have changed before the lock was ours.
-	current, err := results.Open(run.Dir)
-	if err != nil {
-		return nil, err
-	}
-	run.Record = current.Record
 	j.keepNotes()
 	record := j.record
 	unfinished := func(s results.Stage) bool { return s.Status != results.StageOK && s.Status != results.StageSkipped }

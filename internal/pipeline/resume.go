@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/gofrs/flock"
 
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/deploy"
@@ -128,15 +125,4 @@ func cutWorkDirLine(stored []byte) (workDir string, rest []byte) {
 		return workDir, rest
 	}
 	return "", stored
-}
-
-// lockRun keeps a second process from resuming a run that is still going. The lock is
-// on the folder itself, and ends with the process.
-func lockRun(dir string) (unlock func(), err error) {
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	// Some network file systems have no locks; a run there goes on without one.
-	if locked, err := lock.TryLock(); err == nil && !locked {
-		return nil, fmt.Errorf("%s is in use by another bench; wait for it to end", dir)
-	}
-	return func() { _ = lock.Unlock() }, nil
 }

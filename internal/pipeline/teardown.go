@@ -52,32 +52,6 @@ func TeardownLive(ctx context.Context, cluster *kube.Cluster, run kube.Live, log
 	return removed, err
 }
 
-// changeStored edits a run's record under its lock, and stores it unless that fails.
-func changeStored(run *results.Run, log *slog.Logger, edit func(*results.Record) error) error {
-	unlock, err := lockRun(run.Dir)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	// Another bench may have written since the caller read.
-	fresh, err := results.Open(run.Dir)
-	if err != nil {
-		return err
-	}
-	run.Record = fresh.Record
-	if err := edit(&run.Record); err != nil {
-		return err
-	}
-	run.Record.Derive()
-	if err := run.Save(); err != nil || run.Record.Status == fresh.Record.Status {
-		return err
-	}
-	if err := writeReport(run); err != nil {
-		log.Warn(err.Error())
-	}
-	return nil
-}
-
 // removeExchangedFiles only warns: the cards are what costs, and they are free by now.
 func removeExchangedFiles(ctx context.Context, deployment *results.Deployment, log *slog.Logger) {
 	if deployment.Bucket == "" {

@@ -1,0 +1,93 @@
+package pipeline
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/gofrs/flock"
+
+	"github.com/servebench/servebench/results"
+)
+
+// ErrRunNotOver is Amend's refusal of a run that is going, or was killed and may be resumed.
+var ErrRunNotOver = errors.New("the run is in use or has not ended")
+
+// Amend changes a finished run's record and renews its report. It reads the record
+// under the run's lock, so that another process's change is never lost.
+func Amend(dir string, change func(*results.Record)) error {
+	// Taking the lock of a run that is just starting would make that run fail.
+	run, err := results.Open(dir)
+	if err != nil {
+		return err
+	}
+	if run.Record.Outcome == "" {
+		return ErrRunNotOver
+	}
+	unlock, err := lockStored(run)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	change(&run.Record)
+	run.Record.Derive()
+	if err := run.Save(); err != nil {
+		return err
+	}
+	return writeReport(run)
+}
+
+// changeStored edits a run's record under its lock, and stores it unless that fails.
+// The cluster has changed by then, so a report that cannot be renewed only warns.
+func changeStored(run *results.Run, log *slog.Logger, edit func(*results.Record) error) error {
+	unlock, err := lockStored(run)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	status := run.Record.Status
+	if err := edit(&run.Record); err != nil {
+		return err
+	}
+	run.Record.Derive()
+	if err := run.Save(); err != nil || run.Record.Status == status {
+		return err
+	}
+	if err := writeReport(run); err != nil {
+		log.Warn(err.Error())
+	}
+	return nil
+}
+
+// lockStored reads the record again once the lock is held, since another bench may have written it meanwhile.
+func lockStored(run *results.Run) (unlock func(), err error) {
+	if unlock, err = lockRun(run.Dir); err != nil {
+		return nil, err
+	}
+	fresh, err := results.Open(run.Dir)
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	run.Record = fresh.Record
+	return unlock, nil
+}
+
+// lockRun keeps a second process from a run that is still going. The lock is
+// on the folder itself, and ends with the process.
+func lockRun(dir string) (unlock func(), err error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	// Some network file systems have no locks; a run there goes on without one.
+	if locked, err := lock.TryLock(); err == nil && !locked {
+		return nil, inUse(dir)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// inUse is the error for a folder that is locked.
+type inUse string
+
+func (dir inUse) Error() string {
+	return string(dir) + " is in use by another bench; wait for it to end"
+}
+func (inUse) Unwrap() error { return ErrRunNotOver }
