@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"sync"
@@ -177,12 +179,20 @@ func (s *sequence) startHeartbeat(name string, started time.Time) (stop func()) 
 		if beats++; beats > shownHeartbeats && beats%shownHeartbeats != 0 {
 			level = slog.LevelDebug
 		}
-		s.log.Log(context.Background(), level, s.heartbeat(started), "stage", name)
+		s.log.Log(context.Background(), level, s.heartbeat(started), "stage", name,
+			"goroutines", runtime.NumGoroutine(), "heap_bytes", liveHeap())
 	})
 	return func() {
 		stopBeating()
 		s.show("", 0)
 	}
+}
+
+// liveHeap is what the latest collection kept. Reading it stops no goroutine, so it moves no timing.
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 func (s *sequence) heartbeat(started time.Time) string {

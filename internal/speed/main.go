@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -46,6 +47,7 @@ func run(ctx context.Context, args []string) error {
 	flags.StringVar(&r.bench, "bench", "bin/bench", "the binary to measure")
 	flags.StringVar(&r.tokenizer, "tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct", "Hub repo or folder with which the peers write prompts")
 	wanted := flags.String("peers", "all", "the peers to run: all, none, or their names with commas between")
+	flags.DurationVar(&r.soak, "soak", 0, "watch one sweep of this length for leaks, in place of the parts")
 	_ = flags.Parse(args) // exits on an error
 
 	names := slices.Sorted(maps.Keys(parts))
@@ -62,13 +64,16 @@ func run(ctx context.Context, args []string) error {
 	}
 	host := machine.Describe()
 	r.printf("%s, %d cores, %s", host.CPU, host.Cores, runtime.Version())
-	if err := r.findPeers(*wanted); err != nil {
-		return err
-	}
 	if err := r.setUp(); err != nil {
 		return err
 	}
 	defer os.RemoveAll(r.scratch)
+	if r.soak > 0 {
+		return cmp.Or(soak(ctx, r), r.verdict())
+	}
+	if err := r.findPeers(*wanted); err != nil {
+		return err
+	}
 	for _, name := range names {
 		if err := parts[name](ctx, r); ctx.Err() != nil {
 			return ctx.Err()

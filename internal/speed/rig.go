@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// runLimit bounds each program that the benchmark starts.
+// runLimit bounds each program that the benchmark starts, beyond the length of a soak.
 const runLimit = 5 * time.Minute
 
 // rig is what the parts share: the programs, their cores and the sheet.
@@ -24,6 +24,7 @@ type rig struct {
 	sheet
 	bench, tokenizer, scratch string
 	peers                     []peer
+	soak                      time.Duration
 	// serverCore and clientCore are empty where processes cannot be pinned.
 	serverCore, clientCore string
 }
@@ -97,7 +98,7 @@ func (r *rig) start(ctx context.Context, core string, command ...string) (*proce
 	if core != "" {
 		command = slices.Concat([]string{"taskset", "-c", core}, command)
 	}
-	ctx, cancel := context.WithTimeout(ctx, runLimit)
+	ctx, cancel := context.WithTimeout(ctx, runLimit+r.soak)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = folder, stdout, stderr, &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

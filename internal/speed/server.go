@@ -46,11 +46,17 @@ func (r *rig) startServer(ctx context.Context, pace paced.Pace) (*server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{process: p}
-	return s, p.until(func() (whole bool, _ error) {
-		s.url, whole = strings.CutSuffix(string(p.file(stdoutFile)), "\n")
+	url, err := p.firstLine()
+	return &server{p, url}, err
+}
+
+// firstLine waits for a server to print its URL.
+func (p *process) firstLine() (line string, err error) {
+	err = p.until(func() (whole bool, _ error) {
+		line, _, whole = strings.Cut(string(p.file(stdoutFile)), "\n")
 		return whole, nil
 	})
+	return line, err
 }
 
 func (s *server) progress() (progress paced.Progress, err error) {
