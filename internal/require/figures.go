@@ -20,7 +20,14 @@ type figure struct {
 var figures = func() map[string]figure {
 	all := map[string]figure{}
 	for name, index := range numbers(reflect.TypeFor[results.Record](), "") {
-		all[name] = figure{ofRecord: func(r *results.Record) *float64 { return numberAt(r, index) }}
+		all[name] = figure{ofRecord: func(r *results.Record) *float64 {
+			// A scoring that did not finish has counts, which would pass an upper bound.
+			if strings.HasPrefix(name, "family_friendly.") && r.FamilyFriendlyScore == nil ||
+				strings.HasPrefix(name, "fidelity.") && (r.Fidelity == nil || r.Fidelity.Agreement == nil) {
+				return nil
+			}
+			return numberAt(r, index)
+		}}
 	}
 	for name, index := range numbers(reflect.TypeFor[results.Point](), "") {
 		all[name] = figure{ofPoint: func(p *results.Point) *float64 { return numberAt(p, index) }}
@@ -61,11 +68,18 @@ var figures = func() map[string]figure {
 }()
 
 // settings are the record's keys that say what was asked for, rather than what was found.
-var settings = regexp.MustCompile(`^(format|best_of|max_\w+|batch_size|rate|slo\.limit|(setup|generation_params|workload|environment|gate)\..*)$`)
+var settings = regexp.MustCompile(`^(format|best_of|max_\w+|batch_size|rate|slo\.limit|(setup|generation_params|workload|environment|gate|eligibility)\..*)$`)
+
+// place is a field of a struct, and for an interval one of its ends.
+type place struct {
+	index []int
+	end   int
+}
 
 // numbers finds the numeric fields of a struct and of the structs in it, by their dotted JSON keys.
-func numbers(structure reflect.Type, prefix string) map[string][]int {
-	found := map[string][]int{}
+// The ends of an interval are KEY.low and KEY.high.
+func numbers(structure reflect.Type, prefix string) map[string]place {
+	found := map[string]place{}
 	for field := range structure.Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		kind := field.Type
@@ -73,12 +87,14 @@ func numbers(structure reflect.Type, prefix string) map[string][]int {
 			kind = kind.Elem()
 		}
 		switch zero := reflect.Zero(kind); {
-		case key == "" || settings.MatchString(prefix+key):
+		case key == "" && !field.Anonymous || settings.MatchString(prefix+key):
 		case zero.CanInt() || zero.CanFloat():
-			found[prefix+key] = field.Index
+			found[prefix+key] = place{index: field.Index}
+		case kind == reflect.TypeFor[[2]float64]():
+			found[prefix+key+".low"], found[prefix+key+".high"] = place{field.Index, 0}, place{field.Index, 1}
 		case kind.Kind() == reflect.Struct:
-			for name, index := range numbers(kind, prefix+key+".") {
-				found[name] = slices.Concat(field.Index, index)
+			for name, inner := range numbers(kind, strings.TrimPrefix(prefix+key+".", ".")) {
+				found[name] = place{slices.Concat(field.Index, inner.index), inner.end}
 			}
 		}
 	}
@@ -86,14 +102,17 @@ func numbers(structure reflect.Type, prefix string) map[string][]int {
 }
 
 // numberAt takes a zero that the record leaves out as not measured.
-func numberAt(owner any, index []int) *float64 {
-	structure := reflect.ValueOf(owner).Elem()
+func numberAt(owner any, at place) *float64 {
+	structure, index := reflect.ValueOf(owner).Elem(), at.index
 	field, err := structure.FieldByIndexErr(index)
 	if err != nil || field.IsZero() && (field.Kind() == reflect.Pointer || strings.Contains(structure.Type().FieldByIndex(index).Tag.Get("json"), "omitempty")) {
 		return nil
 	}
-	if field = reflect.Indirect(field); field.CanInt() {
+	switch field = reflect.Indirect(field); {
+	case field.CanInt():
 		return new(float64(field.Int()))
+	case field.Kind() == reflect.Array:
+		field = field.Index(at.end)
 	}
 	return new(field.Float())
 }
@@ -110,8 +129,8 @@ func OfPoint(name string, point *results.Point) *float64 {
 }
 
 var (
-	timeFigure  = regexp.MustCompile(`^((latency|ttft|tpot|itl|send_lag|think)_(mean|p\d+)|client_lag|stress\.(mean|p\d+))$`)
-	shareFigure = regexp.MustCompile(`(attainment|(failure|hit)_rate|drift|utilization|activity|throttled|kv_use_\w+|score|ratio|agreement|share)$`)
+	timeFigure  = regexp.MustCompile(`^((latency|ttft|tpot|itl|send_lag|think|ranking)_(mean|p\d+)|client_lag|stress\.(mean|p\d+))$`)
+	shareFigure = regexp.MustCompile(`(attainment|(failure|hit)_rate|drift|utilization|activity|throttled|kv_use_\w+|score|ratio|agreement|share|standard_error|(agreement_|share_|friendly\.)interval\.(low|high))$`)
 	rateFigure  = regexp.MustCompile(`(throughput(_3p7s)?|goodput|at_least|(offered|achieved)_rate|slo\.rate|per_second)$`)
 )
 

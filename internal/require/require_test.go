@@ -97,3 +97,28 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestRequirementsOnQuality(t *testing.T) {
+	scored := results.Quality{
+		FamilyFriendlyScore: new(0.97), FamilyFriendly: &results.Judging{Interval: &[2]float64{0.93, 0.99}},
+		Fidelity: &results.Fidelity{Agreement: new(0.96), AgreementInterval: &[2]float64{0.94, 0.98}, LogprobDiff: new(-0.02), LoopingShare: new(0.0)},
+	}
+	unfinished := results.Quality{FamilyFriendly: &results.Judging{}, Fidelity: &results.Fidelity{}}
+	for text, want := range map[string]results.Result{
+		"family_friendly_score>=95%": results.Pass, "family_friendly.interval.low>=95%": results.Fail, "family_friendly.flagged<=0": results.Pass,
+		"fidelity.agreement>=95%": results.Pass, "fidelity.agreement_interval.low>=95%": results.Fail, "fidelity.agreement_interval.high>=95%": results.Pass,
+		"fidelity.logprob_diff>=-0.05": results.Pass, "fidelity.looping_share<=1%": results.Pass, "fidelity.bounded_positions<=0": results.Pass,
+		"fidelity.empty_share<=1%": results.Fail, "celo_rating>=0": results.Fail,
+	} {
+		rules, err := ParseAll([]string{text})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := Judge(&results.Record{Quality: scored}, rules); got.Result != want {
+			t.Errorf("%s: %s", text, got.Summary)
+		}
+		if got := Judge(&results.Record{Quality: unfinished}, rules); got.Result != results.Fail {
+			t.Errorf("%s passes an unfinished scoring", text)
+		}
+	}
+}
