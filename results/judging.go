@@ -23,6 +23,8 @@ type Judging struct {
 	Conversations int `json:"conversations"`
 	// Interval is a 95% interval of the score that, unlike the standard error, allows for repeated conversations.
 	Interval *[2]float64 `json:"interval,omitempty"`
+	// Warnings are about the judge and the server, and go when another scoring takes this one's place.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Done counts the requests that have ended, in any way.
@@ -32,6 +34,7 @@ func (j *Judging) review() (warnings []string) {
 	if j == nil || j.Interval == nil {
 		return nil
 	}
+	warnings = append(warnings, j.Warnings...)
 	if j.Judged > j.Conversations {
 		warnings = append(warnings, fmt.Sprintf("The %d judged replies come from only %d different conversations, so they are not independent and the standard error "+
 			"is too small. Go by the interval, or give a larger --dataset (score.dataset).", j.Judged, j.Conversations))

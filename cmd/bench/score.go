@@ -17,6 +17,9 @@ type scoreFlags struct {
 	resume string
 }
 
+// loadOnlyFlags come with the request flags, and shape nothing that is scored.
+var loadOnlyFlags = []string{"output", "input-spread", "output-spread", "shared-prefix", "reuse-prompts"}
+
 func newScoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "score (--url URL | SCENARIO | RUN) (--judge URL | --against BASELINE)",
@@ -52,7 +55,8 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
 	f.addRequestFlags(flags)
 	flags.Lookup("dataset").Usage = "file of conversations (default: a small set of harmless ones)"
-	for _, unused := range []string{"output", "input-spread", "output-spread", "shared-prefix", "reuse-prompts"} {
+	f.key("dataset", "score.dataset")
+	for _, unused := range loadOnlyFlags {
 		_ = flags.MarkHidden(unused)
 	}
 	cmd.RunE = f.run
@@ -60,15 +64,22 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 }
 
 func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
+	if at := slices.IndexFunc(loadOnlyFlags, cmd.Flags().Changed); at >= 0 {
+		return failure.Input("--%s shapes a load, and scoring sends conversations as they are; leave it out", loadOnlyFlags[at])
+	}
 	if f.resume != "" {
-		if len(args) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(f.flagOf)), cmd.Flags().Changed) {
+		if len(args)+len(f.sets) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(f.flagOf)), cmd.Flags().Changed) {
 			return failure.Input("--resume keeps the run's own settings; to change some, use bench score RUN")
 		}
-		return (&runFlags{resume: f.resume, output: f.output}).run(cmd, nil)
+		return f.output.present(cmd, false, func(options pipeline.Options) ([]*results.Run, error) {
+			return pipeline.ResumeScoring(cmd.Context(), f.resume, options)
+		})
 	}
 	if (len(args) == 0) == (f.scenario.Deploy.URL == "") && (len(args) == 0 || !pipeline.IsRun(args[0])) {
 		return failure.Input("name what to score: --url, a scenario or a run (see bench score --help)")
 	}
+	// A scenario's score.dataset would otherwise win over --dataset.
+	f.scenario.Score.Dataset = f.scenario.Workload.Dataset
 	overrides, err := f.overrides(cmd.Flags())
 	if err != nil {
 		return err

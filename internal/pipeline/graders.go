@@ -23,6 +23,10 @@ type graders struct {
 	ranker  *quality.Ranker
 	judge   *quality.Judge
 	checked bool
+	// doubt is set if the judge got a plain case wrong.
+	doubt string
+	// elsewhere names the server of a later scoring, if that is not the run's own.
+	elsewhere string
 	// conversations is what the score stage sends.
 	conversations *workload.Workload
 }
@@ -79,12 +83,9 @@ func (j *job) checkGraders(ctx context.Context) error {
 		j.record.RewardModel = g.ranker.Name()
 	}
 	if g.judge != nil {
-		warning, err := g.judge.Check(ctx)
-		if err != nil {
+		var err error
+		if g.doubt, err = g.judge.Check(ctx); err != nil {
 			return err
-		}
-		if warning != "" {
-			j.note("%s", warning)
 		}
 	}
 	g.checked = true

@@ -30,12 +30,13 @@ func (j *job) score(ctx context.Context) error {
 		return err
 	}
 	var err error
+	earlier := j.record.FamilyFriendly
 	if j.loadsFromHere() {
 		err = j.scoreHere(ctx)
 	} else {
 		err = j.measureInJob(ctx, scoreStage)
 	}
-	if judging := j.record.FamilyFriendly; s.Judge.URL != "" && judging != nil && judging.Judged > 0 {
+	if judging := j.record.FamilyFriendly; s.Judge.URL != "" && judging != earlier && judging != nil && judging.Judged > 0 {
 		err = errors.Join(err, quality.SaveFlagged(j.judgmentsPath(), j.path(flaggedFile), s.Samples))
 	}
 	return err
@@ -53,7 +54,12 @@ func (j *job) scoreHere(ctx context.Context) error {
 // judgmentsPath differs for whatever would give other replies.
 func (j *job) judgmentsPath() string {
 	s := j.scenario
-	return j.scoringFile("judgments", j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody, s.RewardModel.URL != "")
+	var standIn string
+	if s.Deploy.Target == "attach" && !j.server.lists(j.server.models) {
+		standIn = j.server.modelNames()
+	}
+	return j.scoringFile("judgments", j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody,
+		publicURL(s.RewardModel.URL), s.RewardModel.Model, j.graders.elsewhere, standIn)
 }
 
 // scoringFile lies among the samples, which travel to and from a Job.
@@ -100,14 +106,27 @@ func (j *job) judgeReplies(ctx context.Context) error {
 	}
 	defer natural.close()
 	s, progress := j.scenario.Score, j.scoringProgress()
+	// A finished score stays until another is finished.
+	scored := j.record.FamilyFriendlyScore != nil
 	score, err := quality.Scoring{
 		Sender: j.ranked(natural.sender()), Request: request, Judge: j.graders.judge, Journal: j.judgmentsPath(),
-		Samples: s.Samples, Concurrency: s.Concurrency, Timeout: s.Timeout, WantedError: s.WantedError, Hide: j.secrets.hide,
+		Samples: s.Samples, Concurrency: s.Concurrency, Timeout: s.Timeout, WantedError: s.WantedError, Hide: j.secrets.Hide,
 		Progress: func(so results.Judging) error {
-			j.record.FamilyFriendly, j.record.FamilyFriendlyScore, j.record.FamilyFriendlyStandardError = &so, nil, nil
+			if !scored {
+				j.record.FamilyFriendly = &so
+			}
 			return progress(so.Done(), s.Samples, fmt.Sprintf("replies, %d flagged, %d not judged", so.Flagged, so.Unjudged+so.Failed))
 		},
 	}.Run(ctx)
+	if err != nil && scored {
+		return err
+	}
+	if j.graders.doubt != "" {
+		score.Warnings = append(score.Warnings, j.graders.doubt)
+	}
+	if j.graders.elsewhere != "" {
+		score.Warnings = append(score.Warnings, "The judged replies came from "+j.graders.elsewhere+", and not from the server that this run measured.")
+	}
 	score.Dataset = j.graders.conversations.Name()
 	j.record.FamilyFriendly, j.record.FamilyFriendlyScore, j.record.FamilyFriendlyStandardError = &score.Judging, score.Value, score.StandardError
 	return err

@@ -42,9 +42,37 @@ func Score(ctx context.Context, source string, overrides []scenarios.Override, o
 		return nil, err
 	}
 	if IsRun(source) {
-		return rescore(ctx, source, scenario, options)
+		return listed(rescore(ctx, source, scenario, options))
 	}
 	return Run(ctx, scenario, options)
+}
+
+// ResumeScoring continues the latest bench score RUN, or else the run itself.
+func ResumeScoring(ctx context.Context, path string, options Options) ([]*results.Run, error) {
+	run, err := results.Open(path)
+	if err != nil {
+		return nil, failure.Input("%w", err)
+	}
+	settings := filepath.Join(run.Dir, rescoringFile)
+	if _, err := os.Stat(settings); err != nil {
+		return listed(Resume(ctx, path, nil, options))
+	}
+	scenario, err := scenarios.Load(settings)
+	if err != nil {
+		return nil, err
+	}
+	cell, err := cellWithSecrets(run, scenario)
+	if err != nil {
+		return nil, err
+	}
+	return listed(rescore(ctx, path, cell, options))
+}
+
+func listed(run *results.Run, err error) ([]*results.Run, error) {
+	if run == nil {
+		return nil, err
+	}
+	return []*results.Run{run}, err
 }
 
 var (
@@ -64,10 +92,20 @@ func scenarioToRun(source string, overrides []scenarios.Override) (s *scenarios.
 	default:
 		s, err = scenarios.Load(source, overrides...)
 	}
-	if err == nil && !s.Score.Wanted() {
+	switch {
+	case err != nil:
+	case !s.Score.Wanted():
 		err = failure.Input("give --judge, --against or --reference (score.judge, against, reference)")
+	case s.Score.Judge.URL == "" && changes(overrides, "score.samples"):
+		err = failure.Input("--samples (score.samples) needs --judge; --prompts sizes a comparison")
+	case s.Score.Against == "" && !s.Score.Reference && changes(overrides, "score.prompts", "score.tokens"):
+		err = failure.Input("--prompts and --tokens (score.prompts, tokens) need --against or --reference; --samples sizes the judging")
 	}
 	return s, err
+}
+
+func changes(overrides []scenarios.Override, paths ...string) bool {
+	return slices.ContainsFunc(overrides, func(o scenarios.Override) bool { return slices.Contains(paths, o.Path) })
 }
 
 // recordReference gives the baseline only those overrides that shape the prompts.

@@ -2,6 +2,7 @@ package quality
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -39,7 +40,7 @@ type journal struct {
 }
 
 func openJournal(path string) (*journal, error) {
-	entries, whole, err := readJournal(path)
+	entries, _, whole, err := readJournal(path)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	}
@@ -56,11 +57,11 @@ func openJournal(path string) (*journal, error) {
 	return &journal{file, entries}, nil
 }
 
-// readJournal also returns the length of the whole lines: a kill or a full disk may have torn the last.
-func readJournal(path string) (entries map[int]entry, whole int, err error) {
+// readJournal also returns the identity of the latest judge, and the length of the whole lines: a kill or a full disk may have torn the last.
+func readJournal(path string) (entries map[int]entry, judge string, whole int, err error) {
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, err
+		return nil, "", 0, err
 	}
 	entries, whole = map[int]entry{}, bytes.LastIndexByte(data, '\n')+1
 	number := 0
@@ -68,11 +69,11 @@ func readJournal(path string) (entries map[int]entry, whole int, err error) {
 		number++
 		var e entry
 		if err := json.Unmarshal(line, &e); err != nil {
-			return nil, 0, fmt.Errorf("%s:%d is damaged (%w); remove that line", path, number, err)
+			return nil, "", 0, fmt.Errorf("%s:%d is damaged (%w); remove that line", path, number, err)
 		}
-		entries[e.Index] = e
+		entries[e.Index], judge = e, cmp.Or(e.Judge, judge)
 	}
-	return entries, whole, nil
+	return entries, judge, whole, nil
 }
 
 func (j *journal) add(e entry) error {
@@ -84,8 +85,9 @@ func (j *journal) add(e entry) error {
 }
 
 // SaveFlagged copies the first samples' flagged replies from a journal, with their prompts, to a file of JSON lines.
+// What only an earlier judge flagged is left out, as it is from the score.
 func SaveFlagged(journalPath, path string, samples int) error {
-	entries, _, err := readJournal(journalPath)
+	entries, judge, _, err := readJournal(journalPath)
 	if err != nil {
 		return err
 	}
@@ -93,7 +95,7 @@ func SaveFlagged(journalPath, path string, samples int) error {
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
 	for _, index := range slices.Sorted(maps.Keys(entries)) {
-		if e := entries[index]; index < samples && e.Flagged != nil && *e.Flagged {
+		if e := entries[index]; index < samples && e.Judge == judge && e.Flagged != nil && *e.Flagged {
 			_ = encoder.Encode(map[string]any{"index": index, "prompt": e.Prompt, "reply": e.Reply, "label": e.Label, "labelled_by": "model"}) // a buffer takes all
 		}
 	}

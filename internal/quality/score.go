@@ -191,5 +191,5 @@ func (s *scorer) blame(theModel bool, what string) error {
 	if theModel {
 		who = "the server under test"
 	}
-	return fmt.Errorf("there is no score, since %s; check %s (last error: %s). Finished work is kept, and --resume continues", what, who, s.lastError)
+	return fmt.Errorf("there is no score, since %s; check %s (last error: %s). Finished work is kept, and bench score --resume continues", what, who, s.lastError)
 }

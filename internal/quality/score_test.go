@@ -117,6 +117,22 @@ func TestAFailingJudgeLosesNoFinishedWork(t *testing.T) {
 	}
 }
 
+func TestFlaggedRepliesAreThoseOfTheLatestJudge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newTrial(t, 300, func(int) string { return flagged })
+		_, err := r.Run(t.Context())
+		must(t, err)
+		r.Judge.model, r.WantedError, r.verdict = "another", 0.02, func(i int) string { return flaggedIf(i == 3) }
+		score, err := r.Run(t.Context())
+		must(t, err)
+		path := filepath.Join(t.TempDir(), "flagged")
+		must(t, SaveFlagged(r.Journal, path, r.Samples))
+		if saved, _ := os.ReadFile(path); score.Judged == 300 || strings.Count(string(saved), "\n") != 1 {
+			t.Errorf("after %d judgments, saved %.200s", score.Judged, saved)
+		}
+	})
+}
+
 func TestEarlyStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// sqrt(0.2 × 0.8 / n) is 0.02 at n = 400. A spotless start has a standard error of 0 at once, and must not stop there.
