@@ -71,7 +71,7 @@ func (c checker) oneLine(path, value string) {
 func (c checker) exists(path, file string) {
 	_, err := os.Stat(file)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		c.fail(path, "cannot open %s (%v); correct the path", clip(new(redactor).urls(file), 300), cause.Err)
+		c.fail(path, "cannot open %s (%v); correct the path", clip(new(redactor).URLs(file), 300), cause.Err)
 	}
 }
 

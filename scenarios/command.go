@@ -19,7 +19,7 @@ func RedactCommand(words []string) []string {
 			i++
 			public[i] = redact(public[i])
 		default:
-			public[i] = new(redactor).urls(public[i])
+			public[i] = new(redactor).URLs(public[i])
 		}
 	}
 	return public
@@ -37,7 +37,7 @@ var flagRedactors = map[string]func(string) string{
 		if public, found := redactValue(override); found {
 			return override.Path + "=" + public
 		}
-		return new(redactor).urls(text)
+		return new(redactor).URLs(text)
 	},
 	"--extra-body": func(body string) string {
 		if _, found := redactValue(Override{Path: "workload.extra_body", Value: body}); found {
@@ -52,7 +52,7 @@ func redactValue(o Override) (public string, found bool) {
 	var r redactor
 	edited := rewrite([]Override{o}, r.scenario)
 	if len(edited) == 1 && edited[0].Path == o.Path {
-		return edited[0].Value, len(r.found) > 0
+		return edited[0].Value, len(r.Found) > 0
 	}
-	return Redacted, len(r.found) > 0
+	return Redacted, len(r.Found) > 0
 }

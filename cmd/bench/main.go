@@ -17,6 +17,7 @@ import (
 	"github.com/servebench/servebench/internal/cards"
 	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 func main() {
@@ -57,7 +58,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code == exitInterrupted {
 		fmt.Fprintln(stderr, "bench: interrupted")
 	} else if err != nil {
-		fmt.Fprintln(stderr, "bench: "+console.Plain(err.Error()))
+		// A usage error quotes the word that it refuses.
+		secrets := secret.NewSet(secret.In(args, secret.OwnVariables())...)
+		fmt.Fprintln(stderr, "bench: "+console.Plain(secrets.Hide(err.Error())))
 	}
 	return code
 }
@@ -77,9 +80,11 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newScoreCommand(), newQuantizeCommand(), newCacheCommand(),
+		newInitCommand(), newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newScoreCommand(), newQuantizeCommand(), newCacheCommand(),
 		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newDeactivateCommand(), newRunnerCommand(),
 		newRenderCommand(), newReportCommand(), newImportCommand(), newRateCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
 	)
+	completeHelp(root)
+	addCompletions(root)
 	return root
 }

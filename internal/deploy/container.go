@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 const (
@@ -201,7 +202,7 @@ func isFolder(path string) bool {
 func passVariables(env map[string]string) []string {
 	var added []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if secretName.MatchString(name) {
+		if secret.IsName(name) || len(secret.In(nil, []string{name + "=" + env[name]})) > 0 {
 			added = append(added, "--env", name)
 		} else {
 			added = append(added, "--env", name+"="+env[name])

@@ -18,7 +18,7 @@ func init() {
 		install:    "run `make llama`, or install llama.cpp from conda-forge or with `brew install llama.cpp`",
 		healthPath: "/health",
 		// Nearly every flag has a LLAMA_ variable, which would change the figures and leave no trace.
-		withheld:  []string{"LLAMA_", "OPENAI_API_KEY="},
+		withheld:  []string{"LLAMA_"},
 		arguments: llamaArguments,
 		inspect:   inspectLlama,
 	}

@@ -16,7 +16,7 @@ func init() {
 		program:    []string{"sglang", "serve"},
 		install:    "run `pip install sglang==" + sglangRelease + "`, or set deploy.launcher to a virtual environment or a container",
 		healthPath: "/health",
-		withheld:   []string{"SGLANG_", "SGL_", "OPENAI_API_KEY="},
+		withheld:   []string{"SGLANG_", "SGL_"},
 		// Otherwise every probe of /health generates a token, in the midst of the measurement.
 		env:       map[string]string{"SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION": "0"},
 		images:    map[string]string{"nvidia": "lmsysorg/sglang:v" + sglangRelease, "amd": "lmsysorg/sglang:v" + sglangRelease + "-rocm10-mi30x"},

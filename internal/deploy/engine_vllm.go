@@ -17,7 +17,7 @@ func init() {
 		install:    "run `pip install vllm==" + vllmRelease + "`, or set deploy.launcher to a virtual environment or a container",
 		healthPath: "/health",
 		// These choose kernels, which would change the figures and leave no trace.
-		withheld:  []string{"VLLM_", "OPENAI_API_KEY="},
+		withheld:  []string{"VLLM_"},
 		env:       map[string]string{"VLLM_NO_USAGE_STATS": "1"},
 		images:    map[string]string{"nvidia": "vllm/vllm-openai:v" + vllmRelease, "amd": "vllm/vllm-openai-rocm:v" + vllmRelease},
 		downloads: true,

@@ -1,64 +1,55 @@
 package deploy
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
 const (
 	shownLines     = 15
 	shownLineRunes = 300
-	maxLineBytes   = 64 << 10
 )
 
-// serverOutput copies a server's output to the log without its secrets, and
-// keeps the last lines for errors. It works on whole lines, since a read from a
-// pipe may end inside a secret.
+// serverOutput copies a server's output to the log without its secrets, and keeps the last lines for errors.
 type serverOutput struct {
-	log     io.Writer
-	secrets secrets
+	log io.Writer
 
-	mu      sync.Mutex
-	partial []byte
-	last    []string
+	mu    sync.Mutex
+	lines *secret.Writer
+	last  []string
+}
+
+func newServerOutput(log io.Writer, secrets secret.Set) *serverOutput {
+	o := &serverOutput{log: log}
+	o.lines = secrets.Writer(writerFunc(o.emit))
+	return o
+}
+
+type writerFunc func(data []byte)
+
+func (f writerFunc) Write(data []byte) (int, error) {
+	f(data)
+	return len(data), nil
 }
 
 // Write never fails: a full disk must not block the server on its pipe.
 func (o *serverOutput) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.partial = append(o.partial, data...)
-	if end := bytes.LastIndexAny(data, "\r\n"); end >= 0 {
-		o.emit(len(o.partial) - len(data) + end + 1)
-	}
-	if len(o.partial) > maxLineBytes {
-		// Hold back enough for the start of any secret.
-		o.partial = []byte(o.secrets.hide(string(o.partial)))
-		held := 0
-		if len(o.secrets) > 0 {
-			held = len(o.secrets[0])
-		}
-		o.emit(max(len(o.partial)-held, 0))
-	}
-	return len(data), nil
+	return o.lines.Write(data)
 }
 
-// emit passes on the first n waiting bytes.
-func (o *serverOutput) emit(n int) {
-	if n == 0 {
-		return
-	}
-	text := o.secrets.hide(string(o.partial[:n]))
-	o.partial = append(o.partial[:0], o.partial[n:]...)
+func (o *serverOutput) emit(text []byte) {
 	if o.log != nil {
-		_, _ = io.WriteString(o.log, text)
+		_, _ = o.log.Write(text)
 	}
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if !blank(line) {
 			o.last = append(o.last, line)
 		}
@@ -75,14 +66,14 @@ func blank(line string) bool {
 func (o *serverOutput) flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.emit(len(o.partial))
+	_ = o.lines.Flush()
 }
 
 // explain returns an error of the message and the server's last lines.
 func (o *serverOutput) explain(message string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.emit(len(o.partial))
+	_ = o.lines.Flush()
 	if len(o.last) == 0 {
 		return errors.New(message + "; it printed nothing")
 	}

@@ -1,34 +1,17 @@
 package deploy
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
-func TestSecretsAreHiddenHoweverTheOutputIsCut(t *testing.T) {
-	for _, padding := range []int{0, maxLineBytes - 4, maxLineBytes + 4} {
-		for _, size := range []int{1, 7, 4096} {
-			var log bytes.Buffer
-			output := &serverOutput{log: &log, secrets: secrets{"sk-123456"}}
-			before := strings.Repeat(".", padding)
-			for chunk := range slices.Chunk([]byte(before+"sk-123456\nand sk-123456"), size) {
-				_, _ = output.Write(chunk)
-			}
-			output.flush()
-			if log.String() != before+"[hidden]\nand [hidden]" {
-				t.Errorf("padding %d, chunks of %d: %q", padding, size, strings.TrimLeft(log.String(), "."))
-			}
-		}
-	}
-}
-
 func TestOnlyTheLastLinesAreShown(t *testing.T) {
-	output := &serverOutput{}
+	output := newServerOutput(nil, secret.Set{})
 	for i := range 100 {
 		fmt.Fprintf(output, "\x1b]0;title\a\x1b[2Kline\t%d\x1b(B\b\r\n\n\x1b[0m\n", i)
 	}

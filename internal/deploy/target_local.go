@@ -16,6 +16,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/process"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 func init() {
@@ -80,7 +81,7 @@ func renderLocal(spec Spec) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return findSecrets(call.args, call.engine.environment(os.Environ(), call.env)).hideAll(call.args), nil
+	return secret.NewSet(secret.In(call.args, call.engine.environment(os.Environ(), call.env))...).HideAll(call.args), nil
 }
 
 func startLocal(ctx context.Context, spec Spec) (Deployment, error) {
@@ -132,15 +133,15 @@ func launch(spec Spec) (*localServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := call.engine.environment(activate(os.Environ(), path), call.env)
-	hidden := findSecrets(call.args, env)
-	output := &serverOutput{log: spec.Log, secrets: hidden}
+	env := call.engine.environment(activate(secret.Inheritable(call.args), path), call.env)
+	hidden := secret.NewSet(secret.In(call.args, env)...)
+	output := newServerOutput(spec.Log, hidden)
 	tree, err := process.Start(process.Command{Path: path, Args: append([]string{path}, call.args[1:]...), Env: env, Dir: spec.Dir}, output)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w", err)
 	}
 	return &localServer{
-		engine: call.engine, tree: tree, output: output, command: hidden.hideAll(call.args),
+		engine: call.engine, tree: tree, output: output, command: hidden.HideAll(call.args),
 		port: port, died: make(chan error, 1),
 		removeContainer: sync.OnceFunc(func() { removeContainer(path, call.remove, env, spec.Dir) }),
 	}, nil

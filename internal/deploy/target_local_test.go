@@ -95,11 +95,11 @@ func TestDeathShowsStatusAndCleanLastLines(t *testing.T) {
 	spec.Env, spec.Log = map[string]string{"HF_TOKEN": "hf_not_for_logs"}, &log
 	server := start(t, spec)
 	status(server.URL() + "/crash")
-	wantError(t, death(t, server), "exit status 7", "\n  loading weights\n  out of memory with [hidden]")
+	wantError(t, death(t, server), "exit status 7", "\n  loading weights\n  out of memory with REDACTED")
 	if err := server.Stop(t.Context()); err != nil {
 		t.Error(err)
 	}
-	if !strings.HasSuffix(log.String(), "with [hidden]") {
+	if !strings.HasSuffix(log.String(), "with REDACTED") {
 		t.Errorf("log = %q", &log)
 	}
 }

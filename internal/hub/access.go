@@ -8,6 +8,12 @@ import (
 // Token returns the user's token, or "".
 func (c *Client) Token() string { return c.token }
 
+// StoredToken returns the token of HF_TOKEN or the token file, or "" if there is none that can be used.
+func StoredToken() string {
+	token, _ := readToken(hubHome())
+	return token
+}
+
 // NeedsToken reports whether the Hub refuses a repo's files to someone without a token.
 func (c *Client) NeedsToken(ctx context.Context, repo string) bool {
 	if c.token == "" || c.offline {

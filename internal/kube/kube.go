@@ -75,7 +75,9 @@ type Server struct {
 	// Resources are both requests and limits.
 	Resources map[string]string
 	// Patch is merged into the pod template, or into the whole object if it has spec.predictor or spec.template.
-	Patch        map[string]any
+	Patch map[string]any
+	// PatchSecrets, longest first, go to a Secret where the patch has them in a command or a variable.
+	PatchSecrets []string
 	Weights      Weights
 	ReadyTimeout time.Duration
 	// Exposed lets KServe route to the service from outside the cluster.

@@ -54,7 +54,7 @@ func baseContainer(run Run, name string, env map[string]string, owner string, se
 		}
 	}
 	for _, key := range secretKeys {
-		variables = append(variables, object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": envName(owner), "key": key}}})
+		variables = append(variables, secretVariable(owner, key))
 	}
 	for _, secretName := range run.Secrets {
 		sources = append(sources, object{"secretRef": object{"name": secretName}})
@@ -66,6 +66,10 @@ func baseContainer(run Run, name string, env map[string]string, owner string, se
 	setList(container, "env", variables)
 	setList(container, "envFrom", sources)
 	return container
+}
+
+func secretVariable(owner, key string) object {
+	return object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": envName(owner), "key": key}}}
 }
 
 // runnerContainer runs bench with args. The pod must have scratchVolume, and the owner's Secret Runner.secretEnv.

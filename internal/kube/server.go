@@ -37,7 +37,10 @@ func planServer(run Run, server Server) (serverPlan, error) {
 	if err := checkServer(run, server); err != nil {
 		return plan, err
 	}
-	secretEnv := server.SecretEnv
+	if err := plan.buildMain(run); err != nil {
+		return plan, failure.Input("deploy.kubernetes.patch: %w", err)
+	}
+	secretEnv := plan.SecretEnv
 	if NeedsRunner(run, server) {
 		secretEnv = joined(secretEnv, run.Runner.secretEnv())
 	}
@@ -46,9 +49,6 @@ func planServer(run Run, server Server) (serverPlan, error) {
 	}
 	if needsOwnAccount(run, server) {
 		plan.manifests = append(plan.manifests, newManifest(accounts, server.Name, run, plan.labels, object{"secrets": []object{{"name": credentialsName(run)}}}))
-	}
-	if err := plan.buildMain(run); err != nil {
-		return plan, failure.Input("deploy.kubernetes.patch: %w", err)
 	}
 	plan.manifests = append(plan.manifests, plan.main)
 	if server.Target == TargetKubernetes {
@@ -111,6 +111,7 @@ func (p *serverPlan) buildMain(run Run) error {
 		return err
 	}
 	p.main.body = merge(body, patch)
+	p.SecretEnv = joined(p.SecretEnv, liftSecrets(dig(p.main.body, podPath...), p.Name, p.PatchSecrets))
 	if err := convert(dig(p.main.body, podPath...), &p.pod); err != nil {
 		return fmt.Errorf("the result is not a pod: %w", err)
 	}

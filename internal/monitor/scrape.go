@@ -127,7 +127,7 @@ func (s *scraper) parse(body io.Reader) (page, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(&kept)
 	if err != nil {
-		return nil, fmt.Errorf("%w (%.200s)", errNoMetrics, err.Error())
+		return nil, fmt.Errorf("%w (%.200s...)", errNoMetrics, err.Error())
 	}
 	found := page{}
 	for name, family := range families {

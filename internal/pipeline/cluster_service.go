@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 )
 
@@ -49,9 +50,11 @@ func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) 
 
 // moveSecrets takes secret values out of a manifest, which anyone in the namespace may read.
 func moveSecrets(server *kube.Server, secrets []string) {
-	for i, secret := range secrets {
-		holds := func(text string) bool {
-			return text == secret || len(secret) >= shortestSecret && strings.Contains(text, secret)
+	for i, key := range secrets {
+		long := len(key) >= secret.Shortest
+		holds := func(text string) bool { return text == key || long && strings.Contains(text, key) }
+		if long {
+			server.PatchSecrets = append(server.PatchSecrets, key)
 		}
 		for name, value := range server.Env {
 			if holds(value) {
@@ -61,7 +64,7 @@ func moveSecrets(server *kube.Server, secrets []string) {
 		}
 		for w, word := range server.Command {
 			if name := fmt.Sprint("BENCH_SECRET_", i); holds(word) {
-				server.SecretEnv[name], server.Command[w] = secret, strings.ReplaceAll(word, secret, kube.Reference(name))
+				server.SecretEnv[name], server.Command[w] = key, strings.ReplaceAll(word, key, kube.Reference(name))
 			}
 		}
 	}
@@ -90,7 +93,7 @@ func (j *job) manifests(weights kube.Weights) ([]byte, error) {
 	}
 	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, server.Command
 	text, err := kube.Render(j.cluster.run, server, tasks...)
-	return []byte(j.secrets.hide(string(text))), err
+	return []byte(j.secrets.Hide(string(text))), err
 }
 
 func (j *job) templateManifests() error {

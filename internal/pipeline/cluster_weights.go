@@ -106,8 +106,8 @@ func (j *job) quantizeInJob(ctx context.Context) error {
 	} else if len(missing) == 0 {
 		return cmp.Or(j.adoptReceipt(ctx, model), error(skip("the weights are in "+j.weightsBucket().Location(model))))
 	}
-	log := j.secrets.writer(appender(j.path(quantizeLogFile)))
-	if err := errors.Join(j.runTask(ctx, j.quantizeTask(), log), log.flush()); err != nil {
+	log := j.secrets.Writer(appender(j.path(quantizeLogFile)))
+	if err := errors.Join(j.runTask(ctx, j.quantizeTask(), log), log.Flush()); err != nil {
 		return err
 	}
 	j.cluster.publishedByJob = true

@@ -97,10 +97,7 @@ func (j *job) serverCommand() ([]string, error) {
 		return nil, err
 	}
 	command, err := deploy.Render(spec)
-	for i := range command {
-		command[i] = j.secrets.hide(command[i])
-	}
-	return command, err
+	return j.secrets.HideAll(command), err
 }
 
 func (j *job) template(context.Context) error {
@@ -128,8 +125,8 @@ func (j *job) deploy(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot open the server's log: %w", err)
 	}
-	log := j.secrets.writer(file)
-	j.onTeardown(func(context.Context) error { return errors.Join(log.flush(), file.Close()) })
+	log := j.secrets.Writer(file)
+	j.onTeardown(func(context.Context) error { return errors.Join(log.Flush(), file.Close()) })
 	j.serverLog = log
 	return j.startServer(ctx)
 }
@@ -160,7 +157,7 @@ func (j *job) deployHere(ctx context.Context) error {
 		return err
 	}
 	j.onTeardown(j.deployment.Stop)
-	j.record.Environment.EngineVersion = j.deployment.EngineVersion()
+	j.record.Environment.EngineVersion = j.secrets.Hide(j.deployment.EngineVersion())
 	return j.watchingServer(func(ctx context.Context) error {
 		if err := j.connect(ctx, []string{j.deployment.URL()}, j.ownServerKey()); err != nil {
 			return err

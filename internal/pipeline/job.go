@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -86,7 +85,7 @@ func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
 	j.record = new(results.Record)
 	j.graders.keys = graderKeys(cell, options.graderKeys)
-	j.secrets = newSecrets(append(slices.AppendSeq(cell.Secrets(), maps.Values(j.graders.keys)), options.APIKey, os.Getenv("HF_TOKEN"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")))
+	j.secrets = j.knownSecrets()
 	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
 	j.showStages = func(names []string, current int) { options.View.Stages(j.label, names, current) }
 	if j.setLabel(""); labelled {
@@ -158,8 +157,8 @@ func (j *job) stages() []stage {
 		profile = j.session.serve
 	}
 	stages = append(stages, []stage{
-		{"fetch", j.fetch},
-		{"quantize", j.quantize},
+		{"fetch", sparingMemory(j.fetch)},
+		{"quantize", sparingMemory(j.quantize)},
 		{"publish", j.publish},
 		{"template", j.template},
 		{"deploy", j.deploy},
@@ -237,7 +236,7 @@ func (j *job) causeOf(err error) string {
 	case results.OutcomeInterrupted:
 		return "the run was interrupted"
 	}
-	line, _, _ := strings.Cut(j.secrets.hide(err.Error()), "\n")
+	line, _, _ := strings.Cut(j.secrets.Hide(err.Error()), "\n")
 	return strings.TrimSuffix(line, ":")
 }
 
@@ -260,10 +259,10 @@ func (j *job) saveRecord() error {
 	record.Derive()
 	record.Warnings = slices.Concat(j.notes, record.Review())
 	for i := range record.Warnings {
-		record.Warnings[i] = j.secrets.hide(record.Warnings[i])
+		record.Warnings[i] = j.secrets.Hide(record.Warnings[i])
 	}
 	for i := range record.Stages {
-		record.Stages[i].Reason = j.secrets.hide(record.Stages[i].Reason)
+		record.Stages[i].Reason = j.secrets.Hide(record.Stages[i].Reason)
 	}
 	return j.run.Save()
 }

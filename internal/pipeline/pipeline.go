@@ -101,7 +101,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 }
 
 func (j *job) labelled(err error) error {
-	if err = j.secrets.hideIn(err); err == nil || j.label == "" {
+	if err = j.secrets.HideIn(err); err == nil || j.label == "" {
 		return err
 	}
 	return fmt.Errorf("%s: %w", j.label, err)

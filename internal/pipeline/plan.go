@@ -59,7 +59,7 @@ func (j *job) plan(ctx context.Context, pool *deploy.CardPool) (Planned, []error
 	}
 	for _, err := range errs {
 		if err != nil {
-			plan.Problems = append(plan.Problems, j.secrets.hide(err.Error()))
+			plan.Problems = append(plan.Problems, j.secrets.Hide(err.Error()))
 		}
 	}
 	plan.Warnings = append([]string{}, j.notes...)

@@ -130,7 +130,7 @@ func (j *job) convert(ctx context.Context) (from string, err error) {
 			return "", err
 		}
 	}
-	log := j.secrets.writer(j.outsideLog())
+	log := j.secrets.Writer(j.outsideLog())
 	conversion.Log = log
 	if j.alone != nil && j.alone.out != "" {
 		j.model.result, err = quantize.Into(ctx, conversion, j.alone.out)
@@ -140,7 +140,7 @@ func (j *job) convert(ctx context.Context) (from string, err error) {
 	if j.model.result.Reused {
 		from = cmp.Or(from, "the cache")
 	}
-	return from, errors.Join(err, log.flush())
+	return from, errors.Join(err, log.Flush())
 }
 
 // outsideLog takes the output of an outside quantizer.

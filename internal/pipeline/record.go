@@ -48,9 +48,7 @@ func (j *job) newRecord() results.Record {
 			record.SLO.Limits[results.Figure(figure)] = limit.Seconds()
 		}
 	}
-	for _, word := range scenarios.RedactCommand(j.options.Command) {
-		record.Environment.Command = append(record.Environment.Command, j.secrets.hide(word))
-	}
+	record.Environment.Command = j.secrets.HideAll(scenarios.RedactCommand(j.options.Command))
 	record.RewardModel = cmp.Or(publicURL(s.RewardModel.URL), results.NoRewardModel)
 	record.Environment.Commit = commitOf(s.Dir())
 	record.Environment.WorkloadHash = j.workloadHash(record.Workload)

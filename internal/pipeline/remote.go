@@ -73,8 +73,8 @@ func (j *job) measureInJob(ctx context.Context, stage string) error {
 	defer cancel()
 	ended := make(chan error, 1)
 	go func() {
-		log := j.secrets.writer(appender(j.path(runnerLogFile)))
-		ended <- errors.Join(j.runTask(ctx, j.loadTask(stage, encoded), log), log.flush())
+		log := j.secrets.Writer(appender(j.path(runnerLogFile)))
+		ended <- errors.Join(j.runTask(ctx, j.loadTask(stage, encoded), log), log.Flush())
 	}()
 	var seen snapshot
 	for {

@@ -1,51 +1,27 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"log/slog"
+	"maps"
 	"slices"
-	"strings"
 
+	"github.com/servebench/servebench/internal/hub"
+	"github.com/servebench/servebench/internal/publish/s3"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
-	"github.com/servebench/servebench/scenarios"
 )
 
-// shortestSecret spares placeholders such as "x" or "none", whose removal would garble every message.
-const shortestSecret = 6
+// secrets applies a set to what a run sends and logs.
+type secrets struct{ secret.Set }
 
-// secrets removes known secret values from text on its way to a file or the screen.
-// Servers echo keys in their errors and logs.
-type secrets struct{ replacer *strings.Replacer }
-
-func newSecrets(values []string) secrets {
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			pairs = append(pairs, value, scenarios.Redacted)
-		}
-	}
-	return secrets{strings.NewReplacer(pairs...)}
+// knownSecrets includes keys that the run does not use, since a server of ours can read their files.
+func (j *job) knownSecrets() secrets {
+	return secrets{secret.NewSet(slices.Concat(
+		j.scenario.Secrets(), slices.Collect(maps.Values(j.graders.keys)), secret.In(nil, secret.OwnVariables()),
+		s3.StoredKeys(), []string{j.options.APIKey, hub.StoredToken()},
+	)...)}
 }
-
-func (s secrets) hide(text string) string { return s.replacer.Replace(text) }
-
-func (s secrets) hideIn(err error) error {
-	if err == nil {
-		return nil
-	}
-	return hiddenError{cause: err, text: s.hide(err.Error())}
-}
-
-type hiddenError struct {
-	cause error
-	text  string
-}
-
-func (e hiddenError) Error() string { return e.text }
-func (e hiddenError) Unwrap() error { return e.cause }
 
 func (s secrets) sender(next loadgen.Sender) loadgen.Sender { return hidingSender{s, next} }
 
@@ -57,7 +33,7 @@ type hidingSender struct {
 func (h hidingSender) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
 	reply := h.next.Send(ctx, request)
 	if reply.Sample.Detail != "" {
-		reply.Sample.Detail = h.hide(reply.Sample.Detail)
+		reply.Sample.Detail = h.Hide(reply.Sample.Detail)
 	}
 	return reply
 }
@@ -70,7 +46,7 @@ type hidingHandler struct {
 }
 
 func (h hidingHandler) Handle(ctx context.Context, record slog.Record) error {
-	hidden := slog.NewRecord(record.Time, record.Level, h.secrets.hide(record.Message), record.PC)
+	hidden := slog.NewRecord(record.Time, record.Level, h.secrets.Hide(record.Message), record.PC)
 	record.Attrs(func(attr slog.Attr) bool {
 		hidden.AddAttrs(h.hideAttr(attr))
 		return true
@@ -93,38 +69,8 @@ func (h hidingHandler) WithGroup(name string) slog.Handler {
 func (h hidingHandler) hideAttr(attr slog.Attr) slog.Attr {
 	switch value := attr.Value.Resolve(); value.Kind() {
 	case slog.KindString, slog.KindAny, slog.KindGroup:
-		return slog.String(attr.Key, h.secrets.hide(value.String()))
+		return slog.String(attr.Key, h.secrets.Hide(value.String()))
 	default:
 		return attr
 	}
-}
-
-func (s secrets) writer(next io.Writer) *hidingWriter { return &hidingWriter{secrets: s, next: next} }
-
-// hidingWriter passes on whole lines, so that a secret split over two writes is still found.
-type hidingWriter struct {
-	secrets
-	next    io.Writer
-	pending []byte
-}
-
-func (w *hidingWriter) Write(data []byte) (int, error) {
-	const longestLine = 64 << 10
-	w.pending = append(w.pending, data...)
-	whole := bytes.LastIndexAny(w.pending, "\r\n") + 1
-	if len(w.pending)-whole > longestLine {
-		whole = len(w.pending)
-	}
-	return len(data), w.pass(whole)
-}
-
-func (w *hidingWriter) flush() error { return w.pass(len(w.pending)) }
-
-func (w *hidingWriter) pass(length int) error {
-	if length == 0 {
-		return nil
-	}
-	_, err := io.WriteString(w.next, w.hide(string(w.pending[:length])))
-	w.pending = slices.Delete(w.pending, 0, length)
-	return err
 }

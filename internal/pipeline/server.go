@@ -41,7 +41,7 @@ func (j *job) attach(ctx context.Context) error {
 	if err := j.connect(ctx, append([]string{j.scenario.Deploy.URL}, j.scenario.Deploy.Replicas...), j.options.APIKey); err != nil {
 		return err
 	}
-	j.scenario.Model = j.server.model.ID
+	j.scenario.Model = j.secrets.Hide(j.server.model.ID)
 	return nil
 }
 
@@ -178,7 +178,7 @@ func (j *job) chooseModel(listErr error) error {
 	if !attached {
 		wanted = j.repoName()
 	}
-	listed := slices.IndexFunc(s.models, func(m loadgen.Model) bool { return m.ID == wanted })
+	listed := slices.IndexFunc(s.models, func(m loadgen.Model) bool { return m.ID == wanted || j.secrets.Hide(m.ID) == wanted })
 	switch {
 	case listed >= 0:
 		s.model = s.models[listed]
@@ -225,7 +225,7 @@ func (j *job) describeServer(ctx context.Context) {
 		record.ModelNumParameters = model.Parameters
 	}
 	if record.Environment.EngineVersion == "" {
-		record.Environment.EngineVersion = j.server.client.ServerVersion(ctx)
+		record.Environment.EngineVersion = j.secrets.Hide(j.server.client.ServerVersion(ctx))
 	}
 	if record.Simulated = record.Simulated || j.server.simulated; model.Simulated == nil {
 		return

@@ -42,11 +42,11 @@ func Open(ctx context.Context, cell *scenarios.Scenario, label string, options O
 		err = j.create(ctx)
 	}
 	if err != nil {
-		return nil, nil, j.secrets.hideIn(err)
+		return nil, nil, j.secrets.HideIn(err)
 	}
 	go func() {
 		defer close(s.ended)
-		s.err = j.secrets.hideIn(j.execute(ctx))
+		s.err = j.secrets.HideIn(j.execute(ctx))
 	}()
 	if err := s.do(j.probeIfHere); err != nil {
 		return nil, j.run, s.Close()
@@ -58,7 +58,7 @@ func Open(ctx context.Context, cell *scenarios.Scenario, label string, options O
 func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
 	j := newJob(cell, options, false)
 	if err := j.check(); err != nil {
-		return nil, j.secrets.hideIn(err)
+		return nil, j.secrets.HideIn(err)
 	}
 	return new(j.newRecord()), nil
 }
@@ -92,7 +92,7 @@ func (s *Session) serve(ctx context.Context) error {
 		select {
 		case step, open := <-s.steps:
 			if !open {
-				return nil
+				return s.unfinished()
 			}
 			err := step(ctx)
 			if s.done <- err; err != nil {
@@ -104,10 +104,22 @@ func (s *Session) serve(ctx context.Context) error {
 	}
 }
 
+// errCutShort ends a run whose comparison broke off for a cause that is not its own.
+var errCutShort = errors.New("the comparison ended before this side was measured in full")
+
+// unfinished keeps a run from passing without points, or with one that later rounds were to make valid.
+func (s *Session) unfinished() error {
+	points := s.job.record.Points()
+	if len(points) == 0 && !s.job.scenario.Sweep.Skip || slices.ContainsFunc(points, func(p results.Point) bool { return !p.Valid }) {
+		return errCutShort
+	}
+	return nil
+}
+
 func (s *Session) do(step func(context.Context) error) error {
 	select {
 	case s.steps <- step:
-		return s.job.secrets.hideIn(<-s.done)
+		return s.job.secrets.HideIn(<-s.done)
 	case <-s.ended:
 		return errors.Join(s.err, errors.New("the run has ended"))
 	}
@@ -199,7 +211,9 @@ func (s *Session) LoneLatency() time.Duration {
 // Close tears the run down, and returns its error.
 func (s *Session) Close() error {
 	close(s.steps)
-	<-s.ended
+	if <-s.ended; errors.Is(s.err, errCutShort) {
+		return nil // whoever cut it short knows why
+	}
 	return s.err
 }
 

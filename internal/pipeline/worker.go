@@ -178,7 +178,7 @@ func (w *worker) saveAndPush(ctx context.Context) error {
 	record, err := json.Marshal(w.record)
 	notes := slices.Clone(w.notes)
 	for i := range notes {
-		notes[i] = w.secrets.hide(notes[i])
+		notes[i] = w.secrets.Hide(notes[i])
 	}
 	w.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, notes, w.mirror.files })
 	return err

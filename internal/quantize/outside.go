@@ -12,6 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/process"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 // llamaQuantizeTypes are the GGUF types that llama.cpp's own program writes for us.
@@ -90,7 +91,9 @@ func (j Job) run(ctx context.Context, program string, arguments ...string) error
 	if j.Log != nil {
 		output = io.MultiWriter(last, j.Log)
 	}
-	tree, err := process.Start(process.Command{Path: program, Args: append([]string{program}, arguments...), Env: os.Environ(), Dir: j.Dir}, output)
+	env := secret.Inheritable(arguments)
+	hidden := secret.NewSet(secret.In(arguments, env)...).Writer(output)
+	tree, err := process.Start(process.Command{Path: program, Args: append([]string{program}, arguments...), Env: env, Dir: j.Dir}, hidden)
 	if err != nil {
 		return fmt.Errorf("cannot start %s: %w", program, err)
 	}
@@ -100,6 +103,7 @@ func (j Job) run(ctx context.Context, program string, arguments ...string) error
 		_ = tree.Stop(ctx)
 		return ctx.Err()
 	}
+	_ = hidden.Flush() // a log that cannot be written does not spoil the weights
 	if exit := tree.Exit(); !exit.Success {
 		return fmt.Errorf("%s failed (%s)%s", filepath.Base(program), exit.Status, last)
 	}

@@ -63,6 +63,12 @@ func (p *profile) read(variable, usualName, section string) {
 	}
 }
 
+// StoredKeys returns the secrets of the chosen profile in AWS's files.
+func StoredKeys() []string {
+	settings := readProfile().settings
+	return []string{settings["aws_secret_access_key"], settings["aws_session_token"]}
+}
+
 func (p profile) region() string {
 	return cmp.Or(variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"), p.settings["region"])
 }
