@@ -10,6 +10,10 @@ import (
 const (
 	maxEventBytes = 16 << 20
 	maxReplyBytes = 256 << 20
+	// A choice may have chunksPerToken for each token asked for, and spareChunks more: some
+	// gateways send a letter at a time, and some servers do not count reasoning against the limit.
+	chunksPerToken, spareChunks = 16, 1 << 17
+	maxChoicesInEvent           = 1 << 16
 )
 
 var byteOrderMark = []byte("\xef\xbb\xbf")

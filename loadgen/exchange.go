@@ -20,11 +20,12 @@ type exchange struct {
 	now      time.Duration
 	arrivals arrivals
 
-	payload    payload
-	frame      frame
-	choices    []choice
-	events     int
-	gapsMicros []int64
+	payload     payload
+	frame       frame
+	choices     []choice
+	events      int
+	outputBytes int
+	gapsMicros  []int64
 	// lastFinish is when the latest finish reason came.
 	lastFinish time.Duration
 	tokens     tokenLedger
@@ -83,7 +84,11 @@ func (x *exchange) addPayload(data []byte) error {
 		if delta.index < 0 || delta.index >= len(x.choices) {
 			return failf(results.ClassMalformed, "the reply has choice %d where %d were asked for", delta.index+1, len(x.choices))
 		}
-		x.addDelta(&x.choices[delta.index], delta)
+		target := &x.choices[delta.index]
+		x.addDelta(target, delta)
+		if err := x.checkLength(target); err != nil {
+			return err
+		}
 	}
 	x.noteUsage()
 	return nil
@@ -99,6 +104,7 @@ func (x *exchange) addDelta(target *choice, delta *choiceDelta) {
 		}
 		target.last = x.now
 		target.chunks++
+		x.outputBytes += len(delta.text) + len(delta.aside)
 		target.escaped = append(target.escaped, delta.text...)
 		target.aside = append(target.aside, delta.aside...)
 	}
@@ -106,6 +112,17 @@ func (x *exchange) addDelta(target *choice, delta *choiceDelta) {
 		target.finished, target.atLimit = true, string(delta.finish) == "length"
 		x.lastFinish, x.tokens.lastFinished = x.now, delta.index
 	}
+}
+
+// checkLength ends a stream that does not end itself, since each chunk's text and time are kept.
+func (x *exchange) checkLength(c *choice) error {
+	switch asked := x.request.MaxTokens; {
+	case x.outputBytes > maxEventBytes:
+		return failf(results.ClassTooLarge, "the reply's text is longer than %d MB", maxEventBytes>>20)
+	case asked > 0 && (c.chunks-spareChunks)/chunksPerToken > asked:
+		return failf(results.ClassTooLarge, "the reply went on for %d chunks where %d tokens were asked for", c.chunks, asked)
+	}
+	return nil
 }
 
 // ended reports a proper end: a finish reason for each choice, or [DONE].

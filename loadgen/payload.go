@@ -73,7 +73,7 @@ func (p *payload) decodeChoices(array []byte) error {
 		if failure != nil {
 			return
 		}
-		if kind != jsonparser.Object {
+		if kind != jsonparser.Object || len(p.choices) == maxChoicesInEvent {
 			failure = errNotObject
 			return
 		}
