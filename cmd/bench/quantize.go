@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -18,9 +17,6 @@ import (
 	"github.com/servebench/servebench/internal/quantize"
 	"github.com/servebench/servebench/scenarios"
 )
-
-// softMemoryLimit keeps the collector from doubling what the headers of 100,000 experts take.
-const softMemoryLimit = 200 << 20
 
 type quantizeFlags struct {
 	scenario *scenarios.Scenario
@@ -76,9 +72,6 @@ func (f *quantizeFlags) run(cmd *cobra.Command, args []string) error {
 	log := io.Discard
 	if s.Quantize.Mode == "command" {
 		log = cmd.ErrOrStderr()
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(softMemoryLimit))
 	}
 	view := console.New(cmd.ErrOrStderr())
 	result, err := pipeline.Quantize(cmd.Context(), s, f.out, log, view)

@@ -32,7 +32,7 @@ func Quantize(ctx context.Context, scenario *scenarios.Scenario, out string, log
 	if out != "" {
 		err = cmp.Or(err, quantize.CheckOut(out))
 	}
-	stages := []stage{{"fetch", j.fetch}, {"quantize", j.quantize}}
+	stages := []stage{{"fetch", sparingMemory(j.fetch)}, {"quantize", sparingMemory(j.quantize)}}
 	if scenario.Publish != (scenarios.Publish{}) {
 		stages = append(stages, stage{"publish", j.publish})
 	}
