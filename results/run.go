@@ -47,7 +47,11 @@ func Create(parent string, record Record) (*Run, error) {
 			return nil, fmt.Errorf("cannot make the run's folder: %w", err)
 		}
 		run.Record.Derive()
-		return run, run.Save()
+		if err := run.Save(); err != nil {
+			_ = os.Remove(run.Dir) // a folder without a record is no run
+			return nil, err
+		}
+		return run, nil
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,17 +26,25 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err != nil {
 		return nil, failure.Input("%w", err)
 	}
+	// The lock comes before any look at the record, which another bench may be about to complete.
+	unlock, err := lockStored(run)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	cell, workDir, err := cellToResume(run, scenario)
 	if err != nil {
 		return nil, err
 	}
 	j := newJob(cell, options, false)
+	j.unlock = unlock
 	if scenario == nil {
 		j.workDir = workDir
 	}
 	if run.Record.Outcome == results.OutcomePassed {
 		j.log.Info("the run is already complete")
-		return run, nil
+		// A kill or a full disk may have come between the record and the report.
+		return run, writeReport(run)
 	}
 	if run.Record.Status == results.Inactive {
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
@@ -48,12 +58,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err := j.attach(ctx); err != nil {
 		return nil, j.labelled(err)
 	}
-	if err := j.adopt(run); err != nil {
-		return nil, err
-	}
+	j.run, j.record, j.save = run, &run.Record, j.saveRecord
 	if j.cluster != nil {
 		if err := j.reclaim(ctx); err != nil {
-			j.unlock()
 			return nil, j.labelled(err)
 		}
 	}
@@ -82,7 +89,9 @@ func (j *job) keepNotes() {
 func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {
 	path := filepath.Join(run.Dir, scenarioFile)
 	stored, err := os.ReadFile(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) && len(run.Record.Stages) == 0 && run.Record.Imported == nil {
+		return nil, "", failure.Input("%s ended before its first stage, so there is nothing to resume; start a new run", run.Dir)
+	} else if err != nil {
 		return nil, "", failure.Input("cannot resume: %w", err)
 	}
 	workDir, stored = cutWorkDirLine(stored)

@@ -80,6 +80,8 @@ func lockRun(dir string) (unlock func(), err error) {
 	// Some network file systems have no locks; a run there goes on without one.
 	if locked, err := lock.TryLock(); err == nil && !locked {
 		return nil, inUse(dir)
+	} else if locked {
+		clearLeftovers(dir)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

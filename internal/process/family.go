@@ -64,6 +64,7 @@ func (f family) signal(sig syscall.Signal) (pids []int) {
 // survivors. Closing hurry cuts the grace to shortGrace.
 func (f family) end(grace time.Duration, hurry <-chan struct{}) []int {
 	f.signal(syscall.SIGTERM)
+	f.signal(syscall.SIGCONT) // a stopped process would sit out the whole grace
 	began := time.Now()
 	for time.Since(began) < grace && len(f.signal(0)) > 0 {
 		select {
