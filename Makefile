@@ -6,10 +6,17 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build runner test race lint bench llama real gpu-check
+.PHONY: build dist schemas runner test race lint bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
+
+TARGETS ?= linux-amd64 linux-amd64-static linux-arm64-static darwin-amd64 darwin-arm64
+dist:
+	scripts/dist.sh $(TARGETS)
+
+schemas:
+	BENCH_UPDATE=1 go test ./results ./scenarios -run PublishedSchema
 
 # The binary that a bench on another system sends to its pods.
 runner:
@@ -32,6 +39,22 @@ lint:
 
 bench: build
 	go run ./internal/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
+
+# Fails if memory, goroutines or descriptors grow in a long sweep; see docs/performance.md.
+SOAKTIME ?= 20m
+soak: build
+	go run ./internal/speed -bench bin/bench -soak $(SOAKTIME)
+
+# Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
+FUZZTIME ?= 15s
+FUZZED ?= ./...
+fuzz:
+	@failed=; for dir in $$(go list -f '{{.Dir}}' $(FUZZED)); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$$dir"/*.go); do \
+			echo "$$target in $$dir"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TESTFLAGS) "$$dir" || failed="$$failed $$target"; \
+		done; \
+	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 llama:
 	@sh scripts/install-llama.sh

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// completeHelp gives cobra's own commands an example, and makes help on an unknown command an error.
+func completeHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  bench help sweep"
+	help.Args = func(_ *cobra.Command, names []string) error {
+		_, _, err := root.Find(names)
+		return err
+	}
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  bench completion bash > ~/.local/share/bash-completion/completions/bench"
+	completion.RunE = func(*cobra.Command, []string) error {
+		return failure.Input("name a shell: bash, zsh, fish or powershell")
+	}
+	for _, shell := range completion.Commands() {
+		shell.Example = "  bench completion " + shell.Name()
+	}
+}
+
+// addCompletions offers the shipped scenarios, and the values of flags that have a fixed set.
+func addCompletions(root *cobra.Command) {
+	values := map[string]func() []string{
+		"api": words("completions chat predict"), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
+		"inconclusive": words("pass fail"), "format": words("csv json markdown page vllm vegeta jsonl"),
+		"mode": words("none fp8 fp8-block int8 int4 f16 q8_0 q4_0 q4_k_m"), "gpu": cardNames,
+	}
+	for _, cmd := range root.Commands() {
+		for flag, list := range values {
+			// It fails where the command has no such flag.
+			_ = cmd.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+				return list(), cobra.ShellCompDirectiveNoFileComp
+			})
+		}
+		if strings.HasSuffix(cmd.Use, " SCENARIO") {
+			cmd.ValidArgsFunction = completeScenario
+		}
+	}
+}
+
+func words(text string) func() []string { return func() []string { return strings.Fields(text) } }
+
+func cardNames() (names []string) {
+	for _, card := range gpu.Catalog() {
+		names = append(names, card.Name)
+	}
+	return names
+}
+
+// completeScenario lists the files itself, since a shell offers its own only where there is no other choice.
+func completeScenario(_ *cobra.Command, _ []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
+	files, _ := filepath.Glob("*.y*ml")
+	for _, name := range append(scenarios.Shipped(), files...) {
+		if strings.HasPrefix(name, typed) {
+			choices = append(choices, name)
+		}
+	}
+	return choices, cobra.ShellCompDirectiveDefault
+}
