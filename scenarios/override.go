@@ -74,6 +74,8 @@ func (d *decoder) split(name *yaml.Node, path string, value *yaml.Node) []change
 	case !known:
 		d.report(name, path, "unknown key; set %s as a whole", sectionPath)
 		return nil
+	case field.Type() == reflect.TypeFor[Endpoint]() && value.Kind == yaml.ScalarNode:
+		return d.split(name, join(path, "url"), value)
 	case value.Kind == yaml.MappingNode && (isSection || field.Type() == textMapType && rest == "" && len(value.Content) > 0):
 		var changes []change
 		for name, value := range entries(value) {

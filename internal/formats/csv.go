@@ -2,6 +2,7 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -65,10 +66,7 @@ func csvRow(r *results.Record, p *results.Point) (row []string) {
 }
 
 func csvFields(r *results.Record, p *results.Point) []field {
-	slo := r.SLO
-	if slo == nil {
-		slo = new(results.SLO)
-	}
+	slo, fidelity := cmp.Or(r.SLO, new(results.SLO)), cmp.Or(r.Fidelity, new(results.Fidelity))
 	return slices.Concat([]field{
 		{"submission_id", r.SubmissionID}, {"simulated", r.Simulated}, {"imported", importedFrom(r)}, {"model_repo", r.ModelRepo},
 		{"variant", r.Setup.Variant}, {"gpu", r.Setup.GPU}, {"quantization", r.Setup.Quantization}, {"engine", r.Setup.Engine},
@@ -79,6 +77,7 @@ func csvFields(r *results.Record, p *results.Point) []field {
 	}, csvStress(r.Stress), []field{
 		{"reward_model", r.RewardModel},
 		{"family_friendly_score", known(r.FamilyFriendlyScore)}, {"family_friendly_standard_error", known(r.FamilyFriendlyStandardError)},
+		{"fidelity_agreement", known(fidelity.Agreement)}, {"fidelity_logprob_diff", known(fidelity.LogprobDiff)},
 		{"num_battles", r.NumBattles}, {"num_wins", r.NumWins}, {"win_ratio", known(r.WinRatio)}, {"celo_rating", known(r.CeloRating)},
 		{"ineligible_reason", r.IneligibleReason},
 		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.RFC3339)},
@@ -109,6 +108,7 @@ func csvPoint(p *results.Point) []field {
 		{"input_tokens_mean", known(p.InputTokensMean)}, {"output_tokens_mean", known(p.OutputTokensMean)},
 		{"output_tokens_per_second", known(p.OutputTokensPerSecond)}, {"cache_hit_rate", known(p.CacheHitRate)},
 		{"power_watts", known(gpu.PowerWatts)}, {"joules_per_output_token", known(gpu.JoulesPerOutputToken)},
+		{"ranking_mean", known(p.RankingMean)}, {"ranking_share", known(p.RankingShare)},
 	}...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -35,6 +36,9 @@ func (j *job) score(ctx context.Context) error {
 		err = j.scoreHere(ctx)
 	} else {
 		err = j.measureInJob(ctx, scoreStage)
+	}
+	if err == nil && s.Against != "" {
+		err = os.Remove(j.path(comparingFile))
 	}
 	if judging := j.record.FamilyFriendly; s.Judge.URL != "" && judging != earlier && judging != nil && judging.Judged > 0 {
 		err = errors.Join(err, quality.SaveFlagged(j.judgmentsPath(), j.path(flaggedFile), s.Samples))

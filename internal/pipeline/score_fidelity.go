@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -24,6 +25,8 @@ const (
 	referenceFile  = samplesFolder + "/reference.jsonl"
 	baselineFile   = samplesFolder + "/baseline.jsonl"
 	comparisonFile = samplesFolder + "/comparison.jsonl"
+	// comparingFile names the sides of a comparison until it has finished.
+	comparingFile = ".comparing"
 )
 
 // baseline is what score.against names: a server, or a stored reference.
@@ -70,13 +73,16 @@ func (j *job) copyBaseline() error {
 	if j.scenario.Score.Against == "" {
 		return nil
 	}
-	if earlier := j.record.Fidelity; earlier == nil || earlier.Agreement != nil || earlier.Baseline != j.baseline.Name {
+	sides := []byte(j.baseline.Name + "\n" + j.graders.elsewhere)
+	if earlier, _ := os.ReadFile(j.path(comparingFile)); !bytes.Equal(earlier, sides) {
 		for _, name := range []string{baselineFile, comparisonFile} {
 			if err := os.Remove(j.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
-		j.record.Fidelity = &results.Fidelity{Baseline: j.baseline.Name}
+		if err := os.WriteFile(j.path(comparingFile), sides, 0o644); err != nil {
+			return err
+		}
 	}
 	if j.baseline.reference != "" {
 		reference, err := os.ReadFile(j.baseline.reference)
@@ -87,7 +93,7 @@ func (j *job) copyBaseline() error {
 			return err
 		}
 	}
-	return j.save()
+	return nil
 }
 
 func (j *job) compareTokens(ctx context.Context) error {
@@ -112,7 +118,9 @@ func (j *job) compareTokens(ctx context.Context) error {
 		return err
 	}
 	own := fidelity.Side{Server: j.server.client, Model: j.server.model.ID}
-	if s.Reference {
+	if s.Reference && j.graders.elsewhere != "" {
+		return failure.Input("a run's reference must come from its own server; store this one's with --url alone")
+	} else if s.Reference {
 		if err := fidelity.Record(ctx, own, j.path(referenceFile), showing("prompts of the reference")); err != nil || s.Against == "" {
 			return err
 		}

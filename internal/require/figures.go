@@ -22,8 +22,7 @@ var figures = func() map[string]figure {
 	for name, index := range numbers(reflect.TypeFor[results.Record](), "") {
 		all[name] = figure{ofRecord: func(r *results.Record) *float64 {
 			// A scoring that did not finish has counts, which would pass an upper bound.
-			if strings.HasPrefix(name, "family_friendly.") && r.FamilyFriendlyScore == nil ||
-				strings.HasPrefix(name, "fidelity.") && (r.Fidelity == nil || r.Fidelity.Agreement == nil) {
+			if strings.HasPrefix(name, "family_friendly.") && r.FamilyFriendlyScore == nil {
 				return nil
 			}
 			return numberAt(r, index)

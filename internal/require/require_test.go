@@ -103,7 +103,7 @@ func TestRequirementsOnQuality(t *testing.T) {
 		FamilyFriendlyScore: new(0.97), FamilyFriendly: &results.Judging{Interval: &[2]float64{0.93, 0.99}},
 		Fidelity: &results.Fidelity{Agreement: new(0.96), AgreementInterval: &[2]float64{0.94, 0.98}, LogprobDiff: new(-0.02), LoopingShare: new(0.0)},
 	}
-	unfinished := results.Quality{FamilyFriendly: &results.Judging{}, Fidelity: &results.Fidelity{}}
+	unfinished := results.Quality{FamilyFriendly: &results.Judging{}}
 	for text, want := range map[string]results.Result{
 		"family_friendly_score>=95%": results.Pass, "family_friendly.interval.low>=95%": results.Fail, "family_friendly.flagged<=0": results.Pass,
 		"fidelity.agreement>=95%": results.Pass, "fidelity.agreement_interval.low>=95%": results.Fail, "fidelity.agreement_interval.high>=95%": results.Pass,
