@@ -78,6 +78,8 @@ func (r *redactor) freeForm(value any) any {
 		for field, child := range value {
 			if text, ok := child.(string); ok && field == "value" {
 				value[field] = r.Named(name, text)
+			} else if field == "annotations" {
+				value[field] = r.body("", child)
 			} else {
 				value[field] = r.freeForm(child)
 			}

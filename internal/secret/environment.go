@@ -11,6 +11,8 @@ import (
 var (
 	apiKeyVariable = regexp.MustCompile(`^(OPENAI|BENCH_\w+)_API_KEY=`)
 	s3KeyVariable  = regexp.MustCompile(`^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)=`)
+	// schemeless matches an address with a password or a query whose http:// was forgotten.
+	schemeless = regexp.MustCompile(`^[^/\s:@]+:[^/\s@]+@|^[^\s?]+\?\w+=`)
 	// ownVariable matches those that bench reads and that may hold a secret.
 	ownVariable = regexp.MustCompile(`(?i)^((OPENAI|VLLM|BENCH_\w+)_API_KEY|HF_(TOKEN|ENDPOINT)|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL\w*)|HTTPS?_PROXY)=`)
 )
@@ -19,6 +21,15 @@ var (
 func In(arguments, variables []string) []string {
 	var f Finder
 	f.Arguments(slices.Clone(arguments))
+	for i, word := range arguments {
+		if schemeless.MatchString(word) && !strings.Contains(word, "@sha256:") {
+			f.URLs("http://" + word)
+		}
+		// A header that was not quoted falls into two words.
+		if name, isHeader := strings.CutSuffix(word, ":"); isHeader && IsName(name) && i+1 < len(arguments) {
+			f.Take(arguments[i+1])
+		}
+	}
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") && !strings.Contains(value, "://") {
