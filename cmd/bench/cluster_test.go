@@ -44,6 +44,7 @@ func TestCluster(t *testing.T) {
 	}
 	commands := clusterCommands(t, c)
 	commands["exchanged"], commands["rated"], commands["hold"] = exchangedCommand(t, store), ratedCommand, holdCommand()
+	commands["unseen"] = unseenCommand(t, c, store)
 	t.Run("together", func(t *testing.T) { runScripts(t, "testdata/cluster", setup, commands) })
 	// These would disturb others, or be disturbed by them.
 	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
@@ -75,13 +76,18 @@ func holdCommand() scriptCommand {
 	}
 }
 
-// exchanged RUN checks that the bucket holds files of the run's Jobs.
-func exchangedCommand(t *testing.T, store *testbed.MinIO) scriptCommand {
+func storeClient(t *testing.T, store *testbed.MinIO) *minio.Client {
 	client, err := minio.New(strings.TrimPrefix(store.URL, "http://"),
 		&minio.Options{Creds: credentials.NewStaticV4(store.AccessKey, store.SecretKey, ""), Region: store.Region})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return client
+}
+
+// exchanged RUN checks that the bucket holds files of the run's Jobs.
+func exchangedCommand(t *testing.T, store *testbed.MinIO) scriptCommand {
+	client := storeClient(t, store)
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		uid, _ := lookUp(readJSON(ts, args[0]+"/record.json"), "deployment.uid").(string)
 		var keys []string

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/results"
 )
@@ -53,6 +54,7 @@ type contents struct {
 // latency of limit seconds. After an error no run is left.
 func Import(parent string, limit float64, paths ...string) ([]*results.Run, error) {
 	var all contents
+	keys := secret.In(nil, secret.OwnVariables())
 	var seen [][sha256.Size]byte
 	for _, path := range paths {
 		data, err := textfile.Read(path, maxFileBytes)
@@ -60,6 +62,7 @@ func Import(parent string, limit float64, paths ...string) ([]*results.Run, erro
 			return nil, fmt.Errorf("%w\n%s", err, understood)
 		}
 		if digest := sha256.Sum256(data); !slices.Contains(seen, digest) {
+			keys = append(keys, keysIn(data)...)
 			if seen, err = append(seen, digest), all.read(path, data); err != nil {
 				return nil, refuse(path, err)
 			}
@@ -69,7 +72,9 @@ func Import(parent string, limit float64, paths ...string) ([]*results.Run, erro
 		return nil, err
 	}
 	var runs []*results.Run
+	secrets := secret.NewSet(keys...)
 	for _, d := range append(all.pages, sweeps(all.measurements)...) {
+		d.hide(secrets)
 		d.conclude(limit)
 		run, err := d.claim(parent)
 		if run != nil {

@@ -197,8 +197,9 @@ func TestAnotherRunsRequestsAreNotJoined(t *testing.T) {
 	}
 }
 
-func TestSecretsInURLsAreNotStored(t *testing.T) {
-	run := imported(t, 1, edited(t, "guidellm-failures.json.gz", "//127.0.0.1:18772", "//me:hunter2@127.0.0.1:18772/?key=hunter2"))[0]
+func TestSecretsAreNotStored(t *testing.T) {
+	run := imported(t, 1, edited(t, "guidellm-failures.json.gz", "//127.0.0.1:18772", "//me:hunter2@127.0.0.1:18772/?key=hunter2",
+		`"api_key": null`, `"api_key": "sk-hunter2"`, "HTTPStatusError(", "HTTPStatusError(wrong key sk-hunter2 "))[0]
 	for _, name := range []string{"record.json", "samples/point-1.jsonl"} {
 		if data, err := os.ReadFile(filepath.Join(run.Dir, name)); err != nil || strings.Contains(string(data), "hunter2") {
 			t.Errorf("%s holds the secret, or %v", name, err)

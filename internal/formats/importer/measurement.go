@@ -195,7 +195,11 @@ func shorten(message string) string {
 	if message = strings.TrimSpace(message); strings.HasPrefix(message, "Traceback") {
 		message = message[strings.LastIndex(message, "\n")+1:]
 	}
-	return fmt.Sprintf("%.300s", withoutSecrets(message))
+	message = withoutSecrets(message)
+	if start := fmt.Sprintf("%.300s", message); start != message {
+		return start + "..."
+	}
+	return message
 }
 
 func micros(gaps []number, unit float64) (converted []int64) {
