@@ -11,9 +11,11 @@ linters:
       # Imports point one way; docs/architecture.md draws it. Tests may import upwards.
       rules:
         leaves:
+          list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
+          allow: [github.com/servebench/servebench/internal/textfile]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours}
+            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the reader of text}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]

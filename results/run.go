@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,13 +11,14 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
 	recordFile     = "record.json"
 	maxRecordBytes = 64 << 20
+	maxRecordItems = 100_000
 )
 
 // Run is a run folder and its record.
@@ -76,35 +76,25 @@ func Open(path string) (*Run, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, recordFile)
 	}
-	file, err := os.Open(path)
+	data, err := textfile.Read(path, maxRecordBytes)
 	if err != nil {
 		return nil, fmt.Errorf("not a run: %w; name a run's folder or its %s", err, recordFile)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxRecordBytes+1))
-	if err != nil {
-		return nil, err
-	}
 	run := &Run{Dir: filepath.Dir(path)}
 	if err := decodeRecord(data, &run.Record); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, &textfile.Error{Path: path, Line: textfile.JSONErrorLine(data, err), Err: err}
 	}
 	return run, nil
 }
 
 func decodeRecord(data []byte, record *Record) error {
-	if len(data) > maxRecordBytes {
-		return fmt.Errorf("too large for a record (over %d MB)", maxRecordBytes>>20)
-	}
-	// A committed record may have been through an editor, or PowerShell's > and its UTF-16.
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return fmt.Errorf("not a run's record: %w", err)
+	if err := textfile.CheckJSON(data, maxRecordItems); err != nil {
+		return err
 	}
 	// The format comes first: a newer one may give other types to the keys.
 	var header struct{ Format int }
 	if err := json.Unmarshal(data, &header); err != nil {
-		return fmt.Errorf("not a run's record: %w", err)
+		return fmt.Errorf("not a run's record: %w", textfile.PlainJSONError(err))
 	}
 	if header.Format < 1 {
 		return errors.New(`not a run's record: it has no "format" key`)
@@ -113,7 +103,7 @@ func decodeRecord(data []byte, record *Record) error {
 		return fmt.Errorf("the record has format %d and this version reads up to %d; upgrade bench", header.Format, Format)
 	}
 	if err := json.Unmarshal(data, record); err != nil {
-		return fmt.Errorf("the record is damaged: %w", err)
+		return fmt.Errorf("the record is damaged: %w", textfile.PlainJSONError(err))
 	}
 	return nil
 }

@@ -58,10 +58,17 @@ func (c checker) notNegative(path string, value *float64) {
 
 func (c checker) positiveTime(path string, value time.Duration) {
 	c.require(value > 0, path, "must be longer than 0s, not %v", value)
+	c.withinAYear(path, value)
 }
 
 func (c checker) optionalTime(path string, value time.Duration) {
 	c.require(value >= 0, path, "must be 0s or longer, not %v", value)
+	c.withinAYear(path, value)
+}
+
+// withinAYear keeps sums and multiples of times from overflowing.
+func (c checker) withinAYear(path string, value time.Duration) {
+	c.require(value <= 365*24*time.Hour, path, "must be at most a year, not %v; a bare number is seconds", value)
 }
 
 func (c checker) oneLine(path, value string) {

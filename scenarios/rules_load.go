@@ -15,6 +15,9 @@ import (
 const (
 	leastRate = 0.001
 	maxRate   = 1_000_000
+	maxPoints = 1000
+	// maxTokensInFlight is some gigabytes of prompts, and more than any server's cache holds.
+	maxTokensInFlight = 500_000_000
 )
 
 var arrivals = []string{"poisson", "constant", "gamma", "ramp"}
@@ -91,17 +94,27 @@ func (c checker) stress() {
 	c.count("stress.attempts", s.Attempts, 1, 1000)
 	c.optionalTime("stress.retry_delay", s.RetryDelay)
 	c.count("stress.max_failures", s.MaxFailures, 0, maxRequests)
-	c.count("stress.concurrency", s.Concurrency, 1, maxBatchSize)
+	c.atOnce("stress.concurrency", s.Concurrency)
+}
+
+// atOnce checks a number of requests whose prompts are all in memory together.
+func (c checker) atOnce(path string, requests int) {
+	c.count(path, requests, 1, maxBatchSize)
+	if tokens := c.GenerationParams.MaxInputTokens; requests <= maxBatchSize && tokens <= maxTokens && c.Workload.Dataset == "" {
+		c.require(requests*tokens <= maxTokensInFlight, path, "%d prompts of %d tokens at once pass the limit of %d tokens; lower either",
+			requests, tokens, maxTokensInFlight)
+	}
 }
 
 func (c checker) sweep() {
 	s := c.Sweep
+	c.require(len(s.BatchSizes) <= maxPoints, batchSizesKey, "lists more than the limit of %d sizes; shorten it", maxPoints)
 	seen := map[int]bool{}
 	for i, size := range s.BatchSizes {
 		if c.origins[item(batchSizesKey, i)].reported {
 			continue
 		}
-		c.count(batchSizesKey, size, 1, maxBatchSize)
+		c.atOnce(batchSizesKey, size)
 		c.require(!seen[size], batchSizesKey, "lists %d twice; keep one, and use repeats to measure again", size)
 		seen[size] = true
 	}
@@ -166,7 +179,8 @@ func (c checker) rates() {
 		return
 	}
 	c.require(len(s.BatchSizes) == 0, ratesKey, "cannot be given together with sweep.batch_sizes; keep one")
-	for i, rate := range s.Rates {
+	c.require(len(s.Rates) <= maxPoints, ratesKey, "lists more than the limit of %d rates; shorten it", maxPoints)
+	for i, rate := range s.Rates[:min(len(s.Rates), maxPoints)] {
 		if !c.origins[item(ratesKey, i)].reported {
 			c.number(ratesKey, &rate, leastRate, maxRate)
 			c.require(!slices.Contains(s.Rates[:i], rate), ratesKey, "lists %g twice; keep one, and use repeats to measure again", rate)

@@ -15,6 +15,8 @@ import (
 // wholeNumber refuses a leading zero: 010 is octal to YAML, and [1,024] is two numbers.
 var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9]\d*(_\d{3})*)(\.0)?$`)
 
+var leadingZero = regexp.MustCompile(`^0\d`)
+
 // setScalar reads n by the type of v and not by YAML's guess, so that
 // revision: 1.10 stays text and requests: "30" is a number.
 func setScalar(n *yaml.Node, v reflect.Value) error {
@@ -59,7 +61,7 @@ func setScalar(n *yaml.Node, v reflect.Value) error {
 		v.SetInt(number)
 	default:
 		number, err := strconv.ParseFloat(text, 64)
-		if err != nil || !finite(number) {
+		if err != nil || !finite(number) || leadingZero.MatchString(text) {
 			return fmt.Errorf("must be a finite number such as 0.5, not %s", quote(text))
 		}
 		v.SetFloat(number)

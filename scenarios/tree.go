@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 // Limits on a file, and on what its aliases may make of it.
@@ -22,10 +23,7 @@ const (
 	maxDepth         = 32
 )
 
-var (
-	syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	plainTags   = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge", "!!map", "!!seq"}
-)
+var plainTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge", "!!map", "!!seq"}
 
 // parse returns YAML text as a tree with no aliases, merge keys or duplicate
 // keys left in it, or nil after reporting why it cannot be read.
@@ -37,7 +35,8 @@ func (d *decoder) parse(text []byte, path string) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return (&expander{decoder: d, root: path}).expand(root, path, 0)
 		case err != nil:
-			d.reportSyntax(err, text, path)
+			line, message := textfile.ExplainYAML(text, err)
+			d.fail(&yaml.Node{Line: line}, path, "%s", message)
 			return nil
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case !isNull(root):
@@ -47,26 +46,6 @@ func (d *decoder) parse(text []byte, path string) *yaml.Node {
 			root = document.Content[0]
 		}
 	}
-}
-
-func (d *decoder) reportSyntax(err error, text []byte, path string) {
-	line, reason := 0, err.Error()
-	if match := syntaxError.FindStringSubmatch(reason); match != nil {
-		line, _ = strconv.Atoi(match[1]) // the parser gives none for the first line
-		reason = match[2]
-	}
-	advice := "check the indentation and brackets near here, and quote text that holds { } # * or a colon"
-	switch lines := "\n" + string(text); {
-	case strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal"):
-		advice = "put text with backslashes in single quotes"
-	case strings.Contains(lines, "\n\t"):
-		advice = "indent with spaces, not tabs"
-	case strings.Contains(lines, "\n```"):
-		advice = "remove the ``` lines"
-	case strings.Contains(lines, "\u00a0"):
-		advice = "replace the no-break spaces (U+00A0) with plain ones"
-	}
-	d.fail(&yaml.Node{Line: max(line, 1)}, path, "is not valid YAML (%s); %s", clip(reason, 100), advice)
 }
 
 // expander copies a tree within the limits.

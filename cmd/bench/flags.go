@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
@@ -28,6 +29,32 @@ func (v *parsedValue) String() string { return v.text }
 func (v *parsedValue) Set(text string) error {
 	v.text = text
 	return v.parse(text)
+}
+
+// decimalValue is a flag for a whole number, which pflag alone would read in octal after a leading 0.
+type decimalValue struct{ pflag.Value }
+
+func (v decimalValue) Set(text string) error {
+	number, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 10, 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return errors.New("write a whole number in plain digits")
+	}
+	if err != nil || v.Value.Set(strconv.FormatInt(number, 10)) != nil {
+		return errors.New("the number is out of range")
+	}
+	return nil
+}
+
+// readInDecimal applies decimalValue to the flags of a command and of those below it.
+func readInDecimal(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if kind := flag.Value.Type(); kind == "int" || kind == "int64" || kind == "uint16" {
+			flag.Value = decimalValue{flag.Value}
+		}
+	})
+	for _, below := range cmd.Commands() {
+		readInDecimal(below)
+	}
 }
 
 // newDuration reads durations as scenarios do, bare seconds included.
@@ -86,6 +113,8 @@ func parseNumber[T int | float64](text string) (T, error) {
 	return T(number), nil
 }
 
+var leadingZero = regexp.MustCompile(`^\s*0\d`)
+
 // newLevels reads a list such as 1,3,5, or auto, which leaves the target empty.
 func newLevels[T int | float64](target *[]T, initial string) pflag.Value {
 	return &parsedValue{kind: "list", text: initial, parse: func(text string) error {
@@ -93,6 +122,9 @@ func newLevels[T int | float64](target *[]T, initial string) pflag.Value {
 			return nil
 		}
 		for field := range strings.SplitSeq(text, ",") {
+			if leadingZero.MatchString(field) {
+				return fmt.Errorf("%q starts with 0; a comma parts the list, so write 1024 and 0.05 without one", field)
+			}
 			level, err := parseNumber[T](field)
 			if err != nil {
 				return fmt.Errorf("%w; write auto or a list such as 1,3,5", err)

@@ -67,7 +67,8 @@ func parse(content []byte) ([]gpu.Card, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		line, message := textfile.ExplainYAML(content, err)
+		return nil, fmt.Errorf("line %d: %s", line, message)
 	}
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return nil, errors.New("there is more than one YAML document: remove the --- between them")
@@ -87,6 +88,9 @@ func parse(content []byte) ([]gpu.Card, error) {
 }
 
 func eachEntry(mapping *yaml.Node, visit func(key, value *yaml.Node) error) error {
+	if strings.Contains(mapping.Value, ":\u00a0") {
+		return fmt.Errorf("line %d: replace the no-break space (U+00A0) after the colon with a plain one", mapping.Line)
+	}
 	if mapping.Kind != yaml.MappingNode {
 		return fmt.Errorf("line %d: write each card's name with its keys, as in %s", mapping.Line, example)
 	}
@@ -114,14 +118,14 @@ func set(card *gpu.Card, key, value *yaml.Node) error {
 		"bf16_tflops": &card.BF16TFLOPS, "fp8_tflops": &card.FP8TFLOPS, "int8_tops": &card.INT8TOPS, "watts": &card.Watts,
 	}
 	texts := map[string]*string{"nvml_name": &card.NVMLName, "capability": &card.Capability}
-	if text, known := texts[key.Value]; known {
+	if text, known := texts[strings.ToLower(key.Value)]; known {
 		if value.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: %s must be text", value.Line, key.Value)
 		}
 		*text = value.Value
 		return nil
 	}
-	number, known := numbers[key.Value]
+	number, known := numbers[strings.ToLower(key.Value)]
 	if !known {
 		keys := slices.AppendSeq(slices.Collect(maps.Keys(numbers)), maps.Keys(texts))
 		slices.Sort(keys)

@@ -19,6 +19,7 @@ import (
 const (
 	recordFile     = "record.json"
 	maxRecordBytes = 64 << 20
+	maxRecordItems = 100_000
 )
 
 // Stored is a record and the file that it came from.
@@ -27,7 +28,7 @@ type Stored struct {
 	Record *results.Record
 }
 
-// Load reads every record under dir, whatever its .json file is called. A damaged one is a warning.
+// Load reads every record under dir, whatever its .json or .json.gz file is called. A damaged one is a warning.
 func Load(ctx context.Context, dir string) (found []Stored, warnings []string, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, nil, failure.Input("%s is not a folder; name the one that holds the runs", dir)
@@ -39,7 +40,7 @@ func Load(ctx context.Context, dir string) (found []Stored, warnings []string, e
 		case err != nil:
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case !entry.IsDir() && strings.EqualFold(filepath.Ext(name), ".json"):
+		case !entry.IsDir() && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".json"):
 			var records []*results.Record
 			records, err = readRecords(path)
 			for _, record := range records {
@@ -56,7 +57,7 @@ func Load(ctx context.Context, dir string) (found []Stored, warnings []string, e
 
 // readRecords takes one record or the array that bench run prints. Other JSON files hold none.
 func readRecords(path string) ([]*results.Record, error) {
-	named := filepath.Base(path) == recordFile
+	named := strings.TrimSuffix(filepath.Base(path), ".gz") == recordFile
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxRecordBytes && !named {
 		return nil, err
 	}
@@ -67,6 +68,9 @@ func readRecords(path string) ([]*results.Record, error) {
 	data = bytes.TrimSpace(data)
 	if !named && len(data) > 0 && (!bytes.Contains(data, []byte(`"format"`)) || !bytes.Contains(data, []byte(`"submission_id"`))) {
 		return nil, nil
+	}
+	if err := textfile.CheckJSON(data, maxRecordItems); err != nil {
+		return nil, err
 	}
 	records := []*results.Record{{}}
 	if bytes.HasPrefix(data, []byte("[")) {
@@ -79,7 +83,7 @@ func readRecords(path string) ([]*results.Record, error) {
 		case record != nil && record.Format > results.Format:
 			return nil, fmt.Errorf("it has format %d and this version reads up to %d; upgrade bench", record.Format, results.Format)
 		case err != nil:
-			return nil, fmt.Errorf("the record is damaged: %w", err)
+			return nil, fmt.Errorf("the record is damaged: %w", textfile.PlainJSONError(err))
 		case record == nil || record.Format < 1 || record.Timestamp.IsZero():
 			return nil, errors.New(`a record needs the keys "format" and "timestamp"`)
 		}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/internal/machine"
 )
 
@@ -137,7 +138,7 @@ func readToken(home string) (string, error) {
 	source, token := "HF_TOKEN", strings.TrimSpace(os.Getenv("HF_TOKEN"))
 	if token == "" {
 		source = cmp.Or(pathVariable("HF_TOKEN_PATH"), under(home, "token"))
-		content, err := os.ReadFile(source)
+		content, err := textfile.Read(source, 64<<10)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", failure.Input("cannot read the Hub token (%w); make the file readable or set HF_TOKEN", err)
 		}

@@ -16,7 +16,7 @@ import (
 // IsRun tells a stored run from a scenario or a URL.
 func IsRun(source string) bool {
 	stat, err := os.Stat(source)
-	return err == nil && (stat.IsDir() || strings.EqualFold(filepath.Ext(source), ".json"))
+	return err == nil && (stat.IsDir() || filepath.Ext(strings.TrimSuffix(strings.ToLower(source), ".gz")) == ".json")
 }
 
 // Score runs only the score stage: on a stored run, on a scenario, or without a source on the

@@ -27,6 +27,9 @@ type Rule struct {
 	bound, perUnit float64
 }
 
+// maxAt is the largest batch size, since a search also measures those that its rules name.
+const maxAt = 100_000
+
 var syntax = regexp.MustCompile(`^([a-z_][\w.]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
 
 // Parse reads FIGURE[@BATCH] OPERATOR NUMBER[UNIT].
@@ -49,6 +52,8 @@ func Parse(text string) (Rule, error) {
 		return rule, fmt.Errorf("the number in %q is out of range", text)
 	case parts[2] != "" && (figure.ofPoint == nil || rule.At == 0):
 		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, for a figure of the points", rule.Figure, parts[2])
+	case rule.At > maxAt:
+		return rule, fmt.Errorf("the load after @ is past the limit of %d; name a batch size or rate of the sweep", maxAt)
 	case rule.perUnit == 0:
 		return rule, fmt.Errorf("%s is not measured in %s; give a plain number%s", rule.Figure, rule.unit, strings.Join(slices.Sorted(maps.Keys(allowed)), ", or "))
 	case shareFigure.MatchString(rule.Figure) && rule.unit == "" && rule.bound > 1:

@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/text/transform"
 
 	"github.com/servebench/servebench/internal/failure"
@@ -50,29 +49,6 @@ func Open(path string) (io.ReadCloser, error) {
 	return &reader{Closer: file, text: text, path: path}, nil
 }
 
-// Read returns the whole file as UTF-8. It refuses more than limit bytes of
-// text, counted after decompression.
-func Read(path string, limit int64) ([]byte, error) {
-	file, err := Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, limit))
-	if err != nil {
-		return nil, err
-	}
-	more, err := io.CopyN(io.Discard, file, 1)
-	if more > 0 {
-		size := humanize.IBytes(uint64(limit))
-		return nil, describe(path, fmt.Errorf("is larger than the limit of %s; check that it is the right file", size))
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return text, nil
-}
-
 func decode(file io.Reader) (io.Reader, error) {
 	input := bufio.NewReader(file)
 	head, err := peek(input)
@@ -84,6 +60,9 @@ func decode(file io.Reader) (io.Reader, error) {
 		}
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseOtherFormat(head); err != nil {
 		return nil, err
 	}
 	next, err := sniff(head)

@@ -71,8 +71,12 @@ func TestRefusals(t *testing.T) {
 		"GGUF\x03\x00\x00\x00\x00":           "input:1: holds a NUL byte",
 		"prompt\nName a café.\x00\nTell.\n":  "input:2: holds a NUL byte",
 		"a\rb\r\ncaf\xe9\r":                  "input:3: is not valid UTF-8",
-		packed[:len(packed)-3]:               "input: the gzip data is damaged",
-		gzipped(strings.Repeat("a", 2<<20)):  "input: is larger than the limit of 1.0 MiB",
+		"PK\x03\x04\x14\x00":                 "input: is a zip archive or an Excel workbook",
+		"PAR1\x15\x04\x15":                   "input: is a Parquet file",
+		gzipped(packed):                      "input: is gzipped twice",
+		"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n": "input: is a Git LFS pointer",
+		packed[:len(packed)-3]:              "input: the gzip data is damaged",
+		gzipped(strings.Repeat("a", 2<<20)): "input: is larger than the limit of 1.0 MiB",
 	} {
 		_, err := Read(save(t, content), 1<<20)
 		if !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
@@ -84,6 +88,19 @@ func TestRefusals(t *testing.T) {
 	}
 	if _, err := Open(t.TempDir()); !errors.Is(err, failure.ErrInput) {
 		t.Errorf("a folder gave %v", err)
+	}
+}
+
+func TestALargeFileIsMeasuredAndThenRead(t *testing.T) {
+	want := strings.Repeat("café\n", 100)
+	path := save(t, gzipped(inUTF16(want, unicode.LittleEndian, unicode.UseBOM)))
+	for _, held := range []int64{1, 599, 600} {
+		if got, err := readWhole(path, 600, held); err != nil || string(got) != want {
+			t.Errorf("holding %d bytes: got %.40q, %v", held, got, err)
+		}
+	}
+	if _, err := readWhole(path, 599, 10); err == nil || !strings.Contains(err.Error(), "larger than the limit of 599 B") {
+		t.Errorf("one byte past the limit gave %v", err)
 	}
 }
 
@@ -100,7 +117,7 @@ func FuzzDecode(f *testing.F) {
 		if !utf8.Valid(got) {
 			t.Errorf("invalid UTF-8 came out: %q", got)
 		}
-		if utf8.ValidString(content) && !strings.ContainsAny(content, "\x00\uFEFF") && (err != nil || string(got) != content) {
+		if utf8.ValidString(content) && !strings.ContainsAny(content, "\x00\uFEFF") && refuseOtherFormat([]byte(content)) == nil && (err != nil || string(got) != content) {
 			t.Errorf("clean text became %q, %v", got, err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -195,7 +196,11 @@ func (c *contents) joinRequestLogs() error {
 }
 
 func joinNeighbour(m *measurement) {
-	log := &requestLog{path: strings.TrimSuffix(strings.TrimSuffix(m.path, ".json"), "_aiperf") + ".jsonl"}
+	stem := strings.TrimSuffix(m.path, ".gz")
+	log := &requestLog{path: strings.TrimSuffix(strings.TrimSuffix(stem, filepath.Ext(stem)), "_aiperf") + ".jsonl"}
+	if _, err := os.Stat(log.path); err != nil {
+		log.path += ".gz"
+	}
 	if info, err := os.Stat(log.path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return
 	}

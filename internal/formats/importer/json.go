@@ -11,7 +11,10 @@ import (
 	"github.com/servebench/servebench/internal/textfile"
 )
 
-var errUnknown = errors.New("is in no known format")
+var (
+	errUnknown        = errors.New("is in no known format")
+	errManyBenchmarks = fmt.Errorf("holds more than the limit of %d benchmarks", maxParts)
+)
 
 func atLine(line int, err error) error { return &textfile.Error{Line: line, Err: err} }
 
@@ -24,21 +27,17 @@ func refuse(path string, err error) error {
 	return fmt.Errorf("%w\n%s", refusal, understood)
 }
 
-// plainly words a JSON error without the names of Go's types.
-func plainly(err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("the value at %q may not be a JSON %s", mismatch.Field, mismatch.Value)
-	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the JSON is cut short; copy the file again")
-	}
-	return err
-}
-
 // eachObject visits one JSON object, several in a row, or those of an array.
 func eachObject(data []byte, visit func(object []byte) error) error {
 	if err := standardise(data); err != nil {
 		return err
+	}
+	// The usual file is one object, which a decoder would copy several times.
+	if object := bytes.TrimLeft(data, " \t\r\n"); bytes.HasPrefix(object, []byte("{")) && json.Valid(object) {
+		if err := visit(object); err != nil {
+			return atLine(1+bytes.Count(data[:len(data)-len(object)], []byte("\n")), textfile.PlainJSONError(err))
+		}
+		return nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for {
@@ -63,7 +62,7 @@ func eachObject(data []byte, visit func(object []byte) error) error {
 			err = visit(objects[i])
 		}
 		if err != nil {
-			return atLine(1+bytes.Count(data[:start], []byte("\n")), plainly(err))
+			return atLine(1+bytes.Count(data[:start], []byte("\n")), textfile.PlainJSONError(err))
 		}
 	}
 }
@@ -77,18 +76,21 @@ func (c *contents) readJSON(path string, data []byte) error {
 	log, before := &requestLog{path: path}, len(c.measurements)
 	err := eachObject(data, func(object []byte) error {
 		var has struct {
-			Benchmarks, Completed, Metadata, Metrics present
-			Throughput                               present `json:"request_throughput"`
-			ModelID                                  present `json:"model_id"`
-			InputConfig                              present `json:"input_config"`
-			SubmissionID                             present `json:"submission_id"`
+			Benchmarks                   []present
+			Completed, Metadata, Metrics present
+			Throughput                   present `json:"request_throughput"`
+			ModelID                      present `json:"model_id"`
+			InputConfig                  present `json:"input_config"`
+			SubmissionID                 present `json:"submission_id"`
 		}
 		var found []*measurement
 		err := json.Unmarshal(object, &has)
 		switch {
 		case err != nil:
 			return errUnknown
-		case bool(has.Benchmarks && has.Metadata):
+		case len(has.Benchmarks) > maxParts:
+			return errManyBenchmarks
+		case has.Benchmarks != nil && bool(has.Metadata):
 			found, err = readGuidellm(object)
 		case bool(has.InputConfig):
 			found, err = readAiperf(object)
@@ -102,7 +104,7 @@ func (c *contents) readJSON(path string, data []byte) error {
 			return errUnknown
 		}
 		if c.measurements = append(c.measurements, found...); len(c.measurements)-before > maxParts {
-			return fmt.Errorf("holds more than the limit of %d benchmarks", maxParts)
+			return errManyBenchmarks
 		}
 		return err
 	})

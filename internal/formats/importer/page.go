@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -81,7 +82,7 @@ func (p *page) text(key string) string {
 
 func (p *page) fail(key string, err error) {
 	if err != nil && p.err == nil {
-		p.err = atLine(p.fields[key].line, fmt.Errorf("%s: %w", key, plainly(err)))
+		p.err = atLine(p.fields[key].line, fmt.Errorf("%s: %w", key, textfile.PlainJSONError(err)))
 	}
 }
 

@@ -8,12 +8,14 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/servebench/servebench/internal/textfile"
 )
 
-const maxDepth = 100
+// maxItems bounds a list, such as a benchmark's requests.
+const maxItems = 1_000_000
 
 var (
-	errTooDeep  = fmt.Errorf("is nested deeper than the limit of %d levels", maxDepth)
 	errOpenText = errors.New("a string has no closing quote")
 
 	pythonToken = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\b[A-Za-z]+\b|.`)
@@ -62,9 +64,9 @@ func unquotePython(token string) (string, error) {
 }
 
 // standardise makes JSON of what Python's json module writes, in place: a bare Infinity
-// becomes null and NaN an empty string, which number reads as null. It also limits the nesting.
+// becomes null and NaN an empty string, which number reads as null. It also limits nesting and lists.
 func standardise(data []byte) error {
-	depth, inString := 0, false
+	inString := false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case inString && c == '\\':
@@ -72,12 +74,6 @@ func standardise(data []byte) error {
 		case c == '"':
 			inString = !inString
 		case inString:
-		case c == '{' || c == '[':
-			if depth++; depth > maxDepth {
-				return errTooDeep
-			}
-		case c == '}' || c == ']':
-			depth--
 		case c == 'I' || c == '-' || c == 'N':
 			for _, pair := range [][2]string{{"Infinity", "null    "}, {"-Infinity", "null     "}, {"NaN", `"" `}} {
 				if bytes.HasPrefix(data[i:], []byte(pair[0])) {
@@ -87,7 +83,7 @@ func standardise(data []byte) error {
 			}
 		}
 	}
-	return nil
+	return textfile.CheckJSON(data, maxItems)
 }
 
 // maxNumber is past every time in nanoseconds, and small enough that sums of such numbers stay finite.

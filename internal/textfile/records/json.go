@@ -12,6 +12,7 @@ import (
 
 const (
 	maxDepth      = 64
+	maxRowParts   = 100_000
 	byteOrderMark = "\uFEFF"
 )
 
@@ -75,7 +76,7 @@ var errOpenRow = errors.New("the row that starts here does not end; close its qu
 // restOfObject reads up to the brace that matches the one just read.
 func (in *Input) restOfObject() ([]byte, error) {
 	text := []byte{'{'}
-	depth, quoted, escaped := 1, false, false
+	depth, parts, quoted, escaped := 1, 1, false, false
 	for {
 		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
 			return nil, errOpenRow
@@ -97,6 +98,9 @@ func (in *Input) restOfObject() ([]byte, error) {
 			case b == '{' || b == '[':
 				if depth++; depth > maxDepth {
 					return nil, errors.New("the row nests deeper than the limit of 64; close its brackets, or flatten it")
+				}
+				if parts++; parts > maxRowParts {
+					return nil, errors.New("the row has more than the limit of 100000 objects and lists; give each conversation a row of its own")
 				}
 			case b == '}' || b == ']':
 				if depth--; depth == 0 {

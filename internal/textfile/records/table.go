@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ const (
 	// headerLines is how far down a header may be, below titles and blank lines.
 	headerLines   = 20
 	markdownFence = "```"
+	maxCells      = 1_000_000
 )
 
 // Header is a CSV file's row of column names.
@@ -103,13 +105,16 @@ func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, lin
 			return in.Fault(h.Line, err)
 		}
 	}
-	reader := csv.NewReader(in.Reader)
+	counter := &cellCounter{text: in.Reader, separator: []byte(string(h.Separator))}
+	reader := csv.NewReader(counter)
 	reader.Comma, reader.TrimLeadingSpace = h.Separator, h.Separator != '\t'
 	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
 	if len(h.Names) == 1 {
 		reader.Comma = '\x1f' // with one column, a comma is text
+		counter.separator = []byte{'\x1f'}
 	}
 	for line := h.Line; ; {
+		counter.cells = 0
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -134,6 +139,22 @@ func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, lin
 		}
 		in.EndRow()
 	}
+}
+
+// cellCounter stops a row of countless cells, each of which costs csv.Reader some 50 bytes.
+type cellCounter struct {
+	text      io.Reader
+	separator []byte
+	cells     int
+}
+
+func (c *cellCounter) Read(p []byte) (int, error) {
+	if c.cells > maxCells {
+		return 0, errors.New("the row has more than the limit of 1000000 separators; check that it is the right file")
+	}
+	n, err := c.text.Read(p)
+	c.cells += bytes.Count(p[:n], c.separator)
+	return n, err
 }
 
 // repeats reports whether a row is the header again, as in files that were joined.

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -20,6 +21,9 @@ var (
 	timeLayouts = []string{"15:04:05", "15:04:05Z07:00", "15:04:05 Z07:00", "15:04:05Z0700", "15:04:05Z07", "15:04:05 UTC", "3:04:05 PM"}
 )
 
+// usualMarks are the decimal marks that go with each separator.
+var usualMarks = map[rune]string{',': ".", '\t': ".", ';': ","}
+
 // clock reads the timestamps of one trace, which are all dates or all numbers.
 type clock struct {
 	unit time.Duration
@@ -30,6 +34,8 @@ type clock struct {
 	// dateLayout is the first row's, which settles the order of day and month.
 	dateLayout string
 	sawNumber  bool
+	// decimalMark is "." or "," once a timestamp has shown which the file uses.
+	decimalMark string
 }
 
 func (c *clock) parse(cell string) (time.Duration, error) {
@@ -72,23 +78,42 @@ func parseDate(dateLayout, cell string) (time.Duration, bool) {
 }
 
 func (c *clock) parseNumber(cell string) (time.Duration, error) {
-	digits := cell
-	if c.separator == '\t' && groupedCommas.MatchString(cell) {
-		return 0, fmt.Errorf("the comma in the timestamp %.40q may mark thousands or decimals; write it as 1185 or 1.185", cell)
-	}
-	if c.separator != ',' {
-		digits = strings.Replace(cell, ",", ".", 1)
+	digits, err := c.plainDigits(cell)
+	if err != nil {
+		return 0, err
 	}
 	number, err := strconv.ParseFloat(digits, 64)
-	if err != nil {
-		if whole, ok := parseWhole(cell, c.separator); ok {
-			number, err = float64(whole), nil
-		}
-	}
 	at := math.Round(number * float64(c.unit))
 	if err != nil || math.IsNaN(at) || at < 0 || at >= float64(latest) {
 		return 0, fmt.Errorf("the timestamp %.40q is not a time from the trace's start; write a number such as 12.5, in units of %v", cell, c.unit)
 	}
 	c.sawNumber = true
 	return time.Duration(at), nil
+}
+
+// plainDigits takes out the marks for thousands, and makes the decimal mark a point.
+func (c *clock) plainDigits(cell string) (string, error) {
+	at := strings.LastIndexAny(cell, ".,")
+	if c.separator == 0 {
+		return cell, nil
+	} else if at < 0 {
+		return ungroup(cell), nil
+	}
+	whole, mark, fraction := cell[:at], cell[at:at+1], cell[at+1:]
+	expected := cmp.Or(c.decimalMark, usualMarks[c.separator])
+	if c.decimalMark == "" && !mayBeThousands.MatchString(cell) {
+		expected = mark
+	}
+	switch {
+	case strings.Contains(whole, mark):
+		return ungroup(cell), nil
+	case c.separator == ',' && expected == "." && groupedCommas.MatchString(cell):
+		c.decimalMark = expected
+		return ungroup(cell), nil
+	case mark != expected:
+		return "", fmt.Errorf("the %q in the timestamp %.40q may mark thousands or decimals; "+
+			"write all with one decimal mark and none for thousands", mark, cell)
+	}
+	c.decimalMark = mark
+	return ungroup(whole) + "." + fraction, nil
 }

@@ -68,6 +68,8 @@ func TestEndlessRowsAreRefusedAtTheLimit(t *testing.T) {
 		{"{\"prompt\": \"a\"}\n{\"prompt\": \"", "a", "f:2: the row is longer"},
 		{"id,prompt\n1,a\n2,\"", "a", "f:3: the row is longer"},
 		{`{"prompt": "a", "x": `, "[", "f:1: the row nests deeper than the limit of 64"},
+		{`{"messages": [`, "{},", "f:1: the row has more than the limit of 100000 objects"},
+		{"id,prompt\n", ",", "f:2: the row has more than the limit of 1000000 separators"},
 	} {
 		rest := &endless{text: c.rest}
 		_, err := readDataset(records.NewInput("f", io.MultiReader(strings.NewReader(c.start), rest)), func(Conversation) {})

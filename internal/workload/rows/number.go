@@ -10,11 +10,13 @@ import (
 
 var (
 	// zeroFraction stops at two zeros, since 1.000 may be a thousand.
-	zeroFraction  = regexp.MustCompile(`[.,]00?$`)
-	withExponent  = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+?\d+$`)
-	groupedSpaces = regexp.MustCompile(`^\d{1,3}([ '\x{a0}\x{202f}]\d{3})+$`)
-	groupedCommas = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$`)
-	notDigit      = regexp.MustCompile(`\D`)
+	zeroFraction   = regexp.MustCompile(`[.,]00?$`)
+	withExponent   = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+?\d+$`)
+	groupedSpaces  = regexp.MustCompile(`^\d{1,3}([ '\x{a0}\x{202f}]\d{3})+$`)
+	groupedCommas  = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$`)
+	groupedPoints  = regexp.MustCompile(`^[1-9]\d{0,2}(\.\d{3})+$`)
+	mayBeThousands = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+	notDigit       = regexp.MustCompile(`\D`)
 )
 
 // parseWhole reads a whole number as spreadsheets and data frames write it. Commas
@@ -32,6 +34,15 @@ func parseWhole(cell string, separator rune) (int64, bool) {
 	}
 	n, err := strconv.ParseInt(zeroFraction.ReplaceAllString(cell, ""), 10, 64)
 	return n, err == nil
+}
+
+// ungroup leaves the digits of a whole number that is written in groups of three.
+func ungroup(whole string) string {
+	if strings.ContainsAny(whole, ".,' \u00a0\u202f") &&
+		(groupedSpaces.MatchString(whole) || groupedCommas.MatchString(whole) || groupedPoints.MatchString(whole)) {
+		return notDigit.ReplaceAllString(whole, "")
+	}
+	return whole
 }
 
 func parseTokens(what, cell string, separator rune) (int, error) {
