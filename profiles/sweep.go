@@ -147,6 +147,9 @@ func (s Sweep) walk(ctx context.Context, m *meter, loads []float64) error {
 		if err := m.measure(ctx, step{load: load, size: s.listedSize(), isRepeat: s.Repeats > 1, later: plan[i+1:]}); err != nil {
 			return err
 		}
+		if !slices.Contains(plan[i+1:], load) {
+			m.levels[load].tally = nil // it grows with the requests, and no window will be added
+		}
 	}
 	return nil
 }

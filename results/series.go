@@ -32,6 +32,10 @@ func (r *Run) NewSeries(name string) (*SeriesWriter, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, saveError(err)
 	}
+	// Readings of that name are from a window that was never finished, or was dropped.
+	if stale, err := r.seriesPath(name + readingsSuffix); err == nil {
+		_ = os.Remove(stale)
+	}
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
 	if err != nil {
 		return nil, saveError(err)

@@ -129,17 +129,19 @@ func (m *Monitor) bounds(window results.Window) (open, end time.Time) {
 // readingsOf returns those from the series' origin to the window's end, from the run folder once they are there.
 func (m *Monitor) readingsOf(window results.Window, end time.Time) []results.Reading {
 	run := m.options.Run
+	inside := func(r results.Reading) bool { return !r.Time.Before(window.Origin) && !r.Time.After(end) }
 	m.mu.Lock()
 	stored := run != nil && (window.Origin.Before(m.started) || m.saved[window.Series].Equal(window.Origin))
 	var readings []results.Reading
 	for i := 0; !stored && i < len(m.readings); i++ {
-		if r := m.readings[i]; !r.Time.Before(window.Origin) && !r.Time.After(end) {
+		if r := m.readings[i]; inside(r) {
 			readings = append(readings, r)
 		}
 	}
 	m.mu.Unlock()
 	if stored {
-		return m.load(window.Series)
+		// A mirrored folder may still hold those of an earlier window of that name.
+		return slices.DeleteFunc(m.load(window.Series), func(r results.Reading) bool { return r.Time.Before(window.Origin) })
 	}
 	slices.SortStableFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) })
 	if run == nil || len(readings) == 0 {
@@ -148,7 +150,10 @@ func (m *Monitor) readingsOf(window results.Window, end time.Time) []results.Rea
 	if err := run.SaveReadings(window.Series, readings); err != nil {
 		m.note(topicFiles, "telemetry readings are not kept: %v; check the disk of the run's folder", err)
 	} else {
-		m.locked(func() { m.saved[window.Series] = window.Origin })
+		m.locked(func() {
+			m.saved[window.Series] = window.Origin
+			m.readings = slices.DeleteFunc(m.readings, inside)
+		})
 	}
 	return readings
 }

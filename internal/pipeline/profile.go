@@ -101,6 +101,10 @@ func (j *job) savePoint(all []results.Point, latest results.Point) error {
 	if j.record.Simulated {
 		summary += " (simulated)"
 	}
+	// A point that was announced is on disk.
+	if err := j.save(); err != nil {
+		return err
+	}
 	j.log.Info(fmt.Sprintf("profile: %s, %s", latest.Label(), summary), "requests", latest.Requests, "failed", latest.Failed)
-	return j.save()
+	return nil
 }
