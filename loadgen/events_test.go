@@ -2,9 +2,13 @@ package loadgen
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
+	"unicode/utf8"
 )
 
 func splitEvents(pieces ...string) (events []string) {
@@ -64,6 +68,20 @@ func FuzzReplyIsAlwaysJudged(f *testing.F) {
 		}
 		if sample.OK() && !strings.Contains(body, "{") {
 			t.Errorf("a body without JSON succeeded: %+v", sample)
+		}
+	})
+}
+
+func FuzzAnErrorPageBecomesOneShortLine(f *testing.F) {
+	f.Add(uint16(400), `{"error":{"message":"maximum context length is 512\n\u001b[31m","type":"BadRequest"}}`)
+	f.Add(uint16(422), `{"detail":[{"loc":["body","n"],"msg":"extra"}]}`)
+	f.Add(uint16(502), "<html>\r\n<title>Bad gateway</title>")
+	f.Fuzz(func(t *testing.T, status uint16, body string) {
+		response := &http.Response{StatusCode: 300 + int(status)%300, Body: io.NopCloser(strings.NewReader(body))}
+		for _, err := range []error{statusFailure(response), bodyFailure([]byte(body))} {
+			if text := err.Error(); len(text) > 2000 || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+				t.Errorf("%q", text)
+			}
 		}
 	})
 }
