@@ -13,7 +13,7 @@ import (
 func parses(line string) error {
 	line, _, _ = strings.Cut(line, " > ")
 	line, _, _ = strings.Cut(line, " | ")
-	args, err := shell.Fields(line, func(string) string { return "value" })
+	args, err := shell.Fields(line, func(name string) string { return map[string]string{"URL": "http://127.0.0.1:8000"}[name] })
 	if err != nil {
 		return err
 	}

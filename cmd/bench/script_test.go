@@ -3,6 +3,7 @@ package main
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,8 @@ func TestScripts(t *testing.T) {
 		env.Setenv("HOME", env.WorkDir)
 		// No script may reach the real Hub by mistake.
 		env.Setenv("HF_HUB_OFFLINE", "1")
+		released, _ := filepath.Abs("../../results/testdata")
+		env.Setenv("RELEASED", released)
 	})
 }
 
