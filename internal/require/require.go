@@ -32,11 +32,14 @@ const maxAt = 100_000
 
 var syntax = regexp.MustCompile(`^([a-z_][\w.]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
 
+// splitNumber finds digits that would join when the spaces are taken out.
+var splitNumber = regexp.MustCompile(`\d[\s\pZ]+[\d.]|\.[\s\pZ]+\d`)
+
 // Parse reads FIGURE[@BATCH] OPERATOR NUMBER[UNIT].
 func Parse(text string) (Rule, error) {
 	spelling := strings.NewReplacer("≤", "<=", "≥", ">=", "μ", "µ").Replace(strings.ToLower(text))
 	parts := syntax.FindStringSubmatch(strings.Join(strings.Fields(spelling), ""))
-	if parts == nil || regexp.MustCompile(`\d\s+\d`).MatchString(text) {
+	if parts == nil || splitNumber.MatchString(text) {
 		return Rule{}, fmt.Errorf("%.80q is no requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
 	}
 	rule := Rule{Text: strings.TrimSpace(text), Figure: parts[1], operator: parts[3], unit: parts[5]}

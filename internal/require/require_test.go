@@ -73,6 +73,7 @@ func TestBadRequirementsNameTheCause(t *testing.T) {
 		"latency_mean<1,5":     "no requirement",
 		"latency_mean<1 5":     "no requirement",
 		"latency_mean<nan":     "no requirement",
+		"latency_mean<1 .5":    "no requirement",
 		"latency_mean<1e999":   "out of range",
 		"ttft_p98<1":           "ttft_p99, weights.bytes",
 		"througput>1":          "did you mean throughput?",

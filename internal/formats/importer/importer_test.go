@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"math"
 	"os"
@@ -236,5 +238,21 @@ func TestBadFilesLeaveNothing(t *testing.T) {
 		if _, err := os.Stat(parent); err == nil {
 			t.Errorf("%q left a folder", want)
 		}
+	}
+}
+
+func TestAGzippedSummaryFindsItsGzippedRequests(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"profile_export_aiperf.json", "profile_export.jsonl"} {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err := w.Write([]byte(fixture(t, "aiperf-1/"+name)))
+		if err := errors.Join(err, w.Close(), os.WriteFile(filepath.Join(dir, name+".gz"), packed.Bytes(), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run := imported(t, 1, filepath.Join(dir, "profile_export_aiperf.json.gz"))[0]
+	if _, err := os.Stat(filepath.Join(run.Dir, "samples", "point-1.jsonl")); err != nil {
+		t.Error(err)
 	}
 }
