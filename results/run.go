@@ -116,6 +116,9 @@ func (r *Run) Save() error {
 	}
 	path := filepath.Join(r.Dir, recordFile)
 	if err := renameio.WriteFile(path, append(data, '\n'), 0o644, renameio.WithTempDir(r.Dir)); err != nil {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = fmt.Errorf("%s: %w", r.Dir, cause.Err) // the temporary file's name would help nobody
+		}
 		return fmt.Errorf("cannot save the record: %w", err)
 	}
 	return nil

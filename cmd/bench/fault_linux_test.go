@@ -190,8 +190,11 @@ func TestAFullDiskThenSpace(t *testing.T) {
 	s := newSite(t)
 	for _, blocks := range []int{0, 7, 12, 20, 60} {
 		output := s.exits(3, s.command("sh", append([]string{"-c", fmt.Sprintf(`ulimit -f %d; exec bench "$@"`, blocks), "sh"}, s.sitting()...)...))
-		if !strings.Contains(output, "file too large") {
-			t.Errorf("the cause is not named:\n%s", output)
+		if _, cause, _ := strings.Cut(output, "bench: "); !strings.Contains(cause, "file too large") || strings.Count(cause, "the record") > 1 {
+			t.Errorf("the cause is not named once:\n%s", output)
+		}
+		if strings.Contains(output, "Report: ") {
+			t.Errorf("a report that was not written is named:\n%s", output)
 		}
 		if blocks > 0 {
 			t.Logf("%d blocks: %d stages, %d points", blocks, len(s.intact().Stages), len(s.finished))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,7 +89,11 @@ func printTables(out io.Writer, options report.Options, runs []*results.Run, rep
 	if err := options.Text(out, runs...); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(out, "\nReport: %s\n", console.Plain(filepath.Join(reportDir, "report.html")))
+	page := filepath.Join(reportDir, "report.html")
+	if _, err := os.Stat(page); errors.Is(err, fs.ErrNotExist) {
+		return nil // the run's own error says why
+	}
+	_, err := fmt.Fprintf(out, "\nReport: %s\n", console.Plain(page))
 	return err
 }
 

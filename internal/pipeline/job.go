@@ -197,13 +197,19 @@ func (j *job) execute(ctx context.Context) error {
 	teardownErr := j.teardown(ctx)
 	j.conclude(err, teardownErr)
 	if finishErr := errors.Join(teardownErr, j.saveRecord(), writeReport(j.run)); finishErr != nil {
-		// The marks of err are dropped: a run that was not stored was not measured.
-		if err != nil {
-			return fmt.Errorf("%s\n%w", err.Error(), finishErr)
-		}
-		return finishErr
+		return unfinishedError{err, finishErr}
 	}
 	return err
+}
+
+// unfinishedError drops the marks of the stages' error: a run that was not stored was not measured.
+type unfinishedError struct{ stages, finish error }
+
+func (e unfinishedError) Unwrap() error { return e.finish }
+
+// Error says once what a full disk makes each step say.
+func (e unfinishedError) Error() string {
+	return strings.Join(slices.Compact(strings.Split(errors.Join(e.stages, e.finish).Error(), "\n")), "\n")
 }
 
 // doneWithWeights may be called again.
