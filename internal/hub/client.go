@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/internal/machine"
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
