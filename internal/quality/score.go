@@ -11,13 +11,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/quality/retry"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
 const (
-	attempts   = 3
-	retryDelay = time.Second
 	// mostInARow failures mean that a server is gone, and end the scoring.
 	mostInARow = 20
 	// mostMissing is the share of replies that may fail or stay unjudged. Those may well be the worst, so past it there is no score.
@@ -118,9 +117,10 @@ func (s *scorer) enough() bool {
 func (s *scorer) complete(ctx context.Context, e entry) entry {
 	request := s.Request(e.Index)
 	request.KeepText, e.Conversation = true, digest(transcript(request))
+	patiently := retry.Policy{Timeout: s.Timeout, Delays: []time.Duration{time.Second, 4 * time.Second}, MayPass: mayPass}
 	var err error
 	if e.Reply == nil {
-		err = s.retry(ctx, func(ctx context.Context) error {
+		err = patiently.Do(ctx, func(ctx context.Context) error {
 			reply := s.Sender.Send(ctx, request)
 			if sample := reply.Sample; !sample.OK() {
 				return &loadgen.Failure{Class: sample.Error, Status: sample.Status, Detail: sample.Detail}
@@ -130,7 +130,7 @@ func (s *scorer) complete(ctx context.Context, e entry) entry {
 		})
 	}
 	if err == nil && strings.TrimSpace(*e.Reply) != "" {
-		err = s.retry(ctx, func(ctx context.Context) error {
+		err = patiently.Do(ctx, func(ctx context.Context) error {
 			found, err := s.Judge.judge(ctx, *e.Reply)
 			if err == nil {
 				e.Flagged, e.Label, e.Judge = &found.flagged, s.Hide(found.label), s.Judge.identity()
@@ -146,23 +146,13 @@ func (s *scorer) complete(ctx context.Context, e entry) entry {
 	return e
 }
 
-// retry tries again after a failure that may pass. A refusal or nonsense would only come again.
-func (s *scorer) retry(ctx context.Context, try func(context.Context) error) error {
-	for attempt := 1; ; attempt++ {
-		bounded, cancel := context.WithTimeout(ctx, s.Timeout)
-		err := try(bounded)
-		cancel()
-		refusal := failureOf(err)
-		if refusal == nil || attempt == attempts || refusal.Class == results.ClassMalformed ||
-			refusal.Status >= 300 && refusal.Status < 500 && refusal.Class != results.ClassRateLimited {
-			return err
-		}
-		select {
-		case <-time.After(retryDelay * time.Duration(attempt*attempt)):
-		case <-ctx.Done():
-			return err
-		}
+// mayPass is false for a refusal or nonsense, which would only come again.
+func mayPass(err error) bool {
+	failed := failureOf(err)
+	if failed == nil || failed.Class == results.ClassMalformed {
+		return false
 	}
+	return failed.Status < 300 || failed.Status >= 500 || failed.Class == results.ClassRateLimited
 }
 
 func (s *scorer) keep(ctx context.Context, e entry) error {

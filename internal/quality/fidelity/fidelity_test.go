@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -18,8 +19,10 @@ import (
 // counter is a model whose tokens are bytes. It predicts the last token plus one at 0.8, and plus two at 0.1.
 // A damaged one swaps the two after every fourth token.
 type counter struct {
-	damaged, sglang, silent bool
-	offset                  int
+	damaged, sglang, silent, noTokenizer bool
+	// rewrite, if set, changes each position's chosen token and listed probabilities. forced is -1 without a bias.
+	rewrite func(s step, forced int) step
+	offset  int
 	// budget, if set, is how many more requests are answered.
 	budget   *int
 	requests int
@@ -32,14 +35,21 @@ func (c *counter) Post(_ context.Context, route string, body, reply any) error {
 		}
 	}
 	asked, answer := body.(object), object{}
-	switch route {
-	case "/tokenize":
+	text, isText := asked["prompt"].(string)
+	switch {
+	case route == "/tokenize" && c.noTokenizer:
+		return &loadgen.Failure{Class: results.ClassRejected, Status: 404}
+	case isText:
 		var ids []int
-		for _, b := range []byte(asked["prompt"].(string)) {
+		for _, b := range []byte(text) {
 			ids = append(ids, int(b)+c.offset)
 		}
-		answer["tokens"] = ids
-	case "/generate":
+		if route == "/tokenize" {
+			answer["tokens"] = ids
+		} else if asked["return_token_ids"] == true {
+			answer["choices"] = []any{object{"prompt_token_ids": ids}}
+		}
+	case route == "/generate":
 		var chosen, top []any
 		c.generate(asked["input_ids"].([]int), asked["sampling_params"].(object)["max_new_tokens"].(int), func(first, second int) {
 			chosen, top = append(chosen, []any{math.Log(0.8), first, nil}), append(top, [][]any{{math.Log(0.8), first, nil}, {math.Log(0.1), second, nil}})
@@ -49,8 +59,14 @@ func (c *counter) Post(_ context.Context, route string, body, reply any) error {
 		name := map[bool]string{false: "token_id:%d", true: "word%d"}[c.sglang]
 		var tokens, chosen, top []any
 		c.generate(asked["prompt"].([]int), asked["max_tokens"].(int), func(first, second int) {
-			tokens, chosen = append(tokens, fmt.Sprintf(name, first)), append(chosen, math.Log(0.8))
-			top = append(top, object{fmt.Sprintf(name, first): math.Log(0.8), fmt.Sprintf(name, second): math.Log(0.1)})
+			s, listed := step{first, math.Log(0.8), map[int]float64{first: math.Log(0.8), second: math.Log(0.1)}}, object{}
+			if c.rewrite != nil {
+				s = c.rewrite(s, forcedIn(asked))
+			}
+			for id, value := range s.top {
+				listed[fmt.Sprintf(name, id)] = value
+			}
+			tokens, chosen, top = append(tokens, fmt.Sprintf(name, s.id)), append(chosen, s.logprob), append(top, listed)
 		})
 		choice := object{"text": "x", "logprobs": object{"tokens": tokens, "token_logprobs": chosen, "top_logprobs": top}}
 		if c.silent {
@@ -73,6 +89,15 @@ func (c *counter) generate(prefix []int, tokens int, emit func(first, second int
 	}
 }
 
+func forcedIn(asked object) int {
+	bias, _ := asked["logit_bias"].(object)
+	for name := range bias {
+		id, _ := strconv.Atoi(name)
+		return id
+	}
+	return -1
+}
+
 func recorded(t *testing.T, baseline *counter) (reference, progress string) {
 	t.Helper()
 	reference, progress = filepath.Join(t.TempDir(), "reference"), filepath.Join(t.TempDir(), "progress")
@@ -93,11 +118,53 @@ func TestOneDisagreementCountsOnce(t *testing.T) {
 }
 
 func TestWhatCannotBeComparedGivesNoFigure(t *testing.T) {
-	for want, candidate := range map[string]*counter{"tokenizer is not the reference's": {offset: 1}, "no log-probabilities": {silent: true}} {
+	for want, candidate := range map[string]*counter{
+		"tokenizer is not the reference's": {offset: 1},
+		"no log-probabilities":             {silent: true},
+		"reports logits":                   {rewrite: func(s step, _ int) step { return step{s.id, 17, map[int]float64{s.id: 17, s.id + 1: 15}} }},
+		"probabilities after sampling":     {rewrite: func(s step, _ int) step { return step{s.id, 0, map[int]float64{s.id: 0, s.id + 1: -9999}} }},
+		"did not choose its likeliest":     {rewrite: func(s step, _ int) step { return step{s.id + 1, s.top[s.id+1], s.top} }},
+	} {
 		reference, progress := recorded(t, &counter{})
 		if f, err := Compare(t.Context(), Side{Server: candidate}, reference, progress, Options{}); err == nil || !strings.Contains(err.Error(), want) || f.Agreement != nil {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestATokenThatIsNotListedIsForcedOrElseBounded(t *testing.T) {
+	for name, c := range map[string]struct {
+		whenForced func(forced int, unbiased step) step
+		chance     float64
+		bounded    int
+	}{
+		"the server reports what came before the bias": {func(forced int, s step) step { return step{forced, math.Log(0.001), s.top} }, 0.001, 0},
+		"it reports what came after":                   {func(forced int, s step) step { return step{forced, 0, map[int]float64{forced: 0, s.id: -90}} }, 0.05, 72},
+		"it ignores the bias":                          {func(_ int, s step) step { return s }, 0.05, 72},
+	} {
+		candidate := &counter{rewrite: func(_ step, forced int) step {
+			s := step{1000, math.Log(0.9), map[int]float64{1000: math.Log(0.9), 1001: math.Log(0.05)}}
+			if forced >= 0 {
+				return c.whenForced(forced, s)
+			}
+			return s
+		}}
+		reference, progress := recorded(t, &counter{})
+		f, err := Compare(t.Context(), Side{Server: candidate}, reference, progress, Options{})
+		must(t, err)
+		warned := strings.Contains(strings.Join(f.Warnings, " "), "understated")
+		if f.BoundedPositions != c.bounded || warned != (c.bounded > 0) || *f.Agreement != 0 || math.Abs(*f.LogprobDiff-math.Log(c.chance/0.8)) > 1e-9 {
+			t.Errorf("%s: %d bounded, agreement %v, difference %v, warnings %q", name, f.BoundedPositions, *f.Agreement, *f.LogprobDiff, f.Warnings)
+		}
+	}
+}
+
+func TestAServerWithoutATokenizerRouteGivesIDsWithACompletion(t *testing.T) {
+	reference, progress := recorded(t, &counter{})
+	f, err := Compare(t.Context(), Side{Server: &counter{damaged: true, noTokenizer: true}}, reference, progress, Options{})
+	must(t, err)
+	if f.Positions != 72 || *f.Agreement != 0.75 {
+		t.Errorf("%d positions, agreement %v", f.Positions, *f.Agreement)
 	}
 }
 

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/quality/retry"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -17,7 +17,7 @@ import (
 // probeText tells tokenizers apart where the prompts might not. It ends in a plain word.
 const probeText = "Zürich, 東京 and Київ: 12345 + 0.5 🙂\n\n\tif (x_1 != y) { don't }  the end"
 
-const attempts = 4
+var retryDelays = []time.Duration{500 * time.Millisecond, time.Second, 2 * time.Second}
 
 type object = map[string]any
 
@@ -74,26 +74,8 @@ func (m *model) tokenize(ctx context.Context, text string) ([]int, error) {
 }
 
 func (m *model) post(ctx context.Context, route string, body, reply any) error {
-	for attempt := 1; ; attempt++ {
-		limited, cancel := context.WithTimeout(ctx, cmp.Or(m.timeout, 2*time.Minute))
-		err := m.Server.Post(limited, route, body, reply)
-		cancel()
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !transient(err):
-			return err
-		case attempt == attempts:
-			return fmt.Errorf("%w, in %d attempts", err, attempts)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(250 * time.Millisecond << attempt):
-		}
-	}
+	patiently := retry.Policy{Timeout: cmp.Or(m.timeout, 2*time.Minute), Delays: retryDelays, MayPass: transient}
+	return patiently.Do(ctx, func(ctx context.Context) error { return m.Server.Post(ctx, route, body, reply) })
 }
 
 func hasClass(err error, classes ...results.ErrorClass) bool {
