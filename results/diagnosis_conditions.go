@@ -85,8 +85,8 @@ func (r *Record) warmCache(p *Point) []Diagnosis {
 	if rate == nil && p.Server != nil {
 		rate = p.Server.PrefixHitRate
 	}
-	// Conversations and traces repeat by design, and another tool's intent is unknown.
-	if rate == nil || r.Workload.Turns > 1 || p.Arrival == "trace" || r.Imported != nil {
+	// Conversations and traces repeat by design.
+	if rate == nil || r.Workload.Turns > 1 || p.Arrival == "trace" {
 		return nil
 	}
 	intended := 0.0

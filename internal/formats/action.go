@@ -28,9 +28,6 @@ func ActionBenchmark(w io.Writer, higherIsBetter bool, records ...*results.Recor
 	for i, prefix := range subjects(records) {
 		r := records[i]
 		prefix += provenance(r)
-		if r.Imported != nil {
-			prefix += " (imported)"
-		}
 		for _, entry := range actionEntries(r, higherIsBetter) {
 			entry.Name = strings.TrimSpace(prefix + " " + entry.Name)
 			entries = append(entries, entry)

@@ -80,7 +80,7 @@ func csvFields(r *results.Record, p *results.Point) []field {
 		{"fidelity_agreement", known(fidelity.Agreement)}, {"fidelity_logprob_diff", known(fidelity.LogprobDiff)},
 		{"num_battles", r.NumBattles}, {"num_wins", r.NumWins}, {"win_ratio", known(r.WinRatio)}, {"celo_rating", known(r.CeloRating)},
 		{"ineligible_reason", r.IneligibleReason},
-		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.RFC3339)},
+		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.UTC, time.RFC3339)},
 	})
 }
 

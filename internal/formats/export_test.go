@@ -85,6 +85,8 @@ func TestCSVKeepsTextAsText(t *testing.T) {
 }
 
 func TestVLLMHasOnlyWhatWasMeasured(t *testing.T) {
+	defer func(own *time.Location) { time.Local = own }(time.Local)
+	time.Local = time.FixedZone("east", 2*60*60)
 	r := &results.Record{
 		SubmissionID: "id", ModelRepo: "org/m", Timestamp: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Workload: results.Workload{API: "chat"},
 		Rates: []results.Point{{Rate: 1, Throughput: new(9.0)}, {
@@ -97,7 +99,7 @@ func TestVLLMHasOnlyWhatWasMeasured(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := map[string]any{
-		"date": "20260102-030405", "endpoint_type": "openai-chat", "backend": "openai-chat", "label": "id", "model_id": "org/m", "num_prompts": 101.0,
+		"date": "20260102-050405", "endpoint_type": "openai-chat", "backend": "openai-chat", "label": "id", "model_id": "org/m", "num_prompts": 101.0,
 		"arrival": "poisson", "request_rate": 2.5, "burstiness": 1.0, "max_concurrency": nil, "duration": 50.0, "completed": 100.0, "failed": 1.0,
 		"total_input_tokens": 1000.0, "total_output_tokens": 400.0, "request_throughput": 2.0, "output_throughput": 8.0, "total_token_throughput": 28.0,
 		"median_e2el_ms": 1500.0, "p99_ttft_ms": 250.0,

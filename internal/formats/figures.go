@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/servebench/servebench/results"
@@ -76,11 +77,11 @@ func provenance(r *results.Record) (text string) {
 	return text
 }
 
-func timestamp(r *results.Record, layout string) any {
+func timestamp(r *results.Record, zone *time.Location, layout string) any {
 	if r.Timestamp.IsZero() {
 		return nil
 	}
-	return r.Timestamp.UTC().Format(layout)
+	return r.Timestamp.In(zone).Format(layout)
 }
 
 func allPoints(r *results.Record) []results.Point { return slices.Concat(r.Latencies, r.Rates) }

@@ -74,3 +74,12 @@ func TestLikeRunsAreNotPooled(t *testing.T) {
 		t.Errorf("%v\n%s", err, &file)
 	}
 }
+
+func TestActionBenchmarkMarksAnImportOnce(t *testing.T) {
+	r := record("one", 2)
+	r.Imported = &results.Import{Tool: "aiperf"}
+	var file strings.Builder
+	if err := ActionBenchmark(&file, true, r); err != nil || !strings.Contains(file.String(), `"chat (imported) throughput at batch size 4"`) {
+		t.Errorf("%v\n%s", err, &file)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -41,7 +42,7 @@ func pageFields(r *results.Record) []field {
 		{"model_name", given(r.ModelName)},
 		{"model_group", given(r.ModelGroup)},
 		{"status", given(string(r.Status))},
-		{"timestamp", timestamp(r, "2006-01-02T15:04:05-07:00")},
+		{"timestamp", timestamp(r, time.UTC, "2006-01-02T15:04:05-07:00")},
 		{"num_battles", r.NumBattles},
 		{"num_wins", wins},
 		{"celo_rating", known(r.CeloRating)},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -42,7 +43,8 @@ func vllmFields(r *results.Record, p *results.Point) []field {
 		rate = p.Rate
 	}
 	fields := []field{
-		{"date", timestamp(r, "20060102-150405")}, {"endpoint_type", backend}, {"backend", backend},
+		// That tool writes local time without a zone, and so the importer reads it.
+		{"date", timestamp(r, time.Local, "20060102-150405")}, {"endpoint_type", backend}, {"backend", backend},
 		{"label", r.SubmissionID}, {"model_id", r.ModelRepo}, {"num_prompts", given(p.Requests)},
 		// That tool puts the pairs of --metadata here.
 		{"simulated", given(r.Simulated)}, {"imported", given(importedFrom(r))}, {"arrival", given(p.Arrival)}, {"overloaded", given(p.Overloaded)},

@@ -43,6 +43,9 @@ type aiperfSummary struct {
 	TTFT             aiperfMetric `json:"time_to_first_token"`
 	TPOT             aiperfMetric `json:"inter_token_latency"`
 	ITL              aiperfMetric `json:"inter_chunk_latency"`
+	// These two are the server's own counts.
+	PromptTokens aiperfMetric `json:"total_usage_prompt_tokens"`
+	CachedTokens aiperfMetric `json:"total_usage_prompt_cache_read_tokens"`
 }
 
 type aiperfPhase struct {
@@ -87,6 +90,7 @@ func readAiperf(object []byte) ([]*measurement, error) {
 			Requests: s.Succeeded.Avg.count() + s.Failed.Avg.count(), Failed: s.Failed.Avg.count(),
 			Throughput: s.Throughput.Avg.times(1), OutputTokensPerSecond: s.OutputThroughput.Avg.positive(1),
 			InputTokensMean: s.Input.Avg.positive(1), OutputTokensMean: s.Output.Avg.positive(1),
+			CacheHitRate: s.CachedTokens.Avg.shareOf(s.PromptTokens.Avg),
 		},
 	}
 	m.began, _ = time.ParseInLocation("2006-01-02T15:04:05", s.Start, time.Local) // else the file's own time stands in

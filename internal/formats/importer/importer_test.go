@@ -186,6 +186,28 @@ func TestWhatAFileLacksIsNull(t *testing.T) {
 	near(t, "latency", imported(t, 1, edited(t, "vllm-rust.json", `"latencies"`, `"unused"`, "e2el", "other"))[0].Record.Latencies[0].LatencyMean, 0.20111, 1e-5)
 }
 
+func TestCacheHitsAreImportedWithTheirWarning(t *testing.T) {
+	for _, path := range []string{
+		edited(t, "aiperf-1/profile_export_aiperf.json", `"total_usage_prompt_tokens"`, `"total_usage_prompt_cache_read_tokens": {"avg": 40}, "total_usage_prompt_tokens"`),
+		edited(t, "sglang.jsonl", `"completed"`, `"cache_report": {"total_cached_tokens": 32, "total_prompt_tokens": 40}, "completed"`),
+	} {
+		r := imported(t, 1, path)[0].Record
+		if near(t, "the hit rate", r.Points()[0].CacheHitRate, 0.8, 1e-9); !strings.Contains(r.WarmCacheWarning(), "80%") {
+			t.Errorf("%s: the warning is %q", r.Imported.Tool, r.WarmCacheWarning())
+		}
+	}
+	if rate := imported(t, 1, aiperf1)[0].Record.Points()[0].CacheHitRate; rate != nil {
+		t.Errorf("a hit rate of %g that the server did not report", *rate)
+	}
+}
+
+func TestGoodputAtUnknownLimitsIsLeftOutWithAWarning(t *testing.T) {
+	run := imported(t, 1, edited(t, "vllm.json", `"request_goodput": null`, `"request_goodput": 4.5`))[0]
+	if run.Record.Latencies[0].Goodput != nil || !warned(run, "request_goodput") || warned(imported(t, 1, "testdata/vllm.json")[0], "request_goodput") {
+		t.Errorf("got %q", run.Record.Warnings)
+	}
+}
+
 func TestAnotherRunsRequestsAreNotJoined(t *testing.T) {
 	summary := edited(t, "aiperf-2/profile_export_aiperf.json")
 	if err := os.WriteFile(summary+".jsonl", []byte(fixture(t, "aiperf-1/profile_export.jsonl")), 0o644); err != nil {

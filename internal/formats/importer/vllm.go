@@ -32,11 +32,17 @@ type vllmResult struct {
 	AskedOutput    number `json:"random_output_len"`
 
 	Completed, Failed number
-	InputTokens       number  `json:"total_input_tokens"`
-	OutputTokens      number  `json:"total_output_tokens"`
-	Throughput        number  `json:"request_throughput"`
-	OutputThroughput  number  `json:"output_throughput"`
-	SGLangLatency     present `json:"mean_e2e_latency_ms"`
+	InputTokens       number `json:"total_input_tokens"`
+	OutputTokens      number `json:"total_output_tokens"`
+	Throughput        number `json:"request_throughput"`
+	OutputThroughput  number `json:"output_throughput"`
+	Goodput           number `json:"request_goodput"`
+	// SGLang's benchmark writes this with --cache-report.
+	Cache struct {
+		Cached number `json:"total_cached_tokens"`
+		Prompt number `json:"total_prompt_tokens"`
+	} `json:"cache_report"`
+	SGLangLatency present `json:"mean_e2e_latency_ms"`
 
 	// These have a value for each request, in seconds.
 	Latencies, TTFTs []number
@@ -90,6 +96,11 @@ func (v *vllmResult) count(m *measurement) {
 		}
 	}
 	p.Requests, p.Throughput, p.OutputTokensPerSecond = completed+p.Failed, v.Throughput.times(1), v.OutputThroughput.positive(1)
+	p.CacheHitRate = v.Cache.Cached.shareOf(v.Cache.Prompt)
+	// In the record it would pass for the goodput at the run's own limit.
+	if v.Goodput.known {
+		m.note("The file's request_goodput is left out, since the file does not say which limits it counts by. Read it there.")
+	}
 	if completed > 0 {
 		p.InputTokensMean, p.OutputTokensMean = v.InputTokens.per(completed), v.OutputTokens.per(completed)
 	}
