@@ -127,6 +127,8 @@ type Setup struct {
 	Replicas int `json:"replicas,omitempty"`
 	// Search is set when a search chose the points, and left those far from the limit after a few requests.
 	Search bool `json:"search,omitempty"`
+	// Side is baseline or candidate for a run that a comparison measured.
+	Side string `json:"side,omitempty"`
 }
 
 // Deployment is enough to find a run's objects again.

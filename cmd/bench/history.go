@@ -65,6 +65,11 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 	if len(found.Series) == 0 {
 		return failure.Input("no finished run with a sweep in %s; name the folder that holds the runs, and check --since if given", dir)
 	}
+	for _, series := range found.Series {
+		for _, warning := range series.Warnings {
+			warn(cmd, warning)
+		}
+	}
 	if f.json {
 		err = printJSON(cmd.OutOrStdout(), found)
 	} else {

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/history"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/report"
 )
 
 func trendsOf(found history.History) (trends []report.Trend) {
 	for _, series := range found.Series {
 		for _, f := range series.Figures {
-			trend := report.Trend{Series: seriesTitle(series.Key), Title: f.Name + " at " + f.At, Axis: f.Name + " (" + unitOf(f) + ")", Finding: finding(f)}
+			trend := report.Trend{Series: seriesTitle(series.Key), Title: f.Name + " at " + f.At, Axis: f.Name + " (" + require.Unit(f.Name) + ")", Finding: finding(f)}
 			for i, run := range series.Runs {
 				trend.Runs = append(trend.Runs, report.TrendRun{
 					Tick: cmp.Or(shortCommit(run.Commit), run.Time.UTC().Format(time.DateOnly)), Name: runName(run),

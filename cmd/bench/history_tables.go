@@ -174,20 +174,8 @@ func figureLabel(f history.Figure) string {
 	return f.Name + "@" + strings.TrimPrefix(f.At, "batch size ")
 }
 
-func unitOf(f history.Figure) string {
-	switch {
-	case require.IsTime(f.Name):
-		return "s"
-	case !f.HigherIsBetter:
-		return "J"
-	case strings.Contains(f.Name, "tokens"):
-		return "tokens/s"
-	}
-	return "requests/s"
-}
-
 func figureValue(f history.Figure, value float64) string {
-	unit := " " + unitOf(f)
+	unit := " " + require.Unit(f.Name)
 	if f.HigherIsBetter {
 		unit = "/s"
 	} else if unit == " s" && value < 1 {

@@ -3,7 +3,6 @@ package gate
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -40,7 +39,7 @@ func (c *comparison) logs(figure string, points []*results.Point) []float64 {
 
 // measure compares a figure over some of the points. The estimate is nil if a side lacks it.
 func (c *comparison) measure(figure string, pairs []pair) (results.Change, *estimate) {
-	change := results.Change{Figure: figure, Unit: unitOf(figure), HigherIsBetter: !require.IsTime(figure) && !strings.Contains(figure, "joules")}
+	change := results.Change{Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure)}
 	var ours, theirs []*results.Point
 	for _, p := range pairs {
 		ours, theirs = append(ours, p.baseline), append(theirs, p.candidate)
@@ -71,20 +70,6 @@ func (c *comparison) estimateInto(change *results.Change, baseline, candidate []
 		e.worse = -e.worse
 	}
 	return &e
-}
-
-func unitOf(figure string) string {
-	switch {
-	case require.IsTime(figure):
-		return "s"
-	case figure == tokensFigure:
-		return "tokens"
-	case figure == "output_tokens_per_second":
-		return "tokens/s"
-	case strings.Contains(figure, "joules"):
-		return "J"
-	}
-	return "requests/s"
 }
 
 // addFigure corrects for the number of tests as Bonferroni does, within each half of the budget.

@@ -36,15 +36,10 @@ type comparison struct {
 	tests, sweeps []test
 }
 
-// Compare judges two stored runs: by their repeats where both have some, and else by tolerance.
-func Compare(baseline, candidate *results.Record, rules Rules) (results.Verdict, error) {
-	c, err := compare(baseline, candidate, rules, false)
-	return c.Verdict, err
-}
-
+// compare judges two runs: by their rounds or repeats where both have some, and else by tolerance.
 func compare(baseline, candidate *results.Record, rules Rules, alternated bool) (*comparison, error) {
 	c := &comparison{Verdict: require.Judge(candidate, rules.Required), rules: rules, baseline: baseline, candidate: candidate}
-	c.Baseline, c.Simulated, c.Differences = baseline.SubmissionID, baseline.Simulated || candidate.Simulated, differences(baseline, candidate)
+	c.Baseline, c.Simulated, c.Differences = baseline.SubmissionID, baseline.Simulated || candidate.Simulated, Differences(baseline, candidate)
 	c.Imported = baseline.Imported != nil || candidate.Imported != nil
 	if warning := baseline.WarmCacheWarning(); warning != "" {
 		c.warn("%s", warning)

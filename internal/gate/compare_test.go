@@ -109,7 +109,7 @@ func TestVerdicts(t *testing.T) {
 		"inconclusive unpaired more requests would tell":           {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
 		"fail  fails at batch size 1":                              {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
 	} {
-		verdict, err := Compare(sides[0], sides[1], DefaultRules())
+		verdict, err := compareStored(sides[0], sides[1], DefaultRules())
 		words := strings.SplitN(want, " ", 3)
 		if err != nil || string(verdict.Result) != words[0] || verdict.Method != words[1] || !strings.Contains(verdict.Summary, words[2]) {
 			t.Errorf("want %s\ngot %s %s %s, %v", want, verdict.Result, verdict.Method, verdict.Summary, err)
@@ -125,10 +125,10 @@ func TestPartOfASweepNeverPasses(t *testing.T) {
 		*baseline.Latencies[1].LatencyMean *= 2
 		baseline.Derive()
 		same.Latencies, slower.Latencies = same.Latencies[:1], slower.Latencies[:1]
-		if _, err := Compare(baseline, same, DefaultRules()); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "no point at batch size 8") {
+		if _, err := compareStored(baseline, same, DefaultRules()); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "no point at batch size 8") {
 			t.Errorf("search %v: %v", search, err)
 		}
-		if verdict, err := Compare(baseline, slower, DefaultRules()); err != nil || verdict.Result != results.Fail {
+		if verdict, err := compareStored(baseline, slower, DefaultRules()); err != nil || verdict.Result != results.Fail {
 			t.Errorf("search %v: %s, %v", search, verdict.Summary, err)
 		}
 	}
@@ -145,7 +145,7 @@ func TestSearchesOfRatesCompareByTheirAnswers(t *testing.T) {
 		return record
 	}
 	for scale, want := range map[float64]results.Result{0.99: results.Pass, 0.9: results.Fail} {
-		if verdict, err := Compare(search(1), search(scale), DefaultRules()); err != nil || verdict.Result != want || !strings.Contains(verdict.Summary, "slo.throughput") {
+		if verdict, err := compareStored(search(1), search(scale), DefaultRules()); err != nil || verdict.Result != want || !strings.Contains(verdict.Summary, "slo.throughput") {
 			t.Errorf("%v: %s, %v", scale, verdict.Summary, err)
 		}
 	}
@@ -155,7 +155,7 @@ func TestGoodputNeedsTheSameLimits(t *testing.T) {
 	random, rules := rand.New(rand.NewPCG(11, 12)), DefaultRules()
 	baseline, candidate := noisy(random, 1, 0, 0), noisy(random, 1, 0, 0)
 	baseline.SLO, candidate.SLO, rules.Gated = &results.SLO{Limits: results.Limits{"ttft_p99": 0.5}}, &results.SLO{Limit: 3.7}, []string{"goodput"}
-	if _, err := Compare(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "limits differ") {
+	if _, err := compareStored(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "limits differ") {
 		t.Error(err)
 	}
 	if sweep := requestsOf(baseline).Sweep; sweep.SLO != 0 || sweep.Limits["ttft_p99"].Milliseconds() != 500 {
@@ -166,7 +166,7 @@ func TestGoodputNeedsTheSameLimits(t *testing.T) {
 func TestACandidateThatBrokeEarly(t *testing.T) {
 	random := rand.New(rand.NewPCG(13, 14))
 	candidate := &results.Record{Outcome: results.OutcomeModelFailed, Stages: []results.Stage{{Name: "stress", Status: results.StageFailed}}}
-	if _, err := Compare(noisy(random, 1, 0, 0), candidate, DefaultRules()); err == nil || !strings.Contains(err.Error(), "not measured") {
+	if _, err := compareStored(noisy(random, 1, 0, 0), candidate, DefaultRules()); err == nil || !strings.Contains(err.Error(), "not measured") {
 		t.Errorf("with no stress attempt: %v", err)
 	}
 	invalid := everyPoint(noisy(random, 1, 0, 0), func(p *results.Point) { p.Valid = false })
@@ -188,11 +188,11 @@ func TestRunsThatDifferAreRefusedUnlessAllowed(t *testing.T) {
 		baseline.Environment = results.Environment{WorkloadHash: "a", ServerCommand: []string{"serve", "--threads", "2", "-x"}}
 		candidate.Environment = results.Environment{WorkloadHash: "a", ServerCommand: []string{"serve", "-x", "--threads", "1"}}
 		change(candidate)
-		if _, err := Compare(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
+		if _, err := compareStored(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", want, err)
 		}
 		rules.Allowed = allowable
-		verdict, err := Compare(baseline, candidate, rules)
+		verdict, err := compareStored(baseline, candidate, rules)
 		if err != nil || len(verdict.Differences) != 2 || verdict.Differences[1] != (results.Difference{Name: "arguments", Baseline: "--threads 2", Candidate: "--threads 1"}) {
 			t.Errorf("%s: %+v, %v", want, verdict.Differences, err)
 		}
@@ -216,4 +216,9 @@ func TestCalibrationKeepsItsPromise(t *testing.T) {
 	if caught < 190 || rounds > 45 {
 		t.Errorf("%d rounds caught %d of 200", rounds, caught)
 	}
+}
+
+func compareStored(baseline, candidate *results.Record, rules Rules) (results.Verdict, error) {
+	c, err := compare(baseline, candidate, rules, false)
+	return c.Verdict, err
 }

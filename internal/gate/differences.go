@@ -42,7 +42,9 @@ func traits(r *results.Record) []trait {
 		encoded, _ := json.Marshal(settings)
 		_ = json.Unmarshal(encoded, &fields) // it was a struct
 		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			all = append(all, trait{name, "workload", strings.Trim(strings.Replace(string(fields[name]), "null", "", 1), `"`)})
+			if value := string(fields[name]); value != "null" {
+				all = append(all, trait{name, "workload", strings.Trim(value, `"`)})
+			}
 		}
 	}
 	return all
@@ -73,11 +75,7 @@ func differing(baseline, candidate *results.Record) (found []results.Difference,
 }
 
 // Differences lists what two runs did not share, their figures aside.
-func Differences(before, after *results.Record) []results.Difference {
-	return differences(before, after)
-}
-
-func differences(baseline, candidate *results.Record) []results.Difference {
+func Differences(baseline, candidate *results.Record) []results.Difference {
 	found, _ := differing(baseline, candidate)
 	ours, theirs := arguments(baseline), arguments(candidate)
 	only := func(words, others []string) string {

@@ -101,8 +101,7 @@ func sharedFigures(runs []Run, metrics []string) []Figure {
 					continue
 				}
 				if _, known := byLabel[r.at]; !known {
-					higher := !require.IsTime(name) && !strings.Contains(name, "joules")
-					byLabel[r.at] = Figure{Name: name, At: r.at, Load: r.load, HigherIsBetter: higher, Values: make([]*float64, len(runs))}
+					byLabel[r.at] = Figure{Name: name, At: r.at, Load: r.load, HigherIsBetter: require.HigherIsBetter(name), Values: make([]*float64, len(runs))}
 				}
 				byLabel[r.at].Values[i] = r.value
 			}

@@ -59,6 +59,8 @@ type Series struct {
 	Key
 	Runs    []Run    `json:"runs"`
 	Figures []Figure `json:"figures"`
+	// Warnings cast doubt on the figures.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Run says when and on what a record was measured.
@@ -99,7 +101,7 @@ func Analyse(stored []Stored, options Options) (History, error) {
 		for ; len(runs) > mostRuns; runs = runs[1:] {
 			history.LeftOut = append(history.LeftOut, LeftOut{runs[0], fmt.Sprintf("before the latest %d of its series", mostRuns)})
 		}
-		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics)}
+		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics), Warnings: warmCacheWarnings(runs)}
 		for i := range series.Figures {
 			figure := &series.Figures[i]
 			figure.Course = follow(figure.Values, figure.HigherIsBetter, len(series.Figures))
@@ -110,12 +112,26 @@ func Analyse(stored []Stored, options Options) (History, error) {
 	return history, nil
 }
 
+// warmCacheWarnings gives the latest such run's warning and counts the others, so that a long series takes one line.
+func warmCacheWarnings(runs []Run) []string {
+	latest, count := "", 0
+	for _, run := range runs {
+		if warning := run.record.WarmCacheWarning(); warning != "" {
+			latest, count = warning, count+1
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s The cache was warm in %d of the series' %d runs.", latest, count, len(runs))}
+}
+
 // distinctRuns orders the records by time. A committed copy of a run counts once.
 func distinctRuns(stored []Stored) (runs []Run) {
 	seen := map[string]bool{}
 	for _, s := range stored {
 		r := s.Record
-		identity := fmt.Sprint(r.SubmissionID, r.Timestamp.UnixNano(), keyOf(r))
+		identity := identityOf(r)
 		if points := r.Points(); len(points) > 0 && points[0].LatencyMean != nil {
 			identity += fmt.Sprint(*points[0].LatencyMean)
 		}
@@ -130,10 +146,15 @@ func distinctRuns(stored []Stored) (runs []Run) {
 	return runs
 }
 
+// identityOf is equal for copies of one run.
+func identityOf(r *results.Record) string {
+	return fmt.Sprint(r.SubmissionID, r.Timestamp.UnixNano(), keyOf(r))
+}
+
 func isLiveCandidate(r *results.Record) bool { return r.Gate != nil && r.Gate.Method == "paired" }
 
 // baselineSides finds the runs that measured the old set-up under the new one's commit.
-// Only the candidate's verdict names them, by an id that is unique in its folder alone.
+// One without setup.side is named by its candidate's verdict, by an id that is unique in its folder alone.
 func baselineSides(stored []Stored) map[*results.Record]bool {
 	type side struct{ folder, id, commit string }
 	sideOf := func(s Stored, id string) side {
@@ -149,16 +170,14 @@ func baselineSides(stored []Stored) map[*results.Record]bool {
 			named[sideOf(s, s.Record.Gate.Baseline)] = true
 		}
 	}
-	// A copy elsewhere is the same run.
-	identity := func(r *results.Record) string { return fmt.Sprint(r.SubmissionID, r.Timestamp.UnixNano(), keyOf(r)) }
 	identities, sides := map[string]bool{}, map[*results.Record]bool{}
 	for _, s := range stored {
 		if named[sideOf(s, s.Record.SubmissionID)] {
-			identities[identity(s.Record)] = true
+			identities[identityOf(s.Record)] = true
 		}
 	}
 	for _, s := range stored {
-		sides[s.Record] = identities[identity(s.Record)]
+		sides[s.Record] = s.Record.Setup.Side == "baseline" || identities[identityOf(s.Record)]
 	}
 	return sides
 }

@@ -75,6 +75,24 @@ func TestOnlyMeasuredFiguresCount(t *testing.T) {
 	}
 }
 
+func TestABaselineIsLeftOutWithoutItsCandidate(t *testing.T) {
+	found := analysed(t, night(1, 1), night(2, 1, func(r *results.Record) { r.Setup.Side = "baseline" }))
+	if len(found.Series[0].Runs) != 1 || len(found.LeftOut) != 1 || found.LeftOut[0].ID != "m_v2" {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestWarmCachesAreOneWarning(t *testing.T) {
+	warm := func(r *results.Record) { r.Latencies[0].CacheHitRate = new(0.9) }
+	got := analysed(t, night(1, 1, warm), night(2, 1, warm), night(3, 1)).Series[0].Warnings
+	if len(got) != 1 || !strings.Contains(got[0], "figures of m_v2") || !strings.Contains(got[0], "2 of the series' 3 runs") {
+		t.Errorf("got %q", got)
+	}
+	if got := analysed(t, night(1, 1)).Series[0].Warnings; got != nil {
+		t.Errorf("a cold cache gives %q", got)
+	}
+}
+
 func TestLoadTakesRecordsAsSaved(t *testing.T) {
 	dir := t.TempDir()
 	record, _ := json.Marshal(night(1, 1).Record)

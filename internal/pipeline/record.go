@@ -36,6 +36,9 @@ func (j *job) newRecord() results.Record {
 		},
 		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},
 	}
+	if j.session != nil {
+		record.Setup.Side = j.label
+	}
 	record.SetStatus(results.Pending, "the run began")
 	rule := results.DefaultEligibility()
 	record.Eligibility = &results.Eligibility{

@@ -27,11 +27,11 @@ type Session struct {
 	err   error
 }
 
-// Open takes one cell of a scenario through its stress check. The session is nil after an
+// Open takes one side of a comparison through its stress check. The session is nil after an
 // error, and the run is nil if it never got a folder.
-func Open(ctx context.Context, cell *scenarios.Scenario, label string, options Options) (*Session, *results.Run, error) {
+func Open(ctx context.Context, cell *scenarios.Scenario, side string, options Options) (*Session, *results.Run, error) {
 	j := newJob(cell, options, false)
-	j.setLabel(label)
+	j.setLabel(side)
 	s := &Session{job: j, steps: make(chan func(context.Context) error), done: make(chan error), ended: make(chan struct{})}
 	j.session = s
 	err := j.check()

@@ -55,7 +55,8 @@ var figures = func() map[string]figure {
 	for name, index := range numbers(reflect.TypeFor[results.StressAttempt](), "") {
 		ofStress(name, func(a *results.StressAttempt) *float64 { return numberAt(a, index) })
 	}
-	for key := range strings.FieldsSeq("5 10 20 30 40 50 60 70 80 90 95 99") {
+	// An attempt of one request has every percentile's key.
+	for key := range results.NewStressAttempt(make([]results.Sample, 1), 0).Percentiles {
 		ofStress("p"+key, func(a *results.StressAttempt) *float64 {
 			if value, found := a.Percentiles[key]; found {
 				return &value
@@ -149,4 +150,22 @@ func units(name string) map[string]float64 {
 		return map[string]float64{"": 1, "mb": 1e-6, "gb": 1e-9, "mib": 0x1p-20, "gib": 0x1p-30}
 	}
 	return map[string]float64{"": 1}
+}
+
+// HigherIsBetter is false for times and energy.
+func HigherIsBetter(name string) bool { return !IsTime(name) && !strings.Contains(name, "joules") }
+
+// Unit is that of a figure that a comparison or a history follows.
+func Unit(name string) string {
+	switch {
+	case IsTime(name):
+		return "s"
+	case strings.Contains(name, "joules"):
+		return "J"
+	case name == "output_tokens_mean":
+		return "tokens"
+	case name == "output_tokens_per_second":
+		return "tokens/s"
+	}
+	return "requests/s"
 }
