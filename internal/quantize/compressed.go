@@ -67,7 +67,23 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 	if err != nil {
 		return err
 	}
-	var layers []*linear
+	layers, err := c.writeTensors(ctx, dir, tensors, chosen)
+	if err != nil {
+		return err
+	}
+	for _, layer := range layers {
+		receipt.Layers = append(receipt.Layers, layer.layer())
+	}
+	receipt.Ignore, receipt.Warnings = chosen.ignore, c.warnings(layers)
+	if len(tensors) > len(weights.Tensors()) && !expertMergingFamilies.MatchString(c.config.Architecture) {
+		receipt.Warnings = append(receipt.Warnings, fmt.Sprintf("The experts were split, as llm-compressor does for vLLM. Transformers may load "+
+			"this %s with random experts: do not evaluate it there if it reports missing weights.", c.config.Architecture))
+	}
+	return c.writeCompanions(ctx, dir, chosen.ignore)
+}
+
+// writeTensors quantizes the chosen matrices, which it returns, and copies the other tensors.
+func (c compression) writeTensors(ctx context.Context, dir string, tensors []checkpoint.Tensor, chosen selection) (layers []*linear, _ error) {
 	modules, works := make([][]*slot, len(tensors)), make([]work, len(tensors))
 	for i := range tensors {
 		t := &tensors[i]
@@ -78,7 +94,7 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 		}
 		layer, err := newLinear(c.scheme, t)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		layers, modules[i], works[i] = append(layers, layer), layer.slots(), layer.work()
 	}
@@ -94,18 +110,7 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 			err = writeError(file.Sync())
 		}
 	}
-	if err != nil {
-		return err
-	}
-	for _, layer := range layers {
-		receipt.Layers = append(receipt.Layers, layer.layer())
-	}
-	receipt.Ignore, receipt.Warnings = chosen.ignore, c.warnings(layers)
-	if len(tensors) > len(weights.Tensors()) && !expertMergingFamilies.MatchString(c.config.Architecture) {
-		receipt.Warnings = append(receipt.Warnings, fmt.Sprintf("The experts were split, as llm-compressor does for vLLM. Transformers may load "+
-			"this %s with random experts: do not evaluate it there if it reports missing weights.", c.config.Architecture))
-	}
-	return c.writeCompanions(ctx, dir, chosen.ignore)
+	return layers, err
 }
 
 // copyWork checks weights only: a mask or a clipping bound may rightly be infinite.

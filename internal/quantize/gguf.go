@@ -38,7 +38,6 @@ func unsupported(format string, args ...any) error {
 type ggufConversion struct {
 	job        Job
 	matrices   encoding
-	tied       bool
 	model      *llama
 	vocabulary *vocabulary
 }
@@ -48,7 +47,7 @@ func prepareGGUF(job Job, matrices encoding) (*ggufConversion, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &ggufConversion{job: job, matrices: matrices, tied: config.TiedEmbeddings}
+	c := &ggufConversion{job: job, matrices: matrices}
 	if c.model, err = readLlama(job.Source, config); err != nil {
 		return nil, err
 	}
@@ -77,7 +76,7 @@ func (c *ggufConversion) write(ctx context.Context, path string, exact bool) err
 		}
 	}
 	tensors := c.model.tensors(matrices)
-	if err := bind(tensors, weights, c.tied); err != nil {
+	if err := bind(tensors, weights, c.model.Tied); err != nil {
 		return err
 	}
 	var meta metadata

@@ -40,7 +40,7 @@ func readLlama(dir string, config checkpoint.Config) (*llama, error) {
 	} else if config.Architecture != "LlamaForCausalLM" {
 		return nil, unsupported("the architecture is %q, not LlamaForCausalLM or MistralForCausalLM", config.Architecture)
 	}
-	path := filepath.Join(dir, "config.json")
+	path := filepath.Join(dir, configName)
 	if err := checkpoint.ReadJSON(path, m); err != nil {
 		return nil, err
 	}

@@ -64,26 +64,6 @@ func prepareLlamaQuantize(job Job) (converter, error) {
 	}, err
 }
 
-func prepareCommand(job Job) (converter, error) {
-	words := strings.Join(job.Command, " ")
-	if !strings.Contains(words, "{input}") || !strings.Contains(words, "{output}") {
-		return nil, failure.Input(`mode command needs a command with "{input}" and "{output}", as in: python gptq.py {input} {output}`)
-	}
-	program, err := process.Find(job.Command[0], job.Dir, "install it, or give its path")
-	if err != nil {
-		return nil, err
-	}
-	input, err := filepath.Abs(job.Source)
-	return func(ctx context.Context, dir string, _ *Receipt) error {
-		folders := strings.NewReplacer("{input}", input, "{output}", dir)
-		arguments := slices.Clone(job.Command[1:])
-		for i := range arguments {
-			arguments[i] = folders.Replace(arguments[i])
-		}
-		return job.run(ctx, program, arguments...)
-	}, err
-}
-
 // run waits for an outside program, which cannot outlive this process.
 func (j Job) run(ctx context.Context, program string, arguments ...string) error {
 	last := new(tail)

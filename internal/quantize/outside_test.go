@@ -1,6 +1,9 @@
 package quantize
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,6 +33,8 @@ func TestCommandIsCachedLoggedAndChecked(t *testing.T) {
 	}
 	for script, want := range map[string]string{
 		`cp "$1"/* "$2"; echo no memory >&2; exit 3`: "exit status 3); its last lines:\n  no memory",
+		`cp "$1"/* "$2"; ln -s "$1" "$2"/all`:        `"all", which is neither`,
+		`cp "$1"/* "$2"; mkfifo "$2"/pipe`:           `"pipe", which is neither`,
 		`cp "$1"/config.json "$2"`:                   "did not leave a model",
 	} {
 		if _, err := run(script); err == nil || !strings.Contains(err.Error(), want) {
@@ -43,4 +48,24 @@ func TestCommandIsCachedLoggedAndChecked(t *testing.T) {
 		}
 	}
 	wantInputError(t, Check(Job{Source: source, Mode: "command", Command: []string{"sh", "{input}"}}), "{output}")
+}
+
+func TestCommandResultOutlivesLinksAndAdmitsFullPrecision(t *testing.T) {
+	useEmptyCache(t)
+	plain := mistral(checkpoint.BF16).write(t)
+	for source, warnings := range map[string]int{plain: 1, convert(t, plain, "fp8").Dir: 0} {
+		want := readFile(t, filepath.Join(source, "model.safetensors"))
+		result, err := Cached(t.Context(), Job{Source: source, Mode: "command", Command: []string{"sh", "-c", `ln -s "$1"/* "$2"`, "-", "{input}", "{output}"}})
+		must(t, err)
+		if len(result.Receipt.Warnings) != warnings {
+			t.Errorf("got the warnings %q, want %d", result.Receipt.Warnings, warnings)
+		}
+		if receipt, _ := os.ReadFile(filepath.Join(source, ReceiptName)); bytes.Contains(receipt, []byte(result.Receipt.Key)) {
+			t.Error("the receipt was written through a link")
+		}
+		must(t, os.RemoveAll(source))
+		if !bytes.Equal(readFile(t, filepath.Join(result.Dir, "model.safetensors")), want) {
+			t.Error("the result is not the linked file")
+		}
+	}
 }

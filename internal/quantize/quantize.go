@@ -62,7 +62,7 @@ var modes = slices.Concat(
 	compressedModes(),
 	[]mode{ggufMode(encodingQ8), ggufMode(encodingF16), ggufMode(encodingBF16), ggufMode(encodingF32)},
 	llamaQuantizeModes(),
-	[]mode{{name: modeCommand, version: 1, prepare: prepareCommand}},
+	[]mode{{name: modeCommand, version: 2, prepare: prepareCommand}},
 )
 
 // Modes returns the names that a Job may have.

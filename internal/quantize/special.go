@@ -52,7 +52,7 @@ func readSpecial(dir string, config tokenizerConfig, post step, v *vocabulary) (
 	)
 	if err := cmp.Or(
 		readOptional(filepath.Join(dir, "special_tokens_map.json"), &older),
-		readOptional(filepath.Join(dir, "config.json"), &model),
+		readOptional(filepath.Join(dir, configName), &model),
 		readOptional(filepath.Join(dir, "generation_config.json"), &generation),
 	); err != nil {
 		return special{}, err
