@@ -14,8 +14,10 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
@@ -44,7 +46,7 @@ type Client struct {
 	keys    *credentials.Credentials
 	keysErr error // kept for the first request, since naming a location needs no keys
 	log     *slog.Logger
-	slots   chan struct{}
+	slots   *semaphore.Weighted
 }
 
 // New returns a client set up by the standard AWS_* variables and files. It uses no network.
@@ -62,7 +64,7 @@ func New(bucket string, log *slog.Logger) (*Client, error) {
 		Region: profile.region(),
 		Tuning: Tuning{PartBytes: 32 << 20, Tries: 8, Backoff: 250 * time.Millisecond, Patience: time.Minute, Lease: 30 * time.Second},
 		log:    log,
-		slots:  make(chan struct{}, Parallel),
+		slots:  semaphore.NewWeighted(Parallel),
 	}
 	c.keys, c.keysErr = profile.keys(endpoint != nil)
 	if endpoint != nil {
@@ -92,7 +94,7 @@ func newTransport(secure bool) (*http.Transport, error) {
 	}
 	transport.DialContext = (&net.Dialer{Timeout: connectTimeout}).DialContext
 	if bundle := os.Getenv("AWS_CA_BUNDLE"); secure && bundle != "" {
-		certificates, _ := os.ReadFile(bundle)
+		certificates, _ := textfile.Read(bundle, maxSettingsBytes)
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
 			return nil, failure.Input("AWS_CA_BUNDLE names %s, which is not a readable file of PEM certificates", bundle)

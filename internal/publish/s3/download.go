@@ -43,15 +43,10 @@ func (c *Client) GetFile(ctx context.Context, key string, want transfer.File, lo
 		return err
 	}
 	hash := sha256.New()
-	for err == nil && ctx.Err() == nil {
-		_, err = io.CopyN(hash, out, 16<<20)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case !errors.Is(err, io.EOF):
+	if _, err := transfer.Feed(ctx, hash, out); err != nil {
 		return err
-	case hex.EncodeToString(hash.Sum(nil)) != want.SHA256:
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != want.SHA256 {
 		return fmt.Errorf("%s %w", c.URL(key), ErrDamaged)
 	}
 	if err := out.Sync(); err != nil {
@@ -61,12 +56,10 @@ func (c *Client) GetFile(ctx context.Context, key string, want transfer.File, lo
 }
 
 func (c *Client) getRange(ctx context.Context, key string, start, size int64, out *os.File, meter *transfer.Meter) error {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer c.slots.Release(1)
 	var options minio.GetObjectOptions
 	if err := options.SetRange(start, start+size-1); err != nil {
 		return err

@@ -3,6 +3,7 @@ package s3
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -15,9 +16,14 @@ import (
 	"gopkg.in/ini.v1"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile"
 )
 
-const setKeys = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+const (
+	setKeys = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+	// maxSettingsBytes limits each of AWS's files, and the bundle of certificates.
+	maxSettingsBytes = 4 << 20
+)
 
 // The value is left out, since it may hold a password.
 var errBadEndpoint = failure.Input("the S3 endpoint is not a scheme and a host alone; " +
@@ -50,10 +56,15 @@ func (p *profile) read(variable, usualName, section string) {
 			path = filepath.Join(home, rest)
 		}
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true}, path)
+	text, err := textfile.Read(path, maxSettingsBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
+	if err != nil {
+		p.err = fmt.Errorf("cannot read the AWS %s file: %w", usualName, err)
+		return
+	}
+	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
 	if err != nil { // which quotes the line, and so maybe a key
 		p.err = failure.Input("%s cannot be read as an AWS %s file; correct it, or %s", path, usualName, setKeys)
 		return

@@ -40,6 +40,8 @@ func TestSettings(t *testing.T) {
 	files := map[string]string{
 		"credentials": "\ufeff[default]\r\naws_access_key_id = A\r\naws_secret_access_key = a#/+=\r\n[work]\r\nAWS_ACCESS_KEY_ID=B\r\naws_secret_access_key=b\r\naws_session_token=t\r\n",
 		"config":      "[default]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 4\n[profile work]\nregion = us-west-2\nendpoint_url = http://127.0.0.1:2\n[profile sso]\nsso_session = s\n",
+		"utf16":       "\xff\xfe" + strings.Join(strings.Split("[default]\r\naws_access_key_id=U\r\naws_secret_access_key=u\r\n", ""), "\x00") + "\x00",
+		"latin1":      "[default]\naws_secret_access_key = hunter2\xe9\n",
 		"broken":      "[default]\nhunter2\n",
 	}
 	for _, c := range []struct {
@@ -49,6 +51,8 @@ func TestSettings(t *testing.T) {
 		{nil, "A a#/+=  eu-west-1 http://127.0.0.1:1"},
 		{[]string{"AWS_PROFILE=work", "AWS_ENDPOINT_URL="}, "B b t us-west-2 http://127.0.0.1:2"},
 		{[]string{"AWS_ACCESS_KEY_ID=C\n", "AWS_SECRET_ACCESS_KEY=c\n", "AWS_DEFAULT_REGION=r", "AWS_ENDPOINT_URL_S3=http://127.0.0.1:3/"}, "C c  r http://127.0.0.1:3"},
+		{[]string{"AWS_SHARED_CREDENTIALS_FILE=~/.aws/utf16"}, "U u  eu-west-1 http://127.0.0.1:1"},
+		{[]string{"AWS_SHARED_CREDENTIALS_FILE=~/.aws/latin1"}, "latin1:2: is not valid UTF-8"},
 		{[]string{"AWS_PROFILE=sso"}, `profile "sso" holds no keys`},
 		{[]string{"AWS_SHARED_CREDENTIALS_FILE=~/absent"}, "no keys for S3"},
 		{[]string{"AWS_SHARED_CREDENTIALS_FILE=~/.aws/broken"}, "cannot be read as an AWS credentials file"},

@@ -108,14 +108,10 @@ func (c *Client) putParts(ctx context.Context, key string, file transfer.File, i
 // putSection waits for a slot, then has put send a section of a file with its MD5.
 func (c *Client) putSection(ctx context.Context, key string, file transfer.File, section *io.SectionReader,
 	meter *transfer.Meter, put func(ctx context.Context, body io.Reader, md5Base64 string) error) error {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
+	if err := c.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	defer c.slots.Release(1)
 	hash := md5.New()
 	if _, err := io.Copy(hash, section); err != nil {
 		return err

@@ -3,11 +3,13 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -74,18 +76,25 @@ func (f *File) hash(ctx context.Context) error {
 		return err
 	}
 	defer in.Close()
-	hash := sha256.New()
-	for err == nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		_, err = io.CopyN(hash, in, 16<<20)
+	digest := sha256.New()
+	if _, err := Feed(ctx, digest, in); err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("cannot publish %s: %w", f.Path, err))
 	}
-	if !errors.Is(err, io.EOF) {
-		return fmt.Errorf("cannot publish %s: %w", f.Path, err)
-	}
-	f.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	f.SHA256 = hex.EncodeToString(digest.Sum(nil))
 	return f.Unchanged()
+}
+
+// Feed gives a hash the rest of a file, and stops soon after the context ends.
+func Feed(ctx context.Context, digest hash.Hash, file io.Reader) (fed int64, err error) {
+	for ctx.Err() == nil {
+		n, err := io.CopyN(digest, file, 16<<20)
+		if fed += n; errors.Is(err, io.EOF) {
+			return fed, nil
+		} else if err != nil {
+			return fed, err
+		}
+	}
+	return fed, ctx.Err()
 }
 
 // Open opens the local file.
