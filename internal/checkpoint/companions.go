@@ -17,6 +17,14 @@ var companionPatterns = []string{
 	"configuration_*.py", "modeling_*.py", "tokenization_*.py", "*processing_*.py", "LICENSE*", "NOTICE*", "USE_POLICY*",
 }
 
+// IsCompanion reports whether a slash-separated path in a model's folder is one that Companions takes.
+func IsCompanion(name string) bool {
+	return slices.ContainsFunc(companionPatterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
+}
+
 // Companions lists the files beside the weights that serving needs, relative to the folder.
 // It refuses a Git LFS pointer or a broken link among them, since the copy would not load.
 func Companions(dir string) ([]string, error) {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 const (
@@ -85,7 +87,7 @@ func (r repoCache) saveListing(commit string, files []File) error {
 func (r repoCache) presentFiles(commit string) (files []File, err error) {
 	folder := os.DirFS(r.snapshot(commit))
 	err = fs.WalkDir(folder, ".", func(name string, _ fs.DirEntry, err error) error {
-		if info, statErr := fs.Stat(folder, name); statErr == nil && info.Mode().IsRegular() && safePath(name) {
+		if info, statErr := fs.Stat(folder, name); statErr == nil && info.Mode().IsRegular() && transfer.SafePath(name) {
 			files = append(files, File{Path: name, Size: info.Size()})
 		}
 		return err

@@ -98,8 +98,6 @@ func (c *Client) send(ctx context.Context, call call) (header http.Header, err e
 	}
 }
 
-var errRateLimit = errors.New("rate limit reached, HTTP 429")
-
 func (c *Client) sendOnce(ctx context.Context, call call, attempt *transfer.Attempt) (http.Header, error) {
 	request, err := http.NewRequestWithContext(ctx, call.method, call.address, nil)
 	if err != nil {
@@ -109,28 +107,22 @@ func (c *Client) sendOnce(ctx context.Context, call call, attempt *transfer.Atte
 		request.ContentLength = call.body.Size()
 		request.Body = io.NopCloser(attempt.Count(io.NewSectionReader(call.body, 0, call.body.Size())))
 	}
-	request.Header.Set("User-Agent", "servebench")
 	if call.contentType != "" {
 		request.Header.Set("Content-Type", call.contentType)
 	}
 	if call.contentType == lfsJSON {
 		request.Header.Set("Accept", lfsJSON)
 	}
-	// A PUT goes to a signed address, and storage refuses a second credential.
-	if c.token != "" && c.isHub(request.URL) && call.method != http.MethodPut {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
-	response, err := c.http.Do(request)
+	response, err := c.do(request)
 	if err != nil {
-		return nil, &outage{cause: withoutURL(err)}
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err := outageOf(response); err != nil {
+		return nil, err
+	}
 	switch status := response.StatusCode; {
-	case status == http.StatusTooManyRequests:
-		return nil, &outage{cause: errRateLimit, wait: requestedWait(response.Header)}
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return nil, outagef("HTTP %d", status)
 	case status == http.StatusConflict && bytes.Contains(body, []byte("conflicting operation")):
 		return nil, outagef("another operation is in progress")
 	case status >= http.StatusMultipleChoices:

@@ -9,10 +9,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/checkpoint"
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 const (
-	indexName        = "model.safetensors.index.json"
+	indexName        = checkpoint.IndexName
 	singleWeights    = "model.safetensors"
 	maxIndexBytes    = 64 << 20
 	maxNamesInErrors = 40
@@ -23,11 +26,6 @@ var (
 	vocabularyFiles = []string{
 		"tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model",
 		"tekken.json", "tiktoken.model", "*.tiktoken",
-	}
-	settingsFiles = []string{
-		"config.json", "generation_config.json", "hf_quant_config.json", "quantize_config.json", "quant_config.json",
-		"*processor_config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt",
-		"chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja",
 	}
 	// A repo with one of these needs its Python files, if the user tells the server to trust them.
 	customCodeFiles = []string{"configuration_*.py", "modeling_*.py", "tokenization_*.py"}
@@ -78,10 +76,13 @@ func (s *Snapshot) chooseSafetensors(listing []File, provide func(index File) er
 	if !has(listing, "config.json") {
 		return nil, fmt.Errorf("%s has no config.json; use a repo in the transformers format", s.Repo)
 	}
-	files := matching(listing, slices.Concat(settingsFiles, vocabularyFiles)...)
-	if has(listing, customCodeFiles...) {
-		files = append(files, matching(listing, "*.py")...)
-	}
+	hasCode := has(listing, customCodeFiles...)
+	files := slices.DeleteFunc(slices.Clone(listing), func(file File) bool {
+		if isCode, _ := path.Match("*.py", file.Path); isCode {
+			return !hasCode
+		}
+		return !checkpoint.IsCompanion(file.Path)
+	})
 	weights := matching(listing, singleWeights)
 	if index := matching(listing, indexName); len(index) > 0 {
 		shards, err := s.shards(listing, index[0], provide)
@@ -135,7 +136,7 @@ func parseIndex(content []byte) ([]string, error) {
 	}
 	names := slices.Compact(slices.Sorted(maps.Values(index.WeightMap)))
 	for _, name := range names {
-		if !safePath(name) || !strings.HasSuffix(name, ".safetensors") {
+		if !transfer.SafePath(name) || !strings.HasSuffix(name, ".safetensors") {
 			return nil, fmt.Errorf("names %.100q, which is not a safetensors file inside the repo", name)
 		}
 	}

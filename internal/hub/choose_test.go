@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 func TestChosenFiles(t *testing.T) {
@@ -26,6 +27,10 @@ func TestChosenFiles(t *testing.T) {
 		"custom code": {
 			files: "config.json model.safetensors modeling_x.py rope.py demo/app.py",
 			want:  "config.json model.safetensors modeling_x.py rope.py",
+		},
+		"licence": {
+			files: "config.json model.safetensors LICENSE.txt USE_POLICY.md README.md original/LICENSE",
+			want:  "LICENSE.txt USE_POLICY.md config.json model.safetensors",
 		},
 		"single GGUF":    {files: "config.json m.gguf mmproj.gguf imatrix.gguf pytorch_model.bin", want: "m.gguf"},
 		"by quant":       {files: quants, choice: ":q4_k_m", want: "m-Q4_K_M.gguf"},
@@ -75,6 +80,17 @@ func TestChosenFiles(t *testing.T) {
 	}
 }
 
+func TestGGUFFilesOfOneNameHaveTheirOwnIDs(t *testing.T) {
+	client := (&fakeHub{commit: firstCommit, files: map[string]string{"base/f16.gguf": "a", "chat/f16.gguf": "b"}}).overSocket(t)
+	for _, file := range []string{"base/f16.gguf", "chat/f16.gguf"} {
+		snapshot, err := client.Resolve(t.Context(), testRepo+":"+file, "")
+		must(t, err)
+		if got, want := snapshot.ID(), testRepo+"@"+firstCommit+"/"+file; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func FuzzIndexNamesStayInTheFolder(f *testing.F) {
 	for _, name := range []string{"a.safetensors", "../a.safetensors", "/a.safetensors", "a.bin"} {
 		f.Add([]byte(`{"weight_map":{"w":"` + name + `"}}`))
@@ -93,7 +109,7 @@ func FuzzGGUFChoiceIsWholeOrRefused(f *testing.F) {
 	f.Add("m-Q4_0-00001-of-00002.gguf", "m-Q4_0-00002-of-00002.gguf", "q4_0")
 	f.Add("a(.gguf", "b.GGUF", "a(")
 	f.Fuzz(func(t *testing.T, first, second, choice string) {
-		if !safePath(choice) {
+		if !transfer.SafePath(choice) {
 			t.Skip()
 		}
 		parts, err := chooseGGUF(testRepo, []File{{Path: first}, {Path: second}}, choice)

@@ -1,5 +1,5 @@
-// Package hub fetches models from the Hugging Face Hub. It pins a revision to a commit, chooses the files that
-// serving needs and downloads them, verified, into the cache that it shares with the huggingface_hub library.
+// Package hub is the client of the Hugging Face Hub. It pins a revision to a commit, and downloads the files that serving
+// needs, verified, into the cache that it shares with the huggingface_hub library. It also uploads to a repo.
 package hub
 
 import (
@@ -32,7 +32,7 @@ const (
 	maxRedirects        = 10
 )
 
-// Client reads one Hub into one cache. It is safe for concurrent use.
+// Client reaches one Hub, and has one cache. It is safe for concurrent use.
 type Client struct {
 	// Log is told of retries and waits. It discards them unless it is replaced before first use.
 	Log *slog.Logger

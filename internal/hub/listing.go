@@ -47,7 +47,7 @@ func (e treeEntry) file() File {
 // check refuses what must not become a path in the cache.
 func (f File) check() error {
 	switch {
-	case !safePath(f.Path):
+	case !transfer.SafePath(f.Path):
 		return fmt.Errorf("the unsafe file name %.100q", f.Path)
 	case !sha1Pattern.MatchString(f.Hash) && !sha256Pattern.MatchString(f.Hash):
 		return fmt.Errorf("a malformed hash for %s", f.Path)

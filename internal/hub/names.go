@@ -1,13 +1,11 @@
 package hub
 
 import (
-	"io/fs"
 	"regexp"
 	"strings"
-	"unicode"
-)
 
-const maxPathBytes = 1024
+	"github.com/servebench/servebench/internal/publish/transfer"
+)
 
 var (
 	repoPattern   = regexp.MustCompile(`^(\w([\w.-]{0,94}\w)?/)?\w([\w.-]{0,94}\w)?$`)
@@ -26,11 +24,5 @@ func ValidRepo(name string) bool {
 	repo, choice, chosen := strings.Cut(name, ":")
 	// "--" stands for the slash in the cache's folder names.
 	return repoPattern.MatchString(repo) && !strings.Contains(repo, "--") && !strings.Contains(repo, "..") &&
-		!strings.HasSuffix(repo, ".git") && (!chosen || safePath(choice))
-}
-
-// safePath reports whether a slash-separated name stays inside the folder it is joined to, and is safe to print.
-func safePath(name string) bool {
-	return fs.ValidPath(name) && name != "." && len(name) <= maxPathBytes &&
-		!strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || !unicode.IsPrint(r) })
+		!strings.HasSuffix(repo, ".git") && (!chosen || transfer.SafePath(choice))
 }

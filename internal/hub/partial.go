@@ -1,16 +1,17 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash"
-	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 // partial is a blob on its way into the cache. Its hash always covers exactly the bytes on disk.
@@ -31,18 +32,10 @@ func openPartial(ctx context.Context, name string, want File) (*partial, error) 
 		return nil, cacheError(err)
 	}
 	p := &partial{want: want, out: out, hash: newHash(want)}
-	for err == nil && ctx.Err() == nil {
-		var n int64
-		n, err = io.CopyN(p.hash, out, 16<<20)
-		p.size += n
+	if p.size, err = transfer.Feed(ctx, p.hash, out); err == nil && p.size > want.Size {
+		err = p.discard()
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-		if p.size > want.Size {
-			err = p.discard()
-		}
-	}
-	if err = errors.Join(ctx.Err(), cacheError(err)); err != nil {
+	if err = cmp.Or(ctx.Err(), cacheError(err)); err != nil {
 		out.Close()
 		return nil, err
 	}

@@ -25,6 +25,19 @@ func (o *outage) Unwrap() error { return o.cause }
 
 func outagef(format string, args ...any) error { return &outage{cause: fmt.Errorf(format, args...)} }
 
+var errRateLimit = errors.New("rate limit reached, HTTP 429")
+
+// outageOf is nil unless the reply's status invites another try.
+func outageOf(response *http.Response) error {
+	switch status := response.StatusCode; {
+	case status == http.StatusTooManyRequests:
+		return &outage{cause: errRateLimit, wait: requestedWait(response.Header)}
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
+		return outagef("HTTP %d", status)
+	}
+	return nil
+}
+
 // address returns the URL of a path on the Hub, with each segment escaped.
 func (c *Client) address(segments ...string) string {
 	var address strings.Builder
@@ -59,9 +72,15 @@ func (c *Client) get(ctx context.Context, address string, header http.Header) (*
 		return nil, withoutURL(err)
 	}
 	request.Header = header
-	header.Set("User-Agent", "servebench")
-	if c.token != "" && c.isHub(request.URL) {
-		header.Set("Authorization", "Bearer "+c.token)
+	return c.do(request)
+}
+
+// do is the one place where the token joins a request.
+func (c *Client) do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("User-Agent", "servebench")
+	// A PUT goes to a signed address, and storage refuses a second credential.
+	if c.token != "" && c.isHub(request.URL) && request.Method != http.MethodPut {
+		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -80,12 +99,11 @@ func withoutURL(err error) error {
 
 // refusal explains an unsuccessful reply. It never quotes the body, which could echo the token.
 func (c *Client) refusal(response *http.Response, repo, revision string) error {
+	if err := outageOf(response); err != nil {
+		return err
+	}
 	status, code := response.StatusCode, response.Header.Get("X-Error-Code")
 	switch {
-	case status == http.StatusTooManyRequests:
-		return &outage{cause: errors.New("rate limit reached, HTTP 429"), wait: requestedWait(response.Header)}
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return outagef("HTTP %d", status)
 	case !c.isHub(response.Request.URL):
 		// Most likely a signed URL that expired; the next try asks the Hub for a new one.
 		return outagef("HTTP %d from %s", status, response.Request.URL.Host)

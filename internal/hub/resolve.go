@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/publish/transfer"
 )
 
 // Snapshot is the part of one commit that serving needs. Its files are in Dir once Fetch has succeeded.
@@ -38,6 +39,15 @@ type File struct {
 // IsWeights tells weights from the small files that FetchMetadata takes.
 func (f File) IsWeights() bool { return strings.HasSuffix(f.Path, ".safetensors") || isGGUF(f.Path) }
 
+// ID tells the model from every other: repo@commit, and the path of a GGUF file, since one commit may hold several.
+func (s *Snapshot) ID() string {
+	id := s.Repo + "@" + s.Commit
+	if s.GGUF != "" {
+		id += "/" + s.Files[0].Path
+	}
+	return id
+}
+
 // Size returns the bytes in all of the snapshot's files.
 func (s *Snapshot) Size() (total int64) {
 	for _, file := range s.Files {
@@ -52,8 +62,8 @@ func (c *Client) Resolve(ctx context.Context, repo, revision string) (*Snapshot,
 	if !ValidRepo(repo) {
 		return nil, failure.Input("%.200q is not a Hub repo; write org/name, or org/name:FILE_OR_QUANT for a GGUF file", repo)
 	}
-	revision = cmp.Or(revision, "main")
-	if !safePath(revision) {
+	revision = cmp.Or(revision, mainBranch)
+	if !transfer.SafePath(revision) {
 		return nil, failure.Input("%.200q is not a revision; name a branch, a tag or a commit", revision)
 	}
 	repo, choice := SplitRepo(repo)

@@ -131,11 +131,10 @@ func (j *job) fetchMetadata(ctx context.Context) error {
 		j.note("The Hub could not be reached, so the cached commit %s was used. Set revision to pin it.", snapshot.Commit)
 	}
 	j.record.ModelRevision, j.model.sourceBytes = snapshot.Commit, snapshot.Size()
-	j.model.path, j.model.sourceID = cmp.Or(snapshot.GGUF, snapshot.Dir), snapshot.Repo+"@"+snapshot.Commit
+	j.model.path, j.model.sourceID = cmp.Or(snapshot.GGUF, snapshot.Dir), snapshot.ID()
 	j.model.downloadWeights = func(ctx context.Context) error { return snapshot.Fetch(ctx, j.byteProgress()) }
 	if snapshot.GGUF != "" {
-		// One commit holds several models, and each file's type is known only from the file.
-		j.model.sourceID += "/" + filepath.Base(snapshot.GGUF)
+		// A file's type is known only from the file.
 		if j.model.unread = j.metadataOnly || j.cluster != nil && !j.stagesWeights(); j.model.unread {
 			return nil
 		}
