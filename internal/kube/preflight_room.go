@@ -73,7 +73,7 @@ func (in *inspection) checkQuotas(ctx context.Context) {
 			if free.Add(held[name]); need.Cmp(free) <= 0 {
 				in.warn("%s; other pods of bench hold the rest, which `bench list` shows", text)
 			} else {
-				in.problem("%s: raise the quota, or lower deploy.kubernetes.resources or deploy.kubernetes.workers", text)
+				in.problem("%s: raise the quota, or lower deploy.kubernetes.resources, workers or worker_resources", text)
 			}
 		}
 	}

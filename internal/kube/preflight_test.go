@@ -111,6 +111,8 @@ func preflightNodes(s *space) {
 	check(Needs{}, "no node has all of the labels nvidia.com/gpu.product=NVIDIA-L40S,pool=large")
 	server.NodeSelector = map[string]string{nvidiaLabel: "", "pool": "small"}
 	finds(s.T, check(Needs{}), "cannot confirm")
+	check(Needs{Tasks: true})
+	check(Needs{Tasks: true, WorkerResources: map[string]string{"cpu": "200"}}, "has 128 of cpu and the pod needs 200")
 	s.run.Runner = Runner{Arch: "riscv64"}
 	check(Needs{Tasks: true}, "for bench's own Jobs, no node has all of the labels kubernetes.io/arch=riscv64")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/hub"
 	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -63,9 +64,9 @@ func (j *job) describeCluster() (err error) {
 	}
 	// Until the real ones are read, these give the manifests their final shape.
 	if k.ForwardCredentials {
-		c.run.Credentials = map[string]string{"HF_TOKEN": scenarios.Redacted}
+		c.run.Credentials = map[string]string{"HF_TOKEN": secret.Redacted}
 		if c.bucket != nil {
-			c.run.Credentials["AWS_ACCESS_KEY_ID"], c.run.Credentials["AWS_SECRET_ACCESS_KEY"] = scenarios.Redacted, scenarios.Redacted
+			c.run.Credentials["AWS_ACCESS_KEY_ID"], c.run.Credentials["AWS_SECRET_ACCESS_KEY"] = secret.Redacted, secret.Redacted
 		}
 	}
 	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
@@ -121,7 +122,10 @@ func (j *job) preflight(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	needs := kube.Needs{Tasks: j.loadsInJobs() || j.convertsInJob(), Workers: max(s.Deploy.Kubernetes.Workers, 1), Servers: 1}
+	needs := kube.Needs{Tasks: j.loadsInJobs() || j.convertsInJob(), Servers: 1}
+	if j.loadsInJobs() {
+		needs.Workers, needs.WorkerResources = s.Deploy.Kubernetes.Workers, s.Deploy.Kubernetes.WorkerResources
+	}
 	if needs.S3 = j.loadsInJobs() || weights.S3 != ""; j.usesProfiler() {
 		needs.Servers = 2
 	}
