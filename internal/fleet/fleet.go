@@ -38,10 +38,10 @@ const (
 )
 
 // Store is a bucket. Get fails with s3.ErrNotFound for a key that is not there.
-// If it also has the Remove of *s3.Client, reports are removed once read.
 type Store interface {
 	Put(ctx context.Context, key string, content []byte) error
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
+	Remove(ctx context.Context, key string) error
 }
 
 // Fleet is what all workers must agree on. What an earlier fleet left under Prefix is ignored.
@@ -92,13 +92,9 @@ func (f Fleet) get(ctx context.Context, key string, message any) error {
 
 // discard only saves space, so its failure is no concern.
 func (f Fleet) discard(ctx context.Context, key string) {
-	if store, ok := f.Store.(interface {
-		Remove(context.Context, string) error
-	}); ok {
-		ctx, cancel := context.WithTimeout(ctx, farewellLimit)
-		defer cancel()
-		_ = store.Remove(ctx, key)
-	}
+	ctx, cancel := context.WithTimeout(ctx, farewellLimit)
+	defer cancel()
+	_ = f.Store.Remove(ctx, key)
 }
 
 // pause waits, or less if woken, and reports whether the context is still alive.

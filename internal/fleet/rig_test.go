@@ -74,6 +74,14 @@ func (l *link) Get(ctx context.Context, key string, _ int64) ([]byte, error) {
 	return nil, s3.ErrNotFound
 }
 
+func (l *link) Remove(ctx context.Context, key string) error {
+	err := l.travel(ctx)
+	if err == nil {
+		l.objects.Delete(key)
+	}
+	return err
+}
+
 // rig is a simulated server and the workers that load it.
 type rig struct {
 	t       *testing.T
