@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"image/color"
 	"slices"
 
@@ -190,7 +191,8 @@ func (r *run) answerLoad() (float64, bool) {
 		return *slo.Rate, true
 	case r.bounded():
 		for _, p := range r.Points() {
-			if p.Valid && known(p.Throughput) && *p.Throughput == *slo.AtLeast {
+			// An open loop is credited with no more than it was offered.
+			if p.Valid && known(p.Throughput) && min(*p.Throughput, *cmp.Or(p.OfferedRate, p.Throughput)) == *slo.AtLeast {
 				return p.Load(), true
 			}
 		}

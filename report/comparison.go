@@ -7,24 +7,21 @@ import (
 	"strings"
 )
 
-// comparisonTable has one row for each run, in the order given.
+// comparisonTable is the terminal's narrow leaderboard, with the runs in the order given.
 func comparisonTable(runs []*run) *table {
 	t := &table{
 		Caption: markedAll(runs, "Throughput within the limits"),
 		Columns: []column{
 			words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"),
-			numbers("Goodput", "requests/s").onPage(), words("Load"), words("Limits"), words("Result"),
+			words("Load"), words("Limits"), words("Result"),
 		},
 	}
 	for _, r := range runs {
-		goodput, limits := dash, dash
-		if r.answered() {
-			goodput = figure(r.SLO.Goodput)
-		}
+		limits := dash
 		if len(r.Points()) > 0 {
 			limits = r.limitList()
 		}
-		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), goodput, r.briefLoad(), limits, r.briefResult())
+		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), r.briefLoad(), limits, r.briefResult())
 	}
 	return t
 }

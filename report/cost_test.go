@@ -104,3 +104,10 @@ func TestRatingsOnDifferentScalesSaySo(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOpenLoopThatFinishedMoreThanWasOfferedKeepsItsTokenRate(t *testing.T) {
+	r := prepared(t, poisson(limits(10, nil), point(2, func(p *results.Point) { p.Throughput, p.OutputTokensMean = new(4.1), new(50.0) })))[0]
+	if got := r.rate() + ", " + whole(r.tokenRate()); got != "at least 4.00, 200" {
+		t.Errorf("got %s", got)
+	}
+}

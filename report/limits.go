@@ -11,9 +11,11 @@ import (
 // timing is a duration of a request that can have limits.
 type timing struct {
 	// key begins the names of its figures in a record.
-	key, name, title string
-	unit             string
-	perSecond        float64
+	key string
+	// name is for the middle of a sentence, and title for its start.
+	name, title string
+	unit        string
+	perSecond   float64
 }
 
 var (

@@ -222,11 +222,11 @@ func TestMixedRunsCompare(t *testing.T) {
 	}
 	runs := prepared(t, stored...)
 	for i, want := range []string{
-		"1.35|-|-|batch 5.0|mean latency 3.7 s|ok",
-		"2.50|-|1.75|rate 2.50|mean latency 3 s, p90 TTFT 250 ms (binds)|ok",
-		"-|-|-|trace replay|mean latency 3 s|within the limit",
-		"-|-|-|ramp|mean latency 3 s|over on mean latency",
-		"-|-|-|-|-|stress check failed",
+		"1.35|-|batch 5.0|mean latency 3.7 s|ok",
+		"2.50|-|rate 2.50|mean latency 3 s, p90 TTFT 250 ms (binds)|ok",
+		"-|-|trace replay|mean latency 3 s|within the limit",
+		"-|-|ramp|mean latency 3 s|over on mean latency",
+		"-|-|-|-|stress check failed",
 	} {
 		if got := strings.Join(comparisonTable(runs).Rows[i].Cells[1:], "|"); got != want {
 			t.Errorf("run %d: got %q, want %q", i, got, want)

@@ -12,9 +12,6 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// defaultLimit is the latency limit of a record that names none: that of throughput_3p7s.
-const defaultLimit = 3.7
-
 // run is a record as one report shows it. Its SLO is never nil, and its points rise by load.
 type run struct {
 	results.Record
@@ -39,7 +36,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		r.hourlyCost = o.hourlyCost(r)
 		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
 		if r.SLO == nil || len(r.SLO.All()) == 0 {
-			r.SLO = new(results.Limits{results.MeanLatency: defaultLimit}.Answer(r.Points()))
+			r.SLO = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(r.Points()))
 		}
 		r.limits = r.SLO.All()
 		r.dropUnjudgedGoodput()

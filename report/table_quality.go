@@ -16,7 +16,7 @@ func (r *run) agreement() *float64 {
 
 // finePercent keeps the digits in which scores and agreements differ.
 func finePercent(share *float64) string {
-	if !known(share) {
+	if share == nil || !known(new(100**share)) {
 		return dash
 	}
 	return strconv.FormatFloat(100**share, 'f', 2, 64) + "%"

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
+
+	"github.com/servebench/servebench/internal/texttable"
 )
 
 const (
@@ -74,49 +73,22 @@ func wrapToTerminal(text string) string {
 }
 
 func (t *table) text() (string, error) {
-	var header []string
-	var alignment tw.Alignment
+	var columns []texttable.Column
 	rows := make([][]string, len(t.Rows))
 	for i, width := range t.terminalWidths() {
 		c := t.Columns[i]
 		if c.pageOnly {
 			continue
 		}
-		header = append(header, joinPresent("\n", c.Name, c.Unit))
-		if c.Numeric {
-			alignment = append(alignment, tw.AlignRight)
-		} else {
-			alignment = append(alignment, tw.AlignLeft)
-		}
+		columns = append(columns, texttable.Column{Heading: joinPresent("\n", c.Name, c.Unit), AlignRight: c.Numeric})
 		for j, r := range t.Rows {
 			lines := wrap(r.Cells[i], func(line string) bool { return twwidth.Width(line) <= width })
 			rows[j] = append(rows[j], strings.Join(lines, "\n"))
 		}
 	}
 
-	var out strings.Builder
-	writer := tablewriter.NewTable(&out,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Symbols:  tw.NewSymbols(tw.StyleASCII),
-			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
-		})),
-		tablewriter.WithHeaderAutoFormat(tw.Off),
-		tablewriter.WithHeaderAutoWrap(tw.WrapNone),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithAlignment(alignment))
-	writer.Header(header)
-	if err := writer.Bulk(rows); err != nil {
-		return "", err
-	}
-	if err := writer.Render(); err != nil {
-		return "", err
-	}
-	lines := []string{t.Caption}
-	for line := range strings.Lines(out.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
-	}
-	return strings.Join(append(lines, t.Notes...), "\n"), nil
+	lines, err := texttable.Lines(columns, rows)
+	return strings.Join(slices.Concat([]string{t.Caption}, lines, t.Notes), "\n"), err
 }
 
 // terminalWidths narrows the widest column of words until the table fits.

@@ -35,7 +35,8 @@ func WriteTrends(dir string, trends ...Trend) error {
 	fileOf := func(n int) string { return fmt.Sprintf("history-%d", n) }
 	p := page{Title: "History"}
 	var charts []*chart
-	for i, trend := range trends {
+	var lastSeries string
+	for _, trend := range trends {
 		c := trend.chart()
 		if c.empty() || !c.plausible() {
 			continue
@@ -46,8 +47,8 @@ func WriteTrends(dir string, trends ...Trend) error {
 		if err != nil {
 			return fmt.Errorf("draw %s: %w", c.file, err)
 		}
-		if len(p.Blocks) == 0 || trend.Series != trends[i-1].Series {
-			p.Blocks = append(p.Blocks, block{})
+		if len(p.Blocks) == 0 || trend.Series != lastSeries {
+			p.Blocks, lastSeries = append(p.Blocks, block{}), trend.Series
 		}
 		last := &p.Blocks[len(p.Blocks)-1]
 		last.Figures = append(last.Figures, figure)

@@ -41,7 +41,10 @@ func (s *SLO) All() Limits {
 	return all
 }
 
-var headlineLimits = Limits{MeanLatency: 3.7}
+// HeadlineLatency is the mean latency, in seconds, at which throughput_3p7s is read. It is also the default limit.
+const HeadlineLatency = 3.7
+
+var headlineLimits = Limits{MeanLatency: HeadlineLatency}
 
 func (r *Record) deriveAnswers() {
 	for _, points := range [][]Point{r.Latencies, r.Rates} {

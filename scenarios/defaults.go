@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/results"
 )
 
 // Default returns the values that a file or flags start from. It names no model and no target.
@@ -22,7 +23,7 @@ func Default() *Scenario {
 		Workload: Workload{Stream: true},
 		Score:    Score{Samples: 5000, Prompts: 48, Tokens: 32, Concurrency: 8, Timeout: 2 * time.Minute},
 		Stress:   Stress{Requests: 30, Timeout: 20 * time.Second, Attempts: 3, RetryDelay: 5 * time.Second, Concurrency: 1},
-		Sweep:    Sweep{MaxBatchSize: 64, Timeout: 2 * time.Minute, SLO: 3700 * time.Millisecond, Repeats: 1, MaxFailureRate: 0.01},
+		Sweep:    Sweep{MaxBatchSize: 64, Timeout: 2 * time.Minute, SLO: time.Duration(results.HeadlineLatency * float64(time.Second)), Repeats: 1, MaxFailureRate: 0.01},
 	}
 }
 

@@ -2,18 +2,18 @@ package main
 
 import (
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats/importer"
 	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/scenarios"
 )
 
 func newImportCommand() *cobra.Command {
 	var output outputFlags
-	limit := 3700 * time.Millisecond
+	limit := scenarios.Default().Sweep.SLO
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Store other tools' results as runs",

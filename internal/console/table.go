@@ -1,11 +1,11 @@
 package console
 
 import (
+	"fmt"
 	"io"
+	"strings"
 
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
+	"github.com/servebench/servebench/internal/texttable"
 )
 
 // Table prints a list of things, with each cell as one line of plain text. Without rows it prints nothing.
@@ -13,21 +13,19 @@ func Table(out io.Writer, header []string, rows [][]string) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	writer := tablewriter.NewTable(out,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders: tw.BorderNone, Symbols: tw.NewSymbols(tw.StyleASCII),
-			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
-		})),
-		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithHeaderAlignment(tw.AlignLeft), tablewriter.WithRowAutoWrap(tw.WrapNone))
-	writer.Header(header)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = oneLine(cell)
-		}
-		if err := writer.Append(cells); err != nil {
-			return err
+	columns := make([]texttable.Column, len(header))
+	for i, heading := range header {
+		columns[i].Heading = heading
+	}
+	plain := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			plain[i] = append(plain[i], oneLine(cell))
 		}
 	}
-	return writer.Render()
+	lines, err := texttable.Lines(columns, plain)
+	if err == nil {
+		_, err = fmt.Fprintln(out, strings.Join(lines, "\n"))
+	}
+	return err
 }

@@ -57,7 +57,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 	}
 	answer := record.SLO
 	if r.Figure == "throughput_3p7s" {
-		answer = new(results.Limits{results.MeanLatency: 3.7}.Answer(record.Latencies))
+		answer = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(record.Latencies))
 	} else if !strings.HasPrefix(r.Figure, "slo.") || answer == nil {
 		return r.fail("not measured")
 	}

@@ -114,8 +114,8 @@ func (r Rule) judge(value float64, where string) results.Requirement {
 	if margin := r.margin(value); margin > 0 || margin == 0 && strings.Contains(r.operator, "=") {
 		checked.Result = results.Pass
 	}
-	// A value must never look equal to a bound that it misses.
-	digits := 4
+	// 12345 tokens a second need no exponent, and a value must never look equal to a bound that it misses.
+	digits := min(max(4, len(fmt.Sprintf("%.0f", math.Abs(value*r.perUnit)))), 12)
 	for digits < 12 && r.margin(value) != 0 && fmt.Sprintf("%.*g", digits, value*r.perUnit) == fmt.Sprintf("%.*g", digits, r.bound) {
 		digits++
 	}

@@ -38,6 +38,7 @@ func TestRequirements(t *testing.T) {
 		{record(), "throughput_3p7s>1.88", "fail 1.88"},
 		{record(), "TTFT_p99 @1 ≤ 70 ms", "pass 70 ms at batch size 1"},
 		{record(), "ttft_p99<=500ms", "fail 500.01 ms at batch size 8"},
+		{record(func(r *results.Record) { r.Latencies[1].Throughput = new(12345.0) }), "throughput@8>2", "pass 12345 at batch size 8"},
 		{record(), "latency_mean<5", "pass 4 s at batch size 8"},
 		{record(), "failure_rate<1%", "pass 0.5 % at batch size 8"},
 		{record(), "failed==0", "fail 1 at batch size 8"},
