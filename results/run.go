@@ -105,6 +105,9 @@ func decodeRecord(data []byte, record *Record) error {
 	if err := json.Unmarshal(data, record); err != nil {
 		return fmt.Errorf("the record is damaged: %w", textfile.PlainJSONError(err))
 	}
+	if err := record.checkFigures(); err != nil {
+		return fmt.Errorf("the record is damaged: %w", err)
+	}
 	return nil
 }
 

@@ -51,6 +51,11 @@ func TestOpenNamesTheCause(t *testing.T) {
 		`{"name": "package"}`:                 `no "format" key`,
 		`{"format": 1, "latenc`:               "not a run's record",
 		`{"format": 1, "latencies": 4}`:       "damaged",
+
+		`{"format": 1, "latencies": [{"latency_mean": 1e308}]}`:             "latencies.latency_mean holds 1e+308",
+		`{"format": 1, "rates": [{"repeats": [{"throughput": 1e-320}]}]}`:   "rates.repeats.throughput holds 1e-320",
+		`{"format": 1, "stress": [{"percentiles": {"50": -1e308}}]}`:        "stress.percentiles holds -1e+308",
+		`{"format": 1, "slo": {"throughput": 1, "interval": [0, 1.7e308]}}`: "slo.interval holds 1.7e+308",
 	} {
 		path := filepath.Join(t.TempDir(), "record.json")
 		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {

@@ -2,7 +2,11 @@ package scenarios
 
 import "slices"
 
-const maxCells = 256
+const (
+	maxCells = 256
+	// maxMatrixKeys bounds the work, since each cell is a whole copy that is checked by itself.
+	maxMatrixKeys = 100_000
+)
 
 // Validate checks every cell of the matrix, and returns all mistakes as Problems.
 func (s *Scenario) Validate() error {
@@ -26,13 +30,17 @@ func (s *Scenario) expand(problems *Problems) []*Scenario {
 	base := s.clone()
 	base.normalize()
 	matrix := checker{base, problems}
-	if count := max(1, len(s.Variants)) * max(1, len(s.Deploy.GPUs)); count > maxCells {
+	count := max(1, len(s.Variants)) * max(1, len(s.Deploy.GPUs))
+	if count > maxCells {
 		matrix.fail(variantsKey, "and deploy.gpus make %d runs, more than the limit of %d; split the scenario", count, maxCells)
 		return nil
 	}
 	matrix.matrix()
 	variants, cards := base.Variants, base.Deploy.GPUs
 	base.Variants, base.Deploy.GPUs = nil, nil
+	for owner := range s.sets() {
+		base.origins.forget(owner)
+	}
 
 	var cells []*Scenario
 	for v := range max(1, len(variants)) {
@@ -50,6 +58,10 @@ func (s *Scenario) expand(problems *Problems) []*Scenario {
 					cell.Deploy.GPUs[0].HourlyPrice = new(*price)
 				}
 				cell.apply(s.parseSet(cards[g].Set, item(gpusKey, g)+".set", problems), problems)
+			}
+			if keys := len(cell.origins); keys*count > maxMatrixKeys {
+				matrix.fail(variantsKey, "and deploy.gpus make %d runs of %d keys and items, more than the limit of %d in all; split the scenario", count, keys, maxMatrixKeys)
+				return nil
 			}
 			cell.normalize()
 			cell.absolutize(cell.Deploy.Target, cell.folderOf)

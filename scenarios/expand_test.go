@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -49,5 +50,21 @@ func TestTheCommandLineWins(t *testing.T) {
 	}
 	if _, err := ParseOverride("sweep.slo"); err == nil {
 		t.Error("an override without a value was accepted")
+	}
+}
+
+func TestAMatrixHasALimitOnItsKeysInAll(t *testing.T) {
+	var variants, headers strings.Builder
+	for i := range maxCells {
+		fmt.Fprintf(&variants, "v%d: {sweep.slo: 2s, sweep.repeats: 2}, ", i)
+	}
+	for i := range 400 {
+		fmt.Fprintf(&headers, "X-%d: a, ", i)
+	}
+	same(t, len(mustExpand(t, mustLoad(t, "demo", "deploy.gpus=a100", "variants={"+variants.String()+"}"))), maxCells)
+	mustLoad(t, "demo", "workload.headers={"+headers.String()+"}")
+	_, err := tryLoad("demo", "deploy.gpus=a100", "variants={"+variants.String()+"}", "workload.headers={"+headers.String()+"}")
+	if err == nil || !strings.Contains(err.Error(), "more than the limit of 100000 in all") {
+		t.Errorf("got %v", err)
 	}
 }

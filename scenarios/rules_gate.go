@@ -10,6 +10,9 @@ import (
 func (c checker) gate() {
 	s := c.Sweep
 	for i, text := range c.Gate.Require {
+		if c.problems.full() {
+			return
+		}
 		path := item("gate.require", i)
 		switch rule, err := require.Parse(text); {
 		case err != nil:
