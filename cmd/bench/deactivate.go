@@ -43,7 +43,7 @@ scale all but the best to zero. Without --apply it only shows what it would do, 
 			if err != nil {
 				return err
 			}
-			decisions, err := pipeline.Deactivate(cmd.Context(), runs, policy, apply, warnings(cmd))
+			decisions, err := pipeline.Deactivate(cmd.Context(), runs, policy, apply, warningLog(cmd))
 			switch {
 			case decisions == nil:
 				return err

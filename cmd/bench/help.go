@@ -11,6 +11,15 @@ import (
 	"github.com/servebench/servebench/scenarios"
 )
 
+// addGroup lists the commands under one heading of the help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
 // completeHelp gives cobra's own commands an example, and makes help on an unknown command an error.
 func completeHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
@@ -31,12 +40,11 @@ func completeHelp(root *cobra.Command) {
 	}
 }
 
-// addCompletions offers the shipped scenarios, and the values of flags that have a fixed set.
+// addCompletions offers the shipped scenarios, and the fixed values of flags whose commands do not offer them.
 func addCompletions(root *cobra.Command) {
 	values := map[string]func() []string{
 		"api": words("completions chat predict"), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
-		"inconclusive": words("pass fail"), "format": words("csv json markdown page vllm vegeta jsonl"),
-		"mode": words("none fp8 fp8-block int8 int4 f16 q8_0 q4_0 q4_k_m"), "gpu": cardNames,
+		"inconclusive": words("pass fail"), "gpu": cardNames,
 	}
 	for _, cmd := range root.Commands() {
 		for flag, list := range values {

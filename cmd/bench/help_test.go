@@ -2,11 +2,16 @@ package main
 
 import (
 	"errors"
+	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/shell"
+
+	"github.com/servebench/servebench/scenarios"
 )
 
 // parses checks a command line against the real commands, flags and flag values, and runs nothing.
@@ -46,4 +51,26 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 		}
 	}
 	check(newRootCommand())
+}
+
+// A scenario's refusal lists what it takes. For --mode, this also ties the quantizers to the scenario's list of them.
+func TestCompletionsAreTheValuesThatAScenarioTakes(t *testing.T) {
+	for key, flag := range map[string]string{
+		"workload.api": "sweep --api", "workload.output": "sweep --output", "sweep.arrival": "sweep --arrival", "quantize.mode": "quantize --mode",
+	} {
+		_, err := scenarios.Load("demo", scenarios.Override{Path: "sweep.rates", Value: "1"}, scenarios.Override{Path: key, Value: "zzzzzzzzzzzz"})
+		list := regexp.MustCompile(key + `: .*(?:; use |\(all: )([^)\n]+)`).FindStringSubmatch(err.Error())
+		if list == nil {
+			t.Fatalf("%s: %v", key, err)
+		}
+		taken := regexp.MustCompile(`, | or `).Split(list[1], -1)
+
+		var out strings.Builder
+		execute(t.Context(), append(strings.Fields("__complete "+flag), ""), &out, io.Discard)
+		choices, _, _ := strings.Cut(out.String(), ":")
+		offered := strings.Fields(choices)
+		if slices.Sort(taken); !slices.Equal(slices.Sorted(slices.Values(offered)), taken) {
+			t.Errorf("%s offers %v, and %s takes %v", flag, offered, key, taken)
+		}
+	}
 }

@@ -80,11 +80,11 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newInitCommand(), newRunCommand(), newStressCommand(), newSweepCommand(), newGateCommand(), newHistoryCommand(), newScoreCommand(), newQuantizeCommand(), newCacheCommand(),
-		newPlanCommand(), newListCommand(), newShowCommand(), newTeardownCommand(), newDeactivateCommand(), newRunnerCommand(),
-		newRenderCommand(), newReportCommand(), newImportCommand(), newRateCommand(), newExportCommand(), newSimCommand(), newGPUCommand(), newVersionCommand(),
-	)
+	addGroup(root, "Measure", newInitCommand(), newPlanCommand(), newRenderCommand(), newRunCommand(), newStressCommand(), newSweepCommand())
+	addGroup(root, "Judge", newGateCommand(), newHistoryCommand(), newScoreCommand(), newRateCommand())
+	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand())
+	addGroup(root, "Models and deployments", newQuantizeCommand(), newCacheCommand(), newTeardownCommand(), newDeactivateCommand())
+	root.AddCommand(newSimCommand(), newGPUCommand(), newVersionCommand(), newRunnerCommand())
 	completeHelp(root)
 	addCompletions(root)
 	return root

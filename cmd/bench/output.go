@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -112,31 +111,4 @@ func printJSON(out io.Writer, value any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-func warn(cmd *cobra.Command, text string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
-}
-
-// warnOfWarmCaches is for outputs that have no place for diagnoses, or that only a program reads.
-func warnOfWarmCaches(cmd *cobra.Command, runs []*results.Run) {
-	for _, run := range runs {
-		if warning := run.Record.WarmCacheWarning(); warning != "" {
-			warn(cmd, warning)
-		}
-	}
-}
-
-// printWarnings prints once a warning that all the runs share.
-func printWarnings(out io.Writer, runs []*results.Run) {
-	for i, run := range runs {
-		for _, warning := range run.Record.Warnings {
-			lacks := func(other *results.Run) bool { return !slices.Contains(other.Record.Warnings, warning) }
-			if slices.ContainsFunc(runs, lacks) {
-				fmt.Fprintln(out, console.Plain("warning: "+run.Dir+": "+warning))
-			} else if i == 0 {
-				fmt.Fprintln(out, console.Plain("warning: "+warning))
-			}
-		}
-	}
 }

@@ -44,33 +44,44 @@ configuration whether it fits each card. It downloads no weights and deploys not
 
 func printPlans(out io.Writer, plans []pipeline.Planned) error {
 	var rows [][]string
-	var findings []string
-	runsWith := map[string][]string{}
 	for _, plan := range plans {
-		label := cmp.Or(plan.Label, "the run")
-		row := []string{label, plan.Mode, "-", "-", "-", "-", "-", "yes"}
+		row := []string{cmp.Or(plan.Label, "the run"), plan.Mode, "-", "-", "-", "-", "-", "yes"}
 		if plan.Fits != nil {
 			size := func(bytes *int64) string { return humanize.IBytes(uint64(*bytes)) }
 			copy(row[2:], []string{size(plan.WeightBytes), size(plan.KVBytesPerRequest), size(plan.UsableBytes), yesNo(*plan.Fits), fmt.Sprint(*plan.LargestBatch)})
 		}
 		row[7] = yesNo(len(plan.Problems) == 0)
 		rows = append(rows, row)
-		for i, text := range append(plan.Problems, plan.Warnings...) {
-			finding := map[bool]string{true: "problem", false: "warning"}[i < len(plan.Problems)] + "%s: " + text
-			if runsWith[finding] = append(runsWith[finding], label); len(runsWith[finding]) == 1 {
-				findings = append(findings, finding)
+	}
+	err := console.Table(out, []string{"Run", "Mode", "Weights", "KV a request", "Usable", "Fits", "Largest batch", "Can start"}, rows)
+	printFindings(out, plans)
+	return err
+}
+
+// printFindings gives each problem and warning once, and names its runs unless all have it.
+func printFindings(out io.Writer, plans []pipeline.Planned) {
+	type finding struct{ kind, text string }
+	var inOrder []finding
+	runsWith := map[finding][]string{}
+	note := func(kind string, texts []string, label string) {
+		for _, text := range texts {
+			found := finding{kind, text}
+			if runsWith[found] = append(runsWith[found], label); len(runsWith[found]) == 1 {
+				inOrder = append(inOrder, found)
 			}
 		}
 	}
-	err := console.Table(out, []string{"Run", "Mode", "Weights", "KV a request", "Usable", "Fits", "Largest batch", "Can start"}, rows)
-	for _, finding := range findings {
-		where := ""
-		if len(runsWith[finding]) < len(plans) {
-			where = " (" + strings.Join(runsWith[finding], ", ") + ")"
-		}
-		fmt.Fprintln(out, console.Plain(strings.Replace(finding, "%s", where, 1)))
+	for _, plan := range plans {
+		note("problem", plan.Problems, plan.Label)
+		note("warning", plan.Warnings, plan.Label)
 	}
-	return err
+	for _, found := range inOrder {
+		where := ""
+		if len(runsWith[found]) < len(plans) {
+			where = " (" + strings.Join(runsWith[found], ", ") + ")"
+		}
+		fmt.Fprintln(out, console.Plain(found.kind+where+": "+found.text))
+	}
 }
 
 func yesNo(yes bool) string {

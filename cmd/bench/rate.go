@@ -64,7 +64,7 @@ Each finished run under --runs whose submission_id is in the file gets that mode
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Anchor, "anchor", "", "id of the model rated 1114 (default: the most battled of the largest group)")
+	flags.StringVar(&options.Anchor, "anchor", "", fmt.Sprintf("id of the model rated %d (default: the most battled of the largest group)", rating.AnchorRating))
 	flags.IntVar(&options.MinBattles, "min-battles", 1000, "give no rating to a model with fewer battles")
 	flags.Var(newFolder(&dir, "runs"), "runs", "folder of the runs to write to; --out is the same")
 	flags.BoolVar(&asJSON, "json", false, "print an array in place of the table")

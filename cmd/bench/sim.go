@@ -51,7 +51,7 @@ Nothing measured against this server is a measurement of real hardware.`,
 	flags.StringVar(&config.Model, "model", "simulated", "name to serve; a size in it replaces the default of --model-size")
 	flags.StringVar(&options.size, "model-size", "24B", "number of parameters, such as 135M or 70B")
 	flags.StringVar(&config.Quantization, "quantize", "fp8", "format of the weights: none, fp8, fp8-block, int8, int4 or a GGUF type")
-	flags.StringVar(&options.card, "gpu", "a100", "card to simulate: "+simCardNames())
+	flags.StringVar(&options.card, "gpu", "a100", "card to simulate: "+strings.Join(cardNames(), ", "))
 	flags.IntVar(&config.CardCount, "gpu-count", 1, "number of cards that share the model")
 	flags.Var(newDuration(&config.TTFT), "ttft", "fixed time to the first token, in place of the card's")
 	flags.Var(newDuration(&config.ITL), "itl", "fixed time between tokens, in place of the card's")
@@ -77,7 +77,7 @@ func (f simFlags) resolve(sizeGiven bool) (sim.Config, error) {
 	}
 	var known bool
 	if config.Card, known = gpu.Lookup(f.card); !known {
-		return config, failure.Input("unknown --gpu %q: use one of %s", f.card, simCardNames())
+		return config, failure.Input("unknown --gpu %q: use one of %s", f.card, strings.Join(cardNames(), ", "))
 	}
 	var err error
 	if config.Parameters, known = sim.SizeFromName(config.Model); sizeGiven || !known {
@@ -93,14 +93,6 @@ func (f simFlags) resolve(sizeGiven bool) (sim.Config, error) {
 		config.Faults = append(config.Faults, fault)
 	}
 	return config, nil
-}
-
-func simCardNames() string {
-	var names []string
-	for _, card := range gpu.Catalog() {
-		names = append(names, card.Name)
-	}
-	return strings.Join(names, ", ")
 }
 
 func serveSim(cmd *cobra.Command, config sim.Config, address string) error {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,7 +83,7 @@ func (f *storeFlags) places(runs []*results.Run) (places [][2]string) {
 
 func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
 	for _, place := range f.places(runs) {
-		cluster, askErr := kube.Connect(place[0], place[1], warnings(cmd))
+		cluster, askErr := kube.Connect(place[0], place[1], warningLog(cmd))
 		var deployments []kube.Live
 		if askErr == nil {
 			deployments, askErr = cluster.List(cmd.Context())
@@ -97,9 +96,4 @@ func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []
 		err = errors.Join(err, askErr)
 	}
 	return found, err
-}
-
-// warnings is a log for work that shows no progress.
-func warnings(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 }

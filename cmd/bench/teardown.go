@@ -66,7 +66,7 @@ func (f *storeFlags) admits(d *results.Deployment) bool {
 }
 
 func teardownRun(cmd *cobra.Command, run *results.Run) error {
-	removed, err := pipeline.Teardown(cmd.Context(), run, "bench teardown", warnings(cmd))
+	removed, err := pipeline.Teardown(cmd.Context(), run, "bench teardown", warningLog(cmd))
 	if err == nil || len(removed) > 0 {
 		printRemoved(cmd, run.Record.SubmissionID, removed)
 	}
@@ -96,7 +96,7 @@ func (f *storeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) er
 			err = errors.Join(err, teardownRun(cmd, runs[i]))
 			continue
 		}
-		removed, removeErr := pipeline.TeardownLive(cmd.Context(), deployment.cluster, deployment.Live, warnings(cmd))
+		removed, removeErr := pipeline.TeardownLive(cmd.Context(), deployment.cluster, deployment.Live, warningLog(cmd))
 		printRemoved(cmd, deployment.SubmissionID, removed)
 		err = errors.Join(err, removeErr)
 	}
