@@ -3,10 +3,12 @@ package scenarios
 import (
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
-// RedactCommand returns a command line of bench with Redacted for the value of each
-// --header, and for the secrets in its URLs, --set and --extra-body.
+// RedactCommand returns a command line of bench without the value of any
+// --header, and without the secrets in its URLs, --set and --extra-body.
 func RedactCommand(words []string) []string {
 	public := slices.Clone(words)
 	for i := 0; i < len(public); i++ {
@@ -27,12 +29,12 @@ func RedactCommand(words []string) []string {
 
 var flagRedactors = map[string]func(string) string{
 	"--header": func(header string) string {
-		return header[:strings.IndexAny(header, ":=")+1] + Redacted
+		return header[:strings.IndexAny(header, ":=")+1] + secret.Redacted
 	},
 	"--set": func(text string) string {
 		override, err := ParseOverride(text)
 		if err != nil {
-			return Redacted
+			return secret.Redacted
 		}
 		if public, found := redactValue(override); found {
 			return override.Path + "=" + public
@@ -41,7 +43,7 @@ var flagRedactors = map[string]func(string) string{
 	},
 	"--extra-body": func(body string) string {
 		if _, found := redactValue(Override{Path: "workload.extra_body", Value: body}); found {
-			return Redacted
+			return secret.Redacted
 		}
 		return body
 	},
@@ -54,5 +56,5 @@ func redactValue(o Override) (public string, found bool) {
 	if len(edited) == 1 && edited[0].Path == o.Path {
 		return edited[0].Value, len(r.Found) > 0
 	}
-	return Redacted, len(r.Found) > 0
+	return secret.Redacted, len(r.Found) > 0
 }

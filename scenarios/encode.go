@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Marshal returns YAML that Load reads back to the same scenario, with each secret replaced by Redacted.
+// Marshal returns YAML that Load reads back to the same scenario, with each secret replaced by REDACTED.
 func (s *Scenario) Marshal() ([]byte, error) {
 	var problems Problems
 	for owner, set := range s.sets() {

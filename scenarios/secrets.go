@@ -8,9 +8,6 @@ import (
 	"github.com/servebench/servebench/internal/secret"
 )
 
-// Redacted stands in for a secret in Marshal's output.
-const Redacted = secret.Redacted
-
 // Secrets returns the secret values in the scenario, its variants and its cards,
 // longest first, so that replacing them in order leaves no part of one behind.
 func (s *Scenario) Secrets() []string {

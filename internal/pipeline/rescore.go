@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -185,7 +186,7 @@ func cellWithSecrets(run *results.Run, scenario *scenarios.Scenario) (*scenarios
 	}
 	cell := cells[0]
 	sent := append(slices.Collect(maps.Values(cell.Workload.Headers)), cell.Deploy.URL, cell.RewardModel.URL, cell.Score.Judge.URL, cell.Score.Against)
-	if slices.ContainsFunc(sent, func(text string) bool { return strings.Contains(text, scenarios.Redacted) }) {
+	if slices.ContainsFunc(sent, func(text string) bool { return strings.Contains(text, secret.Redacted) }) {
 		return nil, failure.Input("%s was stored without its secrets; give the --header or URL that holds them again", run.Dir)
 	}
 	return cell, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -97,7 +98,7 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenari
 	workDir, stored = cutWorkDirLine(stored)
 	given := scenario != nil
 	if !given {
-		if bytes.Contains(stored, []byte(scenarios.Redacted)) {
+		if bytes.Contains(stored, []byte(secret.Redacted)) {
 			return nil, "", failure.Input("%s was stored without its secrets; name the original: bench run SCENARIO --resume %s", path, run.Dir)
 		}
 		if scenario, err = scenarios.Load(path); err != nil {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/secret"
-	"github.com/servebench/servebench/scenarios"
 )
 
 func TestLogsHideSecretsInEveryPart(t *testing.T) {
@@ -15,7 +14,7 @@ func TestLogsHideSecretsInEveryPart(t *testing.T) {
 	var out strings.Builder
 	log := slog.New(secrets{secret.NewSet(key)}.handler(slog.NewJSONHandler(&out, nil)))
 	log.With("early", key).WithGroup("g").Info(key, "error", errors.New(key), slog.Group("inner", "key", key), "count", 7)
-	if got := out.String(); strings.Contains(got, key) || strings.Count(got, scenarios.Redacted) != 4 || !strings.Contains(got, `"count":7`) {
+	if got := out.String(); strings.Contains(got, key) || strings.Count(got, secret.Redacted) != 4 || !strings.Contains(got, `"count":7`) {
 		t.Errorf("logged %s", got)
 	}
 }
