@@ -260,6 +260,10 @@ func (j *job) note(format string, args ...any) {
 	}
 }
 
+func (j *job) dropNotes(texts ...string) {
+	j.notes = slices.DeleteFunc(j.notes, func(note string) bool { return slices.Contains(texts, note) })
+}
+
 func (j *job) saveRecord() error {
 	record := j.record
 	record.Derive()

@@ -77,9 +77,32 @@ func (m *mirror) push(ctx context.Context, folders ...string) error {
 	files, err := transfer.Hash(ctx, m.dir, names)
 	for _, file := range files {
 		if err == nil {
-			err = m.client.PutFile(ctx, m.key(file), file, nil)
-			m.note(file)
+			err = m.put(ctx, file)
 		}
+	}
+	if err != nil {
+		// The next push must try these again, or a record would arrive without its samples.
+		for _, name := range names {
+			delete(m.versions, name)
+		}
+	}
+	return err
+}
+
+// pushAs sends a file from outside the folder, which the other side gets under the name.
+func (m *mirror) pushAs(ctx context.Context, path, name string) error {
+	files, err := transfer.Hash(ctx, filepath.Dir(path), []string{filepath.Base(path)})
+	if err != nil {
+		return err
+	}
+	files[0].Path = name
+	return m.put(ctx, files[0])
+}
+
+func (m *mirror) put(ctx context.Context, file transfer.File) error {
+	err := m.client.PutFile(ctx, m.key(file), file, nil)
+	if err == nil {
+		m.note(file)
 	}
 	return err
 }

@@ -20,6 +20,8 @@ import (
 // form of the requests where that leaves the work the same. Where it would not, the error
 // names the setting, so that nobody gets figures for a load that they did not ask for.
 func (j *job) negotiate(ctx context.Context, try func(profiles.Subject) error) error {
+	var adaptations []string
+	asked := j.record.Workload.API
 	for {
 		subject, err := j.subject(ctx, false)
 		if err != nil {
@@ -33,16 +35,27 @@ func (j *job) negotiate(ctx context.Context, try func(profiles.Subject) error) e
 		}
 		options, note := j.adapt(refusal)
 		if note == "" {
+			// No change helped, so none had found the cause: a 404 may be for the model, and not the route.
+			j.dropNotes(adaptations...)
+			j.recordAPI(asked)
 			return j.explain(j.server.urls[0], refusal)
 		}
 		if options.API != j.server.options.API {
-			j.prompts, j.record.Workload.API = prompts{}, string(options.API)
-			j.record.Environment.WorkloadHash = j.workloadHash(j.record.Workload)
+			j.prompts = prompts{}
+			j.recordAPI(string(options.API))
 		}
+		adaptations = append(adaptations, note)
 		j.note("%s", note)
 		if err := j.server.use(options); err != nil {
 			return err
 		}
+	}
+}
+
+func (j *job) recordAPI(api string) {
+	if record := j.record; api != record.Workload.API {
+		record.Workload.API = api
+		record.Environment.WorkloadHash = j.workloadHash(record.Workload)
 	}
 }
 

@@ -62,7 +62,7 @@ func (j *job) plan(ctx context.Context, pool *deploy.CardPool) (Planned, []error
 			plan.Problems = append(plan.Problems, j.secrets.Hide(err.Error()))
 		}
 	}
-	plan.Warnings = append([]string{}, j.notes...)
+	plan.Warnings = append([]string{}, j.secrets.HideAll(j.notes)...)
 	return plan, errs
 }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -95,27 +94,23 @@ func (j *job) measureInJob(ctx context.Context, stage string) error {
 
 // brief uploads what the workers start from, and returns their order.
 func (j *job) brief(ctx context.Context, m *mirror, stage string) (string, error) {
-	// Links let the inputs travel like the run's own files.
-	inputs := &mirror{client: m.client, prefix: m.prefix}
-	var err error
-	if inputs.dir, err = os.MkdirTemp("", "bench-inputs"); err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(inputs.dir)
 	scenario := *j.scenario
 	for kind, path := range inputFiles(&scenario) {
-		if *path != "" {
-			link := filepath.Join(inputsFolder, kind, "file-"+filepath.Base(*path))
-			err = errors.Join(err, os.MkdirAll(filepath.Join(inputs.dir, inputsFolder, kind), 0o700), os.Symlink(*path, filepath.Join(inputs.dir, link)))
-			*path = link
+		if *path == "" {
+			continue
 		}
+		name := filepath.Join(inputsFolder, kind, "file-"+filepath.Base(*path))
+		if err := m.pushAs(ctx, *path, name); err != nil {
+			return "", err
+		}
+		*path = name
 	}
-	if err := cmp.Or(err, inputs.push(ctx, inputsFolder), m.push(ctx, samplesFolder)); err != nil {
+	if err := m.push(ctx, samplesFolder); err != nil {
 		return "", err
 	}
 	record, err := json.Marshal(j.record)
 	if err == nil {
-		err = m.write(ctx, briefingName, snapshot{Record: record, Files: append(inputs.files, m.files...)})
+		err = m.write(ctx, briefingName, snapshot{Record: record, Files: m.files})
 	}
 	bucket := j.cluster.bucket
 	encoded, encodeErr := json.Marshal(order{

@@ -82,7 +82,7 @@ func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options
 		record.Stages = stages
 	}
 	if record.FamilyFriendly != before.FamilyFriendly {
-		j.notes = slices.DeleteFunc(j.notes, func(note string) bool { return note == earlierScoreNote })
+		j.dropNotes(earlierScoreNote)
 	}
 	if record.Gate != nil && (before.Fidelity != nil && record.Fidelity != before.Fidelity || before.FamilyFriendly != nil && record.FamilyFriendly != before.FamilyFriendly) {
 		j.note(earlierGateNote)

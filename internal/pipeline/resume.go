@@ -56,6 +56,10 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if j.workloadHash(run.Record.Workload) != run.Record.Environment.WorkloadHash {
 		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", j.workload.Name())
 	}
+	// A server that had only a chat route may have both by now, and all points must be of one.
+	if len(run.Record.Points()) > 0 && run.Record.Workload.API != j.api() {
+		cell.Workload.API = run.Record.Workload.API
+	}
 	if err := j.attach(ctx); err != nil {
 		return nil, j.labelled(err)
 	}
@@ -110,6 +114,8 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenari
 		return nil, "", err
 	}
 	for _, cell := range cells {
+		// The stored scenario has the model that an attached server named.
+		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
 		if resolved, err := cell.Marshal(); !given || err == nil && bytes.Equal(resolved, stored) {
 			return cell, workDir, nil
 		}

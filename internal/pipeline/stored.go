@@ -59,31 +59,27 @@ func changeStored(run *results.Run, log *slog.Logger, edit func(*results.Record)
 	return nil
 }
 
-// lockStored reads the record again once the lock is held, since another bench may have written it meanwhile.
+// lockStored keeps a second process from a run that is still going. The lock is on the folder itself, and
+// ends with the process. The record is read again under it, since another bench may have written it meanwhile.
 func lockStored(run *results.Run) (unlock func(), err error) {
-	if unlock, err = lockRun(run.Dir); err != nil {
-		return nil, err
+	lock := flock.New(run.Dir, flock.SetFlag(os.O_RDONLY))
+	// Some network file systems have no locks; a run there goes on without one.
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		return nil, inUse(run.Dir)
 	}
+	unlock = func() { _ = lock.Unlock() }
 	fresh, err := results.Open(run.Dir)
 	if err != nil {
 		unlock()
 		return nil, err
 	}
+	// Only now is the folder known to be a run's, and not one where the user keeps a copied record.
+	if locked {
+		clearLeftovers(run.Dir)
+	}
 	run.Record = fresh.Record
 	return unlock, nil
-}
-
-// lockRun keeps a second process from a run that is still going. The lock is
-// on the folder itself, and ends with the process.
-func lockRun(dir string) (unlock func(), err error) {
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	// Some network file systems have no locks; a run there goes on without one.
-	if locked, err := lock.TryLock(); err == nil && !locked {
-		return nil, inUse(dir)
-	} else if locked {
-		clearLeftovers(dir)
-	}
-	return func() { _ = lock.Unlock() }, nil
 }
 
 // inUse is the error for a folder that is locked.

@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/servebench/servebench/results"
@@ -21,11 +23,25 @@ func TestAmendLeavesALockedRunAlone(t *testing.T) {
 			t.Fatalf("got %+v and %v, want %d battles", stored, err, wantBattles)
 		}
 	}
-	unlock, err := lockRun(run.Dir)
+	unlock, err := lockStored(run)
 	if err != nil {
 		t.Fatal(err)
 	}
 	amend(ErrRunNotOver, 0)
 	unlock()
 	amend(nil, 1)
+}
+
+func TestAFolderThatIsNoRunIsNotTidied(t *testing.T) {
+	const theirs = "whole\nno line break"
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, logFile), []byte(theirs), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := lockStored(&results.Run{Dir: dir}); err == nil {
+		t.Error("a folder without a record was taken for a run")
+	}
+	if got, _ := os.ReadFile(filepath.Join(dir, logFile)); string(got) != theirs {
+		t.Errorf("the user's file became %q", got)
+	}
 }
