@@ -25,9 +25,9 @@ linters:
         loadgen:
           list-mode: lax
           files: ["**/loadgen/**/*.go", "**/loadgen/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/loadgen/internal]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/routes]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: loadgen imports only results}
+            - {pkg: github.com/servebench/servebench, desc: loadgen imports only results and routes}
         profiles:
           list-mode: lax
           files: ["**/profiles/*.go", "!$test"]

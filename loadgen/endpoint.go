@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+
+	"github.com/servebench/servebench/internal/routes"
 )
 
 // endpoint knows the routes of one server.
@@ -15,27 +17,16 @@ type endpoint struct {
 	user      *url.Userinfo
 }
 
-// parseEndpoint accepts a server's root, its /v1, or a whole route pasted from its docs.
 func parseEndpoint(raw string) (endpoint, error) {
 	parsed, err := url.Parse(strings.TrimSpace(raw))
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		// The URL may hold a password, so it is not quoted.
 		return endpoint{}, errors.New("the server's URL must look like http://host:port")
 	}
-	path := strings.TrimRight(parsed.Path, "/")
-	if models := strings.LastIndex(path, "/models/"); models >= 0 && strings.HasSuffix(path, ":predict") {
-		path = path[:models]
-	}
-	api := strings.TrimSuffix(path, "/v1") + "/v1"
-	for _, route := range []string{"/chat/completions", "/completions", "/models"} {
-		if prefix, found := strings.CutSuffix(path, route); found {
-			api = prefix
-			break
-		}
-	}
+	root, api := routes.Prefixes(parsed.Path)
 	return endpoint{
 		base: url.URL{Scheme: parsed.Scheme, Host: parsed.Host, RawQuery: parsed.RawQuery},
-		root: strings.TrimSuffix(api, "/v1"), api: api, user: parsed.User,
+		root: root, api: api, user: parsed.User,
 	}, nil
 }
 

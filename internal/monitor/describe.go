@@ -114,7 +114,7 @@ func newStretch(readings map[string][]results.Reading, expected int, open, end t
 // bounds are those that the point's throughput has: a replay counts to its last reply.
 func (m *Monitor) bounds(window results.Window) (open, end time.Time) {
 	if window.Drains && m.options.Run != nil {
-		for sample, err := range m.options.Run.Samples(window.Series) {
+		for sample, err := range m.options.Run.SampleTimes(window.Series) {
 			if err == nil {
 				window.Close = max(window.Close, sample.Start+sample.Latency)
 			}

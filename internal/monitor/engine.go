@@ -3,9 +3,12 @@ package monitor
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/routes"
 	"github.com/servebench/servebench/results"
 )
 
@@ -15,8 +18,29 @@ const (
 	firstAttempts = 3
 )
 
-func (m *Monitor) watchEngine(ctx context.Context, replica int, root string) {
-	s := m.newScraper(strings.TrimSuffix(strings.TrimRight(root, "/"), "/v1")+"/metrics", m.options.Headers, m.options.TLS, engineMetrics())
+// engineScraper finds the server, and logs in to it, as the requests do.
+func (m *Monitor) engineScraper(serverURL string) (*scraper, error) {
+	address, err := url.Parse(strings.TrimSpace(serverURL))
+	if err != nil {
+		return nil, err
+	}
+	root, _ := routes.Prefixes(address.Path)
+	address.Path = root + "/metrics"
+	headers := http.Header{}
+	if m.options.APIKey != "" && address.User == nil {
+		headers.Set("Authorization", "Bearer "+m.options.APIKey)
+	}
+	for name, values := range m.options.Headers {
+		headers[http.CanonicalHeaderKey(name)] = values
+	}
+	return m.newScraper(address.String(), headers, m.options.TLS, engineMetrics()), nil
+}
+
+func (m *Monitor) watchEngine(ctx context.Context, replica int, serverURL string) {
+	s, err := m.engineScraper(serverURL)
+	if err != nil {
+		return // no request can go there either, which the run reports
+	}
 	defer s.close()
 	worked := false
 	for attempt := 1; ; attempt++ {

@@ -32,8 +32,9 @@ type Options struct {
 	// DCGMURL is dcgm-exporter's address. Its cards are chosen by the address's fragment
 	// (#0,1 or #all), or else by Devices, or else by Pod and Namespace.
 	DCGMURL, Pod, Namespace string
-	// MetricsURLs holds the root of each replica. Headers and TLS are for these alone.
+	// MetricsURLs holds each replica's URL, in any spelling. APIKey, Headers and TLS are for these alone.
 	MetricsURLs []string
+	APIKey      string
 	Headers     http.Header
 	TLS         *tls.Config
 
@@ -82,8 +83,8 @@ func Start(ctx context.Context, options Options) *Monitor {
 	default:
 		searched()
 	}
-	for replica, root := range options.MetricsURLs {
-		go m.watchEngine(ctx, replica, root)
+	for replica, serverURL := range options.MetricsURLs {
+		go m.watchEngine(ctx, replica, serverURL)
 	}
 	return m
 }

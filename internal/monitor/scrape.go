@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -91,9 +92,7 @@ func (s *scraper) get(ctx context.Context) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, values := range s.headers {
-		request.Header[http.CanonicalHeaderKey(name)] = values
-	}
+	maps.Copy(request.Header, s.headers)
 	if host := request.Header.Get("Host"); host != "" {
 		request.Host = host
 	}

@@ -84,10 +84,7 @@ func (j *job) dcgmURL() string {
 func (j *job) startMonitor(ctx context.Context) (stop func()) {
 	options := monitor.Options{
 		Run: j.run, Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
-		MetricsURLs: j.server.urls, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
-	}
-	if key := j.server.options.APIKey; key != "" && options.Headers.Get("Authorization") == "" {
-		options.Headers.Set("Authorization", "Bearer "+key)
+		MetricsURLs: j.server.urls, APIKey: j.server.options.APIKey, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
 	}
 	if j.cluster != nil {
 		options.Pod = j.cluster.service.Pod

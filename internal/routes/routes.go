@@ -1,0 +1,21 @@
+// Package routes owns the spellings of a server's URL, so that requests and scrapes find the same server.
+package routes
+
+import "strings"
+
+// Prefixes takes the path of a server's root, its /v1, or a whole route pasted from its docs. root
+// precedes server-wide routes such as /tokenize and /metrics, and api precedes the OpenAI routes.
+func Prefixes(path string) (root, api string) {
+	path = strings.TrimRight(path, "/")
+	if models := strings.LastIndex(path, "/models/"); models >= 0 && strings.HasSuffix(path, ":predict") {
+		path = path[:models]
+	}
+	api = strings.TrimSuffix(path, "/v1") + "/v1"
+	for _, route := range []string{"/chat/completions", "/completions", "/models"} {
+		if prefix, found := strings.CutSuffix(path, route); found {
+			api = prefix
+			break
+		}
+	}
+	return strings.TrimSuffix(api, "/v1"), api
+}
