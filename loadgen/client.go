@@ -21,8 +21,10 @@ type Client struct {
 	template  bodyTemplate
 	header    http.Header
 	transport *transport
-	// noTokenizer is set once the server has shown that it has no tokenizer route.
+	// noTokenizer is set once the server has failed to count a reply, so that it is asked for no more.
 	noTokenizer atomic.Bool
+	// templatesApart is set once the server has applied a chat template on a route of its own, as llama.cpp does.
+	templatesApart atomic.Bool
 }
 
 // NewClient checks the options and opens no connection.

@@ -20,9 +20,9 @@ const (
 
 // Options say where a Client sends requests, and what they all share.
 type Options struct {
-	// URL is the server's address, with or without /v1.
+	// URL is the server's address, with or without /v1, or the whole URL of a generation route.
 	URL string
-	// APIKey is sent as a bearer token.
+	// APIKey is sent as a bearer token, unless the URL has a user or Headers has an Authorization.
 	APIKey  string
 	Headers http.Header
 	// API defaults to Completions.

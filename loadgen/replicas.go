@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 )
 
-// Replicas spreads requests over servers in turn. A conversation stays on one, whose cache holds its history.
+// Replicas spreads requests over one or more servers in turn. A conversation stays on one, whose cache holds its history.
 func Replicas(senders ...Sender) Sender {
 	if len(senders) == 1 {
 		return senders[0]

@@ -11,6 +11,7 @@ import (
 )
 
 // Series is a run of requests under one load: what to send, and who gets the samples.
+// Sender, Source and Observe must be set.
 type Series struct {
 	Name   string
 	Sender Sender
@@ -19,7 +20,7 @@ type Series struct {
 	Timeout time.Duration
 	// Observe gets every request's sample, one call at a time. An error ends the series.
 	Observe func(*results.Sample) error
-	// Share, if set, leaves the rest of the load to other processes.
+	// Share, if set, leaves the rest of a Loop's load to other processes. A Round is not shared.
 	Share *Share
 }
 
