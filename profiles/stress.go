@@ -14,11 +14,14 @@ import (
 // whole; a slow round without failures passes. Nothing warms the server up first, so
 // a cold start shows.
 type Stress struct {
-	Requests    int
-	Timeout     time.Duration
-	Attempts    int
-	RetryDelay  time.Duration
-	MaxFailures int
+	// Requests is the size of a round, and MaxFailures how many of them may fail.
+	Requests, MaxFailures int
+	// Timeout bounds each request; zero means no bound.
+	Timeout time.Duration
+	// Attempts is the most rounds, and RetryDelay the pause between two.
+	Attempts   int
+	RetryDelay time.Duration
+	// Concurrency is the requests in flight; zero means one.
 	Concurrency int
 	// Earlier is the number of attempts that the run already has.
 	Earlier int

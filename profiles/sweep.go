@@ -17,8 +17,8 @@ const defaultRequests = 200
 // trace, or, with none of these, wherever a search for the limits leads.
 type Sweep struct {
 	BatchSizes []int
-	// Also lists batch sizes that a search must measure in full, wherever it leads.
-	Also []int
+	// RequiredBatchSizes are measured in full by a search over batch sizes, wherever it leads. Other sweeps ignore them.
+	RequiredBatchSizes []int
 	// Arrival makes the sweep an open loop, over Rates or a search of rates. With
 	// loadgen.Ramp each point rises from the rate before it, the first from zero.
 	Arrival    loadgen.Arrival
@@ -28,7 +28,8 @@ type Sweep struct {
 	Trace []time.Duration
 	// MaxBatchSize bounds a search: its batch sizes, or the mean requests in flight at its rates.
 	MaxBatchSize int
-	Seed         int64
+	// Seed decides the gaps between random arrivals.
+	Seed int64
 	// WarmUp is the least warm-up of an open loop, which otherwise takes two requests' time.
 	WarmUp time.Duration
 	// Turns is the length of the conversations that the subject's source starts, if any.
@@ -36,7 +37,8 @@ type Sweep struct {
 	// Requests or Duration sizes each point. With neither, a search sizes its own.
 	Requests int
 	Duration time.Duration
-	Timeout  time.Duration
+	// Timeout bounds each request; zero means no bound.
+	Timeout time.Duration
 	// Repeats is how many times the whole sweep is run. A point pools its repeats and keeps each one's figures.
 	Repeats  int
 	Criteria results.Criteria
@@ -55,8 +57,8 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 		s.Arrival = loadgen.Poisson
 	}
 	loads := s.loads()
-	if len(loads) == 0 && (len(s.Criteria.Limits) == 0 || s.MaxBatchSize < 1 || s.Arrival == loadgen.Ramp) {
-		return nil, errors.New("a sweep needs its loads listed, or limits and a largest batch size to search with")
+	if err := s.check(loads); err != nil {
+		return nil, err
 	}
 	m, err := newMeter(s, subject)
 	if err != nil {
@@ -64,7 +66,7 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 	}
 	if len(loads) == 0 {
 		if loads, err = (search{m}).run(ctx); err == nil {
-			loads, err = s.addWanted(ctx, m, loads)
+			loads, err = s.addRequired(ctx, m, loads)
 		}
 	} else {
 		s.countFirstRepeats(m)
@@ -78,8 +80,22 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 	return m.points(), err
 }
 
+// check refuses, before any load, what would be ignored or measured twice.
+func (s Sweep) check(loads []float64) error {
+	switch {
+	case len(s.BatchSizes) > 0 && s.openLoop() || len(s.Rates) > 0 && len(s.Trace) > 0:
+		return errors.New("a sweep takes only one of batch sizes, rates and a trace")
+	case len(loads) == 0 && (len(s.Criteria.Limits) == 0 || s.MaxBatchSize < 1 || s.Arrival == loadgen.Ramp):
+		return errors.New("a sweep needs its loads listed, or limits and a largest batch size to search with")
+	case len(slices.Compact(slices.Clone(loads))) < len(loads):
+		return errors.New("a sweep lists a load twice; use Repeats to measure it again")
+	}
+	return nil
+}
+
 func (s Sweep) openLoop() bool { return s.Arrival != "" || len(s.Trace) > 0 }
 
+// loads are in rising order, and none for a search.
 func (s Sweep) loads() []float64 {
 	if len(s.Trace) > 0 {
 		return []float64{float64(len(s.Trace)) / loadgen.Replay{Offsets: s.Trace}.Span().Seconds()}
@@ -105,9 +121,12 @@ func (s Sweep) listedSize() windowSize {
 	}
 }
 
-// addWanted tops the batch sizes in Also up to a listed point's size.
-func (s Sweep) addWanted(ctx context.Context, m *meter, loads []float64) ([]float64, error) {
-	for _, batchSize := range s.Also {
+// addRequired tops the required batch sizes up to a listed point's size.
+func (s Sweep) addRequired(ctx context.Context, m *meter, loads []float64) ([]float64, error) {
+	if s.openLoop() {
+		return loads, nil
+	}
+	for _, batchSize := range s.RequiredBatchSizes {
 		load, size := float64(batchSize), s.listedSize()
 		if !slices.Contains(loads, load) {
 			loads = append(loads, load)

@@ -3,6 +3,7 @@ package profiles_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
@@ -115,4 +117,34 @@ func TestTimeRemainingIsNearTheTruth(t *testing.T) {
 			near(t, "error of the estimate", new(time.Until(end).Seconds()), 0, 3)
 		}
 	})
+}
+
+func TestLoadsThatContradictEachOtherAreRefused(t *testing.T) {
+	trace := []time.Duration{0, time.Second}
+	for _, c := range []struct {
+		sweep profiles.Sweep
+		want  string
+	}{
+		{profiles.Sweep{BatchSizes: []int{1}, Rates: []float64{2}}, "only one of"},
+		{profiles.Sweep{BatchSizes: []int{1}, Trace: trace}, "only one of"},
+		{profiles.Sweep{Rates: []float64{2}, Trace: trace}, "only one of"},
+		{profiles.Sweep{BatchSizes: []int{2, 1, 2}}, "twice"},
+		{profiles.Sweep{}, "needs its loads"},
+	} {
+		if _, err := c.sweep.Run(t.Context(), profiles.Subject{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v gave %v, want %q", c.sweep, err, c.want)
+		}
+	}
+}
+
+func TestARequiredBatchSizeIsNeverTakenForARate(t *testing.T) {
+	for arrival, want := range map[loadgen.Arrival]bool{"": true, loadgen.Constant: false} {
+		synctest.Test(t, func(t *testing.T) {
+			sweep := profiles.Sweep{Arrival: arrival, RequiredBatchSizes: []int{7}, MaxBatchSize: 2, Requests: 8, Criteria: criteria}
+			points, err := sweep.Run(t.Context(), simulated(t, fixedServer(t), false))
+			if got := slices.ContainsFunc(points, func(p results.Point) bool { return p.Load() == 7 }); err != nil || got != want {
+				t.Errorf("arrival %q: load 7 was measured: %v, error %v", arrival, got, err)
+			}
+		})
+	}
 }
