@@ -68,13 +68,13 @@ func saveError(err error) error {
 // Samples reads a series back, in the order in which its requests ended. After an
 // error it yields nothing more.
 func (r *Run) Samples(series string) iter.Seq2[*Sample, error] {
-	return func(yield func(*Sample, error) bool) {
-		path, err := r.seriesPath(series)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		file, err := os.Open(path)
+	return decodeSeries[Sample](r, series)
+}
+
+// decodeSeries yields the values of a file of JSON lines, and ends at the first error.
+func decodeSeries[T any](r *Run, name string) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		file, err := r.openSeries(name)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -82,18 +82,26 @@ func (r *Run) Samples(series string) iter.Seq2[*Sample, error] {
 		defer file.Close()
 		decoder := json.NewDecoder(file)
 		for line := 1; ; line++ {
-			var sample Sample
-			if err := decoder.Decode(&sample); errors.Is(err, io.EOF) {
+			var value T
+			if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 				return
 			} else if err != nil {
-				yield(nil, fmt.Errorf("%s:%d: %w", path, line, err))
+				yield(nil, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 				return
 			}
-			if !yield(&sample, nil) {
+			if !yield(&value, nil) {
 				return
 			}
 		}
 	}
+}
+
+func (r *Run) openSeries(name string) (*os.File, error) {
+	path, err := r.seriesPath(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
 }
 
 func (r *Run) seriesPath(name string) (string, error) {

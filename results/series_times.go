@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"os"
 
 	"github.com/buger/jsonparser"
 )
@@ -24,12 +23,7 @@ type SampleTime struct {
 // A request that the run cancelled is left out, since it says nothing of the server.
 func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 	return func(yield func(SampleTime, error) bool) {
-		path, err := r.seriesPath(series)
-		if err != nil {
-			yield(SampleTime{}, err)
-			return
-		}
-		file, err := os.Open(path)
+		file, err := r.openSeries(series)
 		if err != nil {
 			yield(SampleTime{}, err)
 			return
@@ -44,7 +38,7 @@ func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 			}
 			sample, cancelled, err := parseSampleTime(lines.Bytes())
 			if err != nil {
-				yield(SampleTime{}, fmt.Errorf("%s:%d: %w", path, line, err))
+				yield(SampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 				return
 			}
 			if !cancelled && !yield(sample, nil) {
@@ -52,7 +46,7 @@ func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 			}
 		}
 		if err := lines.Err(); err != nil {
-			yield(SampleTime{}, fmt.Errorf("%s:%d: %w", path, line, err))
+			yield(SampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 		}
 	}
 }

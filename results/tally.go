@@ -1,8 +1,6 @@
 package results
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -26,7 +24,7 @@ type Tally struct {
 
 	sent, requests, good int
 	failures             failureCount
-	// The timings of measured successes. Those of ended windows are in order of start.
+	// The timings of measured successes. EndWindow puts the latencies in order of start.
 	latencies, ttfts, tpots []float64
 	sendLags                []float64
 	gaps                    gapPool
@@ -140,7 +138,7 @@ func (t *Tally) Point() Point {
 
 func (t *Tally) standardErrors() map[Figure]float64 {
 	timings := map[string][]float64{"latency": t.latencies, "ttft": t.ttfts, "tpot": t.tpots}
-	errors := map[Figure]float64{}
+	byFigure := map[Figure]float64{}
 	for _, figure := range append(slices.Collect(maps.Keys(t.criteria.Limits)), MeanLatency) {
 		timing, p := figure.parts()
 		estimate := standardError(timings[timing])
@@ -148,44 +146,8 @@ func (t *Tally) standardErrors() map[Figure]float64 {
 			estimate = percentileError(timings[timing], p)
 		}
 		if estimate != nil {
-			errors[figure] = *estimate
+			byFigure[figure] = *estimate
 		}
 	}
-	return errors
-}
-
-func (t *Tally) invalidReason(point *Point) string {
-	switch {
-	case point.lostWorker() != "":
-		return "part of the load is missing: " + point.lostWorker()
-	case point.Errors[ClassClient] > 0:
-		return "this machine, not the server, could not send every request: " + point.ErrorExamples[ClassClient]
-	case point.ClientTooSlow:
-		return fmt.Sprintf("this machine, not the server, was short of CPU: bench ran %.0f ms late on average", *point.ClientLag*1000)
-	case point.Requests == 0 || len(point.Windows) > 0 && point.Throughput == nil && point.Failed == 0:
-		return "no request was measured"
-	case point.Failed == point.Requests || float64(point.Failed)/float64(point.Requests) > t.criteria.MaxFailureRate:
-		return describeFailures(point.Failed, point.Requests, point.Errors, point.ErrorExamples)
-	}
-	return ""
-}
-
-// ClientAtFault reports that the machines that sent the load, not the server, made the point invalid.
-func (p *Point) ClientAtFault() bool {
-	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.lostWorker() != ""
-}
-
-func (p *Point) lostWorker() string {
-	for _, window := range p.Windows {
-		if window.LostWorker != "" {
-			return window.LostWorker
-		}
-	}
-	return ""
-}
-
-// tooSlow is true for a lag that is both beyond what is allowed and large enough to move the latency.
-func (t *Tally) tooSlow(p *Point) bool {
-	const usualJitter = 0.010
-	return p.ClientLag != nil && p.LatencyMean != nil && *p.ClientLag > max(cmp.Or(t.criteria.MaxClientLag, usualJitter), tolerance**p.LatencyMean)
+	return byFigure
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -39,29 +37,14 @@ func (r *Run) SaveReadings(series string, readings []Reading) error {
 // without telemetry yields nothing. After an error it yields nothing more.
 func (r *Run) Readings(series string) iter.Seq2[Reading, error] {
 	return func(yield func(Reading, error) bool) {
-		path, err := r.seriesPath(series + readingsSuffix)
-		if err != nil {
-			yield(Reading{}, err)
-			return
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				yield(Reading{}, err)
-			}
-			return
-		}
-		defer file.Close()
-		decoder := json.NewDecoder(file)
-		for line := 1; ; line++ {
-			var reading Reading
-			if err := decoder.Decode(&reading); errors.Is(err, io.EOF) {
-				return
-			} else if err != nil {
-				yield(Reading{}, fmt.Errorf("%s:%d: %w", path, line, err))
+		for reading, err := range decodeSeries[Reading](r, series+readingsSuffix) {
+			if err != nil {
+				if !errors.Is(err, fs.ErrNotExist) {
+					yield(Reading{}, err)
+				}
 				return
 			}
-			if !yield(reading, nil) {
+			if !yield(*reading, nil) {
 				return
 			}
 		}
