@@ -15,9 +15,11 @@ type prefix struct {
 
 // newPrefix leaves out the last token, which must be computed to give the next.
 func newPrefix(tokens []int) *prefix {
-	p, hash := &prefix{}, uint64(14695981039346656037)
+	// FNV-1a, a token at a time.
+	const offsetBasis, prime = 14695981039346656037, 1099511628211
+	p, hash := &prefix{}, uint64(offsetBasis)
 	for i, token := range tokens[:len(tokens)-1] {
-		if hash = (hash ^ uint64(token)) * 1099511628211; (i+1)%blockTokens == 0 {
+		if hash = (hash ^ uint64(token)) * prime; (i+1)%blockTokens == 0 {
 			p.blocks = append(p.blocks, hash)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
-// SimulatedHeader is on every response. It holds the card's NVML name, or "fixed timings".
-const SimulatedHeader = "X-Servebench-Simulated"
+// simulatedHeader is on every response. It holds the card's NVML name, or "fixed timings".
+const simulatedHeader = "X-Servebench-Simulated"
 
 const owner = "servebench-sim"
 
@@ -94,7 +94,7 @@ func (s *Server) Hardware() string {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set(SimulatedHeader, s.Hardware())
+	w.Header().Set(simulatedHeader, s.Hardware())
 	switch {
 	case s.life.Err() != nil:
 		refuse(http.StatusServiceUnavailable, "The simulator has shut down.").write(w)

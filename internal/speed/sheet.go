@@ -3,9 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/montanaflynn/stats"
 )
 
 // sheet prints figures as they come, and remembers what fell short.
@@ -38,9 +39,10 @@ func (s *sheet) verdict() error {
 	return nil
 }
 
+// median is NaN for no values, which meets no target.
 func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	middle, _ := stats.Median(values)
+	return middle
 }
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
