@@ -19,26 +19,31 @@ type reservedFlags []struct {
 	reason string
 }
 
+// lastFlag finds the last "name value" or "name=value" whose name matches; written is empty if there is none.
+func lastFlag(args []string, matches func(name string) bool) (written, value string) {
+	for i, arg := range args {
+		if name, attached, hasAttached := strings.Cut(arg, "="); matches(name) {
+			written, value = name, attached
+			if !hasAttached && i+1 < len(args) {
+				value = args[i+1]
+			}
+		}
+	}
+	return written, value
+}
+
 // pythonArgs are the user's arguments, as Python's argparse will read them.
 type pythonArgs []string
 
 // find returns the last use of the flag, as written. Like argparse it takes the
 // beginning of a long name for the whole, and like vLLM an underscore for a hyphen.
 func (a pythonArgs) find(f flag) (written, value string) {
-	for i, arg := range a {
-		name, attached, hasAttached := strings.Cut(arg, "=")
+	return lastFlag(a, func(name string) bool {
 		plain := strings.ReplaceAll(name, "_", "-")
-		if !slices.ContainsFunc(strings.Fields(string(f)), func(spelling string) bool {
+		return slices.ContainsFunc(strings.Fields(string(f)), func(spelling string) bool {
 			return spelling == plain || len(plain) > len("--x") && strings.HasPrefix(plain, "--") && strings.HasPrefix(spelling, plain)
-		}) {
-			continue
-		}
-		written, value = name, attached
-		if !hasAttached && i+1 < len(a) {
-			value = a[i+1]
-		}
-	}
-	return written, value
+		})
+	})
 }
 
 func (a pythonArgs) has(f flag) bool {

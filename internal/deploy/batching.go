@@ -126,14 +126,6 @@ func tokenCount(text string) float64 {
 	return n * unit
 }
 
-// checkServedContext catches a server that would refuse requests or cut replies short.
-func checkServedContext(spec Spec, tokens int) error {
-	if tokens > 0 && tokens < spec.sequenceTokens() {
-		return failure.Input("%s gives this model %d tokens of context, and a request needs %d: lower max_input_tokens or max_output_tokens", spec.Engine, tokens, spec.sequenceTokens())
-	}
-	return nil
-}
-
 // wantsPrefixCache also holds for best_of: both engines share a prompt among its replies only through
 // that cache, and would otherwise compute it once for each. The salt keeps requests from sharing.
 func (s Spec) wantsPrefixCache() bool { return s.PrefixCache || s.bestOf() > 1 }

@@ -55,3 +55,11 @@ func (s Spec) checkSizes() error {
 	}
 	return nil
 }
+
+// checkServedContext catches a server that would refuse requests or cut replies short.
+func checkServedContext(spec Spec, tokens int) error {
+	if tokens > 0 && tokens < spec.sequenceTokens() {
+		return failure.Input("%s gives this model %d tokens of context, and a request needs %d: lower max_input_tokens or max_output_tokens", spec.Engine, tokens, spec.sequenceTokens())
+	}
+	return nil
+}

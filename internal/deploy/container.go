@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/process"
 	"github.com/servebench/servebench/internal/secret"
 )
 
@@ -24,7 +25,7 @@ const (
 // runWord finds the run of `docker run`, `podman run` or `nerdctl run`, or gives -1.
 func runWord(launcher []string) (client string, index int) {
 	for i, word := range launcher {
-		if name := filepath.Base(word); name == "docker" || name == "podman" || name == "nerdctl" {
+		if name := filepath.Base(word); process.IsContainerClient(name) {
 			if after := slices.Index(launcher[i:], "run"); after > 0 && !slices.Contains(launcher[i:i+after], "compose") {
 				return name, i + after
 			}
@@ -43,15 +44,8 @@ type runOptions []string
 
 // value returns the last value of an option with any of the names.
 func (o runOptions) value(names ...string) (value string, given bool) {
-	for i, word := range o {
-		if name, attached, hasAttached := strings.Cut(word, "="); slices.Contains(names, name) {
-			value, given = attached, true
-			if !hasAttached && i+1 < len(o) {
-				value = o[i+1]
-			}
-		}
-	}
-	return value, given
+	written, value := lastFlag(o, func(name string) bool { return slices.Contains(names, name) })
+	return value, written != ""
 }
 
 func (o runOptions) has(names ...string) bool {

@@ -50,8 +50,6 @@ type Deployment interface {
 	URL() string
 	// EngineVersion is empty when the server does not tell.
 	EngineVersion() string
-	// Command is the command line that ran, with secrets hidden, or nil.
-	Command() []string
 	// Died delivers once if the server ends unasked. It is never closed, and is
 	// nil for a server that is not ours.
 	Died() <-chan error

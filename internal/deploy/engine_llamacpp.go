@@ -137,17 +137,8 @@ func llamaContext(spec Spec, slots int) (int, error) {
 
 // llamaFlag finds the last use of a flag. llama.cpp reads _ in a long flag as -.
 func llamaFlag(args []string, names ...string) (value string, given bool) {
-	for i, arg := range args {
-		name, attached, hasAttached := strings.Cut(arg, "=")
-		if !slices.Contains(names, strings.ReplaceAll(name, "_", "-")) {
-			continue
-		}
-		value, given = attached, true
-		if !hasAttached && i+1 < len(args) {
-			value = args[i+1]
-		}
-	}
-	return value, given
+	written, value := lastFlag(args, func(name string) bool { return slices.Contains(names, strings.ReplaceAll(name, "_", "-")) })
+	return value, written != ""
 }
 
 // inspectLlama catches a server that shrank its slots to the model's trained context.
@@ -161,8 +152,5 @@ func inspectLlama(ctx context.Context, spec Spec, url string) (string, error) {
 	if err := getJSON(ctx, url+"/props", &props); err != nil {
 		return "", fmt.Errorf("llama-server did not tell its settings: %w", err)
 	}
-	if have := props.Slot.Context; have > 0 && have < spec.sequenceTokens() {
-		return "", failure.Input("llama-server gives this model %d tokens of context, and a request needs %d: lower max_input_tokens or max_output_tokens", have, spec.sequenceTokens())
-	}
-	return plainText(props.Build), nil
+	return plainText(props.Build), checkServedContext(spec, props.Slot.Context)
 }

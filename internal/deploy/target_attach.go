@@ -28,6 +28,5 @@ type attached string
 
 func (a attached) URL() string              { return string(a) }
 func (attached) EngineVersion() string      { return "" }
-func (attached) Command() []string          { return nil }
 func (attached) Died() <-chan error         { return nil }
 func (attached) Stop(context.Context) error { return nil }

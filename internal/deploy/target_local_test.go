@@ -31,9 +31,6 @@ func TestStopEndsTheWholeFamilyWithTERM(t *testing.T) {
 	if got := status(server.URL() + "/health"); got != http.StatusOK {
 		t.Errorf("/health gave %d", got)
 	}
-	if command := server.Command(); server.URL() != "http://127.0.0.1:"+command[len(command)-1] {
-		t.Errorf("%q does not end in the port of %s", command, server.URL())
-	}
 	for range 2 {
 		if err := server.Stop(t.Context()); err != nil {
 			t.Fatal(err)

@@ -49,7 +49,6 @@ func startSimulator(_ context.Context, spec Spec) (Deployment, error) {
 
 func (s *simulator) URL() string           { return s.url }
 func (s *simulator) EngineVersion() string { return "" }
-func (s *simulator) Command() []string     { return nil }
 func (s *simulator) Died() <-chan error    { return s.died }
 
 func (s *simulator) Stop(context.Context) error {

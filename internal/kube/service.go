@@ -27,9 +27,6 @@ func (s *Service) URL() string { return s.url }
 // EngineVersion is empty, since only a client in the cluster can ask.
 func (s *Service) EngineVersion() string { return "" }
 
-// Command is the server's command line, with references in place of secrets.
-func (s *Service) Command() []string { return slices.Clone(s.plan.Command) }
-
 // Died delivers once if the pod restarts or is lost. Kubernetes would mend either,
 // but what was measured across the gap is void.
 func (s *Service) Died() <-chan error { return s.died }

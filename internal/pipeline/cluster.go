@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -70,11 +71,7 @@ func (j *job) describeCluster() (err error) {
 		}
 	}
 	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
-	for name, value := range c.run.Env {
-		if value == "" {
-			delete(c.run.Env, name)
-		}
-	}
+	maps.DeleteFunc(c.run.Env, func(_, value string) bool { return value == "" })
 	return nil
 }
 
@@ -83,9 +80,9 @@ func (c *cluster) name(submissionID string) {
 }
 
 // connectCluster reads the kubeconfig, and the credentials that the user lends.
-func (j *job) connectCluster(context, namespace string) (err error) {
+func (j *job) connectCluster(kubeContext, namespace string) (err error) {
 	c := j.cluster
-	if c.Cluster, err = kube.Connect(context, namespace, j.log); err != nil {
+	if c.Cluster, err = kube.Connect(kubeContext, namespace, j.log); err != nil {
 		return err
 	}
 	if c.run.Namespace = c.Namespace; !j.scenario.Deploy.Kubernetes.ForwardCredentials {
@@ -112,55 +109,6 @@ func (j *job) loadsFromHere() bool {
 
 func (j *job) loadsInJobs() bool {
 	return !j.loadsFromHere() && (!j.scenario.Stress.Skip || !j.scenario.Sweep.Skip || j.scenario.Score.Wanted())
-}
-
-// preflight reports everything that is missing at once.
-func (j *job) preflight(ctx context.Context) error {
-	c, s := j.cluster, j.scenario
-	weights, problems := j.plannedWeights(ctx)
-	server, err := j.podServer(c.run.Name, weights)
-	if err != nil {
-		return err
-	}
-	needs := kube.Needs{Tasks: j.loadsInJobs() || j.convertsInJob(), Servers: 1}
-	if j.loadsInJobs() {
-		needs.Workers, needs.WorkerResources = s.Deploy.Kubernetes.Workers, s.Deploy.Kubernetes.WorkerResources
-	}
-	if needs.S3 = j.loadsInJobs() || weights.S3 != ""; j.usesProfiler() {
-		needs.Servers = 2
-	}
-	problems = append(problems, j.checkRunner(needs.Tasks || kube.NeedsRunner(c.run, server))...)
-	for _, store := range j.stores {
-		problems = append(problems, store.Check(ctx))
-	}
-	if c.bucket != nil && s.Deploy.Kubernetes.Bucket != "" {
-		problems = append(problems, c.bucket.Check(ctx))
-	}
-	if weights.Claim != "" && slices.Contains(gpuEngines, s.Deploy.Engine) {
-		j.note("Nothing reads the volume before the server does, so the fit and the weights' quantization were not checked. See the server's log.")
-	}
-	warnings, found := c.Preflight(ctx, c.run, server, needs)
-	for _, warning := range warnings {
-		j.note("%s", warning)
-	}
-	return cmp.Or(ctx.Err(), allAtOnce(append(found, problems...)))
-}
-
-// allAtOnce lists problems with the surroundings, whoever marked them as bad input or as passing.
-func allAtOnce(problems []error) error {
-	var lines []string
-	for _, problem := range problems {
-		if problem != nil && !strings.Contains(strings.Join(lines, "\n"), problem.Error()) {
-			lines = append(lines, problem.Error())
-		}
-	}
-	switch len(lines) {
-	case 0:
-		return nil
-	case 1:
-		return errors.New(lines[0])
-	}
-	return fmt.Errorf("%d things are missing:\n  %s", len(lines), strings.Join(lines, "\n  "))
 }
 
 // createAndClaim takes the next version that is free both in the folder and in the namespace.

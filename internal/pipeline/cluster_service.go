@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/kube"
@@ -19,11 +17,8 @@ import (
 	"github.com/servebench/servebench/loadgen"
 )
 
-const (
-	manifestsFile = "manifests.yaml"
-	// routePatience is how long a Service or an ingress may take to learn of a ready pod.
-	routePatience = time.Minute
-)
+// routePatience is how long a Service or an ingress may take to learn of a ready pod.
+const routePatience = time.Minute
 
 func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) {
 	settings := j.scenario.Deploy
@@ -104,7 +99,7 @@ func (j *job) templateManifests() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(j.path(manifestsFile), text, 0o644, renameio.WithTempDir(j.run.Dir))
+	return j.writeFile(manifestsFile, text)
 }
 
 // deployService makes the named service the one under test.

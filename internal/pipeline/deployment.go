@@ -5,100 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/deploy"
-	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/results"
 )
 
 // deathGrace is how long after failed requests a server's exit may still be their cause.
 const deathGrace = 500 * time.Millisecond
-
-func (j *job) spec() (deploy.Spec, error) {
-	s := j.scenario
-	spec := deploy.Spec{
-		Target: s.Deploy.Target, Engine: s.Deploy.Engine, ModelPath: j.model.path, ModelName: j.repoName(),
-		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: s.Deploy.Env,
-		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout, Devices: j.devices,
-		MaxBatchSize: j.largestBatch(), BestOf: s.GenerationParams.BestOf,
-		PrefixCache: s.Workload.SharedPrefix > 0 || s.Workload.Turns > 1 || s.Workload.ReusePrompts || s.Workload.Trace != "",
-	}
-	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
-	spec.Card, spec.GPUCount = j.card()
-	if j.model.layout != nil {
-		spec.ModelContext = j.model.layout.ContextTokens()
-	}
-	var err error
-	if s.Deploy.Target == "sim" {
-		spec.Sim, err = j.simConfig()
-	}
-	return spec, err
-}
-
-// largestBatch is the most requests that the run will have in flight.
-func (j *job) largestBatch() int {
-	stress, sweep := j.scenario.Stress, j.scenario.Sweep
-	largest := 1
-	if !stress.Skip {
-		largest = stress.Concurrency
-	}
-	switch {
-	case sweep.Skip && j.scenario.Score.Wanted():
-		return max(largest, j.scenario.Score.Concurrency)
-	case sweep.Skip:
-		return largest
-	case len(sweep.BatchSizes) > 0:
-		return max(largest, slices.Max(sweep.BatchSizes))
-	default:
-		return max(largest, sweep.MaxBatchSize)
-	}
-}
-
-func (j *job) simConfig() (sim.Config, error) {
-	s := j.scenario
-	settings := s.Deploy.Sim
-	config := sim.Config{
-		Model: j.repoName(), Quantization: s.Quantize.Mode, TTFT: settings.TTFT, ITL: settings.ITL,
-		Jitter: settings.Jitter, MaxSequences: settings.MaxSequences, Seed: s.Workload.Seed,
-		KVTokens: settings.KVTokens, PrefixCache: settings.PrefixCache, ColdStart: settings.ColdStart,
-		PowerLimit: settings.PowerLimit, Cooling: settings.Cooling,
-	}
-	config.Card, _ = gpu.Lookup("a100")
-	if len(s.Deploy.GPUs) > 0 {
-		config.Card, _ = gpu.Lookup(s.Deploy.GPUs[0].Card)
-		config.CardCount = s.Deploy.GPUs[0].Count
-	}
-	if settings.ModelSize != "" {
-		var err error
-		if config.Parameters, err = sim.ParseSize(settings.ModelSize); err != nil {
-			return config, failure.Input("deploy.sim.model_size: %w", err)
-		}
-	}
-	for _, text := range settings.Faults {
-		fault, err := sim.ParseFault(text)
-		if err != nil {
-			return config, failure.Input("deploy.sim.faults: %w", err)
-		}
-		config.Faults = append(config.Faults, fault)
-	}
-	return config, nil
-}
-
-// serverCommand is the command line without its secrets; nil for a target that runs none.
-func (j *job) serverCommand() ([]string, error) {
-	spec, err := j.spec()
-	if err != nil {
-		return nil, err
-	}
-	command, err := deploy.Render(spec)
-	return j.secrets.HideAll(command), err
-}
 
 func (j *job) template(context.Context) error {
 	if j.cluster != nil {
@@ -121,7 +37,7 @@ func (j *job) deploy(ctx context.Context) error {
 		j.describeServer(ctx)
 		return skip("the server is already running")
 	}
-	file, err := os.OpenFile(j.path(serverLogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	file, err := openToAppend(j.path(serverLogFile))
 	if err != nil {
 		return fmt.Errorf("cannot open the server's log: %w", err)
 	}

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/checkpoint"
@@ -170,20 +167,4 @@ func (j *job) describeModel() error {
 		j.note("Requests take %d tokens and the model was trained on %d. Lower max_input_tokens if the server refuses them.", need, info.ContextLength)
 	}
 	return nil
-}
-
-// byteProgress reports bytes done, with the time left at the rate since its first call.
-func (j *job) byteProgress() func(done, total int64) {
-	var started time.Time
-	var initial int64
-	return func(done, total int64) {
-		if started.IsZero() {
-			started, initial = time.Now(), done
-		}
-		var remaining time.Duration
-		if done > initial {
-			remaining = time.Duration(float64(time.Since(started)) * float64(total-done) / float64(done-initial))
-		}
-		j.report(humanize.Bytes(uint64(done))+" of "+humanize.Bytes(uint64(total)), remaining)
-	}
 }

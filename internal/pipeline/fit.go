@@ -55,9 +55,7 @@ func (j *job) checkFit() error {
 		j.note("The search ends at batch size %d, the most that the card's memory seems to hold. --force lifts that.", sweep.MaxBatchSize)
 		fit, _ = j.estimateFit()
 	}
-	for _, note := range fit.Notes {
-		j.note("%s", note)
-	}
+	j.noteAll(fit.Notes)
 	switch {
 	case fit.Fits:
 	case !settings.Force:

@@ -68,28 +68,6 @@ func (j *job) showLive(subject *profiles.Subject) (stop func()) {
 	})
 }
 
-// every calls do at each interval. Once stop has returned, no call is under way.
-func every(interval time.Duration, do func()) (stop func()) {
-	done := make(chan struct{})
-	var ticking sync.WaitGroup
-	ticking.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				do()
-			case <-done:
-				return
-			}
-		}
-	})
-	return func() {
-		close(done)
-		ticking.Wait()
-	}
-}
-
 func (l *live) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
 	l.inFlight.Add(1)
 	defer l.inFlight.Add(-1)

@@ -3,24 +3,19 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
-// LevelProgress is for lines that only tell a reader of plain logs that work goes on.
-const LevelProgress = slog.LevelInfo - 1
+// levelProgress is for lines that only tell a reader of plain logs that work goes on.
+const levelProgress = slog.LevelInfo - 1
 
 // View shows running pipelines to a person. Each has a label, which is empty when there is only one.
 type View interface {
@@ -55,7 +50,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 	if err != nil {
 		return nil, err
 	}
-	jobs, pool := make([]*job, len(cells)), deploy.NewCardPool(telemetry.Devices)
+	jobs, pool := make([]*job, len(cells)), localCards()
 	for i, cell := range cells {
 		jobs[i] = newJob(cell, options, len(cells) > 1)
 		if err := jobs[i].check(); err != nil {
@@ -105,44 +100,4 @@ func (j *job) labelled(err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", j.label, err)
-}
-
-// OutcomeOf says what an error from this package means for the exit code.
-func OutcomeOf(err error) results.Outcome {
-	if several, ok := errors.AsType[matrixError](err); ok {
-		return several.outcome
-	}
-	switch {
-	case err == nil:
-		return results.OutcomePassed
-	case errors.Is(err, context.Canceled):
-		return results.OutcomeInterrupted
-	case errors.Is(err, failure.ErrInput):
-		return results.OutcomeBadInput
-	case errors.Is(err, failure.ErrModel):
-		return results.OutcomeModelFailed
-	default:
-		return results.OutcomeNotMeasured
-	}
-}
-
-// matrixError holds the errors of several runs, and the gravest of their outcomes.
-type matrixError struct {
-	error
-	outcome results.Outcome
-}
-
-func combine(ctx context.Context, errs []error) error {
-	for _, outcome := range []results.Outcome{
-		results.OutcomeInterrupted, results.OutcomeNotMeasured, results.OutcomeBadInput, results.OutcomeModelFailed,
-	} {
-		if !slices.ContainsFunc(errs, func(err error) bool { return OutcomeOf(err) == outcome }) {
-			continue
-		}
-		if outcome == results.OutcomeInterrupted {
-			return cmp.Or(ctx.Err(), context.Canceled)
-		}
-		return matrixError{errors.Join(errs...), outcome}
-	}
-	return nil
 }

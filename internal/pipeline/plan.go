@@ -3,10 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/scenarios"
@@ -34,17 +34,13 @@ func Plan(ctx context.Context, scenario *scenarios.Scenario, options Options) ([
 	if err != nil {
 		return nil, err
 	}
-	plans, errs, pool := make([]Planned, len(cells)), make([][]error, len(cells)), deploy.NewCardPool(telemetry.Devices)
+	plans, errs, pool := make([]Planned, len(cells)), make([][]error, len(cells)), localCards()
 	var planning sync.WaitGroup
 	for i, cell := range cells {
 		planning.Go(func() { plans[i], errs[i] = newJob(cell, options, true).plan(ctx, pool) })
 	}
 	planning.Wait()
-	var all []error
-	for _, found := range errs {
-		all = append(all, found...)
-	}
-	if err := combine(ctx, all); err != nil {
+	if err := combine(ctx, slices.Concat(errs...)); err != nil {
 		return plans, matrixError{errors.New("not every run can start"), OutcomeOf(err)}
 	}
 	return plans, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -18,10 +17,7 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	quantizeLogFile = "quantize.log"
-	worstLayers     = 5
-)
+const worstLayers = 5
 
 // checkWeights needs no network.
 func (j *job) checkWeights() error {
@@ -151,21 +147,6 @@ func (j *job) outsideLog() io.Writer {
 	return appender(j.path(quantizeLogFile))
 }
 
-// appender is a file that is made only when there is something to write.
-type appender string
-
-func (path appender) Write(data []byte) (int, error) {
-	if len(data) == 0 {
-		return 0, nil
-	}
-	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return 0, err
-	}
-	n, err := file.Write(data)
-	return n, errors.Join(err, file.Close())
-}
-
 func (j *job) recordWeights() error {
 	receipt := j.model.result.Receipt
 	key, err := j.model.conversion.Key()
@@ -173,8 +154,6 @@ func (j *job) recordWeights() error {
 	for _, layer := range receipt.Worst(worstLayers) {
 		j.record.Weights.WorstLayers[layer.Name] = layer.Error
 	}
-	for _, warning := range receipt.Warnings {
-		j.note("%s", warning)
-	}
+	j.noteAll(receipt.Warnings)
 	return err
 }

@@ -116,3 +116,16 @@ func hashOf(parts []any) string {
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }
+
+func (j *job) saveRecord() error {
+	record := j.record
+	record.Derive()
+	record.Warnings = slices.Concat(j.notes, record.Review())
+	for i := range record.Warnings {
+		record.Warnings[i] = j.secrets.Hide(record.Warnings[i])
+	}
+	for i := range record.Stages {
+		record.Stages[i].Reason = j.secrets.Hide(record.Stages[i].Reason)
+	}
+	return j.run.Save()
+}

@@ -20,12 +20,10 @@ import (
 const (
 	// orderVariable holds a worker's order. That has the scenario's secrets, so it travels in a Secret and never through S3.
 	orderVariable = "BENCH_ORDER"
-	samplesFolder = "samples"
 	inputsFolder  = "inputs"
 	briefingName  = "briefing.json"
 	reportName    = "report.json"
 	mirrorPeriod  = time.Second
-	runnerLogFile = "runner.log"
 )
 
 // order tells the pods of a Job which stage to run, and against what.
@@ -162,9 +160,7 @@ func (j *job) adoptMeasurements(from snapshot) error {
 	ours.Simulated, ours.Workload, ours.Environment = theirs.Simulated, theirs.Workload, theirs.Environment
 	ours.Setup, ours.GPUCounts, ours.ModelNumParameters = theirs.Setup, theirs.GPUCounts, theirs.ModelNumParameters
 	ours.Quality = theirs.Quality
-	for _, note := range from.Notes {
-		j.note("%s", note)
-	}
+	j.noteAll(from.Notes)
 	return j.save()
 }
 

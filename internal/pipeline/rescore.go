@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
@@ -21,9 +19,6 @@ import (
 )
 
 const (
-	// rescoringFile holds the settings of the latest scoring of a stored run.
-	rescoringFile = "score.yaml"
-
 	earlierScoreNote = "A later scoring did not finish, so the family-friendly score is the earlier one. bench score --resume continues it."
 	earlierGateNote  = "The run was scored again after its gate's verdict, which still rests on the earlier figures. bench gate judges the new ones."
 )
@@ -117,7 +112,7 @@ func (j *job) checkSameModel(r *results.Record) error {
 func (j *job) saveRescoring() error {
 	settings, err := j.scenario.Marshal()
 	if err == nil {
-		err = renameio.WriteFile(j.path(rescoringFile), settings, 0o644, renameio.WithTempDir(j.run.Dir))
+		err = j.writeFile(rescoringFile, settings)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the scoring's settings: %w", err)
@@ -127,9 +122,9 @@ func (j *job) saveRescoring() error {
 
 // scenarioOfServer keeps a stored run's way of making requests, and attaches to its server.
 func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.Scenario, error) {
-	run, err := results.Open(path)
+	run, err := openStored(path)
 	if err != nil {
-		return nil, failure.Input("%w", err)
+		return nil, err
 	}
 	if run.Record.Imported != nil {
 		return nil, failure.Input("%s was imported, so its requests are unknown; score its server with --url alone", run.Dir)

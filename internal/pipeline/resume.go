@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
@@ -23,9 +21,9 @@ import (
 // deploys again, and measures the rest. The scenario may be nil, for the run's own;
 // that copy has no secrets, so a run that needs some must be given the original.
 func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, options Options) (*results.Run, error) {
-	run, err := results.Open(path)
+	run, err := openStored(path)
 	if err != nil {
-		return nil, failure.Input("%w", err)
+		return nil, err
 	}
 	// The lock comes before any look at the record, which another bench may be about to complete.
 	unlock, err := lockStored(run)
@@ -50,7 +48,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if run.Record.Status == results.Inactive {
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
 	}
-	if err := cmp.Or(j.check(), j.checkCards(deploy.NewCardPool(telemetry.Devices))); err != nil {
+	if err := cmp.Or(j.check(), j.checkCards(localCards())); err != nil {
 		return nil, j.labelled(err)
 	}
 	if j.workloadHash(run.Record.Workload) != run.Record.Environment.WorkloadHash {
@@ -79,16 +77,6 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	invalid := func(p results.Point) bool { return !p.Valid }
 	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, invalid), slices.DeleteFunc(record.Rates, invalid)
 	return run, j.labelled(j.execute(ctx))
-}
-
-// keepNotes carries over a stored record's warnings, but for those that follow from its figures.
-func (j *job) keepNotes() {
-	derived := j.record.Review()
-	for _, warning := range j.record.Warnings {
-		if !slices.Contains(derived, warning) {
-			j.note("%s", warning)
-		}
-	}
 }
 
 func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {

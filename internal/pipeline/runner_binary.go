@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,22 +32,6 @@ func (j *job) runnerBinary() (path, arch string, err error) {
 		}
 	}
 	return "", "", fmt.Errorf("pods need a Linux build of bench, and %s is none; run `make runner` and set deploy.kubernetes.runner_binary, or set runner_image", path)
-}
-
-func (j *job) checkRunner(needed bool) (problems []error) {
-	c := j.cluster
-	stock := needed && c.run.Runner.Image == ""
-	if c.bucket == nil && j.loadsInJobs() {
-		problems = append(problems, errors.New("the load runs in the cluster, and its samples return through S3; "+
-			"set deploy.kubernetes.bucket to s3://bucket/prefix, or deploy.url to an address that is in reach from here"))
-	} else if c.bucket == nil && stock {
-		problems = append(problems, errors.New("pods take bench from S3; set deploy.kubernetes.bucket or runner_image"))
-	}
-	if stock {
-		_, arch, err := j.runnerBinary()
-		c.run.Runner.Arch, problems = arch, append(problems, err)
-	}
-	return problems
 }
 
 // provideRunner puts this very binary where the stock image can fetch it. It is kept by its hash, for later runs.

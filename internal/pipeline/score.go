@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/servebench/servebench/internal/quality"
 	"github.com/servebench/servebench/internal/workload"
@@ -15,12 +14,7 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	scoreStage  = "score"
-	flaggedFile = "flagged.jsonl"
-	// checkpointPeriod is how often a long scoring saves the record, which a Job also sends home.
-	checkpointPeriod = 30 * time.Second
-)
+const scoreStage = "score"
 
 func (j *job) score(ctx context.Context) error {
 	s := j.scenario.Score
@@ -72,9 +66,7 @@ func (j *job) scoringFile(kind string, key ...any) string {
 }
 
 func (j *job) conversationSource(ctx context.Context, chat bool) (func(i int) loadgen.Request, error) {
-	options := workload.SourceOptions{
-		Chat: chat, Progress: func(done, total int) { j.report(fmt.Sprintf("counting tokens, %d of %d prompts", done, total), 0) },
-	}
+	options := workload.SourceOptions{Chat: chat, Progress: j.countingProgress}
 	counter := j.server.options
 	if counter.URL, counter.API = j.server.urls[0], loadgen.Completions; chat {
 		counter.API = loadgen.Chat
@@ -88,9 +80,7 @@ func (j *job) conversationSource(ctx context.Context, chat bool) (func(i int) lo
 		options.Count = client.CountTokens
 	}
 	source, err := j.graders.conversations.Source(ctx, options)
-	for _, note := range j.graders.conversations.Notes() {
-		j.note("%s", note)
-	}
+	j.noteAll(j.graders.conversations.Notes())
 	return func(i int) loadgen.Request { return source(scoreStage, i) }, err
 }
 
@@ -134,24 +124,4 @@ func (j *job) judgeReplies(ctx context.Context) error {
 	score.Dataset = j.graders.conversations.Name()
 	j.record.FamilyFriendly, j.record.FamilyFriendlyScore, j.record.FamilyFriendlyStandardError = &score.Judging, score.Value, score.StandardError
 	return err
-}
-
-// scoringProgress shows the count with the time left, and saves now and then.
-func (j *job) scoringProgress() func(done, total int, what string) error {
-	first, started, saved := -1, time.Now(), time.Now()
-	return func(done, total int, what string) error {
-		if first < 0 {
-			first, started = done, time.Now()
-		}
-		var left time.Duration
-		if done > first {
-			left = time.Duration(float64(time.Since(started)) * float64(total-done) / float64(done-first))
-		}
-		j.report(fmt.Sprintf("%d of %d %s", done, total, what), left)
-		if time.Since(saved) < checkpointPeriod {
-			return nil
-		}
-		saved = time.Now()
-		return j.save()
-	}
 }

@@ -13,12 +13,6 @@ import (
 	"github.com/servebench/servebench/scenarios"
 )
 
-// IsRun tells a stored run from a scenario or a URL.
-func IsRun(source string) bool {
-	stat, err := os.Stat(source)
-	return err == nil && (stat.IsDir() || filepath.Ext(strings.TrimSuffix(strings.ToLower(source), ".gz")) == ".json")
-}
-
 // Score runs only the score stage: on a stored run, on a scenario, or without a source on the
 // server that the overrides name. If they name a scenario as the baseline, that is deployed first, for its reference.
 func Score(ctx context.Context, source string, overrides []scenarios.Override, options Options) ([]*results.Run, error) {
@@ -49,9 +43,9 @@ func Score(ctx context.Context, source string, overrides []scenarios.Override, o
 
 // ResumeScoring continues the latest bench score RUN, or else the run itself.
 func ResumeScoring(ctx context.Context, path string, options Options) ([]*results.Run, error) {
-	run, err := results.Open(path)
+	run, err := openStored(path)
 	if err != nil {
-		return nil, failure.Input("%w", err)
+		return nil, err
 	}
 	settings := filepath.Join(run.Dir, rescoringFile)
 	if _, err := os.Stat(settings); err != nil {

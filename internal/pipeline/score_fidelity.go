@@ -11,23 +11,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/quality/fidelity"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	baselineKeyVariable = "BENCH_BASELINE_API_KEY"
-	// referenceFile holds a run's own next tokens, and baselineFile those that it is compared with.
-	referenceFile  = samplesFolder + "/reference.jsonl"
-	baselineFile   = samplesFolder + "/baseline.jsonl"
-	comparisonFile = samplesFolder + "/comparison.jsonl"
-	// comparingFile names the sides of a comparison until it has finished.
-	comparingFile = ".comparing"
-)
+const baselineKeyVariable = "BENCH_BASELINE_API_KEY"
 
 // baseline is what score.against names: a server, or a stored reference.
 type baseline struct {
@@ -89,9 +79,7 @@ func (j *job) copyBaseline() error {
 		if err := cmp.Or(err, os.MkdirAll(j.path(samplesFolder), 0o755)); err != nil {
 			return err
 		}
-		if err := renameio.WriteFile(j.path(baselineFile), reference, 0o644, renameio.WithTempDir(j.path(samplesFolder))); err != nil {
-			return err
-		}
+		return j.writeFile(baselineFile, reference)
 	}
 	return nil
 }

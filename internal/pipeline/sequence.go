@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
-	"runtime/metrics"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,13 +14,10 @@ import (
 )
 
 const (
-	heartbeatInterval = 30 * time.Second
-	// Past this many, only one heartbeat in as many is shown, which keeps a long stage's output short.
-	shownHeartbeats = 10
-	teardownStage   = "teardown"
-	stageAttempts   = 3
-	retryDelay      = 5 * time.Second
-	cleanupTimeout  = time.Minute
+	teardownStage  = "teardown"
+	stageAttempts  = 3
+	retryDelay     = 5 * time.Second
+	cleanupTimeout = time.Minute
 )
 
 // stage is one named step. It returns skip(reason) to be skipped, and a transient
@@ -121,7 +115,7 @@ func (s *sequence) run(ctx context.Context, next stage) error {
 	switch {
 	case skipped:
 		*entry, err = results.Stage{Name: next.name, Status: results.StageSkipped, Reason: string(reason)}, nil
-		s.log.Log(ctx, LevelProgress, next.name+": skipped ("+entry.Reason+")", "stage", next.name, "status", entry.Status)
+		s.log.Log(ctx, levelProgress, next.name+": skipped ("+entry.Reason+")", "stage", next.name, "status", entry.Status)
 	case err == nil:
 		entry.Status = results.StageOK
 		s.log.Info(next.name+": done in "+brief(elapsed), "stage", next.name, "status", entry.Status, "seconds", *entry.Seconds)
@@ -155,57 +149,6 @@ func (s *sequence) attempt(ctx context.Context, next stage) (int, error) {
 			return attempt, ctx.Err()
 		}
 	}
-}
-
-// report says how the current stage is going, on the live line and in heartbeats.
-func (s *sequence) report(status string, remaining time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.status, s.due = status, time.Now().Add(remaining)
-	s.show(strings.TrimSuffix(s.current+": "+status, ": "), remaining)
-}
-
-func (s *sequence) startHeartbeat(name string, started time.Time) (stop func()) {
-	s.mu.Lock()
-	s.current = name
-	s.mu.Unlock()
-	if at := slices.Index(s.planned, name); at >= 0 {
-		s.showStages(s.planned, at)
-	}
-	s.report("", 0)
-	beats := 0
-	stopBeating := every(heartbeatInterval, func() {
-		level := LevelProgress
-		if beats++; beats > shownHeartbeats && beats%shownHeartbeats != 0 {
-			level = slog.LevelDebug
-		}
-		s.log.Log(context.Background(), level, s.heartbeat(started), "stage", name,
-			"goroutines", runtime.NumGoroutine(), "heap_bytes", liveHeap())
-	})
-	return func() {
-		stopBeating()
-		s.show("", 0)
-	}
-}
-
-// liveHeap is what the latest collection kept. Reading it stops no goroutine, so it moves no timing.
-func liveHeap() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
-}
-
-func (s *sequence) heartbeat(started time.Time) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	text := fmt.Sprintf("%s: still running after %s", s.current, brief(time.Since(started)))
-	if s.status != "" {
-		text += "; " + s.status
-	}
-	if left := time.Until(s.due); left >= time.Second {
-		text += ", about " + left.Round(time.Second).String() + " left"
-	}
-	return text
 }
 
 func brief(duration time.Duration) string {

@@ -31,7 +31,7 @@ func newWatched() *watched {
 	w := &watched{}
 	w.showStages = func([]string, int) {}
 	w.record, w.show = &results.Record{}, func(string, time.Duration) {}
-	w.log = slog.New(slog.NewTextHandler(&w.logged, &slog.HandlerOptions{Level: LevelProgress}))
+	w.log = slog.New(slog.NewTextHandler(&w.logged, &slog.HandlerOptions{Level: levelProgress}))
 	w.save = func() error {
 		last := w.record.Stages[len(w.record.Stages)-1]
 		w.saved = append(w.saved, last.Name+" "+string(last.Status))

@@ -3,14 +3,11 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -36,7 +33,7 @@ func Open(ctx context.Context, cell *scenarios.Scenario, side string, options Op
 	j.session = s
 	err := j.check()
 	if err == nil {
-		err = j.checkCards(deploy.NewCardPool(telemetry.Devices))
+		err = j.checkCards(localCards())
 	}
 	if err == nil {
 		err = j.create(ctx)
@@ -74,7 +71,7 @@ func MustTakeTurns(one, other *scenarios.Scenario) bool {
 		// These engines take nearly all of whichever card they find.
 		return slices.Contains(gpuEngines, one.Deploy.Engine) || slices.Contains(gpuEngines, other.Deploy.Engine) || count+otherCount > 0
 	}
-	return card.Name == otherCard.Name && deploy.NewCardPool(telemetry.Devices).Check(card, count+otherCount) != nil
+	return card.Name == otherCard.Name && localCards().Check(card, count+otherCount) != nil
 }
 
 func (j *job) probeIfHere(ctx context.Context) error {
@@ -215,15 +212,4 @@ func (s *Session) Close() error {
 		return nil // whoever cut it short knows why
 	}
 	return s.err
-}
-
-// SaveVerdict stores a gate's verdict in a finished run.
-func SaveVerdict(run *results.Run, verdict results.Verdict) error {
-	if run.Record.Gate = &verdict; verdict.Result == results.Fail {
-		run.Record.Outcome = results.OutcomeModelFailed
-	}
-	if err := run.Save(); err != nil {
-		return fmt.Errorf("cannot store the verdict: %w", err)
-	}
-	return writeReport(run)
 }

@@ -2,16 +2,35 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 )
 
 // ErrRunNotOver is Amend's refusal of a run that is going, or was killed and may be resumed.
 var ErrRunNotOver = errors.New("the run is in use or has not ended")
+
+// IsRun tells a stored run from a scenario or a URL.
+func IsRun(source string) bool {
+	stat, err := os.Stat(source)
+	return err == nil && (stat.IsDir() || filepath.Ext(strings.TrimSuffix(strings.ToLower(source), ".gz")) == ".json")
+}
+
+// openStored opens a run that the user has named.
+func openStored(path string) (*results.Run, error) {
+	run, err := results.Open(path)
+	if err != nil {
+		return nil, failure.Input("%w", err)
+	}
+	return run, nil
+}
 
 // Amend changes a finished run's record and renews its report. It reads the record
 // under the run's lock, so that another process's change is never lost.
@@ -89,3 +108,14 @@ func (dir inUse) Error() string {
 	return string(dir) + " is in use by another bench; wait for it to end"
 }
 func (inUse) Unwrap() error { return ErrRunNotOver }
+
+// SaveVerdict stores a gate's verdict in a finished run.
+func SaveVerdict(run *results.Run, verdict results.Verdict) error {
+	if run.Record.Gate = &verdict; verdict.Result == results.Fail {
+		run.Record.Outcome = results.OutcomeModelFailed
+	}
+	if err := run.Save(); err != nil {
+		return fmt.Errorf("cannot store the verdict: %w", err)
+	}
+	return writeReport(run)
+}

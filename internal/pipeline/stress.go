@@ -2,11 +2,9 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
-	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
@@ -67,7 +65,7 @@ func (j *job) logStressRequest(progress profiles.Progress) {
 	}
 	level := slog.LevelDebug
 	if j.label == "" && progress.Total <= shortCheck || !sample.OK() && progress.Failed <= shownFailures {
-		level = LevelProgress
+		level = levelProgress
 	}
 	j.log.Log(context.Background(), level, fmt.Sprintf("stress: request %d of %d %s in %.3fs", progress.Done, progress.Total, verdict, sample.Latency),
 		"healthy", sample.OK(), "seconds", sample.Latency)
@@ -77,13 +75,4 @@ func (j *job) saveAttempt(attempt results.StressAttempt) error {
 	j.record.Stress = append(j.record.Stress, attempt)
 	j.log.Info(fmt.Sprintf("stress: attempt %d, %s", len(j.record.Stress), attempt.Failures()), "passed", attempt.Passed)
 	return j.save()
-}
-
-// blame holds failed requests against the model, unless this machine or the reward model
-// caused them, or none reached the server.
-func blame(clientAtFault bool, classes map[results.ErrorClass]int, requests int, message string) error {
-	if clientAtFault || requests > 0 && classes[results.ClassConnect] == requests || len(classes) == 1 && classes[results.ClassReward] > 0 {
-		return errors.New(message)
-	}
-	return failure.Model("%s", message)
 }

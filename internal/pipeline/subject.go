@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
@@ -45,10 +44,7 @@ func (j *job) subject(ctx context.Context, mayGenerate bool) (profiles.Subject, 
 
 func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {
 	client, api := j.server.client, j.server.options.API
-	options := workload.SourceOptions{
-		Chat: api == loadgen.Chat, Count: client.CountTokens,
-		Progress: func(done, total int) { j.report(fmt.Sprintf("counting tokens, %d of %d prompts", done, total), 0) },
-	}
+	options := workload.SourceOptions{Chat: api == loadgen.Chat, Count: client.CountTokens, Progress: j.countingProgress}
 	var err error
 	options.Vocabulary, err = workload.Calibrate(ctx, func(ctx context.Context, prompt string) (int, error) {
 		return client.CountTokens(ctx, loadgen.Request{Prompt: prompt})
@@ -65,9 +61,7 @@ func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {
 		}
 	}
 	j.prompts.source, err = j.workload.Source(ctx, options)
-	for _, note := range j.workload.Notes() {
-		j.note("%s", note)
-	}
+	j.noteAll(j.workload.Notes())
 	return cmp.Or(ctx.Err(), err)
 }
 

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -76,7 +75,9 @@ func (w *worker) receive(ctx context.Context, dir string) error {
 	if err := cmp.Or(json.Unmarshal(briefing.Record, &w.run.Record), w.mirror.pull(ctx, briefing.Files, samplesFolder, inputsFolder)); err != nil {
 		return err
 	}
-	w.mirror.files, _ = nil, w.mirror.changed(samplesFolder) // the other side has those
+	// The other side has these files, so they are neither sent nor listed.
+	w.mirror.changed(samplesFolder)
+	w.mirror.files = nil
 	for _, path := range inputFiles(w.scenario) {
 		if *path != "" {
 			*path = filepath.Join(dir, *path)
@@ -176,10 +177,7 @@ func (w *worker) saveAndPush(ctx context.Context) error {
 		return err
 	}
 	record, err := json.Marshal(w.record)
-	notes := slices.Clone(w.notes)
-	for i := range notes {
-		notes[i] = w.secrets.Hide(notes[i])
-	}
+	notes := w.secrets.HideAll(w.notes)
 	w.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, notes, w.mirror.files })
 	return err
 }

@@ -12,9 +12,10 @@ const (
 	Stranger
 )
 
-// containerClients have a daemon listen for them, so the port of their server
-// cannot be traced to them and has to be taken on trust.
-var containerClients = []string{"docker", "podman", "nerdctl"}
+// IsContainerClient reports whether a program of this name runs containers.
+func IsContainerClient(name string) bool {
+	return name == "docker" || name == "podman" || name == "nerdctl"
+}
 
 // Listener says who listens on a TCP port. It is Member only if nobody else does.
 func (t *Tree) Listener(port int) (Owner, error) {
@@ -22,7 +23,8 @@ func (t *Tree) Listener(port int) (Owner, error) {
 	if err != nil {
 		return Nobody, err
 	}
-	if slices.ContainsFunc(members, func(p entry) bool { return slices.Contains(containerClients, p.name) }) {
+	// A daemon listens for a container, so its port has to be taken on trust.
+	if slices.ContainsFunc(members, func(p entry) bool { return IsContainerClient(p.name) }) {
 		return Member, nil
 	}
 	return portOwner(port, members)

@@ -1,0 +1,51 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/monitor"
+	"github.com/servebench/servebench/internal/sim"
+)
+
+// startMonitor watches the cards and the engine's metrics until stop, which puts what it learned into the record.
+func (j *job) startMonitor(ctx context.Context) (stop func()) {
+	options := monitor.Options{
+		Run: j.run, Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
+		MetricsURLs: j.server.urls, APIKey: j.server.options.APIKey, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
+	}
+	if j.cluster != nil {
+		options.Pod = j.cluster.service.Pod
+	}
+	if j.record.Deployment != nil {
+		options.Namespace = j.record.Deployment.Namespace
+	}
+	if s := j.scenario; len(j.devices) == 0 && options.DCGMURL == "" && !j.record.Simulated && isCluster(s) && len(s.Deploy.GPUs) > 0 {
+		j.note("GPU telemetry is off. Set deploy.dcgm_url to the cluster's dcgm-exporter.")
+	} else if s.Deploy.Target == "local" && len(s.Deploy.GPUs) == 0 && slices.Contains(gpuEngines, s.Deploy.Engine) {
+		j.note("GPU telemetry is off, and the record names no card. Name the card in deploy.gpus.")
+	}
+	j.monitor = monitor.Start(ctx, options)
+	return func() {
+		j.monitor.Stop()
+		j.noteAll(j.monitor.Notes())
+		if counts := j.monitor.GPUCounts(); j.record.GPUCounts == nil {
+			j.record.GPUCounts = counts
+		}
+		if driver := j.monitor.Driver(); driver != "" {
+			j.record.Environment.Driver = driver
+		}
+	}
+}
+
+func (j *job) dcgmURL() string {
+	if d := j.scenario.Deploy; d.Target == "sim" && d.Sim.TTFT == 0 && d.Sim.ITL == 0 {
+		return j.server.urls[0] + sim.DCGMPath + "#all"
+	}
+	if j.cluster == nil {
+		return j.scenario.Deploy.DCGMURL
+	}
+	service := j.cluster.service
+	return strings.NewReplacer("{node}", service.Node, "{node_ip}", service.NodeIP).Replace(j.scenario.Deploy.DCGMURL)
+}

@@ -1,0 +1,33 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+)
+
+// note adds a warning to the record.
+func (j *job) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.notes, text) {
+		j.notes = append(j.notes, text)
+	}
+}
+
+func (j *job) noteAll(texts []string) {
+	for _, text := range texts {
+		j.note("%s", text)
+	}
+}
+
+func (j *job) dropNotes(texts ...string) {
+	j.notes = slices.DeleteFunc(j.notes, func(note string) bool { return slices.Contains(texts, note) })
+}
+
+// keepNotes carries over a stored record's warnings, but for those that follow from its figures.
+func (j *job) keepNotes() {
+	derived := j.record.Review()
+	for _, warning := range j.record.Warnings {
+		if !slices.Contains(derived, warning) {
+			j.note("%s", warning)
+		}
+	}
+}
