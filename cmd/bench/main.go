@@ -85,6 +85,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand())
 	addGroup(root, "Models and deployments", newQuantizeCommand(), newCacheCommand(), newTeardownCommand(), newDeactivateCommand())
 	root.AddCommand(newSimCommand(), newGPUCommand(), newVersionCommand(), newRunnerCommand())
+	explainArguments(root)
 	completeHelp(root)
 	addCompletions(root)
 	return root

@@ -36,10 +36,13 @@ func openRun(dir, name string) (*results.Run, error) {
 		}
 	}
 	run, err := results.Open(name)
-	if err != nil {
-		return nil, failure.Input("%w", err)
+	if err == nil {
+		return run, nil
 	}
-	return run, nil
+	if inside, _ := filepath.Glob(filepath.Join(name, "*", "record.json")); len(inside) > 0 && errors.Is(err, fs.ErrNotExist) {
+		return nil, failure.Input("%s is a folder of runs; name one, such as %s, or all, as in %s/*/", name, filepath.Dir(inside[0]), filepath.Clean(name))
+	}
+	return nil, failure.Input("%w", err)
 }
 
 // storedRuns returns the folder's runs, oldest first, and warns of damaged ones.
