@@ -10,25 +10,16 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$dist"
 
-# build TARGET FILE
-build() {
+# for_target TARGET COMMAND...
+for_target() {
 	local os arch static cgo=0
 	IFS=- read -r os arch static <<<"$1"
 	if [[ $os == linux && -z $static ]]; then cgo=1; fi
-	CGO_ENABLED=$cgo GOOS=$os GOARCH=$arch go build -trimpath -ldflags='-s -w' -o "$2" ./cmd/bench
+	CGO_ENABLED=$cgo GOOS=$os GOARCH=$arch "${@:2}"
 }
 
-# The linked modules' licences ask to travel with a binary.
-notices() {
-	{
-		echo "Go $(go env GOROOT)"
-		go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/bench | sort -u
-	} | while read -r module dir; do
-		printf '\n==== %s\n\n' "$module"
-		find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) -exec cat {} +
-	done
-}
-notices >"$work/THIRD_PARTY_NOTICES"
+# build TARGET FILE; `bench version` names the commit whatever GOFLAGS says.
+build() { for_target "$1" go build -trimpath -buildvcs=auto -ldflags='-s -w' -o "$2" ./cmd/bench; }
 
 for target; do
 	if [[ $target == linux-* && $target != *-static && $target != "$(go env GOHOSTOS)-$(go env GOHOSTARCH)" ]]; then
@@ -40,7 +31,9 @@ for target; do
 	build "$target" "$work/$name/bench"
 	# On a cluster, bench sends a Linux build of itself to its pods.
 	if [[ $target != linux-* ]]; then build linux-amd64-static "$work/$name/bench-linux-amd64"; fi
-	cp -R LICENSE README.md docs schemas "$work/THIRD_PARTY_NOTICES" "$work/$name/"
+	for_target "$target" scripts/notices.sh >"$work/$name/THIRD_PARTY_NOTICES"
+	# The manual, and the files that it links to.
+	tar -cf - LICENSE README.md docs schemas examples deploy Dockerfile results/reference | tar -xf - -C "$work/$name"
 	tar -czf "$dist/$name.tar.gz" -C "$work" "$name"
 	echo "$dist/$name.tar.gz"
 done
