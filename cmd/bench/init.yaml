@@ -11,7 +11,7 @@ deploy:
   # sim needs no GPU and no weights, and gives simulated figures. For real ones use
   # local (a server on this machine), kubernetes, kserve, or attach (a running server).
   target: sim
-  # engine: vllm                    # or sglang, llamacpp, command
+  # engine: vllm                    # or sglang, llamacpp, command; by default llamacpp for local, else vllm
   # args: [--kv-cache-dtype=fp8]    # further arguments of the engine
   # url: http://127.0.0.1:8000      # for attach
   # One run for each card. `bench gpu` lists them. A price adds costs to the report.
