@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -58,12 +59,18 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	code := exitCode(err)
 	if code == exitInterrupted {
 		fmt.Fprintln(stderr, "bench: interrupted")
-	} else if err != nil {
+	} else if err != nil && !readerLeft(err) {
 		// A usage error quotes the word that it refuses.
 		secrets := secret.NewSet(secret.In(args, secret.OwnVariables())...)
 		fmt.Fprintln(stderr, "bench: "+console.Plain(secrets.Hide(err.Error())))
 	}
 	return code
+}
+
+// readerLeft tells the end of a pipe, as in `bench list | head`, which needs no message.
+func readerLeft(err error) bool {
+	write, ok := errors.AsType[*os.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) && write.Error() == err.Error()
 }
 
 func newRootCommand() *cobra.Command {

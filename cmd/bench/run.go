@@ -47,6 +47,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if f.force {
 		f.sets = append(f.sets, "deploy.force=true")
 	}
+	f.resume = runPath(f.output.dir, f.resume)
 	scenario, err := f.load(args)
 	if err != nil {
 		return err

@@ -72,8 +72,11 @@ func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
 			return failure.Input("--resume keeps the run's own settings; to change some, use bench score RUN")
 		}
 		return f.output.present(cmd, false, func(options pipeline.Options) ([]*results.Run, error) {
-			return pipeline.ResumeScoring(cmd.Context(), f.resume, options)
+			return pipeline.ResumeScoring(cmd.Context(), runPath(f.output.dir, f.resume), options)
 		})
+	}
+	if len(args) > 0 {
+		args[0] = runPath(f.output.dir, args[0])
 	}
 	if (len(args) == 0) == (f.scenario.Deploy.URL == "") && (len(args) == 0 || !pipeline.IsRun(args[0])) {
 		return failure.Input("name what to score: --url, a scenario or a run (see bench score --help)")

@@ -28,13 +28,18 @@ func (f *storeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.namespace, "namespace", "", "also ask this namespace")
 }
 
-// openRun also takes the id of a run in the folder.
-func openRun(dir, name string) (*results.Run, error) {
+// runPath turns the id of a run in the folder into its path, and leaves any other name as it is.
+func runPath(dir, name string) string {
 	if _, err := os.Stat(name); err != nil && filepath.IsLocal(name) {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			name = filepath.Join(dir, name)
+			return filepath.Join(dir, name)
 		}
 	}
+	return name
+}
+
+func openRun(dir, name string) (*results.Run, error) {
+	name = runPath(dir, name)
 	run, err := results.Open(name)
 	if err == nil {
 		return run, nil
