@@ -101,6 +101,7 @@ func TestAFailingJudgeLosesNoFinishedWork(t *testing.T) {
 			_, _ = journal.WriteString(`{"index":199,"reply":"19`)
 			must(t, journal.Close())
 
+			synctest.Wait() // the judge may still be answering requests that were called off
 			r.verdict = func(i int) string { return flaggedIf(i%4 == 0) }
 			r.judged.Store(0)
 			score, err = r.Run(t.Context())
