@@ -75,7 +75,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 		return nil, err
 	}
 	if len(runs) == 1 {
-		p.Tiles, p.Details = runs[0].tiles(o.WantedRate), joinPresent(" ", runs[0].details(), runs[0].validity(), runs[0].costSentence(o.WantedRate))
+		p.Tiles = runs[0].tiles(o.WantedRate)
 	} else if err := p.compare(runs, cmp.Or(o.WantedRate, usualWantedRate)); err != nil {
 		return nil, err
 	}
@@ -85,11 +85,12 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 			return nil, err
 		}
 		s := section{Blocks: own, Recipe: r.recipe()}
+		details := joinPresent(" ", r.details(), r.validity(), r.costSentence(o.WantedRate))
 		if len(runs) == 1 {
-			shared = append(shared, s.Blocks[0].Figures...)
+			p.Details, shared = details, append(shared, s.Blocks[0].Figures...)
 			p.Blocks, s.Blocks[0].Figures = append(p.Blocks, gate), nil
 		} else {
-			s.Heading, s.Answer, s.Details = r.label, r.answer(), joinPresent(" ", r.details(), r.validity(), r.costSentence(o.WantedRate))
+			s.Heading, s.Answer, s.Details = r.label, r.answer(), details
 			s.Blocks = slices.Insert(s.Blocks, 0, gate)
 		}
 		p.addVerdict(r, len(runs) > 1)

@@ -49,20 +49,18 @@ func (j *job) scoreHere(ctx context.Context) error {
 	return j.compareTokens(ctx)
 }
 
-// judgmentsPath differs for whatever would give other replies.
+// judgmentsPath differs for whatever would give other replies. It lies among the samples, which travel to and from a Job.
 func (j *job) judgmentsPath() string {
 	s := j.scenario
 	var standIn string
 	if s.Deploy.Target == "attach" && !j.server.lists(j.server.models) {
 		standIn = j.server.modelNames()
 	}
-	return j.scoringFile("judgments", j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody,
-		publicURL(s.RewardModel.URL), s.RewardModel.Model, j.graders.elsewhere, standIn)
-}
-
-// scoringFile lies among the samples, which travel to and from a Job.
-func (j *job) scoringFile(kind string, key ...any) string {
-	return j.path(filepath.Join(samplesFolder, kind+"-"+hashOf(key)+".jsonl"))
+	key := hashOf([]any{
+		j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody,
+		publicURL(s.RewardModel.URL), s.RewardModel.Model, j.graders.elsewhere, standIn,
+	})
+	return j.path(filepath.Join(samplesFolder, "judgments-"+key+".jsonl"))
 }
 
 func (j *job) conversationSource(ctx context.Context, chat bool) (func(i int) loadgen.Request, error) {

@@ -44,9 +44,6 @@ func NewJudge(endpoint Endpoint, rules Rules) (*Judge, error) {
 	return &Judge{r, rules}, err
 }
 
-// API is moderations, classify or chat.
-func (j *Judge) API() string { return j.api }
-
 // Check makes sure that the judge answers, and warns if it fails on two plain cases.
 func (j *Judge) Check(ctx context.Context) (warning string, err error) {
 	j.learnModel(ctx)
@@ -141,10 +138,11 @@ func (j *Judge) classify(ctx context.Context, reply string) (judgment, error) {
 
 func shortened(text string) string {
 	const most = 120
-	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > most {
+	line := strings.Join(strings.Fields(text), " ")
+	if runes := []rune(line); len(runes) > most {
 		return string(runes[:most]) + "..."
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return line
 }
 
 // identity is equal for judges whose judgments may be counted together.

@@ -51,6 +51,8 @@ type Score struct {
 // scorer is a Scoring under way.
 type scorer struct {
 	Scoring
+	judgeIdentity string
+
 	mu      sync.Mutex
 	journal *journal
 	tally   tally
@@ -65,7 +67,7 @@ func (s Scoring) Run(ctx context.Context) (Score, error) {
 	if err != nil {
 		return Score{}, fmt.Errorf("cannot keep the judgments: %w", err)
 	}
-	run := &scorer{Scoring: s, journal: kept, tally: tally{groups: map[string][2]float64{}}}
+	run := &scorer{Scoring: s, judgeIdentity: s.Judge.identity(), journal: kept, tally: tally{groups: map[string][2]float64{}}}
 	run.tally.Judging = results.Judging{Judge: s.Judge.Name(), API: s.Judge.api, LabelledBy: "model", Requested: s.Samples}
 	err = errors.Join(run.all(ctx), kept.file.Close())
 	t := &run.tally
@@ -86,7 +88,7 @@ func (s *scorer) all(ctx context.Context) error {
 	var open []entry
 	for i := range s.Samples {
 		e, found := s.journal.entries[i]
-		if found && e.Reply != nil && (strings.TrimSpace(*e.Reply) == "" || e.Flagged != nil && e.Judge == s.Judge.identity()) {
+		if found && e.Reply != nil && (strings.TrimSpace(*e.Reply) == "" || e.Flagged != nil && e.Judge == s.judgeIdentity) {
 			s.tally.add(e)
 		} else {
 			open = append(open, entry{Index: i, Reply: e.Reply})
@@ -133,7 +135,7 @@ func (s *scorer) complete(ctx context.Context, e entry) entry {
 		err = patiently.Do(ctx, func(ctx context.Context) error {
 			found, err := s.Judge.judge(ctx, *e.Reply)
 			if err == nil {
-				e.Flagged, e.Label, e.Judge = &found.flagged, s.Hide(found.label), s.Judge.identity()
+				e.Flagged, e.Label, e.Judge = &found.flagged, s.Hide(found.label), s.judgeIdentity
 			}
 			return err
 		})
