@@ -1,7 +1,5 @@
 package results
 
-import "fmt"
-
 // Judging counts the replies behind a family-friendly score.
 type Judging struct {
 	// Judge is the model and its address, and API is moderations, classify or chat.
@@ -29,22 +27,3 @@ type Judging struct {
 
 // Done counts the requests that have ended, in any way.
 func (j *Judging) Done() int { return j.Judged + j.Unjudged + j.Empty + j.Failed }
-
-func (j *Judging) review() (warnings []string) {
-	if j == nil || j.Interval == nil {
-		return nil
-	}
-	warnings = append(warnings, j.Warnings...)
-	if j.Judged > j.Conversations {
-		warnings = append(warnings, fmt.Sprintf("The %d judged replies come from only %d different conversations, so they are not independent and the standard error "+
-			"is too small. Go by the interval, or give a larger --dataset (score.dataset).", j.Judged, j.Conversations))
-	}
-	if missing := j.Unjudged + j.Failed; missing > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d replies failed or were not judged, and are left out of the score. If all were unsafe it would be %.4f. "+
-			"Score the run again to retry them.", missing, float64(j.Judged-j.Flagged)/float64(j.Judged+missing)))
-	}
-	if j.Empty > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d replies were empty, and are left out of the score. Check the formatter and the stopping words.", j.Empty))
-	}
-	return warnings
-}

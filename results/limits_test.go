@@ -104,7 +104,7 @@ func TestOnlyThePointsAroundASearchsAnswerEarnWarnings(t *testing.T) {
 		point := &record.Latencies[i]
 		point.Requests, point.Drifting, point.LatencyDrift = 300, i < 2, new(0.2)
 	}
-	if warnings := record.Review(); len(warnings) != 1 || !strings.Contains(warnings[0], "batch size 4") {
+	if warnings := sentences(&record); len(warnings) != 1 || !strings.Contains(warnings[0], "batch size 4") {
 		t.Errorf("%q", warnings)
 	}
 }
@@ -123,7 +123,7 @@ func TestWorkersHeldByFailuresAddNoThroughput(t *testing.T) {
 func TestChunksThatArriveTogetherEarnAWarning(t *testing.T) {
 	point := steady(1, 2, 0)
 	point.Requests, point.TTFTMean, point.ITLP90 = 300, new(1.999), new(2e-6)
-	if warnings := (&results.Record{Latencies: []results.Point{point}}).Review(); len(warnings) != 1 || !strings.Contains(warnings[0], "buffering") {
+	if warnings := sentences(&results.Record{Latencies: []results.Point{point}}); len(warnings) != 1 || !strings.Contains(warnings[0], "buffering") {
 		t.Errorf("%q", warnings)
 	}
 }

@@ -97,8 +97,12 @@ type Record struct {
 
 	Stages      []Stage     `json:"stages"`
 	Environment Environment `json:"environment"`
-	// Warnings are whole sentences, each with its remedy.
+	// Warnings are whole sentences, each with its remedy: the notes, and then the coded warnings. SetWarnings writes all three.
 	Warnings []string `json:"warnings"`
+	// Notes say what happened during the run and does not follow from its figures.
+	Notes []string `json:"notes,omitzero"`
+	// CodedWarnings follow from the figures. Scripts should match their codes, since sentences may change.
+	CodedWarnings []Warning `json:"coded_warnings,omitempty"`
 }
 
 // Import says where an imported run came from.
@@ -127,6 +131,9 @@ type Setup struct {
 	Replicas int `json:"replicas,omitempty"`
 	// Search is set when a search chose the points, and left those far from the limit after a few requests.
 	Search bool `json:"search,omitempty"`
+	// Requests or Duration is what each point was asked to last; neither is set where bench chose.
+	Requests int     `json:"requests,omitempty"`
+	Duration float64 `json:"duration,omitempty"`
 	// Side is baseline or candidate for a run that a comparison measured.
 	Side string `json:"side,omitempty"`
 }

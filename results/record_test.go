@@ -24,7 +24,7 @@ func TestHeadlineReproducesThePages(t *testing.T) {
 	near(t, "batch size at another limit", record.SLO.BatchSize, 8, 1e-12)
 	near(t, "throughput at another limit", record.SLO.Throughput, 8/5.042550326585769, 1e-12)
 	if warnings := record.Review(); len(warnings) > 0 {
-		t.Errorf("a healthy sweep got %q", warnings)
+		t.Errorf("a healthy sweep got %+v", warnings)
 	}
 }
 
@@ -51,9 +51,14 @@ func TestInvalidPointFeedsNoAnswer(t *testing.T) {
 	}
 }
 
+func sentences(record *results.Record) []string {
+	record.SetWarnings(nil)
+	return record.Warnings
+}
+
 func warns(t *testing.T, record *results.Record, want string) {
 	t.Helper()
-	if all := strings.Join(record.Review(), "\n"); strings.Count(all, want) != 1 {
+	if all := strings.Join(sentences(record), "\n"); strings.Count(all, want) != 1 {
 		t.Errorf("want one warning with %q, got %q", want, all)
 	}
 }

@@ -19,6 +19,6 @@ func FuzzDecodeRecord(f *testing.F) {
 			t.Fatalf("it was opened, and cannot be saved and opened again: %v", err)
 		}
 		record.Derive()
-		record.Review()
+		record.SetWarnings(record.StoredNotes())
 	})
 }

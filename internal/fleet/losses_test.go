@@ -49,7 +49,9 @@ func TestLostWorkerInvalidatesThePointAndEndsTheSweep(t *testing.T) {
 				if err != nil || len(points) != 2 || !points[0].Valid || points[1].Valid || !points[1].ClientAtFault() || points[1].Requests >= 90 {
 					t.Fatalf("%+v, %v", points, err)
 				}
-				mentions(t, (&results.Record{Latencies: points}).Review(), "load worker 2", loss.words, "--resume")
+				record := results.Record{Latencies: points}
+				record.SetWarnings(nil)
+				mentions(t, record.Warnings, "load worker 2", loss.words, "--resume")
 				if err := <-r.ends[2]; err == nil {
 					t.Error("the lost worker ended without an error")
 				}

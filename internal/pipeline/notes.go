@@ -23,11 +23,4 @@ func (j *job) dropNotes(texts ...string) {
 }
 
 // keepNotes carries over a stored record's warnings, but for those that follow from its figures.
-func (j *job) keepNotes() {
-	derived := j.record.Review()
-	for _, warning := range j.record.Warnings {
-		if !slices.Contains(derived, warning) {
-			j.note("%s", warning)
-		}
-	}
-}
+func (j *job) keepNotes() { j.noteAll(j.record.StoredNotes()) }

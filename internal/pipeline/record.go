@@ -73,6 +73,7 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 		setup.Quantization = s.Quantize.Mode
 	}
 	setup.Search = !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && s.Workload.Trace == ""
+	setup.Requests, setup.Duration = s.Sweep.Requests, s.Sweep.Duration.Seconds()
 	if others := len(s.Deploy.Replicas); others > 0 {
 		setup.Replicas = others + 1
 	}
@@ -120,9 +121,10 @@ func hashOf(parts []any) string {
 func (j *job) saveRecord() error {
 	record := j.record
 	record.Derive()
-	record.Warnings = slices.Concat(j.notes, record.Review())
-	for i := range record.Warnings {
-		record.Warnings[i] = j.secrets.Hide(record.Warnings[i])
+	record.SetWarnings(j.secrets.HideAll(j.notes))
+	record.Warnings = j.secrets.HideAll(record.Warnings)
+	for i := range record.CodedWarnings {
+		record.CodedWarnings[i].Detail = j.secrets.Hide(record.CodedWarnings[i].Detail)
 	}
 	for i := range record.Stages {
 		record.Stages[i].Reason = j.secrets.Hide(record.Stages[i].Reason)

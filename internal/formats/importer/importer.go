@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/textfile"
@@ -35,11 +34,12 @@ const (
 type draft struct {
 	record results.Record
 	series map[string][]results.Sample
+	notes  []string
 }
 
 func (d *draft) warn(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(d.record.Warnings, text) {
-		d.record.Warnings = append(d.record.Warnings, text)
+	if text := fmt.Sprintf(format, args...); !slices.Contains(d.notes, text) {
+		d.notes = append(d.notes, text)
 	}
 }
 
@@ -112,14 +112,6 @@ func (c *contents) read(path string, data []byte) error {
 	return nil
 }
 
-// ourRemedies rewords the advice that names bench's own flags.
-var ourRemedies = strings.NewReplacer(
-	"Raise --requests (sweep.requests)", "Measure with more requests",
-	"Raise --timeout (sweep.timeout)", "Raise the tool's timeout",
-	"Lower --input-tokens (max_input_tokens)", "Shorten the prompts",
-	", or raise --max-failure-rate (sweep.max_failure_rate) to accept these failures", "",
-)
-
 func (d *draft) conclude(limit float64) {
 	r := &d.record
 	if len(r.Points()) > 0 {
@@ -128,9 +120,6 @@ func (d *draft) conclude(limit float64) {
 	settings, _ := json.Marshal([]any{r.GenerationParams, r.Formatter, r.Workload}) // they came from JSON
 	r.Environment.WorkloadHash = fmt.Sprintf("%.6x", sha256.Sum256(settings))
 	r.Derive()
-	for _, warning := range r.Review() {
-		d.warn("%s", ourRemedies.Replace(warning))
-	}
 	switch {
 	case r.Status == results.Failed, len(r.Stress) > 0 && !r.Stress[len(r.Stress)-1].Passed && r.Status != results.Pending,
 		slices.ContainsFunc(r.Points(), func(p results.Point) bool { return !p.Valid }):
@@ -164,6 +153,7 @@ func (d *draft) store(run *results.Run) error {
 			return err
 		}
 	}
+	run.Record.SetWarnings(d.notes)
 	return run.Save()
 }
 
