@@ -48,7 +48,7 @@ func (r *run) serverTable(axis loadAxis) *table {
 	t.pageOnly = true
 	points := axis.points(r)
 	measured := slices.IndexFunc(points, func(p results.Point) bool {
-		return p.Server != nil && (known(p.Server.RunningMean) || known(p.Server.WaitingMean) || known(p.Server.KVUseMean))
+		return p.Server != nil && (known(p.Server.RunningMean) || known(p.Server.WaitingMean) || known(p.Server.KVUseMean) || known(p.Server.PrefixHitRate))
 	})
 	if measured < 0 {
 		return t
@@ -65,6 +65,22 @@ func (r *run) serverTable(axis loadAxis) *table {
 	if replicas := points[measured].Server.Replicas; replicas > 1 {
 		t.Notes = append(t.Notes, "Requests and preemptions are sums over "+plural(replicas, "replica")+"; a peak is the highest of any one.")
 	}
+	return t
+}
+
+// engineTimesTable is empty unless the engine timed some point's requests.
+func (r *run) engineTimesTable(axis loadAxis) *table {
+	t := r.newTable("Our means and the engine's by "+axis.name, r.loadColumn(axis),
+		numbers("TTFT", "ms"), numbers("Engine's TTFT", "ms"), numbers("Engine's queue", "ms"),
+		numbers("TPOT", "ms"), numbers("Engine's TPOT", "ms"), numbers("Latency", "s"), numbers("Engine's latency", "s"))
+	t.pageOnly = true
+	for _, p := range axis.points(r) {
+		if u := p.Server; u != nil && (known(u.TTFTMean) || known(u.TPOTMean) || known(u.LatencyMean)) {
+			t.addPoint(&p, milliseconds(p.TTFTMean), milliseconds(u.TTFTMean), milliseconds(u.QueueMean),
+				milliseconds(p.TPOTMean), milliseconds(u.TPOTMean), figure(p.LatencyMean), figure(u.LatencyMean))
+		}
+	}
+	t.Notes = []string{"The engine's means leave out the network, count each choice as a request, and include the requests at a window's edges."}
 	return t
 }
 

@@ -21,6 +21,7 @@ const (
 	CausePrefillAndDecode  Cause = "prefill_and_decode"
 	CauseQueueing          Cause = "queueing"
 	CauseWarmCache         Cause = "warm_prefix_cache"
+	CauseRepeatedPrefill   Cause = "repeated_prefill"
 	CauseColdStart         Cause = "cold_start"
 )
 
@@ -46,7 +47,7 @@ func (r *Record) Diagnose() []Diagnosis {
 	if len(found)+len(warmCache) == 0 {
 		found = r.saturation(points)
 	}
-	return slices.Concat(firstOf(all, clientLimit), found, warmCache, r.coldStart())
+	return slices.Concat(firstOf(all, clientLimit), found, warmCache, firstOf(points, r.repeatedPrefill), r.coldStart())
 }
 
 // WarmCacheWarning is the diagnosis of a warm prefix cache as one line, or empty. The other diagnoses explain

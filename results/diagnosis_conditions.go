@@ -11,8 +11,6 @@ const (
 	slowedShare = 0.2
 	// A busy card lives at its power cap, so the cap counts only when it costs this share of the clock.
 	cappedClockLoss = 0.15
-	// The cache is warm when it holds this share of the prompts beyond what the workload shares.
-	warmShare = 0.25
 	// A cold request takes coldFactor times as long as any warm one, and coldSeconds more.
 	coldFactor, coldSeconds = 2, 1
 	leastWarmRequests       = 5
@@ -78,35 +76,6 @@ func (r *Record) overheating(p *Point) []Diagnosis {
 	return diagnosis(CauseThermalThrottling, "Heat slows the card",
 		"Improve the card's cooling, or measure on another machine; nvidia-smi -q -d TEMPERATURE shows its thresholds."+r.inSimulator("cooling"),
 		"At %s a card slowed itself down in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
-}
-
-func (r *Record) warmCache(p *Point) []Diagnosis {
-	rate := p.CacheHitRate
-	if rate == nil && p.Server != nil {
-		rate = p.Server.PrefixHitRate
-	}
-	// Conversations and traces repeat by design.
-	if rate == nil || r.Workload.Turns > 1 || p.Arrival == "trace" {
-		return nil
-	}
-	intended := 0.0
-	if positive(p.InputTokensMean) {
-		intended = float64(r.Workload.SharedPrefix) / *p.InputTokensMean
-	}
-	// An engine may count a hit for each choice after a request's first.
-	if fresh := (1 - *rate) * r.choices(); 1-fresh <= intended+warmShare {
-		return nil
-	}
-	advice := "Unless real traffic repeats as much, " + r.words().cacheOff + ", or use longer prompts."
-	if r.Workload.ReusePrompts {
-		advice = "Unless real traffic repeats as much, leave out --reuse-prompts (workload.reuse_prompts), or " + r.words().cacheOff + "."
-	}
-	shared := ""
-	if intended > 0 {
-		shared = fmt.Sprintf(" The shared prefix explains %.0f%%.", intended*100)
-	}
-	return diagnosis(CauseWarmCache, "A warm prefix cache flatters the figures", advice+r.inSimulator("prefix_cache"),
-		"At %s the server found %.0f%% of the prompts' tokens in its cache, and skipped their prefill.%s", p.Label(), *rate*100, shared)
 }
 
 // slowStart returns the times of the first requests, if they are under half of all and the rest succeeded far faster.

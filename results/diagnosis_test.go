@@ -90,3 +90,29 @@ func TestOnlyASlowBeginningIsASlowStart(t *testing.T) {
 		}
 	}
 }
+
+func TestPromptsAmongChoices(t *testing.T) {
+	for name, c := range map[string]struct {
+		server  results.ServerUsage
+		usage   *float64
+		choices int
+		want    results.Cause
+		says    string
+	}{
+		"SGLang looks two choices up three times": {results.ServerUsage{Engine: "sglang", PrefixHitRate: new(0.66)}, nil, 2, "", ""},
+		"and its usage always shows a hit":        {results.ServerUsage{Engine: "sglang"}, new(0.99), 2, "", ""},
+		"a warm SGLang":                           {results.ServerUsage{Engine: "sglang", PrefixHitRate: new(0.95)}, nil, 2, results.CauseWarmCache, "95%"},
+		"vLLM looks them up twice":                {results.ServerUsage{Engine: "vllm", PrefixHitRate: new(0.66)}, nil, 2, results.CauseWarmCache, "66%"},
+		"four choices that share a prompt":        {results.ServerUsage{Engine: "vllm", PrefixHitRate: new(0.72), PrefixBlock: new(16.0)}, new(0.96), 4, "", ""},
+		"a prompt that is shorter than a block":   {results.ServerUsage{Engine: "vllm", PrefixHitRate: new(0.0), PrefixBlock: new(128.0)}, nil, 4, results.CauseRepeatedPrefill, "4.0 times. It shares only whole blocks of 128"},
+		"half of the prompt lies past its block":  {results.ServerUsage{Engine: "vllm", PrefixHitRate: new(0.498), PrefixBlock: new(1088.0)}, nil, 16, results.CauseRepeatedPrefill, "8.0 times"},
+		"no cache":                                {results.ServerUsage{Engine: "vllm", PrefixBlock: new(0.0)}, nil, 4, results.CauseRepeatedPrefill, "is off"},
+		"one choice has nothing to share":         {results.ServerUsage{Engine: "vllm", PrefixBlock: new(0.0)}, nil, 1, "", ""},
+	} {
+		record := results.Record{BestOf: c.choices, Latencies: []results.Point{{BatchSize: 1, InputTokensMean: new(96.0), CacheHitRate: c.usage, Server: &c.server}}}
+		got := append(record.Diagnose(), results.Diagnosis{})[0]
+		if got.Cause != c.want || !strings.Contains(got.Evidence, c.says) {
+			t.Errorf("%s: got %+v, want %q and %q", name, got, c.want, c.says)
+		}
+	}
+}

@@ -48,6 +48,30 @@ type ServerUsage struct {
 	Preemptions *float64 `json:"preemptions"`
 	// PrefixHitRate is the share of the prompt tokens looked up that the prefix cache held.
 	PrefixHitRate *float64 `json:"prefix_hit_rate"`
+	// PrefixBlock is the number of tokens that the prefix cache shares as one, and zero if that cache is off.
+	PrefixBlock *float64 `json:"prefix_block,omitempty"`
+
+	// These are the engine's own means, in seconds, over each choice of the measured requests and of those that ran beside them.
+	TTFTMean    *float64 `json:"ttft_mean"`
+	TPOTMean    *float64 `json:"tpot_mean"`
+	QueueMean   *float64 `json:"queue_mean"`
+	LatencyMean *float64 `json:"latency_mean"`
+	// Compared holds ttft_mean, tpot_mean and latency_mean where both sides timed the same requests.
+	Compared map[Figure]Comparison `json:"compared,omitempty"`
+}
+
+// Comparison is one mean by the engine's clock and by ours, in seconds. Both cover the warm-up too, so no window's edge parts them.
+type Comparison struct {
+	Engine float64 `json:"engine"`
+	Client float64 `json:"client"`
+	// Doubt is the most that requests which only one side timed can explain.
+	Doubt float64 `json:"doubt"`
+}
+
+// Total is a sum of times, and how many they are.
+type Total struct {
+	Seconds float64 `json:"seconds"`
+	Count   float64 `json:"count"`
 }
 
 // Reading is the state of one card or one replica at a moment. Exactly one of GPU and Server is set.
@@ -56,7 +80,7 @@ type Reading struct {
 	Time time.Time `json:"time"`
 	// Source is a GPUUsage.Source or a ServerUsage.Engine.
 	Source string `json:"source"`
-	// Age is how many seconds before Time the values may reach back: drivers average, and dcgm-exporter stores.
+	// Age is how many seconds before Time the values may reach back: drivers average, dcgm-exporter stores, and an engine takes time to answer.
 	Age    float64        `json:"age,omitempty"`
 	GPU    *GPUReading    `json:"gpu,omitempty"`
 	Server *ServerReading `json:"server,omitempty"`
@@ -81,13 +105,20 @@ type GPUReading struct {
 // ServerReading is one replica's state, in the units of ServerUsage. What the engine did not give is nil.
 type ServerReading struct {
 	// Replica counts from 0.
-	Replica int      `json:"replica"`
-	Running *float64 `json:"running,omitempty"`
-	Waiting *float64 `json:"waiting,omitempty"`
-	KVUse   *float64 `json:"kv_use,omitempty"`
+	Replica     int      `json:"replica"`
+	Running     *float64 `json:"running,omitempty"`
+	Waiting     *float64 `json:"waiting,omitempty"`
+	KVUse       *float64 `json:"kv_use,omitempty"`
+	PrefixBlock *float64 `json:"prefix_block,omitempty"`
 	// The rest are counters, which start again when the engine does.
 	OutputTokens  *float64 `json:"output_tokens,omitempty"`
 	Preemptions   *float64 `json:"preemptions,omitempty"`
 	PrefixHits    *float64 `json:"prefix_hits,omitempty"`
 	PrefixQueries *float64 `json:"prefix_queries,omitempty"`
+	TTFT          *Total   `json:"ttft,omitempty"`
+	Queue         *Total   `json:"queue,omitempty"`
+	Latency       *Total   `json:"latency,omitempty"`
+	// TPOT counts replies, and TokenGaps tokens.
+	TPOT      *Total `json:"tpot,omitempty"`
+	TokenGaps *Total `json:"token_gaps,omitempty"`
 }

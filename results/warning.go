@@ -64,6 +64,7 @@ var checks = []check{
 	chunksAsTokens,
 	promptLength,
 	bufferedReplies,
+	engineDisagrees,
 	thinPercentiles,
 	judgingRemark,
 	repeatedConversations,

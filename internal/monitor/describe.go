@@ -1,10 +1,9 @@
 package monitor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -35,19 +34,11 @@ func (m *Monitor) Describe(point *results.Point) {
 	var gpus, servers stretches
 	var source, engine string
 	for _, window := range point.Windows {
-		open, end := m.bounds(window)
-		byCard, byReplica := map[string][]results.Reading{}, map[string][]results.Reading{}
-		for _, r := range m.readingsOf(window, end) {
-			if r.GPU != nil {
-				source, byCard[r.GPU.UUID] = r.Source, append(byCard[r.GPU.UUID], r)
-			} else if r.Server != nil {
-				replica := strconv.Itoa(r.Server.Replica)
-				engine, byReplica[replica] = r.Source, append(byReplica[replica], r)
-			}
-		}
-		gpus = append(gpus, newStretch(byCard, cards, open, end))
-		servers = append(servers, newStretch(byReplica, len(m.options.MetricsURLs), open, end))
+		seen := m.observe(window)
+		source, engine = cmp.Or(seen.source, source), cmp.Or(seen.engine, engine)
+		gpus, servers = append(gpus, seen.cards.padded(cards)), append(servers, seen.replicas.padded(len(m.options.MetricsURLs)))
 	}
+	gpus, servers = gpus.pool(), servers.pool()
 	// A window can fall between two refreshes.
 	if source == "" && point.GPU == nil && cards > 0 && len(gpus) > 0 && m.options.DCGMURL != "" && realCards {
 		source = sourceDCGM
@@ -96,75 +87,4 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicSlowed, "a card was slowed by heat or by its hardware for %.0f%% of %s, so the figures understate it; check its cooling and power supply",
 			*share*100, point.Label())
 	}
-}
-
-// newStretch keeps the readings that reflect nothing outside the window. A card or replica that gave none gets an empty track.
-func newStretch(readings map[string][]results.Reading, expected int, open, end time.Time) stretch {
-	s := stretch{seconds: end.Sub(open).Seconds()}
-	for _, key := range slices.Sorted(maps.Keys(readings)) {
-		inside := slices.DeleteFunc(readings[key], func(r results.Reading) bool { return r.Time.Sub(open).Seconds() < r.Age || r.Time.After(end) })
-		s.tracks = append(s.tracks, track{readings: inside, seconds: s.seconds})
-	}
-	for len(s.tracks) < expected {
-		s.tracks = append(s.tracks, track{seconds: s.seconds})
-	}
-	return s
-}
-
-// bounds are those that the point's throughput has: a replay counts to its last reply.
-func (m *Monitor) bounds(window results.Window) (open, end time.Time) {
-	if window.Drains && m.options.Run != nil {
-		for sample, err := range m.options.Run.SampleTimes(window.Series) {
-			if err == nil {
-				window.Close = max(window.Close, sample.Start+sample.Latency)
-			}
-		}
-	}
-	at := func(seconds float64) time.Time {
-		return window.Origin.Add(time.Duration(seconds * float64(time.Second)))
-	}
-	return at(window.Open), at(window.Close)
-}
-
-// readingsOf returns those from the series' origin to the window's end, from the run folder once they are there.
-func (m *Monitor) readingsOf(window results.Window, end time.Time) []results.Reading {
-	run := m.options.Run
-	inside := func(r results.Reading) bool { return !r.Time.Before(window.Origin) && !r.Time.After(end) }
-	m.mu.Lock()
-	stored := run != nil && (window.Origin.Before(m.started) || m.saved[window.Series].Equal(window.Origin))
-	var readings []results.Reading
-	for i := 0; !stored && i < len(m.readings); i++ {
-		if r := m.readings[i]; inside(r) {
-			readings = append(readings, r)
-		}
-	}
-	m.mu.Unlock()
-	if stored {
-		// A mirrored folder may still hold those of an earlier window of that name.
-		return slices.DeleteFunc(m.load(window.Series), func(r results.Reading) bool { return r.Time.Before(window.Origin) })
-	}
-	slices.SortStableFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) })
-	if run == nil || len(readings) == 0 {
-		return readings
-	}
-	if err := run.SaveReadings(window.Series, readings); err != nil {
-		m.note(topicFiles, "telemetry readings are not kept: %v; check the disk of the run's folder", err)
-	} else {
-		m.locked(func() {
-			m.saved[window.Series] = window.Origin
-			m.readings = slices.DeleteFunc(m.readings, inside)
-		})
-	}
-	return readings
-}
-
-func (m *Monitor) load(series string) (readings []results.Reading) {
-	for reading, err := range m.options.Run.Readings(series) {
-		if err != nil {
-			m.note(topicFiles, "telemetry readings are damaged, so their point has none: %v; measure it again to get them", err)
-			return nil
-		}
-		readings = append(readings, reading)
-	}
-	return readings
 }

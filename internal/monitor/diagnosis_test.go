@@ -52,6 +52,7 @@ func (c trial) run(t *testing.T) (record *results.Record) {
 		}
 		m, subject := start(t, options), c.subject(t, dial)
 
+		subject.Drive = m.Around(nil)
 		record = &results.Record{Simulated: true, GenerationParams: results.GenerationParams{BestOf: max(c.choices, 1)}}
 		if c.declared {
 			record.Workload.SharedPrefix = c.shared

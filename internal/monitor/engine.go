@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/internal/routes"
@@ -36,42 +37,62 @@ func (m *Monitor) engineScraper(serverURL string) (*scraper, error) {
 	return m.newScraper(address.String(), headers, m.options.TLS, engineMetrics()), nil
 }
 
-func (m *Monitor) watchEngine(ctx context.Context, replica int, serverURL string) {
-	s, err := m.engineScraper(serverURL)
-	if err != nil {
-		return // no request can go there either, which the run reports
-	}
-	defer s.close()
-	worked := false
-	for attempt := 1; ; attempt++ {
-		found, err := s.scrape(ctx)
-		if err == nil {
-			err = m.addEngineReading(found, replica)
-		}
-		switch {
-		case err == nil:
-			worked = true
-		case ctx.Err() != nil:
-			return
-		case worked:
-			m.locked(func() { m.serverTrouble = err })
-		case errors.Is(err, errTooLarge):
-			m.note(topicServerLost, "the server's /metrics is not read: %v; name the engine itself and not a collector of many", err)
-			return
-		case errors.Is(err, errNoMetrics) || attempt == firstAttempts:
-			return
-		}
-		if !pause(ctx, about(engineInterval)) {
-			return
-		}
+// engine is one replica's metrics.
+type engine struct {
+	replica int
+	// turn is held for a scrape, which keeps the readings in order, and guards the rest.
+	turn    chan struct{}
+	scraper *scraper
+	// failures counts the scrapes before the first that worked.
+	failures int
+	worked   bool
+	givenUp  atomic.Bool
+}
+
+func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
+	defer e.scraper.close()
+	for m.readEngine(ctx, e) && pause(ctx, about(engineInterval)) {
 	}
 }
 
-func (m *Monitor) addEngineReading(found page, replica int) error {
+// readEngine takes one reading, and reports whether the engine is worth asking again.
+func (m *Monitor) readEngine(ctx context.Context, e *engine) bool {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return false
+	}
+	if e.givenUp.Load() {
+		return false
+	}
+	asked := time.Now()
+	found, err := e.scraper.scrape(ctx)
+	if err == nil {
+		err = m.addEngineReading(found, e.replica, asked)
+	}
+	switch {
+	case err == nil:
+		e.worked = true
+	case ctx.Err() != nil:
+	case e.worked:
+		m.locked(func() { m.serverTrouble = err })
+	case errors.Is(err, errTooLarge):
+		m.note(topicServerLost, "the server's /metrics is not read: %v; name the engine itself and not a collector of many", err)
+		e.givenUp.Store(true)
+	default:
+		e.failures++
+		e.givenUp.Store(errors.Is(err, errNoMetrics) || e.failures == firstAttempts)
+	}
+	return !e.givenUp.Load()
+}
+
+func (m *Monitor) addEngineReading(found page, replica int, asked time.Time) error {
 	for _, d := range dialects {
 		if state, ok := d.read(found); ok {
 			state.Replica = replica
-			m.add(results.Reading{Time: time.Now(), Source: d.engine, Server: &state})
+			now := time.Now()
+			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: d.engine, Server: &state})
 			return nil
 		}
 	}

@@ -50,13 +50,16 @@ type Monitor struct {
 	stop    context.CancelFunc
 	// searched is closed after the first look for cards.
 	searched chan struct{}
+	engines  []*engine
 
 	mu       sync.Mutex
 	readings []results.Reading
 	cards    []card
 	notes    []note
-	// saved holds the origin of each series whose readings are in the run folder.
-	saved map[string]time.Time
+	// driven holds each series' time between the readings before and after it.
+	driven map[string]span
+	// observed keeps what was made of each window, since a point is described again after each further one.
+	observed map[windowKey]observation
 	// lacking says, by its first series, whether a point is without GPU figures.
 	lacking map[string]bool
 	// gpuTrouble and serverTrouble are the last failures of sources that had worked.
@@ -72,7 +75,7 @@ func Start(ctx context.Context, options Options) *Monitor {
 	ctx, stop := context.WithCancel(ctx)
 	m := &Monitor{
 		options: options, started: time.Now(), stop: stop, searched: make(chan struct{}),
-		saved: map[string]time.Time{}, lacking: map[string]bool{},
+		driven: map[string]span{}, observed: map[windowKey]observation{}, lacking: map[string]bool{},
 	}
 	searched := sync.OnceFunc(func() { close(m.searched) })
 	switch {
@@ -84,7 +87,12 @@ func Start(ctx context.Context, options Options) *Monitor {
 		searched()
 	}
 	for replica, serverURL := range options.MetricsURLs {
-		go m.watchEngine(ctx, replica, serverURL)
+		// No request can go to an address that does not parse, which the run reports.
+		if s, err := m.engineScraper(serverURL); err == nil {
+			e := &engine{replica: replica, turn: make(chan struct{}, 1), scraper: s}
+			m.engines = append(m.engines, e)
+			go m.watchEngine(ctx, e)
+		}
 	}
 	return m
 }

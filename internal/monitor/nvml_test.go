@@ -136,6 +136,7 @@ func TestAResumedPointPoolsItsWindowsFromTheRunFolder(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(run.Dir, "samples", "batch-4.readings.jsonl"), []byte("{"), 0o600); err != nil {
 			t.Fatal(err)
 		}
+		m = start(t, cardsThat(run, drawing(500)))
 		if u := described(m, first).GPU; u != nil {
 			t.Errorf("a damaged file gives %+v", u)
 		}

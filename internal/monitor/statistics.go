@@ -10,6 +10,8 @@ const (
 	// A window gives a figure from at least minReadings readings that span minCoverage of it.
 	minReadings = 3
 	minCoverage = 0.5
+	// Among several windows of a point, one of up to briefSeconds needs a single reading.
+	briefSeconds = 10
 	// A gap longer than maxGap seconds, beyond the source's own refresh, covers nothing.
 	maxGap = 5
 	// minWindowShare is how much of a point's time must be in windows that give the figure.
@@ -19,8 +21,12 @@ const (
 // track is the readings of one card or replica that lie wholly inside a window, in order of time.
 type track struct {
 	readings []results.Reading
+	// series also holds those before and after the window.
+	series []results.Reading
 	// seconds is the window's length.
 	seconds float64
+	// pooled is set where other windows make up for the few readings of a brief one.
+	pooled bool
 }
 
 // field picks one quantity out of a reading.
@@ -73,7 +79,7 @@ func (t track) values(of field) (values []float64, span float64) {
 		}
 		values, last = append(values, *value), reading
 	}
-	if len(values) < minReadings || covered < minCoverage*t.seconds {
+	if !t.pooled && (len(values) < minReadings || covered < minCoverage*t.seconds) {
 		return nil, 0
 	}
 	return values, span
@@ -100,6 +106,16 @@ func (t track) increase(of field) (amount *float64, span float64) {
 type stretch struct {
 	seconds float64
 	tracks  []track
+	// series runs from the first request to the last reply, around the window.
+	window, series span
+	traffic        traffic
+}
+
+func (s stretch) orWindow(during span) span {
+	if during.from.IsZero() {
+		return s.window
+	}
+	return during
 }
 
 // stretches are a point's windows.
@@ -146,10 +162,13 @@ func (all stretches) peak(join statistic, measure func(track) *float64) *float64
 	return highest(values)
 }
 
-// total needs every window.
-func (all stretches) total(measure func(track) *float64) *float64 {
-	if values, _ := all.each(sum, measure); len(values) == len(all) {
-		return sum(values)
+// pool returns the windows with the brief ones marked, if there are enough for the least number of readings.
+func (all stretches) pool() stretches {
+	for i, s := range all {
+		all[i].tracks = slices.Clone(s.tracks)
+		for j := range s.tracks {
+			all[i].tracks[j].pooled = len(all) >= minReadings && s.seconds <= briefSeconds
+		}
 	}
-	return nil
+	return all
 }

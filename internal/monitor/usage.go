@@ -1,8 +1,6 @@
 package monitor
 
 import (
-	"slices"
-
 	"github.com/servebench/servebench/results"
 )
 
@@ -68,15 +66,7 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 	running := func(r results.Reading) *float64 { return r.Server.Running }
 	waiting := func(r results.Reading) *float64 { return r.Server.Waiting }
 	kvUse := func(r results.Reading) *float64 { return r.Server.KVUse }
-	counted := func(of field) *float64 {
-		return windows.total(func(t track) *float64 {
-			if restarts(t) > 0 {
-				return nil
-			}
-			amount, _ := t.increase(of)
-			return amount
-		})
-	}
+	counted := func(of field) *float64 { return windows.counted(func(s stretch) span { return s.window }, of) }
 	usage := &results.ServerUsage{
 		Engine: engine, Replicas: len(windows[len(windows)-1].tracks),
 		RunningMean: windows.average(sum, gauge(mean, running)), RunningMax: windows.peak(highest, gauge(highest, running)),
@@ -90,26 +80,11 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 		// A scrape can fall between the updates of the two counters.
 		*usage.PrefixHitRate = min(*usage.PrefixHitRate, 1)
 	}
-	return usage
-}
-
-// restarts counts the falls of the one counter that any load moves.
-func restarts(t track) (falls int) {
-	last := 0.0
-	for _, reading := range t.readings {
-		if tokens := reading.Server.OutputTokens; tokens != nil {
-			if *tokens < last {
-				falls++
-			}
-			last = *tokens
+	for _, t := range windows[len(windows)-1].tracks {
+		if len(t.series) > 0 {
+			usage.PrefixBlock = t.series[len(t.series)-1].Server.PrefixBlock
 		}
 	}
-	return falls
-}
-
-// balanced reports an address at which several engines answer in turn.
-func balanced(windows stretches) bool {
-	return slices.ContainsFunc(windows, func(s stretch) bool {
-		return slices.ContainsFunc(s.tracks, func(t track) bool { return restarts(t) > 1 })
-	})
+	addTimings(usage, windows)
+	return usage
 }

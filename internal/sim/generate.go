@@ -20,7 +20,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 
-	number := s.requests.Add(1)
+	arrived, number := time.Now(), s.requests.Add(1)
 	fault := pickFault(s.config.Faults, number, s.random("faults", number))
 	out := &reply{
 		w: w, request: req, model: s.config.Model, number: number, brokenOff: fault.Kind.breaksOff(),
@@ -48,7 +48,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 	var reached func(int) error
 	if req.Stream {
 		out.sendHeaders()
-		reached = out.sendTokens
+		reached = s.timings.timed(out.job, arrived, out.sendTokens)
 	}
 	if err := s.engine.generate(ctx, out.job, reached); err != nil {
 		// The client left or the server closed. A clean end could pass for a reply.
@@ -62,6 +62,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 	case FaultEarlyEnd:
 		out.endEarly()
 	default:
+		s.timings.add(&s.timings.latency, out.job, time.Since(arrived))
 		out.end()
 	}
 	return nil

@@ -2,7 +2,9 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -40,5 +42,10 @@ func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 		}
 		fmt.Fprintf(w, "# HELP vllm:%[1]s %[2]s\n# TYPE vllm:%[1]s %[3]s\nvllm:%[1]s{engine=\"0\",model_name=\"%[4]s\"} %[5]s\n",
 			metric.name, metric.help, metric.kind, labelEscaper.Replace(s.config.Model), strconv.FormatFloat(metric.value, 'f', -1, 64))
+	}
+	totals := s.timings.byMetric()
+	for _, name := range slices.Sorted(maps.Keys(totals)) {
+		fmt.Fprintf(w, "# TYPE vllm:%[1]s summary\nvllm:%[1]s_sum%[2]s %[3]g\nvllm:%[1]s_count%[2]s %[4]g\n",
+			name, `{engine="0",model_name="`+labelEscaper.Replace(s.config.Model)+`"}`, totals[name].seconds, totals[name].count)
 	}
 }

@@ -38,6 +38,7 @@ type Server struct {
 	life       context.Context
 	end        context.CancelFunc
 	requests   atomic.Int64
+	timings    timings
 	// warmAt is when the cold start ends; the first call starts it.
 	warmAt func() time.Time
 }
