@@ -13,6 +13,12 @@ import (
 // defaultRequests sizes a listed point that has neither a count nor a duration.
 const defaultRequests = 200
 
+// A search ends at the first of these, unless the sweep sets its own.
+const (
+	DefaultPrecision = 0.03
+	DefaultMaxTime   = 10 * time.Minute
+)
+
 // Sweep measures a server under rising load: at listed batch sizes or rates, along a
 // trace, or, with none of these, wherever a search for the limits leads.
 type Sweep struct {

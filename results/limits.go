@@ -63,6 +63,12 @@ func (l Limits) Usage(point *Point) (usage, stdErr float64, ok bool) {
 	return usage, stdErr, true
 }
 
+// keptBy reports a valid point that kept up with its load within every limit.
+func (l Limits) keptBy(point *Point) bool {
+	usage, _, measured := l.Usage(point)
+	return point.Valid && !point.Overloaded && measured && usage <= 1
+}
+
 // LeastRequests is how many requests it takes to bound the highest percentile among the
 // limits: with that many, the slowest lies beyond it 95% of the time.
 func (l Limits) LeastRequests() int {

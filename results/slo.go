@@ -25,6 +25,8 @@ type SLO struct {
 	Interval *[2]float64 `json:"interval,omitempty"`
 	// LoadAtMost is how far the load at the limit could be, where the curve may bend between those points.
 	LoadAtMost *float64 `json:"load_at_most,omitempty"`
+	// Steady is false when the server's speed changed during the run by more than chance; nil if the run cannot tell.
+	Steady *bool `json:"steady,omitempty"`
 	// Goodput is the part of Throughput whose requests each met every limit.
 	Goodput *float64 `json:"goodput,omitempty"`
 	// AtLeast is the best throughput within the limits, when no measured figure passed one.

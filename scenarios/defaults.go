@@ -29,7 +29,7 @@ func Default() *Scenario {
 
 // normalize forgives the letter case of names from a fixed set, such as Q4_K_M.
 func (s *Scenario) normalize() {
-	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API, &s.Sweep.Arrival} {
+	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API, &s.Sweep.Arrival, &s.Sweep.Start} {
 		*name = strings.ToLower(strings.TrimSpace(*name))
 	}
 	for i, written := range s.Deploy.GPUs {

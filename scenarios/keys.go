@@ -11,6 +11,7 @@ import (
 var (
 	scenarioType = reflect.TypeFor[Scenario]()
 	durationType = reflect.TypeFor[time.Duration]()
+	shareType    = reflect.TypeFor[Share]()
 	gpuType      = reflect.TypeFor[GPU]()
 	variantsType = reflect.TypeFor[[]Variant]()
 	setType      = reflect.TypeFor[[]Override]()

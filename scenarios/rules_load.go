@@ -20,7 +20,10 @@ const (
 	maxTokensInFlight = 500_000_000
 )
 
-var arrivals = []string{"poisson", "constant", "gamma", "ramp"}
+var (
+	arrivals = []string{"poisson", "constant", "gamma", "ramp"}
+	starts   = []string{"staggered", "together"}
+)
 
 // ownFields are those of a request's body that have a key of their own, because the figures depend on knowing them.
 var ownFields = map[string]string{
@@ -119,6 +122,12 @@ func (c checker) sweep() {
 		seen[size] = true
 	}
 	c.count("sweep.max_batch_size", s.MaxBatchSize, 1, maxBatchSize)
+	c.require(s.Precision == 0 || s.Precision >= 0.001 && s.Precision <= 0.5, "sweep.precision", "must be from 0.1%% to 50%%, not %g%%", 100*s.Precision)
+	c.optionalTime("sweep.max_time", s.MaxTime)
+	if s.Start != "" {
+		c.oneOf("sweep.start", s.Start, "start", starts)
+		c.require(s.Start != "together" || s.Rates == nil && c.Workload.Trace == "", "sweep.start", "is for batch sizes; rates and traces have no workers")
+	}
 	c.count("sweep.requests", cmp.Or(s.Requests, 1), 1, maxRequests)
 	c.optionalTime("sweep.duration", s.Duration)
 	c.require(s.Requests == 0 || s.Duration == 0, "sweep.duration", "cannot be given together with requests; keep one")

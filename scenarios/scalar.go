@@ -60,11 +60,15 @@ func setScalar(n *yaml.Node, v reflect.Value) error {
 		}
 		v.SetInt(number)
 	default:
+		whole := 1.0
+		if percent, found := strings.CutSuffix(text, "%"); found && v.Type() == shareType {
+			text, whole = strings.TrimSpace(percent), 100
+		}
 		number, err := strconv.ParseFloat(text, 64)
 		if err != nil || !finite(number) || leadingZero.MatchString(text) {
 			return fmt.Errorf("must be a finite number such as 0.5, not %s", quote(text))
 		}
-		v.SetFloat(number)
+		v.SetFloat(number / whole)
 	}
 	return nil
 }

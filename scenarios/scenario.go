@@ -233,6 +233,11 @@ type Sweep struct {
 	// BatchSizes is nil for auto, which searches for the limit.
 	BatchSizes   []int `yaml:"batch_sizes"`
 	MaxBatchSize int   `yaml:"max_batch_size"`
+	// Precision and MaxTime end a search; zero means 3% and ten minutes.
+	Precision Share         `yaml:"precision,omitempty"`
+	MaxTime   time.Duration `yaml:"max_time,omitempty"`
+	// Start is staggered, the default, or together: how a closed loop's workers begin.
+	Start string `yaml:"start,omitempty"`
 	// Rates makes the sweep an open loop. It is empty but not nil for auto, which searches for the limit.
 	Rates []float64 `yaml:"rates,omitempty"`
 	// Arrival is poisson, constant, gamma or ramp. Burstiness is gamma's shape.
@@ -250,6 +255,9 @@ type Sweep struct {
 	// MaxFailureRate is the share of failed requests past which a point is invalid.
 	MaxFailureRate float64 `yaml:"max_failure_rate"`
 }
+
+// Share is a part of a whole, written as 3% or 0.03.
+type Share float64
 
 // Gate lists requirements on the record's figures.
 type Gate struct {

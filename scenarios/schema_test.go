@@ -19,7 +19,7 @@ func scenarioSchema(t *testing.T) *jsonschema.Schema {
 	reflector.RequiredFromJSONSchemaTags = true
 	reflector.Mapper = func(kind reflect.Type) *jsonschema.Schema {
 		switch kind {
-		case durationType:
+		case durationType, shareType:
 			return schema.Either("", schema.Type("string"), schema.Type("number"))
 		case variantsType:
 			return &jsonschema.Schema{Type: "object", AdditionalProperties: changes()}
