@@ -58,7 +58,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 			run.stagger.spread = seconds(sample.Latency)
 		}
 	}
-	stopWatch := watchWakeLag()
+	stopWatch := run.watchWakeLag()
 	var workers sync.WaitGroup
 	if c.Turns > 1 {
 		run.turns, run.unspread = c.Turns, own
@@ -68,7 +68,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	}
 	workers.Wait()
 	measured := run.window.result(run.dispatcher)
-	measured.WakeLag = stopWatch()
+	stopWatch(&measured)
 	err := run.finish()
 	if err == nil && run.alone() && run.streak.hopeless {
 		err = ErrAllFailed

@@ -35,14 +35,15 @@ func (s schedule) run(ctx context.Context, series Series) (results.Window, error
 		return results.Window{}, err
 	}
 	run := &scheduleRun{dispatcher: startDispatcher(ctx, series), schedule: s}
-	stopWatch := watchWakeLag()
+	stopWatch := run.watchWakeLag()
 	run.dispatch()
 	run.closeWindow()
 	run.flights.Wait()
 	window := results.Window{
-		Series: series.Name, Origin: run.origin.UTC(), OpenLoop: true, WakeLag: stopWatch(),
+		Series: series.Name, Origin: run.began(), OpenLoop: true,
 		Open: s.open.Seconds(), Close: s.close.Seconds(),
 	}
+	stopWatch(&window)
 	err := run.finish()
 	if err == nil && run.alone() && run.streak.hopeless {
 		window.Close = min(window.Close, max(run.elapsed(), s.open).Seconds())

@@ -22,6 +22,8 @@ type Series struct {
 	Observe func(*results.Sample) error
 	// Share, if set, leaves the rest of a Loop's load to other processes. A Round is not shared.
 	Share *Share
+	// Clock is the one that every time of the series, its loop and its samples is on.
+	Clock Clock
 }
 
 // Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop or a Replay.
@@ -78,12 +80,15 @@ func startDispatcher(ctx context.Context, series Series) *dispatcher {
 // alone says that the loop sees the whole load, and so can tell when to end it.
 func (d *dispatcher) alone() bool { return d.series.Share == nil }
 
-func (d *dispatcher) elapsed() time.Duration { return time.Since(d.origin) }
+func (d *dispatcher) elapsed() time.Duration { return d.series.Clock.Of(time.Since(d.origin)) }
+
+// began is the origin as a Window holds it.
+func (d *dispatcher) began() time.Time { return d.series.Clock.At(d.origin).UTC() }
 
 // sleepUntil waits for an offset from the origin, and reports whether the load is still on.
 func (d *dispatcher) sleepUntil(offset time.Duration, hurry <-chan struct{}) bool {
 	if wait := offset - d.elapsed(); wait > 0 {
-		timer := time.NewTimer(wait)
+		timer := time.NewTimer(d.series.Clock.Wall(wait))
 		defer timer.Stop()
 		select {
 		case <-timer.C:
@@ -125,15 +130,16 @@ func (d *dispatcher) send(request Request, index int, phase results.Phase) *Repl
 	ctx := d.load
 	if d.series.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, d.series.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, d.series.Clock.Wall(d.series.Timeout))
 		defer cancel()
 	}
 	reply := d.series.Sender.Send(ctx, request)
+	d.series.Clock.Convert(&reply.Sample)
 	// A request that we called off says nothing about the server.
 	if reply.Sample.Error == results.ClassCancelled {
 		phase = results.CoolDown
 	}
-	reply.Sample.Index, reply.Sample.Phase, reply.Sample.Start = index, phase, reply.Sent.Sub(d.origin).Seconds()
+	reply.Sample.Index, reply.Sample.Phase, reply.Sample.Start = index, phase, d.series.Clock.Of(reply.Sent.Sub(d.origin)).Seconds()
 	return &reply
 }
 

@@ -3,19 +3,23 @@ package loadgen
 import (
 	"runtime"
 	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
-const wakeInterval = 50 * time.Millisecond
+const (
+	wakeInterval = 50 * time.Millisecond
+	// leastStall is far more than a busy scheduler delays a process that is ready to run.
+	leastStall = 200 * time.Millisecond
+)
 
-// watchWakeLag measures how late this process runs work that is due, which is the sign
-// that it is short of CPU. stop returns the mean in seconds. A stall is charged to every
-// tick that fell into it.
-func watchWakeLag() (stop func() float64) {
-	done, mean := make(chan struct{}), make(chan float64)
+// watchWakeLag measures how late this process runs work that is due, which is the sign that it
+// is short of CPU. stop writes that into the window.
+func (d *dispatcher) watchWakeLag() (stop func(*results.Window)) {
+	w := wakes{due: time.Now().Add(wakeInterval)}
+	done, ended := make(chan struct{}), make(chan struct{})
 	go func() {
-		var late time.Duration
-		ticks := 0
-		due := time.Now().Add(wakeInterval)
+		defer close(ended)
 		timer := time.NewTimer(wakeInterval)
 		defer timer.Stop()
 		for {
@@ -23,19 +27,40 @@ func watchWakeLag() (stop func() float64) {
 			case <-timer.C:
 				// A timer's goroutine jumps the queue; this puts it behind the others.
 				runtime.Gosched()
-				for now := time.Now(); !due.After(now); due = due.Add(wakeInterval) {
-					late += now.Sub(due)
-					ticks++
-				}
-				timer.Reset(time.Until(due))
+				w.wake(time.Now())
+				timer.Reset(time.Until(w.due))
 			case <-done:
-				mean <- late.Seconds() / float64(max(ticks, 1))
+				w.wake(time.Now()) // the last requests may end as soon as a stall does
 				return
 			}
 		}
 	}()
-	return func() float64 {
+	return func(window *results.Window) {
 		close(done)
-		return <-mean
+		<-ended
+		w.describe(window, d.series.Clock)
 	}
+}
+
+// wakes sums how late the ticks were. It reads no clock.
+type wakes struct {
+	due                    time.Time
+	ticks                  int
+	late, longest, stalled time.Duration
+}
+
+// wake charges a stall to every tick that fell into it, and also keeps it apart, since a long window's mean hides it.
+func (w *wakes) wake(now time.Time) {
+	if stall := now.Sub(w.due); stall >= leastStall {
+		w.longest, w.stalled = max(w.longest, stall), w.stalled+stall
+	}
+	for ; !w.due.After(now); w.due = w.due.Add(wakeInterval) {
+		w.late += now.Sub(w.due)
+		w.ticks++
+	}
+}
+
+func (w *wakes) describe(window *results.Window, clock Clock) {
+	window.WakeLag = clock.Of(w.late).Seconds() / float64(max(w.ticks, 1))
+	window.LongestStall, window.Stalled = clock.Of(w.longest).Seconds(), clock.Of(w.stalled).Seconds()
 }

@@ -63,5 +63,5 @@ func (w *window) result(d *dispatcher) results.Window {
 	if !w.closed {
 		w.close = max(w.open, d.elapsed())
 	}
-	return results.Window{Series: d.series.Name, Origin: d.origin.UTC(), Open: w.open.Seconds(), Close: w.close.Seconds()}
+	return results.Window{Series: d.series.Name, Origin: d.began(), Open: w.open.Seconds(), Close: w.close.Seconds()}
 }

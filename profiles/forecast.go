@@ -47,7 +47,7 @@ func (m *meter) forecast(next step) func(*recording) time.Duration {
 		if latency == 0 || next.enough != nil {
 			return 0
 		}
-		left := m.takes(next.load, next.size, latency) - time.Since(started)
+		left := m.takes(next.load, next.size, latency) - m.subject.Clock.Of(time.Since(started))
 		if done := r.progress.Done; done > 0 && next.size.requests > 0 && !m.sweep.openLoop() {
 			left = seconds(latency.Seconds() * float64(next.size.requests-done) / next.load)
 		}

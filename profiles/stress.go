@@ -51,7 +51,7 @@ func (s Stress) Run(ctx context.Context, subject Subject) ([]results.StressAttem
 			return attempts, nil
 		}
 		select {
-		case <-time.After(s.RetryDelay):
+		case <-time.After(subject.Clock.Wall(s.RetryDelay)):
 		case <-ctx.Done():
 			return attempts, context.Cause(ctx)
 		}

@@ -18,6 +18,8 @@ type Subject struct {
 	Run *results.Run
 	// Watch, if set, is called when a series starts and after each request, one call at a time.
 	Watch func(Progress)
+	// Clock is the one that the server runs on. Every duration of a profile and its results is on it too.
+	Clock loadgen.Clock
 	// Drive, if set, runs each of a sweep's loops in place of Loop.Run, as when several processes share the load.
 	Drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
 }
@@ -69,7 +71,7 @@ func (s Subject) record(name string, progress Progress, remaining func(*recordin
 
 func (r *recording) series(timeout time.Duration, keep func(*results.Sample) error) loadgen.Series {
 	return loadgen.Series{
-		Name: r.name, Sender: r.subject.Sender, Source: r.subject.Source, Timeout: timeout,
+		Name: r.name, Sender: r.subject.Sender, Source: r.subject.Source, Timeout: timeout, Clock: r.subject.Clock,
 		Observe: func(sample *results.Sample) error {
 			if err := keep(sample); err != nil {
 				return err
@@ -107,7 +109,7 @@ func (r *recording) meanLatency(guess time.Duration) time.Duration {
 
 func (r *recording) report(sample *results.Sample) {
 	if r.subject.Watch != nil {
-		r.progress.Sample, r.progress.Remaining = sample, r.remaining(r)
+		r.progress.Sample, r.progress.Remaining = sample, r.subject.Clock.Wall(r.remaining(r))
 		r.subject.Watch(r.progress)
 	}
 }

@@ -102,7 +102,7 @@ func (r *run) interval() string {
 	if r.SLO.Interval == nil || !r.answered() {
 		return dash
 	}
-	return figure(&r.SLO.Interval[0]) + " to " + figure(&r.SLO.Interval[1])
+	return intervalText(r.SLO.Interval[0], r.SLO.Interval[1])
 }
 
 // rate is the answer as a bare figure.

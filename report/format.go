@@ -37,6 +37,19 @@ func figure(v *float64) string {
 	return strconv.FormatFloat(*v, 'f', decimals(*v), 64)
 }
 
+// intervalText shows an interval with enough digits that its ends differ, and its width is not mostly rounding.
+func intervalText(low, high float64) string {
+	if !known(&low) || !known(&high) {
+		return figure(&low) + " to " + figure(&high)
+	}
+	const mostExtraDigits = 4
+	digits := decimals(low)
+	for most := digits + mostExtraDigits; digits < most && high != low && math.Abs(high-low) < 2*math.Pow10(-digits); {
+		digits++
+	}
+	return strconv.FormatFloat(low, 'f', digits, 64) + " to " + strconv.FormatFloat(high, 'f', digits, 64)
+}
+
 // seconds keeps milliseconds below one second, where hundredths would hide which side of a limit a time is on.
 func seconds(v *float64) string {
 	if known(v) && *v > 0 && *v < 1 {

@@ -122,7 +122,7 @@ func TestTablesShowEachPoint(t *testing.T) {
 		rows []string
 	}{
 		"rates": {poisson(limits(3, results.Limits{"ttft_p90": 0.15}), point(2, overload)), []string{
-			"1 1.00 1.00 - - 2.00 - - - 50 0", "! 4 3.00 4.00 - - 8.00 - - - 200 0", "2 poisson 2.00 1.98 2.00",
+			"1 1.00 1.00 - - 2.00? - - - 50 0", "! 4 3.00 4.00 - - 8.00? - - - 200 0", "2 poisson 2.00 1.98 2.00",
 			"req/s <= 3 s <= 150 ms requests/s %", "1 1.00 100.0 1.00 100.0 within", "2 2.00 200.0 1.60 80.0 over on p90 TTFT",
 		}},
 		"no success":     {poisson(point(2, allFail)), []string{"* 4 - - - - - - - - 9 9", "* 4 - - - invalid"}},

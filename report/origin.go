@@ -3,9 +3,13 @@ package report
 import "slices"
 
 // origin says how figures differ from those that bench measured on a real server.
-type origin struct{ simulated, imported bool }
+type origin struct {
+	simulated, imported bool
+	// sped says that the simulator ran faster than the clock.
+	sped bool
+}
 
-func (r *run) origin() origin { return origin{r.Simulated, r.Imported != nil} }
+func (r *run) origin() origin { return origin{r.Simulated, r.Imported != nil, r.Setup.SimSpeed > 0} }
 
 // tool is empty for bench's own runs.
 func (r *run) tool() string {
@@ -19,6 +23,7 @@ func (r *run) tool() string {
 func originOf(runs []*run) (all origin) {
 	for _, r := range runs {
 		all.simulated, all.imported = all.simulated || r.Simulated, all.imported || r.Imported != nil
+		all.sped = all.sped || r.origin().sped
 	}
 	return all
 }
@@ -35,7 +40,8 @@ func (o origin) after(text string) string {
 
 func (o origin) notices() []string {
 	return slices.DeleteFunc([]string{
-		wordIf(o.simulated, "Simulated figures come from a model of a server. No GPU produced them."),
+		wordIf(o.simulated, "Simulated figures come from a model of a server. No GPU produced them."+
+			wordIf(o.sped, " It ran faster than the clock, so times and rates are in simulated seconds.")),
 		wordIf(o.imported, "Imported figures were measured by another tool, with its own definitions."),
 	}, func(notice string) bool { return notice == "" })
 }

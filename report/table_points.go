@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -34,8 +35,26 @@ func (t *table) addPoint(p *results.Point, cells ...string) {
 		load = "* " + load
 	} else if p.Overloaded {
 		load = "! " + load
+	} else if p.ClientStall > 0 {
+		load = "^ " + load
+		t.noteOnce("^ bench itself stalled during this point, so its latencies may be too high and its throughput too low.")
 	}
 	t.add(!p.Valid, append([]string{load}, cells...)...)
+}
+
+func (t *table) noteOnce(note string) {
+	if !slices.Contains(t.Notes, note) {
+		t.Notes = append(t.Notes, note)
+	}
+}
+
+// markThin marks the cell of a percentile that the point's requests cannot bound.
+func (t *table) markThin(p *results.Point, name results.Figure, cell string) string {
+	if cell == dash || !p.TooFewFor(name) || strings.HasSuffix(string(name), "_p50") {
+		return cell
+	}
+	t.noteOnce("? Too few requests to bound this percentile: p90 needs 29, and p99 needs 299.")
+	return cell + "?"
 }
 
 func (r *run) pointsTable(axis loadAxis) *table {
@@ -51,7 +70,8 @@ func (r *run) pointsTable(axis loadAxis) *table {
 			requests, failed = strconv.Itoa(p.Requests), strconv.Itoa(p.Failed)
 		}
 		t.addPoint(&p, figure(p.Throughput),
-			seconds(p.LatencyMean), seconds(p.LatencyP50), seconds(p.LatencyP90), seconds(p.LatencyP99),
+			seconds(p.LatencyMean), seconds(p.LatencyP50),
+			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
 			milliseconds(p.TTFTP50), milliseconds(p.TPOTP50), figure(p.OutputTokensPerSecond), requests, failed)
 		if !p.Valid {
 			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
@@ -73,17 +93,19 @@ func (r *run) tokenTable() *table {
 	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
 		return t
 	}
+	var names []results.Figure
 	for _, name := range []string{"TTFT", "TPOT", "ITL"} {
 		for _, statistic := range []string{"mean", "p50", "p90", "p99"} {
 			t.Columns = append(t.Columns, numbers(name, statistic+" ms"))
+			names = append(names, results.Figure(strings.ToLower(name)+"_"+statistic))
 		}
 	}
 	for _, p := range r.Points() {
 		var cells []string
-		for _, value := range []*float64{
+		for i, value := range []*float64{
 			p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99, p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99, p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99,
 		} {
-			cells = append(cells, milliseconds(value))
+			cells = append(cells, t.markThin(&p, names[i], milliseconds(value)))
 		}
 		t.addPoint(&p, cells...)
 	}
@@ -103,7 +125,7 @@ func (r *run) scheduleTable() *table {
 	for _, p := range r.Rates {
 		t.addPoint(&p, p.Arrival, figure(p.OfferedRate), figure(p.AchievedRate), milliseconds(p.SendLagP99))
 	}
-	t.Notes = []string{"Offered counts the requests that were due, and achieved those that went out."}
+	t.noteOnce("Offered counts the requests that were due, and achieved those that went out.")
 	return t
 }
 
@@ -129,7 +151,7 @@ func (r *run) limitsTable() *table {
 	for _, p := range r.Points() {
 		var cells []string
 		for _, f := range figures {
-			cells = append(cells, timingOf(f).measured(p.Figure(f)))
+			cells = append(cells, t.markThin(&p, f, timingOf(f).measured(p.Figure(f))))
 		}
 		t.addPoint(&p, append(cells, figure(p.Goodput), percent(p.Attainment), r.verdict(&p))...)
 	}

@@ -44,6 +44,7 @@ func (r *run) setupTable() *table {
 		t.fact("Hourly price of a card", exact(*r.Setup.HourlyPrice))
 	}
 	t.fact("Target", r.Setup.Target)
+	t.fact("Simulated seconds in a real one", wordIf(r.Setup.SimSpeed > 0, exact(r.Setup.SimSpeed)))
 	t.fact("Engine", r.Setup.Engine)
 	t.fact("URL", r.Setup.URL)
 	t.fact("Replicas", positive(r.Setup.Replicas))

@@ -41,7 +41,7 @@ func (v verdict) text() (string, error) {
 	return strings.Join(append(blocks, v.sentence()), "\n\n"), nil
 }
 
-func (v verdict) origin() origin { return origin{v.Simulated, v.Imported} }
+func (v verdict) origin() origin { return origin{simulated: v.Simulated, imported: v.Imported} }
 
 func (v verdict) marked(title string) string { return v.origin().after(title) }
 

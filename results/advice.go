@@ -1,5 +1,11 @@
 package results
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
 // setting gives advice that names one of bench's settings, or the plain one for a run that another tool measured.
 func (r *Record) setting(ours, theirs string) string {
 	if r.Imported != nil {
@@ -23,27 +29,64 @@ func (r *Record) measureLonger() string {
 	return "Raise --requests (sweep.requests)"
 }
 
+// remedyFor says what to do about an invalid point: for failures, about each class, commonest first.
 func (r *Record) remedyFor(point *Point) string {
-	switch errors := point.Errors; {
+	switch {
 	case point.lostWorker() != "":
 		return "Look at that worker's pod and node, then measure the point again with --resume."
-	case errors[ClassClient] > 0:
+	case point.Errors[ClassClient] > 0:
 		return "Raise this machine's limits (ulimit -n, net.ipv4.ip_local_port_range), or lower the load."
 	case point.ClientTooSlow:
-		return "Give bench more CPU, or lower the load. BENCH_MAX_CLIENT_LAG=50ms would accept that much error."
-	case errors[ClassContextLength] > 0 && point.Arrival == "trace":
-		return "Give the server a longer context, or pick another slice with --trace-start and --trace-end."
-	case errors[ClassContextLength] > 0:
-		return r.setting("Lower --input-tokens (max_input_tokens)", "Shorten the prompts") + ", or give the server a longer context."
-	case errors[ClassReward] > 0:
-		return "Look at the reward model's log, and give it more capacity."
-	case errors[ClassTimeout] > 0:
-		return r.setting("Raise --timeout (sweep.timeout)", "Raise the tool's timeout") + ", or lower the load."
-	case errors[ClassRateLimited] > 0:
-		return "Lower the load, or raise the server's rate limit."
-	case errors[ClassConnect] > 0 || point.Failed == point.Requests:
-		return "Look at the server's log."
-	default:
-		return "Look at the server's log" + r.setting(", or raise --max-failure-rate (sweep.max_failure_rate) to accept these failures.", ".")
+		return fmt.Sprintf("%s, or lower the load. BENCH_MAX_CLIENT_LAG=%v would accept that much error.", r.moreCPU(), r.lagToAccept())
+	case point.Requests == 0 || point.Failed == 0 && point.Throughput == nil:
+		return r.measureLonger() + "."
 	}
+	var remedies []string
+	classes := commonestFirst(point.Errors)
+	for _, class := range classes {
+		remedy := r.remedyForClass(class, point)
+		if len(classes) > 1 {
+			remedies = append(remedies, fmt.Sprintf("For %s, %s.", class, remedy))
+		} else {
+			remedies = append(remedies, strings.ToUpper(remedy[:1])+remedy[1:]+".")
+		}
+	}
+	if len(remedies) == 0 {
+		remedies = []string{"Look at the server's log."}
+	}
+	// These classes come from the set-up, and accepting them would only hide that.
+	setUp := func(class ErrorClass) bool {
+		return slices.Contains([]ErrorClass{ClassAuth, ClassConnect, ClassContextLength, ClassWrongLength, ClassReward}, class)
+	}
+	if r.Imported == nil && point.Failed > 0 && point.Failed < point.Requests && !slices.ContainsFunc(classes, setUp) {
+		remedies = append(remedies, "To accept such failures, raise --max-failure-rate (sweep.max_failure_rate).")
+	}
+	return strings.Join(remedies, " ")
+}
+
+func (r *Record) remedyForClass(class ErrorClass, point *Point) string {
+	switch class {
+	case ClassContextLength:
+		if point.Arrival == "trace" {
+			return "give the server a longer context, or pick another slice" + r.setting(" with --trace-start and --trace-end", "")
+		}
+		return r.setting("lower --input-tokens (max_input_tokens)", "shorten the prompts") + ", or give the server a longer context"
+	case ClassReward:
+		return "look at the reward model's log, and give it more capacity"
+	case ClassTimeout:
+		return r.setting("raise --timeout (sweep.timeout)", "raise the tool's timeout") + ", or lower the load"
+	case ClassRateLimited:
+		return "lower the load, or raise the server's rate limit"
+	case ClassAuth:
+		return "check that the API key is valid, and accepted by every replica"
+	case ClassConnect:
+		return "check that the server is still up, and look at the server's log"
+	case ClassReset, ClassTruncated:
+		return "look at the server's log for a crash, and at any proxy's timeouts"
+	case ClassMalformed, ClassTooLarge:
+		return "check what a proxy or gateway sends in place of the server's reply"
+	case ClassWrongLength:
+		return "check that the server obeys ignore_eos and n, and has room for the whole reply"
+	}
+	return "look at the server's log"
 }

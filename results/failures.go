@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // failureCount counts failures by class and keeps the first message of each.
@@ -34,13 +35,21 @@ func (f *failureCount) snapshot() (map[ErrorClass]int, map[ErrorClass]string) {
 	return classes, maps.Clone(f.examples)
 }
 
-func describeFailures(failed, requests int, classes map[ErrorClass]int, examples map[ErrorClass]string) string {
-	text := fmt.Sprintf("%d of %d requests failed", failed, requests)
-	if len(classes) == 0 {
-		return text
-	}
-	commonest := slices.MaxFunc(slices.Sorted(maps.Keys(classes)), func(a, b ErrorClass) int {
-		return cmp.Compare(classes[a], classes[b])
+func commonestFirst(classes map[ErrorClass]int) []ErrorClass {
+	return slices.SortedFunc(maps.Keys(classes), func(a, b ErrorClass) int {
+		return cmp.Or(cmp.Compare(classes[b], classes[a]), cmp.Compare(a, b))
 	})
-	return fmt.Sprintf("%s, %d as %s (%s)", text, classes[commonest], commonest, examples[commonest])
+}
+
+// describeFailures names every class. It quotes only the commonest, since a server's words may be long.
+func describeFailures(failed, requests int, classes map[ErrorClass]int, examples map[ErrorClass]string) string {
+	parts := []string{fmt.Sprintf("%d of %d requests failed", failed, requests)}
+	for i, class := range commonestFirst(classes) {
+		part := fmt.Sprintf("%d as %s", classes[class], class)
+		if i == 0 {
+			part += " (" + examples[class] + ")"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
 }

@@ -79,6 +79,8 @@ type Point struct {
 	ClientLag *float64 `json:"client_lag,omitempty"`
 	// ClientTooSlow says that this lag made the point invalid.
 	ClientTooSlow bool `json:"client_too_slow,omitempty"`
+	// ClientStall is the longest that bench itself did not run, if that could have changed a figure.
+	ClientStall float64 `json:"client_stall,omitempty"`
 	// ThinkMean is the mean pause before a request of a conversation.
 	ThinkMean float64 `json:"think_mean,omitempty"`
 	// Sent counts every request of the point, with warm-up and cool-down.
@@ -106,6 +108,9 @@ type Window struct {
 	Drains bool `json:"drains,omitempty"`
 	// WakeLag is how late this process woke from its timers, on average. Of several workers, it is the worst one's.
 	WakeLag float64 `json:"wake_lag,omitempty"`
+	// LongestStall is the longest that it did not run at all, and Stalled the sum of such stops.
+	LongestStall float64 `json:"longest_stall,omitempty"`
+	Stalled      float64 `json:"stalled,omitempty"`
 	// Workers counts the processes that shared the load, if there were several.
 	Workers int `json:"workers,omitempty"`
 	// LostWorker says which of them dropped out, and how. It makes the point invalid.

@@ -134,6 +134,9 @@ type Setup struct {
 	// Requests or Duration is what each point was asked to last; neither is set where bench chose.
 	Requests int     `json:"requests,omitempty"`
 	Duration float64 `json:"duration,omitempty"`
+	// SimSpeed is set when the simulator ran that many times as fast as the clock. All measured times, rates and
+	// readings are then in simulated seconds; only those of the stages are real.
+	SimSpeed float64 `json:"sim_speed,omitempty"`
 	// Side is baseline or candidate for a run that a comparison measured.
 	Side string `json:"side,omitempty"`
 }

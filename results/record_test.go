@@ -71,9 +71,6 @@ func TestFirstOfSeveralCrossingsIsTaken(t *testing.T) {
 
 func TestReview(t *testing.T) {
 	warns(t, derived(3.7, row(4, 1.8, 2)), "Little's law")
-	thin := row(1, 1, 1)
-	thin.Requests = 298
-	warns(t, derived(3.7, thin), "bound p99")
 	short := results.Point{BatchSize: 1, Errors: map[results.ErrorClass]int{results.ClassWrongLength: 5}}
 	record := derived(3.7, short, short)
 	record.Workload.Output = "forced"

@@ -1,20 +1,57 @@
 package results
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
 
-// thinPercentiles applies 1 - p^n >= 95%: the count at which the slowest request
-// is likely to lie beyond percentile p.
+// RequestsToBound applies 1 - p^n >= 95%: with that many requests, the slowest is likely to lie beyond
+// the figure's percentile. It is zero for a mean, and for ITL, of which each request has many.
+func (f Figure) RequestsToBound() int {
+	timing, percentile := f.parts()
+	if !slices.Contains([]string{"latency", "ttft", "tpot"}, timing) || !(percentile > 0 && percentile < 100) {
+		return 0
+	}
+	return int(math.Ceil(math.Log(0.05) / math.Log(percentile/100)))
+}
+
+// TooFewFor reports that the point's requests cannot bound a percentile. An imported page may not count them.
+func (p *Point) TooFewFor(figure Figure) bool {
+	return p.Requests > 0 && p.Requests-p.Failed < figure.RequestsToBound()
+}
+
+// ThinPercentile warns of a figure that some of the points cannot bound; found is false if they all can.
+func ThinPercentile(figure Figure, points []Point) (w Warning, found bool) {
+	for _, p := range points {
+		if requests := float64(p.Requests - p.Failed); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
+			w, found = warningAt(&p, values{"requests": requests, "needed": float64(figure.RequestsToBound())}), true
+		}
+	}
+	w.Code, w.Detail = codeThinPercentile, string(figure)
+	return w, found
+}
+
+const codeThinPercentile = "thin_percentile"
+
+// thinPercentiles leaves to the tables' marks the percentiles that no limit names. A search sizes its own points by the limits.
 var thinPercentiles = check{
-	code: "thin_percentile",
-	find: func(r *Record) []Warning {
-		for _, point := range r.Points() {
-			if point.Valid && r.decides(&point) && point.Requests > 0 && point.Requests-point.Failed < 299 {
-				return []Warning{{}}
+	code: codeThinPercentile,
+	find: func(r *Record) (warnings []Warning) {
+		if r.SLO == nil || r.Setup.Search && r.Setup.Requests == 0 && r.Setup.Duration == 0 {
+			return nil
+		}
+		deciding := slices.DeleteFunc(slices.Clone(r.Points()), func(p Point) bool { return !r.decides(&p) })
+		for _, figure := range slices.Sorted(maps.Keys(r.SLO.Limits)) {
+			if w, found := ThinPercentile(figure, deciding); found {
+				warnings = append(warnings, w)
 			}
 		}
-		return nil
+		return warnings
 	},
-	word: func(r *Record, _ Warning) string {
-		return fmt.Sprintf("Too few requests to bound p99: p90 needs 29 and p99 299. %s.", r.measureLonger())
+	word: func(r *Record, w Warning) string {
+		return fmt.Sprintf("Too few requests to bound %s: it needs %.0f, and the point at %s has %.0f. %s.",
+			w.Detail, w.Values["needed"], w.label(), w.Values["requests"], r.measureLonger())
 	},
 }

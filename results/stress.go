@@ -31,7 +31,7 @@ func NewStressAttempt(samples []Sample, maxFailures int) StressAttempt {
 	return attempt
 }
 
-// Failures says in words how many requests failed, and the commonest way.
+// Failures says in words how many requests failed, and in which ways.
 func (a *StressAttempt) Failures() string {
 	return describeFailures(a.Failed, a.Requests, a.Errors, a.ErrorExamples)
 }

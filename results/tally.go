@@ -130,7 +130,7 @@ func (t *Tally) Point() Point {
 	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
 	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
 	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()
-	point.ClientTooSlow = t.tooSlow(&point)
+	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""
 	return point

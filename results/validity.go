@@ -40,3 +40,15 @@ func (t *Tally) tooSlow(p *Point) bool {
 	const usualJitter = 0.010
 	return p.ClientLag != nil && p.LatencyMean != nil && *p.ClientLag > max(cmp.Or(t.criteria.MaxClientLag, usualJitter), tolerance**p.LatencyMean)
 }
+
+// stall is the longest stop of this process, unless the user allows it or it is too short to move a timing.
+// Whatever was in flight is charged up to all of it, so the mean lag of a long window says nothing of the percentiles.
+func (t *Tally) stall(p *Point) (longest float64) {
+	for _, window := range p.Windows {
+		longest = max(longest, window.LongestStall)
+	}
+	if shortest := cmp.Or(p.TTFTMean, p.LatencyMean); shortest == nil || longest <= max(t.criteria.MaxClientLag, tolerance**shortest) {
+		return 0
+	}
+	return longest
+}

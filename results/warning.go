@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -56,6 +57,7 @@ type check struct {
 // checks are in the order in which their warnings are shown.
 var checks = []check{
 	invalidPoint,
+	stalledClient,
 	overloadedPoint,
 	driftingPoint,
 	littlesLaw,
@@ -117,3 +119,16 @@ func remarks(sentences []string) (warnings []Warning) {
 }
 
 func wordRemark(_ *Record, w Warning) string { return w.Detail }
+
+// Caveats are the warnings that must go wherever the record's figures are judged or compared. Each names the run.
+func (r *Record) Caveats() (sentences []string) {
+	if warning := r.WarmCacheWarning(); warning != "" {
+		sentences = append(sentences, warning)
+	}
+	for _, w := range r.Review() {
+		if w.Code == codeClientStall {
+			sentences = append(sentences, cmp.Or(r.SubmissionID, "The run")+": "+r.Sentence(w))
+		}
+	}
+	return sentences
+}

@@ -171,6 +171,7 @@ func (c checker) deploy() {
 	c.number("deploy.sim.power_limit", &d.Sim.PowerLimit, 0, 1e5)
 	c.number("deploy.sim.cooling", &d.Sim.Cooling, 0, 1e5)
 	c.optionalTime("deploy.sim.cold_start", d.Sim.ColdStart)
+	c.number("deploy.sim.speed", new(cmp.Or(d.Sim.Speed, 1)), 1, 20)
 }
 
 // url never repeats the address, which may hold credentials.

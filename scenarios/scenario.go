@@ -121,6 +121,8 @@ type Sim struct {
 	Cooling    float64 `yaml:"cooling,omitempty"`
 	// ColdStart holds every request until this long after the first.
 	ColdStart time.Duration `yaml:"cold_start,omitempty"`
+	// Speed runs a simulated card that many times as fast as the clock. Every duration and figure stays in simulated seconds.
+	Speed float64 `yaml:"speed,omitempty"`
 	// Faults are written as for bench sim --fault.
 	Faults []string `yaml:"faults,omitempty"`
 }

@@ -79,7 +79,7 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 	for worker := range l.lost {
 		ended[worker] = true
 	}
-	wakeLag, interrupted, calledOff := 0.0, ctx.Done(), false
+	worst, interrupted, calledOff := results.Window{}, ctx.Done(), false
 	for !ended[0] || err == nil && slices.Contains(ended, false) {
 		if len(l.lost) > 0 || err != nil {
 			merged.cut()
@@ -104,7 +104,8 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 			}
 		}
 		if latest.Ended != nil {
-			ended[latest.worker], wakeLag = true, max(wakeLag, latest.Ended.WakeLag)
+			ended[latest.worker], worst.WakeLag = true, max(worst.WakeLag, latest.Ended.WakeLag)
+			worst.LongestStall, worst.Stalled = max(worst.LongestStall, latest.Ended.LongestStall), max(worst.Stalled, latest.Ended.Stalled)
 			if latest.worker == 0 {
 				window = *latest.Ended
 			}
@@ -113,7 +114,8 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 			err = merged.add(latest.worker, latest.Samples, latest.Ended != nil)
 		}
 	}
-	if window.WakeLag = wakeLag; len(l.lost) > 0 {
+	window.WakeLag, window.LongestStall, window.Stalled = worst.WakeLag, worst.LongestStall, worst.Stalled
+	if len(l.lost) > 0 {
 		merged.cut()
 	}
 	return window, err

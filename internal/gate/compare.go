@@ -41,9 +41,7 @@ func compare(baseline, candidate *results.Record, rules Rules, alternated bool) 
 	c := &comparison{Verdict: require.Judge(candidate, rules.Required), rules: rules, baseline: baseline, candidate: candidate}
 	c.Baseline, c.Simulated, c.Differences = baseline.SubmissionID, baseline.Simulated || candidate.Simulated, Differences(baseline, candidate)
 	c.Imported = baseline.Imported != nil || candidate.Imported != nil
-	if warning := baseline.WarmCacheWarning(); warning != "" {
-		c.warn("%s", warning)
-	}
+	c.Warnings = append(c.Warnings, baseline.Caveats()...)
 	if err := checkComparable(baseline, candidate, rules.Allowed); err != nil {
 		return c, err
 	}

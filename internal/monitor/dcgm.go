@@ -107,7 +107,7 @@ func (m *Monitor) watchDCGM(ctx context.Context, searched func()) {
 		if simulated(w.cards) {
 			interval = about(nvmlInterval)
 		}
-		if !pause(ctx, interval) {
+		if !m.pause(ctx, interval) {
 			return
 		}
 	}
@@ -128,7 +128,7 @@ func (m *Monitor) addDCGMReadings(w *dcgmWatch, found page) error {
 	} else if !slices.Equal(cards, w.cards) {
 		return errors.New("it now shows other cards, as a Service in front of several nodes does")
 	}
-	now := time.Now()
+	now := m.now()
 	for _, e := range exported {
 		if simulated(cards) {
 			m.add(results.Reading{Time: now, Source: sourceSimulated, Age: nvmlAge, GPU: &e.state})

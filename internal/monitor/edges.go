@@ -21,7 +21,7 @@ func (s span) holds(moment time.Time) bool { return !moment.Before(s.from) && !m
 // has them however short it is. A nil drive runs the loop in this process.
 func (m *Monitor) Around(drive Drive) Drive {
 	return func(ctx context.Context, loop loadgen.Loop, series loadgen.Series) (window results.Window, err error) {
-		began := time.Now()
+		began := m.now()
 		m.readEngines(ctx)
 		if drive == nil {
 			window, err = loop.Run(ctx, series)
@@ -29,7 +29,7 @@ func (m *Monitor) Around(drive Drive) Drive {
 			window, err = drive(ctx, loop, series)
 		}
 		m.readEngines(ctx)
-		m.locked(func() { m.driven[series.Name] = span{began, time.Now()} })
+		m.locked(func() { m.driven[series.Name] = span{began, m.now()} })
 		return window, err
 	}
 }

@@ -51,7 +51,7 @@ type engine struct {
 
 func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
 	defer e.scraper.close()
-	for m.readEngine(ctx, e) && pause(ctx, about(engineInterval)) {
+	for m.readEngine(ctx, e) && m.pause(ctx, about(engineInterval)) {
 	}
 }
 
@@ -66,7 +66,7 @@ func (m *Monitor) readEngine(ctx context.Context, e *engine) bool {
 	if e.givenUp.Load() {
 		return false
 	}
-	asked := time.Now()
+	asked := m.now()
 	found, err := e.scraper.scrape(ctx)
 	if err == nil {
 		err = m.addEngineReading(found, e.replica, asked)
@@ -91,7 +91,7 @@ func (m *Monitor) addEngineReading(found page, replica int, asked time.Time) err
 	for _, d := range dialects {
 		if state, ok := d.read(found); ok {
 			state.Replica = replica
-			now := time.Now()
+			now := m.now()
 			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: d.engine, Server: &state})
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
@@ -27,6 +28,8 @@ const (
 type Options struct {
 	// Run gets the readings, and gives back those of a resumed point.
 	Run *results.Run
+	// Clock is that of the windows, and so of the readings.
+	Clock loadgen.Clock
 	// Devices are the UUIDs of the server's cards. NVML reads them, unless DCGMURL is set.
 	Devices []string
 	// DCGMURL is dcgm-exporter's address. Its cards are chosen by the address's fragment
@@ -170,11 +173,13 @@ func (m *Monitor) withdraw(topic string) {
 	m.locked(func() { m.notes = slices.DeleteFunc(m.notes, func(n note) bool { return n.topic == topic }) })
 }
 
+func (m *Monitor) now() time.Time { return m.options.Clock.At(time.Now()) }
+
 // pause reports whether to go on.
-func pause(ctx context.Context, interval time.Duration) bool {
+func (m *Monitor) pause(ctx context.Context, interval time.Duration) bool {
 	select {
 	case <-ctx.Done():
-	case <-time.After(interval):
+	case <-time.After(m.options.Clock.Wall(interval)):
 	}
 	return ctx.Err() == nil
 }

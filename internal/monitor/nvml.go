@@ -46,10 +46,10 @@ func (m *Monitor) watchNVML(ctx context.Context, searched func()) {
 	searched()
 	for {
 		for _, read := range sensors {
-			now := time.Now()
+			now := m.now()
 			m.add(results.Reading{Time: now, Source: sourceNVML, Age: nvmlAge, GPU: new(read())})
 		}
-		if !pause(ctx, about(nvmlInterval)) {
+		if !m.pause(ctx, about(nvmlInterval)) {
 			return
 		}
 	}

@@ -83,7 +83,7 @@ func (s stretch) padded(expected int) stretch {
 // readingsOf moves a series' readings to the run folder, or finds there those of an earlier process.
 func (m *Monitor) readingsOf(window results.Window, around span) []results.Reading {
 	run := m.options.Run
-	if run != nil && window.Origin.Before(m.started) {
+	if run != nil && window.Origin.Before(m.options.Clock.At(m.started)) {
 		// A mirrored folder may still hold those of an earlier window of that name.
 		if stored := m.load(window.Series); len(stored) > 0 && !stored[len(stored)-1].Time.Before(window.Origin) {
 			return stored

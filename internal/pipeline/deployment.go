@@ -68,6 +68,9 @@ func (j *job) deployHere(ctx context.Context) error {
 		return err
 	}
 	spec.Log = j.serverLog
+	if speed := spec.Sim.Speed; speed > 0 {
+		j.log.Info(fmt.Sprintf("deploy: the simulator runs %g times as fast as the clock; all figures are in simulated seconds", speed))
+	}
 	j.report("waiting for the server", 0)
 	if j.deployment, err = deploy.Start(ctx, spec); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 // startMonitor watches the cards and the engine's metrics until stop, which puts what it learned into the record.
 func (j *job) startMonitor(ctx context.Context) (stop func()) {
 	options := monitor.Options{
-		Run: j.run, Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
+		Run: j.run, Clock: j.clock(), Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
 		MetricsURLs: j.server.urls, APIKey: j.server.options.APIKey, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
 	}
 	if j.cluster != nil {

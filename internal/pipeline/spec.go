@@ -7,6 +7,7 @@ import (
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/sim"
+	"github.com/servebench/servebench/scenarios"
 )
 
 func (j *job) spec() (deploy.Spec, error) {
@@ -56,7 +57,7 @@ func (j *job) simConfig() (sim.Config, error) {
 		Model: j.repoName(), Quantization: s.Quantize.Mode, TTFT: settings.TTFT, ITL: settings.ITL,
 		Jitter: settings.Jitter, MaxSequences: settings.MaxSequences, Seed: s.Workload.Seed,
 		KVTokens: settings.KVTokens, PrefixCache: settings.PrefixCache, ColdStart: settings.ColdStart,
-		PowerLimit: settings.PowerLimit, Cooling: settings.Cooling,
+		PowerLimit: settings.PowerLimit, Cooling: settings.Cooling, Speed: simSpeed(s),
 	}
 	config.Card, _ = gpu.Lookup("a100")
 	if len(s.Deploy.GPUs) > 0 {
@@ -87,4 +88,14 @@ func (j *job) serverCommand() ([]string, error) {
 	}
 	command, err := deploy.Render(spec)
 	return j.secrets.HideAll(command), err
+}
+
+// simSpeed is zero for a run on the wall clock. Fixed timings keep to it, since they may be so short that bench's
+// own delays, sped up, would swamp them. So does a run with a reward model, whose time is real.
+func simSpeed(s *scenarios.Scenario) float64 {
+	d := s.Deploy
+	if d.Target != "sim" || d.Sim.TTFT > 0 || d.Sim.ITL > 0 || s.RewardModel.URL != "" || d.Sim.Speed <= 1 {
+		return 0
+	}
+	return d.Sim.Speed
 }

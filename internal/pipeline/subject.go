@@ -39,7 +39,7 @@ func (j *job) subject(ctx context.Context, mayGenerate bool) (profiles.Subject, 
 			return profiles.Subject{}, err
 		}
 	}
-	return profiles.Subject{Sender: j.ranked(j.server.sender()), Source: j.prompts.source, Run: j.run}, nil
+	return profiles.Subject{Sender: j.ranked(j.server.sender()), Source: j.prompts.source, Run: j.run, Clock: j.clock()}, nil
 }
 
 func (j *job) fitPrompts(ctx context.Context, mayGenerate bool) error {
@@ -74,7 +74,14 @@ func (j *job) countByUsage(ctx context.Context, prompt string) (int, error) {
 
 // sendAlone sends a request outside any measurement.
 func (j *job) sendAlone(ctx context.Context, request loadgen.Request) results.Sample {
-	ctx, cancel := context.WithTimeout(ctx, j.scenario.Sweep.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, j.clock().Wall(j.scenario.Sweep.Timeout))
 	defer cancel()
-	return j.secrets.sender(j.server.client).Send(ctx, request).Sample
+	sample := j.secrets.sender(j.server.client).Send(ctx, request).Sample
+	j.clock().Convert(&sample)
+	return sample
+}
+
+// clock starts with the run, so that a resumed one's windows follow its earlier ones.
+func (j *job) clock() loadgen.Clock {
+	return loadgen.Clock{Speed: j.record.Setup.SimSpeed, Start: j.record.Timestamp}
 }

@@ -15,9 +15,7 @@ const Stage = "gate"
 // Judge checks a record against the rules.
 func Judge(record *results.Record, rules []Rule) results.Verdict {
 	verdict := results.Verdict{Result: results.Pass, Simulated: record.Simulated, Imported: record.Imported != nil, Candidate: record.SubmissionID}
-	if warning := record.WarmCacheWarning(); warning != "" {
-		verdict.Warnings = []string{warning}
-	}
+	verdict.Warnings = append(record.Caveats(), thinPercentiles(record, rules)...)
 	var missed []string
 	for _, rule := range rules {
 		checked := rule.check(record)
@@ -73,7 +71,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 }
 
 func (r Rule) checkPoints(record *results.Record) results.Requirement {
-	points := slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return r.At > 0 && p.Load() != r.At })
+	points := r.pointsOf(record)
 	if len(points) == 0 && r.At > 0 {
 		return r.fail("no point was measured at %g", r.At)
 	} else if len(points) == 0 {
@@ -97,4 +95,18 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 		return r.fail("points may be missing, since the run stopped in its stage %s", stage)
 	}
 	return worst
+}
+
+// thinPercentiles warns of each percentile that a rule names, and that its points cannot bound.
+func thinPercentiles(record *results.Record, rules []Rule) (sentences []string) {
+	for _, rule := range rules {
+		if w, found := results.ThinPercentile(results.Figure(rule.Figure), rule.pointsOf(record)); found && !slices.Contains(sentences, record.Sentence(w)) {
+			sentences = append(sentences, record.Sentence(w))
+		}
+	}
+	return sentences
+}
+
+func (r Rule) pointsOf(record *results.Record) []results.Point {
+	return slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return r.At > 0 && p.Load() != r.At })
 }

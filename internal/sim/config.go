@@ -54,6 +54,8 @@ type Config struct {
 	PowerLimit, Cooling float64
 	// ColdStart holds every request until this long after the first.
 	ColdStart time.Duration
+	// Speed runs a card, with its cold start and faults, that many times as fast as the clock; zero means 1.
+	Speed float64
 	// APIKey, if set, is required as a bearer token on the routes under /v1.
 	APIKey string
 	// Faults are tried in order; a request suffers the first that picks it.
@@ -61,6 +63,11 @@ type Config struct {
 }
 
 func (c Config) fixedTimings() bool { return c.TTFT > 0 || c.ITL > 0 }
+
+// wall is how long a simulated duration really takes.
+func (c Config) wall(d time.Duration) time.Duration {
+	return time.Duration(float64(d) / max(c.Speed, 1))
+}
 
 // resolved checks the configuration and fills in the defaults that need no card model.
 func (c Config) resolved() (Config, error) {

@@ -10,6 +10,7 @@ import (
 type cardEngine struct {
 	life   context.Context
 	origin time.Time
+	config Config
 
 	mu        sync.Mutex
 	scheduler scheduler
@@ -27,9 +28,15 @@ func newCardEngine(life context.Context, prices costs, config Config) *cardEngin
 	return &cardEngine{
 		life:      life,
 		origin:    time.Now(),
+		config:    config,
 		scheduler: scheduler{costs: prices, maxSequences: config.MaxSequences, board: newBoard(config)},
 		watchers:  map[*task]watcher{},
 	}
+}
+
+// now is the simulated time.
+func (e *cardEngine) now() time.Duration {
+	return time.Duration(float64(time.Since(e.origin)) * max(e.config.Speed, 1))
 }
 
 func (e *cardEngine) generate(ctx context.Context, j job, reached func(position int) error) error {
@@ -55,7 +62,7 @@ func (e *cardEngine) generate(ctx context.Context, j job, reached func(position 
 func (e *cardEngine) join(t *task, watch watcher) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t.arrival = time.Since(e.origin)
+	t.arrival = e.now()
 	e.scheduler.add(t)
 	e.watchers[t] = watch
 	if !e.stepping {
@@ -75,7 +82,7 @@ func (e *cardEngine) leave(t *task) {
 // step runs until the scheduler is idle. Each step starts when the last was due
 // to end, not when the timer fired, so lateness does not add up.
 func (e *cardEngine) step(due time.Duration) {
-	timer := time.NewTimer(due - time.Since(e.origin))
+	timer := time.NewTimer(e.config.wall(due - e.now()))
 	defer timer.Stop()
 	for {
 		select {
@@ -93,7 +100,7 @@ func (e *cardEngine) step(due time.Duration) {
 		}
 		due = e.scheduler.plan(due)
 		e.mu.Unlock()
-		timer.Reset(due - time.Since(e.origin))
+		timer.Reset(e.config.wall(due - e.now()))
 	}
 }
 
@@ -129,6 +136,6 @@ func (e *cardEngine) load() load {
 func (e *cardEngine) board() board {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.scheduler.board.advance(time.Since(e.origin))
+	e.scheduler.board.advance(e.now())
 	return e.scheduler.board
 }

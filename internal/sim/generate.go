@@ -39,7 +39,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 		<-ctx.Done()
 		panic(http.ErrAbortHandler)
 	case FaultSlow:
-		hold(ctx, cmp.Or(fault.Delay, defaultSlowDelay))
+		hold(ctx, s.config.wall(cmp.Or(fault.Delay, defaultSlowDelay)))
 	}
 	if cold := time.Until(s.warmAt()); cold > 0 {
 		hold(ctx, cold)

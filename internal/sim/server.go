@@ -62,7 +62,8 @@ func New(config Config) (*Server, error) {
 	config.MaxModelLen = cmp.Or(config.MaxModelLen, min(defaultMaxModelLen, prices.kvCapacity))
 
 	s := &Server{config: config, kvCapacity: prices.kvCapacity, routes: http.NewServeMux()}
-	s.warmAt = sync.OnceValue(func() time.Time { return time.Now().Add(config.ColdStart) })
+	s.timings.speed = max(config.Speed, 1)
+	s.warmAt = sync.OnceValue(func() time.Time { return time.Now().Add(config.wall(config.ColdStart)) })
 	s.life, s.end = context.WithCancel(context.Background())
 	if config.fixedTimings() {
 		s.engine = newFixedEngine(config)

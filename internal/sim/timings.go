@@ -7,6 +7,8 @@ import (
 
 // timings are the server's own sums of its requests' times, which vLLM keeps as histograms.
 type timings struct {
+	// speed turns real times into simulated ones.
+	speed               float64
 	mu                  sync.Mutex
 	ttft, tpot, latency total
 }
@@ -32,7 +34,7 @@ func (t *timings) add(to *total, j job, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	choices := float64(len(j.lengths))
-	to.seconds, to.count = to.seconds+choices*took.Seconds(), to.count+choices
+	to.seconds, to.count = to.seconds+choices*took.Seconds()*t.speed, to.count+choices
 }
 
 // byMetric gives the totals under vLLM's names.

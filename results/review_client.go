@@ -1,0 +1,47 @@
+package results
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+const codeClientStall WarningCode = "client_stall"
+
+var stalledClient = check{
+	code: codeClientStall,
+	find: atPoints(func(_ *Record, p *Point) (bool, values) {
+		total := 0.0
+		for _, window := range p.Windows {
+			total += window.Stalled
+		}
+		return p.Valid && p.ClientStall > 0, values{"longest": p.ClientStall, "total": total}
+	}),
+	word: func(r *Record, w Warning) string {
+		stops := secondsText(w.Values["longest"])
+		if w.Values["total"] > w.Values["longest"] {
+			stops = fmt.Sprintf("%s in all, and at most %s at once", secondsText(w.Values["total"]), stops)
+		}
+		return fmt.Sprintf("At %s bench itself stalled for %s, so the latencies may be too high and the throughput too low. "+
+			"%s, keep this machine awake, and measure again.", w.label(), stops, r.moreCPU())
+	},
+}
+
+func (r *Record) moreCPU() string {
+	if r.Setup.SimSpeed > 0 {
+		return "Lower deploy.sim.speed or give bench more CPU"
+	}
+	return "Give bench more CPU"
+}
+
+// lagToAccept is the worst point's lag, rounded up to two digits.
+func (r *Record) lagToAccept() time.Duration {
+	worst := 1.0
+	for _, p := range r.Points() {
+		if p.ClientTooSlow && p.ClientLag != nil {
+			worst = max(worst, *p.ClientLag*1000)
+		}
+	}
+	step := max(math.Pow(10, math.Floor(math.Log10(worst))-1), 1)
+	return time.Duration(math.Ceil(worst/step)*step) * time.Millisecond
+}
