@@ -103,6 +103,7 @@ func (c checker) cell(row []*Scenario) {
 	c.limits()
 	c.quality()
 	c.gate()
+	c.breakable()
 	c.eligibility()
 }
 
