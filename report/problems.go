@@ -52,6 +52,9 @@ func (r *run) problems() []problem {
 		}
 		found = append(found, p)
 	}
+	if stalled := pointsWhere(r.Points(), func(p results.Point) bool { return p.Valid && p.ClientStall > 0 }); len(stalled) > 0 {
+		found = append(found, problem{"client stalled", "The answer may be too low, since bench itself stalled at " + placeOf(stalled...) + "."})
+	}
 	if r.Gate != nil && r.Gate.Result != results.Pass {
 		found = append(found, problem{brief: "gate: " + clean(string(r.Gate.Result))})
 	}

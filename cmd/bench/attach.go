@@ -151,6 +151,8 @@ func (a *attachFlags) inFlagTerms(err error) error {
 	for i, problem := range problems {
 		if flag := asFlag(cmp.Or(key.FindString(problem.Path), problem.Path)); strings.HasPrefix(flag, "--") {
 			problems[i].Path = flag
+		} else if figure, found := strings.CutPrefix(problem.Path, "sweep.limits."); found && a.flagOf["sweep.limits"] != "" {
+			problems[i].Path = "--limit " + figure
 		}
 		problems[i].Message = key.ReplaceAllStringFunc(problem.Message, asFlag)
 	}
