@@ -41,9 +41,9 @@ linters:
             - {pkg: k8s.io, desc: loadgen and profiles know nothing of Kubernetes}
             - {pkg: golang.org/x/term, desc: loadgen and profiles know nothing of terminals}
         scenarios:
-          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!**/internal/pipeline/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!**/internal/loadspec/**", "!**/internal/pipeline/**", "!$test"]
           deny:
-            - {pkg: github.com/servebench/servebench/scenarios, desc: "only cmd, the gate and the pipeline read scenarios"}
+            - {pkg: github.com/servebench/servebench/scenarios, desc: "only cmd, the gate, loadspec and the pipeline read scenarios"}
         pipeline:
           files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!$test"]
           deny:

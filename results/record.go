@@ -74,6 +74,8 @@ type Record struct {
 	GenerationParams GenerationParams `json:"generation_params"`
 	Formatter        *Formatter       `json:"formatter,omitempty"`
 	Workload         Workload         `json:"workload"`
+	// Load is enough to send the same load again.
+	Load Load `json:"load,omitempty"`
 	// GPUCounts maps a card's NVML name to how many served the model; nil when unknown.
 	GPUCounts map[string]int `json:"gpu_counts"`
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/monitor"
 	"github.com/servebench/servebench/internal/publish"
 	"github.com/servebench/servebench/internal/require"
@@ -29,6 +30,8 @@ type job struct {
 	label    string
 	secrets  secrets
 	salt     uint64
+	// namedModel is what the user asked an attached server for. The scenario gets the one that it serves.
+	namedModel string
 	// workDir is where a server of ours starts; "" is the current folder.
 	workDir string
 	alone   *alone
@@ -70,7 +73,7 @@ type job struct {
 }
 
 func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
-	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir()}
+	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir(), namedModel: loadspec.Of(cell).Model}
 	j.record = new(results.Record)
 	j.graders.keys = graderKeys(cell, options.graderKeys)
 	j.secrets = j.knownSecrets()

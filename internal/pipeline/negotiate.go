@@ -53,9 +53,8 @@ func (j *job) negotiate(ctx context.Context, try func(profiles.Subject) error) e
 }
 
 func (j *job) recordAPI(api string) {
-	if record := j.record; api != record.Workload.API {
-		record.Workload.API = api
-		record.Environment.WorkloadHash = j.workloadHash(record.Workload)
+	if api != j.record.Workload.API {
+		j.describeLoad(j.record, api)
 	}
 }
 

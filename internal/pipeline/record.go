@@ -14,13 +14,14 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/machine"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
 func (j *job) newRecord() results.Record {
-	s, w := j.scenario, j.scenario.Workload
+	s := j.scenario
 	developer := developerName()
 	internal := strings.FieldsFunc(os.Getenv("BENCH_INTERNAL_DEVELOPERS"), func(r rune) bool { return r == ',' || r == ' ' })
 	record := results.Record{
@@ -28,12 +29,6 @@ func (j *job) newRecord() results.Record {
 		Simulated: s.Deploy.Target == "sim" || j.server != nil && j.server.simulated, Setup: setupOf(s),
 		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
 		ModelRepo: j.repoName(), ModelName: s.ModelName,
-		GenerationParams: results.GenerationParams(s.GenerationParams), Formatter: new(results.Formatter(s.Formatter)),
-		Workload: results.Workload{
-			Source: j.workload.Name(), API: j.api(), Stream: w.Stream, Output: w.Output, Seed: w.Seed,
-			InputSpread: w.InputSpread, OutputSpread: w.OutputSpread, SharedPrefix: w.SharedPrefix,
-			Turns: w.Turns, ThinkTime: w.ThinkTime.Seconds(), ReusePrompts: w.ReusePrompts,
-		},
 		Environment: results.Environment{BenchVersion: j.options.Version, GoVersion: runtime.Version(), Client: machine.Describe()},
 	}
 	if j.session != nil {
@@ -54,7 +49,7 @@ func (j *job) newRecord() results.Record {
 	record.Environment.Command = j.secrets.HideAll(scenarios.RedactCommand(j.options.Command))
 	record.RewardModel = cmp.Or(publicURL(s.RewardModel.URL), results.NoRewardModel)
 	record.Environment.Commit = commitOf(s.Dir())
-	record.Environment.WorkloadHash = j.workloadHash(record.Workload)
+	j.describeLoad(&record, j.api())
 	return record
 }
 
@@ -101,16 +96,18 @@ func developerName() string {
 	return ""
 }
 
-// workloadHash covers what shapes the requests, and not the salt or a file's name.
-func (j *job) workloadHash(sent results.Workload) string {
-	s := j.scenario
-	sent.Source = j.workload.Digest()
-	parts := []any{sent, s.GenerationParams, s.Workload.ExtraBody, s.Formatter, s.Workload.TraceSpeed, s.Workload.TraceStart, s.Workload.TraceEnd}
-	// Ranking adds to each latency.
-	if s.RewardModel.URL != "" {
-		parts = append(parts, "ranked")
+// loadSpec has the API that is really used, which may not be the one asked for.
+func (j *job) loadSpec(api string) loadspec.LoadSpec {
+	spec := loadspec.Of(j.scenario)
+	spec.Model, spec.Workload.API = j.namedModel, api
+	return spec
+}
+
+func (j *job) describeLoad(record *results.Record, api string) {
+	j.loadSpec(api).Describe(record, j.workload.Name(), j.workload.Digest())
+	for key, value := range record.Load {
+		record.Load[key] = j.secrets.Hide(value)
 	}
-	return hashOf(parts)
 }
 
 func hashOf(parts []any) string {

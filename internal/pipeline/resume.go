@@ -51,7 +51,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err := cmp.Or(j.check(), j.checkCards(localCards())); err != nil {
 		return nil, j.labelled(err)
 	}
-	if j.workloadHash(run.Record.Workload) != run.Record.Environment.WorkloadHash {
+	if j.loadSpec(run.Record.Workload.API).Hash(j.workload.Digest()) != run.Record.Environment.WorkloadHash {
 		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", j.workload.Name())
 	}
 	// A server that had only a chat route may have both by now, and all points must be of one.

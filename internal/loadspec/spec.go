@@ -1,0 +1,130 @@
+// Package loadspec owns the one description of a run's load and requests. It feeds the workload's
+// hash, the record's load, and a gate that repeats a stored run.
+package loadspec
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// LoadSpec is the part of a scenario that shapes the load and the requests. It takes whole sections,
+// so a new key in one of them is stored and repeated without an entry here.
+type LoadSpec struct {
+	// Model is the name that the user asked an attached server for; empty for the server's first.
+	Model     string
+	Params    scenarios.GenerationParams
+	Formatter scenarios.Formatter
+	// Workload has no headers, which may be one server's secrets.
+	Workload scenarios.Workload
+	Sweep    scenarios.Sweep
+	Reward   scenarios.Endpoint
+}
+
+var sections = []string{"generation_params", "formatter", "workload", "sweep", "reward_model"}
+
+// Of takes the spec from a scenario of one run.
+func Of(s *scenarios.Scenario) LoadSpec {
+	spec := LoadSpec{Params: s.GenerationParams, Formatter: s.Formatter, Workload: s.Workload, Sweep: s.Sweep, Reward: s.RewardModel}
+	if spec.Workload.Headers = nil; s.Deploy.Target == "attach" {
+		spec.Model = s.Model
+	}
+	return spec
+}
+
+// Scenario sends this load, and has defaults for the rest.
+func (l LoadSpec) Scenario() *scenarios.Scenario {
+	s := scenarios.Default()
+	s.Model, s.GenerationParams, s.Formatter, s.Workload, s.Sweep, s.RewardModel = l.Model, l.Params, l.Formatter, l.Workload, l.Sweep, l.Reward
+	return s
+}
+
+// Describe writes the spec into a record. source and digest name the file of prompts and its rows.
+func (l LoadSpec) Describe(r *results.Record, source, digest string) {
+	r.GenerationParams, r.Formatter = results.GenerationParams(l.Params), new(results.Formatter(l.Formatter))
+	r.Workload, r.Environment.WorkloadHash = l.requests(source), l.Hash(digest)
+	text, _ := l.Scenario().Marshal() // it has no variants, whose values alone could fail
+	r.Load = keysOf(text)
+	// Any part of these could be a key, whatever its name.
+	if strings.ContainsAny(l.Reward.URL, "@?") {
+		r.Load["reward_model.url"] = secret.Redacted
+	}
+}
+
+func (l LoadSpec) requests(source string) results.Workload {
+	w := l.Workload
+	return results.Workload{
+		Source: source, API: w.API, Stream: w.Stream, Output: w.Output, Seed: w.Seed,
+		InputSpread: w.InputSpread, OutputSpread: w.OutputSpread, SharedPrefix: w.SharedPrefix,
+		Turns: w.Turns, ThinkTime: w.ThinkTime.Seconds(), ReusePrompts: w.ReusePrompts,
+	}
+}
+
+// Hash covers what the requests hold, and not the salt or a file's name. Stored runs are matched
+// by it, so a new part may be added only where it is set.
+func (l LoadSpec) Hash(digest string) string {
+	w := l.Workload
+	parts := []any{l.requests(digest), l.Params, w.ExtraBody, l.Formatter, w.TraceSpeed, w.TraceStart, w.TraceEnd}
+	// Ranking adds to each latency.
+	if l.Reward.URL != "" {
+		parts = append(parts, "ranked")
+	}
+	encoded, _ := json.Marshal(parts) // validated, so it encodes
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}
+
+// keysOf reads a spec's keys from a scenario's text. It checks none, so a file that the scenario names may be gone.
+func keysOf(text []byte) results.Load {
+	var file map[string]yaml.Node
+	if yaml.Unmarshal(text, &file) != nil {
+		return results.Load{}
+	}
+	load := results.Load{}
+	if model := file["model"]; model.Value != "" {
+		load["model"] = valueOf(&model)
+	}
+	for _, section := range sections {
+		for entry := range slices.Chunk(file[section].Content, 2) {
+			if key := section + "." + entry[0].Value; len(entry) == 2 && key != "workload.headers" {
+				load[key] = valueOf(entry[1])
+			}
+		}
+	}
+	return load
+}
+
+// valueOf writes a value on one line, as an override takes it.
+func valueOf(n *yaml.Node) string {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		n.Style = yaml.FlowStyle
+	case n.Style == 0:
+		return n.Value
+	default:
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	text, _ := yaml.Marshal(n) // it was read from valid text
+	return strings.TrimSpace(string(text))
+}
+
+// Overrides gives a record's load as changes to a scenario. It takes only a spec's own keys, so that
+// an edited record cannot choose a program or a server.
+func Overrides(load results.Load) (overrides []scenarios.Override) {
+	for _, key := range slices.Sorted(maps.Keys(load)) {
+		section, _, _ := strings.Cut(key, ".")
+		if key == "model" || slices.Contains(sections, section) && key != section && !strings.HasPrefix(key, "workload.headers") {
+			overrides = append(overrides, scenarios.Override{Path: key, Value: load[key]})
+		}
+	}
+	return overrides
+}

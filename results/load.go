@@ -1,0 +1,23 @@
+package results
+
+import "strings"
+
+// Load holds what shaped a run's load and requests: scenario keys, with their values as --set takes
+// them. It holds no header, and has REDACTED in place of a secret.
+type Load map[string]string
+
+// Pattern says how the requests were spaced in time, such as "gamma arrivals, burstiness 0.5". It is
+// empty for the defaults. The workload's hash covers only what the requests held.
+func (l Load) Pattern() string {
+	var parts []string
+	if arrival := l["sweep.arrival"]; arrival != "" && arrival != "poisson" {
+		parts = append(parts, arrival+" arrivals")
+	}
+	if shape := l["sweep.burstiness"]; shape != "" {
+		parts = append(parts, "burstiness "+shape)
+	}
+	if l["sweep.start"] == "together" {
+		parts = append(parts, "start together")
+	}
+	return strings.Join(parts, ", ")
+}
