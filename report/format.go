@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/servebench/servebench/internal/texttable"
 )
 
 // dash stands for a figure that was not measured.
@@ -142,7 +144,7 @@ func clean(text string) string {
 			out.WriteRune(r)
 		}
 	}
-	return strings.TrimSpace(out.String())
+	return texttable.EscapeCommands(strings.TrimSpace(out.String()))
 }
 
 func clip(text string, runes int) string {

@@ -1,6 +1,9 @@
 package results
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Load holds what shaped a run's load and requests: scenario keys, with their values as --set takes
 // them. It holds no header, and has REDACTED in place of a secret.
@@ -13,11 +16,20 @@ func (l Load) Pattern() string {
 	if arrival := l["sweep.arrival"]; arrival != "" && arrival != "poisson" {
 		parts = append(parts, arrival+" arrivals")
 	}
-	if shape := l["sweep.burstiness"]; shape != "" {
+	if shape := l.Burstiness(); shape != "" {
 		parts = append(parts, "burstiness "+shape)
 	}
 	if l["sweep.start"] == "together" {
 		parts = append(parts, "start together")
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Burstiness has one spelling for each value, and is empty if the load has none.
+func (l Load) Burstiness() string {
+	shape, err := strconv.ParseFloat(l["sweep.burstiness"], 64)
+	if err != nil {
+		return ""
+	}
+	return strconv.FormatFloat(shape, 'g', -1, 64)
 }

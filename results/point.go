@@ -73,6 +73,8 @@ type Point struct {
 	LatencyDrift *float64 `json:"latency_drift"`
 	// Drifting is set when that is past 5% and more than the halves' noise.
 	Drifting bool `json:"drifting,omitempty"`
+	// LatencyTenths holds the mean latency of each tenth of the requests, in order of start. It needs 40 of them.
+	LatencyTenths []float64 `json:"latency_tenths,omitempty"`
 	// StdErr holds the standard error of latency_mean, and of each figure that has a limit.
 	StdErr map[Figure]float64 `json:"stderr,omitempty"`
 	// ClientLag is the mean delay that this machine added to a request or to the reading of a reply.

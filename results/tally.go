@@ -123,6 +123,7 @@ func (t *Tally) Point() Point {
 	}
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
 	point.LatencyDrift, point.Drifting = drift(t.latencies)
+	point.LatencyTenths = tenthsOf(t.latencies)
 	point.LatencyMean, point.LatencyP50, point.LatencyP90, point.LatencyP99 = spreadOf(t.latencies).figures()
 	if point.RankingMean = t.ranking.orNil(); point.RankingMean != nil {
 		point.RankingShare = ratio(*point.RankingMean, *point.LatencyMean)

@@ -22,7 +22,7 @@ type Verdict struct {
 	// Baseline and Candidate name the runs. Without a baseline only requirements were checked.
 	Baseline  string `json:"baseline,omitempty"`
 	Candidate string `json:"candidate"`
-	// Method is paired (alternating rounds), unpaired (stored repeats) or tolerance (no significance is claimed).
+	// Method is paired (alternating rounds), unpaired (stored repeats), single (each run's standard errors) or tolerance (no significance is claimed).
 	Method string `json:"method,omitempty"`
 	Rounds int    `json:"rounds,omitempty"`
 	// RoundsNeeded is how many would probably decide an inconclusive comparison; zero if no number would.

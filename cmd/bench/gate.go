@@ -29,7 +29,8 @@ func newGateCommand() *cobra.Command {
 		Long: `Check a stored run against requirements, or compare a candidate with a baseline.
 
 A side is a stored run, a scenario or a URL. Two live sides are measured in alternating
-rounds, with the flags of bench sweep; --requests is each point's total over the rounds.
+rounds, with the flags of bench sweep; --requests is each point's total over --rounds.
+A live side beside a stored run repeats that run's load.
 
 Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measured, 4 inconclusive.`,
 		Example: `  bench gate runs/my-model_v3 --require 'throughput_3p7s>=1.3' --require 'ttft_p99@8<=500ms'
@@ -44,10 +45,11 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measu
 	flags.StringVar(&f.trial.Baseline, "baseline", "", "run, scenario or URL to compare with")
 	flags.StringVar(&f.trial.Candidate, "candidate", "", "run, scenario or URL to judge")
 	flags.StringVar(&f.calibrate, "calibrate", "", "scenario or URL to compare with itself, to learn its noise")
-	flags.IntVar(&f.trial.Rounds, "rounds", 10, "times that each live side is measured")
-	flags.StringSliceVar(&rules.Gated, "metric", nil, "figure to gate beside throughput, mean latency and failures, such as ttft_mean; repeatable")
+	flags.IntVar(&f.trial.Rounds, "rounds", gate.DefaultRounds, "times that each live side is measured")
+	flags.IntVar(&f.trial.MaxRounds, "max-rounds", 0, "rounds to go on to while inconclusive (default: up to 40 if they would probably decide; none beyond a given --rounds)")
+	flags.StringSliceVar(&rules.Gated, "metric", nil, "figure to gate beside throughput, mean latency, failures and the limits, such as ttft_mean; repeatable")
 	flags.Var(newShare(&rules.FailAt), "fail-at", "least slowdown that fails, once it is beyond doubt")
-	flags.Var(newShare(&rules.PassBelow), "pass-below", "what the slowdown over the sweep must surely be under")
+	flags.Var(newShare(&rules.PassBelow), "pass-below", "pass only if the upper confidence bound on the mean slowdown is below this")
 	flags.Var(newShare(&rules.PassBelowPoint), "pass-below-point", "the same for each point")
 	flags.StringVar(&f.inconclusive, "inconclusive", "", "pass or fail, in place of exit code 4")
 	flags.StringSliceVar(&rules.Allowed, "allow-difference", nil, "compare runs that differ in workload, gpu, simulated or imported")
@@ -63,13 +65,32 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measu
 	return cmd
 }
 
-func (f *gateFlags) run(cmd *cobra.Command, args []string) (err error) {
+func (f *gateFlags) run(cmd *cobra.Command, args []string) error {
+	t, workload := &f.trial, f.load.scenario.Workload
+	if f.calibrate != "" {
+		t.Baseline, t.Candidate, t.Calibrate = f.calibrate, f.calibrate, true
+	}
+	if cmd.Flags().Changed("rounds") && !cmd.Flags().Changed("max-rounds") {
+		t.MaxRounds = t.Rounds
+	}
+	inputs := []string{workload.Dataset, workload.Trace}
+	for _, name := range []*string{&t.Baseline, &t.Candidate} {
+		*name = runPath(f.load.output.dir, *name)
+		inputs = append(inputs, *name)
+	}
+	for _, name := range args {
+		inputs = append(inputs, runPath(f.load.output.dir, name))
+	}
+	if err := f.files.check(inputs...); err != nil {
+		return err
+	}
+	return f.files.settle(cmd, f.decide(cmd, args), true)
+}
+
+func (f *gateFlags) decide(cmd *cobra.Command, args []string) (err error) {
 	t := &f.trial
 	if t.Rules.Required, err = require.ParseAll(f.required); err != nil {
 		return failure.Input("--require: %w", err)
-	}
-	if f.calibrate != "" {
-		t.Baseline, t.Candidate, t.Calibrate = f.calibrate, f.calibrate, true
 	}
 	switch {
 	case !slices.Contains([]string{"", "pass", "fail"}, f.inconclusive):
@@ -77,9 +98,6 @@ func (f *gateFlags) run(cmd *cobra.Command, args []string) (err error) {
 	case len(args) == 1 && t.Baseline == "" && len(f.required) > 0:
 		run, err := openRun(f.load.output.dir, args[0])
 		if err != nil {
-			return err
-		}
-		if err := f.files.check(args[0], run.Dir); err != nil {
 			return err
 		}
 		return f.present(cmd, require.Judge(&run.Record, t.Rules.Required), nil, &run.Record)
@@ -92,7 +110,7 @@ func (f *gateFlags) run(cmd *cobra.Command, args []string) (err error) {
 func (f *gateFlags) compare(cmd *cobra.Command) error {
 	fromFlags, flagErr := f.load.overrides(cmd.Flags())
 	fromSets, setErr := parseSets(f.sets)
-	if err := cmp.Or(flagErr, setErr, f.files.check(f.trial.Baseline, f.trial.Candidate)); err != nil {
+	if err := cmp.Or(flagErr, setErr); err != nil {
 		return err
 	}
 	view := console.New(cmd.ErrOrStderr())
@@ -100,7 +118,7 @@ func (f *gateFlags) compare(cmd *cobra.Command) error {
 	f.trial.Options = f.load.output.pipelineOptions(view)
 	verdict, runs, err := f.trial.Run(cmd.Context())
 	if view.Close(); err != nil {
-		return f.files.writeUndecided(cmd, f.load.inFlagTerms(err))
+		return f.load.inFlagTerms(err)
 	}
 	return f.present(cmd, verdict, &runs[0].Record, &runs[1].Record)
 }

@@ -10,9 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/internal/history"
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/report"
 )
 
@@ -56,6 +58,9 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 	}
 	for _, warning := range damaged {
 		warn(cmd, warning)
+	}
+	for _, run := range stored {
+		loadspec.Recover(run.Record, run.Path)
 	}
 	found, err := history.Analyse(stored, f.options)
 	if err != nil {
@@ -119,7 +124,7 @@ func seriesTitle(key history.Key) string {
 	if key.Replicas > 1 {
 		parts = append(parts, fmt.Sprintf("%d replicas", key.Replicas))
 	}
-	parts = append(parts, "workload "+cmp.Or(key.WorkloadHash, "unknown"))
+	parts = append(parts, "workload "+cmp.Or(key.WorkloadHash, "unknown"), key.Pattern)
 	title := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 	if key.Simulated {
 		title += " (simulated)"
@@ -127,5 +132,5 @@ func seriesTitle(key history.Key) string {
 	if key.Imported != "" {
 		title += " (imported from " + key.Imported + ")"
 	}
-	return title
+	return console.Line(title)
 }

@@ -28,7 +28,7 @@ func printHistory(to io.Writer, found history.History) error {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		fmt.Fprintf(out, "%s\n\n", console.Plain(seriesTitle(series.Key)))
+		fmt.Fprintf(out, "%s\n\n", seriesTitle(series.Key))
 		header, rows := runTable(series)
 		_ = console.Table(out, header, rows)
 		if isJudged(series) {
@@ -37,7 +37,7 @@ func printHistory(to io.Writer, found history.History) error {
 		}
 		fmt.Fprintln(out)
 		for _, line := range append(changeLines(series), conclusion(series)) {
-			fmt.Fprintln(out, console.Plain(line))
+			fmt.Fprintln(out, console.Line(line))
 		}
 	}
 	return out.Flush()

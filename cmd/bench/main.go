@@ -60,11 +60,14 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code == exitInterrupted {
 		fmt.Fprintln(stderr, "bench: interrupted")
 	} else if err != nil && !readerLeft(err) {
-		// A usage error quotes the word that it refuses.
-		secrets := secret.NewSet(secret.In(args, secret.OwnVariables())...)
-		fmt.Fprintln(stderr, "bench: "+console.Plain(secrets.Hide(err.Error())))
+		fmt.Fprintln(stderr, "bench: "+console.Plain(messageOf(err, args)))
 	}
 	return code
+}
+
+// messageOf hides the command line's secrets, since a usage error quotes the word that it refuses.
+func messageOf(err error, args []string) string {
+	return secret.NewSet(secret.In(args, secret.OwnVariables())...).Hide(err.Error())
 }
 
 // readerLeft tells the end of a pipe, as in `bench list | head`, which needs no message.

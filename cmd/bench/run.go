@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,23 +44,27 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	return cmd
 }
 
-func (f *runFlags) run(cmd *cobra.Command, args []string) error {
-	if f.force {
+func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
+	if f.force && f.resume == "" {
 		f.sets = append(f.sets, "deploy.force=true")
 	}
 	f.resume = runPath(f.output.dir, f.resume)
-	scenario, err := f.load(args)
-	if err != nil {
-		return err
+	scenario, loadErr := f.load(args)
+	inputs := append(args, f.resume)
+	if scenario != nil {
+		inputs = append(inputs, scenario.Workload.Dataset, scenario.Workload.Trace)
 	}
-	if err := f.files.check(append(args, f.resume)...); err != nil {
-		return err
+	if err := f.files.check(inputs...); err != nil {
+		return cmp.Or(loadErr, err)
 	}
-	f.output.export = func(runs []*results.Run) error {
-		return f.files.writeRuns(cmd, runs, scenario != nil && len(scenario.Gate.Require) > 0)
+	hasRequirements := scenario != nil && len(scenario.Gate.Require) > 0
+	defer func() { err = f.files.settle(cmd, err, hasRequirements) }()
+	if loadErr != nil {
+		return loadErr
 	}
+	f.output.export = func(runs []*results.Run) error { return f.files.writeRuns(cmd, runs, hasRequirements) }
 	return f.output.present(cmd, true, func(options pipeline.Options) ([]*results.Run, error) {
-		options.Keep = f.keep
+		options.Keep, options.Force = f.keep, f.force
 		if f.resume == "" {
 			return pipeline.Run(cmd.Context(), scenario, options)
 		}

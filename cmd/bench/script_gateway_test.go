@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,7 +22,7 @@ import (
 
 // gateway VARIABLE QUIRK... serves a simulator as real gateways do, and appends each
 // generation's body to VARIABLE.log. The quirks are tls (which writes ca.pem), prefix=PATH,
-// lacks=ROUTE, rejects=FIELD and needs=HEADER.
+// lacks=ROUTE, rejects=FIELD, needs=HEADER and model=NAME, which may hold JSON's escapes.
 func gatewayCommand(ts *testscript.TestScript, _ bool, args []string) {
 	simulator, err := sim.New(sim.Config{TTFT: 5 * time.Millisecond, ITL: 100 * time.Microsecond})
 	ts.Check(err)
@@ -60,6 +61,10 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf(`{"error":{"message":%q}}`, message), status)
 		return
 	}
+	if names := g.quirks["model"]; names != nil && r.URL.Path == "/v1/models" {
+		fmt.Fprintf(w, `{"data":[{"id":"%s"}]}`, strings.Join(names, `"},{"id":"`))
+		return
+	}
 	predicts := r.URL.Path == "/v1/models/old:predict"
 	if predicts || strings.HasSuffix(r.URL.Path, "completions") {
 		g.mu.Lock()
@@ -69,6 +74,9 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if predicts {
 		fmt.Fprint(w, `{"predictions":["a reply"]}`)
 		return
+	}
+	if g.quirks["model"] != nil {
+		body = regexp.MustCompile(`"model":"[^"]*"`).ReplaceAll(body, []byte(`"model":"simulated"`))
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	g.simulator.ServeHTTP(w, r)

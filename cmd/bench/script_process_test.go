@@ -44,6 +44,14 @@ func exitsCommand(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// verdict PROGRAM ARG... runs a gate that must come to a verdict, whichever its few requests give.
+func verdictCommand(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec(args[0], args[1:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != exitModelFailed && exit.ExitCode() != exitInconclusive {
+		ts.Check(err)
+	}
+}
+
 // start NAME ARG... runs bench in the background, writing to NAME.out and NAME.err.
 func startCommand(ts *testscript.TestScript, _ bool, args []string) {
 	create := func(name string) *os.File {

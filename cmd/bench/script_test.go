@@ -44,7 +44,7 @@ type scriptCommand = func(*testscript.TestScript, bool, []string)
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...map[string]scriptCommand) {
 	t.Helper()
 	commands := map[string]scriptCommand{
-		"exits": exitsCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
+		"exits": exitsCommand, "verdict": verdictCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
 		"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
 		"sim": simCommand, "grader": graderCommand, "gateway": gatewayCommand, "echoer": echoerCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
 	}

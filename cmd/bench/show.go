@@ -31,15 +31,15 @@ func newShowCommand() *cobra.Command {
 				return printJSON(out, record)
 			}
 			printWarnings(cmd.ErrOrStderr(), []*results.Run{run})
-			fmt.Fprintln(out, console.Plain(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
+			fmt.Fprintln(out, console.Line(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
 			if from := record.Imported; from != nil {
-				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Imported from %s: %s", from.Tool, from.File)))
+				fmt.Fprintln(out, console.Line(fmt.Sprintf("Imported from %s: %s", from.Tool, from.File)))
 			}
 			if d := record.Deployment; d != nil && !d.Removed {
-				fmt.Fprintln(out, console.Plain(fmt.Sprintf("Service %s in namespace %s of %s: %s", d.Service, d.Namespace, cmp.Or(d.Context, "its cluster"), d.URL)))
+				fmt.Fprintln(out, console.Line(fmt.Sprintf("Service %s in namespace %s of %s: %s", d.Service, d.Namespace, cmp.Or(d.Context, "its cluster"), d.URL)))
 			}
 			if record.IneligibleReason != "" {
-				fmt.Fprintln(out, console.Plain("Not eligible for ranking: "+record.IneligibleReason))
+				fmt.Fprintln(out, console.Line("Not eligible for ranking: "+record.IneligibleReason))
 			}
 			if err := printStatusHistory(out, record.StatusHistory); err != nil {
 				return err

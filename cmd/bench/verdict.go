@@ -22,7 +22,10 @@ import (
 const stepSummaryVariable = "GITHUB_STEP_SUMMARY"
 
 // verdictFiles are the files that CI systems take.
-type verdictFiles struct{ markdown, junit, benchmarkJSON, benchfmt string }
+type verdictFiles struct {
+	markdown, junit, benchmarkJSON, benchfmt string
+	written                                  bool
+}
 
 // findings are what goes into them.
 type findings struct {
@@ -91,6 +94,7 @@ func (f *verdictFiles) check(inputs ...string) error {
 
 // write goes on past a file that fails. With summarize, it also adds to GitHub's summary of the step.
 func (f *verdictFiles) write(cmd *cobra.Command, found findings, summarize bool) (errs error) {
+	f.written = true
 	summary := os.Getenv(stepSummaryVariable)
 	for _, file := range f.wanted(found) {
 		if file.flag == "markdown" && sameFile(file.path, summary) {
@@ -132,11 +136,13 @@ func (f *verdictFiles) writeRuns(cmd *cobra.Command, runs []*results.Run, hasReq
 	return f.write(cmd, found, hasRequirements)
 }
 
-// writeUndecided keeps CI from showing nothing, or an earlier pass, for a gate that ended in an error.
-func (f *verdictFiles) writeUndecided(cmd *cobra.Command, cause error) error {
-	verdict := results.Verdict{Result: results.Fail, Summary: "Nothing was decided: " + cause.Error()}
-	words := verdictFiles{markdown: f.markdown, junit: f.junit}
-	return errors.Join(cause, words.write(cmd, findings{verdicts: []results.Verdict{verdict}}, true))
+// settle keeps CI from showing nothing, or an earlier pass and its figures, after a command that ended in an error without a verdict.
+func (f *verdictFiles) settle(cmd *cobra.Command, cause error, summarize bool) error {
+	if cause == nil || f.written {
+		return cause
+	}
+	verdict := results.Verdict{Result: results.Fail, Summary: "Nothing was decided: " + messageOf(cause, os.Args[1:])}
+	return errors.Join(cause, f.write(cmd, findings{verdicts: []results.Verdict{verdict}}, summarize))
 }
 
 func verdictOf(r *results.Record) results.Verdict {

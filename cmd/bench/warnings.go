@@ -13,7 +13,7 @@ import (
 )
 
 func warn(cmd *cobra.Command, text string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Plain(text))
+	fmt.Fprintln(cmd.ErrOrStderr(), "warning: "+console.Line(text))
 }
 
 // warnOfWarmCaches is for outputs that have no place for diagnoses, or that only a program reads.
@@ -31,9 +31,9 @@ func printWarnings(out io.Writer, runs []*results.Run) {
 		for _, warning := range run.Record.Warnings {
 			lacks := func(other *results.Run) bool { return !slices.Contains(other.Record.Warnings, warning) }
 			if slices.ContainsFunc(runs, lacks) {
-				fmt.Fprintln(out, console.Plain("warning: "+run.Dir+": "+warning))
+				fmt.Fprintln(out, console.Line("warning: "+run.Dir+": "+warning))
 			} else if i == 0 {
-				fmt.Fprintln(out, console.Plain("warning: "+warning))
+				fmt.Fprintln(out, console.Line("warning: "+warning))
 			}
 		}
 	}

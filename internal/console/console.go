@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/servebench/servebench/internal/texttable"
 )
 
 const (
@@ -134,12 +136,12 @@ func prefix(label string) string {
 // Plain drops control codes other than line breaks, so that text from a server or a
 // file cannot steer the terminal.
 func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
+	return texttable.EscapeCommands(strings.Map(func(r rune) rune {
 		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return ' '
 		}
 		return r
-	}, text)
+	}, text))
 }
 
 // Handler prints each log record's message as a line. Records between debug and info

@@ -72,7 +72,7 @@ func (l liveLine) stageRow(width int, colour bool) []string {
 }
 
 func (l liveLine) wrapped(width int) []string {
-	pieces := strings.SplitAfter(oneLine(l.text), separator)
+	pieces := strings.SplitAfter(Line(l.text), separator)
 	rows := pieces[:1:1]
 	for _, piece := range append(pieces[1:], l.timeLeft()) {
 		if last := &rows[len(rows)-1]; piece == "" || runewidth.StringWidth(strings.TrimRight(*last+piece, " ")) <= width {
@@ -90,7 +90,7 @@ func (l liveLine) wrapped(width int) []string {
 // oneRow drops pieces from the end, so that no figure is ever cut short.
 func (l liveLine) oneRow(width int) string {
 	left := l.timeLeft()
-	pieces := strings.Split(oneLine(prefix(runewidth.Truncate(l.label, max(width/3, 8), "..."))+l.text), separator)
+	pieces := strings.Split(Line(prefix(runewidth.Truncate(l.label, max(width/3, 8), "..."))+l.text), separator)
 	for ; len(pieces) > 0; pieces = pieces[:len(pieces)-1] {
 		if row := strings.Join(pieces, separator) + left; runewidth.StringWidth(row) <= width {
 			return row
@@ -108,4 +108,5 @@ func (l liveLine) timeLeft() string {
 	return ""
 }
 
-func oneLine(text string) string { return strings.ReplaceAll(Plain(text), "\n", " ") }
+// Line is Plain for text that must not start a line of its own, where CI systems read commands.
+func Line(text string) string { return strings.ReplaceAll(Plain(text), "\n", " ") }

@@ -20,7 +20,7 @@ func Table(out io.Writer, header []string, rows [][]string) error {
 	plain := make([][]string, len(rows))
 	for i, row := range rows {
 		for _, cell := range row {
-			plain[i] = append(plain[i], oneLine(cell))
+			plain[i] = append(plain[i], Line(cell))
 		}
 	}
 	lines, err := texttable.Lines(columns, plain)

@@ -1,8 +1,8 @@
 package gate
 
 import (
-	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -11,20 +11,14 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// logs gives a figure's logarithm in each round, averaged over the points; nil if any lacks it.
-func (c *comparison) logs(figure string, points []*results.Point) []float64 {
-	count := math.MaxInt
-	for _, point := range points {
-		count = min(count, len(point.Repeats))
-	}
-	if c.Method != methodUnpaired {
-		count = max(c.Rounds, 1)
-	}
-	logs := make([]float64, count)
+// logs gives a figure's logarithm in each of so many rounds, averaged over the points; nil if any
+// lacks it. Zero rounds stands for the points as wholes.
+func logs(figure string, points []*results.Point, rounds int) []float64 {
+	logs := make([]float64, max(rounds, 1))
 	for _, point := range points {
 		for i := range logs {
 			round := point
-			if c.Method != methodTolerance {
+			if rounds > 0 {
 				round = &point.Repeats[i]
 			}
 			value := require.OfPoint(figure, round)
@@ -37,6 +31,14 @@ func (c *comparison) logs(figure string, points []*results.Point) []float64 {
 	return logs
 }
 
+func repeatsOf(points []*results.Point) int {
+	count := math.MaxInt
+	for _, point := range points {
+		count = min(count, len(point.Repeats))
+	}
+	return count
+}
+
 // measure compares a figure over some of the points. The estimate is nil if a side lacks it.
 func (c *comparison) measure(figure string, pairs []pair) (results.Change, *estimate) {
 	change := results.Change{Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure)}
@@ -44,44 +46,81 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 	for _, p := range pairs {
 		ours, theirs = append(ours, p.baseline), append(theirs, p.candidate)
 	}
-	return change, c.estimateInto(&change, c.logs(figure, ours), c.logs(figure, theirs))
-}
-
-func (c *comparison) estimateInto(change *results.Change, baseline, candidate []float64) *estimate {
-	for mean, logs := range map[**float64][]float64{&change.Baseline: baseline, &change.Candidate: candidate} {
-		if logs != nil {
-			*mean = new(math.Exp(stat.Mean(logs, nil)))
-		}
+	var ourRounds, theirRounds int
+	if c.Method == methodPaired {
+		ourRounds, theirRounds = c.Rounds, c.Rounds
+	} else if c.Method == methodUnpaired {
+		ourRounds, theirRounds = repeatsOf(ours), repeatsOf(theirs)
 	}
-	if baseline == nil || candidate == nil {
-		return nil
+	baseline, candidate := logs(figure, ours, ourRounds), logs(figure, theirs, theirRounds)
+	if change.Baseline, change.Candidate = geometricMean(baseline), geometricMean(candidate); baseline == nil || candidate == nil {
+		return change, nil
 	}
-	e := estimate{worse: candidate[0] - baseline[0]}
-	switch c.Method {
-	case methodPaired:
+	var e estimate
+	switch within, known := noiseWithin(figure, pairs); {
+	case c.Method == methodPaired:
 		e = paired(baseline, candidate)
-	case methodUnpaired:
-		e = unpaired(baseline, candidate)
-	}
-	if change.Change = new(math.Expm1(e.worse)); e.freedom > 0 {
-		change.Interval = &[2]float64{math.Expm1(e.worse - e.margin(boundChance)), math.Expm1(e.worse + e.margin(boundChance))}
+	case c.Method == methodUnpaired:
+		// A few repeats may agree by chance, so they only add what they show beyond the noise of their requests.
+		if e = unpaired(baseline, candidate); known {
+			e = sum(within, noise{max(e.stdErr*e.stdErr-within.variance, 0), e.freedom}).around(e.worse, e.rounds)
+		}
+	default:
+		e = within.around(candidate[0]-baseline[0], 1)
 	}
 	if change.HigherIsBetter {
 		e.worse = -e.worse
 	}
-	return &e
+	e.drift = c.drift
+	e.describe(&change)
+	return change, &e
 }
 
-// addFigure corrects for the number of tests as Bonferroni does, within each half of the budget.
-func (c *comparison) addFigure(figure string, gated bool) error {
-	figures := float64(len(c.rules.gated()))
+func geometricMean(logs []float64) *float64 {
+	if logs == nil {
+		return nil
+	}
+	return new(math.Exp(stat.Mean(logs, nil)))
+}
+
+func (e estimate) describe(change *results.Change) {
+	sign := 1.0
+	if change.HigherIsBetter {
+		sign = -1
+	}
+	if change.Change = new(math.Expm1(sign * e.worse)); e.freedom == 0 {
+		return
+	}
+	one, other := math.Expm1(sign*(e.worse-e.margin(boundChance))), math.Expm1(sign*(e.worse+e.marginUp(boundChance)))
+	if !math.IsInf(e.stdErr+e.stdErrUp, 0) {
+		change.Interval = &[2]float64{min(one, other), max(one, other)}
+	}
+}
+
+// newTest has the limits for a mean over the sweep, or for one of several points. It corrects for
+// the number of tests as Bonferroni does.
+func (c *comparison) newTest(atPoint bool) test {
+	t := test{chance: figureBudget / float64(len(c.gated)), share: c.look.share, failAt: c.rules.FailAt, passBelow: c.rules.PassBelow}
+	if atPoint {
+		t.chance, t.passBelow = t.chance/float64(len(c.pairs)), c.rules.PassBelowPoint
+	}
+	// Single runs show nothing of what differs between two runs, so only a larger slowdown fails.
+	if c.Rounds == 0 {
+		t.failAt = t.passBelow
+	}
+	return t
+}
+
+// addFigure compares a figure over the sweep, and at each point.
+func (c *comparison) addFigure(figure string) error {
+	gated := slices.Contains(c.gated, figure)
 	for i := -1; i < len(c.pairs); i++ {
-		pairs, t := c.pairs, test{chance: halfBudget / figures, failAt: c.rules.FailAt, passBelow: c.rules.PassBelow}
+		pairs, t := c.pairs, c.newTest(i >= 0)
 		if i >= 0 {
-			pairs, t.chance, t.passBelow = c.pairs[i:i+1], t.chance/float64(len(c.pairs)), c.rules.PassBelowPoint
+			pairs = c.pairs[i : i+1]
 		}
 		change, e := c.measure(figure, pairs)
-		if i >= 0 || len(c.pairs) == 1 {
+		if len(pairs) == 1 {
 			change.At = pairs[0].baseline.Label()
 		}
 		switch {
@@ -89,90 +128,36 @@ func (c *comparison) addFigure(figure string, gated bool) error {
 			continue
 		case !gated:
 		case change.Baseline == nil:
-			return failure.Input("the baseline has no %s to compare with; leave it out of --metric, or measure it with --stream", figure)
+			return failure.Input("the baseline has no %s to compare with; leave it out of --metric and the limits, or measure it with --stream", figure)
 		case e == nil:
 			change.Result, change.Reason = results.Fail, "the candidate has none"
 		default:
 			t.estimate = *e
-			if change.Result, c.tests = t.result(), append(c.tests, t); i < 0 {
+			if c.judge(&change, t, pairs); i < 0 {
 				c.sweeps = append(c.sweeps, t)
 			}
 		}
-		// One point is the whole sweep.
-		if c.Changes = append(c.Changes, change); len(c.pairs) == 1 {
+		// One point is the whole sweep, and a search leaves most of its points after a few requests.
+		if c.Changes = append(c.Changes, change); len(c.pairs) == 1 || c.answered {
 			break
 		}
 	}
 	return nil
 }
 
-// addAnswer compares the throughput at the limit, where the baseline has one and the limits are the same.
-func (c *comparison) addAnswer() bool {
-	ours := c.baseline.SLO
-	if ours == nil || ours.Throughput == nil {
-		return false
+func (c *comparison) judge(change *results.Change, t test, pairs []pair) {
+	broken := c.applyLimit(&t, change.Figure, pairs)
+	// Below overload an open loop's throughput is that of its arrivals.
+	followsArrivals := change.Figure == "throughput" && !slices.ContainsFunc(pairs, func(p pair) bool {
+		return p.baseline.Rate == 0 || p.baseline.Overloaded || p.candidate.Overloaded
+	})
+	if followsArrivals || c.answered && !slices.Contains(c.rules.Gated, change.Figure) {
+		t.headroom = math.Inf(1)
 	}
-	theirs := ours.All().Answer(c.candidate.Points())
-	change := results.Change{Figure: "slo.throughput", Unit: "requests/s", HigherIsBetter: true, Baseline: ours.Throughput}
-	value := theirs.Throughput
-	if value == nil {
-		if value = theirs.AtLeast; value != nil && *value < *ours.Throughput {
-			return false // its sweep ended too early to tell
-		}
-		change.Reason = theirs.Reason
+	if change.Result, c.tests = t.result(), append(c.tests, t); change.Result != results.Pass {
+		change.Reason = broken
 	}
-	if change.Result = results.Fail; value != nil {
-		e := c.estimateInto(&change, []float64{math.Log(*ours.Throughput)}, []float64{math.Log(*value)})
-		change.Result = test{estimate: *e, passBelow: c.rules.PassBelow}.result()
+	if t.freedom == 0 && c.Method != methodTolerance {
+		c.warn("A run has no standard error of %s, which was judged by tolerance alone. Measure both runs with a limit on it, or with --repeats.", change.Figure)
 	}
-	// The answer magnifies a change in latency where the curve is flat, so beside listed points it is only shown.
-	if !c.baseline.Setup.Search && !c.candidate.Setup.Search {
-		change.Result = ""
-	}
-	c.Changes = append(c.Changes, change)
-	return true
-}
-
-// addTokens catches a candidate that is fast because it writes less. Lengths that merely vary do not hold up a pass.
-func (c *comparison) addTokens() {
-	change, e := c.measure(tokensFigure, c.pairs)
-	if e == nil && change.Baseline != nil {
-		change.Result, change.Reason = results.Fail, "the candidate's replies were empty, or their tokens were not counted"
-		c.Changes = append(c.Changes, change)
-		return
-	} else if e == nil {
-		c.warn("Reply lengths were not compared, since the baseline did not count its tokens. Turn on its usage reports.")
-		return
-	}
-	t := test{estimate: *e, chance: guardBudget, failAt: c.rules.FailAt, passBelow: c.rules.PassBelow}
-	if change.Result = t.result(); change.Result == results.Inconclusive && e.worse < math.Log1p(t.failAt) {
-		change.Result = results.Pass
-	} else {
-		c.tests = append(c.tests, t)
-	}
-	c.Changes = append(c.Changes, change)
-}
-
-func (c *comparison) addFailures() {
-	// noticeable is the rise that holds up a pass while it may still be chance.
-	const noticeable = 0.005
-	var ourFailed, ourSent, theirFailed, theirSent int
-	for _, p := range c.pairs {
-		ourFailed, ourSent = ourFailed+p.baseline.Failed, ourSent+p.baseline.Requests
-		theirFailed, theirSent = theirFailed+p.candidate.Failed, theirSent+p.candidate.Requests
-	}
-	if theirSent == 0 || ourSent+theirFailed == 0 { // an imported page does not count its requests
-		return
-	}
-	ours, theirs := float64(ourFailed)/float64(max(ourSent, 1)), float64(theirFailed)/float64(max(theirSent, 1))
-	change := results.Change{Figure: "failure_rate", Unit: "share", Baseline: &ours, Candidate: &theirs, Change: new(theirs - ours), Result: results.Pass}
-	if theirs > ours {
-		change.Reason = fmt.Sprintf("%d of %d requests failed, against %d of %d", theirFailed, theirSent, ourFailed, ourSent)
-		if chanceOfFailures(ourFailed, ourSent, theirFailed, theirSent) < halfBudget {
-			change.Result = results.Fail
-		} else if theirs-ours >= noticeable {
-			change.Result = results.Inconclusive
-		}
-	}
-	c.Changes = append(c.Changes, change)
 }

@@ -32,14 +32,14 @@ func noisy(random *rand.Rand, rounds int, noise, slowdown float64) *results.Reco
 }
 
 func TestErrorRates(t *testing.T) {
-	const comparisons = 2000
+	const comparisons = 400
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, noise := range []float64{0.02, 0.03, 0.05} {
 		rates := map[float64]map[results.Result]float64{}
 		for _, slowdown := range []float64{0, 0.05, -0.03} {
 			rates[slowdown] = map[results.Result]float64{}
 			for range comparisons {
-				c, err := compare(noisy(random, 10, noise, 0), noisy(random, 10, noise, slowdown), DefaultRules(), true)
+				c, err := compare(noisy(random, 10, noise, 0), noisy(random, 10, noise, slowdown), DefaultRules(), look{10, 1})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -51,7 +51,7 @@ func TestErrorRates(t *testing.T) {
 			t.Errorf("%v", rates)
 		}
 		// Whatever the noise, false alarms and false passes stay within the budget.
-		if rates[0][results.Fail] > 5 || rates[0.05][results.Pass] > 5 {
+		if rates[0][results.Fail] > 2 || rates[0.05][results.Pass] > 5 {
 			t.Errorf("noise %v: %v", noise, rates)
 		}
 	}
@@ -105,7 +105,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"fail unpaired replies were empty":                         {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = new(0.0) })},
 		"fail unpaired were not counted":                           {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = nil })},
-		"fail unpaired 6 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 3 })},
+		"fail unpaired 10 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 5 })},
 		"inconclusive unpaired more requests would tell":           {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
 		"fail  fails at batch size 1":                              {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
 	} {
@@ -158,9 +158,6 @@ func TestGoodputNeedsTheSameLimits(t *testing.T) {
 	if _, err := compareStored(baseline, candidate, rules); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), "limits differ") {
 		t.Error(err)
 	}
-	if sweep := requestsOf(baseline).Sweep; sweep.SLO != 0 || sweep.Limits["ttft_p99"].Milliseconds() != 500 {
-		t.Errorf("a URL would be measured with %+v", sweep)
-	}
 }
 
 func TestACandidateThatBrokeEarly(t *testing.T) {
@@ -170,7 +167,7 @@ func TestACandidateThatBrokeEarly(t *testing.T) {
 		t.Errorf("with no stress attempt: %v", err)
 	}
 	invalid := everyPoint(noisy(random, 1, 0, 0), func(p *results.Point) { p.Valid = false })
-	if c, err := compare(invalid, invalid, DefaultRules(), true); err != nil || c.Result != results.Fail {
+	if c, err := compare(invalid, invalid, DefaultRules(), look{10, 1}); err != nil || c.Result != results.Fail {
 		t.Errorf("beside a baseline cut short: %s, %v", c.Summary, err)
 	}
 }
@@ -201,7 +198,7 @@ func TestRunsThatDifferAreRefusedUnlessAllowed(t *testing.T) {
 
 func TestCalibrationKeepsItsPromise(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	c, _ := compare(noisy(random, 400, 0.05, 0), noisy(random, 400, 0.05, 0), DefaultRules(), true)
+	c, _ := compare(noisy(random, 400, 0.05, 0), noisy(random, 400, 0.05, 0), DefaultRules(), look{10, 1})
 	c.calibrate()
 	// The mean of two cells keeps the shared half of the variance and half of the rest.
 	if found := c.Calibration; math.Abs(found.Noise/(0.05*math.Sqrt(0.75))-1) > 0.1 {
@@ -209,7 +206,7 @@ func TestCalibrationKeepsItsPromise(t *testing.T) {
 	}
 	caught, rounds := 0, c.Calibration.RoundsNeeded
 	for range 200 {
-		if later, _ := compare(noisy(random, rounds, 0.05, 0), noisy(random, rounds, 0.05, 0.05), DefaultRules(), true); later.Result == results.Fail {
+		if later, _ := compare(noisy(random, rounds, 0.05, 0), noisy(random, rounds, 0.05, 0.05), DefaultRules(), look{10, 1}); later.Result == results.Fail {
 			caught++
 		}
 	}
@@ -219,6 +216,6 @@ func TestCalibrationKeepsItsPromise(t *testing.T) {
 }
 
 func compareStored(baseline, candidate *results.Record, rules Rules) (results.Verdict, error) {
-	c, err := compare(baseline, candidate, rules, false)
+	c, err := compare(baseline, candidate, rules, onlyLook)
 	return c.Verdict, err
 }

@@ -34,6 +34,11 @@ func traits(r *results.Record) []trait {
 		{"image", "", env.Image}, {"driver", "", env.Driver}, {"bench version", "", env.BenchVersion},
 		{"client", "", fmt.Sprintf("%s, %d cores", host.CPU, host.Cores)},
 	}
+	load := r.Load
+	if len(r.Rates) > 0 || load["sweep.rates"] != "" {
+		all = append(all, trait{"arrival", "workload", load["sweep.arrival"]}, trait{"burstiness", "workload", load.Burstiness()})
+	}
+	all = append(all, trait{"start", "workload", cmp.Or(load["sweep.start"], "staggered")})
 	// The source is named by the workload's hash, since a file may be renamed or changed.
 	workload := r.Workload
 	workload.Source = ""
@@ -60,6 +65,9 @@ func differing(baseline, candidate *results.Record) (found []results.Difference,
 		return "none"
 	}
 	for _, t := range slices.Concat(ours, theirs) {
+		if t.name == "burstiness" && (burstinessUnknown(baseline) || burstinessUnknown(candidate)) {
+			continue
+		}
 		if difference := (results.Difference{Name: t.name, Baseline: valueIn(ours, t.name), Candidate: valueIn(theirs, t.name)}); difference.Baseline != difference.Candidate &&
 			!slices.Contains(found, difference) {
 			found, kinds = append(found, difference), append(kinds, t.kind)
@@ -67,11 +75,28 @@ func differing(baseline, candidate *results.Record) (found []results.Difference,
 	}
 	one, other := baseline.Environment.WorkloadHash, candidate.Environment.WorkloadHash
 	if one != other && one != "" && other != "" && !slices.Contains(kinds, "workload") {
-		found, kinds = append(found, results.Difference{
-			Name: "prompts, formatter or extra body", Baseline: baseline.Workload.Source + " " + one, Candidate: candidate.Workload.Source + " " + other,
-		}), append(kinds, "workload")
+		found, kinds = append(found, behindHashes(baseline, candidate)), append(kinds, "workload")
 	}
 	return found, kinds
+}
+
+func burstinessUnknown(r *results.Record) bool {
+	return r.Load["sweep.arrival"] == "gamma" && r.Load.Burstiness() == ""
+}
+
+// behindHashes names what makes two hashes differ, where the runs' loads show it.
+func behindHashes(baseline, candidate *results.Record) results.Difference {
+	keys := slices.Concat(slices.Sorted(maps.Keys(baseline.Load)), slices.Sorted(maps.Keys(candidate.Load)))
+	for _, key := range keys {
+		hashed := strings.HasPrefix(key, "formatter.") || strings.HasPrefix(key, "workload.trace_") || key == "workload.extra_body"
+		if ours, theirs := baseline.Load[key], candidate.Load[key]; hashed && ours != theirs {
+			return results.Difference{Name: key, Baseline: cmp.Or(ours, "none"), Candidate: cmp.Or(theirs, "none")}
+		}
+	}
+	return results.Difference{
+		Name:     "prompts, formatter or extra body",
+		Baseline: baseline.Workload.Source + " " + baseline.Environment.WorkloadHash, Candidate: candidate.Workload.Source + " " + candidate.Environment.WorkloadHash,
+	}
 }
 
 // Differences lists what two runs did not share, their figures aside.

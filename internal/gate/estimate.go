@@ -10,7 +10,35 @@ import (
 // estimate is how much worse the candidate is, as a log ratio. Without freedom it has no error.
 type estimate struct {
 	worse, stdErr, freedom float64
-	rounds                 int
+	// stdErrUp is the error towards a worse candidate, and stdErr that towards a better one. Either may be infinite.
+	stdErrUp float64
+	// drift is how far the servers' speeds moved while they were measured, which may be all of the difference.
+	drift  float64
+	rounds int
+}
+
+// noise is one independent part of an estimate's variance.
+type noise struct{ variance, freedom float64 }
+
+func noiseOfMean(values []float64) noise {
+	n := float64(len(values))
+	return noise{stat.Variance(values, nil) / n, n - 1}
+}
+
+// sum has Satterthwaite's degrees of freedom.
+func sum(parts ...noise) (total noise) {
+	var spread float64
+	for _, part := range parts {
+		total.variance, spread = total.variance+part.variance, spread+part.variance*part.variance/part.freedom
+	}
+	if total.freedom = parts[0].freedom; spread > 0 {
+		total.freedom = total.variance * total.variance / spread
+	}
+	return total
+}
+
+func (n noise) around(worse float64, rounds int) estimate {
+	return estimate{worse: worse, stdErr: math.Sqrt(n.variance), stdErrUp: math.Sqrt(n.variance), freedom: n.freedom, rounds: rounds}
 }
 
 // paired takes each round's difference as the sample, which cancels what drifts on both sides.
@@ -19,38 +47,29 @@ func paired(baseline, candidate []float64) estimate {
 	for i := range differences {
 		differences[i] = candidate[i] - baseline[i]
 	}
-	n := float64(len(differences))
-	mean, deviation := stat.MeanStdDev(differences, nil)
-	return estimate{mean, deviation / math.Sqrt(n), n - 1, len(differences)}
+	return noiseOfMean(differences).around(stat.Mean(differences, nil), len(differences))
 }
 
 // unpaired is Welch's.
 func unpaired(baseline, candidate []float64) estimate {
-	var e estimate
-	var spread float64
-	for sign, side := range map[float64][]float64{-1: baseline, 1: candidate} {
-		n := float64(len(side))
-		mean, variance := stat.MeanVariance(side, nil)
-		e.worse, e.stdErr, spread = e.worse+sign*mean, e.stdErr+variance/n, spread+variance*variance/(n*n*(n-1))
-	}
-	if e.rounds = min(len(baseline), len(candidate)); spread > 0 {
-		e.freedom = e.stdErr * e.stdErr / spread
-	} else {
-		e.freedom = float64(e.rounds - 1)
-	}
-	e.stdErr = math.Sqrt(e.stdErr)
-	return e
+	return sum(noiseOfMean(baseline), noiseOfMean(candidate)).around(stat.Mean(candidate, nil)-stat.Mean(baseline, nil), min(len(baseline), len(candidate)))
 }
 
-// margin is the distance to a one-sided bound that fails with that chance.
-func (e estimate) margin(chance float64) float64 {
-	return e.stdErr * distuv.StudentsT{Sigma: 1, Nu: e.freedom}.Quantile(1-chance)
+func (e estimate) quantile(chance float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: e.freedom}.Quantile(1 - chance)
 }
+
+// margin and marginUp are the distances to the lower and the upper one-sided bound that fails with that chance.
+func (e estimate) margin(chance float64) float64   { return e.stdErr * e.quantile(chance) }
+func (e estimate) marginUp(chance float64) float64 { return e.stdErrUp * e.quantile(chance) }
 
 // after is the estimate that more rounds would give, if they showed the same mean and spread.
 func (e estimate) after(rounds int) estimate {
-	growth := float64(rounds) / float64(e.rounds)
-	return estimate{e.worse, e.stdErr / math.Sqrt(growth), (e.freedom+1)*growth - 1, rounds}
+	if e.freedom > 0 {
+		growth := float64(rounds) / float64(e.rounds)
+		e.stdErr, e.stdErrUp, e.freedom, e.rounds = e.stdErr/math.Sqrt(growth), e.stdErrUp/math.Sqrt(growth), (e.freedom+1)*growth-1, rounds
+	}
+	return e
 }
 
 // chanceOfFailures is the chance of so many of all the failures falling on the candidate, were both sides alike.

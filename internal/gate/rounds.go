@@ -5,149 +5,114 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
-const (
-	defaultRequests = 200
-	// scoutRequests sizes the points of the quick search for the baseline's limit.
-	scoutRequests = 8
-)
+// server is a side that measures when it is told to, as a pipeline.Session does.
+type server interface {
+	Scout(scenarios.Sweep) ([]results.Point, error)
+	LoneLatency() time.Duration
+	Measure(sweep scenarios.Sweep, rounds int) error
+	Suspend() error
+	Record() *results.Record
+}
 
-// alternate measures the sides as AB, BA, AB, so that a machine that drifts harms both alike.
-func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (err error) {
+// alternate deploys both sides and measures their rounds. It returns the look at which they ended.
+func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (at look, err error) {
 	t.prepare(baseline)
+	addLimits(&baseline.scenario.Sweep, candidate.scenario.Sweep.Limits)
 	candidate.scenario.Sweep, candidate.scenario.Gate = baseline.scenario.Sweep, baseline.scenario.Gate
-	if err := t.checkBeforeDeploying(baseline, candidate); err != nil {
-		return err
+	at = t.looks()[0]
+	draft, err := t.checkBeforeDeploying(baseline, candidate)
+	if err != nil {
+		return at, err
 	}
 	started := time.Now()
-	first, err := t.start(ctx, baseline)
+	first, err := t.start(ctx, baseline, draft)
 	if first == nil {
-		return err
+		return at, err
 	}
 	defer func() { err = cmp.Or(err, unmeasured(baseline, first.Close())) }()
 	deploying := time.Since(started)
-	round, roundTakes, err := t.planRound(first, baseline)
+	round, roundTakes, err := t.planRound(first, baseline.scenario)
 	if err != nil {
-		return unmeasured(baseline, err)
+		return at, unmeasured(baseline, err)
 	}
-	inTurn := t.InTurn || pipeline.MustTakeTurns(baseline.scenario, candidate.scenario)
-	t.announce(round, roundTakes, deploying, inTurn)
-	if inTurn {
+	whyInTurn := pipeline.WhyInTurn(baseline.scenario, candidate.scenario)
+	if t.InTurn {
+		whyInTurn = "--in-turn was given"
+	}
+	t.announce(round, roundTakes, deploying, whyInTurn)
+	if whyInTurn != "" {
 		if err := first.Suspend(); err != nil {
-			return unmeasured(baseline, err)
+			return at, unmeasured(baseline, err)
 		}
 	}
-	second, err := t.start(ctx, candidate)
+	second, err := t.start(ctx, candidate, first.Record())
 	if second == nil {
-		return err
+		return at, err
 	}
 	defer func() { err = cmp.Or(err, unmeasured(candidate, second.Close())) }()
-	if err := checkComparable(&baseline.run.Record, &candidate.run.Record, t.Rules.Allowed); err != nil {
-		return err
+	if err := t.checkSides(baseline, first.Record(), second.Record()); err != nil {
+		return at, err
 	}
-	// The candidate is up now, so it goes first.
-	order := []*pipeline.Session{second, first}
-	for round.Repeats = 1; round.Repeats <= t.Rounds; round.Repeats++ {
-		t.say("round %d of %d", round.Repeats, t.Rounds)
-		if order[0].Measure(round, t.Rounds) != nil || inTurn && order[0].Suspend() != nil || order[1].Measure(round, t.Rounds) != nil {
-			return nil // closing the side that broke says why
-		}
-		slices.Reverse(order)
-	}
-	return nil
+	return t.takeRounds(first, second, round, whyInTurn != ""), nil
 }
 
-func (t Trial) checkBeforeDeploying(baseline, candidate *side) error {
-	var drafts []*results.Record
-	for _, s := range []*side{baseline, candidate} {
-		draft, err := pipeline.Draft(s.scenario, t.Options)
-		if err != nil {
-			return fmt.Errorf("the %s: %w", s.name, err)
+// takeRounds measures the sides as AB, BA, AB, so that a machine that drifts harms both alike.
+// It ends early if a side breaks, and closing that side then says why.
+func (t Trial) takeRounds(baseline, candidate server, round scenarios.Sweep, inTurn bool) (at look) {
+	// The candidate is up now, so it goes first.
+	one, other := candidate, baseline
+	looks := t.looks()
+	for round.Repeats = 0; ; t.say("inconclusive after %d rounds, so going on to %d", at.rounds, looks[0].rounds) {
+		for at, looks = looks[0], looks[1:]; round.Repeats < at.rounds; one, other = other, one {
+			round.Repeats++
+			t.say("round %d of %d", round.Repeats, at.rounds)
+			if one.Measure(round, at.rounds) != nil || inTurn && one.Suspend() != nil || other.Measure(round, at.rounds) != nil {
+				return at
+			}
 		}
-		drafts = append(drafts, draft)
+		c := newComparison(baseline.Record(), candidate.Record(), t.Rules, at)
+		if len(looks) == 0 || c.weigh() != nil || c.resultOfChanges() != results.Inconclusive || t.MaxRounds == 0 && !c.mayDecideAt(looks[len(looks)-1]) {
+			return at
+		}
+	}
+}
+
+// checkBeforeDeploying returns the record that the candidate would start with.
+func (t Trial) checkBeforeDeploying(baseline, candidate *side) (*results.Record, error) {
+	ours, ourErr := t.draft(baseline)
+	theirs, theirErr := t.draft(candidate)
+	if err := cmp.Or(ourErr, theirErr); err != nil {
+		return nil, err
 	}
 	// Only its server can tell an attached side's card, or that it is simulated.
-	allowed := t.Rules.Allowed
-	if baseline.url != "" || candidate.url != "" || drafts[0].Setup.Target != drafts[1].Setup.Target {
-		allowed = slices.Concat(allowed, []string{"gpu", "simulated"})
+	if baseline.url != "" || candidate.url != "" || ours.Setup.Target != theirs.Setup.Target {
+		return theirs, t.checkSides(baseline, ours, theirs, "gpu", "simulated")
 	}
-	return checkComparable(drafts[0], drafts[1], allowed)
+	return theirs, t.checkSides(baseline, ours, theirs)
 }
 
-// planRound sizes one round, and finds its points if none are listed. takes is zero when unknown.
-func (t Trial) planRound(session *pipeline.Session, baseline *side) (round scenarios.Sweep, takes time.Duration, err error) {
-	round = baseline.scenario.Sweep
-	latencyAt := func(float64) float64 { return session.LoneLatency().Seconds() }
-	if len(round.BatchSizes)+len(round.Rates) == 0 && baseline.scenario.Workload.Trace == "" {
-		scout := round
-		if scout.Duration, scout.Repeats, scout.Requests = 0, 1, scoutRequests; round.Rates != nil {
-			scout.Requests *= 8
-		}
-		points, err := session.Scout(scout)
-		if err != nil {
-			return round, 0, err
-		}
-		nearest := nearestToLimit(points, baseline.run.Record.SLO.All())
-		latencyAt = func(load float64) float64 {
-			return *nearestBy(points, func(p results.Point) float64 { return p.Load() - load }).LatencyMean
-		}
-		if round.Rates != nil {
-			round.Rates = []float64{points[0].Rate, nearest.Rate}
-			for _, rule := range t.Rules.Required {
-				round.Rates = append(round.Rates, cmp.Or(rule.At, nearest.Rate))
-			}
-			round.Rates = slices.Compact(slices.Sorted(slices.Values(round.Rates)))
-		} else {
-			round.BatchSizes = slices.Compact(slices.Sorted(slices.Values(append(require.BatchSizes(t.Rules.Required), 1, nearest.BatchSize))))
-		}
-	}
-	if round.Duration /= time.Duration(t.Rounds); round.Duration == 0 && baseline.scenario.Workload.Trace == "" {
-		round.Requests = (cmp.Or(round.Requests, defaultRequests) + t.Rounds - 1) / t.Rounds
-	}
-	var seconds float64
-	for _, size := range round.BatchSizes {
-		seconds += round.Duration.Seconds() + latencyAt(float64(size))*(float64(round.Requests)/float64(size)+min(float64(size), 3))
-	}
-	for _, rate := range round.Rates {
-		seconds += round.Duration.Seconds() + float64(round.Requests)/rate + 3*latencyAt(rate)
-	}
-	return round, time.Duration(seconds * float64(time.Second)), nil
-}
-
-func nearestBy(points []results.Point, distance func(results.Point) float64) results.Point {
-	return slices.MinFunc(points, func(a, b results.Point) int { return cmp.Compare(math.Abs(distance(a)), math.Abs(distance(b))) })
-}
-
-// nearestToLimit is the largest load where no point reaches the limit, whatever the noise says.
-func nearestToLimit(points []results.Point, limits results.Limits) results.Point {
-	answer := limits.Answer(points)
-	if load := cmp.Or(answer.BatchSize, answer.Rate); load != nil {
-		return nearestBy(points, func(p results.Point) float64 { return p.Load() - *load })
-	} else if answer.AtLeast != nil {
-		return points[len(points)-1]
-	}
-	return points[0]
-}
-
-func (t Trial) announce(round scenarios.Sweep, takes, deploying time.Duration, inTurn bool) {
+func (t Trial) announce(round scenarios.Sweep, takes, deploying time.Duration, whyInTurn string) {
 	text := fmt.Sprintf("%d rounds at batch sizes %v", t.Rounds, round.BatchSizes)
 	if len(round.BatchSizes) == 0 {
 		text = fmt.Sprintf("%d rounds at rates %v", t.Rounds, round.Rates)
 	}
 	total := deploying + 2*time.Duration(t.Rounds)*takes
-	if inTurn {
+	if whyInTurn != "" {
+		t.say("only one side can be up at a time, because %s", whyInTurn)
 		text, total = text+", with the sides deployed in turn", total+time.Duration(t.Rounds)*deploying
 	}
-	t.say("%s: expect %s or more", text, total.Round(time.Second))
+	text = fmt.Sprintf("%s: expect %s or more", text, total.Round(time.Second))
+	if looks := t.looks(); len(looks) > 1 {
+		text += fmt.Sprintf(", and up to %d rounds if these are inconclusive", looks[len(looks)-1].rounds)
+	}
+	t.say("%s", text)
 }
 
 func (t Trial) say(format string, args ...any) {

@@ -3,23 +3,13 @@
 package gate
 
 import (
-	"math"
 	"slices"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/require"
-	"github.com/servebench/servebench/results"
 )
 
-const (
-	// halfBudget is the chance of a false alarm among the means over the sweep, and again among the single points.
-	halfBudget = 0.025
-	// guardBudget is that of the checks for failed requests and for shorter replies.
-	guardBudget = 0.005
-	// boundChance is the chance that one shown bound is wrong.
-	boundChance = 0.05
-	mostRounds  = 1000
-)
+const mostRounds = 1000
 
 // Rules are what a comparison is judged by. The limits are shares: 0.03 is 3% worse.
 type Rules struct {
@@ -79,59 +69,4 @@ func distinct(names []string) (found []string) {
 		}
 	}
 	return found
-}
-
-// test is one gated estimate with its share of the error budget.
-type test struct {
-	estimate
-	chance, failAt, passBelow float64
-}
-
-func (t test) result() results.Result {
-	switch {
-	case t.freedom == 0 && t.worse >= math.Log1p(t.passBelow):
-		return results.Fail
-	case t.freedom == 0:
-		return results.Pass
-	case t.worse >= math.Log1p(t.failAt) && t.worse > t.margin(t.chance):
-		return results.Fail
-	case t.worse+t.margin(boundChance) < math.Log1p(t.passBelow):
-		return results.Pass
-	}
-	return results.Inconclusive
-}
-
-func gravest(outcomes ...results.Result) results.Result {
-	for _, result := range []results.Result{results.Fail, results.Inconclusive} {
-		if slices.Contains(outcomes, result) {
-			return result
-		}
-	}
-	return results.Pass
-}
-
-// leastRounds finds the first number above from for which holds is true; zero if there is none.
-func leastRounds(from int, holds func(rounds int) bool) int {
-	for rounds := from + 1; rounds <= mostRounds; rounds += 1 + rounds/20 {
-		if holds(rounds) {
-			return rounds
-		}
-	}
-	return 0
-}
-
-func roundsToDecide(tests []test) int {
-	return leastRounds(tests[0].rounds, func(rounds int) bool {
-		var outcomes []results.Result
-		for _, t := range tests {
-			t.estimate = t.after(rounds)
-			outcomes = append(outcomes, t.result())
-		}
-		return gravest(outcomes...) != results.Inconclusive
-	})
-}
-
-// detectable is the slowdown that fails this test 95% of the time.
-func (t test) detectable() float64 {
-	return math.Expm1(max(math.Log1p(t.failAt), t.margin(t.chance)) + t.margin(boundChance))
 }

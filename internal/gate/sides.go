@@ -1,13 +1,17 @@
 package gate
 
 import (
-	"math"
+	"cmp"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -29,8 +33,9 @@ func openSide(name, source string, overrides []scenarios.Override) (*side, error
 		s.url = source
 	case pipeline.IsRun(source):
 		if s.run, err = results.Open(source); err != nil {
-			err = failure.Input("the %s: %w", name, err)
+			return s, failure.Input("the %s: %w", name, err)
 		}
+		loadspec.Recover(&s.run.Record, source)
 	default:
 		if s.scenario, err = scenarios.Load(source, overrides...); err == nil {
 			err = s.resolve()
@@ -50,73 +55,105 @@ func (s *side) resolve() error {
 	return nil
 }
 
-// complete gives a URL the other side's requests, so that the two compare.
-func (s *side) complete(other *side, overrides []scenarios.Override) error {
-	if s.url == "" {
-		return nil
-	}
-	attached := scenarios.Default()
+// sameRun is also true for a copy.
+func sameRun(one, other *results.Record) bool {
+	return one.SubmissionID == other.SubmissionID && one.Timestamp.Equal(other.Timestamp) && reflect.DeepEqual(one.Points(), other.Points())
+}
+
+// complete gives a URL the other side's load, and a scenario a stored run's sweep, so that the two compare.
+func (s *side) complete(other *side, overrides []scenarios.Override) (err error) {
 	switch {
+	case s.run != nil || s.url == "" && other.run == nil:
+		return nil
 	case other.run != nil:
-		attached = requestsOf(&other.run.Record)
-	case other.scenario != nil && other.url == "":
-		like := other.scenario
-		attached.GenerationParams, attached.Formatter, attached.Workload, attached.Sweep = like.GenerationParams, like.Formatter, like.Workload, like.Sweep
-		attached.RewardModel = like.RewardModel
-		attached.Workload.Headers = nil // they may be the other server's secrets
+		err = s.repeat(other, overrides)
+	case other.url == "":
+		like := loadspec.Of(other.scenario)
+		like.Model = "" // chooseModel prefers it, if this server has it
+		s.scenario, err = attached(like.Scenario(), s.url).With(overrides...)
+	default:
+		s.scenario, err = attached(scenarios.Default(), s.url).With(overrides...)
 	}
-	attached.Deploy, attached.Stress.Skip = scenarios.Deploy{Target: "attach", URL: s.url}, true
-	if other.run != nil && other.run.Record.Setup.Target == "attach" && other.run.Record.Setup.GPU != "" && !other.run.Record.Simulated {
-		attached.Deploy.GPUs = []scenarios.GPU{{Card: other.run.Record.Setup.GPU}}
-	}
-	var err error
-	if s.scenario, err = attached.With(overrides...); err != nil {
+	if err != nil || s.url == "" {
 		return err
 	}
 	return s.resolve()
 }
 
-// requestsOf is all that a record tells of its requests. A dataset must be named again.
-func requestsOf(r *results.Record) *scenarios.Scenario {
-	s, w := scenarios.Default(), r.Workload
-	if s.GenerationParams = scenarios.GenerationParams(r.GenerationParams); r.Formatter != nil {
-		s.Formatter = scenarios.Formatter(*r.Formatter)
-	}
-	s.Workload = scenarios.Workload{
-		API: w.API, Stream: w.Stream, Output: w.Output, Seed: w.Seed, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
-		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: seconds(w.ThinkTime), ReusePrompts: w.ReusePrompts,
-	}
-	if r.SLO != nil && len(r.SLO.All()) > 0 {
-		s.Sweep.SLO, s.Sweep.Limits = seconds(r.SLO.Limit), map[string]time.Duration{}
-		for figure, limit := range r.SLO.Limits {
-			s.Sweep.Limits[string(figure)] = seconds(limit)
-		}
-	}
+func attached(s *scenarios.Scenario, url string) *scenarios.Scenario {
+	s.Deploy, s.Stress.Skip = scenarios.Deploy{Target: "attach", URL: url}, true
 	return s
 }
 
-func seconds(count float64) time.Duration {
-	return time.Duration(math.Round(count * float64(time.Second)))
+// repeat makes a side send a stored run's load. A scenario keeps its own requests and model, which are what is being tested.
+func (s *side) repeat(stored *side, overrides []scenarios.Override) error {
+	record := &stored.run.Record
+	load, own := loadspec.Overrides(record.Load), map[string]time.Duration(nil)
+	if s.url == "" {
+		outsideSweep := func(o scenarios.Override) bool { return !strings.HasPrefix(o.Path, "sweep") }
+		load, overrides = slices.DeleteFunc(load, outsideSweep), slices.DeleteFunc(slices.Clone(overrides), outsideSweep)
+		own, s.scenario.Sweep = s.scenario.Sweep.Limits, scenarios.Default().Sweep
+	} else if s.scenario = attached(scenarios.Default(), s.url); record.Setup.Target == "attach" && record.Setup.GPU != "" && !record.Simulated {
+		s.scenario.Deploy.GPUs = []scenarios.GPU{{Card: record.Setup.GPU}}
+	}
+	load = slices.DeleteFunc(load, func(o scenarios.Override) bool { return overridden(overrides, o.Path) })
+	for _, o := range load {
+		if strings.Contains(o.Value, secret.Redacted) {
+			return failure.Input("the %s was stored without the secret in its %s; give that setting again", stored.name, o.Path)
+		}
+	}
+	scenario, err := s.scenario.With(load...)
+	if err != nil {
+		return failure.Input("the %s's load cannot be repeated: %s", stored.name, err.Error())
+	}
+	if s.scenario, err = scenario.With(overrides...); err != nil {
+		return err
+	}
+	addLimits(&s.scenario.Sweep, own)
+	if s.follow(record); s.url == "" {
+		return nil
+	}
+	w := &s.scenario.Workload
+	if record.Workload.API != "" && !overridden(overrides, "workload.api") {
+		w.API = record.Workload.API
+	}
+	if source := record.Workload.Source; source != "" && source != "synthetic" && !overridden(overrides, "workload.dataset", "workload.trace") {
+		if _, err := os.Stat(cmp.Or(w.Dataset, w.Trace)); err != nil {
+			return failure.Input("the %s was measured with %s, which is not here; name the file with --dataset or --trace", stored.name, source)
+		}
+	}
+	return nil
 }
 
-// follow makes a side measure a stored run's points, as often and with as many requests.
+func overridden(overrides []scenarios.Override, paths ...string) bool {
+	return slices.ContainsFunc(overrides, func(o scenarios.Override) bool { return slices.Contains(paths, o.Path) })
+}
+
+// addLimits keeps the tighter of two limits on one figure, so that a candidate cannot loosen its own.
+func addLimits(sweep *scenarios.Sweep, more map[string]time.Duration) {
+	all := map[string]time.Duration{}
+	for _, limits := range []map[string]time.Duration{sweep.Limits, more} {
+		for figure, limit := range limits {
+			all[figure] = min(cmp.Or(all[figure], limit), limit)
+		}
+	}
+	if len(more) > 0 {
+		sweep.Limits = all
+	}
+}
+
+// follow makes a side measure a stored run's listed points, and as often, whatever the flags say.
 func (s *side) follow(stored *results.Record) {
-	sweep := &s.scenario.Sweep
-	points := stored.Points()
-	if repeated := slices.DeleteFunc(slices.Clone(points), func(p results.Point) bool { return len(p.Repeats) < 2 }); len(repeated) > 0 {
-		points, sweep.Repeats = repeated, max(sweep.Repeats, len(repeated[0].Repeats))
-	} else if stored.Setup.Search || len(points) == 0 {
+	sweep, points := &s.scenario.Sweep, stored.Points()
+	if stored.Setup.Search || len(points) == 0 {
 		return
 	}
-	if first := points[0]; sweep.Requests == 0 && sweep.Duration == 0 && first.Arrival != "trace" {
-		sweep.Requests = append(first.Repeats, first)[0].Requests
-	}
-	sweep.BatchSizes, sweep.Rates, sweep.Arrival = nil, nil, ""
+	sweep.BatchSizes, sweep.Rates, sweep.Repeats = nil, nil, max(sweep.Repeats, len(points[0].Repeats))
 	for _, point := range points {
 		if point.BatchSize > 0 {
 			sweep.BatchSizes = append(sweep.BatchSizes, point.BatchSize)
 		} else if point.Arrival != "trace" {
-			sweep.Rates, sweep.Arrival = append(sweep.Rates, point.Rate), point.Arrival
+			sweep.Rates = append(sweep.Rates, point.Rate)
 		}
 	}
 }

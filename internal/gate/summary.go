@@ -12,13 +12,12 @@ import (
 
 func (c *comparison) conclude() {
 	missed := c.Result == results.Fail
-	for _, change := range c.Changes {
-		c.Result = gravest(c.Result, change.Result)
-	}
+	c.Result = gravest(c.Result, c.resultOfChanges())
 	basis := map[string]string{
 		methodPaired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
 		methodUnpaired:  fmt.Sprintf("over %d repeats a side", c.Rounds),
-		methodTolerance: "by tolerance alone; with single runs no significance is claimed",
+		methodSingle:    "from one run a side",
+		methodTolerance: "by tolerance alone; without standard errors no significance is claimed",
 	}[c.Method]
 	deciding := slices.DeleteFunc(slices.Clone(c.Changes), func(change results.Change) bool { return change.Result != c.Result })
 	switch {
@@ -32,10 +31,20 @@ func (c *comparison) conclude() {
 	}
 }
 
-// byWeight puts first what explains the rest: failures and shorter replies, and then the whole sweep.
+func (c *comparison) resultOfChanges() results.Result {
+	result := results.Pass
+	for _, change := range c.Changes {
+		result = gravest(result, change.Result)
+	}
+	return result
+}
+
+// byWeight puts first what explains the rest: failures and shorter replies, a broken limit or the answer, and then the whole sweep.
 func byWeight(a, b results.Change) int {
 	weight := func(change results.Change) int {
 		if change.Figure == "failure_rate" || change.Figure == tokensFigure {
+			return 3
+		} else if change.Reason != "" || change.Figure == "slo.throughput" {
 			return 2
 		} else if change.At == "" {
 			return 1
@@ -46,13 +55,23 @@ func byWeight(a, b results.Change) int {
 }
 
 func (c *comparison) advice() string {
-	if !slices.ContainsFunc(c.tests, func(t test) bool { return t.result() == results.Inconclusive }) {
+	undecided := slices.DeleteFunc(slices.Clone(c.tests), func(t test) bool { return t.result() != results.Inconclusive })
+	switch {
+	case len(undecided) == 0:
 		return "more requests would tell"
+	case c.drift > math.Log1p(c.rules.FailAt):
+		return "a server's speed changed while it was measured; let it settle, or compare live"
+	case c.answered:
+		return "a search with a smaller --precision or a longer --max-time would tell, and so would a live comparison"
 	}
-	if c.RoundsNeeded = roundsToDecide(c.tests); c.RoundsNeeded == 0 {
+	c.RoundsNeeded = leastRounds(max(c.Rounds, 1), func(rounds int) bool { return resultAt(c.tests, look{rounds, 1}) != results.Inconclusive })
+	switch {
+	case c.RoundsNeeded == 0:
 		return "this much noise needs a quieter machine or more requests"
+	case c.Method == methodPaired:
+		return fmt.Sprintf("about %d rounds of this size would decide, and --max-rounds allows more", c.RoundsNeeded)
 	}
-	return fmt.Sprintf("about %d %s of this size would decide", c.RoundsNeeded, map[bool]string{true: "rounds", false: "repeats"}[c.Method == methodPaired])
+	return fmt.Sprintf("about %d repeats of this size would decide", c.RoundsNeeded)
 }
 
 func percent(share float64) float64 { return math.Round(share*1e4) / 100 }
@@ -71,6 +90,9 @@ func describe(change results.Change) string {
 	words = append(words, fmt.Sprintf("changed by %+.1f%%", 100**change.Change))
 	if change.Interval != nil {
 		words = append(words, fmt.Sprintf("(%+.1f%% to %+.1f%%)", 100*change.Interval[0], 100*change.Interval[1]))
+	}
+	if change.Reason != "" {
+		return strings.Join(words, " ") + " and " + change.Reason
 	}
 	return strings.Join(words, " ")
 }

@@ -19,7 +19,9 @@ type Trial struct {
 	Baseline, Candidate string
 	// Overrides apply to the sides that are measured.
 	Overrides []scenarios.Override
-	Rounds    int
+	// Rounds are measured before the first verdict. An inconclusive comparison goes on to MaxRounds.
+	// Where that is zero it goes on to four times as many, and only while they would probably decide.
+	Rounds, MaxRounds int
 	// InTurn deploys only one side at a time, even where there seems to be room for both.
 	InTurn bool
 	// Calibrate says that the two sides are one target.
@@ -40,9 +42,10 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		own, _ := require.ParseAll(candidate.scenario.Gate.Require) // validated
 		t.Rules.Required = slices.Concat(t.Rules.Required, own)
 	}
+	at := onlyLook
 	switch {
 	case live:
-		err = t.alternate(ctx, baseline, candidate)
+		at, err = t.alternate(ctx, baseline, candidate)
 	case measuresCandidate:
 		err = t.measureAlone(ctx, candidate, baseline)
 	case baseline.run == nil:
@@ -52,7 +55,7 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		return results.Verdict{}, nil, err
 	}
 	runs := []*results.Run{baseline.run, candidate.run}
-	c, err := compare(&baseline.run.Record, &candidate.run.Record, t.Rules, live)
+	c, err := compare(&baseline.run.Record, &candidate.run.Record, t.Rules, at)
 	if err != nil {
 		return results.Verdict{}, runs, err
 	}
@@ -70,13 +73,21 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 func (t Trial) openSides() (baseline, candidate *side, err error) {
 	if t.Rounds < 2 || t.Rounds > mostRounds {
 		return nil, nil, failure.Input("--rounds must be from 2 to %d", mostRounds)
+	} else if t.MaxRounds != 0 && (t.MaxRounds < t.Rounds || t.MaxRounds > mostRounds) {
+		return nil, nil, failure.Input("--max-rounds must be from --rounds (%d) to %d", t.Rounds, mostRounds)
 	}
 	baseline, err = openSide("baseline", t.Baseline, t.Overrides)
 	if err == nil {
 		candidate, err = openSide("candidate", t.Candidate, t.Overrides)
 	}
+	if err == nil && baseline.run != nil {
+		err = checkBaseline(&baseline.run.Record)
+	}
 	if err == nil {
-		err = cmp.Or(t.Rules.Check(), baseline.complete(candidate, t.Overrides), candidate.complete(baseline, t.Overrides))
+		err = cmp.Or(t.Rules.Check(), baseline.complete(candidate, t.Overrides))
+	}
+	if err == nil {
+		err = candidate.complete(baseline, t.Overrides)
 	}
 	switch {
 	case err != nil:
@@ -84,11 +95,10 @@ func (t Trial) openSides() (baseline, candidate *side, err error) {
 		err = failure.Input("calibration measures; give it a scenario or a URL, not a stored run")
 	case baseline.run != nil && candidate.run != nil && len(t.Overrides) > 0:
 		err = failure.Input("both sides are stored runs, so nothing is measured; remove the flags that set %s", t.Overrides[0].Path)
-	case baseline.run == nil && candidate.run == nil && !t.Calibrate &&
-		slices.ContainsFunc(t.Overrides, func(o scenarios.Override) bool { return o.Path == "deploy.url" }):
+	case baseline.run != nil && candidate.run != nil && sameRun(&baseline.run.Record, &candidate.run.Record):
+		err = failure.Input("both sides are the same run, %q; name another run as the candidate", baseline.run.Record.SubmissionID)
+	case baseline.run == nil && candidate.run == nil && !t.Calibrate && overridden(t.Overrides, "deploy.url"):
 		err = failure.Input("--set deploy.url would make both sides one server; give each side's URL as --baseline and --candidate")
-	case baseline.run != nil:
-		err = checkBaseline(&baseline.run.Record)
 	}
 	return baseline, candidate, err
 }
@@ -107,28 +117,55 @@ func unmeasured(s *side, err error) error {
 	return fmt.Errorf("the %s could not be measured: %s", s.name, err.Error())
 }
 
-func (t Trial) start(ctx context.Context, s *side) (*pipeline.Session, error) {
+// start deploys a side. other is the record, or the draft, of the side that it is compared with.
+func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*pipeline.Session, error) {
+	if other.ModelRepo != "" {
+		if err := t.chooseModel(ctx, s, other); err != nil {
+			return nil, err
+		}
+	}
 	session, run, err := pipeline.Open(ctx, s.scenario, s.name, t.Options)
 	s.run = run
 	return session, unmeasured(s, err)
 }
 
 func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
-	if source, own := stored.run.Record.Workload.Source, s.scenario.Workload; source != "" && source != "synthetic" &&
-		own.Dataset+own.Trace == "" && !slices.Contains(t.Rules.Allowed, "workload") {
-		return failure.Input("the %s was measured with %s, which its record does not hold; name the file with --dataset or --trace", stored.name, source)
-	}
-	s.follow(&stored.run.Record)
 	t.prepare(s)
-	session, err := t.start(ctx, s)
+	if w := s.scenario.Workload; s.url != "" && w.Dataset+w.Trace != "" {
+		// The file of prompts may have changed, and nothing of it is sent before that is known.
+		draft, err := t.draft(s)
+		if err == nil {
+			err = t.checkSides(s, draft, &stored.run.Record, "gpu", "simulated")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	session, err := t.start(ctx, s, &stored.run.Record)
 	if session == nil {
 		return err
 	}
-	if err := checkComparable(&stored.run.Record, &s.run.Record, t.Rules.Allowed); err != nil {
+	if err := t.checkSides(s, &s.run.Record, &stored.run.Record); err != nil {
 		return errors.Join(err, session.Close())
 	}
 	_ = session.Measure(s.scenario.Sweep, s.scenario.Sweep.Repeats) // Close reports it
 	return unmeasured(s, session.Close())
+}
+
+func (t Trial) draft(s *side) (*results.Record, error) {
+	draft, err := pipeline.Draft(s.scenario, t.Options)
+	if err != nil {
+		return nil, fmt.Errorf("the %s: %w", s.name, err)
+	}
+	return draft, nil
+}
+
+// checkSides refuses a side's record that does not compare with the other's, in the kinds that are known by now.
+func (t Trial) checkSides(s *side, own, other *results.Record, unknown ...string) error {
+	if s.name != "baseline" {
+		own, other = other, own
+	}
+	return checkComparable(own, other, slices.Concat(t.Rules.Allowed, unknown))
 }
 
 // prepare makes a side measure the loads that the requirements name, which are judged only at the end.

@@ -49,7 +49,9 @@ type Key struct {
 	GPU          string `json:"gpu"`
 	Replicas     int    `json:"replicas"`
 	WorkloadHash string `json:"workload_hash"`
-	Simulated    bool   `json:"simulated"`
+	// Pattern is how the requests were spaced in time, if not by default.
+	Pattern   string `json:"pattern,omitempty"`
+	Simulated bool   `json:"simulated"`
 	// Imported names the other tool that measured the runs.
 	Imported string `json:"imported,omitempty"`
 }
@@ -189,7 +191,7 @@ func keyOf(r *results.Record) Key {
 	}
 	key := Key{
 		Scenario: r.Setup.Scenario, Variant: r.Setup.Variant, Model: r.ModelRepo, GPU: cmp.Or(strings.Join(cards, ", "), r.Setup.GPU),
-		Replicas: max(r.Setup.Replicas, 1), WorkloadHash: r.Environment.WorkloadHash, Simulated: r.Simulated,
+		Replicas: max(r.Setup.Replicas, 1), WorkloadHash: r.Environment.WorkloadHash, Pattern: r.Load.Pattern(), Simulated: r.Simulated,
 	}
 	if r.Imported != nil {
 		key.Imported = r.Imported.Tool

@@ -91,6 +91,9 @@ func fromRecord(r *results.Record) results.Load {
 	if len(r.Rates) > 0 && r.Rates[0].Arrival == "gamma" && r.Setup.Scenario == "" {
 		spec.Sweep.Burstiness = 0.5
 	}
+	if r.RewardModel != results.NoRewardModel {
+		spec.Reward.URL = r.RewardModel
+	}
 	var described results.Record
 	spec.Describe(&described, "", "")
 	load := described.Load

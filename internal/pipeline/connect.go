@@ -51,7 +51,7 @@ func (j *job) connect(ctx context.Context, urls []string, key string) (err error
 				return err
 			}
 		} else if s.lists(s.models) && len(models) > 0 && !s.lists(models) {
-			return failure.Input("the replica %s does not serve %s; give only URLs of one model", publicURL(urls[i]), s.model.ID)
+			return failure.Input("the replica %s does not serve %s; give only URLs of one model", publicURL(urls[i]), shownName(s.model.ID))
 		}
 	}
 	options.Model = s.model.ID
@@ -116,7 +116,7 @@ func (j *job) chooseModel(listErr error) error {
 		s.model = loadgen.Model{ID: wanted}
 		if len(s.models) > 0 {
 			s.model.Simulated = s.models[0].Simulated
-			j.note("The server lists %s and not %s, so the figures may be another model's. Check --model.", s.modelNames(), wanted)
+			j.note("The server lists %s and not %s, so the figures may be another model's. Check --model.", s.modelNames(), shownName(wanted))
 		}
 	}
 	return nil

@@ -138,7 +138,7 @@ func (j *job) explain(url string, refusal *loadgen.Failure) error {
 	case refusal.Status == 0:
 		return fmt.Errorf("cannot reach %s (%w); check the URL and that the server is running", address, refusal)
 	case len(s.models) > 0 && !s.lists(s.models):
-		return failure.Input("the server refused the model %s (%w); --model may be %s", s.model.ID, refusal, s.modelNames())
+		return failure.Input("the server refused the model %s (%w); --model may be %s", shownName(s.model.ID), refusal, s.modelNames())
 	case j.refusedSetting(refusal) != "":
 		return failure.Input("%s refused the first request (%w); %s", address, refusal, j.refusedSetting(refusal))
 	case lacksRoute(refusal) || refusal.Status < 400 || !s.options.Forced:

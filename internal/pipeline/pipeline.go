@@ -33,7 +33,9 @@ type Options struct {
 	// APIKey is for an attached server; a server of our own never gets it.
 	APIKey string
 	// Keep leaves a service deployed on its cluster, or a local server running until the context ends.
-	Keep    bool
+	Keep bool
+	// Force sets deploy.force for a run that is resumed.
+	Force   bool
 	Version string
 	// Command is the command line that asks for the run, as typed.
 	Command []string

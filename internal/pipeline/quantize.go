@@ -36,7 +36,7 @@ func (j *job) conversion() quantize.Job {
 		conversion.Ignore = settings.Ignore
 	}
 	if settings.Mode == "command" || j.alone != nil {
-		conversion.Command = settings.Command
+		conversion.Command, conversion.CommandDigest = settings.Command, quantize.DigestCommand(settings.Command, j.workDir)
 	}
 	return conversion
 }

@@ -12,16 +12,14 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
-const (
-	earlierScoreNote = "A later scoring did not finish, so the family-friendly score is the earlier one. bench score --resume continues it."
-	earlierGateNote  = "The run was scored again after its gate's verdict, which still rests on the earlier figures. bench gate judges the new ones."
-)
+const earlierScoreNote = "A later scoring did not finish, so the family-friendly score is the earlier one. bench score --resume continues it."
 
 // rescore adds the score stage to a stored run whose server still answers.
 func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options Options) (*results.Run, error) {
@@ -79,8 +77,8 @@ func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options
 	if record.FamilyFriendly != before.FamilyFriendly {
 		j.dropNotes(earlierScoreNote)
 	}
-	if record.Gate != nil && (before.Fidelity != nil && record.Fidelity != before.Fidelity || before.FamilyFriendly != nil && record.FamilyFriendly != before.FamilyFriendly) {
-		j.note(earlierGateNote)
+	if record.Derive(); require.Rejudge(record) {
+		j.log.Warn(fmt.Sprintf("the run's verdict is now %s: %s", record.Gate.Result, record.Gate.Summary))
 	}
 	// A run that only scored has passed now. Another has stages left for --resume, or keeps its outcome.
 	onlyScored := original.Stress.Skip && original.Sweep.Skip && len(original.Gate.Require) == 0
@@ -100,11 +98,11 @@ func (j *job) checkSameModel(r *results.Record) error {
 	case s.simulated != r.Simulated:
 		return failure.Input("only one of the run and the server at %s is simulated, so its replies do not belong in that run", address)
 	case renamed && slices.ContainsFunc(s.models, func(m loadgen.Model) bool { return m.ID == r.ModelRepo }):
-		return failure.Input("the run measured %s, so replies of %s do not belong in it; score that one with --url alone", r.ModelRepo, s.model.ID)
+		return failure.Input("the run measured %s, so replies of %s do not belong in it; score that one with --url alone", shownName(r.ModelRepo), shownName(s.model.ID))
 	case !own && len(s.models) > 0 && !s.lists(s.models):
-		return failure.Input("%s serves %s and not %s; if that is the same model, name it with --model", address, s.modelNames(), s.model.ID)
+		return failure.Input("%s serves %s and not %s; if that is the same model, name it with --model", address, s.modelNames(), shownName(s.model.ID))
 	case !own || renamed:
-		j.graders.elsewhere = s.model.ID + " at " + address
+		j.graders.elsewhere = shownName(s.model.ID) + " at " + address
 	}
 	return nil
 }

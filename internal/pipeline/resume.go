@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +36,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err != nil {
 		return nil, err
 	}
+	cell.Deploy.Force = cell.Deploy.Force || options.Force
 	j := newJob(cell, options, false)
 	j.unlock = unlock
 	if scenario == nil {
@@ -44,6 +46,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.log.Info("the run is already complete")
 		// A kill or a full disk may have come between the record and the report.
 		return run, writeReport(run)
+	}
+	if side := run.Record.Setup.Side; side != "" {
+		return nil, failure.Input("%s is the %s of a comparison, which cannot be continued one side at a time; run bench gate again", run.Dir, side)
 	}
 	if run.Record.Status == results.Inactive {
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
@@ -74,9 +79,20 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.keepNotes()
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
-	invalid := func(p results.Point) bool { return !p.Valid }
-	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, invalid), slices.DeleteFunc(record.Rates, invalid)
+	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, j.needsMeasuring), slices.DeleteFunc(record.Rates, j.needsMeasuring)
 	return run, j.labelled(j.execute(ctx))
+}
+
+// needsMeasuring also covers a point that lost samples, since further windows would be pooled with what is left.
+func (j *job) needsMeasuring(point results.Point) bool {
+	if !point.Valid {
+		return true
+	}
+	err := j.run.CheckSamples(&point)
+	if err != nil {
+		j.log.Warn(fmt.Sprintf("the point at %s will be measured again: %v", point.Label(), err))
+	}
+	return err != nil
 }
 
 func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {
@@ -104,11 +120,21 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenari
 	for _, cell := range cells {
 		// The stored scenario has the model that an attached server named.
 		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
-		if resolved, err := cell.Marshal(); !given || err == nil && bytes.Equal(resolved, stored) {
+		if !given || sameScenario(*cell, stored) {
 			return cell, workDir, nil
 		}
 	}
 	return nil, "", failure.Input("the scenario differs from %s, so its figures would not belong in that run; start a new one", path)
+}
+
+// sameScenario leaves out deploy.force, which changes no figure.
+func sameScenario(cell scenarios.Scenario, stored []byte) bool {
+	for _, cell.Deploy.Force = range []bool{false, true} {
+		if resolved, err := cell.Marshal(); err == nil && bytes.Equal(resolved, stored) {
+			return true
+		}
+	}
+	return false
 }
 
 // workDirComment starts the first line of a stored scenario whose server may use relative

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
@@ -88,12 +89,20 @@ func (s *server) modelNames() string {
 	const shown = 5
 	var names []string
 	for _, model := range s.models[:min(len(s.models), shown)] {
-		names = append(names, model.ID)
+		names = append(names, shownName(model.ID))
 	}
 	if len(s.models) > shown {
 		names = append(names, "...")
 	}
 	return strings.Join(names, ", ")
+}
+
+// shownName keeps a model's name on its line of a message.
+func shownName(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 func publicURL(raw string) string {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ type Session struct {
 	done  chan error
 	ended chan struct{}
 	err   error
+	// roundsLeft counts those that were planned and not measured.
+	roundsLeft int
 }
 
 // Open takes one side of a comparison through its stress check. The session is nil after an
@@ -60,19 +63,42 @@ func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
 	return new(j.newRecord()), nil
 }
 
-// MustTakeTurns reports whether this machine's cards cannot hold both servers at once.
-func MustTakeTurns(one, other *scenarios.Scenario) bool {
+// ServedModels lists the models of an attached cell's server; none if it has no list. wanted stands in for such a list.
+func ServedModels(ctx context.Context, cell *scenarios.Scenario, wanted string, options Options) (names []string, err error) {
+	asking := *cell
+	asking.Model = wanted
+	j := newJob(&asking, options, false)
+	if err = j.check(); err == nil {
+		err = j.attach(ctx)
+	}
+	if j.server == nil {
+		return nil, j.secrets.HideIn(err)
+	}
+	defer j.server.close()
+	for _, model := range j.server.models {
+		names = append(names, j.secrets.Hide(model.ID))
+	}
+	return names, j.secrets.HideIn(err)
+}
+
+// WhyInTurn says why this machine's cards cannot hold both servers at once; "" if they can.
+func WhyInTurn(one, other *scenarios.Scenario) string {
 	card, count := (&job{scenario: one}).card()
 	otherCard, otherCount := (&job{scenario: other}).card()
 	switch {
 	case one.Deploy.Target != "local" || other.Deploy.Target != "local":
-		return false
 	case count == 0 || otherCount == 0:
-		// These engines take nearly all of whichever card they find.
-		return slices.Contains(gpuEngines, one.Deploy.Engine) || slices.Contains(gpuEngines, other.Deploy.Engine) || count+otherCount > 0
+		if slices.Contains(gpuEngines, one.Deploy.Engine) || slices.Contains(gpuEngines, other.Deploy.Engine) || count+otherCount > 0 {
+			return "a side names no card, and would take whichever it finds; name each side's in deploy.gpus to run both at once"
+		}
+	case card.Name == otherCard.Name && localCards().Check(card, count+otherCount) != nil:
+		return fmt.Sprintf("together they need %d x %s, and this machine has fewer", count+otherCount, card.Name)
 	}
-	return card.Name == otherCard.Name && localCards().Check(card, count+otherCount) != nil
+	return ""
 }
+
+// Record is the run's, as far as it has got. Read it only between steps.
+func (s *Session) Record() *results.Record { return s.job.record }
 
 func (j *job) probeIfHere(ctx context.Context) error {
 	if !j.loadsFromHere() {
@@ -104,10 +130,9 @@ func (s *Session) serve(ctx context.Context) error {
 // errCutShort ends a run whose comparison broke off for a cause that is not its own.
 var errCutShort = errors.New("the comparison ended before this side was measured in full")
 
-// unfinished keeps a run from passing without points, or with one that later rounds were to make valid.
+// unfinished keeps a run from passing without points, or without all its rounds.
 func (s *Session) unfinished() error {
-	points := s.job.record.Points()
-	if len(points) == 0 && !s.job.scenario.Sweep.Skip || slices.ContainsFunc(points, func(p results.Point) bool { return !p.Valid }) {
+	if len(s.job.record.Points()) == 0 && !s.job.scenario.Sweep.Skip || s.roundsLeft > 0 {
 		return errCutShort
 	}
 	return nil
@@ -126,6 +151,7 @@ func (s *Session) do(step func(context.Context) error) error {
 // It deploys a suspended server again.
 func (s *Session) Measure(sweep scenarios.Sweep, rounds int) error {
 	return s.do(func(ctx context.Context) error {
+		s.roundsLeft = rounds - sweep.Repeats
 		err := s.measure(ctx, sweep)
 		if record := s.job.record; errors.Is(err, failure.ErrModel) && record.Status != results.Failed && mayRecover(record.Points(), sweep, rounds) {
 			return nil
@@ -156,6 +182,7 @@ func (s *Session) measure(ctx context.Context, sweep scenarios.Sweep) error {
 	defer func(own scenarios.Sweep) { j.scenario.Sweep = own }(j.scenario.Sweep)
 	j.scenario.Sweep = sweep
 	j.record.Setup.Search = setupOf(j.scenario).Search
+	j.describeLoad(j.record, j.record.Workload.API)
 	return j.watchingServer(j.profile)(ctx)
 }
 

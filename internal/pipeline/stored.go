@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 
@@ -50,6 +51,7 @@ func Amend(dir string, change func(*results.Record)) error {
 	defer unlock()
 	change(&run.Record)
 	run.Record.Derive()
+	require.Rejudge(&run.Record)
 	if err := run.Save(); err != nil {
 		return err
 	}

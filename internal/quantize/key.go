@@ -33,7 +33,7 @@ func (j Job) Key() (string, error) {
 	command := slices.Clone(j.Command)
 	if len(command) > 0 {
 		dir, _ := filepath.Abs(j.Dir)
-		command = append(command, dir)
+		command = append(command, dir, j.CommandDigest)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q %q", source, j.Mode, m.version, ignore, command))
 	return fmt.Sprintf("%s-%x", j.Mode, sum[:12]), nil

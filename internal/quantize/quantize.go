@@ -29,6 +29,8 @@ type Job struct {
 	// Command is the program of mode command, which runs in Dir.
 	Command []string
 	Dir     string
+	// CommandDigest is DigestCommand's, taken once, since the command may write a file that it names.
+	CommandDigest string
 	// Log, if set, takes an outside program's output.
 	Log io.Writer
 	// Progress, if set, is told how many source bytes are converted. Calls never overlap.

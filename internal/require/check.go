@@ -16,6 +16,9 @@ const Stage = "gate"
 func Judge(record *results.Record, rules []Rule) results.Verdict {
 	verdict := results.Verdict{Result: results.Pass, Simulated: record.Simulated, Imported: record.Imported != nil, Candidate: record.SubmissionID}
 	verdict.Warnings = append(record.Caveats(), thinPercentiles(record, rules)...)
+	if doubt := incomplete(record); doubt != "" {
+		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("The run %s %s, so only what it had measured by then was judged. Resume it, or measure it again.", record.SubmissionID, doubt))
+	}
 	var missed []string
 	for _, rule := range rules {
 		checked := rule.check(record)
@@ -35,6 +38,17 @@ func Unfinished(record *results.Record) string {
 		if stage.Status != results.StageOK && stage.Status != results.StageSkipped && stage.Name != Stage && stage.Name != "teardown" {
 			return stage.Name
 		}
+	}
+	return ""
+}
+
+// incomplete says how a run fell short of its end; "" if it did not.
+func incomplete(record *results.Record) string {
+	if stage := Unfinished(record); stage != "" {
+		return "stopped in its stage " + stage
+	}
+	if slices.Contains([]results.Outcome{results.OutcomeNotMeasured, results.OutcomeInterrupted, results.OutcomeBadInput}, record.Outcome) {
+		return "ended as " + string(record.Outcome)
 	}
 	return ""
 }

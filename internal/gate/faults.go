@@ -1,0 +1,50 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
+)
+
+func checkBaseline(record *results.Record) error {
+	if point := record.Faulty(); point != nil {
+		return failure.Input("the baseline's point at %s is invalid (%s); measure the baseline again", point.Label(), point.InvalidReason)
+	}
+	if stage := require.Unfinished(record); stage != "" && record.Setup.Side != "" {
+		return failure.Input("the baseline stopped in its stage %s, in a comparison that did not end; measure it again", stage)
+	} else if stage != "" {
+		return failure.Input("the baseline stopped in its stage %s; resume it, or measure it again", stage)
+	}
+	return nil
+}
+
+// judgeFault gives the verdict on a candidate that broke. One that was not measured is an error, and never a pass.
+func (c *comparison) judgeFault() (broke bool, err error) {
+	record := c.candidate
+	switch point, stage := record.Faulty(), require.Unfinished(record); {
+	case point != nil && (point.ClientAtFault() || record.Outcome == results.OutcomeNotMeasured):
+		return true, fmt.Errorf("the candidate was not measured at %s: %s", point.Label(), point.InvalidReason)
+	case point != nil && c.baselineFailsAlike(point) && c.Result != results.Fail:
+		c.Result, c.Summary = results.Inconclusive, fmt.Sprintf(
+			"The comparison is inconclusive: the candidate's point at %s is invalid (%s), and the baseline fails about as often there; lower the load.", point.Label(), point.InvalidReason)
+	case point != nil:
+		c.Result, c.Summary = results.Fail, fmt.Sprintf("The candidate fails at %s: %s.", point.Label(), point.InvalidReason)
+	case stage == "stress" && record.Outcome == results.OutcomeModelFailed && len(record.Stress) > 0:
+		c.Result, c.Summary = results.Fail, "The candidate fails its stress check: "+record.Stress[len(record.Stress)-1].Failures()+"."
+	case stage != "":
+		return true, fmt.Errorf("the candidate stopped in its stage %s, so it was not measured", stage)
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// baselineFailsAlike says that chance may have put only the candidate past the allowed share of failures.
+func (c *comparison) baselineFailsAlike(theirs *results.Point) bool {
+	ours := c.baseline.Points()
+	i := slices.IndexFunc(ours, func(p results.Point) bool { return p.Label() == theirs.Label() })
+	return i >= 0 && ours[i].Valid && ours[i].Failed > 0 && theirs.Failed < theirs.Requests && !countFailures(pair{&ours[i], theirs}).roseBeyond(guardBudget)
+}

@@ -1,0 +1,71 @@
+package gate
+
+// The checks for a candidate that is fast because it does less.
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/servebench/servebench/results"
+)
+
+// addTokens catches a candidate that writes less. Lengths that merely vary do not hold up a pass.
+func (c *comparison) addTokens(pairs []pair) {
+	change, e := c.measure(tokensFigure, pairs)
+	if e == nil && change.Baseline != nil {
+		change.Result, change.Reason = results.Fail, "the candidate's replies were empty, or their tokens were not counted"
+		c.Changes = append(c.Changes, change)
+		return
+	} else if e == nil {
+		c.warn("Reply lengths were not compared, since the baseline did not count its tokens. Turn on its usage reports.")
+		return
+	}
+	t := c.newTest(false)
+	t.estimate, t.chance = *e, guardBudget
+	// A server's speed does not change what it writes.
+	t.drift = 0
+	if change.Result = t.result(); change.Result == results.Inconclusive && e.worse < math.Log1p(t.failAt) {
+		change.Result = results.Pass
+	} else {
+		c.tests = append(c.tests, t)
+	}
+	c.Changes = append(c.Changes, change)
+}
+
+// failureCounts are those of both sides, at the same loads.
+type failureCounts struct{ ourFailed, ourSent, theirFailed, theirSent int }
+
+func countFailures(pairs ...pair) (f failureCounts) {
+	for _, p := range pairs {
+		f.ourFailed, f.ourSent = f.ourFailed+p.baseline.Failed, f.ourSent+p.baseline.Requests
+		f.theirFailed, f.theirSent = f.theirFailed+p.candidate.Failed, f.theirSent+p.candidate.Requests
+	}
+	return f
+}
+
+func (f failureCounts) roseBeyond(chance float64) bool {
+	return f.theirFailed > 0 && chanceOfFailures(f.ourFailed, f.ourSent, f.theirFailed, f.theirSent) < chance
+}
+
+func (f failureCounts) String() string {
+	return fmt.Sprintf("%d of %d requests failed, against %d of %d", f.theirFailed, f.theirSent, f.ourFailed, f.ourSent)
+}
+
+func (c *comparison) addFailures(pairs []pair) {
+	// noticeable is the rise that holds up a pass while it may still be chance.
+	const noticeable = 0.005
+	f := countFailures(pairs...)
+	if f.theirSent == 0 || f.ourSent+f.theirFailed == 0 { // an imported page does not count its requests
+		return
+	}
+	ours, theirs := float64(f.ourFailed)/float64(max(f.ourSent, 1)), float64(f.theirFailed)/float64(f.theirSent)
+	change := results.Change{Figure: "failure_rate", Unit: "share", Baseline: &ours, Candidate: &theirs, Change: new(theirs - ours), Result: results.Pass}
+	if theirs > ours {
+		if change.Reason = f.String(); f.roseBeyond(guardBudget * c.look.share) {
+			change.Result = results.Fail
+		} else if theirs-ours >= noticeable {
+			change.Result = results.Inconclusive
+		}
+	}
+	c.Changes = append(c.Changes, change)
+}

@@ -1,0 +1,107 @@
+package gate
+
+// What single runs tell of their own noise.
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
+)
+
+// followLatency are the figures whose relative noise is that of the mean latency, or less.
+var followLatency = []string{string(results.MeanLatency), "throughput", "goodput", "output_tokens_per_second", tokensFigure}
+
+// noiseWithin is the noise of a figure's mean log ratio over the pairs; false if a side did not store it.
+func noiseWithin(figure string, pairs []pair) (noise, bool) {
+	parts := make([]noise, len(pairs))
+	for i, p := range pairs {
+		part, known := p.noise(figure)
+		if !known {
+			return noise{}, false
+		}
+		parts[i] = noise{part.variance / float64(len(pairs)*len(pairs)), part.freedom}
+	}
+	return sum(parts...), true
+}
+
+func (p pair) noise(figure string) (noise, bool) {
+	// An open loop's rates follow its arrivals, and a conversation's its pauses.
+	ownNoise := figure == "throughput" && (p.baseline.Rate > 0 || p.baseline.ThinkMean > 0) && p.baseline.StdErr["throughput"] > 0 && p.candidate.StdErr["throughput"] > 0
+	if slices.Contains(followLatency, figure) && !ownNoise {
+		figure = string(results.MeanLatency)
+		// Both runs sent the same lengths at the same times, and pairing takes out the noise that those cause.
+		if ours, theirs := tenths(p.baseline), tenths(p.candidate); ours != nil && len(ours) == len(theirs) {
+			e := paired(ours, theirs)
+			return noise{e.stdErr * e.stdErr, e.freedom}, true
+		}
+	}
+	var sides []noise
+	for _, point := range []*results.Point{p.baseline, p.candidate} {
+		stdErr, known := point.StdErr[results.Figure(figure)]
+		value := require.OfPoint(figure, point)
+		if !known || value == nil || *value <= 0 {
+			return noise{}, false
+		}
+		// It rests on ten groups of requests at most.
+		sides = append(sides, noise{stdErr * stdErr / (*value * *value), float64(min(max(point.Requests-point.Failed-1, 1), 9))})
+	}
+	return sum(sides...), true
+}
+
+// tenths gives a point's course, relative to its mean; nil if it has none.
+func tenths(point *results.Point) (course []float64) {
+	mean := stat.Mean(point.LatencyTenths, nil)
+	if len(point.LatencyTenths) < 3 || mean <= 0 {
+		return nil
+	}
+	for _, latency := range point.LatencyTenths {
+		course = append(course, latency/mean)
+	}
+	return course
+}
+
+// driftWithin is how far the two servers' speeds moved during their runs, beyond chance. Runs made
+// one after the other may differ by as much with no change at all.
+func driftWithin(pairs []pair) float64 {
+	const standardErrors = 3.5
+	var clear, total, variance float64
+	for _, p := range pairs {
+		for _, point := range []*results.Point{p.baseline, p.candidate} {
+			course := tenths(point)
+			switch {
+			case point.Overloaded || point.Arrival == "ramp" || point.Arrival == "trace": // the load itself changes
+			case course != nil:
+				rise, stdErr := trend(course)
+				if total, variance = total+rise, variance+stdErr*stdErr; math.Abs(rise) > standardErrors*stdErr {
+					clear += math.Abs(rise)
+				}
+			case point.Drifting && point.LatencyDrift != nil:
+				clear += 2 * math.Abs(*point.LatencyDrift)
+			}
+		}
+	}
+	// A slow drift shows only over all the points.
+	if math.Abs(total) > (standardErrors-1)*math.Sqrt(variance) {
+		return max(clear, math.Abs(total))
+	}
+	return clear
+}
+
+// trend is how much a fitted line rises over the whole course.
+func trend(course []float64) (rise, stdErr float64) {
+	n := float64(len(course))
+	times := make([]float64, len(course))
+	for i := range times {
+		times[i] = float64(i) / n
+	}
+	start, rise := stat.LinearRegression(times, course, nil, false)
+	var squares float64
+	for i, value := range course {
+		squares += math.Pow(value-start-rise*times[i], 2)
+	}
+	return rise, math.Sqrt(squares / (n - 2) / (stat.Variance(times, nil) * (n - 1)))
+}

@@ -1,0 +1,19 @@
+package results
+
+import "fmt"
+
+// CheckSamples reports a point whose stored samples are unreadable, or fewer than it was made from.
+func (r *Run) CheckSamples(point *Point) error {
+	found := 0
+	for _, window := range point.Windows {
+		for _, err := range r.Samples(window.Series) {
+			if found++; err != nil {
+				return err
+			}
+		}
+	}
+	if found < point.Sent && len(point.Windows) > 0 {
+		return fmt.Errorf("only %d of its %d samples are left", found, point.Sent)
+	}
+	return nil
+}
