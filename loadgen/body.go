@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strconv"
+	"strings"
 )
 
 // bodyTemplate holds the fields that all requests share, encoded once.
@@ -28,8 +28,11 @@ func newBodyTemplate(options Options) (bodyTemplate, error) {
 			template.maxTokens = append(strconv.AppendQuote(nil, name), ':')
 		}
 	}
-	maps.Copy(fields, options.ExtraBody)
-	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	merge(fields, options.ExtraBody)
+	// Servers refuse stream_options without a stream.
+	if fields["stream"] == false && options.ExtraBody["stream_options"] == nil {
+		delete(fields, "stream_options")
+	}
 	shared, err := json.Marshal(fields)
 	if err != nil {
 		return bodyTemplate{}, fmt.Errorf("cannot encode the request's fields: %w", err)
@@ -40,10 +43,29 @@ func newBodyTemplate(options Options) (bodyTemplate, error) {
 	return template, nil
 }
 
+// merge adds the extra fields. An object joins one of ours, and nil removes a field.
+func merge(fields, extra map[string]any) {
+	for name, value := range extra {
+		ours, weHaveOne := fields[name].(map[string]any)
+		switch theirs, isObject := value.(map[string]any); {
+		case value == nil:
+			delete(fields, name)
+		case weHaveOne && isObject:
+			merge(ours, theirs)
+		default:
+			fields[name] = value
+		}
+	}
+}
+
 func openAIFields(options Options) map[string]any {
 	fields := map[string]any{"model": options.Model, "stream": options.Stream}
-	if options.Stream {
-		fields["stream_options"] = map[string]bool{"include_usage": true}
+	if options.Stream && options.Usage != NoUsage {
+		usage := map[string]any{"include_usage": true}
+		if options.Usage == RunningUsage {
+			usage["continuous_usage_stats"] = true
+		}
+		fields["stream_options"] = usage
 	}
 	// The field is n: vLLM ignores one named best_of without a word.
 	if options.Choices > 1 {
@@ -91,6 +113,20 @@ func (t *bodyTemplate) encode(request Request) []byte {
 func (r Request) withoutInput() Request {
 	r.Prompt, r.Messages = "", nil
 	return r
+}
+
+// leastTokens is the prompt's known length, or else its words, since a word takes at least one token.
+func (r Request) leastTokens() int {
+	if r.InputTokens > 0 {
+		return r.InputTokens
+	}
+	words := 0
+	for _, message := range r.chat() {
+		for range strings.FieldsSeq(message.Content) {
+			words++
+		}
+	}
+	return words
 }
 
 func (r Request) chat() []Message {

@@ -1,16 +1,15 @@
 package loadgen
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
 // Client is the Sender for OpenAI-style servers. It is safe for concurrent use, and
@@ -37,7 +36,7 @@ func NewClient(options Options) (*Client, error) {
 	case options.API == Predict && (options.Choices > 1 || options.Forced):
 		return nil, errors.New("the predict API can neither force a reply's length nor ask for several choices")
 	}
-	endpoint, err := parseEndpoint(options.URL)
+	endpoint, err := parseEndpoint(options.URL, options.BarePath)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,7 @@ func NewClient(options Options) (*Client, error) {
 }
 
 func requestHeader(options Options, endpoint endpoint) http.Header {
-	request := http.Request{Header: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"servebench"}}}
+	request := http.Request{Header: http.Header{"Content-Type": {"application/json"}, "Accept-Encoding": {"identity"}, "User-Agent": {"servebench"}}}
 	if endpoint.user != nil {
 		password, _ := endpoint.user.Password()
 		request.SetBasicAuth(endpoint.user.Username(), password)
@@ -66,7 +65,7 @@ func requestHeader(options Options, endpoint endpoint) http.Header {
 }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.pooled.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.close() }
 
 // Send performs one generation.
 func (c *Client) Send(ctx context.Context, request Request) Reply {
@@ -77,37 +76,34 @@ func (c *Client) Send(ctx context.Context, request Request) Reply {
 	path, body := c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request)
 	exchange.sent = time.Now()
 	arrivals.sent = exchange.sent
-	response, err := c.roundTrip(exchangeCtx, &httptrace.ClientTrace{GotConn: arrivals.follow}, path, body)
+	way := passage{arrivals: arrivals}
+	response, err := c.roundTrip(exchangeCtx, &way, path, body)
 	if err == nil {
 		err = exchange.read(response, hangUp)
 		_ = response.Body.Close()
 	}
 	reply := exchange.reply(classify(ctx, err), time.Now())
-	reply.Sample.ReadLag = arrivals.meanWait().Seconds()
-	if reply.Sample.OK() && exchange.needsTokenizer() && !c.noTokenizer.Load() {
+	reply.Sample.ReadLag, reply.Sample.Connect = arrivals.meanWait().Seconds(), way.connecting.Seconds()
+	if way.reconnected && reply.Sample.OK() {
+		reply.Sample.Mark(results.MarkReconnected)
+	}
+	if reply.Sample.OK() && reply.Sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
 		reply.recount = exchange.recountWith(c.countText)
 	}
 	return reply
 }
 
-// roundTrip makes a GET, or a POST of the body. net/http keeps a request until its reply
-// ends, so the body is taken out of it once it has been written.
-func (c *Client) roundTrip(ctx context.Context, trace *httptrace.ClientTrace, path string, body []byte) (*http.Response, error) {
-	request := http.Request{Method: http.MethodGet, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host")}
-	reader, resent := bytes.NewReader(body), false
-	if body != nil {
-		request.Method, request.ContentLength, request.Body = http.MethodPost, int64(len(body)), io.NopCloser(reader)
-		// net/http uses this only when a dead idle connection took none of the request.
-		request.GetBody = func() (io.ReadCloser, error) {
-			resent = true
-			return io.NopCloser(bytes.NewReader(body)), nil
+// Route is the URL that generations go to, without credentials or query.
+func (c *Client) Route() string {
+	return c.endpoint.show(c.endpoint.generationPath(c.options.API, c.options.Model))
+}
+
+// Proxy is the proxy that the environment puts before the server, without credentials, or "".
+func (c *Client) Proxy() string {
+	if choose := c.transport.pooled.Proxy; choose != nil {
+		if proxy, _ := choose(&http.Request{URL: &c.endpoint.base}); proxy != nil {
+			return proxy.Scheme + "://" + proxy.Host
 		}
 	}
-	var written atomic.Bool
-	trace.WroteRequest = func(httptrace.WroteRequestInfo) { written.Store(true) }
-	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
-	if body = nil; written.Load() && !resent {
-		reader.Reset(nil)
-	}
-	return response, err
+	return ""
 }

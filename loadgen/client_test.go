@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -32,7 +33,10 @@ func TestRequestBodies(t *testing.T) {
 	sampling := loadgen.Sampling{Temperature: new(0.0), TopK: new(40), Stop: []string{"\n"}}
 	for want, options := range map[string]loadgen.Options{
 		`{"model":"m","prompt":"hi","max_tokens":64,"stream":false}`: {Model: "m"},
-		`{"model":"m","prompt":"hi","max_tokens":64,"stream":true,"stream_options":{"include_usage":true},
+		`{"model":"m","prompt":"hi","max_tokens":64,"stream":true,"stream_options":{"include_usage":true,"pad":false}}`: {
+			Model: "m", Stream: true, ExtraBody: map[string]any{"stream_options": map[string]any{"pad": false, "continuous_usage_stats": nil}},
+		},
+		`{"model":"m","prompt":"hi","max_tokens":64,"stream":true,"stream_options":{"include_usage":true,"continuous_usage_stats":true},
 		  "n":8,"ignore_eos":true,"temperature":0,"top_k":40}`: {Model: "m", Stream: true, Choices: 8, Forced: true, Sampling: sampling},
 		`{"model":"m","messages":[{"role":"user","content":"hi"}],"max_tokens":64,"stream":false,
 		  "stop":["\n"],"temperature":0,"top_k":40}`: {Model: "m", API: loadgen.Chat, Sampling: sampling},
@@ -60,6 +64,27 @@ func TestSpellingsOfTheURL(t *testing.T) {
 		if request.RequestURI != want || request.Header.Get("Authorization") != "Bearer k" || request.Header.Get("X-Team") != "perf" {
 			t.Errorf("%s gave %s with %v", url, request.RequestURI, request.Header)
 		}
+	}
+}
+
+func TestRoutesRightUnderThePath(t *testing.T) {
+	for url, want := range map[string]string{"http://s/api/v3/": "/api/v3/completions", "http://s": "/completions", "http://s/v1": "/v1/completions"} {
+		if request, _ := captured(t, loadgen.Options{URL: url, BarePath: true}); request.RequestURI != want {
+			t.Errorf("%s gave %s", url, request.RequestURI)
+		}
+	}
+}
+
+func TestCompressionIsDeclinedAndNamed(t *testing.T) {
+	sample := exchange(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if accepted := r.Header.Get("Accept-Encoding"); accepted != "identity" {
+			t.Errorf("Accept-Encoding: %s", accepted)
+		}
+		w.Header().Set("Content-Encoding", "br")
+		script{"\x8b\x02"}.ServeHTTP(w, r)
+	}), loadgen.Options{}, 3)
+	if sample.Error != results.ClassMalformed || !strings.Contains(sample.Detail, "compressed (Content-Encoding: br)") {
+		t.Errorf("sample = %+v", sample)
 	}
 }
 

@@ -45,7 +45,7 @@ func (c Clock) Convert(s *results.Sample) {
 	if !c.fast() {
 		return
 	}
-	for _, timing := range []*float64{&s.Latency, &s.ReadLag, s.Ranking, s.TTFT} {
+	for _, timing := range []*float64{&s.Latency, &s.ReadLag, &s.Connect, s.Ranking, s.TTFT} {
 		if timing != nil {
 			*timing *= c.Speed
 		}

@@ -17,13 +17,16 @@ type endpoint struct {
 	user      *url.Userinfo
 }
 
-func parseEndpoint(raw string) (endpoint, error) {
+func parseEndpoint(raw string, bare bool) (endpoint, error) {
 	parsed, err := url.Parse(strings.TrimSpace(raw))
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		// The URL may hold a password, so it is not quoted.
 		return endpoint{}, errors.New("the server's URL must look like http://host:port")
 	}
 	root, api := routes.Prefixes(parsed.Path)
+	if bare {
+		api = routes.Bare(parsed.Path)
+	}
 	return endpoint{
 		base: url.URL{Scheme: parsed.Scheme, Host: parsed.Host, RawQuery: parsed.RawQuery},
 		root: root, api: api, user: parsed.User,

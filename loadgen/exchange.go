@@ -3,12 +3,16 @@ package loadgen
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/buger/jsonparser"
 
 	"github.com/servebench/servebench/results"
 )
+
+// usualChunks bounds the room that a choice gets at once, since a reply may end far below its limit.
+const usualChunks = 256
 
 // exchange gathers one request's reply, event by event, and judges it.
 type exchange struct {
@@ -25,26 +29,17 @@ type exchange struct {
 	choices     []choice
 	events      int
 	outputBytes int
-	gapsMicros  []int64
-	// lastFinish is when the latest finish reason came.
-	lastFinish time.Duration
-	tokens     tokenLedger
-	done       bool // [DONE] came
-	whole      bool // the reply was not a stream
-}
-
-type choice struct {
-	seen, finished, atLimit bool
-	chunks                  int
-	first, last             time.Duration
-	// escaped is the output as JSON string content; aside is the reasoning.
-	escaped, aside []byte
-	// reported is the server's count for this choice alone, and firstChunk the same
-	// at its first chunk; zero when unknown.
-	reported, firstChunk int
+	// lastIndex is the index of the last output, where one choice was asked for.
+	lastIndex int
+	tokens    tokenLedger
+	done      bool // [DONE] came
+	whole     bool // the reply was not a stream
 }
 
 func newExchange(options Options, request Request) *exchange {
+	if request.InputTokens = request.leastTokens(); options.API == Predict {
+		request.MaxTokens = 0 // it is not sent
+	}
 	return &exchange{
 		request: request.withoutInput(), forced: options.Forced,
 		choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage},
@@ -79,13 +74,24 @@ func (x *exchange) addPayload(data []byte) error {
 	if x.payload.failed {
 		return bodyFailure(data)
 	}
+	running := -1
+	if len(x.payload.choices) == 1 && !x.whole {
+		running = x.payload.usage.generated()
+	}
 	for i := range x.payload.choices {
 		delta := &x.payload.choices[i]
-		if delta.index < 0 || delta.index >= len(x.choices) {
-			return failf(results.ClassMalformed, "the reply has choice %d where %d were asked for", delta.index+1, len(x.choices))
+		index := x.placeOf(delta)
+		if index < 0 || index >= len(x.choices) {
+			return failf(results.ClassMalformed, "the reply has more choices than the %d asked for", len(x.choices))
 		}
-		target := &x.choices[delta.index]
-		x.addDelta(target, delta)
+		target := &x.choices[index]
+		if target.chunks == nil && !x.whole {
+			target.chunks = make([]chunk, 0, min(max(x.request.MaxTokens, 0), usualChunks)+2)
+		}
+		target.add(delta, x.now, running)
+		if x.outputBytes += delta.size(); len(delta.finish) > 0 {
+			x.tokens.lastFinished = index
+		}
 		if err := x.checkLength(target); err != nil {
 			return err
 		}
@@ -94,24 +100,19 @@ func (x *exchange) addPayload(data []byte) error {
 	return nil
 }
 
-func (x *exchange) addDelta(target *choice, delta *choiceDelta) {
-	target.seen = true
+// placeOf gives the choice that a delta belongs to. Where one was asked for, some servers
+// count tokens or content blocks in the index. A second choice would step back, or follow the first's end.
+func (x *exchange) placeOf(delta *choiceDelta) int {
+	if len(x.choices) > 1 || len(x.payload.choices) > 1 {
+		return delta.index
+	}
 	if delta.hasOutput() {
-		if target.chunks == 0 {
-			target.first = x.now
-		} else {
-			x.gapsMicros = append(x.gapsMicros, (x.now - target.last).Round(time.Microsecond).Microseconds())
+		if delta.index < x.lastIndex || delta.index > x.lastIndex && x.choices[0].finished {
+			return -1
 		}
-		target.last = x.now
-		target.chunks++
-		x.outputBytes += len(delta.text) + len(delta.aside)
-		target.escaped = append(target.escaped, delta.text...)
-		target.aside = append(target.aside, delta.aside...)
+		x.lastIndex = delta.index
 	}
-	if len(delta.finish) > 0 {
-		target.finished, target.atLimit = true, string(delta.finish) == "length"
-		x.lastFinish, x.tokens.lastFinished = x.now, delta.index
-	}
+	return 0
 }
 
 // checkLength ends a stream that does not end itself, since each chunk's text and time are kept.
@@ -119,8 +120,8 @@ func (x *exchange) checkLength(c *choice) error {
 	switch asked := x.request.MaxTokens; {
 	case x.outputBytes > maxEventBytes:
 		return failf(results.ClassTooLarge, "the reply's text is longer than %d MB", maxEventBytes>>20)
-	case asked > 0 && (c.chunks-spareChunks)/chunksPerToken > asked:
-		return failf(results.ClassTooLarge, "the reply went on for %d chunks where %d tokens were asked for", c.chunks, asked)
+	case asked > 0 && (len(c.chunks)-spareChunks)/chunksPerToken > asked:
+		return failf(results.ClassTooLarge, "the reply went on for %d chunks where %d tokens were asked for", len(c.chunks), asked)
 	}
 	return nil
 }
@@ -134,39 +135,50 @@ func (x *exchange) ended() bool {
 func (x *exchange) reply(broke *Failure, end time.Time) Reply {
 	reply := Reply{Sent: x.sent, Sample: results.Sample{Status: x.status}}
 	sample := &reply.Sample
-	x.timeInto(sample)
 	x.countInto(sample)
+	x.timeInto(sample)
 	if broke == nil {
 		broke = x.judge(sample)
 	}
 	if broke != nil {
 		sample.Error, sample.Detail, sample.Latency = broke.Class, broke.Detail, end.Sub(x.sent).Seconds()
-	} else if x.request.KeepText {
+		sample.Marks, sample.SentTokens = nil, 0
+		return reply
+	}
+	if !slices.ContainsFunc(x.choices, func(c choice) bool { return c.hasOutput || len(c.chunks) > 1 }) {
+		sample.Mark(results.MarkNoOutput)
+	}
+	if x.request.KeepText {
 		for _, c := range x.choices {
 			reply.Texts = append(reply.Texts, unescape(c.escaped))
+		}
+		if x.request.Next != nil && strings.TrimSpace(reply.Texts[0]) == "" {
+			sample.Mark(results.MarkNoAnswer)
 		}
 	}
 	return reply
 }
 
 func (x *exchange) timeInto(sample *results.Sample) {
-	var first, last time.Duration
-	anyOutput := false
-	for _, c := range x.choices {
-		if c.chunks > 0 {
-			if !anyOutput || c.first < first {
-				first = c.first
-			}
-			last, anyOutput = max(last, c.last), true
-		}
-	}
-	switch {
-	case x.whole:
+	if x.whole {
 		sample.Latency = x.now.Seconds()
-	case anyOutput:
-		sample.Latency, sample.TTFT, sample.GapsMicros = last.Seconds(), new(first.Seconds()), x.gapsMicros
-	default:
-		sample.Latency = x.lastFinish.Seconds()
+		return
+	}
+	for i := range x.choices {
+		c := &x.choices[i]
+		if c.finished {
+			sample.Latency = max(sample.Latency, c.end.Seconds())
+		}
+		if len(c.chunks) == 0 {
+			continue
+		}
+		sample.Latency = max(sample.Latency, c.chunks[len(c.chunks)-1].at.Seconds())
+		if first := c.chunks[0].at.Seconds(); sample.TTFT == nil || first < *sample.TTFT {
+			sample.TTFT = &first
+		}
+		if !sample.Marked(results.MarkHeld) {
+			sample.GapsMicros = c.gapsMicros(slices.Grow(sample.GapsMicros, len(c.chunks)-1))
+		}
 	}
 }
 
@@ -174,10 +186,14 @@ func (x *exchange) judge(sample *results.Sample) *Failure {
 	seen, answered, atLimit := 0, 0, 0
 	for _, c := range x.choices {
 		seen += oneIf(c.seen)
-		answered += oneIf(c.chunks > 0 || c.finished)
+		answered += oneIf(len(c.chunks) > 0 || c.finished)
 		atLimit += oneIf(c.atLimit || !c.finished)
 	}
 	asked := len(x.choices)
+	forced := asked * x.request.MaxTokens
+	// A server that counts reasoning apart may apply the limit to the answer alone.
+	tokens, _ := x.generated()
+	limitsAnswer := x.tokens.last.output == forced && tokens > forced
 	switch {
 	case answered == 0 && (seen == 0 || x.ended()):
 		return failf(results.ClassEmpty, "the reply has no output and no finish reason")
@@ -187,8 +203,8 @@ func (x *exchange) judge(sample *results.Sample) *Failure {
 		return failf(results.ClassWrongLength, "the reply has %d of the %d choices asked for", answered, asked)
 	case !x.forced:
 		return nil
-	case sample.TokenSource == results.TokensFromUsage && *sample.OutputTokens != asked*x.request.MaxTokens:
-		return failf(results.ClassWrongLength, "the reply has %d tokens where %d were forced", *sample.OutputTokens, asked*x.request.MaxTokens)
+	case sample.TokenSource == results.TokensFromUsage && *sample.OutputTokens != forced && !limitsAnswer:
+		return failf(results.ClassWrongLength, "the reply has %d tokens where %d were forced", *sample.OutputTokens, forced)
 	case sample.TokenSource != results.TokensFromUsage && atLimit < asked && !x.hasChunkForEachToken():
 		// Chunks may hold several tokens, so without usage only the finish reason can tell.
 		return failf(results.ClassWrongLength, "the reply stopped before the %d tokens that were forced", x.request.MaxTokens)
@@ -197,7 +213,7 @@ func (x *exchange) judge(sample *results.Sample) *Failure {
 }
 
 func (x *exchange) hasChunkForEachToken() bool {
-	return !slices.ContainsFunc(x.choices, func(c choice) bool { return c.chunks != x.request.MaxTokens })
+	return !slices.ContainsFunc(x.choices, func(c choice) bool { return len(c.chunks) != x.request.MaxTokens })
 }
 
 func oneIf(condition bool) int {

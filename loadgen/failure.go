@@ -29,6 +29,11 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Detail }
 
+var usageFields = regexp.MustCompile(`(?i)stream_?options|include_usage|continuous_usage_stats`)
+
+// NamesUsage reports whether the server's words name a field that Options.Usage adds.
+func (f *Failure) NamesUsage() bool { return usageFields.MatchString(f.Detail) }
+
 func failf(class results.ErrorClass, format string, args ...any) *Failure {
 	return &Failure{Class: class, Detail: fmt.Sprintf(format, args...)}
 }

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,25 +13,52 @@ import (
 const (
 	completionFrame = `{"id":"a","choices":[{"index":0,"text":"@","finish_reason":null}],"usage":null}`
 	chatFrame       = `{"choices":[{"index":3,"delta":{"content":"@"}}],"id":"a"}`
+	countedFrame    = `{"choices":[{"index":#,"text":"@"}],"usage":{"prompt_tokens":9,"total_tokens":#,"completion_tokens":#}}`
+	reasoningFrame  = `{"choices":[{"delta":{"content":null,"reasoning":"@"}}]}`
 )
 
-func framed(frame, text string) []byte { return []byte(strings.Replace(frame, "@", text, 1)) }
+// framed puts the text at the @, and its length at each #.
+func framed(frame, text string) []byte {
+	return []byte(strings.Replace(strings.ReplaceAll(frame, "#", strconv.Itoa(len(text))), "@", text, 1))
+}
 
 func TestAFrameIsLearnedFromOneEvent(t *testing.T) {
-	for _, shape := range []string{completionFrame, chatFrame} {
+	for _, shape := range []string{completionFrame, chatFrame, countedFrame, reasoningFrame} {
 		var f frame
-		if err := f.decode(new(payload), framed(shape, "a")); err != nil {
+		var p payload
+		if err := f.decode(&p, framed(shape, "a")); err != nil {
 			t.Fatal(err)
 		}
-		if text := f.textOf(framed(shape, " héllo")); string(text) != " héllo" {
-			t.Errorf("%s gave %q", shape, text)
+		const text = ` h\"éllo\n`
+		if !f.fill(&p, framed(shape, text)) || string(p.choices[0].text)+string(p.choices[0].reasoning) != text {
+			t.Errorf("%s gave %+v", shape, p)
+		}
+		if shape == countedFrame && (p.usage.output != len(text) || p.usage.total != len(text) || p.choices[0].index != len(text)) {
+			t.Errorf("the counts stayed at %+v", p)
+		}
+	}
+}
+
+func TestAnEventAllocatesNothing(t *testing.T) {
+	for _, shape := range []string{
+		completionFrame, countedFrame, reasoningFrame, `{"choices":[{"text":""}]}`,
+		`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":"@"}}]}}]}`,
+	} {
+		x, data := newExchange(Options{Choices: 1}, Request{MaxTokens: 256}), framed(shape, "a")
+		if allocations := testing.AllocsPerRun(200, func() {
+			if err := x.addEvent(data, false); err != nil {
+				t.Fatal(err)
+			}
+		}); allocations > 0 {
+			t.Errorf("%s takes %v allocations", shape, allocations)
 		}
 	}
 }
 
 func FuzzAFrameChangesNoResult(f *testing.F) {
 	for _, shape := range []string{
-		completionFrame, chatFrame,
+		completionFrame, chatFrame, countedFrame, reasoningFrame,
+		`{"choices":[{"delta":{"content":[{"type":"thinking","thinking":"@"},{"text":"a"},{"text":"b"}]}}]}`,
 		`{"choices":[{"delta":{"content":"@","reasoning":"hm"}}]}`,
 		`{"choices":[{"text":"@","finish_reason":"stop"}],"usage":{"completion_tokens":2}}`,
 		`{"choices":[{"text":"a"},{"text":"@"}]}`, `{"choices":[{"text":"old","text":"@"}]}`, `{"choices":[{"text":["@"]}]}`,

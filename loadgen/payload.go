@@ -7,36 +7,47 @@ import (
 	"github.com/buger/jsonparser"
 )
 
-// payload is what matters in one event or whole reply. Its byte slices point into
-// the input and are still JSON-escaped. Decoding only these fields, in place, is
-// most of what keeps the client cheap.
+// payload is what matters in one event or whole reply. Its byte slices are still
+// JSON-escaped, and point into the input unless a choice had its output in several pieces.
+// Decoding only these fields, in place, is most of what keeps the client cheap.
 type payload struct {
 	choices []choiceDelta
 	usage   usage
 	failed  bool
 	// fromLlamaCpp is set by the timings object, which only that server adds.
 	fromLlamaCpp bool
+	// digits holds the text of each number that changes from one token to the next.
+	digits [runningNumbers][]byte
+	// joined is the storage of output that came in several pieces.
+	joined []byte
 }
 
-type choiceDelta struct {
-	index int
-	// text is the visible output; aside is reasoning.
-	text, aside []byte
-	toolCall    bool
-	finish      []byte
+// The numbers that change from one token to the next.
+const (
+	indexNumber = iota
+	outputNumber
+	reasoningNumber
+	totalNumber
+	runningNumbers
+)
+
+// running is where such a number is kept. The index is that of the first choice.
+func (p *payload) running(number int) *int {
+	switch number {
+	case outputNumber:
+		return &p.usage.output
+	case reasoningNumber:
+		return &p.usage.reasoning
+	case totalNumber:
+		return &p.usage.total
+	}
+	return &p.choices[0].index
 }
-
-func (d *choiceDelta) hasOutput() bool { return len(d.text) > 0 || len(d.aside) > 0 || d.toolCall }
-
-// usage holds a server's counts; one that it did not give is negative.
-type usage struct{ input, cached, output int }
-
-var noUsage = usage{-1, -1, -1}
 
 var errNotObject = errors.New("not a JSON object")
 
 func (p *payload) decode(data []byte) error {
-	*p = payload{choices: p.choices[:0], usage: noUsage}
+	*p = payload{choices: p.choices[:0], usage: noUsage, joined: p.joined[:0]}
 	if len(data) < 2 || data[0] != '{' || data[len(data)-1] != '}' {
 		return errNotObject
 	}
@@ -50,11 +61,7 @@ func (p *payload) decode(data []byte) error {
 			return p.decodePredictions(data)
 		case "usage":
 			if kind == jsonparser.Object {
-				p.usage = usage{
-					input:  count(value, "prompt_tokens"),
-					cached: count(value, "prompt_tokens_details", "cached_tokens"),
-					output: count(value, "completion_tokens"),
-				}
+				return p.decodeUsage(value)
 			}
 		case "error":
 			p.failed = p.failed || isSet(value, kind)
@@ -62,6 +69,34 @@ func (p *payload) decode(data []byte) error {
 			p.failed = p.failed || string(value) == "error"
 		case "timings":
 			p.fromLlamaCpp = true
+		}
+		return nil
+	})
+}
+
+func (p *payload) decodeUsage(object []byte) error {
+	setRunning := func(number int, digits []byte) {
+		if n := count(digits); n >= 0 {
+			*p.running(number), p.digits[number] = n, digits
+		}
+	}
+	return jsonparser.ObjectEach(object, func(key, value []byte, kind jsonparser.ValueType, _ int) error {
+		if kind != jsonparser.Number && kind != jsonparser.Object {
+			return nil
+		}
+		switch string(key) {
+		case "prompt_tokens":
+			p.usage.input = count(value)
+		case "prompt_tokens_details":
+			p.usage.cached = count(member(value, "cached_tokens"))
+		case "completion_tokens":
+			setRunning(outputNumber, value)
+		case "completion_tokens_details":
+			setRunning(reasoningNumber, member(value, "reasoning_tokens"))
+		case "reasoning_tokens":
+			setRunning(reasoningNumber, value)
+		case "total_tokens":
+			setRunning(totalNumber, value)
 		}
 		return nil
 	})
@@ -78,7 +113,7 @@ func (p *payload) decodeChoices(array []byte) error {
 			return
 		}
 		p.choices = append(p.choices, choiceDelta{index: len(p.choices)})
-		failure = p.decodeChoice(&p.choices[len(p.choices)-1], value)
+		failure = p.decodeChoice(&p.choices[len(p.choices)-1], value, false)
 	})
 	return errors.Join(failure, err)
 }
@@ -93,45 +128,9 @@ func (p *payload) decodePredictions(object []byte) error {
 	p.choices = append(p.choices, delta)
 	if kind == jsonparser.Object {
 		p.choices[len(p.choices)-1].text = nil
-		return p.decodeChoice(&p.choices[len(p.choices)-1], value)
+		return p.decodeChoice(&p.choices[len(p.choices)-1], value, false)
 	}
 	return nil
-}
-
-// decodeChoice also reads the choice's delta or message, whose keys do not clash with its own.
-func (p *payload) decodeChoice(delta *choiceDelta, object []byte) error {
-	var visit func(key, value []byte, kind jsonparser.ValueType, _ int) error
-	nested := false
-	visit = func(key, value []byte, kind jsonparser.ValueType, _ int) error {
-		if !isSet(value, kind) {
-			return nil
-		}
-		switch string(key) {
-		case "index":
-			index, err := jsonparser.ParseInt(value)
-			delta.index = int(index)
-			return err
-		case "text", "content":
-			delta.text = value
-		case "reasoning", "reasoning_content":
-			delta.aside = value
-		case "tool_calls", "function_call":
-			delta.toolCall = true
-		case "finish_reason":
-			delta.finish = value
-			p.failed = p.failed || string(value) == "error" || string(value) == "abort"
-		case "error":
-			p.failed = true
-		case "delta", "message":
-			if kind == jsonparser.Object && !nested {
-				nested = true
-				defer func() { nested = false }()
-				return jsonparser.ObjectEach(value, visit)
-			}
-		}
-		return nil
-	}
-	return jsonparser.ObjectEach(object, visit)
 }
 
 // isSet is false for the ways in which servers write "nothing": null, false, "", [] and {}.
@@ -148,8 +147,20 @@ func isSet(value []byte, kind jsonparser.ValueType) bool {
 	}
 }
 
-func count(object []byte, path ...string) int {
-	value, err := jsonparser.GetFloat(object, path...)
+// member is nil unless the object has a number under that key.
+func member(object []byte, key string) []byte {
+	if value, kind, _, _ := jsonparser.Get(object, key); kind == jsonparser.Number {
+		return value
+	}
+	return nil
+}
+
+// count is negative for anything but a count.
+func count(number []byte) int {
+	if len(number) == 0 {
+		return -1
+	}
+	value, err := jsonparser.ParseFloat(number)
 	if err != nil || !(value >= 0 && value < 1<<30) {
 		return -1
 	}

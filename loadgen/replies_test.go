@@ -68,7 +68,7 @@ func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sample := exchange(t, reply, forced, 3)
-			figures{0.1, 0.16, []float64{0.03}, 3, results.TokensFromUsage}.check(t, sample)
+			figures{0.1, 0.165, []float64{0.03}, 3, results.TokensFromUsage}.check(t, sample)
 			if !slices.Equal(sample.GapsMicros, []int64{20000, 40000}) || *sample.InputTokens != 7 {
 				t.Errorf("sample = %+v", sample)
 			}
@@ -78,13 +78,19 @@ func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
 
 func TestWhatStopsTheTTFTClock(t *testing.T) {
 	for delta, want := range map[string]float64{
-		`{"role":"assistant"}`:                                   0.3,
-		`{"role":"assistant","content":""}`:                      0.3,
-		`{"content":null,"reasoning":null,"tool_calls":[]}`:      0.3,
-		`{"content":" "}`:                                        0.1,
-		`{"reasoning":"hm"}`:                                     0.1,
-		`{"content":"","reasoning_content":"hm"}`:                0.1,
-		`{"tool_calls":[{"index":5,"function":{"name":"get"}}]}`: 0.1,
+		`{"role":"assistant"}`:                                                       0.3,
+		`{"role":"assistant","content":""}`:                                          0.3,
+		`{"content":null,"reasoning":null,"tool_calls":[]}`:                          0.3,
+		`{"content":" "}`:                                                            0.1,
+		`{"refusal":"no"}`:                                                           0.1,
+		`{"audio":{"data":"UklG"}}`:                                                  0.1,
+		`{"reasoning_details":[{"type":"reasoning.text","text":"hm"}]}`:              0.1,
+		`{"reasoning_details":[{"type":"reasoning.encrypted","data":"gAAA"}]}`:       0.1,
+		`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]}`: 0.1,
+		`{"content":[{"type":"text","text":""}]}`:                                    0.3,
+		`{"reasoning":"hm"}`:                                                         0.1,
+		`{"content":"","reasoning_content":"hm"}`:                                    0.1,
+		`{"tool_calls":[{"index":5,"function":{"name":"get"}}]}`:                     0.1,
 	} {
 		sample := exchange(t, script{
 			100 * ms, event(`{"choices":[{"index":0,"delta":` + delta + `}]}`),
@@ -159,7 +165,7 @@ func withTokenizer(reply script) http.Handler {
 
 func TestWithoutUsageTheCountIsNotTheRequestedLength(t *testing.T) {
 	natural := loadgen.Options{Stream: true}
-	reply := script{100 * ms, text(0, "ab"), 20 * ms, text(0, "c\n"), finish(0, "stop"), done}
+	reply := script{100 * ms, text(0, "a\n"), 20 * ms, text(0, "c\n"), finish(0, "stop"), done}
 	figures{0.1, 0.12, []float64{0.02}, 2, results.TokensFromChunks}.check(t, exchange(t, reply, natural, 64))
 	figures{0.1, 0.12, []float64{0.01}, 4, results.TokensFromTokenizer}.check(t, exchange(t, withTokenizer(reply), natural, 64))
 	zeros := slices.Insert(slices.Clone(reply), 5, any(usage(0)))
@@ -243,5 +249,8 @@ func TestMissingChoicesFail(t *testing.T) {
 
 func TestEmptyReplyWithAFinishReasonSucceeds(t *testing.T) {
 	sample := exchange(t, script{100 * ms, finish(0, "stop"), usage(1), 50 * ms, done}, loadgen.Options{Stream: true}, 3)
-	figures{latency: 0.1, tokens: 1, source: results.TokensFromUsage}.check(t, sample)
+	figures{ttft: 0.1, latency: 0.1, tokens: 1, source: results.TokensFromUsage}.check(t, sample)
+	if !sample.Marked(results.MarkNoOutput) {
+		t.Errorf("marks = %v", sample.Marks)
+	}
 }

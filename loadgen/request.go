@@ -17,6 +17,8 @@ type Request struct {
 	Messages []Message
 	// MaxTokens limits each choice.
 	MaxTokens int
+	// InputTokens is the prompt's length, where it is known. A server that counts clearly fewer has cut the prompt.
+	InputTokens int
 	// KeepText asks for Reply.Texts.
 	KeepText bool
 	// Next, if set, continues a conversation: the loop calls it with the first choice's

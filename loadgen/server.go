@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net/http/httptrace"
+	"net/http"
 	"strings"
 	"time"
 
@@ -106,13 +106,17 @@ func (c *Client) exchangeJSON(ctx context.Context, path string, question, answer
 			return err
 		}
 	}
-	response, err := c.roundTrip(ctx, new(httptrace.ClientTrace), path, body)
+	response, err := c.roundTrip(ctx, new(passage), path, body)
 	if err != nil {
 		return classify(ctx, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return statusFailure(response)
+		failure := statusFailure(response)
+		if failure.Status == http.StatusNotFound {
+			failure.Detail += ", at " + path
+		}
+		return failure
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxEventBytes))
 	if err != nil {

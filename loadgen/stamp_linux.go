@@ -3,11 +3,13 @@
 package loadgen
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +21,7 @@ type stampedConn struct {
 	net.Conn
 	raw      syscall.RawConn
 	arrivals atomic.Pointer[arrivals]
+	refused  atomic.Bool
 
 	// The system call's arguments and results live here, so that a read allocates nothing.
 	attempt func(fd uintptr) bool
@@ -68,6 +71,9 @@ func (c *stampedConn) Read(p []byte) (int, error) {
 	case c.errno != 0:
 		return 0, &net.OpError{Op: "read", Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError("recvmsg", c.errno)}
 	case c.received == 0:
+		if a := c.arrivals.Load(); a != nil && a.latest.Load() == 0 {
+			c.awaitReset()
+		}
 		return 0, io.EOF
 	}
 	if a := c.arrivals.Load(); a != nil {
@@ -97,3 +103,28 @@ func (c *stampedConn) stamp() int64 {
 	}
 	return c.control.stamp.Nano()
 }
+
+// awaitReset follows a close that came in place of a reply. If the server had not read
+// the request, its kernel sends a reset after the close.
+func (c *stampedConn) awaitReset() {
+	for wait := time.Millisecond; wait < 20*time.Millisecond && !c.refused.Load(); wait *= 4 {
+		time.Sleep(wait)
+		_ = c.raw.Control(func(fd uintptr) {
+			if errno, _ := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR); errno != 0 {
+				c.refused.Store(true)
+			}
+		})
+	}
+}
+
+// Write notices the same reset, where it comes while a request is still being written.
+func (c *stampedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if a := c.arrivals.Load(); errors.Is(err, unix.EPIPE) && a != nil && a.latest.Load() == 0 {
+		c.refused.Store(true)
+	}
+	return n, err
+}
+
+// refusedData reports that the server closed the connection without reading the last request.
+func (c *stampedConn) refusedData() bool { return c.refused.Load() }

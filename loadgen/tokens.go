@@ -2,93 +2,14 @@ package loadgen
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/servebench/servebench/results"
 )
 
-// tokenLedger follows a reply's usage objects. With several choices the servers differ:
-//
-//	vLLM               one closing usage that sums the choices; on request, each event has its choice's count so far
-//	llama.cpp, stream  one usage for each choice, on or right after the event that finishes it
-//	llama.cpp, whole   the usage of one choice only
-type tokenLedger struct {
-	last usage
-	// bare counts the usage objects that came in events without a choice.
-	bare         int
-	lastFinished int
-	fromLlamaCpp bool
-	oneChoice    bool // the usage covers one choice of several
-}
-
-func (x *exchange) noteUsage() {
-	p, ledger := &x.payload, &x.tokens
-	if p.usage == noUsage {
-		return
-	}
-	ledger.last, ledger.fromLlamaCpp = p.usage, p.fromLlamaCpp
-	switch {
-	case p.usage.output < 0:
-	case x.whole:
-		ledger.oneChoice = p.fromLlamaCpp && len(x.choices) > 1
-	case len(p.choices) == 1:
-		c := &x.choices[p.choices[0].index]
-		c.reported = p.usage.output
-		if c.chunks == 1 && p.choices[0].hasOutput() {
-			c.firstChunk = p.usage.output
-		}
-	case len(p.choices) == 0:
-		ledger.bare++
-		if c := &x.choices[ledger.lastFinished]; c.reported == 0 {
-			c.reported = p.usage.output
-		}
-	}
-}
-
-// usageTokens returns each choice's tokens by the server's usage, or nil if that does not tell.
-func (x *exchange) usageTokens() []float64 {
-	ledger, n := &x.tokens, len(x.choices)
-	total := ledger.last.output
-	allAtLimit := !slices.ContainsFunc(x.choices, func(c choice) bool { return !c.atLimit })
-	eachReported := !slices.ContainsFunc(x.choices, func(c choice) bool { return c.reported == 0 })
-	switch {
-	// Some gateways fill the usage with zeros.
-	case total < 0 || total == 0 && x.chunks() > 0:
-		return nil
-	case ledger.oneChoice && !allAtLimit:
-		return nil
-	case ledger.oneChoice:
-		// Every choice ran into the same limit, so the one that was counted speaks for all.
-		return slices.Repeat([]float64{float64(total)}, n)
-	case n > 1 && eachReported && ledger.bare != 1:
-		return x.perChoice(func(c *choice) float64 { return float64(c.reported) })
-	case allAtLimit || x.chunks() == 0:
-		return slices.Repeat([]float64{float64(total) / float64(n)}, n)
-	default:
-		chunks := float64(x.chunks())
-		return x.perChoice(func(c *choice) float64 { return float64(total) * float64(c.chunks) / chunks })
-	}
-}
-
-func (x *exchange) perChoice(value func(*choice) float64) []float64 {
-	values := make([]float64, len(x.choices))
-	for i := range x.choices {
-		values[i] = value(&x.choices[i])
-	}
-	return values
-}
-
-func (x *exchange) chunks() int {
-	total := 0
-	for _, c := range x.choices {
-		total += c.chunks
-	}
-	return total
-}
-
-func (x *exchange) needsTokenizer() bool { return x.usageTokens() == nil }
-
-// countInto fills the sample's token counts. The requested length is never one of them.
+// countInto decides which events were output, and fills the sample's token counts and
+// the figures that rest on them. The requested length is never one of the counts.
 func (x *exchange) countInto(sample *results.Sample) {
 	if input := x.tokens.last.input; input > 0 {
 		sample.InputTokens = &input
@@ -96,29 +17,59 @@ func (x *exchange) countInto(sample *results.Sample) {
 		if cached := x.tokens.last.cached; cached >= 0 && (len(x.choices) == 1 || !x.tokens.fromLlamaCpp) {
 			sample.CachedTokens = &cached
 		}
+		if sent := x.request.InputTokens; clearlyMore(float64(sent), float64(input)) {
+			sample.SentTokens = sent
+			sample.Mark(results.MarkPromptCut)
+		}
 	}
-	if tokens := x.usageTokens(); tokens != nil {
-		x.setTokens(sample, tokens, results.TokensFromUsage)
-	} else if !x.whole && x.events > 0 {
-		x.setTokens(sample, x.perChoice(func(c *choice) float64 { return float64(c.chunks) }), results.TokensFromChunks)
+	shares, source := x.sharesByUsage(), results.TokensFromUsage
+	if shares == nil {
+		shares, source = make([]share, len(x.choices)), results.TokensFromChunks
+	}
+	for i := range x.choices {
+		c := &x.choices[i]
+		if source == results.TokensFromUsage {
+			c.settle(int(math.Round(c.streamed(shares[i]))))
+			continue
+		}
+		// A choice that was cut at the limit had room for that many tokens without text.
+		c.settle(x.request.MaxTokens * oneIf(c.atLimit))
+		shares[i].tokens = float64(len(c.chunks))
+	}
+	if source == results.TokensFromUsage || !x.whole && x.events > 0 {
+		x.setTokens(sample, shares, source)
 	}
 }
 
-// setTokens also sets TPOT: a choice's time after its first chunk, over the tokens after that chunk.
-func (x *exchange) setTokens(sample *results.Sample, tokens []float64, source results.TokenSource) {
-	total := 0.0
+// clearlyMore allows for the few tokens by which two ways of counting one text differ.
+func clearlyMore(tokens, than float64) bool { return tokens > 1.05*than+4 }
+
+// setTokens also sets TPOT, and marks what keeps it from being exact.
+func (x *exchange) setTokens(sample *results.Sample, shares []share, source results.TokenSource) {
 	sample.TPOT = nil
-	for i, c := range x.choices {
-		total += tokens[i]
-		if c.chunks < 2 {
-			continue
+	sample.Marks = slices.DeleteFunc(sample.Marks, func(mark results.Mark) bool {
+		return mark == results.MarkEstimatedTPOT || mark == results.MarkNoTPOT || mark == results.MarkTooLong
+	})
+	total := 0.0
+	for i, s := range shares {
+		c := &x.choices[i]
+		total += s.tokens
+		if asked := x.request.MaxTokens; asked > 0 && clearlyMore(s.tokens, float64(asked)) {
+			sample.Mark(results.MarkTooLong)
 		}
-		inFirst := tokens[i] / float64(c.chunks)
-		if c.firstChunk > 0 {
-			inFirst = float64(c.firstChunk)
+		// A running count that sums several choices is not this one's.
+		p := c.pace(s, source == results.TokensFromUsage && (len(shares) == 1 || float64(c.reported) == s.tokens))
+		if p.held {
+			sample.Mark(results.MarkHeld)
 		}
-		if later := tokens[i] - inFirst; later > 0 {
-			sample.TPOT = append(sample.TPOT, (c.last-c.first).Seconds()/later)
+		// A lone token has no time to show, even with an end token after it.
+		if p.shown {
+			sample.TPOT = append(sample.TPOT, p.tpot)
+		} else if !x.whole && (s.tokens > float64(1+oneIf(!c.atLimit)) || source == results.TokensFromChunks) {
+			sample.Mark(results.MarkNoTPOT)
+		}
+		if p.shown && (p.estimated || source != results.TokensFromUsage) {
+			sample.Mark(results.MarkEstimatedTPOT)
 		}
 	}
 	sample.OutputTokens, sample.TokenSource = new(int(total+0.5)), source
@@ -126,15 +77,17 @@ func (x *exchange) setTokens(sample *results.Sample, tokens []float64, source re
 
 func (x *exchange) recountWith(count func(context.Context, string) (int, error)) func(context.Context, *results.Sample) {
 	return func(ctx context.Context, sample *results.Sample) {
-		tokens := make([]float64, len(x.choices))
+		shares, counted := make([]share, len(x.choices)), 0
 		for i, c := range x.choices {
 			n, err := count(ctx, unescape(c.aside)+unescape(c.escaped))
 			if err != nil {
 				return
 			}
 			// Text can encode to fewer tokens than made it, but no chunk holds less than one.
-			tokens[i] = float64(max(n, c.chunks))
+			shares[i].tokens, counted = float64(max(n, c.outputs)+len(c.chunks)-c.outputs), counted+n
 		}
-		x.setTokens(sample, tokens, results.TokensFromTokenizer)
+		if counted > 0 {
+			x.setTokens(sample, shares, results.TokensFromTokenizer)
+		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -87,10 +89,11 @@ func (s Stress) attempt(ctx context.Context, subject Subject, number int) (resul
 // Refusal returns the sample's failure if it points at the request or the set-up
 // rather than at the server's health, so that sending more would be pointless.
 func Refusal(sample *results.Sample) *loadgen.Failure {
-	switch sample.Error {
-	case results.ClassAuth, results.ClassRejected, results.ClassContextLength:
-		return &loadgen.Failure{Class: sample.Error, Status: sample.Status, Detail: sample.Detail}
-	default:
-		return nil
+	ofRequest := slices.Contains([]results.ErrorClass{results.ClassAuth, results.ClassRejected, results.ClassContextLength}, sample.Error)
+	refusal := &loadgen.Failure{Class: sample.Error, Status: sample.Status, Detail: sample.Detail}
+	// A gateway may pass on its engine's refusal under any status.
+	if ofRequest || sample.Status == http.StatusNotImplemented || refusal.NamesUsage() {
+		return refusal
 	}
+	return nil
 }

@@ -20,7 +20,7 @@ func (r *run) tiles(wantedRate float64) []tile {
 		{r.rate(), "requests/s"},
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s"},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50"},
-		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50"},
+		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated")},
 		{r.atMost(money(r.costPerMillion(r.throughput()))), "cost of 1M requests"},
 		{r.atMost(money(r.costPerMillion(r.tokenRate()))), "cost of 1M output tokens"},
 		{figure(r.joulesPerToken()), "joules a token"},

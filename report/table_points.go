@@ -72,7 +72,7 @@ func (r *run) pointsTable(axis loadAxis) *table {
 		t.addPoint(&p, figure(p.Throughput),
 			seconds(p.LatencyMean), seconds(p.LatencyP50),
 			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
-			milliseconds(p.TTFTP50), milliseconds(p.TPOTP50), figure(p.OutputTokensPerSecond), requests, failed)
+			milliseconds(p.TTFTP50), t.markEstimate(&p, "tpot_p50", milliseconds(p.TPOTP50)), figure(p.OutputTokensPerSecond), requests, failed)
 		if !p.Valid {
 			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
 		}
@@ -105,12 +105,23 @@ func (r *run) tokenTable() *table {
 		for i, value := range []*float64{
 			p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99, p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99, p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99,
 		} {
-			cells = append(cells, t.markThin(&p, names[i], milliseconds(value)))
+			cells = append(cells, t.markEstimate(&p, names[i], t.markThin(&p, names[i], milliseconds(value))))
 		}
 		t.addPoint(&p, cells...)
 	}
 	t.dropEmptyColumns(1)
 	return t
+}
+
+func estimatesTPOT(p results.Point) bool { return p.TPOTEstimated }
+
+// markEstimate marks the cell of a TPOT that is an estimate.
+func (t *table) markEstimate(p *results.Point, name results.Figure, cell string) string {
+	if !p.TPOTEstimated || !strings.HasPrefix(string(name), "tpot") {
+		return cell
+	}
+	t.noteOnce("~ An estimate: the stream does not say exactly when each token was made.")
+	return "~" + cell
 }
 
 func overloaded(p results.Point) bool { return p.Valid && p.Overloaded }
@@ -151,7 +162,7 @@ func (r *run) limitsTable() *table {
 	for _, p := range r.Points() {
 		var cells []string
 		for _, f := range figures {
-			cells = append(cells, t.markThin(&p, f, timingOf(f).measured(p.Figure(f))))
+			cells = append(cells, t.markEstimate(&p, f, t.markThin(&p, f, timingOf(f).measured(p.Figure(f)))))
 		}
 		t.addPoint(&p, append(cells, figure(p.Goodput), percent(p.Attainment), r.verdict(&p))...)
 	}

@@ -97,5 +97,5 @@ func (l Limits) perRequest() perRequest {
 func (p perRequest) keptBy(sample *Sample) bool {
 	return (p.latency == 0 || sample.Latency <= p.latency) &&
 		(p.ttft == 0 || sample.TTFT != nil && *sample.TTFT <= p.ttft) &&
-		(p.tpot == 0 || len(sample.TPOT) == 0 || slices.Max(sample.TPOT) <= p.tpot)
+		(p.tpot == 0 || !sample.hidesTPOT() && (len(sample.TPOT) == 0 || slices.Max(sample.TPOT) <= p.tpot))
 }

@@ -40,8 +40,8 @@ func TestGoodputCountsRequestsThatKeepEveryLimit(t *testing.T) {
 	tally := results.NewTally(results.Criteria{Limits: results.Limits{"latency_p90": 2, "ttft_mean": 0.5, "tpot_p50": 0.1}, MaxFailureRate: 1})
 	for _, sample := range []results.Sample{
 		{Latency: 2, TTFT: new(0.5), TPOT: []float64{0.1}},
-		{Latency: 3, TTFT: new(0.5)},
-		{Latency: 1, TTFT: new(0.6)},
+		{Latency: 3, TTFT: new(0.5), TPOT: []float64{0.1}},
+		{Latency: 1, TTFT: new(0.6), TPOT: []float64{0.1}},
 		{Latency: 1, TTFT: new(0.1), TPOT: []float64{0.05, 0.2}},
 		{Latency: 1, Error: results.ClassServer},
 	} {

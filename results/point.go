@@ -65,6 +65,15 @@ type Point struct {
 	ITLP90   *float64 `json:"itl_p90"`
 	ITLP99   *float64 `json:"itl_p99"`
 
+	// TPOTEstimated says that the TPOT figures rest on chunks that do not say exactly when each token was made.
+	TPOTEstimated bool `json:"tpot_estimated,omitempty"`
+	// Marks counts the measured successes that have each mark.
+	Marks map[Mark]int `json:"marks,omitempty"`
+	// CutPrompts holds the mean lengths of the prompts that the server counted as shorter than they were.
+	CutPrompts *CutPrompts `json:"cut_prompts,omitempty"`
+	// ConnectMean is the part of LatencyMean and TTFTMean that went into opening connections.
+	ConnectMean float64 `json:"connect_mean,omitempty"`
+
 	// RankingMean is the part of LatencyMean that a reward model took, and RankingShare is that over LatencyMean.
 	RankingMean  *float64 `json:"ranking_mean,omitempty"`
 	RankingShare *float64 `json:"ranking_share,omitempty"`

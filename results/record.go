@@ -258,6 +258,8 @@ type Environment struct {
 	ServerCommand []string `json:"server_command,omitempty"`
 	// Client is the machine that sent the load. A local server ran on it too.
 	Client Machine `json:"client"`
+	// Proxy is the HTTP proxy that carried the load, if one did.
+	Proxy string `json:"proxy,omitempty"`
 	// Commit is that of the user's repository when the run began.
 	Commit string `json:"commit,omitempty"`
 	// WorkloadHash is equal for runs that send the same requests, their salts aside.

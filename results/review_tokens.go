@@ -32,24 +32,22 @@ var promptLength = check{
 		i := slices.IndexFunc(r.Points(), func(p Point) bool {
 			return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/float64(r.MaxInputTokens)-1) > 0.01
 		})
-		if i < 0 || r.Workload.Source != "synthetic" || r.Workload.InputSpread != 0 || r.Workload.Turns >= 2 {
+		if i >= 0 && r.Workload.Source == "synthetic" && r.Workload.InputSpread == 0 && r.Workload.Turns < 2 {
+			return []Warning{{Values: values{"counted": *r.Points()[i].InputTokensMean, "asked": float64(r.MaxInputTokens)}}}
+		}
+		if i = slices.IndexFunc(r.Points(), func(p Point) bool { return p.CutPrompts != nil }); i < 0 {
 			return nil
 		}
-		return []Warning{{Values: values{"counted": *r.Points()[i].InputTokensMean, "asked": float64(r.MaxInputTokens)}}}
+		p := &r.Points()[i]
+		w := markWarning(p, MarkPromptCut)
+		w.Values["counted"], w.Values["asked"] = p.CutPrompts.CountedMean, p.CutPrompts.SentMean
+		return []Warning{w}
 	},
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("The server counted %.1f tokens a prompt where %.0f were asked for. Compare runs by input_tokens_mean%s.",
-			w.Values["counted"], w.Values["asked"], r.setting(", or change --input-tokens (max_input_tokens)", ""))
+		counted := fmt.Sprintf("The server counted %.1f tokens a prompt where %.0f were asked for", w.Values["counted"], w.Values["asked"])
+		if w.Values["marked"] > 0 {
+			return fmt.Sprintf("%s, in %s: it may have truncated them. Give it a longer context, or compare runs by input_tokens_mean.", counted, w.replies())
+		}
+		return counted + ". Compare runs by input_tokens_mean" + r.setting(", or change --input-tokens (max_input_tokens).", ".")
 	},
-}
-
-// buffered looks for chunks that came faster than any model writes them, after a long wait.
-func buffered(p Point) bool {
-	return p.ITLP90 != nil && p.TTFTMean != nil && p.LatencyMean != nil && *p.ITLP90 < 50e-6 && *p.TTFTMean > (1-tolerance)**p.LatencyMean
-}
-
-var bufferedReplies = check{
-	code: "buffered",
-	find: func(r *Record) []Warning { return warningIf(slices.ContainsFunc(r.Points(), buffered), nil) },
-	word: saying("Each reply's chunks arrived together, so TTFT, TPOT and ITL are not the model's. Turn off buffering in the gateway or proxy."),
 }

@@ -57,21 +57,28 @@ type Sample struct {
 	ReadLag float64 `json:"read_lag,omitempty"`
 	// Think is the pause that a conversation's user made before this request.
 	Think float64 `json:"think,omitempty"`
-	// Latency runs from Start to the last output chunk, or to the failure.
+	// Latency runs from Start to the last output chunk or finish reason, or to the failure.
 	Latency float64 `json:"latency"`
+	// Connect is the part of Latency and TTFT that went into opening a connection.
+	Connect float64 `json:"connect,omitempty"`
 	// Ranking is the part of Latency that a reward model took, after the last chunk.
 	Ranking *float64 `json:"ranking,omitempty"`
 	// TTFT is nil for an unstreamed reply.
 	TTFT *float64 `json:"ttft,omitempty"`
-	// TPOT has one value for each choice that came in more than one chunk.
+	// TPOT has one value for each choice whose chunks show it.
 	TPOT []float64 `json:"tpot,omitempty"`
 
 	// InputTokens and CachedTokens are the server's counts.
 	InputTokens  *int `json:"input_tokens,omitempty"`
 	CachedTokens *int `json:"cached_tokens,omitempty"`
+	// SentTokens is the least that the prompt held. It is set only where the server counted clearly fewer.
+	SentTokens int `json:"sent_tokens,omitempty"`
 	// OutputTokens sums the choices.
 	OutputTokens *int        `json:"output_tokens,omitempty"`
 	TokenSource  TokenSource `json:"token_source,omitempty"`
+
+	// Marks says what was unusual about a successful reply.
+	Marks []Mark `json:"marks,omitempty"`
 
 	Status int        `json:"status,omitempty"`
 	Error  ErrorClass `json:"error,omitempty"`

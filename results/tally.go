@@ -33,6 +33,7 @@ type Tally struct {
 	ranking                 runningMean
 	cached, cacheable       float64
 	tokenSource             TokenSource
+	marks                   markTally
 }
 
 type runningMean struct{ sum, count float64 }
@@ -86,6 +87,7 @@ func (t *Tally) addSuccess(sample *Sample) {
 	}
 	t.tpots = append(t.tpots, sample.TPOT...)
 	t.gaps.add(sample.GapsMicros)
+	t.marks.add(sample)
 	t.readLag.add(sample.ReadLag)
 	t.input.addCount(sample.InputTokens)
 	t.output.addCount(sample.OutputTokens)
@@ -131,6 +133,7 @@ func (t *Tally) Point() Point {
 	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
 	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
 	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()
+	t.marks.describe(&point, t.criteria.Limits)
 	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""

@@ -22,6 +22,7 @@ import (
 
 // gateway VARIABLE QUIRK... serves a simulator as real gateways do, and appends each
 // generation's body to VARIABLE.log. The quirks are tls (which writes ca.pem), prefix=PATH,
+// bare (no /v1), wants=FIELD (or else a 422 that quotes the request),
 // lacks=ROUTE, rejects=FIELD, needs=HEADER and model=NAME, which may hold JSON's escapes.
 func gatewayCommand(ts *testscript.TestScript, _ bool, args []string) {
 	simulator, err := sim.New(sim.Config{TTFT: 5 * time.Millisecond, ITL: 100 * time.Microsecond})
@@ -57,6 +58,9 @@ type gateway struct {
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	if g.quirks["bare"] != nil {
+		r.URL.Path = "/v1" + r.URL.Path
+	}
 	if status, message := g.refusal(r, body); status != 0 {
 		http.Error(w, fmt.Sprintf(`{"error":{"message":%q}}`, message), status)
 		return
@@ -95,8 +99,13 @@ func (g *gateway) refusal(r *http.Request, body []byte) (status int, message str
 	}
 	var fields map[string]any
 	_ = json.Unmarshal(body, &fields)
+	for _, field := range g.quirks["wants"] {
+		if fields[field] == nil && strings.HasSuffix(r.URL.Path, "completions") {
+			return http.StatusUnprocessableEntity, "a field is missing in " + string(body)
+		}
+	}
 	for _, field := range g.quirks["rejects"] {
-		if _, sent := fields[field]; sent && field == "max_tokens" {
+		if sent := bytes.Contains(body, []byte(`"`+field+`":`)); sent && field == "max_tokens" {
 			return http.StatusBadRequest, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
 		} else if sent {
 			return http.StatusBadRequest, "Unrecognized request argument supplied: " + field

@@ -39,8 +39,12 @@ func (j *job) connect(ctx context.Context, urls []string, key string) (err error
 		return err
 	}
 	j.server = s
-	for i, client := range s.clients {
-		models, listErr := client.Models(ctx)
+	for i := range urls {
+		list := s.clients[i].Models
+		if i == 0 {
+			list = s.findRoutes
+		}
+		models, listErr := list(ctx)
 		if err := cmp.Or(ctx.Err(), j.checkListing(urls[i], listErr)); err != nil {
 			return err
 		}
@@ -54,7 +58,7 @@ func (j *job) connect(ctx context.Context, urls []string, key string) (err error
 			return failure.Input("the replica %s does not serve %s; give only URLs of one model", publicURL(urls[i]), shownName(s.model.ID))
 		}
 	}
-	options.Model = s.model.ID
+	options.Model, options.BarePath = s.model.ID, s.options.BarePath
 	return cmp.Or(j.checkContext(), s.use(options))
 }
 
@@ -125,6 +129,9 @@ func (j *job) chooseModel(listErr error) error {
 // describeServer puts what the server says about itself into the record.
 func (j *job) describeServer(ctx context.Context) {
 	record, model := j.record, j.server.model
+	for _, client := range j.server.clients {
+		record.Environment.Proxy = cmp.Or(record.Environment.Proxy, client.Proxy())
+	}
 	if record.ModelNumParameters == 0 {
 		record.ModelNumParameters = model.Parameters
 	}

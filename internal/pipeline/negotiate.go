@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -20,9 +19,76 @@ import (
 // form of the requests where that leaves the work the same. Where it would not, the error
 // names the setting, so that nobody gets figures for a load that they did not ask for.
 func (j *job) negotiate(ctx context.Context, try func(profiles.Subject) error) error {
-	var adaptations []string
-	asked := j.record.Workload.API
+	first := j.server.options
+	var telling *loadgen.Failure
+	var tellingOptions loadgen.Options
+	var tried []string
+	for _, options := range j.routesToTry() {
+		if options.BarePath != first.BarePath && !lacksRoute(tellingOptions.API, telling) {
+			break
+		}
+		err := j.negotiateFields(ctx, options, try)
+		refusal, refused := errors.AsType[*loadgen.Failure](err)
+		if !refused {
+			j.prompts.accepted = err == nil
+			return err
+		}
+		// The first route that exists tells the cause. A 404 may also be for the model.
+		if telling == nil || lacksRoute(tellingOptions.API, telling) && !lacksRoute(options.API, refusal) {
+			telling, tellingOptions = refusal, j.server.options
+		}
+		tried = append(tried, j.server.client.Route())
+		if !j.mayBeTheRoute(refusal) {
+			break
+		}
+	}
+	if err := j.useOptions(tellingOptions); err != nil {
+		return err
+	}
+	j.recordAPI(string(first.API))
+	if lacksRoute(tellingOptions.API, telling) {
+		telling.Detail += "; tried " + strings.Join(tried, ", ")
+	}
+	return j.explain(j.server.urls[0], telling)
+}
+
+const chatNote = "The server has no completions route, so chat was measured. Give --api chat (workload.api) to skip this step."
+
+// routesToTry lists the present route, then chat unless an API was asked for, then the same under the URL's other reading.
+func (j *job) routesToTry() []loadgen.Options {
+	options := j.server.options
+	routes := []loadgen.Options{options}
+	if options.API == loadgen.Completions && j.scenario.Workload.API == "" {
+		options.API = loadgen.Chat
+		routes = append(routes, options)
+	}
+	if j.server.hasTwoReadings() {
+		for _, route := range routes {
+			route.BarePath = !route.BarePath
+			routes = append(routes, route)
+		}
+	}
+	return routes
+}
+
+// mayBeTheRoute is false for a refusal that plainly has another cause. A server that
+// validates its input quotes the whole request in a 422, which so names every field.
+func (j *job) mayBeTheRoute(refusal *loadgen.Failure) bool {
+	return lacksRoute(j.server.options.API, refusal) || refusal.Class == results.ClassRejected && refusal.Status >= 400 &&
+		(refusal.Status == http.StatusUnprocessableEntity || j.refusedSetting(refusal) == "")
+}
+
+// negotiateFields tries one route, and changes the requests' fields while that may help.
+func (j *job) negotiateFields(ctx context.Context, options loadgen.Options, try func(profiles.Subject) error) error {
+	var notes []string
+	if options.API == loadgen.Chat && j.api() != string(loadgen.Chat) {
+		notes = append(notes, chatNote)
+	}
 	for {
+		if err := j.useOptions(options); err != nil {
+			return err
+		}
+		j.noteAll(notes)
 		subject, err := j.subject(ctx, false)
 		if err != nil {
 			return err
@@ -30,26 +96,30 @@ func (j *job) negotiate(ctx context.Context, try func(profiles.Subject) error) e
 		err = try(subject)
 		refusal, refused := errors.AsType[*loadgen.Failure](err)
 		if !refused {
-			j.prompts.accepted = err == nil
 			return err
 		}
-		options, note := j.adapt(refusal)
-		if note == "" {
-			// No change helped, so none had found the cause: a 404 may be for the model, and not the route.
-			j.dropNotes(adaptations...)
-			j.recordAPI(asked)
-			return j.explain(j.server.urls[0], refusal)
-		}
-		if options.API != j.server.options.API {
-			j.prompts = prompts{}
-			j.recordAPI(string(options.API))
-		}
-		adaptations = append(adaptations, note)
-		j.note("%s", note)
-		if err := j.server.use(options); err != nil {
+		note, changed := j.adapt(&options, refusal)
+		if !changed {
+			// No change helped, so none had found the cause.
+			j.dropNotes(notes...)
 			return err
+		}
+		if note != "" {
+			notes = append(notes, note)
 		}
 	}
+}
+
+// useOptions keeps the clients, and their connections, if nothing that negotiating changes differs.
+func (j *job) useOptions(options loadgen.Options) error {
+	old := j.server.options
+	if options.API != old.API || options.BarePath != old.BarePath {
+		j.prompts = prompts{}
+		j.recordAPI(string(options.API))
+	} else if options.Usage == old.Usage && options.MaxTokensField == old.MaxTokensField {
+		return nil
+	}
+	return j.server.use(options)
 }
 
 func (j *job) recordAPI(api string) {
@@ -58,33 +128,37 @@ func (j *job) recordAPI(api string) {
 	}
 }
 
-// adapt returns options that may suit the server, and a note on the change; no note if
-// there is nothing left to try. Each change is made at most once.
-func (j *job) adapt(refusal *loadgen.Failure) (options loadgen.Options, note string) {
-	options = j.server.options
-	if refusal.Class != results.ClassRejected || refusal.Status < 400 || options.API == loadgen.Predict {
-		return options, ""
+// adapt changes the options in a way that may suit the server, with a note if the user
+// should know. Each change is made at most once.
+func (j *job) adapt(options *loadgen.Options, refusal *loadgen.Failure) (note string, changed bool) {
+	ofUsage := refusal.NamesUsage()
+	if options.API == loadgen.Predict || lacksRoute(options.API, refusal) {
+		return "", false
 	}
-	_, dropped := options.ExtraBody["stream_options"]
-	noRoute := lacksRoute(refusal)
+	rejected := refusal.Class == results.ClassRejected && refusal.Status >= 400
 	switch {
-	case noRoute && options.API == loadgen.Completions && j.scenario.Workload.API == "":
-		options.API = loadgen.Chat
-		return options, "The server has no completions route, so chat was measured. Give --api chat (workload.api) to skip this step."
-	case names(refusal, "max_completion_tokens") && options.MaxTokensField == "":
+	case rejected && names(refusal, "max_completion_tokens") && options.MaxTokensField == "":
 		options.MaxTokensField = "max_completion_tokens"
-		return options, "The server refuses max_tokens, so max_completion_tokens was sent in its place. There is nothing to change."
-	case !noRoute && options.Stream && !dropped && (names(refusal, "stream_options") || names(refusal, "include_usage") || j.refusedSetting(refusal) == ""):
-		options.ExtraBody = maps.Collect(maps.All(options.ExtraBody))
-		options.ExtraBody["stream_options"] = nil
-		return options, "The server refused a request with stream_options, so streams were not asked for their usage. " +
-			"If token_source is not usage, --stream=false (workload.stream) may give exact counts."
+		return "The server refuses max_tokens, so max_completion_tokens was sent in its place. There is nothing to change.", true
+	case !options.Stream || !ofUsage && (!rejected || j.refusedSetting(refusal) != ""):
+	case options.Usage == loadgen.RunningUsage:
+		// Where this costs TPOT its exactness, the points say so.
+		options.Usage = loadgen.FinalUsage
+		return "", true
+	case options.Usage == loadgen.FinalUsage:
+		options.Usage = loadgen.NoUsage
+		return "The server refused a request with stream_options, so streams were not asked for their usage. " +
+			"If token_source is not usage, --stream=false (workload.stream) may give exact counts.", true
 	}
-	return options, ""
+	return "", false
 }
 
-func lacksRoute(refusal *loadgen.Failure) bool {
-	return refusal.Status == http.StatusNotFound || refusal.Status == http.StatusMethodNotAllowed || names(refusal, "chat")
+// wantsMessages matches how a server that has only chat answers a prompt.
+var wantsMessages = regexp.MustCompile(`(?i)(^|[^\w\\])(chat|messages)\b`)
+
+func lacksRoute(api loadgen.API, refusal *loadgen.Failure) bool {
+	return slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, refusal.Status) ||
+		api == loadgen.Completions && refusal.Class == results.ClassRejected && refusal.Status >= 400 && wantsMessages.MatchString(refusal.Detail)
 }
 
 func names(refusal *loadgen.Failure, field string) bool {
@@ -135,13 +209,15 @@ func (j *job) explain(url string, refusal *loadgen.Failure) error {
 		return fmt.Errorf("this machine cannot open a connection (%w); raise its limits (ulimit -n)", refusal)
 	case refusal.Status == 0 && strings.Contains(refusal.Detail, "unknown authority"):
 		return fmt.Errorf("cannot trust %s (%w); give its authority's certificate with --ca-cert (deploy.ca_cert)", address, refusal)
+	case refusal.Status == 0 && s.client.Proxy() != "":
+		return fmt.Errorf("cannot reach %s through the proxy %s (%w); check both, or add the server's host to NO_PROXY", address, s.client.Proxy(), refusal)
 	case refusal.Status == 0:
 		return fmt.Errorf("cannot reach %s (%w); check the URL and that the server is running", address, refusal)
 	case len(s.models) > 0 && !s.lists(s.models):
 		return failure.Input("the server refused the model %s (%w); --model may be %s", shownName(s.model.ID), refusal, s.modelNames())
-	case j.refusedSetting(refusal) != "":
+	case j.refusedSetting(refusal) != "" && !lacksRoute(s.options.API, refusal):
 		return failure.Input("%s refused the first request (%w); %s", address, refusal, j.refusedSetting(refusal))
-	case lacksRoute(refusal) || refusal.Status < 400 || !s.options.Forced:
+	case lacksRoute(s.options.API, refusal) || refusal.Status < 400 || !s.options.Forced:
 		return fmt.Errorf("%s refused the first request (%w); check the URL, --model, and --api (completions, chat or predict)", address, refusal)
 	default:
 		return fmt.Errorf("%s refused the first request (%w); if it rejects the field ignore_eos, %s", address, refusal, naturalRemedy)

@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -9,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/routes"
 	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
 )
 
 // server is the connection to the server under test, and what it says about itself.
@@ -65,6 +69,36 @@ func (s *server) use(options loadgen.Options) error {
 	s.close()
 	s.options, s.client, s.clients = options, clients[0], clients
 	return nil
+}
+
+// hasTwoReadings is true unless the URL itself says where the OpenAI routes are, as one that ends in /v1 does.
+func (s *server) hasTwoReadings() bool {
+	address, err := url.Parse(strings.TrimSpace(s.urls[0]))
+	if err != nil {
+		return false
+	}
+	_, api := routes.Prefixes(address.Path)
+	return api != routes.Bare(address.Path)
+}
+
+// findRoutes lists the first server's models under /v1, or else right under the URL's path, and keeps the reading that worked.
+func (s *server) findRoutes(ctx context.Context) ([]loadgen.Model, error) {
+	models, err := s.client.Models(ctx)
+	refusal, refused := errors.AsType[*loadgen.Failure](err)
+	if !refused || refusal.Status == 0 && refusal.Class != results.ClassMalformed || !s.hasTwoReadings() {
+		return models, err
+	}
+	options := s.options
+	options.BarePath, options.URL = true, s.urls[0]
+	bare, bareErr := loadgen.NewClient(options)
+	if bareErr != nil {
+		return nil, err
+	}
+	defer bare.Close()
+	if models, _ = bare.Models(ctx); len(models) == 0 {
+		return nil, err
+	}
+	return models, s.use(options)
 }
 
 func (s *server) close() {

@@ -19,3 +19,12 @@ func Prefixes(path string) (root, api string) {
 	}
 	return strings.TrimSuffix(api, "/v1"), api
 }
+
+// Bare is the other place where the OpenAI routes can be: right under a path such as /api/v3, with no /v1 between.
+func Bare(path string) string {
+	_, api := Prefixes(path)
+	if strings.HasPrefix(path, api) {
+		return api
+	}
+	return strings.TrimSuffix(api, "/v1")
+}

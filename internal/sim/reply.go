@@ -97,7 +97,7 @@ func (r *reply) appendEvent(choice int, reason string, content ...string) {
 		if r.sent == 0 {
 			tokens = 0
 		}
-		event = append(append(event, `,"usage":`...), encode(r.usage(tokens))...)
+		event = r.usage(tokens).appendTo(append(event, `,"usage":`...))
 	}
 	r.events = append(event, "}\n\n"...)
 }
@@ -114,6 +114,16 @@ type usage struct {
 	Completion int            `json:"completion_tokens"`
 	Total      int            `json:"total_tokens"`
 	Details    *promptDetails `json:"prompt_tokens_details,omitempty"`
+}
+
+func (u usage) appendTo(event []byte) []byte {
+	event = strconv.AppendInt(append(event, `{"prompt_tokens":`...), int64(u.Prompt), 10)
+	event = strconv.AppendInt(append(event, `,"completion_tokens":`...), int64(u.Completion), 10)
+	event = strconv.AppendInt(append(event, `,"total_tokens":`...), int64(u.Total), 10)
+	if u.Details != nil {
+		event = append(strconv.AppendInt(append(event, `,"prompt_tokens_details":{"cached_tokens":`...), int64(u.Details.Cached), 10), '}')
+	}
+	return append(event, '}')
 }
 
 type promptDetails struct {

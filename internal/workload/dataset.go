@@ -66,6 +66,8 @@ type script struct {
 	later []string
 	// cuts has one entry for each request.
 	cuts []cut
+	// tokens is the first request's length by the server's tokenizer; zero if that was not asked.
+	tokens int
 }
 
 func newScript(c rows.Conversation, turns int) script {
@@ -97,9 +99,12 @@ func (s *script) plan(ctx context.Context, f fitter) error {
 		if turn > 0 {
 			c = answered(c, strings.Repeat(" "+opening, longest+2+longest/20), s.later[turn-1])
 		}
-		without, err := f.fit(ctx, c)
+		without, tokens, err := f.fit(ctx, c)
 		if err != nil {
 			return err
+		}
+		if turn == 0 {
+			s.tokens = tokens
 		}
 		if without.bytes > 0 && without.turns >= len(s.start.Turns) && c.Turns[without.turns].Bot {
 			without.turns, without.bytes = without.turns+1, 0 // a place in the stand-in means nothing in the real reply
@@ -112,14 +117,16 @@ func (s *script) plan(ctx context.Context, f fitter) error {
 // play gives a turn's request, for the conversation so far.
 func (s *script) play(w writer, c rows.Conversation, lead string, index, turn int) loadgen.Request {
 	request := w.render(c, s.cuts[turn], lead)
-	request.MaxTokens = w.size(index, turn).output
+	if request.MaxTokens = w.size(index, turn).output; turn == 0 {
+		request.InputTokens = s.tokens
+	}
 	if turn < len(s.later) {
 		request.KeepText = true
 		request.Next = func(reply string) (loadgen.Request, time.Duration) {
 			if !w.chat || c.Shape == rows.Persona {
 				reply = strings.TrimSpace(reply) // the template has its own spaces
 			}
-			return s.play(w, answered(c, reply, s.later[turn]), lead, index, turn+1), w.size(index, turn+1).think
+			return s.play(w, answered(c, spoken(reply), s.later[turn]), lead, index, turn+1), w.size(index, turn+1).think
 		}
 	}
 	return request

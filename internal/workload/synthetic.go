@@ -76,10 +76,25 @@ func (w writer) request(prompt string, maxTokens int) loadgen.Request {
 	return loadgen.Request{Prompt: prompt, MaxTokens: maxTokens}
 }
 
+// sized is the request for a prompt that was written to have that many tokens.
+func (w writer) sized(prompt string, tokens, maxTokens int) loadgen.Request {
+	request := w.request(prompt, maxTokens)
+	request.InputTokens = tokens
+	return request
+}
+
+// spoken stands in for a reply that had no text, since many servers refuse an empty message.
+func spoken(reply string) string {
+	if strings.TrimSpace(reply) == "" {
+		return "..."
+	}
+	return reply
+}
+
 // synthetic is a loadgen.Source.
 func (w writer) synthetic(series string, index int) loadgen.Request {
 	size := w.size(index, 0)
-	return w.continued(w.request(w.prompt(series, index, size.input), size.output), series, index, 1)
+	return w.continued(w.sized(w.prompt(series, index, size.input), size.input, size.output), series, index, 1)
 }
 
 // continued makes a request lead to the given turn, if the conversation has that many.
@@ -95,7 +110,7 @@ func (w writer) continued(request loadgen.Request, series string, index, turn in
 		next := loadgen.Request{MaxTokens: size.output}
 		if w.chat {
 			text := opening + w.words(random, w.wordsIn(size.input)-1)
-			next.Messages = slices.Concat(messages, []loadgen.Message{{Role: "assistant", Content: reply}, {Role: "user", Content: text}})
+			next.Messages = slices.Concat(messages, []loadgen.Message{{Role: "assistant", Content: spoken(reply)}, {Role: "user", Content: text}})
 		} else {
 			next.Prompt = prompt + reply + w.words(random, w.wordsIn(size.input))
 		}

@@ -52,10 +52,10 @@ func (w *Workload) traceSource(writer writer) loadgen.Source {
 		row := wrap(index, len(w.calls))
 		call := w.calls[row]
 		if len(call.Blocks) == 0 || writer.vocabulary.wordsFor(call.Input) < 1 {
-			return writer.request(writer.prompt(series, index, call.Input), call.Output)
+			return writer.sized(writer.prompt(series, index, call.Input), call.Input, call.Output)
 		}
 		lap := (index - row) / len(w.calls)
-		return writer.request(writer.blocks(series, index, lap, call), call.Output)
+		return writer.sized(writer.blocks(series, index, lap, call), call.Input, call.Output)
 	}
 }
 

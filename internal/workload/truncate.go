@@ -28,29 +28,34 @@ type fitter struct {
 
 // fit follows the formatter's rules: the memory takes at most half, then the prompt
 // gives way, then the oldest history, and last the beginning of the newest message.
-func (f fitter) fit(ctx context.Context, c rows.Conversation) (cut, error) {
-	counted := map[cut]int{}
+// It also returns the length that is left, if the server's tokenizer was asked for it.
+func (f fitter) fit(ctx context.Context, c rows.Conversation) (cut, int, error) {
+	lengths, counted := map[cut]int{}, map[cut]int{}
 	length := func(without cut) (tokens int, err error) {
-		tokens, known := counted[without]
+		tokens, known := lengths[without]
 		if !known {
-			tokens, err = f.length(ctx, f.render(c, without, f.lead), f.InputTokens)
-			counted[without] = tokens
+			var exact bool
+			if tokens, exact, err = f.length(ctx, f.render(c, without, f.lead), f.InputTokens); exact {
+				counted[without] = tokens
+			}
+			lengths[without] = tokens
 		}
 		return tokens, err
 	}
 	if tokens, err := length(cut{}); err != nil || tokens <= f.InputTokens {
-		return cut{}, err
+		return cut{}, counted[cut{}], err
 	}
 	memory, err := f.fitMemory(ctx, c)
 	if err != nil {
-		return cut{}, err
+		return cut{}, 0, err
 	}
 	most := len(c.Prompt) + 1
 	for _, turn := range c.Turns {
 		most += len(turn.Text)
 	}
 	bytes, err := leastCut(most, f.InputTokens, func(bytes int) (int, error) { return length(f.cutOf(c, memory, bytes)) })
-	return f.cutOf(c, memory, bytes), err
+	without := f.cutOf(c, memory, bytes)
+	return without, counted[without], err
 }
 
 // fitMemory returns how many bytes the memory loses to take at most half of the limit.
@@ -65,7 +70,8 @@ func (f fitter) fitMemory(ctx context.Context, c rows.Conversation) (int, error)
 		if text == "" || c.Memory == "" {
 			return 0, nil
 		}
-		return f.length(ctx, f.request(text, 0), limit)
+		tokens, _, err := f.length(ctx, f.request(text, 0), limit)
+		return tokens, err
 	})
 	return whole(bytes), err
 }
@@ -138,7 +144,7 @@ func leastCut(most, limit int, length func(bytes int) (int, error)) (int, error)
 }
 
 // length asks the server only where a request's size leaves open whether it is within the limit.
-func (f fitter) length(ctx context.Context, request loadgen.Request, limit int) (int, error) {
+func (f fitter) length(ctx context.Context, request loadgen.Request, limit int) (tokens int, exact bool, err error) {
 	bytes, quarters := 0, 0
 	add := func(text string) {
 		bytes += len(text)
@@ -156,7 +162,8 @@ func (f fitter) length(ctx context.Context, request loadgen.Request, limit int) 
 	estimate := f.vocabulary.overhead - 1 + (quarters+3)/4 + later*messageTokens/3
 	surelyFits := f.vocabulary.overhead+bytes+later*messageTokens <= limit
 	if f.count == nil || surelyFits || bytes > mostBytesPerToken*limit {
-		return estimate, ctx.Err()
+		return estimate, false, ctx.Err()
 	}
-	return f.count(ctx, request)
+	tokens, err = f.count(ctx, request)
+	return tokens, true, err
 }
