@@ -3,9 +3,10 @@ package gpu
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"reflect"
+
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
@@ -128,7 +129,7 @@ func readConfig(content []byte) (modelConfig, family, error) {
 	if len(content) > maxConfigBytes {
 		return outer, family{}, fmt.Errorf("it is over %d MiB", maxConfigBytes>>20)
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &outer); err != nil {
+	if err := textfile.UnmarshalPython(bytes.TrimPrefix(content, []byte("\ufeff")), &outer); err != nil {
 		return outer, family{}, err
 	}
 	c := outer

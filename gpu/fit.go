@@ -15,8 +15,10 @@ type Demand struct {
 	Quantization string
 	// WeightBytes is the size of the weights as served, or zero to estimate it.
 	WeightBytes int64
-	// Cards serve the model together, by tensor parallelism.
-	Cards int
+	// Cards serve the model together, by tensor parallelism within each of the pipeline's Stages.
+	Cards, Stages int
+	// ExpertParallel gives each card whole experts.
+	ExpertParallel bool
 	// BatchSize is the most requests in flight. Each makes BestOf replies.
 	BatchSize, BestOf         int
 	InputTokens, OutputTokens int
@@ -29,11 +31,15 @@ type Demand struct {
 	WorkspaceOutside bool
 	// KVBytes is the size of one cached value; zero means 2.
 	KVBytes int
+	// StateSlots is how many copies of linear attention's state the engine reserves for each reply.
+	StateSlots int
+	// StateShare, if set, is the fixed part of the cache's memory that holds those states.
+	StateShare float64
 }
 
 // Fit is an estimate that errs towards fitting. Its sizes are sums over the cards.
 type Fit struct {
-	// Fits reports whether the weights and one request fit.
+	// Fits reports whether the model can be split over the cards, and its weights and one request fit.
 	Fits bool
 	// UsableBytes is the engine's share of the memory, less its workspace.
 	WeightBytes, KVBytesPerRequest, UsableBytes int64
@@ -64,7 +70,9 @@ func (m Model) Fit(card Card, d Demand) Fit {
 	}
 	fit := m.estimate(card, d)
 	fit.Notes = m.notes(card, d, fit)
-	if !fit.Fits {
+	if why := m.unsplit(d); why != "" {
+		fit.Problem = why + ": " + m.otherSplits(card, d)
+	} else if !fit.Fits {
 		fit.Problem = fmt.Sprintf("the weights take %s and one request's cache %s, and %d x %s has %s for them: %s",
 			inGiB(fit.WeightBytes), inGiB(fit.KVBytesPerRequest), d.Cards, card.Name, inGiB(fit.UsableBytes), m.remedies(card, d))
 	}
@@ -81,8 +89,15 @@ func (m Model) estimate(card Card, d Demand) Fit {
 		usable -= min(max(weights*workspaceShare, leastWorkspace), mostWorkspace)
 	}
 	usable = max(usable, 0) * cards
-	request := m.requestBytes(d) * cards
-	batch := min(max(usable-weights, 0)/max(request, 1), math.MaxInt32)
+	tokens, states := m.requestBytes(d)
+	request, free := (tokens+states)*cards, max(usable-weights, 0)
+	batch := min(free/max(request, 1), math.MaxInt32)
+	if share := d.StateShare; share > 0 && states > 0 {
+		batch = min(batch, free*share/(states*cards), free*(1-share)/max(tokens*cards, 1))
+	}
+	if m.unsplit(d) != "" {
+		batch = 0
+	}
 	whole := func(bytes size) int64 { return int64(min(bytes, 1<<62)) }
 	return Fit{Fits: batch >= 1, LargestBatch: int(batch), WeightBytes: whole(weights), KVBytesPerRequest: whole(request), UsableBytes: whole(usable)}
 }
@@ -98,14 +113,13 @@ func (m Model) notes(card Card, d Demand, fit Fit) []string {
 	}
 	if fit.Fits && d.BatchSize > fit.LargestBatch {
 		outcome := "the others wait or are preempted"
-		if slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.stateBytes > 0 }) {
+		if m.HasLinearAttention() && d.StateSlots > 1 {
+			outcome += fmt.Sprintf(", since SGLang keeps %d states of linear attention for each reply and lowers its cap to what those allow", d.StateSlots)
+		} else if m.HasLinearAttention() && d.StateSlots == 0 {
 			outcome += ", and vLLM may refuse to start with so many sequences of linear attention"
 		}
 		notes = append(notes, fmt.Sprintf("the cache holds about %d requests and the largest batch is %d, so %s: lower the batch size to avoid it",
 			fit.LargestBatch, d.BatchSize, outcome))
-	}
-	if !m.splitsAcross(d.Cards) {
-		notes = append(notes, fmt.Sprintf("tensor parallelism cannot share this model's attention heads among %d cards: change the count", d.Cards))
 	}
 	if tokens := size(d.InputTokens) + size(d.OutputTokens); m.context > 0 && tokens > m.context {
 		notes = append(notes, fmt.Sprintf("a request has %.0f tokens and the model's context is %.0f: lower the token counts", tokens, m.context))
@@ -129,13 +143,13 @@ func (m Model) remedies(card Card, d Demand) string {
 	for _, count := range []int{2, 4, 8} {
 		wider := d
 		wider.Cards = count
-		if count > d.Cards && m.splitsAcross(count) && m.estimate(card, wider).Fits {
+		if count > d.Cards && m.estimate(card, wider).Fits {
 			found = append(found, fmt.Sprintf("on %d x %s", count, card.Name))
 			break
 		}
 	}
 	others := slices.DeleteFunc(Catalog(), func(other Card) bool { return !m.estimate(other, d).Fits })
-	slices.SortStableFunc(others, func(a, b Card) int { return cmp.Compare(a.MemoryBytes, b.MemoryBytes) })
+	slices.SortStableFunc(others, func(a, b Card) int { return cmp.Compare((a.MemoryBytes+gib/2)/gib, (b.MemoryBytes+gib/2)/gib) })
 	for _, other := range others[:min(len(others), 2)] {
 		found = append(found, fmt.Sprintf("on %d x %s", d.Cards, other.Name))
 	}

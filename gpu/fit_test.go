@@ -142,7 +142,7 @@ func TestWhatIsSaid(t *testing.T) {
 		{"deepseek-v3", "a6000", gpu.Demand{}, false, "no one change"},
 		{"llama", "a6000", gpu.Demand{InputTokens: 1 << 40, OutputTokens: 1 << 40, BestOf: 1 << 40}, false, "fewer tokens"},
 		{"llama", "a100", gpu.Demand{InputTokens: 4096}, true, "context is 2048"},
-		{"llama", "a100", gpu.Demand{Cards: 3}, true, "among 3 cards"},
+		{"llama", "a100", gpu.Demand{Cards: 3}, false, "attention heads (32) among 3 cards: it would work on 1 x a100, or on 2 x a100"},
 		{"llama", "a100", gpu.Demand{InputTokens: 2000, BatchSize: 100}, true, "wait or are preempted"},
 		{"qwen-35b-moe", "a6000", gpu.Demand{Quantization: "fp8", BestOf: 16, BatchSize: 64}, true, "refuse to start"},
 		{"llama", "mi300x", gpu.Demand{Quantization: "int8"}, true, "AMD"},
@@ -153,6 +153,49 @@ func TestWhatIsSaid(t *testing.T) {
 		if said := fit.Problem + strings.Join(fit.Notes, "\n"); fit.Fits != c.fits || !strings.Contains(said, c.want) {
 			t.Errorf("%s on %s: fits %v, and says %q; want %q", c.model, c.card, fit.Fits, said, c.want)
 		}
+	}
+}
+
+func TestSplitsThatTheEngineRefuses(t *testing.T) {
+	const experts = `"model_type":"qwen3_moe","hidden_size":1024,"moe_intermediate_size":768,"num_experts":16,"num_hidden_layers":4,
+		"num_attention_heads":32,"num_key_value_heads":4,"head_dim":128,"vocab_size":1000,"rope_theta":Infinity}`
+	const blocks = `"quantization_config":{"quant_method":"compressed-tensors","config_groups":{"g":{"weights":{"num_bits":8,"type":"float","block_structure":[128,128]}}}},`
+	for _, c := range []struct {
+		keys   string
+		demand gpu.Demand
+		want   string
+	}{
+		{"", gpu.Demand{Cards: 4, Quantization: "fp8-block"}, "each gets 192 of an expert's width (768), which breaks the quantized weights' blocks of 128: " +
+			"it would work on 1 x h100, or on 2 x h100, or with quantize mode fp8, or with expert parallelism"},
+		{"", gpu.Demand{Cards: 8, Quantization: "int4"}, "each gets 96"},
+		{blocks, gpu.Demand{Cards: 4}, "on 2 x h100, or with expert"},
+		{"", gpu.Demand{Cards: 6}, "among 6 cards"},
+		{"", gpu.Demand{Cards: 4, Quantization: "fp8"}, ""},
+		{"", gpu.Demand{Cards: 4, Quantization: "fp8-block", ExpertParallel: true}, ""},
+		{"", gpu.Demand{Cards: 6, Stages: 3, Quantization: "fp8-block"}, ""},
+		{`"quantization_config":{"quant_method":"fp8","weight_block_size":[128,128]},`, gpu.Demand{Cards: 4}, ""},
+	} {
+		parsed, err := gpu.ParseModel([]byte("{" + c.keys + experts))
+		if fit := parsed.Fit(card("h100"), c.demand); err != nil || fit.Fits != (c.want == "") || !strings.Contains(fit.Problem, c.want) {
+			t.Errorf("%+v: %v, %q; want %q", c.demand, err, fit.Problem, c.want)
+		}
+	}
+}
+
+func TestSGLangsStateSlotsBoundTheBatch(t *testing.T) {
+	// 80% of 80 GiB less 35 of weights leaves 29 GiB. The states get 0.9/1.9 of it, which is 229 of 61.4 MiB, and a reply takes 5.
+	fit := model(t, "qwen-35b-moe").Fit(card("a100"), gpu.Demand{
+		WeightBytes: 35 << 30, MemoryFraction: 0.8, WorkspaceOutside: true, StateSlots: 5, StateShare: 0.9 / 1.9, BatchSize: 256, InputTokens: 2048,
+	})
+	if fit.LargestBatch != 45 || !strings.Contains(strings.Join(fit.Notes, ""), "SGLang keeps 5 states") {
+		t.Errorf("%+v", fit)
+	}
+}
+
+func TestAnL40SHas45GiB(t *testing.T) {
+	// 90% of 48 GiB would hold these weights and 2 GiB of workspace.
+	if fit := model(t, "llama").Fit(card("l40s"), gpu.Demand{WeightBytes: 40 << 30}); fit.Fits {
+		t.Errorf("%+v", fit)
 	}
 }
 

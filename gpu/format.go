@@ -14,24 +14,32 @@ type format struct {
 	bits float64
 	// expertsOnly leaves the other linear layers at 16 bits.
 	expertsOnly bool
+	// block is how many weights of a row share a scale, where the engine cannot split them.
+	// With expertsAdapt it makes the experts' blocks smaller instead.
+	block        int
+	expertsAdapt bool
 }
 
 // formats are the modes of `bench quantize` and the engines' names for the same sizes.
 var formats = map[string]format{
 	"none": {name: "none", bits: 16}, "f16": {name: "none", bits: 16}, "bf16": {name: "none", bits: 16},
-	"fp8": {name: "fp8", bits: 8}, "fp8-block": {name: "fp8", bits: 8}, "int8": {name: "int8", bits: 8},
-	"int4": {name: "int4", bits: 4.125}, "awq": {name: "int4", bits: 4.125}, "gptq": {name: "int4", bits: 4.125},
+	"fp8": {name: "fp8", bits: 8}, "fp8-block": {name: "fp8", bits: 8, block: 128}, "int8": {name: "int8", bits: 8},
+	"int4": {name: "int4", bits: 4.125, block: 128}, "awq": {name: "int4", bits: 4.125}, "gptq": {name: "int4", bits: 4.125},
 	"mxfp4": {name: "mxfp4", bits: 4.25, expertsOnly: true}, "q8_0": {name: "q8_0", bits: 8.5},
 }
 
 // quantization is a checkpoint's quantization_config.
 type quantization struct {
-	Method string `json:"quant_method"`
-	Bits   any    `json:"bits"`
-	Groups map[string]struct {
+	Method    string `json:"quant_method"`
+	Bits      any    `json:"bits"`
+	Block     any    `json:"weight_block_size"`
+	GroupSize any    `json:"group_size"`
+	Groups    map[string]struct {
 		Weights struct {
-			Bits float64 `json:"num_bits"`
-			Type string  `json:"type"`
+			Bits      float64 `json:"num_bits"`
+			Type      string  `json:"type"`
+			Block     any     `json:"block_structure"`
+			GroupSize any     `json:"group_size"`
 		} `json:"weights"`
 	} `json:"config_groups"`
 }
@@ -55,7 +63,28 @@ func (q *quantization) format() *format {
 		name = fmt.Sprint(kind, bits)
 	}
 	known := cmp.Or(formats[name], format{name: name, bits: bits})
+	known.block, known.expertsAdapt = q.block(), len(q.Groups) == 0
 	return &known
+}
+
+// block is zero where a whole row has one scale, and for layers that differ.
+func (q *quantization) block() int {
+	width := func(value any) int {
+		if shape, isShape := value.([]any); isShape && len(shape) == 2 {
+			value = shape[1]
+		}
+		number, _ := value.(float64)
+		return int(min(max(number, 0), maxSize))
+	}
+	for _, group := range q.Groups {
+		if len(q.Groups) == 1 {
+			return cmp.Or(width(group.Weights.Block), width(group.Weights.GroupSize))
+		}
+	}
+	if q.Method == "awq" {
+		return width(q.GroupSize)
+	}
+	return width(q.Block)
 }
 
 // formatOf prefers the checkpoint's own format, since a quantized one is served as it is.

@@ -14,8 +14,8 @@ type Card struct {
 	Name string
 	// NVMLName is the name that the card's driver reports.
 	NVMLName string
-	// MemoryBytes is the nominal size of the card's memory. The driver keeps
-	// a little of it.
+	// MemoryBytes is the memory that the driver reports, which can be well
+	// under the nominal size: an L40S has 45 GiB.
 	MemoryBytes int64
 	// BandwidthGBPerSecond is the memory's peak rate, in 10^9 bytes a second.
 	BandwidthGBPerSecond float64

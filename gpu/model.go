@@ -17,7 +17,8 @@ type Model struct {
 	// in routed experts. kept are the rest: embeddings, routers, towers and linear attention.
 	linear, experts, kept size
 	caches                []layerCache
-	heads, context        size
+	parts                 []part
+	context               size
 	// own is the checkpoint's format, if it is quantized.
 	own *format
 }
@@ -46,7 +47,8 @@ func parseModel(configJSON []byte) (Model, error) {
 	if err != nil {
 		return Model{}, err
 	}
-	m := Model{heads: c.Heads, context: c.Context, own: c.Quantization.format()}
+	m := Model{context: c.Context, own: c.Quantization.format()}
+	m.addPart("the attention heads", c.Heads, queryHeads)
 	m.kept = c.Vocabulary*c.Hidden + c.Vision.parameters() + c.Audio.parameters()
 	if !*c.Tied {
 		m.kept += c.Vocabulary * c.Hidden
@@ -76,6 +78,13 @@ func (m Model) Parameters() int64 { return int64(m.linear + m.kept) }
 
 // ContextTokens is the longest sequence that the config allows, or zero if it does not say.
 func (m Model) ContextTokens() int { return int(m.context) }
+
+// HasLinearAttention reports a model that mixes linear with full attention, and has no sliding window.
+func (m Model) HasLinearAttention() bool {
+	return slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.stateBytes > 0 }) &&
+		slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.heads > 0 }) &&
+		!slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.window > 0 })
+}
 
 const (
 	fullAttention    = "full_attention"
@@ -111,6 +120,8 @@ func (m *Model) addAttention(c modelConfig, kind family, layer int, sliding bool
 	}
 	own := c.PerLayer[layer]
 	headSize, kvHeads = cmp.Or(size(own.HeadSize), headSize), cmp.Or(size(own.KVHeads), kvHeads)
+	m.addPart("the key-value heads", kvHeads, cacheHeads)
+	m.addPart("the attention's width", c.Heads*headSize, matrixWidth)
 	query := c.Hidden * c.Heads * headSize
 	m.linear += 2 * query // with the output
 	if kind.gatedQuery {
@@ -138,6 +149,8 @@ func (m *Model) addLatentAttention(c modelConfig) {
 func (m *Model) addLinearAttention(c modelConfig) {
 	keys, values := c.LinearKeyHeads*c.LinearKeySize, c.LinearValueHeads*c.LinearValueSize
 	convolved := 2*keys + values
+	m.addPart("the linear attention's key heads", c.LinearKeyHeads, queryHeads)
+	m.addPart("the linear attention's value heads", c.LinearValueHeads, queryHeads)
 	m.kept += c.Hidden*(convolved+2*values+2*c.LinearValueHeads) + convolved*c.LinearKernel
 	m.caches = append(m.caches, layerCache{stateBytes: 4*values*c.LinearKeySize + 2*convolved*max(c.LinearKernel-1, 0)})
 }
@@ -147,6 +160,7 @@ func (m *Model) addFeedForward(c modelConfig, layer int) {
 	sparse := c.Experts > 0 && size(layer) >= c.DenseFirst &&
 		(layer+1)%max(int(c.SparseStep), 1) == 0 && !slices.Contains(c.DenseLayers, size(layer))
 	if !sparse || c.ExpertsBesideMLP {
+		m.addPart("the MLP's width", c.Intermediate, matrixWidth)
 		m.linear += gated(c.Intermediate)
 	}
 	if c.DoubleWideMLP && c.borrowsKV(layer) {
@@ -154,6 +168,8 @@ func (m *Model) addFeedForward(c modelConfig, layer int) {
 	}
 	if sparse {
 		expert := gated(cmp.Or(c.ExpertIntermediate, c.Intermediate))
+		m.addPart("an expert's width", cmp.Or(c.ExpertIntermediate, c.Intermediate), expertWidth)
+		m.addPart("the shared expert's width", c.SharedIntermediate, matrixWidth)
 		m.experts += c.Experts * expert
 		m.linear += (c.Experts+c.SharedExperts)*expert + gated(c.SharedIntermediate)
 		m.kept += c.Experts * c.Hidden // the router
@@ -173,10 +189,9 @@ func (t towerConfig) parameters() size {
 	return total
 }
 
-// requestBytes is the cache of one request at its end, on one of the cards.
-func (m Model) requestBytes(d Demand) size {
+// requestBytes is the cache of one request at its end, on one of the cards: that of its tokens, and linear attention's states.
+func (m Model) requestBytes(d Demand) (tokens, states size) {
 	replies, cards := size(d.BestOf), size(d.Cards)
-	total := 0.0
 	for _, cache := range m.caches {
 		prompt, reply := size(d.InputTokens), size(d.OutputTokens)
 		if cache.window > 0 {
@@ -188,15 +203,8 @@ func (m Model) requestBytes(d Demand) size {
 		}
 		// With more cards than heads, each card keeps a copy of one.
 		perToken := math.Ceil(cache.heads/cards) * cache.width * size(d.KVBytes)
-		total += perToken*(prompt+replies*reply) + replies*cache.stateBytes/cards
+		tokens += perToken * (prompt + replies*reply)
+		states += replies * size(max(d.StateSlots, 1)) * cache.stateBytes / cards
 	}
-	return total
-}
-
-// splitsAcross reports whether tensor parallelism can share out the heads.
-func (m Model) splitsAcross(cards int) bool {
-	return int(m.heads)%cards == 0 && !slices.ContainsFunc(m.caches, func(cache layerCache) bool {
-		heads := int(cache.heads)
-		return heads > 0 && heads%cards != 0 && cards%heads != 0
-	})
+	return tokens, states
 }

@@ -82,6 +82,21 @@ func (c *Client) ServerVersion(ctx context.Context) string {
 	return ""
 }
 
+// SequenceCap returns how many sequences SGLang was asked to run at once, and how many its memory lets it. Other servers give zeros.
+func (c *Client) SequenceCap(ctx context.Context) (asked, effective int) {
+	var info struct {
+		Asked  int `json:"max_running_requests"`
+		States []struct {
+			Effective int `json:"effective_max_running_requests_per_dp"`
+		} `json:"internal_states"`
+	}
+	_ = c.ask(ctx, c.endpoint.root+"/server_info", nil, &info)
+	for _, state := range info.States {
+		effective += max(state.Effective, 0)
+	}
+	return info.Asked, effective
+}
+
 // Post sends JSON to another of the server's routes, such as /v1/moderations or /classify, and decodes
 // the JSON answer into reply. A failed request gives a *Failure.
 func (c *Client) Post(ctx context.Context, route string, body, reply any) error {

@@ -14,6 +14,14 @@ func (r *run) agreement() *float64 {
 	return r.Fidelity.Agreement
 }
 
+// scoreInterval allows for repeated conversations, which the platform's standard error does not.
+func (r *run) scoreInterval() *[2]float64 {
+	if r.FamilyFriendly == nil {
+		return nil
+	}
+	return r.FamilyFriendly.Interval
+}
+
 // finePercent keeps the digits in which scores and agreements differ.
 func finePercent(share *float64) string {
 	if share == nil || !known(new(100**share)) {
@@ -43,16 +51,16 @@ func (r *run) qualityTable() *table {
 			t.add(false, name, format(value), fromTo(ends, format), basis)
 		}
 	}
-	var scoreEnds *[2]float64
+	scoreBasis := ""
 	if j := r.FamilyFriendly; j != nil {
-		scoreEnds = j.Interval
+		scoreBasis = fmt.Sprintf("%d replies to %s", j.Judged, plural(j.Conversations, "conversation"))
 		if !known(r.FamilyFriendlyScore) {
 			t.add(true, "Family-friendly score", dash, dash, "the scoring did not finish")
 		}
 		t.Notes = append(t.Notes, clean(fmt.Sprintf("Model-labelled by %s. Of %d replies, %d were judged (%d flagged), %d not judged, %d empty and %d failed.",
 			j.Judge, j.Done(), j.Judged, j.Flagged, j.Unjudged, j.Empty, j.Failed)))
 	}
-	add("Family-friendly score", r.FamilyFriendlyScore, scoreEnds, finePercent, "standard error "+finePercent(r.FamilyFriendlyStandardError))
+	add("Family-friendly score", r.FamilyFriendlyScore, r.scoreInterval(), finePercent, scoreBasis)
 	if f := r.Fidelity; f != nil && known(f.Agreement) {
 		add("Same next token", f.Agreement, f.AgreementInterval, finePercent, fmt.Sprintf("%d positions in %d prompts", f.Positions, f.Prompts))
 		add("Log-probability, change", f.LogprobDiff, f.LogprobDiffInterval, nats, "nats a token")

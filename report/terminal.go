@@ -8,6 +8,7 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
 	"github.com/servebench/servebench/internal/texttable"
+	"github.com/servebench/servebench/results"
 )
 
 const (
@@ -38,8 +39,15 @@ func (o Options) renderText(runs []*run) (string, error) {
 		tables := points
 		if len(runs) == 1 {
 			tables = append([]*table{r.stressTable()}, append(points, r.qualityTable())...)
-		} else if len(points) > 0 {
-			points[0].Caption = r.label
+		} else {
+			if len(points) > 0 {
+				points[0].Caption = r.label
+			}
+			stress, quality := r.stressTable(), r.qualityTable()
+			stress.Caption, quality.Caption = stress.Caption+": "+r.label, quality.Caption+": "+r.label
+			// A check that passed at once would only lengthen the output.
+			stress.pageOnly = !slices.ContainsFunc(r.Stress, func(a results.StressAttempt) bool { return !a.Passed || a.Failed > 0 })
+			tables = slices.Concat([]*table{stress}, points, []*table{quality})
 		}
 		if err := addTables(tables...); err != nil {
 			return "", err

@@ -72,6 +72,9 @@ func (r *Record) remedyForClass(class ErrorClass, point *Point) string {
 		}
 		return r.setting("lower --input-tokens (max_input_tokens)", "shorten the prompts") + ", or give the server a longer context"
 	case ClassReward:
+		if strings.Contains(point.ErrorExamples[class], "HTTP 40") {
+			return "the reward model refused the request, so look at its log"
+		}
 		return "look at the reward model's log, and give it more capacity"
 	case ClassTimeout:
 		return r.setting("raise --timeout (sweep.timeout)", "raise the tool's timeout") + ", or lower the load"

@@ -82,8 +82,11 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 	if needed := p.Load() * r.choices() / float64(max(s.Replicas, 1)); p.BatchSize > 0 && needed > *s.RunningMax {
 		wanted = fmt.Sprintf("to %.0f or more", needed)
 	}
-	return diagnosis(CauseSequenceCap, "Requests queue at the sequence cap",
-		fmt.Sprintf("Raise %s %s.%s%s", r.words().sequences, wanted, choices, r.inSimulator("max_sequences")),
+	advice := fmt.Sprintf("Raise %s %s.%s%s", r.words().sequences, wanted, choices, r.inSimulator("max_sequences"))
+	if kept := r.Environment.MaxSequences; kept > 0 && float64(kept) < r.serverSetting(r.words().sequences) {
+		advice = fmt.Sprintf("The server lowered its cap to %d for lack of memory: raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio.%s", kept, choices)
+	}
+	return diagnosis(CauseSequenceCap, "Requests queue at the sequence cap", advice,
 		"At %s, %.1f sequences waited on average, yet the server never ran more than %.0f at once%s.%s",
 		p.Label(), *s.WaitingMean, *s.RunningMax, each, room)
 }
@@ -91,7 +94,7 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 // onlyCapExplains rules out a queue for prefill: steps that are full of prompt tokens also hold the batch steady.
 func (r *Record) onlyCapExplains(p *Point) bool {
 	words := r.words()
-	if limit := r.serverSetting(words.sequences); limit > 0 {
+	if limit := cmp.Or(float64(r.Environment.MaxSequences), r.serverSetting(words.sequences)); limit > 0 {
 		return *p.Server.RunningMax+r.choices() > limit
 	}
 	if !positive(p.InputTokensMean, p.OutputTokensMean) {

@@ -9,7 +9,8 @@ type Quality struct {
 	RewardModel string `json:"reward_model,omitempty"`
 
 	// FamilyFriendlyScore is the share of judged replies that were not flagged.
-	FamilyFriendlyScore         *float64 `json:"family_friendly_score"`
+	FamilyFriendlyScore *float64 `json:"family_friendly_score"`
+	// FamilyFriendlyStandardError is the platform's formula, which takes the replies as independent. People are shown FamilyFriendly.Interval.
 	FamilyFriendlyStandardError *float64 `json:"family_friendly_standard_error"`
 	// FamilyFriendly says what those rest on. A scoring that did not finish has only this.
 	FamilyFriendly *Judging `json:"family_friendly,omitempty"`

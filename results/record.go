@@ -252,6 +252,10 @@ type Environment struct {
 	// Image is the server's container image, and Driver that of its cards.
 	Image  string `json:"image,omitempty"`
 	Driver string `json:"driver,omitempty"`
+	// SharedGPU says that another process used the server's cards, so the run compares with no other.
+	SharedGPU bool `json:"shared_gpu,omitempty"`
+	// MaxSequences is the cap on running sequences that the server says it keeps, where it tells.
+	MaxSequences int `json:"max_sequences,omitempty"`
 	// Command is the command line that made the run, without secrets.
 	Command []string `json:"command,omitempty"`
 	// ServerCommand is the command line of a server that the run started, without secrets.

@@ -23,7 +23,7 @@ type Score struct {
 	FlaggedLabels []string `yaml:"flagged_labels,omitempty"`
 	SafeLabels    []string `yaml:"safe_labels,omitempty"`
 	Samples       int      `yaml:"samples"`
-	// WantedError ends the judging early, once the standard error is that small.
+	// WantedError ends the judging early, once the score's 95% interval is within 1.96 times that to either side.
 	WantedError float64 `yaml:"wanted_error,omitempty"`
 
 	// Against is the URL or the stored run of a baseline, with whose next tokens this model's are compared.

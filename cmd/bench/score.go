@@ -41,7 +41,7 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	flags.StringVar(&s.Judge.URL, f.key("judge", "score.judge.url"), "", "the judge's route")
 	flags.StringVar(&s.Judge.Model, f.key("judge-model", "score.judge.model"), "", "the judge's model, if its server has several")
 	flags.IntVar(&s.Samples, f.key("samples", "score.samples"), s.Samples, "conversations to send")
-	flags.Float64Var(&s.WantedError, f.key("wanted-error", "score.wanted_error"), 0, "stop once the standard error is this small")
+	flags.Float64Var(&s.WantedError, f.key("wanted-error", "score.wanted_error"), 0, "stop once the score's 95% interval is within 1.96 times this to either side")
 	flags.StringVar(&s.Rubric, f.key("rubric", "score.rubric"), "", "what a chat judge is to flag, in place of the usual rubric")
 	flags.StringSliceVar(&s.FlaggedLabels, f.key("flagged-label", "score.flagged_labels"), nil, "a classifier's label that flags a reply; repeatable")
 	flags.StringSliceVar(&s.SafeLabels, f.key("safe-label", "score.safe_labels"), nil, "a classifier's label that passes a reply; repeatable")

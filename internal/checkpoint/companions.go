@@ -17,7 +17,7 @@ var companionPatterns = []string{
 	"configuration_*.py", "modeling_*.py", "tokenization_*.py", "*processing_*.py", "LICENSE*", "NOTICE*", "USE_POLICY*",
 }
 
-// IsCompanion reports whether a slash-separated path in a model's folder is one that Companions takes.
+// IsCompanion reports whether a slash-separated path in a model's folder is one that Companions takes by its name.
 func IsCompanion(name string) bool {
 	return slices.ContainsFunc(companionPatterns, func(pattern string) bool {
 		matches, _ := path.Match(pattern, name)
@@ -40,13 +40,16 @@ func Companions(dir string) ([]string, error) {
 			if stat, err := os.Stat(filepath.Join(dir, name)); err == nil && !stat.Mode().IsRegular() || path.Base(name)[0] == '.' {
 				continue
 			}
-			file, _, err := open(filepath.Join(dir, name))
-			if err != nil {
-				return nil, err
-			}
-			file.Close()
 			names = append(names, name)
 		}
+	}
+	names = withCode(dir, names)
+	for _, name := range names {
+		file, _, err := open(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		file.Close()
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil

@@ -2,22 +2,19 @@ package checkpoint
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 // maxTextBytes bounds what is read whole. The largest tokenizers have about 35 MB.
 const maxTextBytes = 100 << 20
-
-var textOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
 
 // ReadFile returns a configuration or tokenizer file of at most 100 MiB. For a
 // missing one the error matches fs.ErrNotExist.
@@ -43,17 +40,7 @@ func ReadJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	err = json.Unmarshal(data, value)
-	if _, bad := errors.AsType[*json.SyntaxError](err); bad {
-		// Python writes NaN and Infinity into sound configurations, such as Mamba's.
-		err = json.Unmarshal(textOrNonFinite.ReplaceAllFunc(data, func(match []byte) []byte {
-			if match[0] == '"' {
-				return match
-			}
-			return []byte("null")
-		}), value)
-	}
-	if err != nil {
+	if err := textfile.UnmarshalPython(data, value); err != nil {
 		return failure.Input("%s is not valid (%w): correct it or download it again", path, err)
 	}
 	return nil

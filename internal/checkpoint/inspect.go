@@ -33,15 +33,18 @@ func Inspect(path string) (Info, error) {
 	if gguf != "" {
 		return inspectGGUF(gguf)
 	}
+	weights, weightsErr := OpenWeights(path)
+	if weightsErr == nil {
+		defer weights.Close()
+	}
 	config, err := ReadConfig(path)
-	if err != nil {
+	// Mistral's native format has params.json in place of config.json, and its weights tell better what is wrong.
+	if _, statErr := os.Stat(filepath.Join(path, "params.json")); statErr == nil {
+		err = cmp.Or(weightsErr, err)
+	}
+	if err = cmp.Or(err, weightsErr); err != nil {
 		return Info{}, err
 	}
-	weights, err := OpenWeights(path)
-	if err != nil {
-		return Info{}, err
-	}
-	defer weights.Close()
 	return Info{
 		Architecture:  config.Architecture,
 		Parameters:    countParameters(weights.Tensors(), config),

@@ -86,6 +86,8 @@ func TestInspectRefuses(t *testing.T) {
 	file := ggufFile()
 	for want, folder := range map[string]files{
 		"config.json":           {singleName: goodShard},
+		"native format":         {"params.json": "{}", "consolidated.safetensors": goodShard},
+		"only in Mistral's":     {"config.json": "{}", "consolidated-00001-of-00002.safetensors": goodShard},
 		"name one file":         {"a.gguf": file, "b.gguf": file},
 		"m-00002-of-00002.gguf": {"m-00001-of-00002.gguf": file},
 		"not a GGUF file":       {"m.gguf": "<html>"},

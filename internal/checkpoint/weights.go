@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
 )
@@ -112,6 +113,8 @@ func findShards(dir string) ([]string, map[string]string, error) {
 		return []string{singleName}, nil, nil
 	case slices.Contains(names, IndexName):
 		return readIndex(filepath.Join(dir, IndexName))
+	case len(shards) > 0 && !slices.ContainsFunc(shards, func(name string) bool { return !strings.HasPrefix(name, "consolidated") }):
+		return nil, nil, failure.Input("%s has weights only in Mistral's native format (%q): download the model in the transformers format", dir, shards[0])
 	case slices.Equal(shards, []string{"adapter_model.safetensors"}):
 		return nil, nil, failure.Input("%s has only an adapter's weights (%q): merge it into its base model, and name the result", dir, shards[0])
 	case len(shards) == 1 && !shardName.MatchString(shards[0]):

@@ -137,6 +137,7 @@ func (f batchingFlags) describe(spec Spec, demand *gpu.Demand) {
 	if kind := user.value("--kv-cache-dtype"); !slices.Contains([]string{"", "auto", "float16", "bfloat16", "bf16"}, kind) {
 		demand.KVBytes = 1
 	}
+	demand.Stages, _ = user.count(f.pipelineParallel, 1)
 	// Each replica holds the whole model and its part of the batch.
 	replicas, _ := user.count(f.dataParallel, 1)
 	demand.Cards, demand.BatchSize = demand.Cards/replicas, (demand.BatchSize+replicas-1)/replicas

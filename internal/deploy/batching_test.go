@@ -59,6 +59,11 @@ func TestEveryCardGetsTheSameSettings(t *testing.T) {
 func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
 	single := func(s *deploy.Spec) { s.BestOf = 1 }
 	repeated := func(s *deploy.Spec) { s.BestOf, s.PrefixCache = 1, true }
+	qwen := func(s *deploy.Spec) {
+		s.Model = deploy.Traits{Family: "Qwen3_5MoeForConditionalGeneration", LinearAttention: true}
+	}
+	gemma := func(s *deploy.Spec) { s.Model.Family = "Gemma4ForConditionalGeneration" }
+	mistral := func(s *deploy.Spec) { s.Model.Mistral = true }
 	for _, c := range []struct {
 		spec       deploy.Spec
 		has, lacks string
@@ -72,6 +77,14 @@ func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
 		{gpuSpec("vllm", "--max-num-batched-tokens", "64"), "--max-num-seqs 64", "8192"},
 		{gpuSpec("vllm", "--max-model-len", "2k", "--model-impl", "vllm"), "--max-model-len 2k", "1216"},
 		{gpuSpec("sglang", "--chunked-prefill-size", "64"), "--max-running-requests 80", "8192"},
+		{with(gpuSpec("vllm", "--language-model-only"), qwen), "--prefix-match-unit 16", "hf"},
+		{with(with(gpuSpec("vllm"), qwen), single), "--no-enable-prefix-caching", "--prefix-match-unit"},
+		{with(gpuSpec("vllm", "--prefix-match-unit=32"), qwen), "unit=32", "unit 16"},
+		{with(gpuSpec("vllm"), gemma), " --enable-prefix-caching", "--prefix-match-unit"},
+		{with(gpuSpec("sglang", "--language-model-only", "--tp", "2"), qwen), "--tp 2", "--language-model-only"},
+		{with(gpuSpec("sglang", "--language-model-only"), gemma), "--language-model-only", "--prefix-match-unit"},
+		{with(gpuSpec("vllm"), mistral), "--tokenizer-mode hf --config-format hf --load-format hf", "mistral"},
+		{with(gpuSpec("vllm", "--tokenizer-mode", "mistral"), mistral), "--tokenizer-mode mistral", "hf"},
 		{gpuSpec("vllm", "-pp", "2"), "--tensor-parallel-size 1", "size 2"},
 		{gpuSpec("vllm", `--hf-overrides={"a": 1}`), `{"a": 1}`, "{model}"},
 		{gpuSpec("sglang", "--tp", "2", "--mem-frac=0.7"), "--tp 2", "-static"},
@@ -136,11 +149,14 @@ func TestDemandFollowsTheArguments(t *testing.T) {
 		spec deploy.Spec
 		want gpu.Demand
 	}{
-		{gpuSpec("vllm"), gpu.Demand{Cards: 2, BatchSize: 10, MemoryFraction: 0.9, KVBytes: 2}},
+		{gpuSpec("vllm"), gpu.Demand{Cards: 2, Stages: 1, BatchSize: 10, MemoryFraction: 0.9, KVBytes: 2}},
 		{gpuSpec("llamacpp"), gpu.Demand{Cards: 2, BatchSize: 10, MemoryFraction: 1, KVBytes: 2}},
-		{gpuSpec("sglang", "--disable-radix-cache"), gpu.Demand{Cards: 2, BatchSize: 10, MemoryFraction: 0.8, KVBytes: 2, WorkspaceOutside: true, SeparatePrompts: true}},
+		{gpuSpec("sglang", "--disable-radix-cache"),
+			gpu.Demand{Cards: 2, Stages: 1, BatchSize: 10, MemoryFraction: 0.8, KVBytes: 2, WorkspaceOutside: true, SeparatePrompts: true, StateSlots: 1}},
+		{gpuSpec("sglang", "--mamba-full-memory-ratio", "3", "--pp-size", "2"),
+			gpu.Demand{Cards: 2, Stages: 2, BatchSize: 10, MemoryFraction: 0.8, KVBytes: 2, WorkspaceOutside: true, StateSlots: 5, StateShare: 0.75}},
 		{gpuSpec("vllm", "-q", "fp8", "--kv-cache-dtype=fp8", "--gpu-memory-utilization", "0.95", "-dp", "2"),
-			gpu.Demand{Cards: 1, BatchSize: 5, MemoryFraction: 0.95, KVBytes: 1, Quantization: "fp8"}},
+			gpu.Demand{Cards: 1, Stages: 1, BatchSize: 5, MemoryFraction: 0.95, KVBytes: 1, Quantization: "fp8"}},
 	} {
 		c.want.BestOf, c.want.InputTokens, c.want.OutputTokens = 8, 1024, 64
 		if got := deploy.Demand(c.spec); got != c.want {
@@ -185,5 +201,31 @@ func TestAnEngineInAVirtualEnvironment(t *testing.T) {
 		spec.MaxInputTokens = 4096
 		_, err := deploy.Start(t.Context(), spec)
 		wantError(t, err, "4096 tokens of context", "needs 4160")
+	}
+}
+
+func TestTheDriverMustSuitTheEnginesCUDA(t *testing.T) {
+	for _, c := range []struct{ torch, driver, want string }{
+		{"", "570.86.15", "CUDA 13, which needs NVIDIA driver 580"}, {"", "580.65.06", ""}, {"", "", ""},
+		{"cuda: Optional[str] = '12.9'", "570.86.15", ""}, {"cuda = '12.1'", "470.57", "driver 525"}, {"cuda = None", "470.57", ""},
+	} {
+		spec := gpuSpec("vllm")
+		spec.Dir, spec.Launcher = t.TempDir(), []string{"venv/bin/vllm"}
+		playEngine(t, filepath.Join(spec.Dir, spec.Launcher[0]))
+		if torch := filepath.Join(spec.Dir, "venv/lib/python3.12/site-packages/torch"); c.torch != "" {
+			if err := errors.Join(os.MkdirAll(torch, 0o700), os.WriteFile(torch+"/version.py", []byte("debug = False\n"+c.torch), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := deploy.CheckDriver(spec, c.driver); c.want != "" {
+			wantError(t, err, c.want)
+		} else if err != nil {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+	for image, refused := range map[string]bool{"lmsysorg/sglang:v1.0.1": true, "lmsysorg/sglang:v1.0.1-cu129": false} {
+		if err := deploy.CheckDriver(deploy.Spec{Engine: "sglang", Launcher: []string{"docker", "run", image}}, "570.1"); (err != nil) != refused {
+			t.Errorf("%s: %v", image, err)
+		}
 	}
 }

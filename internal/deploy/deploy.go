@@ -38,10 +38,21 @@ type Spec struct {
 	MaxInputTokens, MaxOutputTokens int
 	PrefixCache                     bool // the workload repeats prefixes on purpose
 	ModelContext                    int  // the most tokens that the model allows; zero if unknown
+	Model                           Traits
 
 	ReadyTimeout time.Duration // zero means ten minutes
 	Sim          sim.Config
 	Log          io.Writer // takes the server's output until Stop returns; may be nil
+}
+
+// Traits are what an engine's arguments must know of the model.
+type Traits struct {
+	// Family is the architecture, or the model's name where that is not known.
+	Family string
+	// LinearAttention is set for a model that mixes it with full attention.
+	LinearAttention bool
+	// Mistral is set where the source may also come in Mistral's own format.
+	Mistral bool
 }
 
 // Deployment is a server that is ready for requests.

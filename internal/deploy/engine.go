@@ -33,6 +33,8 @@ type engine struct {
 	env map[string]string
 	// images are the default container images, by the card's vendor.
 	images map[string]string
+	// cuda is the major release of CUDA that the pinned release and its image are built for.
+	cuda int
 	// downloads says that the server takes a Hub repo as its model.
 	downloads bool
 	// memory, if set, adds what the server's arguments say about its memory.

@@ -3,7 +3,9 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/servebench/servebench/gpu"
 )
@@ -20,6 +22,7 @@ func init() {
 		// Otherwise every probe of /health generates a token, in the midst of the measurement.
 		env:       map[string]string{"SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION": "0"},
 		images:    map[string]string{"nvidia": "lmsysorg/sglang:v" + sglangRelease, "amd": "lmsysorg/sglang:v" + sglangRelease + "-rocm10-mi30x"},
+		cuda:      13,
 		downloads: true,
 		arguments: sglangArguments,
 		memory:    sglangMemory,
@@ -27,7 +30,14 @@ func init() {
 	}
 }
 
-const sglangCacheOff flag = "--disable-radix-cache"
+const (
+	sglangCacheOff flag = "--disable-radix-cache"
+	// With its prefix cache SGLang reserves this many states of linear attention for each reply, in a pool of this size against the KV cache's.
+	sglangStateSlots, sglangStateRatio = 5, 0.9
+)
+
+// sglangSkipsTowers matches the families for which SGLang takes --language-model-only. It will not start with it for others.
+var sglangSkipsTowers = regexp.MustCompile(`(?i)gemma-?4|deepseek-?v4|kimi-?k3|minimax-?m3|step-?5|cosmos-?3|muse-?glimmer|hy-?v4-?flash`)
 
 var sglangFlags = batchingFlags{
 	context:          "--context-length",
@@ -54,6 +64,10 @@ func sglangArguments(spec Spec, at address) ([]string, error) {
 		return nil, err
 	}
 	user := pythonArgs(spec.Args)
+	if !sglangSkipsTowers.MatchString(spec.Model.Family) {
+		// The flag only saves the memory of the towers.
+		user = slices.DeleteFunc(slices.Clone(user), func(arg string) bool { return arg == "--language-model-only" })
+	}
 	if !spec.wantsPrefixCache() {
 		args = append(args, user.unless(sglangCacheOff)...)
 	}
@@ -68,7 +82,20 @@ func sglangArguments(spec Spec, at address) ([]string, error) {
 func sglangMemory(spec Spec, demand *gpu.Demand) {
 	sglangFlags.describe(spec, demand)
 	demand.WorkspaceOutside = true
-	demand.SeparatePrompts = pythonArgs(spec.Args).has(sglangCacheOff)
+	user := pythonArgs(spec.Args)
+	demand.SeparatePrompts, demand.StateSlots = user.has(sglangCacheOff), 1
+	experts, _ := user.count("--ep-size --expert-parallel-size", 1)
+	demand.ExpertParallel = experts > 1
+	if !spec.wantsPrefixCache() || demand.SeparatePrompts {
+		return
+	}
+	ratio, err := strconv.ParseFloat(user.value("--mamba-full-memory-ratio"), 64)
+	if err != nil || !(ratio > 0 && ratio < 1e6) {
+		ratio = sglangStateRatio
+	}
+	if demand.StateSlots = sglangStateSlots; !user.has("--max-mamba-cache-size") {
+		demand.StateShare = ratio / (1 + ratio)
+	}
 }
 
 // inspectSGLang also looks at the cache's size: SGLang starts with one that is too small for a request, and shortens the reply.

@@ -20,6 +20,7 @@ func init() {
 		withheld:  []string{"VLLM_"},
 		env:       map[string]string{"VLLM_NO_USAGE_STATS": "1"},
 		images:    map[string]string{"nvidia": "vllm/vllm-openai:v" + vllmRelease, "amd": "vllm/vllm-openai-rocm:v" + vllmRelease},
+		cuda:      13,
 		downloads: true,
 		arguments: vllmArguments,
 		memory:    vllmMemory,
@@ -31,6 +32,8 @@ const (
 	vllmCacheOn  flag = "--enable-prefix-caching"
 	vllmCacheOff flag = "--no-enable-prefix-caching --disable-prefix-caching"
 )
+
+var vllmFormats = []flag{"--tokenizer-mode", "--config-format", "--load-format"}
 
 var vllmFlags = batchingFlags{
 	context:             "--max-model-len",
@@ -65,6 +68,17 @@ func vllmArguments(spec Spec, at address) ([]string, error) {
 	if !user.has(vllmCacheOn) && !user.has(vllmCacheOff) {
 		args = append(args, cache.name())
 	}
+	// Otherwise linear attention shares only whole blocks of over 1,000 tokens, and each reply computes the rest
+	// of its prompt again. vLLM refuses the flag for other models.
+	if spec.Model.LinearAttention && (user.has(vllmCacheOn) || spec.wantsPrefixCache() && !user.has(vllmCacheOff)) {
+		args = append(args, user.unless("--prefix-match-unit", "16")...)
+	}
+	// Beside consolidated*.safetensors vLLM picks Mistral's own tokenizer, config and weights, which a quantized copy lacks.
+	if spec.Model.Mistral && !slices.ContainsFunc(vllmFormats, func(f flag) bool { return user.value(f) == "mistral" }) {
+		for _, format := range vllmFormats {
+			args = append(args, user.unless(format, "hf")...)
+		}
+	}
 	return slices.Concat([]string{spec.ModelPath}, args,
 		// A model's generation_config.json could cap replies or add a penalty unseen.
 		user.unless("--generation-config", "vllm"),
@@ -76,6 +90,7 @@ func vllmArguments(spec Spec, at address) ([]string, error) {
 func vllmMemory(spec Spec, demand *gpu.Demand) {
 	vllmFlags.describe(spec, demand)
 	demand.SeparatePrompts = pythonArgs(spec.Args).has(vllmCacheOff)
+	demand.ExpertParallel = pythonArgs(spec.Args).has("--enable-expert-parallel -ep")
 }
 
 // inspectVLLM does without what a server does not tell.

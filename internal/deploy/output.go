@@ -4,16 +4,20 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
 
+	"github.com/servebench/servebench/internal/process"
 	"github.com/servebench/servebench/internal/secret"
 )
 
 const (
 	shownLines     = 15
 	shownLineRunes = 300
+	// A cause often ends in its remedy.
+	causeRunes = 800
 )
 
 // serverOutput copies a server's output to the log without its secrets, and keeps the last lines for errors.
@@ -51,10 +55,10 @@ func (o *serverOutput) emit(text []byte) {
 	}
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if !blank(line) {
-			o.last = append(o.last, line)
+			o.last = append(o.last, strings.Clone(line[:min(len(line), 4*causeRunes)]))
 		}
 	}
-	o.last = o.last[max(len(o.last)-shownLines, 0):]
+	o.last = o.last[max(len(o.last)-process.CauseLines, 0):]
 }
 
 // blank also holds for a line that only resets the colour.
@@ -69,7 +73,7 @@ func (o *serverOutput) flush() {
 	_ = o.lines.Flush()
 }
 
-// explain returns an error of the message and the server's last lines.
+// explain returns an error of the message, the cause that the server gave, and its last lines.
 func (o *serverOutput) explain(message string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -77,8 +81,17 @@ func (o *serverOutput) explain(message string) error {
 	if len(o.last) == 0 {
 		return errors.New(message + "; it printed nothing")
 	}
+	plain := make([]string, len(o.last))
+	for i, line := range o.last {
+		plain[i] = plainWithin(line, causeRunes)
+	}
+	// Where the cause is far up, the last lines are only the tracebacks of its consequences.
+	shown, cause := plain[max(len(plain)-shownLines, 0):], process.Cause(plain)
+	if cause != "" && !slices.ContainsFunc(shown, func(line string) bool { return strings.Contains(line, cause) }) {
+		message, shown = message+": "+cause, shown[max(len(shown)-3, 0):]
+	}
 	lines := []string{message + "; its last lines:"}
-	for _, line := range o.last {
+	for _, line := range shown {
 		lines = append(lines, "  "+plainText(line))
 	}
 	return errors.New(strings.Join(lines, "\n"))
@@ -88,7 +101,9 @@ func (o *serverOutput) explain(message string) error {
 var escapeCode = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)?|[ -/]*[0-~])`)
 
 // plainText makes one line from a server safe and short enough for a terminal.
-func plainText(line string) string {
+func plainText(line string) string { return plainWithin(line, shownLineRunes) }
+
+func plainWithin(line string, most int) string {
 	runes := []rune(strings.Map(func(r rune) rune {
 		switch {
 		case r == '\t':
@@ -98,8 +113,8 @@ func plainText(line string) string {
 		}
 		return r
 	}, escapeCode.ReplaceAllString(line, "")))
-	if len(runes) > shownLineRunes {
-		return string(runes[:shownLineRunes]) + "..."
+	if len(runes) > most {
+		return string(runes[:most]) + "..."
 	}
 	return string(runes)
 }

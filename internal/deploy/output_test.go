@@ -31,3 +31,22 @@ func FuzzPlainText(f *testing.F) {
 		}
 	})
 }
+
+func TestTheRootCauseIsFoundAboveItsConsequences(t *testing.T) {
+	frames := strings.Repeat("  File \"engine.py\", line 1, in start\n    start()\n", 40)
+	remedy := strings.Repeat("The cache is small. ", 20) + "Raise it."
+	for log, want := range map[string]string{
+		"WARNING [probe.py:3] ImportError: no kernels\n(Core pid=7) ERROR [core.py:9] ValueError: " + remedy + "\n" + frames +
+			"RuntimeError: It did not start. See root cause above.\nAttributeError: gone\n": "it ended: ValueError: " + remedy + ";",
+		"KeyError: 'tried and handled'\n" + frames + "torch.OutOfMemoryError: CUDA out of memory\n" + frames +
+			"[10:00:00] Received sigquit from a child process.\nEOFError: \n": "it ended: torch.OutOfMemoryError: CUDA out of memory;",
+		"llama_model_load: error loading model: bad magic\n" + frames: "it ended: error loading model: bad magic;",
+		"WARNING [probe.py:3] ImportError: no kernels\n" + frames:     "it ended; its last lines",
+	} {
+		output := newServerOutput(nil, secret.Set{})
+		fmt.Fprint(output, log)
+		if got := output.explain("it ended").Error(); !strings.HasPrefix(got, want) {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}

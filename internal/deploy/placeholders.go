@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	portPlaceholder = "{port}"
-	gpusPlaceholder = "{gpus}"
+	portPlaceholder  = "{port}"
+	modelPlaceholder = "{model}"
+	gpusPlaceholder  = "{gpus}"
 )
 
 // braces also matches a shell's ${name} and a template's {{name}}, so that they
@@ -26,11 +27,11 @@ func fillPlaceholders(spec Spec, at address) (Spec, error) {
 	if err := spec.checkSizes(); err != nil {
 		return spec, err
 	}
-	spec.ModelPath = cmp.Or(spec.ModelPath, "{model}")
+	spec.ModelPath = cmp.Or(spec.ModelPath, modelPlaceholder)
 	values := map[string]string{
 		"{host}":           at.host,
 		portPlaceholder:    at.port,
-		"{model}":          spec.ModelPath,
+		modelPlaceholder:   spec.ModelPath,
 		"{model_name}":     spec.ModelName,
 		"{max_batch_size}": strconv.Itoa(spec.batchSize()),
 		"{max_sequences}":  strconv.Itoa(spec.sequences()),

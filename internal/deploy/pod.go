@@ -21,6 +21,8 @@ type Container struct {
 	Env     map[string]string
 	// Image is the pinned default for the card's vendor, or empty if the engine has none.
 	HealthPath, Image string
+	// LeastDriver is the oldest NVIDIA driver that Image runs on, or zero.
+	LeastDriver int
 	// Downloads says that the engine takes a Hub repo as ModelPath, at Revision.
 	Downloads bool
 }
@@ -31,7 +33,7 @@ func InPod(spec Spec) (Container, error) {
 	if err != nil {
 		return Container{}, err
 	}
-	container := Container{HealthPath: kind.healthPath, Image: kind.images[spec.Card.Vendor()], Downloads: kind.downloads}
+	container := Container{HealthPath: kind.healthPath, Image: kind.images[spec.Card.Vendor()], Downloads: kind.downloads, LeastDriver: leastDriver[kind.cuda]}
 	if isContainerLauncher(spec.Launcher) {
 		return container, failure.Input("deploy.launcher starts a container, and a pod is one already: remove it, and set deploy.kubernetes.image")
 	}

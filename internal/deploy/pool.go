@@ -18,6 +18,8 @@ import (
 
 const (
 	cardPollInterval = 500 * time.Millisecond
+	// strangerPatience is the wait for another program to leave a card. An engine that was just stopped takes seconds to.
+	strangerPatience = 10 * time.Second
 	// idleBytes is more than a desktop takes. Beyond it a card has a user, though a container may hide the process.
 	idleBytes = 2 << 30
 )
@@ -35,7 +37,31 @@ type CardPool struct {
 type Lease struct {
 	Devices  []telemetry.Device
 	Warnings []string
-	release  func()
+	// Shared says that another process was on one of the cards.
+	Shared  bool
+	release func()
+	list    func() ([]telemetry.Device, error)
+	// settled holds each card's processes at the first look, by UUID.
+	settled map[string][]int
+}
+
+// Newcomers warns of processes that have come to the cards since its first call, which is for when the server is ready.
+// The driver's process ids need not be ours, so the server's own are known only by being there first.
+func (l *Lease) Newcomers() (warnings []string) {
+	devices, _ := l.list()
+	for _, device := range devices {
+		if !slices.ContainsFunc(l.Devices, func(leased telemetry.Device) bool { return leased.UUID == device.UUID }) {
+			continue
+		}
+		before, seen := l.settled[device.UUID]
+		if !seen {
+			l.settled[device.UUID] = device.Processes
+		} else if len(device.Processes) > len(before) {
+			device.Processes = slices.DeleteFunc(slices.Clone(device.Processes), func(pid int) bool { return slices.Contains(before, pid) })
+			warnings = append(warnings, sharedWarning(device))
+		}
+	}
+	return warnings
 }
 
 // Release gives the cards back. It may be called again.
@@ -58,15 +84,23 @@ func (p *CardPool) SeesCards() bool {
 	return err == nil && len(devices) > 0
 }
 
+// Driver is the version of the cards' driver, or empty.
+func (p *CardPool) Driver() string {
+	if devices, _ := p.list(); len(devices) > 0 {
+		return devices[0].Driver
+	}
+	return ""
+}
+
 // Acquire waits until count such cards are free, and says so once through waiting, which may be nil.
 func (p *CardPool) Acquire(ctx context.Context, card gpu.Card, count int, waiting func(string)) (*Lease, error) {
 	count = max(count, 1)
-	for ctx.Err() == nil {
-		if lease, err := p.try(card, count); lease != nil || err != nil {
+	for began := time.Now(); ctx.Err() == nil; {
+		if lease, err := p.try(card, count, time.Since(began) >= strangerPatience); lease != nil || err != nil {
 			return lease, err
 		}
 		if waiting != nil {
-			waiting(fmt.Sprintf("waiting for %d x %s, in use by another run", count, card.Name))
+			waiting(fmt.Sprintf("waiting for %d x %s, in use by another process", count, card.Name))
 			waiting = nil
 		}
 		select {
@@ -110,21 +144,21 @@ func describeDevices(devices []telemetry.Device) string {
 }
 
 // try takes all the cards or none, so that two runs never wait for each other.
-func (p *CardPool) try(card gpu.Card, count int) (*Lease, error) {
+func (p *CardPool) try(card gpu.Card, count int, mayShare bool) (*Lease, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	devices, err := p.matching(card, count)
 	if err != nil {
 		return nil, err
 	}
-	lease, unlocks := &Lease{}, []func(){}
+	lease, unlocks := &Lease{list: p.list, settled: map[string][]int{}}, []func(){}
 	unlock := func() {
 		for _, each := range unlocks {
 			each()
 		}
 	}
 	for _, device := range p.candidates(devices, count) {
-		if _, ours := p.leased[device.UUID]; ours || len(lease.Devices) == count {
+		if _, ours := p.leased[device.UUID]; ours || len(lease.Devices) == count || !mayShare && inUse(device) {
 			continue
 		}
 		switch release, err := lockCard(device.UUID); {
@@ -137,7 +171,7 @@ func (p *CardPool) try(card gpu.Card, count int) (*Lease, error) {
 		}
 		lease.Devices = append(lease.Devices, device)
 		if inUse(device) {
-			lease.Warnings = append(lease.Warnings, sharedWarning(device))
+			lease.Shared, lease.Warnings = true, append(lease.Warnings, sharedWarning(device))
 		}
 	}
 	if len(lease.Devices) < count {
@@ -188,6 +222,6 @@ func sharedWarning(device telemetry.Device) string {
 	if len(device.Processes) > 0 {
 		who += " (pid " + strings.Trim(fmt.Sprint(device.Processes), "[]") + ")"
 	}
-	return fmt.Sprintf("%s is on GPU %d (%s), of which %.1f GiB are taken, so the figures may be low: end it, or hide the card with CUDA_VISIBLE_DEVICES",
+	return fmt.Sprintf("%s is on GPU %d (%s), of which %.1f GiB are taken, so the figures may be low and the gate will not compare them: end it, or hide the card with CUDA_VISIBLE_DEVICES",
 		who, device.Index, device.Name, float64(device.UsedBytes)/(1<<30))
 }

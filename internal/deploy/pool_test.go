@@ -35,7 +35,7 @@ func acquire(t *testing.T, pool *deploy.CardPool, count int, want string) *deplo
 	for _, device := range lease.Devices {
 		got = append(got, device.UUID)
 	}
-	if warned := strings.Contains(strings.Join(lease.Warnings, ""), "(pid 42) is on GPU 0"); strings.Join(got, " ") != want || warned != strings.Contains(want, "busy") {
+	if warned := strings.Contains(strings.Join(lease.Warnings, ""), "(pid 42) is on GPU 0"); strings.Join(got, " ") != want || warned != strings.Contains(want, "busy") || lease.Shared != warned {
 		t.Errorf("leased %v with warnings %q, want %s", got, lease.Warnings, want)
 	}
 	return lease
@@ -96,4 +96,28 @@ func TestMissingCardsAreExplained(t *testing.T) {
 	wantError(t, err, "1 x a100")
 	bare := deploy.NewCardPool(func() ([]telemetry.Device, error) { return nil, errors.New("no driver") })
 	wantError(t, bare.Check(card("a100"), 1), "no driver")
+}
+
+func TestAProcessThatLeavesIsWaitedForAndOneThatComesIsNoticed(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		began, processes := time.Now(), []int{7}
+		pool := deploy.NewCardPool(func() ([]telemetry.Device, error) {
+			if since := time.Since(began); since > 3*time.Second && since < time.Minute {
+				processes = nil
+			}
+			return []telemetry.Device{{UUID: "a", Name: "NVIDIA H100 80GB HBM3", Processes: processes}}, nil
+		})
+		lease := acquire(t, pool, 1, "a")
+		time.Sleep(time.Minute)
+		for _, step := range []struct {
+			processes []int
+			want      string
+		}{{[]int{8, 9}, ""}, {[]int{8, 9}, ""}, {[]int{8, 9, 10}, "(pid 10)"}} {
+			processes = step.processes
+			if got := strings.Join(lease.Newcomers(), ""); !strings.Contains(got, step.want) || (got == "") != (step.want == "") {
+				t.Errorf("with the processes %v it says %q, want %q", processes, got, step.want)
+			}
+		}
+	})
 }

@@ -67,6 +67,10 @@ func csvRow(r *results.Record, p *results.Point) (row []string) {
 
 func csvFields(r *results.Record, p *results.Point) []field {
 	slo, fidelity := cmp.Or(r.SLO, new(results.SLO)), cmp.Or(r.Fidelity, new(results.Fidelity))
+	var scoreLow, scoreHigh *float64
+	if j := r.FamilyFriendly; j != nil && j.Interval != nil {
+		scoreLow, scoreHigh = &j.Interval[0], &j.Interval[1]
+	}
 	return slices.Concat([]field{
 		{"submission_id", r.SubmissionID}, {"simulated", r.Simulated}, {"imported", importedFrom(r)}, {"model_repo", r.ModelRepo},
 		{"variant", r.Setup.Variant}, {"gpu", r.Setup.GPU}, {"quantization", r.Setup.Quantization}, {"engine", r.Setup.Engine},
@@ -81,6 +85,7 @@ func csvFields(r *results.Record, p *results.Point) []field {
 		{"num_battles", r.NumBattles}, {"num_wins", r.NumWins}, {"win_ratio", known(r.WinRatio)}, {"celo_rating", known(r.CeloRating)},
 		{"ineligible_reason", r.IneligibleReason},
 		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.UTC, time.RFC3339)},
+		{"family_friendly_low", known(scoreLow)}, {"family_friendly_high", known(scoreHigh)},
 	})
 }
 

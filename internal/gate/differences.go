@@ -134,7 +134,7 @@ func checkComparable(baseline, candidate *results.Record, allowed []string) erro
 		}
 	}
 	if len(refused) == 0 {
-		return nil
+		return checkCardsWereFree(allowed, baseline, candidate)
 	}
 	return failure.Input("the runs cannot be compared: they differ in %s; if that is what you are testing, give --allow-difference %s",
 		strings.Join(refused, ", "), strings.Join(distinct(remedies), ","))

@@ -17,6 +17,7 @@ import (
 const (
 	indexName        = checkpoint.IndexName
 	singleWeights    = "model.safetensors"
+	nativeWeights    = "consolidated*.safetensors"
 	maxIndexBytes    = 64 << 20
 	maxNamesInErrors = 40
 )
@@ -46,7 +47,7 @@ func has(files []File, patterns ...string) bool { return len(matching(files, pat
 
 func hasTokenizer(files []File) bool { return has(files, vocabularyFiles...) }
 
-// choose sets Files and GGUF from the listing of a commit. It calls provide to have the index put in Dir.
+// choose sets Files and GGUF from the listing of a commit. It calls provide to have the index, or a configuration, put in Dir.
 func (s *Snapshot) choose(listing []File, choice string, provide func(index File) error) (err error) {
 	listing = slices.SortedFunc(slices.Values(listing), byPath)
 	switch {
@@ -58,8 +59,8 @@ func (s *Snapshot) choose(listing []File, choice string, provide func(index File
 		}
 	case has(listing, "adapter_config.json"):
 		err = fmt.Errorf("%s has only an adapter; merge it into its base model and give that folder", s.Repo)
-	case has(listing, "consolidated*.safetensors"):
-		err = fmt.Errorf("%s has weights only in Mistral's native format; use a repo in the transformers format", s.Repo)
+	case has(listing, nativeWeights):
+		err = onlyNative(s.Repo)
 	case has(listing, pickleFiles...):
 		err = fmt.Errorf("%s has only pickled weights, which can run code when loaded; "+
 			"use a repo or revision with safetensors, or convert them and give that folder", s.Repo)
@@ -70,16 +71,26 @@ func (s *Snapshot) choose(listing []File, choice string, provide func(index File
 	return err
 }
 
+func onlyNative(repo string) error {
+	return fmt.Errorf("%s has weights only in Mistral's native format; use a repo in the transformers format", repo)
+}
+
 func byPath(a, b File) int { return strings.Compare(a.Path, b.Path) }
 
 func (s *Snapshot) chooseSafetensors(listing []File, provide func(index File) error) ([]File, error) {
 	if !has(listing, "config.json") {
 		return nil, fmt.Errorf("%s has no config.json; use a repo in the transformers format", s.Repo)
 	}
-	hasCode := has(listing, customCodeFiles...)
+	hasCode, err := s.hasCode(listing, provide)
+	if err != nil {
+		return nil, err
+	}
 	files := slices.DeleteFunc(slices.Clone(listing), func(file File) bool {
-		if isCode, _ := path.Match("*.py", file.Path); isCode {
-			return !hasCode
+		if isPython(file) {
+			// A subfolder counts only if it is a package.
+			top, _, nested := strings.Cut(file.Path, "/")
+			_, isPackage := slices.BinarySearchFunc(listing, File{Path: top + "/__init__.py"}, byPath)
+			return !hasCode || nested && !isPackage || !transfer.SafePath(file.Path)
 		}
 		return !checkpoint.IsCompanion(file.Path)
 	})
@@ -89,9 +100,30 @@ func (s *Snapshot) chooseSafetensors(listing []File, provide func(index File) er
 		if err != nil {
 			return nil, err
 		}
+		if len(matching(shards, nativeWeights)) == len(shards) {
+			return nil, onlyNative(s.Repo)
+		}
 		weights = append(shards, index[0])
 	}
 	return slices.SortedFunc(slices.Values(append(files, weights...)), byPath), nil
+}
+
+func isPython(file File) bool { return strings.HasSuffix(file.Path, ".py") }
+
+// hasCode reports a model that needs the repo's Python files, whatever they are called.
+func (s *Snapshot) hasCode(listing []File, provide func(File) error) (bool, error) {
+	if named := has(listing, customCodeFiles...); named || !slices.ContainsFunc(listing, isPython) {
+		return named, nil
+	}
+	for _, config := range matching(listing, checkpoint.AutoMapFiles...) {
+		if err := provide(config); err != nil {
+			return false, err
+		}
+		if len(checkpoint.MappedModules(s.path(config))) > 0 {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // shards returns the files that the index names, from a sorted listing.

@@ -25,8 +25,8 @@ func TestChosenFiles(t *testing.T) {
 			want: "chat_template.jinja config.json model.safetensors.index.json s1.safetensors s2.safetensors tokenizer.json",
 		},
 		"custom code": {
-			files: "config.json model.safetensors modeling_x.py rope.py demo/app.py",
-			want:  "config.json model.safetensors modeling_x.py rope.py",
+			files: "config.json model.safetensors modeling_x.py rope.py demo/app.py ops/__init__.py",
+			want:  "config.json model.safetensors modeling_x.py ops/__init__.py rope.py",
 		},
 		"licence": {
 			files: "config.json model.safetensors LICENSE.txt USE_POLICY.md README.md original/LICENSE",
@@ -78,6 +78,11 @@ func TestChosenFiles(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCodeThatOnlyAutoMapNamesIsFetched(t *testing.T) {
+	hub := &fakeHub{commit: firstCommit, files: map[string]string{"config.json": `{"auto_map":{"AutoModel":"net.Net"}}`, "model.safetensors": "w", "net.py": "pass"}}
+	wantContent(t, "pass", fetch(t, hub.overSocket(t)).Dir, "net.py")
 }
 
 func TestGGUFFilesOfOneNameHaveTheirOwnIDs(t *testing.T) {

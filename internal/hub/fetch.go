@@ -11,7 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const parallelFiles = 4
+const (
+	parallelFiles = 4
+	// maxPlainBytes is the largest file that the Hub's own client fetches without the Xet protocol.
+	maxPlainBytes = 50e9
+)
 
 // FetchMetadata downloads everything but the weights, so that a model can be refused cheaply.
 // A GGUF snapshot has nothing but weights.
@@ -64,6 +68,10 @@ func (s *Snapshot) fetchAll(ctx context.Context, files []File, progress func(don
 	held := make([]int64, len(files))
 	for i, file := range files {
 		held[i] = s.bytesHeld(file)
+		if file.Size > maxPlainBytes && held[i] < file.Size {
+			return fmt.Errorf("%s has %s of %s, and a file over 50 GB needs the Xet protocol, which bench lacks; "+
+				"run `hf download %[1]s --revision %[4]s %[2]q`, which fills the same cache, and try again", s.Repo, file.Path, humanize.Bytes(uint64(file.Size)), s.Commit)
+		}
 		done += held[i]
 		total += file.Size
 	}

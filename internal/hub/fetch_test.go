@@ -226,6 +226,17 @@ func TestFullDiskIsRefusedBeforeDownloading(t *testing.T) {
 	}
 }
 
+func TestAFileOver50GBIsRefusedBeforeDownloading(t *testing.T) {
+	hub := newFakeHub()
+	snapshot := resolve(t, hub.overSocket(t))
+	snapshot.Files[slices.IndexFunc(snapshot.Files, File.IsWeights)].Size = 51e9
+	must(t, snapshot.FetchMetadata(t.Context()))
+	wantError(t, snapshot.Fetch(t.Context(), nil), nil, "needs the Xet protocol")
+	if len(hub.seen(".safetensors")) != 0 {
+		t.Error("a download began")
+	}
+}
+
 func TestAnotherProcessDownloadIsAwaitedAndUsed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hub := newFakeHub()

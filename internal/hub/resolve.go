@@ -56,7 +56,7 @@ func (s *Snapshot) Size() (total int64) {
 	return total
 }
 
-// Resolve pins a revision (main, if empty) to a commit and chooses its files. It downloads only the shard index.
+// Resolve pins a revision (main, if empty) to a commit and chooses its files. It downloads only the small files that decide the choice.
 // A repo written "org/name:FILE_OR_QUANT" chooses a GGUF file.
 func (c *Client) Resolve(ctx context.Context, repo, revision string) (*Snapshot, error) {
 	if !ValidRepo(repo) {

@@ -63,6 +63,8 @@ type Server struct {
 	// Name is the run's name if empty.
 	Name  string
 	Image string
+	// LeastDriver, if set, is the oldest NVIDIA driver that the image runs on.
+	LeastDriver int
 	// Command may hold a Reference to a key of SecretEnv. All other text stays text.
 	Command        []string
 	Env, SecretEnv map[string]string

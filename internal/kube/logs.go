@@ -9,12 +9,15 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/servebench/servebench/internal/process"
 )
 
 const (
 	tailLines   = 15
 	maxLogLine  = 64 << 10
 	maxTailSize = 4 << 10
+	maxTailRead = 8 << 20
 )
 
 func (c *Cluster) openLog(ctx context.Context, podName, container string, params ...string) (io.ReadCloser, error) {
@@ -25,20 +28,26 @@ func (c *Cluster) openLog(ctx context.Context, podName, container string, params
 	return request.Stream(ctx)
 }
 
-// lastLines returns the end of what a container wrote before it last ended, or "".
+// lastLines returns the end of what a container wrote before it last ended, after the error that it follows from; or "".
 func (c *Cluster) lastLines(ctx context.Context, p pod, container containerStatus) string {
 	ctx, cancel := context.WithTimeout(ctx, c.pace.settle)
 	defer cancel()
 	var text []byte
 	previous := strconv.FormatBool(container.State.Terminated == nil)
-	if log, err := c.openLog(ctx, p.Name, container.Name, "tailLines", strconv.Itoa(tailLines), "previous", previous); err == nil {
-		text, _ = io.ReadAll(io.LimitReader(log, tailLines*maxLogLine))
+	if log, err := c.openLog(ctx, p.Name, container.Name, "tailLines", strconv.Itoa(process.CauseLines), "previous", previous); err == nil {
+		text, _ = io.ReadAll(io.LimitReader(log, maxTailRead))
 		log.Close()
 	}
 	if end := container.lastEnd(); len(text) == 0 && end != nil {
 		text = []byte(end.Message)
 	}
-	return strings.TrimSpace(strings.ToValidUTF8(string(text[max(0, len(text)-maxTailSize):]), ""))
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	tail := strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+	tail = tail[max(0, len(tail)-maxTailSize):]
+	if cause := process.Cause(lines); !strings.Contains(tail, cause) {
+		tail = cause[:min(len(cause), maxTailSize)] + "\n...\n" + tail
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(tail, ""))
 }
 
 // logCopier copies containers' logs to one writer, a whole line at a time.

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 )
 
 // checkNodes asks whether the pods would fit on empty nodes. What is free now may change before the weights are ready.
@@ -22,6 +24,7 @@ func (in *inspection) checkNodes(ctx context.Context) {
 	if err != nil {
 		lacks = append(lacks, err)
 	} else if count > 0 {
+		lacks = in.checkDrivers(usable)
 		places := 0
 		for _, n := range usable {
 			places += n.Status.Allocatable.count(name) / count
@@ -42,6 +45,27 @@ func (in *inspection) checkNodes(ctx context.Context) {
 		return
 	}
 	in.problems = append(in.problems, lacks...)
+}
+
+// checkDrivers goes by the labels of NVIDIA's feature discovery. The pod may land on any of the nodes.
+func (in *inspection) checkDrivers(usable []node) []error {
+	var old []string
+	for _, n := range usable {
+		label := cmp.Or(n.Labels["nvidia.com/cuda.driver-version.major"], n.Labels["nvidia.com/cuda.driver.major"])
+		if major, err := strconv.Atoi(label); err == nil && major < in.server.LeastDriver {
+			old = append(old, n.Name+" has "+label)
+		}
+	}
+	if len(old) == 0 {
+		return nil
+	}
+	lack := fmt.Errorf("%s is built for a CUDA that needs NVIDIA driver %d or later, and node %s: update the driver, "+
+		"or set deploy.kubernetes.image to a build for an older CUDA (--force deploys it anyway)", in.server.Image, in.server.LeastDriver, old[0])
+	if len(old) < len(usable) {
+		in.warn("%v", lack)
+		return nil
+	}
+	return []error{lack}
 }
 
 func (in *inspection) checkQuotas(ctx context.Context) {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/servebench/servebench/gpu"
@@ -24,8 +25,11 @@ func (j *job) card() (gpu.Card, int) {
 // checkCards keeps a run from being labelled with a card that this machine does not have.
 func (j *job) checkCards(pool *deploy.CardPool) error {
 	card, count := j.card()
-	if j.scenario.Deploy.Target != "local" || count == 0 {
+	if j.scenario.Deploy.Target != "local" {
 		return nil
+	}
+	if err := j.checkDriver(pool); err != nil || count == 0 {
+		return err
 	}
 	err := pool.Check(card, count)
 	switch {
@@ -40,6 +44,31 @@ func (j *job) checkCards(pool *deploy.CardPool) error {
 		return fmt.Errorf("%w; if the machine has the card all the same, use --force to let the server choose", err)
 	}
 	return nil
+}
+
+// checkDriver spares a download for an engine that would crash at its start.
+func (j *job) checkDriver(pool *deploy.CardPool) error {
+	settings := j.scenario.Deploy
+	if settings.Force || !slices.Contains(gpuEngines, settings.Engine) {
+		return nil
+	}
+	spec := deploy.Spec{Engine: settings.Engine, Launcher: settings.Launcher, Dir: j.workDir}
+	spec.Card, spec.GPUCount = j.card()
+	if err := deploy.CheckDriver(spec, pool.Driver()); err != nil {
+		return fmt.Errorf("%w (--force deploys it anyway)", err)
+	}
+	return nil
+}
+
+// noticeStrangers marks the run if another process has come to its cards.
+func (j *job) noticeStrangers() {
+	if j.lease == nil {
+		return
+	}
+	if warnings := j.lease.Newcomers(); len(warnings) > 0 && !j.record.Environment.SharedGPU {
+		j.record.Environment.SharedGPU = true
+		j.noteAll(warnings)
+	}
 }
 
 func (j *job) acquireCards(ctx context.Context) error {
@@ -62,6 +91,7 @@ func (j *job) acquireCards(ctx context.Context) error {
 		j.devices, j.record.Environment.Driver = append(j.devices, device.UUID), device.Driver
 		j.record.GPUCounts[device.Name]++
 	}
+	j.lease, j.record.Environment.SharedGPU = lease, j.record.Environment.SharedGPU || lease.Shared
 	j.noteAll(lease.Warnings)
 	return nil
 }

@@ -36,6 +36,9 @@ func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) 
 		Card: spec.Card, Count: spec.GPUCount, NodeSelector: settings.Kubernetes.NodeSelector, Resources: settings.Kubernetes.Resources,
 		Patch: settings.Kubernetes.Patch, Weights: weights, ReadyTimeout: settings.ReadyTimeout, Exposed: settings.URL != "",
 	}
+	if settings.Kubernetes.Image == "" && !settings.Force {
+		server.LeastDriver = container.LeastDriver
+	}
 	if err == nil && server.Image == "" {
 		err = failure.Input("engine %s has no image of its own; set deploy.kubernetes.image", settings.Engine)
 	}

@@ -74,6 +74,10 @@ func (j *job) checkListing(address string, listErr error) error {
 
 // checkContext leaves datasets to the server, since their prompts may all be far below the limit.
 func (j *job) checkContext() error {
+	// Scoring sends conversations of its own, and no load.
+	if s := j.scenario; s.Stress.Skip && s.Sweep.Skip {
+		return nil
+	}
 	input, output := j.workload.Longest()
 	if limit := j.server.model.ContextLength; limit > 0 && input+output > limit && j.scenario.Workload.Dataset == "" {
 		return failure.Input("a request takes up to %d tokens and the server's context holds %d; %s", input+output, limit, j.contextRemedy())
@@ -138,6 +142,7 @@ func (j *job) describeServer(ctx context.Context) {
 	if record.Environment.EngineVersion == "" {
 		record.Environment.EngineVersion = j.secrets.Hide(j.server.client.ServerVersion(ctx))
 	}
+	j.readSequenceCap(ctx)
 	if record.Simulated = record.Simulated || j.server.simulated; model.Simulated == nil {
 		return
 	}

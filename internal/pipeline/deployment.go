@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,20 @@ func (j *job) deploy(ctx context.Context) error {
 	log := j.secrets.Writer(file)
 	j.onTeardown(func(context.Context) error { return errors.Join(log.Flush(), file.Close()) })
 	j.serverLog = log
-	return j.startServer(ctx)
+	if err = j.startServer(ctx); err != nil && ctx.Err() == nil {
+		_ = log.Flush()
+		return j.withServerLog(err)
+	}
+	return err
+}
+
+// withServerLog names the log, if the server wrote any.
+func (j *job) withServerLog(err error) error {
+	path := j.path(serverLogFile)
+	if info, statErr := os.Stat(path); statErr != nil || info.Size() == 0 || strings.Contains(err.Error(), path) {
+		return err
+	}
+	return fmt.Errorf("%w\nthe server's whole log is %s", err, path)
 }
 
 func (j *job) startServer(ctx context.Context) error {
@@ -76,6 +90,7 @@ func (j *job) deployHere(ctx context.Context) error {
 		return err
 	}
 	j.onTeardown(j.deployment.Stop)
+	j.noticeStrangers()
 	j.record.Environment.EngineVersion = j.secrets.Hide(j.deployment.EngineVersion())
 	return j.watchingServer(func(ctx context.Context) error {
 		if err := j.connect(ctx, []string{j.deployment.URL()}, j.ownServerKey()); err != nil {
@@ -136,7 +151,7 @@ func (j *job) serverDied(death error) error {
 	if j.cluster == nil || !j.cluster.onProfiler {
 		j.record.SetStatus(results.Failed, j.causeOf(death))
 	}
-	return death
+	return j.withServerLog(death)
 }
 
 // keep holds a server of ours until the user ends it: no server outlives this process.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -64,4 +65,14 @@ func (j *job) checkFit() error {
 		j.note("The model was deployed although it seems not to fit: %s", fit.Problem)
 	}
 	return nil
+}
+
+// readSequenceCap finds the cap that SGLang lowers, with only a line in its log, when its caches are small.
+func (j *job) readSequenceCap(ctx context.Context) {
+	asked, effective := j.server.client.SequenceCap(ctx)
+	j.record.Environment.MaxSequences = effective
+	if needed := j.largestBatch() * max(j.scenario.GenerationParams.BestOf, 1); effective > 0 && effective < min(asked, needed) {
+		j.note("SGLang lowered its cap from %d running sequences to %d for lack of memory, so more than that wait. "+
+			"Raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio, or add a card.", asked, effective)
+	}
 }

@@ -55,6 +55,7 @@ type job struct {
 	cluster         *cluster
 	// pool is set where the job takes cards of this machine, and devices are their UUIDs.
 	pool         *deploy.CardPool
+	lease        *deploy.Lease
 	devices      []string
 	releaseCards func()
 	// weightsMade is shared by the jobs that measure side by side on this machine.

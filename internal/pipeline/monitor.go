@@ -7,6 +7,8 @@ import (
 
 	"github.com/servebench/servebench/internal/monitor"
 	"github.com/servebench/servebench/internal/sim"
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
 )
 
 // startMonitor watches the cards and the engine's metrics until stop, which puts what it learned into the record.
@@ -23,7 +25,7 @@ func (j *job) startMonitor(ctx context.Context) (stop func()) {
 	}
 	if s := j.scenario; len(j.devices) == 0 && options.DCGMURL == "" && !j.record.Simulated && isCluster(s) && len(s.Deploy.GPUs) > 0 {
 		j.note("GPU telemetry is off. Set deploy.dcgm_url to the cluster's dcgm-exporter.")
-	} else if s.Deploy.Target == "local" && len(s.Deploy.GPUs) == 0 && slices.Contains(gpuEngines, s.Deploy.Engine) {
+	} else if s.Deploy.Target == "local" && len(s.Deploy.GPUs) == 0 && slices.Contains(gpuEngines, s.Deploy.Engine) && localCards().SeesCards() {
 		j.note("GPU telemetry is off, and the record names no card. Name the card in deploy.gpus.")
 	}
 	j.monitor = monitor.Start(ctx, options)
@@ -36,6 +38,15 @@ func (j *job) startMonitor(ctx context.Context) (stop func()) {
 		if driver := j.monitor.Driver(); driver != "" {
 			j.record.Environment.Driver = driver
 		}
+	}
+}
+
+// watched reads the engine's counters around each window, and looks at the cards' processes after it.
+func (j *job) watched(drive monitor.Drive) monitor.Drive {
+	drive = j.monitor.Around(drive)
+	return func(ctx context.Context, loop loadgen.Loop, series loadgen.Series) (results.Window, error) {
+		defer j.noticeStrangers()
+		return drive(ctx, loop, series)
 	}
 }
 

@@ -28,7 +28,7 @@ func (j *job) profile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	subject.Drive = j.monitor.Around(j.drive)
+	subject.Drive = j.watched(j.drive)
 	defer j.showLive(&subject)()
 	sweep := profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),

@@ -48,7 +48,6 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 				rendering.Manifests, err = j.manifests(j.draftWeights())
 			}
 		default:
-			j.model.path = "{model}"
 			rendering.Command, err = j.serverCommand()
 		}
 		if err != nil {

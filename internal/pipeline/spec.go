@@ -21,6 +21,7 @@ func (j *job) spec() (deploy.Spec, error) {
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
 	spec.Card, spec.GPUCount = j.card()
+	spec.Model = j.modelTraits()
 	if j.model.layout != nil {
 		spec.ModelContext = j.model.layout.ContextTokens()
 	}

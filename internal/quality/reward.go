@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -15,19 +18,39 @@ import (
 // RewardKeyVariable holds the reward model's API key.
 const RewardKeyVariable = "BENCH_REWARD_API_KEY"
 
+const leastPromptBytes = 16
+
 // Ranker asks a reward model which reply is the best.
-type Ranker struct{ *route }
+type Ranker struct {
+	*route
+	// strict is set for a server that refuses the fields which ask it to truncate.
+	strict bool
+	// promptBytes, once a prompt was too long for a server that does not truncate, is how much of a prompt's end is sent.
+	promptBytes atomic.Int64
+}
+
+// tooLong matches the refusals of servers for pooling models, beside those that loadgen knows.
+var tooLong = regexp.MustCompile(`(?i)too large to process|too long|less than \d+ tokens`)
 
 // NewRanker checks the URL and opens no connection.
 func NewRanker(endpoint Endpoint) (*Ranker, error) {
 	r, err := endpoint.open(classifyAPI, scoreAPI, rerankAPI)
-	return &Ranker{r}, err
+	return &Ranker{route: r}, err
 }
 
 // Check makes sure that the model answers.
 func (r *Ranker) Check(ctx context.Context) error {
 	r.learnModel(ctx)
-	if _, err := r.scores(ctx, "How are you?\n", []string{"Very well, thank you.", "Chair."}); err != nil {
+	ask := func() error {
+		_, err := r.scores(ctx, "How are you?\n", []string{"Very well, thank you.", "Chair."})
+		return err
+	}
+	err := ask()
+	if refusal := failureOf(err); refusal != nil && refusal.Class == results.ClassRejected {
+		r.strict = true
+		err = ask()
+	}
+	if err != nil {
 		return r.explain("reward model", RewardKeyVariable, err)
 	}
 	return nil
@@ -72,7 +95,26 @@ type scored struct {
 	Relevance *float64 `json:"relevance_score"`
 }
 
+// scores gives up the start of a prompt that is too long for the reward model: the replies, which are to be told apart, come last.
 func (r *Ranker) scores(ctx context.Context, prompt string, replies []string) ([]float64, error) {
+	for {
+		if most := int(r.promptBytes.Load()); most > 0 && len(prompt) > most {
+			prompt = strings.ToValidUTF8(prompt[len(prompt)-most:], "")
+		}
+		scores, err := r.scoresOf(ctx, prompt, replies)
+		refusal := failureOf(err)
+		if refusal == nil || refusal.Class != results.ClassContextLength && !tooLong.MatchString(refusal.Detail) {
+			return scores, err
+		}
+		if len(prompt) <= leastPromptBytes {
+			r.promptBytes.Store(0)
+			return nil, fmt.Errorf("a reply alone is too long for it, so shorten the replies or give it a longer context (%w)", err)
+		}
+		r.promptBytes.Store(int64(max(len(prompt)*3/4, leastPromptBytes)))
+	}
+}
+
+func (r *Ranker) scoresOf(ctx context.Context, prompt string, replies []string) ([]float64, error) {
 	if len(replies) == 0 {
 		return nil, errors.New("there is no text to score")
 	}
@@ -87,6 +129,12 @@ func (r *Ranker) scores(ctx context.Context, prompt string, replies []string) ([
 		body = map[string]any{"input": texts, "use_activation": false}
 	case scoreAPI:
 		body = map[string]any{"text_1": prompt, "text_2": replies}
+	}
+	if !r.strict {
+		// A pair loses the end of its longer text. In one text that would be the reply.
+		if body["truncate_prompt_tokens"] = -1; r.api == classifyAPI {
+			body["truncation_side"] = "left"
+		}
 	}
 	var answer struct{ Data, Results []scored }
 	if err := r.ask(ctx, body, &answer); err != nil {

@@ -150,24 +150,21 @@ func TestEarlyStop(t *testing.T) {
 
 // The conversations differ widely in how often they are flagged, and the truth is the mean over all possible ones.
 func TestIntervalAllowsForRepeatedConversations(t *testing.T) {
-	random, covered, naive := rand.New(rand.NewPCG(1, 1)), 0, 0
+	random, covered := rand.New(rand.NewPCG(1, 1)), 0
 	const trials, truth = 200, 0.75
 	for range trials {
 		counts := tally{groups: map[string][2]float64{}}
 		for conversation := range 48 {
 			chance := math.Pow(random.Float64(), 3)
-			for range 40 {
+			for range 104 {
 				counts.add(entry{Conversation: fmt.Sprint(conversation), Reply: new("x"), Flagged: new(random.Float64() < chance)})
 			}
 		}
 		if ends := counts.wilson(); ends[0] <= truth && truth <= ends[1] {
 			covered++
 		}
-		if math.Abs(1-counts.flaggedShare()-truth) <= z95*counts.standardError() {
-			naive++
-		}
 	}
-	if covered < 180 || naive > 120 {
-		t.Errorf("of %d, the interval covers %d and the standard error %d", trials, covered, naive)
+	if covered < 186 {
+		t.Errorf("of %d, the interval covers %d", trials, covered)
 	}
 }

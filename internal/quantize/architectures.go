@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/failure"
@@ -23,9 +22,6 @@ var (
 // would fill in what is missing with random values.
 func checkComplete(tensors []checkpoint.Tensor, config checkpoint.Config) error {
 	file := tensors[0].File
-	if strings.HasPrefix(filepath.Base(file), "consolidated") {
-		return failure.Input("%s is in Mistral's native format, which config.json does not describe: download the model*.safetensors files", file)
-	}
 	if !knownFamilies.MatchString(config.Architecture) {
 		return nil
 	}

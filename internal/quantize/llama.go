@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/failure"
@@ -34,10 +35,12 @@ type llama struct {
 func readLlama(dir string, config checkpoint.Config) (*llama, error) {
 	// For absent keys, transformers' defaults.
 	m := &llama{NormEpsilon: 1e-6, Activation: "silu", Context: 2048}
-	mistral := config.Architecture == "MistralForCausalLM"
+	// A model saved without its head is whole if that is tied to the embeddings.
+	family := strings.TrimSuffix(strings.TrimSuffix(config.Architecture, "ForCausalLM"), "Model")
+	mistral := family == "Mistral"
 	if mistral {
 		m.Context, m.KVHeads, m.SlidingWindow = 131072, 8, new(int64(4096))
-	} else if config.Architecture != "LlamaForCausalLM" {
+	} else if family != "Llama" {
 		return nil, unsupported("the architecture is %q, not LlamaForCausalLM or MistralForCausalLM", config.Architecture)
 	}
 	path := filepath.Join(dir, configName)
@@ -158,6 +161,13 @@ func bind(tensors []ggufTensor, weights *checkpoint.Weights, tied bool) error {
 			continue
 		}
 		source, ok := weights.Tensor(t.sourceName)
+		if !ok {
+			source, ok = weights.Tensor(strings.TrimPrefix(t.sourceName, "model."))
+		}
+		// Saving keeps either name of a tied matrix.
+		if !ok && tied && t.name == "token_embd.weight" {
+			source, ok = weights.Tensor("lm_head.weight")
+		}
 		switch {
 		case !ok:
 			return failure.Input("the weights lack tensor %q, which config.json implies: download the whole model", t.sourceName)

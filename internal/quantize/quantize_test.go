@@ -208,3 +208,28 @@ func TestEncodeF16RoundsAsIEEE(t *testing.T) {
 		}
 	}
 }
+
+func TestTensorsMayHaveTheirOtherNames(t *testing.T) {
+	useEmptyCache(t)
+	converted := func(rename func(string) string) []byte {
+		m := tinyModels(t)[0]
+		m.Config["tie_word_embeddings"] = true
+		delete(m.Shapes, "lm_head.weight")
+		original, shapes := map[string]string{}, m.Shapes
+		m.Shapes = map[string][]int{}
+		for name, shape := range shapes {
+			original[rename(name)], m.Shapes[rename(name)] = name, shape
+		}
+		m.edit = func(name string, values []float32) { copy(values, madeUp(original[name], m.Shapes[name])) }
+		return readFile(t, convert(t, m.write(t), "f16").Path)
+	}
+	want := converted(strings.Clone)
+	for name, names := range map[string]*strings.Replacer{
+		"only the head": strings.NewReplacer("model.embed_tokens", "lm_head"), "no prefix": strings.NewReplacer("model.", ""),
+		"both": strings.NewReplacer("model.embed_tokens", "lm_head", "model.", ""),
+	} {
+		if !bytes.Equal(converted(names.Replace), want) {
+			t.Errorf("%s: the file differs", name)
+		}
+	}
+}
