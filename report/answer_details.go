@@ -15,6 +15,8 @@ func (r *run) details() string {
 		text = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
 	case r.arrival() == arrivalTrace && r.Rates[0].Valid:
 		text = r.goodputSentence("", r.Rates[0].Goodput, r.Rates[0].Attainment)
+	case r.bounded() && r.Setup.Search:
+		text = "To reach " + r.theLimits() + ", " + r.SweepFurther() + "."
 	case r.answered():
 		var attainment *float64
 		// A limit on the mean alone promises nothing of single requests.

@@ -3,6 +3,7 @@ package results
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -21,12 +22,36 @@ func (r *Record) measureLonger() string {
 		return "Measure with more requests"
 	case len(r.Rates) > 0 && r.Rates[0].Arrival == "trace":
 		return "Replay more of the trace (--trace-start, --trace-end)"
-	case r.Setup.Duration > 0:
+	case r.Load["sweep.duration"] != "":
 		return "Raise --duration (sweep.duration)"
-	case r.Setup.Search && r.Setup.Requests == 0:
+	case r.sizesItself():
 		return "Raise --max-time (sweep.max_time) or lower --precision (sweep.precision)"
 	}
 	return "Raise --requests (sweep.requests)"
+}
+
+// sizesItself is true for a search that was given neither a count nor a duration for its points.
+func (r *Record) sizesItself() bool {
+	return r.Setup.Search && r.Load["sweep.requests"] == "" && r.Load["sweep.duration"] == ""
+}
+
+// SweepFurther says how to turn an "at least" into an answer, by what ended the sweep below the limits.
+func (r *Record) SweepFurther() string {
+	if !r.Setup.Search {
+		return "measure heavier loads"
+	}
+	largest, _ := strconv.ParseFloat(r.Load["sweep.max_batch_size"], 64)
+	reached := func(p Point) bool {
+		// A search over rates steers by an estimate of the requests in flight, and so only comes near its bound.
+		return p.Valid && (float64(p.BatchSize) >= largest || p.LatencyMean != nil && p.Rate**p.LatencyMean >= 0.75*largest)
+	}
+	switch {
+	case slices.ContainsFunc(r.Points(), func(p Point) bool { return !p.Valid }):
+		return "mend what made a heavier load invalid"
+	case slices.ContainsFunc(r.Points(), reached):
+		return "raise --max-batch-size (sweep.max_batch_size)"
+	}
+	return "raise --max-time (sweep.max_time)"
 }
 
 // remedyFor says what to do about an invalid point: for failures, about each class, commonest first.

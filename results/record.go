@@ -133,9 +133,6 @@ type Setup struct {
 	Replicas int `json:"replicas,omitempty"`
 	// Search is set when a search chose the points, and left those far from the limit after a few requests.
 	Search bool `json:"search,omitempty"`
-	// Requests or Duration is what each point was asked to last; neither is set where bench chose.
-	Requests int     `json:"requests,omitempty"`
-	Duration float64 `json:"duration,omitempty"`
 	// SimSpeed is set when the simulator ran that many times as fast as the clock. All measured times, rates and
 	// readings are then in simulated seconds; only those of the stages are real.
 	SimSpeed float64 `json:"sim_speed,omitempty"`

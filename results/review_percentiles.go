@@ -39,7 +39,7 @@ const codeThinPercentile = "thin_percentile"
 var thinPercentiles = check{
 	code: codeThinPercentile,
 	find: func(r *Record) (warnings []Warning) {
-		if r.SLO == nil || r.Setup.Search && r.Setup.Requests == 0 && r.Setup.Duration == 0 {
+		if r.SLO == nil || r.sizesItself() {
 			return nil
 		}
 		deciding := slices.DeleteFunc(slices.Clone(r.Points()), func(p Point) bool { return !r.decides(&p) })

@@ -40,7 +40,7 @@ func TestLittlesLawNamesItsCause(t *testing.T) {
 	}
 	record := derived(3.7, uneven)
 	says(t, record, "too short for latencies that vary this much. Raise --requests", "--duration")
-	record.Setup.Duration = 10
+	record.Load = results.Load{"sweep.duration": "10s"}
 	says(t, record, "Raise --duration", "--requests")
 	record.Imported = &results.Import{}
 	says(t, record, "Measure with more requests", "--")
@@ -131,6 +131,16 @@ func TestOnlyNotesAreCarriedOver(t *testing.T) {
 		}
 		if got := read.StoredNotes(); !slices.Equal(got, want) || read.CodedWarnings[0].Code != "littles_law" {
 			t.Errorf("of a record with codes: %q", got)
+		}
+	}
+}
+
+func TestALowerBoundNamesWhatEndedTheSweep(t *testing.T) {
+	for largest, want := range map[string]string{"8": "--max-batch-size", "64": "--max-time"} {
+		record := derived(3.7, row(1, 1, 1), row(8, 4, 2))
+		record.Setup.Search, record.Load = true, results.Load{"sweep.max_batch_size": largest}
+		if got := record.SweepFurther(); !strings.Contains(got, want) {
+			t.Errorf("up to %s: %s", largest, got)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // breakable refuses the limits that nothing can break, under which every server would pass.
 func (c checker) breakable() {
 	s := c.Sweep
-	reach := require.Reach{Timeout: s.Timeout, StressTimeout: c.Stress.Timeout, OutputTokens: c.GenerationParams.MaxOutputTokens}
+	ceiling := require.Ceiling{Timeout: s.Timeout, StressTimeout: c.Stress.Timeout, OutputTokens: c.GenerationParams.MaxOutputTokens}
 	refuse := func(path string, err error) {
 		if err != nil {
 			c.require(c.fromStoredRun(path), path, "%v", err)
@@ -20,14 +20,14 @@ func (c checker) breakable() {
 	}
 	// Who only shortens the timeout has not chosen the default limit.
 	if s.SLO != Default().Sweep.SLO {
-		refuse("sweep.slo", reach.CheckLimit("latency_mean", s.SLO.Seconds()))
+		refuse("sweep.slo", ceiling.CheckLimit("latency_mean", s.SLO.Seconds()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
-		refuse(join("sweep.limits", name), reach.CheckLimit(name, s.Limits[name].Seconds()))
+		refuse(join("sweep.limits", name), ceiling.CheckLimit(name, s.Limits[name].Seconds()))
 	}
 	for i, text := range c.Gate.Require {
 		if rule, err := require.Parse(text); err == nil {
-			refuse(item("gate.require", i), reach.Check(rule))
+			refuse(item("gate.require", i), ceiling.Check(rule))
 		}
 	}
 	c.require(s.MaxFailureRate != 1 || c.fromStoredRun("sweep.max_failure_rate"), "sweep.max_failure_rate",

@@ -100,7 +100,11 @@ func (f *gateFlags) decide(cmd *cobra.Command, args []string) (err error) {
 		if err != nil {
 			return err
 		}
-		return f.present(cmd, require.Judge(&run.Record, t.Rules.Required), nil, &run.Record)
+		verdict, err := gate.Require(run, t.Rules.Required)
+		if err != nil {
+			return err
+		}
+		return f.present(cmd, verdict, nil, &run.Record)
 	case len(args) == 0 && t.Baseline != "" && t.Candidate != "":
 		return f.compare(cmd)
 	}

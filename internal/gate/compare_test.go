@@ -103,11 +103,11 @@ func TestVerdicts(t *testing.T) {
 		"fail unpaired output_tokens_mean changed by -50.0%": {
 			quiet(3, 0), everyPoint(quiet(3, -0.4), func(p *results.Point) { p.OutputTokensMean = new(32.0) }),
 		},
-		"fail unpaired replies were empty":                         {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = new(0.0) })},
-		"fail unpaired were not counted":                           {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = nil })},
+		"fail unpaired replies were empty":                          {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = new(0.0) })},
+		"fail unpaired were not counted":                            {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = nil })},
 		"fail unpaired 10 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 5 })},
-		"inconclusive unpaired more requests would tell":           {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
-		"fail  fails at batch size 1":                              {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
+		"inconclusive unpaired more requests would tell":            {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
+		"fail  fails at batch size 1":                               {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
 	} {
 		verdict, err := compareStored(sides[0], sides[1], DefaultRules())
 		words := strings.SplitN(want, " ", 3)

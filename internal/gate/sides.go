@@ -96,7 +96,9 @@ func (s *side) repeat(stored *side, overrides []scenarios.Override) error {
 	} else if s.scenario = attached(scenarios.Default(), s.url); record.Setup.Target == "attach" && record.Setup.GPU != "" && !record.Simulated {
 		s.scenario.Deploy.GPUs = []scenarios.GPU{{Card: record.Setup.GPU}}
 	}
-	load = slices.DeleteFunc(load, func(o scenarios.Override) bool { return overridden(overrides, o.Path) })
+	// An earlier release let a run allow every failure, and no candidate inherits that.
+	anyFailure := scenarios.Override{Path: "sweep.max_failure_rate", Value: "1"}
+	load = slices.DeleteFunc(load, func(o scenarios.Override) bool { return overridden(overrides, o.Path) || o == anyFailure })
 	for _, o := range load {
 		if strings.Contains(o.Value, secret.Redacted) {
 			return failure.Input("the %s was stored without the secret in its %s; give that setting again", stored.name, o.Path)

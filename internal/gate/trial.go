@@ -33,6 +33,9 @@ type Trial struct {
 // Run returns the verdict and the two runs, baseline first. A candidate that it measured keeps the verdict in its record.
 func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error) {
 	baseline, candidate, err := t.openSides()
+	if err == nil {
+		err = candidate.checkBreakable(t.Rules.Required)
+	}
 	if err != nil {
 		return results.Verdict{}, nil, err
 	}

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+
+	"github.com/servebench/servebench/internal/loadspec"
 )
 
 // note adds a warning to the record.
@@ -23,4 +25,8 @@ func (j *job) dropNotes(texts ...string) {
 }
 
 // keepNotes carries over a stored record's warnings, but for those that follow from its figures.
-func (j *job) keepNotes() { j.noteAll(j.record.StoredNotes()) }
+// Those are worded anew, with advice that depends on the run's load.
+func (j *job) keepNotes() {
+	loadspec.Recover(j.record, j.run.Dir)
+	j.noteAll(j.record.StoredNotes())
+}

@@ -68,7 +68,6 @@ func setupOf(s *scenarios.Scenario) results.Setup {
 		setup.Quantization = s.Quantize.Mode
 	}
 	setup.Search = !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && s.Workload.Trace == ""
-	setup.Requests, setup.Duration = s.Sweep.Requests, s.Sweep.Duration.Seconds()
 	setup.SimSpeed = simSpeed(s)
 	if others := len(s.Deploy.Replicas); others > 0 {
 		setup.Replicas = others + 1

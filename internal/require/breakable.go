@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// Reach is how far a run's times can go: a request that takes longer has failed, and is in no timing.
+// Ceiling is how far a run's times can go: a request that takes longer has failed, and is in no timing.
 // A limit beyond that would pass every server.
-type Reach struct {
+type Ceiling struct {
 	Timeout, StressTimeout time.Duration
 	OutputTokens           int
 }
 
 // CheckLimit refuses a limit on a time that no request can break. The error reads well after the figure's name.
-func (r Reach) CheckLimit(figure string, seconds float64) error {
+func (r Ceiling) CheckLimit(figure string, seconds float64) error {
 	timeout, key := r.Timeout, "sweep.timeout"
 	if strings.HasPrefix(figure, "stress.") {
 		timeout, key = r.StressTimeout, "stress.timeout"
@@ -32,7 +32,7 @@ func (r Reach) CheckLimit(figure string, seconds float64) error {
 }
 
 // Check refuses a rule that every run meets.
-func (r Reach) Check(rule Rule) error {
+func (r Ceiling) Check(rule Rule) error {
 	bound, atMost := rule.bound/rule.perUnit, rule.operator[0] == '<'
 	switch {
 	case atMost && rule.Figure == "failure_rate" && bound >= 1:

@@ -79,7 +79,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 	}
 	checked := r.judge(*answer.AtLeast, "or more: no point reached the limit")
 	if checked.Result != results.Pass {
-		checked.Detail += ", so sweep further"
+		checked.Detail += ", so " + record.SweepFurther()
 	}
 	return checked
 }

@@ -54,7 +54,7 @@ func TestRequirements(t *testing.T) {
 		{invalid, "throughput_3p7s>=1", "fail 0.5 or more"},
 		{killed, "latency_mean<9", "fail points may be missing"},
 		{fast, "throughput_3p7s>=1.3", "pass 2 or more"},
-		{fast, "slo.throughput>=3", "fail 2 or more: no point reached the limit, so sweep further"},
+		{fast, "slo.throughput>=3", "fail 2 or more: no point reached the limit, so measure heavier loads"},
 		{fast, "throughput_3p7s<=9", "fail not measured: every valid point"},
 	} {
 		rule, err := Parse(c.text)
