@@ -19,7 +19,7 @@ const failurePause = 10 * time.Millisecond
 // the last request that started before its close has ended.
 type ClosedLoop struct {
 	Workers int
-	// Requests is how many to measure. If it is zero, those that start within Duration are.
+	// The window closes after this many measured Requests or after Duration, whichever is set and comes first.
 	Requests int
 	Duration time.Duration
 	// Expected is a guess at one request's duration under this load. Without one, a
@@ -28,8 +28,8 @@ type ClosedLoop struct {
 	// Turns is the length of the source's conversations, if it starts any. Later turns have longer
 	// prompts, so the workers are spread over the turns, and the measured count is a multiple of it.
 	Turns int
-	// Enough, if set, is asked before each measured request, and closes the window early by returning true.
-	Enough func() bool
+	// Together starts all workers at once, as vllm bench serve does.
+	Together bool
 }
 
 // Run returns the window, also with ErrAllFailed.
@@ -40,55 +40,92 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	if err := series.Share.check(); err != nil {
 		return results.Window{}, err
 	}
-	run := &closedRun{
-		dispatcher: startDispatcher(ctx, series),
-		window:     window{requests: c.Requests, duration: c.Duration, enough: c.Enough, multiple: max(c.Turns, 1)},
-		hurry:      make(chan struct{}),
+	window := &window{requests: c.Requests, duration: c.Duration, multiple: max(c.Turns, 1)}
+	run, own := c.takeOver(ctx, series, window)
+	if own == nil {
+		run, own = c.start(ctx, series, window)
 	}
-	if !run.alone() {
-		run.window = window{requests: math.MaxInt, multiple: 1}
+	stopWatch := run.watchWakeLag()
+	select {
+	case <-own.relieved:
+	case <-run.ctx.Done():
+	}
+	err := own.finish()
+	measured := window.result(own)
+	stopWatch(&measured)
+	return measured, err
+}
+
+func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*closedRun, *leg) {
+	run := &closedRun{load: startLoad(ctx, series), window: w, hurry: make(chan struct{}), turns: c.Turns}
+	own := run.leg
+	if !run.alone {
+		w.requests, w.duration, w.multiple = math.MaxInt, 0, 1
 	}
 	// With more processes than workers the last ones idle, and must leave no gaps among the prompts.
 	run.share.Count = min(run.share.Count, c.Workers)
-	own := run.share.of(c.Workers)
-	run.stagger = stagger{workers: c.Workers, share: run.share, spread: c.Expected}
+	run.stagger = stagger{workers: c.Workers, share: run.share, spread: c.Expected, together: c.Together}
 	run.cutStaggerShort = sync.OnceFunc(func() { close(run.hurry) })
-	if own > 0 && c.Workers > 1 && c.Expected <= 0 {
+	series.Relay.hold(run, run.load)
+	workers := run.share.of(c.Workers)
+	if workers == 0 {
+		run.stop()
+	} else if c.Workers > 1 && c.Expected <= 0 && !c.Together {
 		if sample, on := run.step(new(user), false); on && sample.OK() {
 			run.stagger.spread = seconds(sample.Latency)
 		}
 	}
-	stopWatch := run.watchWakeLag()
-	var workers sync.WaitGroup
-	if c.Turns > 1 {
-		run.turns, run.unspread = c.Turns, own
-	}
-	for worker := range own {
-		workers.Go(func() { run.work(run.share.nth(worker) * run.turns / c.Workers) })
-	}
-	workers.Wait()
-	measured := run.window.result(run.dispatcher)
-	stopWatch(&measured)
-	err := run.finish()
-	if err == nil && run.alone() && run.streak.hopeless {
-		err = ErrAllFailed
-	}
-	return measured, err
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.staff(workers, func(worker int) int { return run.share.nth(worker) * run.turns / c.Workers })
+	return run, own
 }
 
+// takeOver returns no leg unless the relay holds a closed loop that is still on.
+func (c ClosedLoop) takeOver(ctx context.Context, series Series, w *window) (*closedRun, *leg) {
+	run := holding[closedRun](series.Relay)
+	if run == nil {
+		return nil, nil
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	own := run.load.takeOver(ctx, series)
+	if own == nil {
+		return nil, nil
+	}
+	if run.window = w; c.Workers != run.wanted {
+		run.stagger = run.stagger.again(c.Workers, c.Expected)
+		joining := c.Workers - run.workers
+		run.staff(c.Workers, func(worker int) int { return worker * run.turns / joining })
+	}
+	return run, own
+}
+
+// closedRun is a load of workers. The load's lock guards its fields.
 type closedRun struct {
-	*dispatcher
+	*load
 	// hurry is closed to cut the stagger short once the server is seen to fail.
 	hurry           chan struct{}
 	cutStaggerShort func()
 	turns           int
 
-	mu      sync.Mutex
-	window  window
+	window  *window
 	stagger stagger
-	streak  failureStreak
+	// Workers beyond the wanted number leave when their request ends.
+	workers, wanted int
 	// unspread counts the workers that have not yet reached their place in a conversation.
 	unspread int
+}
+
+// staff starts the workers that are lacking. It needs the lock.
+func (r *closedRun) staff(wanted int, firstTurns func(worker int) int) {
+	r.wanted = wanted
+	for worker := 0; r.workers < wanted; worker++ {
+		if r.workers++; r.turns > 1 {
+			r.unspread++
+		}
+		go r.work(firstTurns(worker))
+	}
 }
 
 // user is a worker's place in a conversation.
@@ -101,14 +138,21 @@ type user struct {
 // work leaves its first conversation after firstTurns, which sets it apart from the other workers.
 func (r *closedRun) work(firstTurns int) {
 	var state user
-	joined := -1
+	joined, spread := -1, r.turns < 2
 	for on, sent := true, 0; on && r.sleepUntil(r.elapsed()+state.think, nil); sent++ {
 		if sent == firstTurns {
 			state = user{}
 		}
 		r.mu.Lock()
-		if sent > 0 && sent == r.turns {
+		leaves := r.workers > r.wanted
+		if !spread && (leaves || sent == r.turns) {
+			spread = true
 			r.unspread--
+		}
+		if leaves {
+			r.workers--
+			r.mu.Unlock()
+			return
 		}
 		start, settling := r.stagger.place(&joined, r.elapsed())
 		hurry := r.hurry
@@ -124,44 +168,46 @@ func (r *closedRun) work(firstTurns int) {
 
 // step sends one request, and reports whether the load is still on.
 func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
-	r.mu.Lock()
-	index := r.streak.begin()
-	phase, owed := r.window.admit(r.elapsed(), r.stagger.done && (r.unspread == 0 || r.streak.suspect()))
-	settled := r.window.settled()
-	r.mu.Unlock()
-	if settled {
-		r.stop()
+	t, index, phase, on := r.admit()
+	if !on {
 		return results.Sample{}, false
 	}
 	if state.next == nil {
-		state.next = new(r.fresh())
+		state.next = new(t.leg.fresh())
 	}
 	whole, request := *state.next, state.next.withoutInput()
 	state.next = nil
-	reply := r.send(whole, index, phase)
+	reply := t.leg.send(whole, index, phase)
 	reply.Sample.Think = state.think.Seconds()
 	*state = user{}
 	if next, think, ok := followUp(request, reply); ok {
 		*state = user{&next, think}
 	}
 	sample := reply.Sample
-	r.deliver(reply)
+	r.end(t, reply, func() {
+		if settling {
+			r.stagger.settle(&sample)
+		}
+		if r.streak.suspect() {
+			r.cutStaggerShort()
+		}
+	})
+	return sample, r.ctx.Err() == nil
+}
 
+func (r *closedRun) admit() (t ticket, index int, phase results.Phase, on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if owed {
-		r.window.owed--
+	if r.ctx.Err() != nil || r.draining() {
+		return t, 0, "", false
 	}
-	if settling {
-		r.stagger.settle(&sample)
+	ready := r.stagger.over(r.elapsed()) && r.workers == r.wanted && (r.unspread == 0 || r.streak.suspect())
+	if phase = r.window.admit(r.leg.elapsed(), ready); r.window.closed {
+		if r.closeWindow(); r.ctx.Err() != nil {
+			return t, 0, "", false
+		}
 	}
-	if r.streak.end(&sample); r.streak.suspect() {
-		r.cutStaggerShort()
-	}
-	if r.window.settled() || r.alone() && r.streak.hopeless {
-		r.stop()
-	}
-	return sample, r.load.Err() == nil
+	return r.book(!r.closed), r.streak.begin(), phase, true
 }
 
 func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }

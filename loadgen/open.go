@@ -34,6 +34,9 @@ type OpenLoop struct {
 	Duration time.Duration
 	WarmUp   time.Duration
 	Seed     int64
+	// Unscaled leaves random gaps as they fall, where they are otherwise stretched until the window holds exactly
+	// its rate. A row of short, stretched windows would lack the slow swings that fill a queue.
+	Unscaled bool
 }
 
 // Run returns the window, also with ErrAllFailed.
@@ -47,7 +50,13 @@ func (o OpenLoop) Run(ctx context.Context, series Series) (results.Window, error
 	case o.Arrival == Gamma && !(o.Burstiness > 0) || o.Arrival == Ramp && !(o.From >= 0 && o.From <= o.Rate):
 		return results.Window{}, errors.New("gamma arrivals need a burstiness above zero, and a ramp must rise")
 	}
-	return o.schedule(series.Name).run(ctx, series)
+	return runSchedule(ctx, series, o.Rate, func(warm bool) schedule {
+		planned := o
+		if warm {
+			planned.WarmUp = 0
+		}
+		return planned.schedule(series.Name)
+	})
 }
 
 func (o OpenLoop) schedule(name string) schedule {
@@ -59,15 +68,14 @@ func (o OpenLoop) schedule(name string) schedule {
 	if count <= 0 {
 		count = max(int(math.Round(meanRate*o.Duration.Seconds())), 1)
 	}
-	length := seconds(float64(count) / meanRate)
-	measured := o.pacer(name, o.Rate, count)
+	measured, length := o.pacer(name, o.Rate, count), o.length(name, meanRate, count)
 	if o.Arrival == Ramp {
 		measured = rampPacer{from: o.From, slope: (o.Rate - o.From) / length.Seconds()}
 	}
 	plan := schedule{}
 	var warmUp iter.Seq[time.Duration] = func(func(time.Duration) bool) {}
 	if before := int(math.Ceil(startRate * o.WarmUp.Seconds())); before > 0 {
-		plan.open = seconds(float64(before) / startRate)
+		plan.open = o.length(name+" warm-up", startRate, before)
 		warmUp = stretch(o.pacer(name+" warm-up", startRate, before), before, 0, plan.open)
 	}
 	plan.close = plan.open + length
@@ -79,7 +87,22 @@ func (o OpenLoop) schedule(name string) schedule {
 	return plan
 }
 
+// length is the time that so many arrivals take, with the gap after the last.
+func (o OpenLoop) length(purpose string, rate float64, count int) time.Duration {
+	if o.Unscaled && o.Arrival != Ramp {
+		for offset := range offsets(o.pacer(purpose, rate, 0)) {
+			if count--; count < 0 {
+				return max(offset, 1)
+			}
+		}
+	}
+	return seconds(float64(count) / rate)
+}
+
 func (o OpenLoop) pacer(purpose string, rate float64, count int) vegeta.Pacer {
+	if o.Unscaled {
+		count = 0
+	}
 	hash := fnv.New64a()
 	hash.Write([]byte(purpose))
 	seed := [2]uint64{uint64(o.Seed), hash.Sum64()}
@@ -123,7 +146,8 @@ func (r Replay) Run(ctx context.Context, series Series) (results.Window, error) 
 		return results.Window{}, errors.New("a replay needs offsets that start at zero or later and never fall")
 	}
 	plan := schedule{arrivals: []iter.Seq[time.Duration]{slices.Values(r.Offsets)}, close: max(r.Span(), r.Offsets[len(r.Offsets)-1]+1)}
-	window, err := plan.run(ctx, series)
+	series.Relay = nil
+	window, err := runSchedule(ctx, series, 0, func(bool) schedule { return plan })
 	window.Drains = true
 	return window, err
 }

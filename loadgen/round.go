@@ -3,7 +3,6 @@ package loadgen
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/servebench/servebench/results"
 )
@@ -18,20 +17,24 @@ type Round struct {
 
 // Run returns when the last request has ended.
 func (r Round) Run(ctx context.Context, series Series) error {
-	d := startDispatcher(ctx, series)
-	var taken atomic.Int64
+	series.Share, series.Relay = nil, nil
+	l := startLoad(ctx, series)
 	var workers sync.WaitGroup
 	for range max(1, min(r.Workers, r.Requests)) {
 		workers.Go(func() {
-			for d.load.Err() == nil {
-				index := int(taken.Add(1)) - 1
-				if index >= r.Requests {
+			for {
+				l.mu.Lock()
+				if l.ctx.Err() != nil || l.streak.next >= r.Requests {
+					l.mu.Unlock()
 					return
 				}
-				d.deliver(d.send(d.numbered(index), index, results.Measured))
+				index, t := l.streak.begin(), l.book(true)
+				l.mu.Unlock()
+				// A round is sent whole, however many fail.
+				l.end(t, t.leg.send(t.leg.numbered(index), index, results.Measured), func() { l.streak.hopeless = false })
 			}
 		})
 	}
 	workers.Wait()
-	return d.finish()
+	return l.leg.finish()
 }

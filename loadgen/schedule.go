@@ -2,8 +2,8 @@ package loadgen
 
 import (
 	"context"
+	"errors"
 	"iter"
-	"sync"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -15,123 +15,142 @@ type schedule struct {
 	open, close time.Duration
 }
 
+// scheduleRun is a load of arrivals. The load's lock guards its fields.
 type scheduleRun struct {
-	*dispatcher
-	schedule
-	flights sync.WaitGroup
-
-	mu     sync.Mutex
-	streak failureStreak
-	// owed counts the requests that are due before the close and have not ended.
-	owed int
-	// closed is set once every arrival before the close is under way.
-	closed bool
-	// peak is the most requests in flight before that.
+	*load
+	// rate is that of the arrivals, and open and close are the present window's, from the load's origin.
+	rate        float64
+	open, close time.Duration
+	// peak is the most requests in flight before the close.
 	peak int
 }
 
-func (s schedule) run(ctx context.Context, series Series) (results.Window, error) {
+// runSchedule asks plan for the arrivals, and tells it whether the load already has about their rate.
+func runSchedule(ctx context.Context, series Series, rate float64, plan func(warm bool) schedule) (results.Window, error) {
 	if err := series.Share.check(); err != nil {
 		return results.Window{}, err
 	}
-	run := &scheduleRun{dispatcher: startDispatcher(ctx, series), schedule: s}
-	stopWatch := run.watchWakeLag()
-	run.dispatch()
-	run.closeWindow()
-	run.flights.Wait()
-	window := results.Window{
-		Series: series.Name, Origin: run.began(), OpenLoop: true,
-		Open: s.open.Seconds(), Close: s.close.Seconds(),
+	var own *leg
+	var s schedule
+	run := holding[scheduleRun](series.Relay)
+	if run != nil {
+		s = plan(Alike(run.rate, rate))
+		run.mu.Lock()
+		if own = run.takeOver(ctx, series); own != nil {
+			run.follow(s, rate)
+		}
+		run.mu.Unlock()
 	}
+	if own == nil {
+		s = plan(false)
+		run = &scheduleRun{load: startLoad(ctx, series)}
+		own = run.leg
+		run.follow(s, rate)
+		series.Relay.hold(run, run.load)
+	}
+	stopWatch := run.watchWakeLag()
+	run.dispatch(own, s)
+	run.mayGoOn(own)
+	err := own.finish()
+	window := results.Window{Series: series.Name, Origin: own.began(), OpenLoop: true, Open: s.open.Seconds(), Close: s.close.Seconds()}
 	stopWatch(&window)
-	err := run.finish()
-	if err == nil && run.alone() && run.streak.hopeless {
-		window.Close = min(window.Close, max(run.elapsed(), s.open).Seconds())
-		err = ErrAllFailed
+	if errors.Is(err, ErrAllFailed) {
+		window.Close = min(window.Close, max(own.elapsed(), s.open).Seconds())
 	}
 	return window, err
 }
 
-func (r *scheduleRun) dispatch() {
+func (r *scheduleRun) follow(s schedule, rate float64) {
+	r.rate, r.open, r.close, r.peak = rate, r.leg.offset+s.open, r.leg.offset+s.close, r.streak.inFlight
+}
+
+func (r *scheduleRun) dispatch(own *leg, s schedule) {
 	number := -1
-	for _, arrivals := range r.arrivals {
+	for _, arrivals := range s.arrivals {
 		for due := range arrivals {
-			if number++; number%r.share.Count != r.share.Index {
+			// A series that takes over begins where the last one sent a request.
+			if number++; number%r.share.Count != r.share.Index || due == 0 && own.offset > 0 {
 				continue
 			}
-			if due >= r.close && !r.closeWindow() || !r.sleepUntil(due, nil) {
+			if due >= s.close {
+				// Under a relay the close is also the moment from which the next window counts.
+				if own.series.Relay != nil && !r.sleepUntil(own.offset+s.close, own.relieved) || !r.mayGoOn(own) {
+					return
+				}
+			}
+			if !r.sleepUntil(own.offset+due, own.relieved) {
 				return
 			}
-			r.owe(due)
-			taken := number
-			r.flights.Go(func() { r.converse(r.numbered(taken), due) })
+			r.mu.Lock()
+			if r.leg != own {
+				r.mu.Unlock()
+				return
+			}
+			t, taken := r.book(due < s.close), number
+			r.mu.Unlock()
+			go func() { r.converse(t, own.numbered(taken), own.offset+due) }()
 		}
 	}
 }
 
-// closeWindow reports whether the load should go on. Arrivals after the close keep the
-// measured requests under load; on an overloaded server they stop before they pile up without end.
-func (r *scheduleRun) closeWindow() bool {
+// mayGoOn closes the series' window. Arrivals after the close keep the measured
+// requests under load; on an overloaded server they stop before they pile up without end.
+func (r *scheduleRun) mayGoOn(own *leg) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; r.alone() && r.owed == 0 {
-		r.stop()
+	if r.leg != own {
+		return false
 	}
-	return r.streak.inFlight <= 2*r.peak+16
-}
-
-func (r *scheduleRun) owe(due time.Duration) {
-	if due < r.close {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.owed++
-	}
+	r.closeWindow()
+	return !r.draining() && r.streak.inFlight <= 2*r.peak+16
 }
 
 // converse sends a request that is due, and the turns that follow from it.
-func (r *scheduleRun) converse(request Request, due time.Duration) {
+func (r *scheduleRun) converse(t ticket, request Request, due time.Duration) {
 	var think time.Duration
-	for more := true; more && r.sleepUntil(due, nil); {
-		index, phase := r.begin(due)
+	for more := true; more; {
+		r.sleepUntil(due, nil)
+		index, phase, on := r.begin(&t, due)
+		if !on {
+			return
+		}
 		whole := request
 		request = request.withoutInput()
-		reply := r.send(whole, index, phase)
+		reply := t.leg.send(whole, index, phase)
 		sample := &reply.Sample
 		lag := max(sample.Start-due.Seconds(), 0)
 		sample.Start, sample.SendLag, sample.Latency, sample.Think = due.Seconds(), lag, sample.Latency+lag, think.Seconds()
 		if sample.TTFT != nil {
 			*sample.TTFT += lag
 		}
-		ended := due
-		if request, think, more = followUp(request, reply); more {
-			due = r.elapsed() + think
-			r.owe(due)
-		}
-		r.end(sample, ended)
-		r.deliver(reply)
+		request, think, more = followUp(request, reply)
+		due = r.elapsed() + think
+		r.end(t, reply, func() {
+			if more {
+				t = r.book(due < r.close)
+			}
+		})
 	}
 }
 
-func (r *scheduleRun) begin(due time.Duration) (index int, phase results.Phase) {
+// begin gives a turn to the series that has the load when the turn is due.
+func (r *scheduleRun) begin(t *ticket, due time.Duration) (index int, phase results.Phase, on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		r.cancel(*t)
+		return 0, "", false
+	}
+	if earlier := *t; earlier.leg != r.leg {
+		*t = r.book(due < r.close)
+		r.cancel(earlier)
+	}
 	index = r.streak.begin()
 	if due >= r.close {
-		return index, results.CoolDown
+		return index, results.CoolDown, true
 	}
 	if r.peak = max(r.peak, r.streak.inFlight); due < r.open {
-		return index, results.WarmUp
+		return index, results.WarmUp, true
 	}
-	return index, results.Measured
-}
-
-func (r *scheduleRun) end(sample *results.Sample, due time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if due < r.close {
-		r.owed--
-	}
-	if r.streak.end(sample); r.alone() && (r.streak.hopeless || r.closed && r.owed == 0) {
-		r.stop()
-	}
+	return index, results.Measured, true
 }

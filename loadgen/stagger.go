@@ -14,6 +14,10 @@ type stagger struct {
 	workers int
 	share   Share
 	spread  time.Duration
+	// together leaves the workers as they come.
+	together bool
+	// underLoad says that the workers were already at work, so that none needs a request to settle.
+	underLoad bool
 	// done is set once every worker has finished a request from its place.
 	done bool
 
@@ -21,6 +25,16 @@ type stagger struct {
 	origin          time.Duration
 	placed, settled int
 	busy            time.Duration
+}
+
+// again spreads another number of workers, of which some are already at work.
+func (s *stagger) again(workers int, spread time.Duration) stagger {
+	return stagger{workers: workers, share: s.share, spread: spread, together: s.together, underLoad: true, pass: s.pass + 1}
+}
+
+// over reports that the load is at full strength.
+func (s *stagger) over(now time.Duration) bool {
+	return s.done || s.underLoad && s.placed > 0 && now >= s.origin+s.spread
 }
 
 // place says when a worker may send. joined is the last pass in which it took a place.
@@ -33,12 +47,14 @@ func (s *stagger) place(joined *int, now time.Duration) (start time.Duration, se
 		s.origin = now
 	}
 	start = s.origin + s.spread*time.Duration(s.share.nth(s.placed))/time.Duration(s.workers)
-	s.placed++
+	if s.placed++; s.together {
+		return now, !s.underLoad
+	}
 	// In a second pass a worker may come back after its place, and takes it a round later.
-	for s.pass > 0 && start < now {
+	for s.pass > 0 && !s.underLoad && start < now {
 		start += s.spread
 	}
-	return start, true
+	return start, !s.underLoad
 }
 
 // settle takes a worker's first request of a pass. If requests under full load turn
@@ -51,7 +67,7 @@ func (s *stagger) settle(sample *results.Sample) {
 		return
 	}
 	mean := s.busy / time.Duration(s.settled)
-	if s.pass == 0 && s.workers > 1 && mean > s.spread*3/2 {
+	if s.pass == 0 && !s.together && s.workers > 1 && mean > s.spread*3/2 {
 		*s = stagger{workers: s.workers, share: s.share, spread: mean, pass: 1}
 		return
 	}

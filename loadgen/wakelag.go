@@ -15,7 +15,7 @@ const (
 
 // watchWakeLag measures how late this process runs work that is due, which is the sign that it
 // is short of CPU. stop writes that into the window.
-func (d *dispatcher) watchWakeLag() (stop func(*results.Window)) {
+func (l *load) watchWakeLag() (stop func(*results.Window)) {
 	w := wakes{due: time.Now().Add(wakeInterval)}
 	done, ended := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -38,7 +38,7 @@ func (d *dispatcher) watchWakeLag() (stop func(*results.Window)) {
 	return func(window *results.Window) {
 		close(done)
 		<-ended
-		w.describe(window, d.series.Clock)
+		w.describe(window, l.clock)
 	}
 }
 

@@ -44,7 +44,7 @@ func (m *meter) forecast(next step) func(*recording) time.Duration {
 	started, guess := time.Now(), m.expected(next.load)
 	return func(r *recording) time.Duration {
 		latency := r.meanLatency(guess)
-		if latency == 0 || next.enough != nil {
+		if latency == 0 || next.relay != nil {
 			return 0
 		}
 		left := m.takes(next.load, next.size, latency) - m.subject.Clock.Of(time.Since(started))

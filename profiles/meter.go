@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -19,6 +19,10 @@ type meter struct {
 	sweep   Sweep
 	subject Subject
 	levels  map[float64]*level
+	// running holds the visits that have yet to be pooled, oldest first.
+	running []*visit
+	// mu guards them and their recordings, whose samples come from several loops at once.
+	mu sync.Mutex
 }
 
 type level struct {
@@ -26,10 +30,12 @@ type level struct {
 	point results.Point
 }
 
-// windowSize is a number of measured requests, or else a duration.
+// windowSize is a number of measured requests or a duration. With both, a closed loop ends at the first.
 type windowSize struct {
 	requests int
 	duration time.Duration
+	// unscaled is for an open loop's window that will be pooled with others; see loadgen.OpenLoop.
+	unscaled bool
 }
 
 func newMeter(sweep Sweep, subject Subject) (*meter, error) {
@@ -68,10 +74,12 @@ func (m *meter) points() []results.Point {
 type step struct {
 	load float64
 	size windowSize
-	// enough, if set, sees the point as it grows, and may end a closed loop's window early.
-	enough func(*results.Point) bool
+	// relay, if set, passes the load on from window to window.
+	relay *loadgen.Relay
 	// isRepeat keeps the window's own figures beside the pooled ones.
 	isRepeat bool
+	// endsIfFlooded ends the sweep if a large share of the point fails. probing lets it go on even if all of it does.
+	endsIfFlooded, probing bool
 	// later lists the loads that will follow, for the estimate of time.
 	later []float64
 }
@@ -102,7 +110,7 @@ func (m *meter) seriesName(load float64, earlierWindows int) string {
 	return name
 }
 
-func (m *meter) loop(next step, enough func() bool) loadgen.Loop {
+func (m *meter) loop(next step) loadgen.Loop {
 	sweep := m.sweep
 	switch {
 	case len(sweep.Trace) > 0:
@@ -110,12 +118,12 @@ func (m *meter) loop(next step, enough func() bool) loadgen.Loop {
 	case !sweep.openLoop():
 		return loadgen.ClosedLoop{
 			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,
-			Expected: m.expected(next.load), Enough: enough, Turns: sweep.Turns,
+			Expected: m.expected(next.load), Turns: sweep.Turns, Together: sweep.Together,
 		}
 	}
 	return loadgen.OpenLoop{
 		Rate: next.load, Arrival: sweep.Arrival, Burstiness: sweep.Burstiness, From: m.rampStart(next.load), Seed: sweep.Seed,
-		Requests: next.size.requests, Duration: next.size.duration, WarmUp: m.warmUp(next.load),
+		Requests: next.size.requests, Duration: next.size.duration, WarmUp: m.warmUp(next.load), Unscaled: next.size.unscaled,
 	}
 }
 
@@ -131,37 +139,77 @@ func (m *meter) rampStart(rate float64) float64 {
 
 func (m *meter) warmUp(rate float64) time.Duration { return max(2*m.expected(rate), m.sweep.WarmUp) }
 
+// measure runs one window from its warm-up to its last reply.
 func (m *meter) measure(ctx context.Context, next step) error {
-	current := m.levels[next.load]
-	if current == nil {
-		current = &level{tally: results.NewTally(m.sweep.Criteria)}
+	v, err := m.begin(ctx, next)
+	if err != nil {
+		return err
 	}
-	tallies := []*results.Tally{current.tally}
-	if next.isRepeat {
-		tallies = append(tallies, results.NewTally(m.sweep.Criteria))
-	}
-	window, loopErr := m.runWindow(ctx, next, m.seriesName(next.load, len(current.point.Windows)), tallies)
-	if loopErr != nil && !errors.Is(loopErr, loadgen.ErrAllFailed) {
-		return loopErr
-	}
-	points := make([]results.Point, len(tallies))
-	for i, tally := range tallies {
-		tally.EndWindow(window)
-		if points[i] = m.at(next.load, tally.Point()); loopErr != nil {
-			markHopeless(&points[i])
+	<-v.done
+	return m.poolFinished()
+}
+
+// poolFinished adds the visits that have ended to their points, in order, up to the first error.
+func (m *meter) poolFinished() error {
+	for len(m.running) > 0 && m.running[0].reached(m.running[0].done) {
+		v := m.running[0]
+		m.mu.Lock()
+		m.running = m.running[1:]
+		m.mu.Unlock()
+		if err := m.pool(v); err != nil {
+			return err
 		}
 	}
-	points[0].Repeats = slices.Concat(current.point.Repeats, points[1:])
-	current.point, m.levels[next.load] = points[0], current
+	return nil
+}
+
+func (m *meter) pool(v *visit) error {
+	defer v.recording.discard()
+	if v.err != nil && !errors.Is(v.err, loadgen.ErrAllFailed) {
+		return v.err
+	}
+	if err := v.recording.commit(); err != nil {
+		return err
+	}
+	current := cmp.Or(m.levels[v.load], v.level)
+	for _, sample := range v.held {
+		current.tally.Add(sample)
+	}
+	pointOf := func(tally *results.Tally) results.Point {
+		tally.EndWindow(v.window)
+		point := m.at(v.load, tally.Point())
+		if v.err != nil {
+			v.judgeHopeless(&point)
+		}
+		return point
+	}
+	repeats := current.point.Repeats
+	if v.own != nil {
+		repeats = append(slices.Clone(repeats), pointOf(v.own))
+	}
+	current.point, m.levels[v.load] = pointOf(current.tally), current
+	current.point.Repeats = repeats
+	floods := v.endsIfFlooded && flooded(&current.point)
+	if floods && !current.point.EndedSweep {
+		endSweep(&current.point, "too many requests failed")
+	}
 	if m.sweep.OnPoint != nil {
 		if err := m.sweep.OnPoint(m.points(), current.point); err != nil {
 			return err
 		}
 	}
-	if lostWorker(window) {
+	switch {
+	case lostWorker(v.window):
 		return errWorkerLost
+	case current.point.EndedSweep:
+		return loadgen.ErrAllFailed
 	}
-	return loopErr
+	return nil
+}
+
+// flooded reports failures so far past the allowed share that a higher load or a further repeat is not worth its time.
+func flooded(p *results.Point) bool {
+	return p.SurelyFails() && float64(p.Failed) > max(0.1, 2*p.MaxFailureRate)*float64(p.Requests)
 }
 
 // errWorkerLost ends a sweep whose load can no longer be sent in full.
@@ -169,43 +217,10 @@ var errWorkerLost = errors.New("a worker was lost")
 
 func lostWorker(window results.Window) bool { return window.LostWorker != "" }
 
-// runWindow sends the load, and saves and tallies its samples.
-func (m *meter) runWindow(ctx context.Context, next step, name string, tallies []*results.Tally) (results.Window, error) {
-	progress := Progress{Label: new(m.at(next.load, results.Point{})).Label()}
-	if next.enough == nil {
-		progress.Total = next.size.requests
-	}
-	recording, err := m.subject.record(name, progress, m.forecast(next))
-	if err != nil {
-		return results.Window{}, err
-	}
-	defer recording.discard()
-	var enough atomic.Bool
-	measured, lookAt := 0, 0
-	window, err := m.subject.drive(ctx, m.loop(next, enough.Load), recording.series(m.sweep.Timeout, func(sample *results.Sample) error {
-		for _, tally := range tallies {
-			tally.Add(sample)
-		}
-		if sample.Phase != results.Measured || next.enough == nil {
-			return nil
-		}
-		// Each look sorts all the timings, so looks grow rarer as they grow dearer.
-		if measured++; measured >= lookAt && !enough.Load() {
-			lookAt = measured + measured/16
-			enough.Store(next.enough(new(tallies[0].Point())))
-		}
-		return nil
-	}))
-	if err == nil || errors.Is(err, loadgen.ErrAllFailed) {
-		err = cmp.Or(recording.commit(), err)
-	}
-	return window, err
-}
-
-// markHopeless makes a point invalid even if its share of failures is still small.
-func markHopeless(point *results.Point) {
-	const reason = "the server was failing every request, so the sweep ended early"
-	if point.Valid {
+// endSweep makes a point invalid even if its share of failures is still small.
+func endSweep(point *results.Point, cause string) {
+	reason := cause + ", so the sweep ended early"
+	if point.EndedSweep = true; point.Valid {
 		point.Valid, point.InvalidReason = false, reason
 	} else if !point.ClientAtFault() {
 		point.InvalidReason = reason + ": " + point.InvalidReason

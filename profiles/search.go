@@ -1,198 +1,174 @@
 package profiles
 
 import (
+	"cmp"
 	"context"
-	"math"
 	"slices"
-	"strconv"
+	"time"
 
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	// precision is the half-width of the interval, as a share of the answer, at which the search ends.
-	precision = 0.015
-	// mostGrowth is the most that one step multiplies the load by.
-	mostGrowth = 4
-	// mostWindows ends a search on a server whose figures never settle.
-	mostWindows = 40
-)
+// search finds the most that is served within the limits. It keeps one load on, and steers it: up in
+// short visits until a limit is passed, and then to either side of the answer in turn, so that the server's
+// own changes enter the error. Each step follows from the points alone, so a search can be resumed.
+type search struct {
+	*meter
+	limits results.Limits
+	relay  *loadgen.Relay
+	// started and spentBefore, by an earlier sitting, give the time used.
+	started     time.Time
+	spentBefore time.Duration
+	// last is the latest visit, and longest the slowest reply of a load that the server held.
+	last    *visit
+	longest time.Duration
+}
 
-// search finds the load at which the limits are reached. It grows the load until a limit
-// is passed, closes in along the line between the points on either side, and then spends
-// its requests on those two. A point far from the limit is left after a few requests. Each
-// step follows from the points alone, so a search can be resumed.
-type search struct{ *meter }
-
-// bracket holds the first point beyond the limits and the one before it. Either may be nil.
-type bracket struct{ within, beyond *results.Point }
-
-// run returns the loads around the limit, for further repeats.
-func (s search) run(ctx context.Context) ([]float64, error) {
-	for range mostWindows {
-		next, more := s.next(s.points())
-		if !more {
-			break
+func newSearch(m *meter) *search {
+	s := &search{meter: m, limits: m.sweep.Criteria.Limits, relay: new(loadgen.Relay), started: time.Now()}
+	for _, point := range m.points() {
+		for _, window := range point.Windows {
+			s.spentBefore += seconds(window.Close)
 		}
-		if err := s.measure(ctx, next); err != nil {
+	}
+	return s
+}
+
+// run returns the loads around the answer, for further repeats.
+func (s *search) run(ctx context.Context) ([]float64, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		for _, v := range s.running {
+			<-v.done
+			v.recording.discard()
+		}
+	}()
+	// An overloaded server's last requests would otherwise wait behind ever more arrivals.
+	defer time.AfterFunc(s.subject.Clock.Wall(s.timeLeft()-s.maxTime()/30), func() { s.relay.Drain(0) }).Stop()
+	if err := s.steer(ctx); err != nil {
+		return nil, err
+	}
+	if again, wanted := s.recheck(); wanted {
+		if err := s.measure(ctx, again); err != nil {
 			return nil, err
 		}
 	}
-	var loads []float64
-	for _, point := range s.bracket(s.points()).ends() {
-		loads = append(loads, point.Load())
-	}
-	return loads, nil
+	return s.survey().around(), nil
 }
 
-func (b bracket) ends() []*results.Point {
-	return slices.DeleteFunc([]*results.Point{b.within, b.beyond}, func(p *results.Point) bool { return p == nil })
-}
-
-// usage is the share of its limits that a point takes; graded is false where only "beyond" is known.
-func (s search) usage(point *results.Point) (usage, stdErr float64, graded bool) {
-	usage, stdErr, measured := s.sweep.Criteria.Limits.Usage(point)
-	if !measured || !point.Valid || point.Overloaded && usage <= 1 {
-		return math.Inf(1), 0, false
-	}
-	return usage, stdErr, true
-}
-
-func (s search) bracket(points []results.Point) (b bracket) {
-	for i := range points {
-		if usage, _, _ := s.usage(&points[i]); usage > 1 {
-			b.beyond = &points[i]
-			break
+func (s *search) steer(ctx context.Context) error {
+	for {
+		if err := s.poolVisits(); err != nil {
+			return err
 		}
-		b.within = &points[i]
+		next, more := s.plan(s.survey())
+		if !more && len(s.running) == 0 {
+			return nil
+		}
+		var err error
+		if more {
+			err = s.visit(ctx, next)
+		} else {
+			err = s.rest() // the slowest requests are yet to come, and may call for more
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return b
 }
 
-func (s search) next(points []results.Point) (step, bool) {
-	if len(points) == 0 {
-		return s.explore(points, s.firstLoad()), true
+// visit returns as soon as the next step can be chosen.
+func (s *search) visit(ctx context.Context, next step) (err error) {
+	if len(s.running) > 0 {
+		if err := s.leaveFor(next.load); err != nil {
+			return err
+		}
 	}
-	b := s.bracket(points)
-	load, found := 0.0, false
-	switch {
-	case b.beyond != nil && b.beyond.ClientAtFault():
+	if s.last, err = s.begin(ctx, next); err != nil {
+		return err
+	}
+	if s.last.await(s.last.closed); s.levels[next.load] == nil {
+		s.last.await(s.last.cooled)
+		if _, found := s.sketch(s.last); !found {
+			return s.rest()
+		}
+	}
+	// A loop that has ended has ended the ones before it too.
+	if s.last.reached(s.last.done) {
+		return s.rest()
+	}
+	return nil
+}
+
+// leaveFor returns once the last visit no longer needs its load, and will not burden the next.
+func (s *search) leaveFor(load float64) error {
+	if s.sweep.Together && !s.sweep.openLoop() && load != s.last.load {
+		return s.rest() // workers that join later would not be in step
+	}
+	alike := loadgen.Alike(load, s.last.load)
+	if !alike {
+		s.last.await(s.last.cooled)
+	}
+	if !s.sweep.openLoop() {
+		return nil
+	}
+	if sketch, found := s.sketch(s.last); !alike && load < s.last.load || found && sketch.Overloaded {
+		usual := 0.0
+		for _, p := range (survey{sweep: s.sweep, points: s.points()}).within() {
+			usual = max(usual, *p.LatencyMean)
+		}
+		s.relay.Drain(int(load * min(usual, s.expected(load).Seconds())))
+	}
+	return nil
+}
+
+// rest ends the load, and pools every visit.
+func (s *search) rest() error {
+	s.relay.Release()
+	for _, v := range s.running {
+		<-v.done
+	}
+	return s.poolVisits()
+}
+
+func (s *search) poolVisits() error {
+	before := s.running
+	err := s.poolFinished()
+	for _, v := range before[:len(before)-len(s.running)] {
+		if level := s.levels[v.load]; level != nil && !level.point.Overloaded {
+			for _, sample := range v.held {
+				s.longest = max(s.longest, seconds(sample.Latency))
+			}
+		}
+	}
+	return err
+}
+
+// survey is what is known so far, with a sketch of each load whose first visit is not over.
+func (s *search) survey() survey {
+	points := s.points()
+	var awaited []float64
+	for _, v := range s.running {
+		awaited = append(awaited, v.load)
+		if !slices.ContainsFunc(points, func(p results.Point) bool { return p.Load() == v.load }) {
+			if sketch, found := s.sketch(v); found {
+				points = append(points, sketch)
+			}
+		}
+	}
+	slices.SortFunc(points, func(a, b results.Point) int { return cmp.Compare(a.Load(), b.Load()) })
+	return survey{sweep: s.sweep, points: points, answer: s.limits.Answer(points), awaited: awaited}
+}
+
+// recheck measures the first load again, where a change of the server shows most clearly.
+func (s *search) recheck() (again step, wanted bool) {
+	points := slices.DeleteFunc(s.points(), func(p results.Point) bool { return !p.Valid || p.Overloaded || len(p.Windows) == 0 })
+	if s.last == nil || s.sized() || len(points) < 2 {
 		return step{}, false
-	case b.beyond == nil:
-		load, found = s.higher(points)
-	case b.within == nil:
-		load, found = s.lower(b.beyond)
-	default:
-		load, found = s.inside(points, b)
-		if !found && s.sweep.openLoop() && b.within == &points[0] {
-			// The interval needs the curve's slope, which the noisy ends alone may not show.
-			load, found = s.round(b.within.Load()/2), true
-		}
 	}
-	if found && s.levels[load] == nil {
-		return s.explore(points, load), true
-	}
-	return s.refine(points, b)
-}
-
-// sized reports that the user has set the size of each point.
-func (s search) sized() bool { return s.sweep.Requests > 0 || s.sweep.Duration > 0 }
-
-// round gives a whole batch size, or a rate of three digits.
-func (s search) round(load float64) float64 {
-	if !s.sweep.openLoop() {
-		return math.Round(load)
-	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64)
-	return rounded
-}
-
-// firstLoad is one request in flight.
-func (s search) firstLoad() float64 {
-	if !s.sweep.openLoop() || s.sweep.Expected <= 0 {
-		return 1
-	}
-	return s.round(1 / s.sweep.Expected.Seconds())
-}
-
-// inFlight is the requests under way at a load.
-func (s search) inFlight(load float64) float64 {
-	if !s.sweep.openLoop() {
-		return load
-	}
-	return load * s.expected(load).Seconds()
-}
-
-func (s search) higher(points []results.Point) (float64, bool) {
-	last := &points[len(points)-1]
-	usage, _, _ := s.usage(last)
-	// A figure grows at most in step with a closed loop's load, so this much is surely needed.
-	least, most := last.Load()/usage, last.Load()*mostGrowth
-	ceiling := float64(s.sweep.MaxBatchSize)
-	if s.sweep.openLoop() {
-		// Latency shoots up near capacity, and an overloaded point is slow to drain.
-		least, most, ceiling = last.Load()*1.1, last.Load()*2, ceiling / *last.LatencyMean
-	}
-	load := most
-	if len(points) > 1 {
-		// The line from a point well below gives a slope that noise cannot spoil.
-		base := &points[max(slices.IndexFunc(points, func(p results.Point) bool { return p.Load() > last.Load()/2 })-1, 0)]
-		if before, _, _ := s.usage(base); usage > before {
-			load = last.Load() + (1-usage)*(last.Load()-base.Load())/(usage-before)
-		}
-	}
-	load = min(max(load*1.03, least), most)
-	if !s.sweep.openLoop() {
-		load = max(math.Ceil(load), last.Load()+1)
-		return min(load, ceiling), last.Load() < ceiling
-	}
-	return s.round(min(load, ceiling)), ceiling > last.Load()*1.05
-}
-
-// lower goes down only over rates, and only while requests still overlap.
-func (s search) lower(beyond *results.Point) (float64, bool) {
-	_, _, graded := s.usage(beyond)
-	return s.round(beyond.Load() / 2), s.sweep.openLoop() && (graded || beyond.Overloaded) && beyond.Load() > s.firstLoad()/5
-}
-
-// share is where the line between the bracket's ends meets the limit, from 0 to 1.
-func (s search) share(b bracket) (share float64, graded bool) {
-	low, _, _ := s.usage(b.within)
-	high, _, graded := s.usage(b.beyond)
-	if !graded || b.beyond.Overloaded {
-		return 0.5, false
-	}
-	return (1 - low) / (high - low), true
-}
-
-// inside picks a load within the bracket, unless a straight line is already good enough there.
-func (s search) inside(points []results.Point, b bracket) (float64, bool) {
-	low, high := b.within.Load(), b.beyond.Load()
-	share, graded := s.share(b)
-	load := low + share*(high-low)
-	width := (high - low) / load
-	if b.beyond.Overloaded && *b.beyond.Throughput < high {
-		// What an overloaded server finishes is its capacity, and the answer lies below that.
-		high = *b.beyond.Throughput
-		return s.round((low + high) / 2), high > low*1.03
-	}
-	if s.sweep.openLoop() {
-		load = s.round(low + min(max(share, 0.25), 0.75)*(high-low))
-		return load, width > 0.08 && (!graded || width > 0.5 || s.distinct(b) && s.affordable(points, load) >= steadyRequests)
-	}
-	// A bend, or an end that is only known to be beyond, must be resolved whatever the budget.
-	unresolved := !graded
-	if most := s.sweep.Criteria.Limits.Answer(points).LoadAtMost; graded && most != nil && *most > load*(1+precision) {
-		load, unresolved = min(*most, (load+high)/2), true
-	}
-	// The error of a line grows with the distance from both ends.
-	curved := share*(1-share)*width*width > 0.012 && (s.sized() || s.affordable(points, load) >= fewestRequests)
-	return min(max(math.Round(load), low+1), high-1), high-low > 1 && width > 0.05 && (unresolved || curved)
-}
-
-// distinct says that a point between the bracket's ends could be told from both.
-func (s search) distinct(b bracket) bool {
-	low, lowErr, _ := s.usage(b.within)
-	high, highErr, _ := s.usage(b.beyond)
-	return high-low > 6*math.Hypot(lowErr, highErr)
+	first := slices.MinFunc(points, func(a, b results.Point) int { return a.Windows[0].Origin.Compare(b.Windows[0].Origin) })
+	again = step{load: first.Load(), size: s.firstSize(first.Load())}
+	return again, first.Load() != s.last.load && s.takes(again.load, again.size, s.expected(again.load)) < s.timeLeft()
 }

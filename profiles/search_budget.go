@@ -1,121 +1,133 @@
 package profiles
 
 import (
+	"cmp"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
 
 const (
-	// requestBudget is the requests that a search for a mean may spend, with warm-up and cool-down. It leaves
-	// 30 of 600 for the caller's probes and a late step outwards. High percentiles and large batches get more.
-	requestBudget = 570
-	// tightError is the relative standard error at which a point needs no more requests.
-	tightError = 0.004
-	// fewestRequests is the smallest window: fewer requests cannot show their own spread.
+	// requestBudget ends a search that was given no precision. Large batches and high percentiles get more.
+	requestBudget = 3000
+	// A search that is precise sooner goes on for leastTime or leastRequests, and for leastVisits
+	// near the answer. A server that is still warming up, or that pauses now and then, shows in no less.
+	leastTime     = 2 * time.Minute
+	leastRequests = 800
+	leastVisits   = 4
+	// fewestRequests is the smallest visit: fewer requests cannot show their own spread.
 	fewestRequests = 8
-	// steadyRequests is the least for a rate next to the limit: a shorter window may miss the
-	// bursts that make most of the waiting, or take one for overload.
-	steadyRequests = 200
+	// mostRequests bounds a visit, whose samples wait in memory.
+	mostRequests = 20_000
+	// mostSizedPoints ends a search whose points the user has sized.
+	mostSizedPoints = 16
 )
 
-// affordable is how many measured requests the budget has left for a window at a load.
-func (s search) affordable(points []results.Point, load float64) int {
-	inFlight := max(s.inFlight(load), 1)
-	left := max(requestBudget, 6*s.sweep.Criteria.Limits.LeastRequests(), int(30*inFlight)*max(s.sweep.Turns, 1))
-	if s.sweep.openLoop() {
-		left *= 3 // queueing makes an open loop far noisier
-	}
-	for _, point := range points {
-		left -= point.Sent - point.Failed
-	}
-	// A warm-up takes up to four requests a worker when it staggers twice, but not where the duration is known.
-	return left - int((2.5+float64(max(s.sweep.Turns, 1)))*inFlight) - 2
+// sized reports that the user has set the size of each point, which is then measured once.
+func (s *search) sized() bool { return s.sweep.Requests > 0 || s.sweep.Duration > 0 }
+
+func (s *search) maxTime() time.Duration { return cmp.Or(s.sweep.MaxTime, DefaultMaxTime) }
+
+func (s *search) spent() time.Duration {
+	return s.spentBefore + s.subject.Clock.Of(time.Since(s.started))
 }
 
-// explore sizes the first window at a load.
-func (s search) explore(points []results.Point, load float64) step {
-	if s.sized() {
-		return step{load: load, size: s.sweep.listedSize()}
-	}
-	least := max(fewestRequests, min(s.sweep.Criteria.Limits.LeastRequests(), 30))
-	if s.sweep.openLoop() {
-		// A backlog needs several requests' time to show.
-		return step{load: load, size: windowSize{requests: max(2*least, 60, int(12*s.inFlight(load)))}}
-	}
-	return step{load: load, size: windowSize{requests: max(least, s.affordable(points, load)*3/5)}, enough: func(point *results.Point) bool {
-		return point.Requests >= least && s.settled(point)
-	}}
-}
+func (s *search) timeLeft() time.Duration { return s.maxTime() - s.spent() }
 
-// settled says that more requests would not change what a growing point tells the search.
-func (s search) settled(point *results.Point) bool {
-	usage, stdErr, graded := s.usage(point)
-	if !graded {
-		// One failure among a few requests does not show that the share is too high.
-		return point.Failed == 0 || float64(point.Failed) > 2+2*s.sweep.Criteria.MaxFailureRate*float64(point.Requests)
+// sent counts the requests that the server has worked on, with warm-up and cool-down.
+func (s *search) sent() (requests int) {
+	for _, level := range s.levels {
+		requests += level.point.Sent * (level.point.Requests - level.point.Failed) / max(level.point.Requests, 1)
 	}
-	return math.Abs(usage-1) > 0.03+2*stdErr || stdErr < tightError*usage && point.Requests >= s.sweep.Criteria.Limits.LeastRequests()
-}
-
-// refine adds a window at the end of the bracket that adds most to the answer's error.
-func (s search) refine(points []results.Point, b bracket) (step, bool) {
-	if s.sized() {
-		return step{}, false
-	}
-	point, wanted := s.weakest(points, b)
-	if point == nil {
-		return step{}, false
-	}
-	affordable := s.affordable(points, point.Load())
-	least := fewestRequests
-	if s.sweep.openLoop() {
-		least = steadyRequests / 2
-	}
-	// Half at a time, since the next requests may be better spent at the other end.
-	if affordable > max(12*int(s.inFlight(point.Load()))+60, 4*least) {
-		affordable /= 2
-	}
-	requests := min(max(wanted, least), affordable)
-	return step{load: point.Load(), size: windowSize{requests: requests}}, requests >= least
-}
-
-// weakest returns the point that most needs requests, and about how many; nil if none does.
-func (s search) weakest(points []results.Point, b bracket) (weakest *results.Point, wanted int) {
-	limits := s.sweep.Criteria.Limits
-	share, graded := 0.0, false
-	if len(b.ends()) == 2 {
-		share, graded = s.share(b)
-	}
-	answer := limits.Answer(points)
-	excess := math.Inf(1) // the interval's width over the wanted one
-	if answer.Interval != nil {
-		excess = (answer.Interval[1] - answer.Interval[0]) / 2 / *answer.Throughput / precision
-	}
-	best := 0.0
-	for _, point := range b.ends() {
-		if len(b.ends()) == 2 && s.sweep.openLoop() && point.Valid && point.Requests < steadyRequests {
-			return point, steadyRequests
-		}
-		usage, stdErr, known := s.usage(point)
-		if !known || point.Overloaded {
-			continue
-		}
-		if lacking := limits.LeastRequests() - (point.Requests - point.Failed); lacking > 0 && (usage < 1 || graded) {
-			return point, lacking
-		}
-		// Without a line, all that matters is the side of the limit that the point is on.
-		weight, unsure := 1.0, math.Abs(usage-1) < 2*stdErr
-		if graded {
-			if weight, unsure = share, excess > 1; point == b.within {
-				weight = 1 - share
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range s.running {
+		for _, sample := range v.held {
+			if sample.OK() && sample.Phase != results.Carried {
+				requests++
 			}
 		}
-		// More requests cut a mean's variance by this much each.
-		if gain := weight * weight * stdErr * stdErr / float64(point.Requests); unsure && gain > best {
-			best, weakest = gain, point
-			wanted = int(float64(point.Requests) * min(1.2*excess*excess-1, 20))
-		}
 	}
-	return weakest, wanted
+	return requests
+}
+
+// inFlight is the requests under way at a load.
+func (s *search) inFlight(load float64) float64 {
+	if !s.sweep.openLoop() {
+		return load
+	}
+	return max(load*s.expected(load).Seconds(), 1)
+}
+
+// plan chooses the next visit, unless the search is over.
+func (s *search) plan(known survey) (next step, more bool) {
+	previous := 0.0
+	if s.last != nil {
+		previous = s.last.load
+	}
+	loads := known.wanted(previous)
+	if s.sized() {
+		loads = slices.DeleteFunc(loads, func(load float64) bool { return s.levels[load] != nil })
+	}
+	if len(loads) == 0 {
+		return step{}, false
+	}
+	// Where a higher load fails altogether, the server may well hold a lower one. A second such failure says that it broke.
+	next = step{load: loads[0], probing: known.isProbe(loads[0])}
+	if s.sized() {
+		next.size = s.sweep.listedSize()
+		return next, len(known.points) < mostSizedPoints && (s.sweep.MaxTime == 0 || len(known.points) == 0 ||
+			s.takes(next.load, next.size, s.expected(next.load)) < s.timeLeft())
+	}
+	if next.relay = s.relay; len(known.points) == 0 {
+		next.size = s.firstSize(next.load)
+		return next, true
+	}
+	sent := s.sent()
+	if known.precise() && known.visitsNear() >= leastVisits && (s.spent() >= leastTime || sent >= leastRequests) {
+		return step{}, false
+	}
+	next.size, more = s.size(known, next.load, sent)
+	return next, more
+}
+
+// firstSize takes a twentieth of the time at most.
+func (s *search) firstSize(load float64) windowSize {
+	if s.sweep.openLoop() {
+		return windowSize{requests: min(max(int(load*s.maxTime().Seconds()/20), 3), fewestRequests+2)}
+	}
+	return windowSize{requests: fewestRequests, duration: s.maxTime() / 20}
+}
+
+// size is brief while the answer's place is unknown. Later visits grow with the search, so that few requests are lost to changes of load.
+func (s *search) size(known survey, load float64, sent int) (size windowSize, affordable bool) {
+	inFlight, latency, turns := s.inFlight(load), s.expected(load), float64(max(s.sweep.Turns, 1))
+	percentile := float64(s.limits.LeastRequests())
+	requests := max(3*inFlight*turns, fewestRequests, min(percentile, 30))
+	if s.sweep.openLoop() {
+		requests = max(requests, 5*inFlight, 12) // a backlog needs several requests' time to show
+	}
+	if known.closingIn(load) {
+		requests = min(max(2*requests, 40, percentile/2, float64(sent)/5), max(2*requests, mostRequests))
+	} else if level := s.levels[load]; level != nil {
+		requests = max(requests, min(float64(level.point.Requests), mostRequests))
+	}
+	if s.sweep.Precision == 0 {
+		budget := max(requestBudget, 20*percentile, 50*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
+		// What is in flight now, the change of load, the last cool-down and the recheck are yet to be counted.
+		requests = min(requests, budget-float64(sent)-5*inFlight-3*fewestRequests)
+	}
+	// The time of the change of load, the slowest request and the recheck is kept in hand.
+	first := known.points[0].Load()
+	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/40 +
+		min(s.takes(first, windowSize{requests: s.firstSize(first).requests}, s.expected(first)), s.maxTime()/16)
+	duration := min(max(s.maxTime()/10, 2*latency), s.timeLeft()-reserve)
+	affordable = duration >= latency && duration > 0 && requests >= min(inFlight, fewestRequests)+1
+	if s.sweep.openLoop() {
+		requests = min(requests, load*duration.Seconds())
+		return windowSize{requests: int(math.Ceil(requests)), unscaled: known.closingIn(load)}, affordable
+	}
+	return windowSize{requests: int(requests), duration: duration}, affordable
 }

@@ -2,7 +2,6 @@ package profiles_test
 
 import (
 	"context"
-	"flag"
 	"math"
 	"slices"
 	"strings"
@@ -16,8 +15,6 @@ import (
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
-
-var trials = flag.Int("trials", 20, "seeded searches of each simulated card")
 
 func sweepOf(t *testing.T, config sim.Config, stream bool, sweep profiles.Sweep) (points []results.Point, answer results.SLO) {
 	t.Helper()

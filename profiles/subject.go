@@ -21,6 +21,7 @@ type Subject struct {
 	// Clock is the one that the server runs on. Every duration of a profile and its results is on it too.
 	Clock loadgen.Clock
 	// Drive, if set, runs each of a sweep's loops in place of Loop.Run, as when several processes share the load.
+	// A search calls it again as soon as the series has Reached a milestone, so calls may overlap.
 	Drive func(context.Context, loadgen.Loop, loadgen.Series) (results.Window, error)
 }
 
@@ -55,6 +56,8 @@ type recording struct {
 	busy      float64
 	// remaining estimates the time left from the recording's state.
 	remaining func(*recording) time.Duration
+	// outdated is set once a later series has the watcher's attention.
+	outdated bool
 }
 
 func (s Subject) record(name string, progress Progress, remaining func(*recording) time.Duration) (*recording, error) {
@@ -108,7 +111,7 @@ func (r *recording) meanLatency(guess time.Duration) time.Duration {
 }
 
 func (r *recording) report(sample *results.Sample) {
-	if r.subject.Watch != nil {
+	if r.subject.Watch != nil && !r.outdated {
 		r.progress.Sample, r.progress.Remaining = sample, r.subject.Clock.Wall(r.remaining(r))
 		r.subject.Watch(r.progress)
 	}

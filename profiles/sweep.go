@@ -34,6 +34,12 @@ type Sweep struct {
 	Trace []time.Duration
 	// MaxBatchSize bounds a search: its batch sizes, or the mean requests in flight at its rates.
 	MaxBatchSize int
+	// A search ends once its 95% interval is within Precision of the answer, as a share, or at MaxTime. Without a
+	// Precision it also ends at a budget of requests. Zero means the default, which for sized points is no MaxTime.
+	Precision float64
+	MaxTime   time.Duration
+	// Together starts a closed loop's workers at once, where they are otherwise spread over one request's duration.
+	Together bool
 	// Seed decides the gaps between random arrivals.
 	Seed int64
 	// WarmUp is the least warm-up of an open loop, which otherwise takes two requests' time.
@@ -57,7 +63,7 @@ type Sweep struct {
 }
 
 // Run returns the points by rising load, also those finished before an error. When a
-// server fails every request, or a worker is lost, the sweep ends there, with that point marked invalid.
+// server fails a large share of the requests, or a worker is lost, the sweep ends there, with that point marked invalid.
 func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error) {
 	if len(s.Rates) > 0 && s.Arrival == "" {
 		s.Arrival = loadgen.Poisson
@@ -71,7 +77,7 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 		return nil, err
 	}
 	if len(loads) == 0 {
-		if loads, err = (search{m}).run(ctx); err == nil {
+		if loads, err = newSearch(m).run(ctx); err == nil {
 			loads, err = s.addRequired(ctx, m, loads)
 		}
 	} else {
@@ -122,9 +128,10 @@ func (s Sweep) listedSize() windowSize {
 		return windowSize{requests: len(s.Trace)}
 	case s.Requests == 0 && s.Duration == 0:
 		return windowSize{requests: defaultRequests}
-	default:
-		return windowSize{requests: s.Requests, duration: s.Duration}
+	case s.Requests > 0:
+		return windowSize{requests: s.Requests}
 	}
+	return windowSize{duration: s.Duration}
 }
 
 // addRequired tops the required batch sizes up to a listed point's size.
@@ -169,7 +176,8 @@ func (s Sweep) walk(ctx context.Context, m *meter, loads []float64) error {
 		}
 	}
 	for i, load := range plan {
-		if err := m.measure(ctx, step{load: load, size: s.listedSize(), isRepeat: s.Repeats > 1, later: plan[i+1:]}); err != nil {
+		next := step{load: load, size: s.listedSize(), isRepeat: s.Repeats > 1, later: plan[i+1:], endsIfFlooded: i+1 < len(plan)}
+		if err := m.measure(ctx, next); err != nil {
 			return err
 		}
 		if !slices.Contains(plan[i+1:], load) {

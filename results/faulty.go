@@ -1,25 +1,38 @@
 package results
 
-import "slices"
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
 
 // Faulty returns the first invalid point that counts against the run, or nil. A search goes past its answer
 // on purpose. A point that fails there does not count if the server only turned load away, or was
-// already beyond its limits.
+// already beyond its limits. Nor does a stray failure among a point's few requests, if the whole search had few enough.
 func (r *Record) Faulty() *Point {
 	points := r.Points()
 	for i := range points {
-		if point := &points[i]; !point.Valid && !r.excused(point, points[:i], points[i+1:]) {
+		if point := &points[i]; !point.Valid && !r.excused(point) {
 			return point
 		}
 	}
 	return nil
 }
 
-func (r *Record) excused(point *Point, below, above []Point) bool {
-	if !r.Setup.Search || r.SLO == nil || point.ClientAtFault() || point.Failed == 0 {
+func (r *Record) excused(point *Point) bool {
+	if !r.Setup.Search || r.SLO == nil || point.ClientAtFault() || point.Failed == 0 || point.EndedSweep {
 		return false
 	}
+	var failed, requests int
+	for _, p := range r.Points() {
+		failed, requests = failed+p.Failed, requests+p.Requests
+	}
+	if !point.SurelyFails() && float64(failed) <= point.MaxFailureRate*float64(requests) {
+		return true
+	}
 	limits := r.SLO.All()
+	at := slices.IndexFunc(r.Points(), func(p Point) bool { return p.Load() == point.Load() })
+	below, above := r.Points()[:at], r.Points()[at+1:]
 	within := func(p Point) bool { return limits.keptBy(&p) }
 	beyond := func(p Point) bool { return p.Valid && !limits.keptBy(&p) }
 	if !slices.ContainsFunc(below, within) {
@@ -27,4 +40,10 @@ func (r *Record) excused(point *Point, below, above []Point) bool {
 	}
 	turnedAway := 10*(point.Errors[ClassRateLimited]+point.Errors[ClassTimeout]) >= 9*point.Failed
 	return turnedAway || slices.ContainsFunc(below, beyond) && !slices.ContainsFunc(above, within)
+}
+
+// SurelyFails reports more failures than a server that keeps to the allowed share would have by chance.
+func (p *Point) SurelyFails() bool {
+	return p.refused() && (p.MaxFailureRate == 0 || p.Failed == p.Requests ||
+		distuv.Binomial{N: float64(p.Requests), P: p.MaxFailureRate}.Survival(float64(p.Failed-1)) < 0.001)
 }

@@ -15,6 +15,12 @@ type Figure string
 // MeanLatency is the figure behind throughput_3p7s.
 const MeanLatency Figure = "latency_mean"
 
+// These can have no limit, but have a standard error.
+const (
+	Throughput  Figure = "throughput"
+	OfferedRate Figure = "offered_rate"
+)
+
 // Figures lists every Figure.
 func Figures() []Figure { return slices.Sorted(maps.Keys(new(Point).figures())) }
 

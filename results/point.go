@@ -20,6 +20,8 @@ type Point struct {
 	SendLagP99   *float64 `json:"send_lag_p99,omitempty"`
 	// Overloaded marks an open loop whose backlog kept growing. Its latencies depend on how long it ran.
 	Overloaded bool `json:"overloaded,omitempty"`
+	// Capacity is the requests a second that an overloaded server finished while it had that backlog, also after the window.
+	Capacity *float64 `json:"capacity,omitempty"`
 
 	// Throughput is successful requests a second inside the window.
 	Throughput  *float64 `json:"throughput"`
@@ -28,15 +30,23 @@ type Point struct {
 	LatencyP90  *float64 `json:"latency_p90"`
 	LatencyP99  *float64 `json:"latency_p99"`
 
+	// InFlight is the mean number of successful requests under way inside the window.
+	InFlight *float64 `json:"in_flight,omitempty"`
+
 	// Requests counts the measured requests, failed ones included.
 	Requests int                `json:"requests"`
 	Failed   int                `json:"failed"`
 	Errors   map[ErrorClass]int `json:"errors"`
 	// ErrorExamples holds the first message of each class.
 	ErrorExamples map[ErrorClass]string `json:"error_examples,omitempty"`
+	// MaxFailureRate is the share of failures that the point was allowed.
+	MaxFailureRate float64 `json:"max_failure_rate,omitempty"`
 	// Valid is false for a point that must feed no headline figure; InvalidReason says why.
 	Valid         bool   `json:"valid"`
 	InvalidReason string `json:"invalid_reason,omitempty"`
+
+	// EndedSweep says that its failures kept the sweep from going on.
+	EndedSweep bool `json:"ended_sweep,omitempty"`
 
 	InputTokensMean *float64 `json:"input_tokens_mean"`
 	// OutputTokensMean is for one request, over all its choices.
@@ -84,7 +94,7 @@ type Point struct {
 	Drifting bool `json:"drifting,omitempty"`
 	// LatencyTenths holds the mean latency of each tenth of the requests, in order of start. It needs 40 of them.
 	LatencyTenths []float64 `json:"latency_tenths,omitempty"`
-	// StdErr holds the standard error of latency_mean, and of each figure that has a limit.
+	// StdErr holds the standard error of throughput, of latency_mean, of offered_rate as its arrivals would vary, and of each figure that has a limit.
 	StdErr map[Figure]float64 `json:"stderr,omitempty"`
 	// ClientLag is the mean delay that this machine added to a request or to the reading of a reply.
 	ClientLag *float64 `json:"client_lag,omitempty"`
@@ -117,6 +127,10 @@ type Window struct {
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
 	Drains bool `json:"drains,omitempty"`
+	// Successes counts the measured ones. Typical is the geometric mean of their latencies, and TypicalError its relative error.
+	Successes    int     `json:"successes,omitempty"`
+	Typical      float64 `json:"typical_latency,omitempty"`
+	TypicalError float64 `json:"typical_latency_error,omitempty"`
 	// WakeLag is how late this process woke from its timers, on average. Of several workers, it is the worst one's.
 	WakeLag float64 `json:"wake_lag,omitempty"`
 	// LongestStall is the longest that it did not run at all, and Stalled the sum of such stops.

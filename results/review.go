@@ -1,25 +1,9 @@
 package results
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // tolerance is how far a self-check may be off before it earns a warning.
 const tolerance = 0.05
-
-// drift compares the halves of latencies, which are in order of time. A few noisy
-// requests differ by 5% by chance, so the difference must also pass twice its error.
-func drift(latencies []float64) (change *float64, beyondNoise bool) {
-	if len(latencies) < 4 {
-		return nil, false
-	}
-	first, second := latencies[:len(latencies)/2], latencies[len(latencies)/2:]
-	difference := *meanOf(second) - *meanOf(first)
-	change = ratio(difference, *meanOf(first))
-	noise := math.Hypot(independentError(first), independentError(second))
-	return change, change != nil && math.Abs(*change) > tolerance && math.Abs(difference) > 2*noise
-}
 
 // atPoints makes a check's search from a test of one point.
 func atPoints(test func(*Record, *Point) (found bool, v values)) func(*Record) []Warning {
@@ -35,7 +19,7 @@ func atPoints(test func(*Record, *Point) (found bool, v values)) func(*Record) [
 
 var invalidPoint = check{
 	code: "invalid_point",
-	find: atPoints(func(_ *Record, p *Point) (bool, values) { return !p.Valid, nil }),
+	find: atPoints(func(r *Record, p *Point) (bool, values) { return !p.Valid && !r.excused(p), nil }),
 	word: func(r *Record, w Warning) string {
 		point := r.pointOf(w)
 		return fmt.Sprintf("The point at %s is invalid and feeds no answer: %s. %s", w.label(), point.InvalidReason, r.remedyFor(point))
@@ -59,7 +43,7 @@ var overloadedPoint = check{
 var driftingPoint = check{
 	code: "drift",
 	find: atPoints(func(r *Record, p *Point) (bool, values) {
-		if !p.Valid || p.Overloaded || !p.Drifting || p.LatencyDrift == nil || !p.steady() || !r.decides(p) {
+		if !p.Valid || p.Overloaded || !p.Drifting || p.LatencyDrift == nil || !p.steady() || r.Setup.Search && len(p.Windows) > 1 || !r.decides(p) {
 			return false, nil
 		}
 		return true, values{"change": *p.LatencyDrift}

@@ -8,6 +8,8 @@ const (
 	WarmUp   Phase = "warmup"
 	Measured Phase = "measured"
 	CoolDown Phase = "cooldown"
+	// Carried marks a copy of a request from an earlier series, which was still in flight when this one took over its load.
+	Carried Phase = "carried"
 )
 
 // ErrorClass is a kind of failure. It is empty for a success.

@@ -14,9 +14,14 @@ type spread struct{ mean, p50, p90, p99 *float64 }
 func (s spread) figures() (mean, p50, p90, p99 *float64) { return s.mean, s.p50, s.p90, s.p99 }
 
 func spreadOf(values []float64) spread {
+	values = sortedCopy(values)
+	return spread{meanOf(values), percentile(values, 50), percentile(values, 90), percentile(values, 99)}
+}
+
+func sortedCopy(values []float64) []float64 {
 	values = slices.Clone(values)
 	slices.Sort(values)
-	return spread{meanOf(values), percentile(values, 50), percentile(values, 90), percentile(values, 99)}
+	return values
 }
 
 // percentile interpolates linearly at (n-1)p, as NumPy does by default.
@@ -39,46 +44,6 @@ func ratio(part, whole float64) *float64 {
 		return nil
 	}
 	return new(part / whole)
-}
-
-// standardError estimates the error of the mean of values, which are in order of time.
-// Requests that share a server are correlated, so it takes the larger of the usual
-// estimate and the one from the means of consecutive groups.
-func standardError(values []float64) *float64 {
-	const groups, leastPerGroup = 10, 2
-	if len(values) < 2 {
-		return nil
-	}
-	estimate := independentError(values)
-	if len(values) >= groups*leastPerGroup {
-		means := make([]float64, groups)
-		for g := range means {
-			means[g] = *meanOf(values[g*len(values)/groups : (g+1)*len(values)/groups])
-		}
-		estimate = max(estimate, independentError(means))
-	}
-	return &estimate
-}
-
-// percentileError is half the distance between the order statistics one standard error
-// of rank to either side, widened as much as correlation widens the error of the mean.
-func percentileError(values []float64, p float64) *float64 {
-	ofMean := standardError(values)
-	if ofMean == nil {
-		return nil
-	}
-	ranks := math.Sqrt(p * (100 - p) / float64(len(values)))
-	low, high := max(p-ranks, 1e-9), min(p+ranks, 100)
-	estimate := (*percentile(values, high) - *percentile(values, low)) * ranks / (high - low)
-	if independent := independentError(values); independent > 0 {
-		estimate *= *ofMean / independent
-	}
-	return &estimate
-}
-
-func independentError(values []float64) float64 {
-	variance, _ := stats.SampleVariance(values)
-	return math.Sqrt(variance / float64(len(values)))
 }
 
 // maxGapMicros is an hour; a longer gap is counted as that.

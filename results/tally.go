@@ -56,7 +56,9 @@ func NewTally(criteria Criteria) *Tally {
 
 // Add counts one request.
 func (t *Tally) Add(sample *Sample) {
-	t.sent++
+	if sample.Phase != Carried {
+		t.sent++
+	}
 	good := sample.OK() && t.goodIf.keptBy(sample)
 	t.flow.add(sample, good)
 	if sample.Phase != Measured {
@@ -114,11 +116,7 @@ func (t *Tally) Point() Point {
 		Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Attainment: ratio(float64(t.good), float64(t.requests)),
 		InputTokensMean: t.input.orNil(), OutputTokensMean: t.output.orNil(), ThinkMean: t.think.orZero(),
 		TokenSource: t.tokenSource, CacheHitRate: ratio(t.cached, t.cacheable), StdErr: t.standardErrors(),
-	}
-	t.flow.describe(&point)
-	if point.OfferedRate != nil {
-		punctual := make([]float64, t.requests-len(t.sendLags))
-		point.SendLagP99 = percentile(append(punctual, t.sendLags...), 99)
+		MaxFailureRate: t.criteria.MaxFailureRate,
 	}
 	if t.requests > 0 {
 		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero()))
@@ -133,6 +131,11 @@ func (t *Tally) Point() Point {
 	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
 	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
 	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()
+	t.flow.describe(&point)
+	if point.OfferedRate != nil {
+		punctual := make([]float64, t.requests-len(t.sendLags))
+		point.SendLagP99 = percentile(append(punctual, t.sendLags...), 99)
+	}
 	t.marks.describe(&point, t.criteria.Limits)
 	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
 	point.InvalidReason = t.invalidReason(&point)
@@ -145,9 +148,9 @@ func (t *Tally) standardErrors() map[Figure]float64 {
 	byFigure := map[Figure]float64{}
 	for _, figure := range append(slices.Collect(maps.Keys(t.criteria.Limits)), MeanLatency) {
 		timing, p := figure.parts()
-		estimate := standardError(timings[timing])
+		estimate := standardError(timings[timing], t.flow.backlog.gaps)
 		if p > 0 {
-			estimate = percentileError(timings[timing], p)
+			estimate = percentileError(timings[timing], t.flow.backlog.gaps, p, t.criteria.Limits[figure])
 		}
 		if estimate != nil {
 			byFigure[figure] = *estimate

@@ -122,7 +122,7 @@ func (c checker) sweep() {
 		seen[size] = true
 	}
 	c.count("sweep.max_batch_size", s.MaxBatchSize, 1, maxBatchSize)
-	c.require(s.Precision == 0 || s.Precision >= 0.001 && s.Precision <= 0.5, "sweep.precision", "must be from 0.1%% to 50%%, not %g%%", 100*s.Precision)
+	c.require(s.Precision == 0 || s.Precision >= 0.01 && s.Precision <= 0.5, "sweep.precision", "must be from 1%% to 50%%, not %g%%", 100*s.Precision)
 	c.optionalTime("sweep.max_time", s.MaxTime)
 	if s.Start != "" {
 		c.oneOf("sweep.start", s.Start, "start", starts)

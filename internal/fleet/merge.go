@@ -17,7 +17,7 @@ type merge struct {
 	queues  []queue
 	observe func(*results.Sample) error
 	// loop is nil on a schedule, whose workers know the window themselves.
-	loop *closedLoop
+	loop *loadgen.ClosedLoop
 
 	opened, closed bool
 	open, close    float64
@@ -38,7 +38,7 @@ type queue struct {
 	warm, ended bool
 }
 
-func newMerge(workers int, loop *closedLoop, observe func(*results.Sample) error) *merge {
+func newMerge(workers int, loop *loadgen.ClosedLoop, observe func(*results.Sample) error) *merge {
 	m := &merge{queues: make([]queue, workers), loop: loop, observe: observe}
 	for i := range m.queues {
 		m.queues[i].waiting = map[int]*results.Sample{}
@@ -110,13 +110,13 @@ func (m *merge) place(sample *results.Sample) {
 		}
 		m.opened, m.open = true, sample.Start
 	}
-	loop := m.loop.ClosedLoop
-	full := loop.Requests > 0 && m.measured >= loop.Requests || m.measured > 0 && loop.Enough != nil && loop.Enough()
+	loop := m.loop
+	full := loop.Requests > 0 && m.measured >= loop.Requests
 	switch {
 	case full && m.measured%max(loop.Turns, 1) == 0:
 		sample.Phase = results.CoolDown
 		m.closed, m.close = sample.Start > m.open, sample.Start
-	case loop.Requests <= 0 && time.Duration((sample.Start-m.open)*float64(time.Second)) >= loop.Duration:
+	case loop.Duration > 0 && time.Duration((sample.Start-m.open)*float64(time.Second)) >= loop.Duration:
 		m.closed, m.close = true, m.open+loop.Duration.Seconds()
 	default:
 		sample.Phase = results.Measured

@@ -27,22 +27,16 @@ type board struct {
 type order struct {
 	Series  string
 	Timeout time.Duration
-	Closed  *closedLoop       `json:",omitempty"`
-	Open    *loadgen.OpenLoop `json:",omitempty"`
-	Replay  *loadgen.Replay   `json:",omitempty"`
-}
-
-// closedLoop hides the function that JSON cannot carry, and that only the merge asks.
-type closedLoop struct {
-	loadgen.ClosedLoop
-	Enough struct{}
+	Closed  *loadgen.ClosedLoop `json:",omitempty"`
+	Open    *loadgen.OpenLoop   `json:",omitempty"`
+	Replay  *loadgen.Replay     `json:",omitempty"`
 }
 
 func newOrder(loop loadgen.Loop, series loadgen.Series) (order, error) {
 	o := order{Series: series.Name, Timeout: series.Timeout}
 	switch loop := loop.(type) {
 	case loadgen.ClosedLoop:
-		o.Closed = &closedLoop{ClosedLoop: loop}
+		o.Closed = &loop
 	case loadgen.OpenLoop:
 		o.Open = &loop
 	case loadgen.Replay:
@@ -56,7 +50,7 @@ func newOrder(loop loadgen.Loop, series loadgen.Series) (order, error) {
 func (o order) loop() (loadgen.Loop, error) {
 	switch {
 	case o.Closed != nil:
-		return o.Closed.ClosedLoop, nil
+		return *o.Closed, nil
 	case o.Open != nil:
 		return *o.Open, nil
 	case o.Replay != nil:

@@ -61,6 +61,8 @@ type Monitor struct {
 	notes    []note
 	// driven holds each series' time between the readings before and after it.
 	driven map[string]span
+	// unobserved holds the start of each series that still needs its readings. A search's series overlap.
+	unobserved map[string]time.Time
 	// observed keeps what was made of each window, since a point is described again after each further one.
 	observed map[windowKey]observation
 	// lacking says, by its first series, whether a point is without GPU figures.
@@ -78,7 +80,8 @@ func Start(ctx context.Context, options Options) *Monitor {
 	ctx, stop := context.WithCancel(ctx)
 	m := &Monitor{
 		options: options, started: time.Now(), stop: stop, searched: make(chan struct{}),
-		driven: map[string]span{}, observed: map[windowKey]observation{}, lacking: map[string]bool{},
+		driven: map[string]span{}, unobserved: map[string]time.Time{},
+		observed: map[windowKey]observation{}, lacking: map[string]bool{},
 	}
 	searched := sync.OnceFunc(func() { close(m.searched) })
 	switch {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -92,11 +93,13 @@ func (m *Monitor) readingsOf(window results.Window, around span) []results.Readi
 	}
 	var readings []results.Reading
 	m.locked(func() {
+		delete(m.unobserved, window.Series)
+		others := slices.Collect(maps.Values(m.unobserved))
 		m.readings = slices.DeleteFunc(m.readings, func(r results.Reading) bool {
 			if around.holds(r.Time) {
 				readings = append(readings, r)
 			}
-			return run != nil && around.holds(r.Time)
+			return run != nil && around.holds(r.Time) && !slices.ContainsFunc(others, func(began time.Time) bool { return !began.After(r.Time) })
 		})
 	})
 	slices.SortStableFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) })

@@ -14,7 +14,7 @@ const (
 	mostUnmatched = 1.0 / 3
 )
 
-// traffic is a series' requests as the client timedSum them: the warm-up's too, since the engine counts those.
+// traffic is a series' requests as the client timed them: the warm-up's too, since the engine counts those.
 type traffic struct {
 	// firstTokens and ends are when the measured requests moved the engine's counters.
 	firstTokens, ends span
@@ -72,7 +72,8 @@ func (t *traffic) add(sample *results.Sample, window results.Window) {
 		latency -= *sample.Ranking
 	}
 	t.latency.add(latency-sample.SendLag, 1)
-	if sample.TTFT != nil {
+	// A request that was carried over may have had its first token before the series began.
+	if sample.TTFT != nil && sample.Start+*sample.TTFT >= 0 {
 		t.ttft.add(*sample.TTFT-sample.SendLag, 1)
 	}
 	for _, tpot := range sample.TPOT {

@@ -34,21 +34,18 @@ func (j *job) profile(ctx context.Context) error {
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
-		Criteria: results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
+		Criteria:  results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
+		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
 		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns,
 		RequiredBatchSizes: require.BatchSizes(j.requirements()),
 		// The load is steady only once the first conversations have ended.
 		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
 	}
-	points, err := sweep.Run(ctx, subject)
-	if err != nil {
+	if _, err := sweep.Run(ctx, subject); err != nil {
 		return err
 	}
-	for _, point := range points {
-		if !point.Valid {
-			return blame(point.ClientAtFault(), point.Errors, point.Requests,
-				fmt.Sprintf("the point at %s is invalid: %s", point.Label(), point.InvalidReason))
-		}
+	if point := j.record.Faulty(); point != nil {
+		return blame(point.ClientAtFault(), point.Errors, point.Requests, fmt.Sprintf("the point at %s is invalid: %s", point.Label(), point.InvalidReason))
 	}
 	return nil
 }
