@@ -165,7 +165,7 @@ func (s *search) survey() survey {
 // recheck measures the first load again, where a change of the server shows most clearly.
 func (s *search) recheck() (again step, wanted bool) {
 	points := slices.DeleteFunc(s.points(), func(p results.Point) bool { return !p.Valid || p.Overloaded || len(p.Windows) == 0 })
-	if s.last == nil || s.sized() || len(points) < 2 {
+	if s.last == nil || s.sweep.sized() || len(points) < 2 {
 		return step{}, false
 	}
 	first := slices.MinFunc(points, func(a, b results.Point) int { return a.Windows[0].Origin.Compare(b.Windows[0].Origin) })

@@ -26,7 +26,7 @@ const (
 )
 
 // sized reports that the user has set the size of each point, which is then measured once.
-func (s *search) sized() bool { return s.sweep.Requests > 0 || s.sweep.Duration > 0 }
+func (s Sweep) sized() bool { return s.Requests > 0 || s.Duration > 0 }
 
 func (s *search) maxTime() time.Duration { return cmp.Or(s.sweep.MaxTime, DefaultMaxTime) }
 
@@ -68,15 +68,14 @@ func (s *search) plan(known survey) (next step, more bool) {
 		previous = s.last.load
 	}
 	loads := known.wanted(previous)
-	if s.sized() {
+	if s.sweep.sized() {
 		loads = slices.DeleteFunc(loads, func(load float64) bool { return s.levels[load] != nil })
 	}
 	if len(loads) == 0 {
 		return step{}, false
 	}
-	// Where a higher load fails altogether, the server may well hold a lower one. A second such failure says that it broke.
 	next = step{load: loads[0], probing: known.isProbe(loads[0])}
-	if s.sized() {
+	if s.sweep.sized() {
 		next.size = s.sweep.listedSize()
 		return next, len(known.points) < mostSizedPoints && (s.sweep.MaxTime == 0 || len(known.points) == 0 ||
 			s.takes(next.load, next.size, s.expected(next.load)) < s.timeLeft())
@@ -115,7 +114,11 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 		requests = max(requests, min(float64(level.point.Requests), mostRequests))
 	}
 	if s.sweep.Precision == 0 {
-		budget := max(requestBudget, 20*percentile, 50*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
+		rounds := 50.0
+		if s.sweep.openLoop() {
+			rounds = 500 // a queue swings over many requests' time
+		}
+		budget := max(requestBudget, 20*percentile, rounds*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
 		// What is in flight now, the change of load, the last cool-down and the recheck are yet to be counted.
 		requests = min(requests, budget-float64(sent)-5*inFlight-3*fewestRequests)
 	}

@@ -97,6 +97,17 @@ func tooOften(misses, trials int, rate float64) bool {
 // The p90 limits are met at about the load of the mean's.
 var p90Limits = map[string]float64{"tail-5x10": 3.2, "tail-2x20": 3.2, "log-normal": 8, "pauses": 10}
 
+// The bounds are on the median error, and on the requests of 19 searches in 20. A queue's own noise makes those for rates wider.
+var closedLoopBounds, openLoopBounds = map[string]struct{ error, requests float64 }{
+	"spread": {0.015, 1200}, "tail-5x10": {error: 0.06}, "tail-2x20": {error: 0.06}, "log-normal": {error: 0.06},
+}, map[string]struct{ error, requests float64 }{
+	"spread": {0.035, 2500}, "tail-5x10": {error: 0.1}, "tail-2x20": {error: 0.1}, "log-normal": {error: 0.1},
+}
+
+func countOver(values []float64, bound float64) int {
+	return len(slices.DeleteFunc(slices.Clone(values), func(value float64) bool { return value <= bound }))
+}
+
 func TestSearchOnServersAsTheyAre(t *testing.T) {
 	for _, server := range virtual.Servers() {
 		for _, arrival := range []loadgen.Arrival{"", loadgen.Poisson} {
@@ -160,6 +171,16 @@ func checkSearches(t *testing.T, server virtual.Server, arrival loadgen.Arrival,
 	}
 	if !changes && tooOften(marked, *trials, 0.05) {
 		t.Errorf("a steady server was marked in %d of %d searches", marked, *trials)
+	}
+	bounds := closedLoopBounds[server.Name]
+	if arrival != "" {
+		bounds = openLoopBounds[server.Name]
+	}
+	if bounds.error > 0 && tooOften(countOver(errs, bounds.error), *trials, 0.5) {
+		t.Errorf("the median error is %.1f%%", 100*median(errs))
+	}
+	if bounds.requests > 0 && tooOften(countOver(requests, bounds.requests), *trials, 0.05) {
+		t.Errorf("%d searches took over %v requests", countOver(requests, bounds.requests), bounds.requests)
 	}
 }
 

@@ -48,7 +48,7 @@ func (s survey) surelyWithin(point *results.Point) bool {
 
 func (s survey) surelyBeyond(point *results.Point) bool {
 	usage, stdErr := s.usage(point)
-	return point.SurelyFails() || (point.Valid || point.Failed == 0) && usage-3*stdErr > 1
+	return point.SurelyFails() || (point.Valid || point.Failed == 0) && math.Log(usage) > 3*stdErr/usage
 }
 
 // wall is the invalid point above the highest valid one, or nil.
@@ -59,17 +59,9 @@ func (s survey) wall() (wall *results.Point) {
 	return wall
 }
 
-// isProbe reports a load above all that were served, unless one has already failed outright.
+// isProbe reports a load above all that were served, whose failure need not mean that the server broke.
 func (s survey) isProbe(load float64) bool {
-	failed := 0
-	for _, p := range s.points {
-		if p.Valid && p.Load() >= load {
-			return false
-		} else if p.Failed == p.Requests {
-			failed++
-		}
-	}
-	return failed < 2 && len(s.within()) > 0
+	return len(s.within()) > 0 && !slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Valid && p.Load() >= load })
 }
 
 // wanted lists the loads worth a visit, the best first; none if more could not help.
@@ -80,6 +72,8 @@ func (s survey) wanted(previous float64) []float64 {
 		return []float64{s.firstLoad()}
 	case slices.ContainsFunc(s.points, func(p results.Point) bool { return p.ClientAtFault() }):
 		return nil
+	case len(s.within()) > 0 && !s.sweep.sized() && slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Load() == previous && p.Failed == p.Requests }):
+		return []float64{s.best().Load()} // shows whether the server is still alive
 	case s.answer.Throughput != nil:
 		return s.deciding(previous)
 	case s.answer.AtLeast == nil:
@@ -123,18 +117,19 @@ func (s survey) firstLoad() float64 {
 func (s survey) lowest() []float64 {
 	first, top := &s.points[0], &s.points[len(s.points)-1]
 	_, _, measured := s.sweep.Criteria.Limits.Usage(first)
+	// A slow request or two may put a small point over a limit. A queue also delays its median.
+	queues := first.LatencyP50 != nil && *first.LatencyP50 > 1.25*s.sweep.Expected.Seconds()
 	switch {
 	case first.Valid && !measured:
 		return nil
-	case s.sweep.openLoop() && first.Load() > s.firstLoad()/5 && first.Failed < first.Requests && (s.surelyBeyond(first) || len(s.points) > 2):
+	case s.sweep.openLoop() && first.Load() > s.firstLoad()/5 && first.Failed < first.Requests && (queues || s.surelyBeyond(first) || len(s.points) > 2):
 		return []float64{s.round(first.Load() / 2)} // requests still overlap
 	case !s.sweep.openLoop() && first.Load() > 1:
 		return []float64{1}
 	case s.surelyBeyond(first):
 		return nil
 	case len(s.points) < 3 && top.Valid && !s.surelyBeyond(top) && top.Load()*2 <= s.ceiling():
-		// One slow request may have put a few over the limit, which a higher load shows sooner.
-		return []float64{s.round(top.Load() * 2)}
+		return []float64{s.round(top.Load() * 2)} // which shows the truth sooner
 	}
 	return []float64{first.Load()}
 }

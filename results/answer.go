@@ -112,11 +112,10 @@ func (e *estimate) describe(answer *SLO) {
 		low, high = min(low, e.floor), max(high, *above.Throughput)
 		answer.Reason = fmt.Sprintf("requests queue in the server at %s and not at %s, so the curve bends between them", above.Label(), below.Label())
 	}
-	lowest, highest := e.capacity()
-	swings := e.unseenSwings()
-	// Once it has a backlog, a server never recovers at a rate above its capacity, and hardly at one within noise of it.
-	served = min(served, lowest*(1-swings))
-	low, high, least = min(low, served)*(1-swings), min(max(high, e.mostUnrefuted())*(1+swings), highest), least*(1-swings)
+	if f.open {
+		served, low, high = e.allowForQueue(served, low, high)
+		least *= 1 - e.unseenSwings()
+	}
 	throughput := min(max(served, e.floor), e.ceiling)
 	answer.Throughput = &throughput
 	if slices.ContainsFunc(e.usable, func(p Point) bool { return len(p.StdErr) > 0 || p.Overloaded }) {
@@ -151,50 +150,6 @@ func (e *estimate) quantile(share float64, of func(outcome) float64) float64 {
 		values[i] = of(o)
 	}
 	return *percentile(values, 100*share)
-}
-
-// unseenSwings is the share by which random arrivals may misplace a rate. A run holds no swing of theirs that is
-// longer than itself, and each would have added to the queue. One that it met weighs too much. The slowest requests feel this most.
-func (e *estimate) unseenSwings() float64 {
-	near := 0.0
-	for i, p := range e.usable {
-		if stdErr := p.StdErr[OfferedRate]; stdErr > 0 && !p.Overloaded && isNear(e.usable, i, p.Load()*e.place/p.place()) {
-			near += square(*p.OfferedRate / stdErr)
-		}
-	}
-	if near == 0 {
-		return 0
-	}
-	errors := 1.0
-	if _, percentile := e.binding.parts(); percentile > 50 {
-		errors = 2
-	}
-	return min(errors/math.Sqrt(near), 0.5)
-}
-
-// mostUnrefuted is the most that a well measured rate served whose queue may only by chance have passed a limit.
-func (e *estimate) mostUnrefuted() (most float64) {
-	for _, p := range e.usable {
-		if usage, stdErr, _ := e.limits.Usage(&p); e.fit.open && !p.Overloaded && p.Requests >= SureRequests && usage-1.5*stdErr <= 1 {
-			most = max(most, p.Served())
-		}
-	}
-	return most
-}
-
-// capacity gives the least that an overloaded server finished, and the most that it can, given the noise of that
-// count. A server that finished less than it had held says nothing of the most.
-func (e *estimate) capacity() (least, most float64) {
-	least, most = math.Inf(1), 0
-	for _, p := range e.usable {
-		if p.Capacity == nil {
-			continue
-		}
-		if least = min(least, *p.Capacity); *p.Capacity >= 0.9*e.floor {
-			most = max(most, e.ceiling, p.mostCapacity())
-		}
-	}
-	return least, cmp.Or(most, math.Inf(1))
 }
 
 // knownBend finds two distant points around the answer of which only the higher has a queue in the

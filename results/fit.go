@@ -67,8 +67,8 @@ func (p *Point) place() float64 {
 	return (served + *p.OfferedRate) / 2
 }
 
-// mostCapacity is an overloaded point's, with the noise of its count.
-func (p *Point) mostCapacity() float64 { return p.place() * (1 + 2/math.Sqrt(p.successes())) }
+// raised is an overloaded point's capacity, with so many errors of its count.
+func (p *Point) raised(errors float64) float64 { return p.place() * (1 + errors/math.Sqrt(p.successes())) }
 
 func (p *Point) successes() float64 { return float64(max(p.Requests-p.Failed, 1)) }
 
@@ -92,7 +92,7 @@ func newFit(limits Limits, usable, all []Point, wall float64) *fit {
 		if p.place() < held {
 			return max(offered, held)
 		}
-		return min(offered, p.mostCapacity())
+		return min(offered, p.raised(2))
 	}
 	slices.SortStableFunc(f.points, func(a, b Point) int { return cmp.Compare(placeOf(&a), placeOf(&b)) })
 	for i := range f.points {
@@ -282,7 +282,7 @@ func (f *fit) read(shapes map[*curve][]float64) outcome {
 	o.atReach = servedAt(o.reach)
 	o.best, o.peak = o.atReach, o.reach
 	for i, place := range f.grid {
-		if o.served[i] = servedAt(place); place < o.reach && o.served[i] > o.best {
+		if o.served[i] = servedAt(place); f.places[0] <= place && place < o.reach && o.served[i] > o.best {
 			o.best, o.peak = o.served[i], place
 		}
 	}

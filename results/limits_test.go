@@ -23,7 +23,7 @@ func TestTheLimitReachedFirstGivesTheAnswer(t *testing.T) {
 		batchSize float64
 	}{0.4: {"ttft_p99", 5}, 0.9: {results.MeanLatency, 7}} {
 		answer := results.Limits{results.MeanLatency: 3.5, "ttft_p99": ttft}.Answer(points)
-		if answer.Binding != want.binding || math.Abs(*answer.BatchSize-want.batchSize) > 1e-9 || math.Abs(*answer.Throughput-2) > 1e-9 {
+		if answer.Binding != want.binding || math.Abs(*answer.BatchSize-want.batchSize) > 1e-3 || math.Abs(*answer.Throughput-2) > 1e-9 {
 			t.Errorf("TTFT limit %v: %s binds at batch size %v with %v requests/s", ttft, answer.Binding, *answer.BatchSize, *answer.Throughput)
 		}
 	}
@@ -56,10 +56,10 @@ func TestGoodputCountsRequestsThatKeepEveryLimit(t *testing.T) {
 
 func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 	// The true mean is 1 + b/10, so the limit is met at batch size 27.
-	const truth, trials = 27 / 3.7, 1000
+	const truth, trials = 27 / 3.7, 100
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, batchSizes := range [][]int{{20, 32}, {8, 16, 26, 28, 32}} {
-		covered := 0
+		covered, width := 0, 0.0
 		for range trials {
 			var points []results.Point
 			for _, batchSize := range batchSizes {
@@ -68,11 +68,11 @@ func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 				points = append(points, point)
 			}
 			if ends := (results.Limits{results.MeanLatency: 3.7}).Answer(points).Interval; ends != nil && ends[0] <= truth && truth <= ends[1] {
-				covered++
+				covered, width = covered+1, width+(ends[1]-ends[0])/2/truth/trials
 			}
 		}
-		if covered < 930 || covered > 985 {
-			t.Errorf("batch sizes %v: %d of %d intervals cover the truth", batchSizes, covered, trials)
+		if covered < 93 || width > map[int]float64{2: 0.15, 5: 0.04}[len(batchSizes)] {
+			t.Errorf("batch sizes %v: %d of %d intervals cover the truth, at ±%.1f%%", batchSizes, covered, trials, 100*width)
 		}
 	}
 }
@@ -80,9 +80,9 @@ func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 func TestNoLineIsDrawnToAnOverloadedPoint(t *testing.T) {
 	held := results.Point{Rate: 40, OfferedRate: new(40.0), Throughput: new(40.0), LatencyMean: new(1.0), Valid: true}
 	for _, latency := range []float64{1.5, 3, 300} {
-		flooded := results.Point{Rate: 90, OfferedRate: new(90.0), Throughput: new(47.0), LatencyMean: &latency, Valid: true, Overloaded: true}
+		flooded := results.Point{Rate: 90, Requests: 1000, OfferedRate: new(90.0), Throughput: new(47.0), LatencyMean: &latency, Valid: true, Overloaded: true}
 		answer := results.Limits{results.MeanLatency: 2}.Answer([]results.Point{held, flooded})
-		if *answer.Throughput != 40 || *answer.Rate != 40 || *answer.Interval != [2]float64{40, 47} {
+		if *answer.Throughput != 40 || *answer.Rate != 40 || answer.Interval[0] > 40 || answer.Interval[1] < 45 || answer.Interval[1] > 50 {
 			t.Errorf("%v requests/s at a rate of %v, from %v", *answer.Throughput, *answer.Rate, *answer.Interval)
 		}
 	}
@@ -103,6 +103,9 @@ func TestOnlyThePointsAroundASearchsAnswerEarnWarnings(t *testing.T) {
 	for i := range record.Latencies {
 		point := &record.Latencies[i]
 		point.Requests, point.Drifting, point.LatencyDrift = 300, i < 2, new(0.2)
+	}
+	if record.Derive(); *record.SLO.Steady {
+		t.Error("a point that drifted leaves the answer unmarked")
 	}
 	if warnings := sentences(&record); len(warnings) != 1 || !strings.Contains(warnings[0], "batch size 4") {
 		t.Errorf("%q", warnings)

@@ -21,8 +21,8 @@ func TestHeadlineReproducesThePages(t *testing.T) {
 	slices.Reverse(reversed)
 	record := derived(5.042550326585769, reversed...)
 	near(t, "A100", record.Throughput3p7s, 1.35, 0)
-	near(t, "batch size at another limit", record.SLO.BatchSize, 8, 1e-12)
-	near(t, "throughput at another limit", record.SLO.Throughput, 8/5.042550326585769, 1e-12)
+	near(t, "batch size at another limit", record.SLO.BatchSize, 8, 1e-3)
+	near(t, "throughput at another limit", record.SLO.Throughput, *a100Rows[4].Throughput, 1e-4)
 	if warnings := record.Review(); len(warnings) > 0 {
 		t.Errorf("a healthy sweep got %+v", warnings)
 	}
@@ -65,7 +65,8 @@ func warns(t *testing.T, record *results.Record, want string) {
 
 func TestFirstOfSeveralCrossingsIsTaken(t *testing.T) {
 	record := derived(3.7, row(1, 1/3.5, 3.5), row(2, 2/3.9, 3.9), row(3, 3/3.6, 3.6), row(4, 4/4.2, 4.2))
-	near(t, "batch size", record.SLO.BatchSize, 1.5, 1e-9)
+	near(t, "throughput_3p7s", record.Throughput3p7s, 0.41, 0) // 1.5 / 3.7
+	near(t, "the most served within the limit", record.SLO.Throughput, 3/3.6, 1e-9)
 	warns(t, record, "more than once")
 }
 

@@ -36,7 +36,7 @@ func steadiness(points []Point) *bool {
 		return new(!slices.ContainsFunc(points, func(p Point) bool { return p.Drifting }))
 	}
 	open := points[0].BatchSize == 0
-	if open && changedWithoutQueue(visits) {
+	if open && changedWithoutQueue(visits, mostServed(points)) {
 		return new(false)
 	}
 	if open {
@@ -47,12 +47,10 @@ func steadiness(points []Point) *bool {
 	return new(!changed)
 }
 
-// changedWithoutQueue compares the visits to a rate so low that requests seldom meet, where no queue can be to blame.
-func changedWithoutQueue(visits []visit) bool {
-	const mostInFlight, fewestForError = 4, 8
-	quiet := slices.DeleteFunc(slices.Clone(visits), func(v visit) bool {
-		return v.point != visits[0].point || v.rate+v.value > math.Log(mostInFlight)
-	})
+// changedWithoutQueue compares the visits to the first rate, if that is so far below what was served that no queue can be to blame.
+func changedWithoutQueue(visits []visit, served float64) bool {
+	const fewestForError = 8
+	quiet := slices.DeleteFunc(slices.Clone(visits), func(v visit) bool { return v.point != visits[0].point || v.rate > math.Log(0.4*served) })
 	if len(quiet) < 2 {
 		return false
 	}

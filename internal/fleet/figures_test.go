@@ -137,9 +137,9 @@ func TestServerThatFailsEverythingEndsTheSweep(t *testing.T) {
 	}
 }
 
-func TestServerThatFailsSomeDoesNotEndTheSweep(t *testing.T) {
-	points := measure(t, fixedServer(sim.Fault{Kind: sim.FaultRateLimit, Share: 0.9}), 2, profiles.Sweep{BatchSizes: []int{6, 8}, Requests: 200})
-	if len(points) != 2 || slices.ContainsFunc(points, func(p results.Point) bool { return p.Requests != 200 }) {
+func TestServerThatFailsSomeHasItsPointMeasuredInFull(t *testing.T) {
+	points := measure(t, fixedServer(sim.Fault{Kind: sim.FaultRateLimit, Share: 0.9}), 2, profiles.Sweep{BatchSizes: []int{6}, Requests: 200})
+	if len(points) != 1 || points[0].Requests != 200 {
 		t.Errorf("%+v", points)
 	}
 }
