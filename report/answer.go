@@ -3,10 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-
-	"github.com/servebench/servebench/results"
+	"strconv"
 )
 
 // exampleRunes is how much of a server's error a sentence quotes.
@@ -33,14 +30,20 @@ func (r *run) answer() string {
 	default:
 		text = joinPresent(": ", "has no throughput figure "+within, r.reason())
 	}
-	return r.marked(sentence(r.subject() + " " + text))
+	return r.marked(sentence(r.subject() + " " + text + wordIf(r.unsteady(), ", but the server was unsteady, so that may not hold")))
 }
 
-// answered is true where the points reach a limit.
-func (r *run) answered() bool { return r.steady() && known(r.SLO.Throughput) }
+// unsteady is true where the run has a figure, and the server's speed changed while it was measured.
+func (r *run) unsteady() bool { return r.rate() != dash && r.SLO.Steady != nil && !*r.SLO.Steady }
+
+// ifUnsteady follows the figure wherever that stands without its sentence.
+func (r *run) ifUnsteady() string { return wordIf(r.unsteady(), " (unsteady)") }
+
+// answered is true where the points reach a limit, a cap or a peak.
+func (r *run) answered() bool { return r.holdsRate() && known(r.SLO.Throughput) }
 
 // bounded is true where they stay within the limits, and so give only an "at least".
-func (r *run) bounded() bool { return r.steady() && !r.answered() && known(r.SLO.AtLeast) }
+func (r *run) bounded() bool { return r.holdsRate() && !r.answered() && known(r.SLO.AtLeast) }
 
 // atLoad is the phrase ", at batch size 5.0", or nothing.
 func (r *run) atLoad() string {
@@ -90,9 +93,7 @@ func (r *run) stressFailures() string {
 		text += fmt.Sprintf(" in the last of %d attempts", len(r.Stress))
 	}
 	if len(last.Errors) > 0 {
-		class := slices.MaxFunc(slices.Sorted(maps.Keys(last.Errors)), func(a, b results.ErrorClass) int {
-			return cmp.Compare(last.Errors[a], last.Errors[b])
-		})
+		class := commonest(last.Errors)
 		text += " (" + clean(joinPresent(": ", string(class), clip(last.ErrorExamples[class], exampleRunes))) + ")"
 	}
 	return text
@@ -108,6 +109,9 @@ func (r *run) interval() string {
 // rate is the answer as a bare figure.
 func (r *run) rate() string {
 	switch {
+	case r.answered() && r.SLO.Interval != nil:
+		// With fewer digits it could seem to lie outside its interval.
+		return strconv.FormatFloat(*r.SLO.Throughput, 'f', intervalDecimals(r.SLO.Interval[0], r.SLO.Interval[1]), 64)
 	case r.answered():
 		return figure(r.SLO.Throughput)
 	case r.bounded():

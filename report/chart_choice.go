@@ -16,7 +16,7 @@ func rankingChart(runs []*run) *chart {
 		if r.throughput() == nil {
 			continue
 		}
-		b := rowBar{label: r.label + ": " + r.rate(), to: *r.throughput(), colour: r.colour(), tags: []string{r.tag()}}
+		b := rowBar{label: r.label + ": " + r.rate() + r.ifUnsteady(), to: *r.throughput(), colour: r.colour(), tags: []string{r.tag()}}
 		if r.answered() && r.SLO.Interval != nil {
 			b.interval, c.legend = r.SLO.Interval, []legendEntry{{label: "95% interval", pen: intervalPen()}}
 		}
@@ -46,7 +46,7 @@ func scatter(all []*run, name, yLabel string, value func(*run) *float64) (*chart
 		point := series{pen: runPen(r.index).markerOnly(5), name: r.label, tags: []string{r.tag()}}
 		point.add(*r.throughput(), *value(r), wordIf(r.bounded(), "Its throughput is at least this."))
 		c.series = append(c.series, point)
-		c.addRun(r, r.label+wordIf(r.bounded(), ": at least this throughput"), point.pen)
+		c.addRun(r, r.label+wordIf(r.bounded(), ": at least this throughput")+r.ifUnsteady(), point.pen)
 	}
 	return c, runs
 }

@@ -59,6 +59,10 @@ func runPen(i int) pen {
 // markPen draws a kind of point in its run's colour.
 type markPen func(color.Color) pen
 
+func roughPen(colour color.Color) pen {
+	return pen{marker: draw.GlyphStyle{Color: colour, Radius: 2.4, Shape: draw.RingGlyph{}}}
+}
+
 func overloadedPen(colour color.Color) pen {
 	return pen{marker: draw.GlyphStyle{Color: colour, Radius: 7, Shape: draw.SquareGlyph{}}}
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"image/color"
 	"slices"
 
@@ -42,11 +41,12 @@ func (s sweep) addRuns(value metric) {
 	s.title, s.subtitle = markedAll(s.runs, s.title), title(s.runs)
 	for _, r := range s.runs {
 		style := runPen(r.index)
-		s.series = append(s.series, s.curveOf(r, "", value, isValid, style))
+		s.series = append(s.series, s.curveOf(r, "", value, r.onCurve, style))
 		s.addRun(r, r.legendLabel(s.brief()), style)
 	}
-	s.addMarks("overloaded", value, overloaded, overloadedPen)
-	s.addMarks("invalid point", value, func(p results.Point) bool { return !p.Valid }, invalidPen)
+	s.addMarks("few requests", value, (*run).rough, roughPen)
+	s.addMarks("overloaded", value, func(_ *run, p results.Point) bool { return overloaded(p) }, overloadedPen)
+	s.addMarks("invalid point", value, func(_ *run, p results.Point) bool { return !p.Valid }, invalidPen)
 	if slices.ContainsFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(s.points(r), withoutSuccess) }) {
 		s.subtitle += ". Points at which no request succeeded are not drawn."
 	}
@@ -78,9 +78,10 @@ func (s sweep) curveOf(r *run, kind string, value metric, keep func(results.Poin
 }
 
 // addMarks marks a kind of point.
-func (s sweep) addMarks(key string, value metric, keep func(results.Point) bool, style markPen) {
+func (s sweep) addMarks(key string, value metric, is func(*run, results.Point) bool, style markPen) {
 	before := len(s.series)
 	for _, r := range s.runs {
+		keep := func(p results.Point) bool { return is(r, p) }
 		if marked := s.curveOf(r, key, value, keep, style(r.colour())); len(marked.points) > 0 {
 			s.series = append(s.series, marked)
 		}
@@ -118,7 +119,7 @@ func (s sweep) addLesser(ownKey, key string, value metric, kind lesserCurve) {
 	for _, r := range s.runs {
 		own := style
 		own.line.Color, own.marker.Color = r.colour(), r.colour()
-		if curve := s.curveOf(r, key, value, isValid, own); len(curve.points) > 0 {
+		if curve := s.curveOf(r, key, value, r.onCurve, own); len(curve.points) > 0 {
 			s.series = slices.Insert(s.series, 0, curve)
 		}
 	}
@@ -152,9 +153,9 @@ func (s sweep) addAnswers(place func(r *run, load float64) (callout, bool)) {
 		case !shown:
 			continue
 		case len(s.runs) == 1:
-			mark.label, mark.colour = r.rate()+" requests/s", ink
+			mark.label, mark.colour = r.rate()+" requests/s"+r.ifUnsteady(), ink
 		case !s.crowded():
-			mark.label, mark.colour = r.rate()+"/s", r.colour()
+			mark.label, mark.colour = r.rate()+"/s"+r.ifUnsteady(), r.colour()
 		}
 		s.callouts = append(s.callouts, mark)
 	}
@@ -173,16 +174,16 @@ func (r *run) legendLabel(brief bool) string {
 	case r.arrival() == arrivalRamp:
 		return r.label + ": each stretch of the ramp at its mean rate"
 	case r.arrival() == arrivalTrace:
-		return r.label + ": one replay, " + r.unsteadyVerdict()
+		return r.label + ": one replay, " + r.replayVerdict()
 	case r.rate() == dash:
 		return r.label + ": no throughput figure" + within
 	case brief:
-		return r.label + ": " + r.rate() + "/s"
+		return r.label + ": " + r.rate() + "/s" + r.ifUnsteady()
 	}
-	return r.label + ": " + r.rate() + " requests/s" + within + r.atLoad()
+	return r.label + ": " + r.rate() + " requests/s" + within + r.atLoad() + r.ifUnsteady()
 }
 
-// answerLoad is the interpolated load of the answer, or that of the point behind an "at least".
+// answerLoad is the load of the answer, or that of the point behind an "at least".
 func (r *run) answerLoad() (float64, bool) {
 	switch slo := r.SLO; {
 	case r.answered() && known(slo.BatchSize):
@@ -191,8 +192,7 @@ func (r *run) answerLoad() (float64, bool) {
 		return *slo.Rate, true
 	case r.bounded():
 		for _, p := range r.Points() {
-			// An open loop is credited with no more than it was offered.
-			if p.Valid && known(p.Throughput) && min(*p.Throughput, *cmp.Or(p.OfferedRate, p.Throughput)) == *slo.AtLeast {
+			if p.Valid && known(p.Throughput) && p.Served() == *slo.AtLeast {
 				return p.Load(), true
 			}
 		}

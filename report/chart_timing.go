@@ -36,8 +36,11 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 			if slices.Contains(drawn, r.binding()) {
 				ringed = r.binding()
 			}
-			at, found := along(s.curveOf(r, "", t.metric(ringed), isValid, pen{}).points, load)
-			return callout{at: at}, found
+			height := r.atAnswer(t.metric(ringed))
+			if height == nil {
+				return callout{}, false
+			}
+			return callout{at: plotter.XY{X: load, Y: *height}}, true
 		})
 		return s.chart
 	}
@@ -84,18 +87,4 @@ func (t timing) addLimits(s sweep, drawn []results.Figure) {
 		}
 		s.limits = append(s.limits, heights...)
 	}
-}
-
-// along finds the place at x on the straight lines between points.
-func along(points plotter.XYs, x float64) (plotter.XY, bool) {
-	for i, p := range points {
-		if p.X == x {
-			return p, true
-		}
-		if i > 0 && points[i-1].X < x && x < p.X {
-			before := points[i-1]
-			return plotter.XY{X: x, Y: before.Y + (p.Y-before.Y)*(x-before.X)/(p.X-before.X)}, true
-		}
-	}
-	return plotter.XY{}, false
 }

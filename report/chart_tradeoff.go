@@ -11,7 +11,7 @@ import (
 
 // tradeoffChart draws what each step of throughput costs in the timing that is limited.
 func tradeoffChart(all []*run) *chart {
-	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return len(r.Points()) == 0 || !r.steady() })
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return len(r.Points()) == 0 || !r.holdsRate() })
 	if len(runs) == 0 {
 		return nil
 	}
@@ -32,7 +32,7 @@ func tradeoffChart(all []*run) *chart {
 	if rivals := rivalsAmong(runs); len(rivals) > 1 {
 		var points plotter.XYs
 		for _, r := range rivals {
-			points = append(points, s.curveOf(r, "", value, func(p results.Point) bool { return p.Valid && !p.Overloaded }, pen{}).points...)
+			points = append(points, s.curveOf(r, "", value, r.held, pen{}).points...)
 		}
 		s.addFront(points, len(rivals) < len(runs))
 	}
@@ -54,7 +54,7 @@ func tradeoffChart(all []*run) *chart {
 func (s sweep) labelLoads(value metric) {
 	for i, r := range s.runs {
 		for _, p := range s.points(r) {
-			if p.Valid && known(value(&p)) && known(s.x(&p)) {
+			if r.onCurve(p) && known(value(&p)) && known(s.x(&p)) {
 				s.series[i].labels = append(s.series[i].labels, loadOf(&p)+wordIf(p.Rate > 0, "/s"))
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/results"
 )
 
 // comparisonTable is the terminal's narrow leaderboard, with the runs in the order given.
@@ -27,11 +29,12 @@ func comparisonTable(runs []*run) *table {
 }
 
 func (r *run) briefLoad() string {
+	bound := map[results.Figure]string{results.BoundByFailures: " (cap)", results.BoundByPeak: " (peak)"}[r.SLO.Binding]
 	switch {
 	case r.answered() && known(r.SLO.BatchSize):
-		return "batch " + oneDecimal(r.SLO.BatchSize)
+		return "batch " + oneDecimal(r.SLO.BatchSize) + bound
 	case r.answered() && known(r.SLO.Rate):
-		return "rate " + figure(r.SLO.Rate)
+		return "rate " + figure(r.SLO.Rate) + bound
 	}
 	return strings.TrimSuffix(r.loadKind(), " arrivals")
 }
@@ -39,11 +42,11 @@ func (r *run) briefLoad() string {
 func (r *run) briefResult() string {
 	switch problems := r.problems(); {
 	case len(problems) > 0:
-		return problems[0].brief
+		return problems[0].brief + wordIf(len(problems) > 1, r.ifUnsteady())
 	case len(r.Points()) == 0:
 		return "no sweep"
-	case !r.steady():
-		return r.unsteadyVerdict()
+	case !r.holdsRate():
+		return r.replayVerdict()
 	case r.rate() == dash:
 		return "no answer"
 	case len(r.Warnings) > 0:

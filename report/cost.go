@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"gonum.org/v1/plot/plotter"
 
 	"github.com/servebench/servebench/results"
 )
@@ -48,22 +47,9 @@ func (r *run) throughput() *float64 {
 	return nil
 }
 
-// atAnswer interpolates a figure at the answer's load. It is nil unless both points around that have the figure.
-func (r *run) atAnswer(value metric) *float64 {
-	load, answered := r.answerLoad()
-	var curve plotter.XYs
-	for _, p := range pointsWhere(r.Points(), isValid) {
-		curve = append(curve, plotter.XY{X: p.Load(), Y: *cmp.Or(value(&p), new(math.NaN()))})
-	}
-	if at, found := along(curve, load); answered && found && known(&at.Y) {
-		return &at.Y
-	}
-	return nil
-}
-
 // tokenRate is output tokens a second at the answer.
 func (r *run) tokenRate() *float64 {
-	each := r.atAnswer(func(p *results.Point) *float64 { return p.OutputTokensMean })
+	each := r.among(isValid, func(p *results.Point) *float64 { return p.OutputTokensMean })
 	if each == nil || *each <= 0 || r.throughput() == nil {
 		return nil
 	}

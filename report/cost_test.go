@@ -35,9 +35,9 @@ func TestLeaderboardFigures(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The A100s serve 1.345 requests/s, so a million take 206.5 h at 3.60, and 40 a second take 30 pairs.
+	// The A100s serve 1.337 requests/s, on the line between their rows at 2.85 and 3.71 s, so a million take 207.8 h at 3.60, and 40 a second take 30 pairs.
 	want := []string{
-		"2 × A100|1.35|batch 5.0|3.60|743|1.49|1.00|60|ok",
+		"2 × A100|1.34|batch 5.0|3.60|748|1.50|1.01|60|ok",
 		"H100|at least 1.05|closed loop|3.00|at most 794|-|-|at most 39|ok",
 		"A6000|0.64|batch 2.4|0.60|260|-|-|63|ok",
 		"L40S|-|-|-|-|-|-|-|no sweep",
@@ -47,7 +47,7 @@ func TestLeaderboardFigures(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want[i])
 		}
 	}
-	if got := choice(runs); !strings.Contains(got, "1.35 requests/s, as far as was measured. A6000 costs the least, as far as was measured: 260") {
+	if got := choice(runs); !strings.Contains(got, "1.34 requests/s, as far as was measured. A6000 costs the least, as far as was measured: 260") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -84,7 +84,7 @@ func TestImportedRunsSaySoEverywhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range []string{textOf(t, stored), pageOf(t, stored), markdown.String()} {
-		if !strings.Contains(text, "Imported: acme/chat-24b serves 1.35") || !strings.Contains(text, "by batch size (imported)") {
+		if !strings.Contains(text, "Imported: acme/chat-24b serves 1.34") || !strings.Contains(text, "by batch size (imported)") {
 			t.Errorf("no mark in:\n%s", text)
 		}
 	}

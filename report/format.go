@@ -44,12 +44,17 @@ func intervalText(low, high float64) string {
 	if !known(&low) || !known(&high) {
 		return figure(&low) + " to " + figure(&high)
 	}
+	digits := intervalDecimals(low, high)
+	return strconv.FormatFloat(low, 'f', digits, 64) + " to " + strconv.FormatFloat(high, 'f', digits, 64)
+}
+
+func intervalDecimals(low, high float64) int {
 	const mostExtraDigits = 4
 	digits := decimals(low)
 	for most := digits + mostExtraDigits; digits < most && high != low && math.Abs(high-low) < 2*math.Pow10(-digits); {
 		digits++
 	}
-	return strconv.FormatFloat(low, 'f', digits, 64) + " to " + strconv.FormatFloat(high, 'f', digits, 64)
+	return digits
 }
 
 // seconds keeps milliseconds below one second, where hundredths would hide which side of a limit a time is on.

@@ -16,21 +16,22 @@ type tile struct{ Value, Name string }
 
 func (r *run) tiles(wantedRate float64) []tile {
 	at := func(value metric) string { return milliseconds(r.atAnswer(value)) }
+	between := wordIf(r.interpolates(), ", interpolated")
 	return slices.DeleteFunc([]tile{
-		{r.rate(), "requests/s"},
+		{r.rate(), "requests/s" + r.ifUnsteady()},
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s"},
-		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50"},
-		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated")},
+		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},
+		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated") + between},
 		{r.atMost(money(r.costPerMillion(r.throughput()))), "cost of 1M requests"},
 		{r.atMost(money(r.costPerMillion(r.tokenRate()))), "cost of 1M output tokens"},
-		{figure(r.joulesPerToken()), "joules a token"},
+		{figure(r.joulesPerToken()), "joules a token" + between},
 		{r.gpusFor(wantedRate), "GPUs for " + exact(wantedRate) + " requests/s"},
 	}, func(t tile) bool { return t.Value == dash })
 }
 
 // validity says what the answer rests on.
 func (r *run) validity() string {
-	points := r.allPoints()
+	points := slices.DeleteFunc(r.allPoints(), r.excused)
 	if len(points) == 0 {
 		return ""
 	}
@@ -41,6 +42,7 @@ func (r *run) validity() string {
 	return joinPresent(" ",
 		fmt.Sprintf("Valid points: %d of %d.", len(pointsWhere(points, isValid)), len(points)),
 		wordIf(requests > 0, fmt.Sprintf("Failed requests: %d of %d measured.", failed, requests)),
+		wordIf(len(points) < len(r.allPoints()), "That leaves out the search's probes at which requests failed."),
 		wordIf(slices.ContainsFunc(r.Stress, func(a results.StressAttempt) bool { return a.Passed }), "The stress check passed."))
 }
 

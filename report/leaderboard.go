@@ -63,13 +63,15 @@ func choice(runs []*run) string {
 		return ""
 	}
 	best, next := answered[0], answered[1]
-	text := best.label + " serves the most within " + best.limitPhrase() + ": " + best.rate() + " requests/s"
+	text := best.label + " serves the most within " + best.limitPhrase() + ": " + best.rate() + " requests/s" + best.ifUnsteady()
 	switch {
 	case slices.ContainsFunc(answered[1:], (*run).bounded):
 		text += ", as far as was measured"
 	case best.SLO.Interval != nil && next.SLO.Interval != nil && best.SLO.Interval[0] <= next.SLO.Interval[1]:
 		text += ", though its interval overlaps that of " + next.label
-	case best.answered():
+	case next.unsteady():
+		text += ", though the next, " + next.label + ", was unsteady"
+	case best.answered() && !best.unsteady():
 		text += ", " + strconv.FormatFloat(*best.throughput() / *next.throughput(), 'f', 2, 64) + " times the next"
 	}
 	text += "."
@@ -81,5 +83,5 @@ func choice(runs []*run) string {
 	cheapest := slices.MinFunc(priced, func(a, b *run) int { return cmp.Compare(*cost(a), *cost(b)) })
 	return text + " " + cheapest.label + " costs the least" + wordIf(len(priced) < len(answered), " of those with a price") +
 		wordIf(slices.ContainsFunc(priced, func(r *run) bool { return r != cheapest && r.bounded() }), ", as far as was measured") +
-		": " + cheapest.atMost(money(cost(cheapest))) + " for a million requests."
+		": " + cheapest.atMost(money(cost(cheapest))) + " for a million requests" + cheapest.ifUnsteady() + "."
 }

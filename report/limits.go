@@ -100,10 +100,10 @@ func (r *run) theLimits() string {
 	return "the limits"
 }
 
-// binding is the figure that is at its limit in the answer. It is empty without an answer.
+// binding is the figure that is at its limit in the answer. It is empty without an answer, and at a cap or a peak.
 func (r *run) binding() results.Figure {
 	switch {
-	case !r.answered():
+	case !r.answered() || r.SLO.Binding == results.BoundByFailures || r.SLO.Binding == results.BoundByPeak:
 		return ""
 	case len(r.limits) == 1:
 		return r.limited()[0]
@@ -158,7 +158,7 @@ func names(figures []results.Figure) string {
 	return listed(parts)
 }
 
-// reason is the record's reason for having no answer, with its keys put into words.
+// reason is the record's reason for having no answer, or a cautious one, with its keys put into words.
 func (r *run) reason() string {
 	text := r.SLO.Reason
 	if start, found := strings.CutSuffix(text, "is within "+r.limits.String()); found {

@@ -59,7 +59,7 @@ func (r *run) arrival() string {
 	return r.Rates[0].Arrival
 }
 
-func (r *run) steady() bool { return r.arrival() != arrivalTrace && r.arrival() != arrivalRamp }
+func (r *run) holdsRate() bool { return r.arrival() != arrivalTrace && r.arrival() != arrivalRamp }
 
 // loadKind says how the requests were sent.
 func (r *run) loadKind() string {

@@ -75,16 +75,16 @@ func hasRow(text, row string) bool {
 }
 
 func TestAnswerFitsTheLoadAndTheLimits(t *testing.T) {
-	noisy := func(p *results.Point) { p.StdErr = map[results.Figure]float64{results.MeanLatency: 5} }
+	goodput := func(s *results.SLO) { s.Goodput = new(1.8) }
 	for name, c := range map[string]struct {
 		run         *results.Run
 		want, never string
 	}{
-		"rates":      {poisson(), "serves 3.00 requests/s within 3 s on one A100, with Poisson arrivals at 3.00 requests/s.", "batch"},
-		"goodput":    {poisson(limits(3, results.Limits{"ttft_p90": 9})), "Goodput is about 1.80 requests/s: 60.0% of the requests are each within", "3.7"},
-		"mean alone": {poisson(), "serves 3.00", "Goodput"},
+		"rates":      {atRate(3, poisson()), "serves 3.00 requests/s within 3 s on one A100, with Poisson arrivals at 3.00 requests/s.", "batch"},
+		"goodput":    {stating(atRate(3, poisson(limits(3, results.Limits{"ttft_p90": 9}))), goodput), "Goodput is about 1.80 requests/s: 60.0% of the requests are each within", "3.7"},
+		"mean alone": {atRate(3, poisson()), "serves 3.00", "Goodput"},
 		"only other limits": {
-			poisson(limits(0, results.Limits{"ttft_p90": 0.25})), "serves 2.50 requests/s within a p90 TTFT of 250 ms on one A100", "3.7",
+			atRate(2.5, poisson(limits(0, results.Limits{"ttft_p90": 0.25}))), "serves 2.50 requests/s within a p90 TTFT of 250 ms on one A100", "3.7",
 		},
 		"TTFT binds": {poisson(limits(3, results.Limits{"ttft_p90": 0.25})), "The p90 TTFT reaches its limit first.", "3.7"},
 		"mean binds": {poisson(limits(3, results.Limits{"ttft_p90": 0.35})), "The mean latency reaches its limit first.", "3.7"},
@@ -93,9 +93,7 @@ func TestAnswerFitsTheLoadAndTheLimits(t *testing.T) {
 		},
 		"none is over":   {poisson(limits(9, nil)), "serves at least 4.00 requests/s within 9 s on one A100: every valid point, up to 4 requests/s, is within the limit.", "interval"},
 		"not measured":   {poisson(limits(0, results.Limits{"tpot_mean": 0.05})), "the mean TPOT was not measured.", "serves"},
-		"overload first": {poisson(limits(9, nil), point(2, overload)), "serves 2.00 requests/s within 9 s on one A100, with Poisson arrivals at 2.00 requests/s (95% interval: 2.00 to 3.00", "every valid"},
-		"by an overload": {poisson(point(2, overload)), "lies between 2 and 4 requests/s. The server is overloaded at the second", "at least"},
-		"no interval":    {poisson(point(1, noisy), point(2, noisy)), "at 2 and 4 requests/s are too alike or too noisy to give an interval.", "95%"},
+		"by an overload": {poisson(point(2, overload)), "At 4 requests/s the server is overloaded, and finishes 3.00 requests/s.", "at least"},
 		"client":         {poisson(point(2, outOfPorts)), "The client was at fault at 4 requests/s", "overloaded"},
 		"replay":         {replay(), "stayed within 3 s in a replay of 100 requests at 2.00 requests/s on average on one A100.", "at least"},
 		"slow replay":    {replay(limits(1.5, nil)), "did not stay within 1.5 s in a replay of 100 requests at 2.00 requests/s on average on one A100: the mean latency was 2.00 s.", "serves"},
@@ -162,7 +160,7 @@ func TestOrderOfMeasuringIsToldOnlyWhereItDiffers(t *testing.T) {
 }
 
 func TestChartsFollowTheLoadAndTheLimits(t *testing.T) {
-	stored := poisson(limits(0, results.Limits{"ttft_p90": 0.25, "latency_p99": 7}))
+	stored := atRate(2.5, poisson(limits(0, results.Limits{"ttft_p90": 0.25, "latency_p99": 7})))
 	stored.Record.SLO.Interval = &[2]float64{2.2, 4.9}
 	charts := chartsOf(prepared(t, stored))
 	want := []string{"rate-latency", "rate-send-lag", "rate-throughput", "rate-ttft", "stages", "stress", "tradeoff"}
@@ -196,8 +194,8 @@ func TestChartsClaimNoMoreThanWasMeasured(t *testing.T) {
 	if len(throughput(replay()).callouts)+len(throughput(ramp(limits(9, nil))).callouts) > 0 {
 		t.Error("a replay or a ramp has an answer")
 	}
-	if got := throughput(poisson(limits(9, nil), point(2, overload))).callouts[0].at; got != (plotter.XY{X: 2, Y: 2}) {
-		t.Errorf("the ring is at %v, not on the last point that kept up", got)
+	if got := chartsOf(prepared(t, atRate(3, poisson(point(2, overload)))))["rate-latency"].callouts; len(got) > 0 {
+		t.Errorf("the ring is on the line to an overloaded point, at %v", got[0].at)
 	}
 	for want, stored := range map[float64]*results.Run{
 		2: poisson(point(2, allFail)),
@@ -217,12 +215,12 @@ func TestMixedRunsCompare(t *testing.T) {
 		every[f] = 0.123
 	}
 	stored := []*results.Run{
-		a100(), poisson(limits(3, results.Limits{"ttft_p90": 0.25})), replay(), ramp(), a6000(failedStress),
+		a100(), atRate(2.5, poisson(limits(3, results.Limits{"ttft_p90": 0.25}))), replay(), ramp(), a6000(failedStress),
 		poisson(limits(0, every)), poisson(point(2, outOfPorts)),
 	}
 	runs := prepared(t, stored...)
 	for i, want := range []string{
-		"1.35|-|batch 5.0|mean latency 3.7 s|ok",
+		"1.34|-|batch 5.0|mean latency 3.7 s|ok",
 		"2.50|-|rate 2.50|mean latency 3 s, p90 TTFT 250 ms (binds)|ok",
 		"-|-|trace replay|mean latency 3 s|within the limit",
 		"-|-|ramp|mean latency 3 s|over on mean latency",

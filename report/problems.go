@@ -44,7 +44,7 @@ func (r *run) problems() []problem {
 			found = append(found, problem{"unfinished", "The " + name + " stage has not ended: the run is still going, or was killed."})
 		}
 	}
-	if invalid := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid }); len(invalid) > 0 {
+	if invalid := pointsWhere(r.Points(), r.faulty); len(invalid) > 0 {
 		count := plural(len(invalid), "invalid point")
 		p := problem{brief: count}
 		if r.arrival() != arrivalTrace {
@@ -65,8 +65,16 @@ func (r *run) problems() []problem {
 	if r.warmCache() {
 		found = append(found, problem{brief: "warm prefix cache"}) // its diagnosis says the rest
 	}
+	if r.unsteady() {
+		found = append(found, problem{brief: "unsteady"})
+	}
 	return found
 }
+
+// faulty is false for a point that a search sent past a cap on purpose.
+func (r *run) faulty(p results.Point) bool { return !p.Valid && !r.Excused(&p) }
+
+func (r *run) excused(p results.Point) bool { return !p.Valid && r.Excused(&p) }
 
 func (r *run) warmCache() bool { return r.WarmCacheWarning() != "" }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -140,6 +141,7 @@ func (seen *requests) readSweep(r *run) error {
 
 	latencies := make([][]float64, len(points))
 	var clock float64
+	var ended time.Time
 	for _, s := range stretches {
 		read, err := readSeries(r, s.window.Series)
 		if err != nil {
@@ -155,6 +157,15 @@ func (seen *requests) readSweep(r *run) error {
 				latencies[s.point] = append(latencies[s.point], sample.latency)
 			}
 		}
+		// A search begins a visit while the last one's requests are still in flight.
+		at := func(seconds float64) time.Time {
+			return s.window.Origin.Add(time.Duration(seconds * float64(time.Second)))
+		}
+		if last := len(seen.bands) - 1; r.Setup.Search && last >= 0 && ended.After(at(times.low)) {
+			clock = max(clock-ended.Sub(at(times.low)).Seconds(), seen.bands[last].from)
+			seen.bands[last].to = clock
+		}
+		ended = at(times.high)
 		for _, sample := range thinned(read, mostTimelineRequests) {
 			sample.at += clock - times.low
 			seen.timeline = append(seen.timeline, sample)
@@ -168,7 +179,7 @@ func (seen *requests) readSweep(r *run) error {
 	}
 	seen.timeline = thinned(seen.timeline, mostTimelineRequests)
 	for i, p := range points {
-		if p.Valid && len(latencies[i]) > 0 {
+		if r.onCurve(p) && len(latencies[i]) > 0 {
 			seen.distributions = append(seen.distributions, distribution{p, quantiles(latencies[i])})
 		}
 	}

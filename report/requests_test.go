@@ -93,6 +93,35 @@ func TestTimelineKeepsWhatStandsOut(t *testing.T) {
 	}
 }
 
+func TestTimelineShowsACarriedRequestOnce(t *testing.T) {
+	stored, err := results.Create(t.TempDir(), a100(searched).Record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The first visit's request runs from 0 to 4 s, and the second visit begins at 3 s.
+	for i, samples := range [][]results.Sample{
+		{{Phase: results.Measured, Latency: 4}},
+		{{Phase: results.Carried, Start: -3, Latency: 4}, {Phase: results.Measured, Latency: 2}},
+	} {
+		window := results.Window{Series: fmt.Sprint("visit-", i), Origin: time.Unix(int64(3*i), 0)}
+		series, err := stored.NewSeries(window.Series)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, sample := range samples {
+			err = errors.Join(err, series.Write(&sample))
+		}
+		stored.Record.Latencies[i].Windows = []results.Window{window}
+		if err := errors.Join(err, series.Commit(), stored.Save()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := []request{{at: 0, latency: 4}, {at: 3, latency: 2}}
+	if got := prepared(t, stored)[0].readRequests().timeline; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestDistributionPassesThroughTheRecordsPercentiles(t *testing.T) {
 	stored := sampled(t, 300, 2)
 	p, marks := stored.Record.Latencies[0], chartsOf(prepared(t, stored))["distribution"].series[1].points

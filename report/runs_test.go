@@ -9,7 +9,8 @@ import (
 )
 
 // Rows of the Chaiverse submission pages: batch size, throughput, and mean, p50 and p90 latency.
-// The pages give throughput_3p7s as 0.64 on the A6000 and 1.35 on the A100.
+// The pages give throughput_3p7s as 0.64 on the A6000 and 1.35 on the A100. That is batch size over latency;
+// the A100 was measured to serve 1.340 at 3.71 s, and so a little less at 3.7 s.
 var (
 	a6000Rows = [][5]float64{
 		{1, 0.3695677, 2.7057388, 2.7039903, 3.0213079},

@@ -73,9 +73,12 @@ func (r *run) pointsTable(axis loadAxis) *table {
 			seconds(p.LatencyMean), seconds(p.LatencyP50),
 			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
 			milliseconds(p.TTFTP50), t.markEstimate(&p, "tpot_p50", milliseconds(p.TPOTP50)), figure(p.OutputTokensPerSecond), requests, failed)
-		if !p.Valid {
+		if r.faulty(p) {
 			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
 		}
+	}
+	if probes := pointsWhere(points, r.excused); len(probes) > 0 {
+		t.Notes = append(t.Notes, "* The search also tried "+placeOf(probes...)+", where requests failed. That does not count against the run.")
 	}
 	if slices.ContainsFunc(points, overloaded) {
 		t.Notes = append(t.Notes, "! Overloaded: the backlog kept growing, so the latencies depend on how long the point ran.")

@@ -44,17 +44,17 @@ func TestAnswerIsInTheTerminalAndLeadsThePage(t *testing.T) {
 		run  *results.Run
 		want string
 	}{
-		"A100 page":  {a100(), "acme/chat-24b serves 1.35 requests/s within 3.7 s on one A100, at batch size 5.0."},
+		"A100 page":  {a100(), "acme/chat-24b serves 1.34 requests/s within 3.7 s on one A100, at batch size 5.0."},
 		"A6000 page": {a6000(), "serves 0.64 requests/s within 3.7 s on one A6000, at batch size 2.4."},
-		"no slo key": {a100(func(r *results.Record) { r.SLO = nil }), "serves 1.35 requests/s within 3.7 s"},
-		// 1 + 2 (2.5 - 1.922) / (2.853 - 1.922) = 2.24 requests in flight, over 2.5 s.
-		"own limit":      {a100(func(r *results.Record) { r.SLO.Limit = 2.5 }), "serves 0.90 requests/s within 2.5 s"},
+		"no slo key": {a100(func(r *results.Record) { r.SLO = nil }), "serves 1.34 requests/s within 3.7 s"},
+		// 1 + 2 (2.5 - 1.922) / (2.853 - 1.922) = 2.24 requests in flight, over 2.5 s, less the 0.2% by which the rows fall short of that rule.
+		"own limit":      {a100(func(r *results.Record) { r.SLO.Limit = 2.5 }), "serves 0.89 requests/s within 2.5 s"},
 		"interval":       {withInterval, "(95% interval: 1.31 to 1.39 requests/s)."},
 		"one point":      {sweepRun("a100", a100Rows[:1]), "serves at least 0.52 requests/s within 3.7 s"},
 		"too slow":       {sweepRun("a100", a100Rows[3:]), "has no throughput figure within 3.7 s on one A100: the mean latency is already 4.14 s"},
 		"no valid point": {a100(invalid(0, 1, 2, 3, 4, 5)), "has no throughput figure within 3.7 s"},
 		"invalid point":  {a100(invalid(4)), "The answer leaves out 1 invalid point, at batch size 8."},
-		"simulated":      {a100(simulated), "Simulated: acme/chat-24b serves 1.35"},
+		"simulated":      {a100(simulated), "Simulated: acme/chat-24b serves 1.34"},
 		"two cards":      {a100(func(r *results.Record) { r.GPUCounts["NVIDIA A100"] = 2 }), "on 2 × A100,"},
 		"unknown card":   {sweepRun("", a100Rows, func(r *results.Record) { r.GPUCounts = nil }), "within 3.7 s, at batch size 5.0."},
 		"only stress":    {a100(noPoints), "passed the stress check on one A100: 0 of 30 requests failed, and the mean latency was 1.93 s."},
@@ -110,7 +110,7 @@ Partly simulated: Throughput within the limits
                    requests/s    requests/s
 ------------------------------------------------------------------------------------------------
  A6000                   0.64             -  batch 2.4  mean latency 3.7 s  ok
- A100 (simulated)        1.35             -  batch 5.0  mean latency 3.7 s  ok
+ A100 (simulated)        1.34             -  batch 5.0  mean latency 3.7 s  ok
  H100                       -             -  -          -                   stress check failed
 `
 	if text := textOf(t, a6000(), a100(simulated), sweepRun("h100", nil, failedStress)); !strings.HasSuffix(text, want) {

@@ -12,14 +12,15 @@ import (
 func (r *Record) Faulty() *Point {
 	points := r.Points()
 	for i := range points {
-		if point := &points[i]; !point.Valid && !r.excused(point) {
+		if point := &points[i]; !point.Valid && !r.Excused(point) {
 			return point
 		}
 	}
 	return nil
 }
 
-func (r *Record) excused(point *Point) bool {
+// Excused reports an invalid point that does not count against the run; see Faulty.
+func (r *Record) Excused(point *Point) bool {
 	if !r.Setup.Search || r.SLO == nil || point.ClientAtFault() || point.Failed == 0 || point.EndedSweep {
 		return false
 	}

@@ -19,7 +19,7 @@ func atPoints(test func(*Record, *Point) (found bool, v values)) func(*Record) [
 
 var invalidPoint = check{
 	code: "invalid_point",
-	find: atPoints(func(r *Record, p *Point) (bool, values) { return !p.Valid && !r.excused(p), nil }),
+	find: atPoints(func(r *Record, p *Point) (bool, values) { return !p.Valid && !r.Excused(p), nil }),
 	word: func(r *Record, w Warning) string {
 		point := r.pointOf(w)
 		return fmt.Sprintf("The point at %s is invalid and feeds no answer: %s. %s", w.label(), point.InvalidReason, r.remedyFor(point))

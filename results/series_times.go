@@ -20,7 +20,7 @@ type SampleTime struct {
 }
 
 // SampleTimes is Samples for a caller that needs no more than a SampleTime, and is many times as fast.
-// A request that the run cancelled is left out, since it says nothing of the server.
+// A request that the run cancelled is left out, since it says nothing of the server, and so is a Carried copy.
 func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 	return func(yield func(SampleTime, error) bool) {
 		file, err := r.openSeries(series)
@@ -41,7 +41,7 @@ func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 				yield(SampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 				return
 			}
-			if !cancelled && !yield(sample, nil) {
+			if !cancelled && sample.Phase != Carried && !yield(sample, nil) {
 				return
 			}
 		}
@@ -59,7 +59,7 @@ func parseSampleTime(line []byte) (sample SampleTime, cancelled bool, err error)
 	err = jsonparser.ObjectEach(line, func(key, value []byte, _ jsonparser.ValueType, _ int) (err error) {
 		switch string(key) {
 		case "phase":
-			for _, phase := range [...]Phase{Measured, WarmUp, CoolDown} {
+			for _, phase := range [...]Phase{Measured, WarmUp, CoolDown, Carried} {
 				if string(value) == string(phase) {
 					sample.Phase = phase
 				}

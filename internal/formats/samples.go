@@ -44,7 +44,7 @@ func KeepPoints(run *results.Run, loads []float64) error {
 }
 
 // ChooseSeries picks the series of a run's points, or of its stress check if it has none.
-// With all it picks both, and their warm-up and cool-down too.
+// With all it picks both, and their warm-up and cool-down too. A carried request is given once, in the series that sent it.
 func ChooseSeries(run *results.Run, all bool) ([]Series, error) {
 	var chosen []Series
 	record := &run.Record
@@ -86,7 +86,7 @@ func (s Series) each(write func(*results.Sample) error) error {
 		if err != nil {
 			return unreadable(err)
 		}
-		if s.allPhases || sample.Phase == results.Measured {
+		if s.allPhases && sample.Phase != results.Carried || sample.Phase == results.Measured {
 			if err := write(sample); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package formats
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os/exec"
@@ -85,5 +86,24 @@ func TestVegetaCountsABrokenStreamAsAFailure(t *testing.T) {
 	errors := strings.Join(metrics.Errors, "|")
 	if metrics.Success != 0.25 || metrics.StatusCodes["503"] != 1 || errors != "truncated: cut [2J short|http_4xx: moved|http_5xx: busy" {
 		t.Errorf("vegeta has %g successes, codes %v and errors %q", metrics.Success, metrics.StatusCodes, errors)
+	}
+}
+
+func TestAllPhasesExportACarriedRequestOnce(t *testing.T) {
+	run := &results.Run{Dir: t.TempDir(), Record: results.Record{Latencies: []results.Point{{BatchSize: 1}}}}
+	for name, phase := range map[string]results.Phase{"first": results.CoolDown, "second": results.Carried} {
+		file, err := run.NewSeries(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(file.Write(&results.Sample{Phase: phase, Latency: 1}), file.Commit()); err != nil {
+			t.Fatal(err)
+		}
+		run.Record.Latencies[0].Windows = append(run.Record.Latencies[0].Windows, results.Window{Series: name})
+	}
+	chosen, err := ChooseSeries(run, true)
+	var export strings.Builder
+	if err := errors.Join(err, Samples(&export, chosen)); err != nil || strings.Count(export.String(), "\n") != 1 || !strings.Contains(export.String(), "cooldown") {
+		t.Errorf("error %v, and lines:\n%s", err, &export)
 	}
 }

@@ -84,6 +84,7 @@ func (l *live) watch(progress profiles.Progress) {
 	case sample.Phase == results.WarmUp:
 		s.steady, s.ends.added = sample.Start+sample.Latency, 0
 	case sample.OK():
+		// A carried reply is part of this series' flow, and its own series no longer reports.
 		if s.ends.add(sample.Start + sample.Latency); sample.Phase == results.Measured {
 			s.latencies.add(sample.Latency)
 		}
@@ -102,7 +103,7 @@ func (l *live) status() (text string, remaining time.Duration) {
 		return "", 0
 	}
 	parts := []string{p.Label, fmt.Sprintf("%d done", p.Done)}
-	if p.Done == 0 && p.Sample != nil && p.Sample.Phase == results.WarmUp {
+	if p.Done == 0 && p.Sample != nil && (p.Sample.Phase == results.WarmUp || p.Sample.Phase == results.Carried) {
 		parts[1] = "warming up"
 	} else if p.Total > 0 {
 		parts[1] = fmt.Sprintf("%d/%d", p.Done, p.Total)

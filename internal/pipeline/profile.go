@@ -88,20 +88,35 @@ func (j *job) savePoint(all []results.Point, latest results.Point) error {
 	} else {
 		j.record.Latencies = all
 	}
-	summary := "invalid"
-	if latest.Valid {
-		summary = fmt.Sprintf("served %.4g requests/s at a mean latency of %.3g s", *latest.Throughput, *latest.LatencyMean)
-	}
-	if latest.Overloaded {
-		summary += ", overloaded"
-	}
-	if j.record.Simulated {
-		summary += " (simulated)"
-	}
 	// A point that was announced is on disk.
 	if err := j.save(); err != nil {
 		return err
 	}
-	j.log.Info(fmt.Sprintf("profile: %s, %s", latest.Label(), summary), "requests", latest.Requests, "failed", latest.Failed)
+	j.log.Info("profile: "+j.describeVisit(&latest), "requests", latest.Requests, "failed", latest.Failed)
 	return nil
+}
+
+// describeVisit gives a point's figures. A search's later visits hardly change those, so they give the answer so far.
+func (j *job) describeVisit(p *results.Point) string {
+	text, slo := p.Label(), j.record.SLO
+	if len(p.Windows) > 1 {
+		text += fmt.Sprintf(", visit %d", len(p.Windows))
+	}
+	switch {
+	case !p.Valid && p.Failed > 0:
+		return text + fmt.Sprintf(", %d of %d requests failed", p.Failed, p.Requests)
+	case !p.Valid:
+		return text + ", invalid"
+	case j.record.Setup.Search && len(p.Windows) > 1 && !p.Overloaded && slo.Interval != nil:
+		text += fmt.Sprintf(", the answer so far is %.4g to %.4g requests/s", slo.Interval[0], slo.Interval[1])
+	default:
+		text += fmt.Sprintf(", served %.4g requests/s at a mean latency of %.3g s", *p.Throughput, *p.LatencyMean)
+	}
+	if p.Overloaded {
+		text += ", overloaded"
+	}
+	if j.record.Simulated {
+		text += " (simulated)"
+	}
+	return text
 }

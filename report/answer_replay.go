@@ -63,8 +63,8 @@ func (r *run) breach(p *results.Point) string {
 	return listed(parts)
 }
 
-// unsteadyVerdict is the answer of a replay or a ramp in a few words.
-func (r *run) unsteadyVerdict() string {
+// replayVerdict is the answer of a replay or a ramp in a few words.
+func (r *run) replayVerdict() string {
 	if i := r.firstNotWithin(); i >= 0 {
 		return r.verdict(&r.Rates[i])
 	}
