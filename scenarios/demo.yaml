@@ -5,10 +5,11 @@ model: mistralai/Mistral-Small-24B-Instruct-2501
 quantize: {mode: fp8}
 deploy:
   target: sim
+  # The simulator runs this many times as fast as the clock, and every figure is in simulated seconds.
+  sim: {speed: 8}
   gpus:
-    - {card: a6000, hourly_price: 0.6, set: {sweep.batch_sizes: [1, 2, 3], sweep.requests: 6}}
-    - {card: a100, hourly_price: 1.8, set: {sweep.batch_sizes: [3, 5, 6], sweep.requests: 12}}
-    - {card: h100, hourly_price: 2.5, set: {sweep.batch_sizes: [8, 12, 16], sweep.requests: 28}}
+    - {card: a6000, hourly_price: 0.6}
+    - {card: a100, hourly_price: 1.8}
+    - {card: h100, hourly_price: 2.5}
 generation_params: {best_of: 8, max_input_tokens: 1024, max_output_tokens: 64}
-stress: {requests: 3}
 sweep: {slo: 3.7s}

@@ -17,10 +17,10 @@ func ExampleLoad() {
 		log.Fatal(err)
 	}
 	for _, cell := range cells {
-		fmt.Println(cell.Deploy.GPUs[0].Card, cell.Sweep.BatchSizes, cell.Sweep.SLO)
+		fmt.Println(cell.Deploy.GPUs[0].Card, cell.Sweep.SLO)
 	}
 	// Output:
-	// a6000 [1 2 3] 2s
-	// a100 [3 5 6] 2s
-	// h100 [8 12 16] 2s
+	// a6000 2s
+	// a100 2s
+	// h100 2s
 }

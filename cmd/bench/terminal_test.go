@@ -52,7 +52,7 @@ func sweepInWindow(t *testing.T, variable string, columns int) window {
 	w := window{t, testbed.Program(t, "tmux", "run `apt-get install tmux`"), filepath.Join(dir, "socket")}
 	w.do("new-session", "-d", "-c", dir, "-x", fmt.Sprint(columns), "-y", "24", "sh", "-c",
 		"seq 30; trap : INT; env -u CI -u NO_COLOR HF_HUB_OFFLINE=1 "+variable+` bench run demo --set deploy.gpus=h100 --set stress.skip=true \
-		--set sweep.batch_sizes=2 --set sweep.duration=2m --set generation_params.max_output_tokens=4; echo exit $?; read line`)
+		--set deploy.sim.speed=1 --set sweep.batch_sizes=2 --set sweep.duration=2m --set generation_params.max_output_tokens=4; echo exit $?; read line`)
 	t.Cleanup(func() { w.do("kill-server") })
 	return w
 }
