@@ -54,7 +54,8 @@ func TestARealClientGetsWholeReplies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	go func() { _ = Serve(t.Context(), listener, Pace{FirstToken: 5 * ms, Gap: ms}) }()
+	// A late wheel catches up by five ticks, which with a gap of one tick would rightly read as held events.
+	go func() { _ = Serve(t.Context(), listener, Pace{FirstToken: 5 * ms, Gap: 20 * ms}) }()
 	client, err := loadgen.NewClient(loadgen.Options{URL: "http://" + listener.Addr().String(), Stream: true, Forced: true})
 	if err != nil {
 		t.Fatal(err)
@@ -63,7 +64,7 @@ func TestARealClientGetsWholeReplies(t *testing.T) {
 	request := loadgen.Request{Prompt: "one two three", MaxTokens: 5}
 	for range 2 {
 		sample := client.Send(t.Context(), request).Sample
-		if !sample.OK() || *sample.InputTokens != 3 || *sample.OutputTokens != 5 || len(sample.GapsMicros) != 4 || *sample.TTFT < 0.004 {
+		if !sample.OK() || *sample.InputTokens != 3 || *sample.OutputTokens != 5 || len(sample.GapsMicros) != 4 || len(sample.TPOT) != 1 || *sample.TTFT < 0.004 {
 			t.Errorf("sample = %+v", sample)
 		}
 	}
