@@ -76,7 +76,8 @@ func balanced(windows stretches) bool {
 		}
 	}
 	for _, readings := range byReplica {
-		if restarts(readings) > 1 {
+		// A search's series overlap.
+		if slices.SortFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) }); restarts(readings) > 1 {
 			return true
 		}
 	}
