@@ -52,6 +52,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	}
 	err := own.finish()
 	measured := window.result(own)
+	measured.Relieved = own.relievedAt()
 	stopWatch(&measured)
 	return measured, err
 }

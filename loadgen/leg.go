@@ -73,6 +73,14 @@ func (g *leg) elapsed() time.Duration { return g.load.elapsed() - g.offset }
 // began is the origin as a Window holds it.
 func (g *leg) began() time.Time { return g.load.clock.At(g.load.origin).Add(g.offset).UTC() }
 
+// relievedAt is Window.Relieved. Call it after finish.
+func (g *leg) relievedAt() float64 {
+	if g.next == nil {
+		return 0
+	}
+	return (g.next.offset - g.offset).Seconds()
+}
+
 // fresh takes the source's next request.
 func (g *leg) fresh() Request {
 	return g.numbered(g.load.share.nth(int(g.conversations.Add(1)) - 1))

@@ -53,6 +53,7 @@ func runSchedule(ctx context.Context, series Series, rate float64, plan func(war
 	run.mayGoOn(own)
 	err := own.finish()
 	window := results.Window{Series: series.Name, Origin: own.began(), OpenLoop: true, Open: s.open.Seconds(), Close: s.close.Seconds()}
+	window.Relieved = own.relievedAt()
 	stopWatch(&window)
 	if errors.Is(err, ErrAllFailed) {
 		window.Close = min(window.Close, max(own.elapsed(), s.open).Seconds())

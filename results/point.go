@@ -123,6 +123,8 @@ type Window struct {
 	Origin time.Time `json:"origin"`
 	Open   float64   `json:"open"`
 	Close  float64   `json:"close"`
+	// Relieved is when another series took the load over; zero if none did.
+	Relieved float64 `json:"relieved,omitempty"`
 	// OpenLoop says that requests started on a schedule.
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.

@@ -45,6 +45,9 @@ func (m *Monitor) observe(window results.Window) observation {
 	if !driven || !around.holds(window.Origin) {
 		around = blank.series
 	}
+	if window.Relieved > 0 {
+		blank.series.to = moment(window, window.Relieved).Add(-engineLead) // the next series began with a reading
+	}
 	byCard, byReplica := map[string][]results.Reading{}, map[string][]results.Reading{}
 	for _, r := range m.readingsOf(window, around) {
 		if r.GPU != nil {

@@ -71,14 +71,19 @@ func (t *traffic) add(sample *results.Sample, window results.Window) {
 	if sample.Ranking != nil {
 		latency -= *sample.Ranking
 	}
-	t.latency.add(latency-sample.SendLag, 1)
-	// A request that was carried over may have had its first token before the series began.
-	if sample.TTFT != nil && sample.Start+*sample.TTFT >= 0 {
+	// The engine's counters are compared only while this series has the load, since the next one's requests move them too.
+	counted := func(after float64) bool {
+		return sample.Start+after >= 0 && (window.Relieved == 0 || sample.Start+after < window.Relieved)
+	}
+	if sample.TTFT != nil && counted(*sample.TTFT) {
 		t.ttft.add(*sample.TTFT-sample.SendLag, 1)
 	}
-	for _, tpot := range sample.TPOT {
-		if t.tpot.add(tpot, 1); sample.OutputTokens != nil {
-			t.perToken.add(tpot, float64(*sample.OutputTokens)/float64(len(sample.TPOT))-1)
+	if counted(latency) {
+		t.latency.add(latency-sample.SendLag, 1)
+		for _, tpot := range sample.TPOT {
+			if t.tpot.add(tpot, 1); sample.OutputTokens != nil {
+				t.perToken.add(tpot, float64(*sample.OutputTokens)/float64(len(sample.TPOT))-1)
+			}
 		}
 	}
 	if sample.Phase == results.Measured {
