@@ -29,14 +29,20 @@ func reachOf(answer results.SLO, points []results.Point) (r reach) {
 	}
 	r = reach{value: *answer.AtLeast, above: math.Inf(1)}
 	for _, point := range points {
-		if stdErr, known := point.StdErr[results.MeanLatency]; known && point.Valid && point.LatencyMean != nil {
-			r.below, r.known = stdErr / *point.LatencyMean, true
+		if stdErr, known := point.StdErr[results.MeanLatency]; known && point.Valid && point.LatencyMean != nil && point.Throughput != nil && point.Served() == r.value {
+			r.below, r.known = max(stdErr / *point.LatencyMean, point.StdErr[results.Throughput]/r.value, results.LeastDoubt/standardErrors), true
 		}
 	}
 	return r
 }
 
-func unsteady(results.SLO) bool { return false }
+// allowForDrift widens every comparison with a search whose server changed speed, since its interval cannot say where that ends.
+func (c *comparison) allowForDrift(side string, answer results.SLO) {
+	if c.searched && answer.Steady != nil && !*answer.Steady {
+		c.drift = math.Log(unsteadySpeed)
+		c.warn("The %s's speed changed while it was measured, so only a difference beyond a factor of %d decides. Let it settle, or compare live.", side, unsteadySpeed)
+	}
+}
 
 // addAnswer compares the throughput at the baseline's limits. It judges only searches, since the
 // answer magnifies a change in latency where the curve is flat.
@@ -47,9 +53,8 @@ func (c *comparison) addAnswer() {
 	limits := c.baseline.SLO.All()
 	ourAnswer, theirAnswer := limits.Answer(c.baseline.Points()), limits.Answer(c.candidate.Points())
 	ours, theirs := reachOf(ourAnswer, c.baseline.Points()), reachOf(theirAnswer, c.candidate.Points())
-	if c.searched && (unsteady(ourAnswer) || unsteady(theirAnswer)) {
-		c.drift = math.Log(unsteadySpeed)
-	}
+	c.allowForDrift("baseline", ourAnswer)
+	c.allowForDrift("candidate", theirAnswer)
 	bounded := ourAnswer.Throughput != nil && theirAnswer.Throughput != nil
 	if ours.value <= 0 || !c.searched && !bounded {
 		return

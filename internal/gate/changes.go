@@ -137,7 +137,7 @@ func (c *comparison) addFigure(figure string) error {
 				c.sweeps = append(c.sweeps, t)
 			}
 		}
-		// One point is the whole sweep, and a search leaves most of its points after a few requests.
+		// One point is the whole sweep, and the few that two searches share lie close together.
 		if c.Changes = append(c.Changes, change); len(c.pairs) == 1 || c.answered {
 			break
 		}

@@ -100,8 +100,14 @@ func (c *comparison) weigh() error {
 	}
 	work := c.pairs
 	if len(work) == 0 {
-		if !c.answered || len(c.rules.Gated) > 0 {
+		if !c.answered {
 			return failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
+		}
+		for _, figure := range c.rules.Gated {
+			c.Changes = append(c.Changes, results.Change{
+				Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure),
+				Result: results.Inconclusive, Reason: "the searches measured no load in full on both sides",
+			})
 		}
 		work = c.pairsInOrder()
 	} else {

@@ -32,7 +32,10 @@ func noisy(random *rand.Rand, rounds int, noise, slowdown float64) *results.Reco
 }
 
 func TestErrorRates(t *testing.T) {
-	const comparisons = 400
+	comparisons := 100
+	if *trials > 0 {
+		comparisons = *trials
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, noise := range []float64{0.02, 0.03, 0.05} {
 		rates := map[float64]map[results.Result]float64{}
@@ -43,7 +46,7 @@ func TestErrorRates(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				rates[slowdown][c.Result] += 100.0 / comparisons
+				rates[slowdown][c.Result] += 100 / float64(comparisons)
 			}
 			t.Logf("noise %v, slowdown %+v: %.2f", noise, slowdown, []float64{rates[slowdown][results.Pass], rates[slowdown][results.Inconclusive], rates[slowdown][results.Fail]})
 		}

@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 
@@ -10,7 +11,7 @@ import (
 type pair struct{ baseline, candidate *results.Point }
 
 func (c *comparison) matchPoints() {
-	ours, theirs := c.measured(c.baseline), c.measured(c.candidate)
+	ours, theirs := require.JudgedPoints(c.baseline), require.JudgedPoints(c.candidate)
 	for i, point := range ours {
 		if j := slices.IndexFunc(theirs, func(p results.Point) bool { return p.Label() == point.Label() }); j >= 0 {
 			c.pairs = append(c.pairs, pair{&ours[i], &theirs[j]})
@@ -21,14 +22,9 @@ func (c *comparison) matchPoints() {
 	}
 }
 
-// measured leaves out the points at which a search found the server's end.
-func (c *comparison) measured(r *results.Record) []results.Point {
-	return slices.DeleteFunc(slices.Clone(r.Points()), func(p results.Point) bool { return r.Setup.Search && (!p.Valid || p.Overloaded) })
-}
-
 // pairsInOrder is for two searches that share no load. Only lengths and failures compare between unlike loads.
 func (c *comparison) pairsInOrder() (pairs []pair) {
-	ours, theirs := c.measured(c.baseline), c.measured(c.candidate)
+	ours, theirs := require.JudgedPoints(c.baseline), require.JudgedPoints(c.candidate)
 	for i := range min(len(ours), len(theirs)) {
 		pairs = append(pairs, pair{&ours[i], &theirs[i]})
 	}

@@ -76,8 +76,8 @@ func nearest(points []results.Point, load float64) results.Point {
 // nearestToLimit is the largest load where no point reaches the limit, whatever the noise says.
 func nearestToLimit(points []results.Point, limits results.Limits) results.Point {
 	answer := limits.Answer(points)
-	if load := cmp.Or(answer.BatchSize, answer.Rate); load != nil {
-		return nearest(points, *load)
+	if answer.Load() > 0 {
+		return nearest(points, answer.Load())
 	} else if answer.AtLeast != nil {
 		return points[len(points)-1]
 	}

@@ -57,6 +57,8 @@ func byWeight(a, b results.Change) int {
 func (c *comparison) advice() string {
 	undecided := slices.DeleteFunc(slices.Clone(c.tests), func(t test) bool { return t.result() != results.Inconclusive })
 	switch {
+	case len(undecided) == 0 && len(c.pairs) == 0 && len(c.rules.Gated) > 0:
+		return "list the loads with --batch-sizes or --rates, or compare live"
 	case len(undecided) == 0:
 		return "more requests would tell"
 	case c.drift > math.Log1p(c.rules.FailAt):

@@ -71,7 +71,7 @@ func readings(name string, r *results.Record) (found []reading) {
 		}
 		return []reading{{at: answer.All().String(), value: answer.Throughput}}
 	}
-	points := r.Points()
+	points := require.JudgedPoints(r)
 	for i := range points {
 		point := &points[i]
 		// An overloaded point's times say how long it ran.

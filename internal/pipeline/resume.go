@@ -79,15 +79,21 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.keepNotes()
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
-	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, j.needsMeasuring), slices.DeleteFunc(record.Rates, j.needsMeasuring)
+	dropPoints(record, j.lostSamples)
+	// A search keeps the invalid points that showed it where the server's end is.
+	for faulty := record.Faulty(); faulty != nil; faulty = record.Faulty() {
+		load := faulty.Load()
+		dropPoints(record, func(p results.Point) bool { return p.Load() == load })
+	}
 	return run, j.labelled(j.execute(ctx))
 }
 
-// needsMeasuring also covers a point that lost samples, since further windows would be pooled with what is left.
-func (j *job) needsMeasuring(point results.Point) bool {
-	if !point.Valid {
-		return true
-	}
+func dropPoints(record *results.Record, unwanted func(results.Point) bool) {
+	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, unwanted), slices.DeleteFunc(record.Rates, unwanted)
+}
+
+// lostSamples reports a point that must be measured again, since further windows would be pooled with what is left.
+func (j *job) lostSamples(point results.Point) bool {
 	err := j.run.CheckSamples(&point)
 	if err != nil {
 		j.log.Warn(fmt.Sprintf("the point at %s will be measured again: %v", point.Label(), err))

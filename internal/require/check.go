@@ -120,7 +120,3 @@ func thinPercentiles(record *results.Record, rules []Rule) (sentences []string) 
 	}
 	return sentences
 }
-
-func (r Rule) pointsOf(record *results.Record) []results.Point {
-	return slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return r.At > 0 && p.Load() != r.At })
-}

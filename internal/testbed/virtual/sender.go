@@ -16,16 +16,20 @@ import (
 const tokens, prefillShare = 64, 0.1
 
 // Start returns the server as a subject. Call it inside a synctest bubble.
-func (s Server) Start(seed uint64) profiles.Subject {
-	running := &sender{engine: s.engine(seed), born: time.Now()}
+func (s Server) Start(seed uint64) profiles.Subject { return s.StartOn(loadgen.Clock{}, seed) }
+
+// StartOn is Start on a clock that may run fast, which saves the CPU of the load generator's idle ticks.
+func (s Server) StartOn(clock loadgen.Clock, seed uint64) profiles.Subject {
+	running := &sender{engine: s.engine(seed), clock: clock, born: time.Now()}
 	running.timer = time.AfterFunc(math.MaxInt64, func() { running.change(func() {}) })
 	running.timer.Stop()
-	return profiles.Subject{Sender: running, Source: func(string, int) loadgen.Request { return loadgen.Request{} }}
+	return profiles.Subject{Sender: running, Clock: clock, Source: func(string, int) loadgen.Request { return loadgen.Request{} }}
 }
 
 type sender struct {
 	mu     sync.Mutex
 	engine *engine
+	clock  loadgen.Clock
 	born   time.Time
 	timer  *time.Timer
 }
@@ -34,7 +38,7 @@ type sender struct {
 func (s *sender) change(edit func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Since(s.born).Seconds()
+	now := s.clock.Of(time.Since(s.born)).Seconds()
 	for ended := s.engine.advance(now); ended != nil; ended = s.engine.advance(now) {
 		close(ended.done)
 	}
@@ -42,7 +46,7 @@ func (s *sender) change(edit func()) {
 	if next := s.engine.nextChange(); math.IsInf(next, 1) {
 		s.timer.Stop()
 	} else {
-		s.timer.Reset(time.Duration((next-now)*float64(time.Second)) + 1)
+		s.timer.Reset(s.clock.Wall(time.Duration((next-now)*float64(time.Second))) + 1)
 	}
 }
 
@@ -56,14 +60,15 @@ func (s *sender) Send(ctx context.Context, _ loadgen.Request) loadgen.Reply {
 		}
 	})
 	if j == nil {
-		time.Sleep(5 * time.Millisecond)
-		sample.Latency, sample.Status, sample.Error, sample.Detail = 0.005, 429, results.ClassRateLimited, "HTTP 429"
+		refusing := s.clock.Wall(5 * time.Millisecond)
+		time.Sleep(refusing)
+		sample.Latency, sample.Status, sample.Error, sample.Detail = refusing.Seconds(), 429, results.ClassRateLimited, "HTTP 429"
 		return reply
 	}
 	select {
 	case <-j.done:
 		sample.Latency = time.Since(reply.Sent).Seconds()
-		wait := j.began - j.arrived
+		wait := (j.began - j.arrived) / max(s.clock.Speed, 1)
 		ttft := wait + prefillShare*(sample.Latency-wait)
 		sample.TTFT, sample.TPOT = &ttft, []float64{(sample.Latency - ttft) / (tokens - 1)}
 		sample.Status, sample.OutputTokens, sample.TokenSource = 200, new(tokens), results.TokensFromUsage
