@@ -193,6 +193,19 @@ func TestBriefVisitsTogetherGiveGauges(t *testing.T) {
 	})
 }
 
+func TestOverlappingSeriesAreNoLoadBalancer(t *testing.T) {
+	series := func(from float64) stretch {
+		var readings []results.Reading
+		for second := from; second < from+4; second++ {
+			readings = append(readings, results.Reading{Time: time.Unix(int64(second), 0), Server: &results.ServerReading{OutputTokens: new(second)}})
+		}
+		return stretch{tracks: []track{{series: readings}}}
+	}
+	if balanced(stretches{series(0), series(2), series(4)}) {
+		t.Error("one rising counter reads as several engines")
+	}
+}
+
 func TestTheSimulatorTimesItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, err := sim.New(sim.Config{TTFT: 300 * time.Millisecond, ITL: 40 * time.Millisecond})
