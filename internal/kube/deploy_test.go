@@ -210,10 +210,12 @@ func (f startFault) check(s *space, target string) {
 	s.holdsOnly("ConfigMap/demo-v1")
 }
 
-func (s *space) addQuota(hard string) {
-	s.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight}, spec: {hard: ` + hard + `}}`)
+func (s *space) addQuota(hard string) { s.addQuotaNamed("tight", hard) }
+
+func (s *space) addQuotaNamed(name, hard string) {
+	s.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: ` + name + `}, spec: {hard: ` + hard + `}}`)
 	eventually(s.T, "the quota's status", func() bool {
-		found, _ := get[quota](s.T.Context(), s.admin, quotas, "tight")
+		found, _ := get[quota](s.T.Context(), s.admin, quotas, name)
 		return len(found.Status.Used) > 0
 	})
 }
@@ -221,16 +223,21 @@ func (s *space) addQuota(hard string) {
 func busyCards(s *space) {
 	server := engine(TargetKubernetes, "h100")
 	server.Count = 2
-	s.takesTurns(server, "every H100 is taken", "every H100 is taken: no node has 2 free")
+	s.takesTurns(server, "every H100 is taken")
+	s.givesUp(server, "every H100 is taken: no node has 2 free")
 }
 
 func busyQuota(s *space) {
+	server := engine(TargetKubernetes, "")
 	s.addQuota("{pods: 1}")
-	s.takesTurns(engine(TargetKubernetes, ""), "quota is used up", "quota has no room")
+	s.takesTurns(server, "quota is used up")
+	// Kubernetes' recount after the first pod's end can miss the second, and then stands for minutes. A new quota counts afresh.
+	s.addQuotaNamed("fresh", "{pods: 1}")
+	s.givesUp(server, "quota has no room")
 }
 
-// takesTurns queues behind a run that will end, and gives up behind one that is kept.
-func (s *space) takesTurns(server Server, waiting, refusal string) {
+// takesTurns queues behind a run that will end, and keeps its own service.
+func (s *space) takesTurns(server Server, waiting string) {
 	ctx := s.T.Context()
 	first := s.claim()
 	s.deploy(first, server, nil)
@@ -249,9 +256,12 @@ func (s *space) takesTurns(server Server, waiting, refusal string) {
 	must(s.T, first.Release(ctx))
 	must(s.T, <-done)
 	must(s.T, second.Keep(ctx))
+}
 
+// givesUp does not wait behind a service that is kept.
+func (s *space) givesUp(server Server, refusal string) {
 	s.run.Name, s.run.UID = "demo-v3", "third"
-	_, err := s.claim().Deploy(ctx, server, nil, nil)
+	_, err := s.claim().Deploy(s.T.Context(), server, nil, nil)
 	mentions(s.T, err, refusal)
 }
 
