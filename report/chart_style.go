@@ -60,7 +60,9 @@ func runPen(i int) pen {
 type markPen func(color.Color) pen
 
 func roughPen(colour color.Color) pen {
-	return pen{marker: draw.GlyphStyle{Color: colour, Radius: 2.4, Shape: draw.RingGlyph{}}}
+	faint := color.NRGBAModel.Convert(colour).(color.NRGBA)
+	faint.A = 0x70
+	return pen{marker: draw.GlyphStyle{Color: faint, Radius: 2.6, Shape: markers[0]}}
 }
 
 func overloadedPen(colour color.Color) pen {

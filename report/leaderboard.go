@@ -64,11 +64,14 @@ func choice(runs []*run) string {
 	}
 	best, next := answered[0], answered[1]
 	text := best.label + " serves the most within " + best.limitPhrase() + ": " + best.rate() + " requests/s" + best.ifUnsteady()
+	rival := slices.IndexFunc(answered, func(r *run) bool {
+		return r != best && best.SLO.Interval != nil && r.SLO.Interval != nil && best.SLO.Interval[0] <= r.SLO.Interval[1]
+	})
 	switch {
 	case slices.ContainsFunc(answered[1:], (*run).bounded):
 		text += ", as far as was measured"
-	case best.SLO.Interval != nil && next.SLO.Interval != nil && best.SLO.Interval[0] <= next.SLO.Interval[1]:
-		text += ", though its interval overlaps that of " + next.label
+	case rival >= 0:
+		text += ", though its interval overlaps that of " + answered[rival].label
 	case next.unsteady():
 		text += ", though the next, " + next.label + ", was unsteady"
 	case best.answered() && !best.unsteady():

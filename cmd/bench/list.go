@@ -24,6 +24,7 @@ type listed struct {
 	Simulated      bool            `json:"simulated"`
 	Imported       *results.Import `json:"imported,omitempty"`
 	Throughput3p7s *float64        `json:"throughput_3p7s"`
+	Unsteady       bool            `json:"unsteady,omitempty"`
 	// Live is kept, running or expired while a cluster has the run's objects.
 	Live      string `json:"live,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
@@ -67,7 +68,8 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 		entry := listed{
 			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
 			Simulated: r.Simulated, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
-			Setup: strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
+			Unsteady: r.SLO != nil && r.SLO.Steady != nil && !*r.SLO.Steady,
+			Setup:    strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
 		}
 		if r.Deployment != nil {
 			entry.uid = r.Deployment.UID
@@ -99,6 +101,9 @@ func listingRows(entries []listed) (rows [][]string) {
 		throughput, where := "-", "-"
 		if entry.Throughput3p7s != nil {
 			throughput = fmt.Sprintf("%.2f", *entry.Throughput3p7s)
+		}
+		if entry.Unsteady {
+			throughput += " (unsteady)"
 		}
 		if entry.Simulated {
 			throughput += " (simulated)"

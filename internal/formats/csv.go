@@ -71,6 +71,14 @@ func csvFields(r *results.Record, p *results.Point) []field {
 	if j := r.FamilyFriendly; j != nil && j.Interval != nil {
 		scoreLow, scoreHigh = &j.Interval[0], &j.Interval[1]
 	}
+	var low, high *float64
+	if slo.Interval != nil {
+		low, high = &slo.Interval[0], &slo.Interval[1]
+	}
+	var steady any
+	if slo.Steady != nil {
+		steady = *slo.Steady
+	}
 	return slices.Concat([]field{
 		{"submission_id", r.SubmissionID}, {"simulated", r.Simulated}, {"imported", importedFrom(r)}, {"model_repo", r.ModelRepo},
 		{"variant", r.Setup.Variant}, {"gpu", r.Setup.GPU}, {"quantization", r.Setup.Quantization}, {"engine", r.Setup.Engine},
@@ -86,6 +94,7 @@ func csvFields(r *results.Record, p *results.Point) []field {
 		{"ineligible_reason", r.IneligibleReason},
 		{"model_name", r.ModelName}, {"status", string(r.Status)}, {"outcome", string(r.Outcome)}, {"timestamp", timestamp(r, time.UTC, time.RFC3339)},
 		{"family_friendly_low", known(scoreLow)}, {"family_friendly_high", known(scoreHigh)},
+		{"slo_low", known(low)}, {"slo_high", known(high)}, {"slo_steady", steady},
 	})
 }
 
