@@ -36,7 +36,7 @@ func (o Options) renderText(runs []*run) (string, error) {
 	}
 	for _, r := range runs {
 		points := r.pointTables()
-		tables := points
+		var tables []*table
 		if len(runs) == 1 {
 			tables = append([]*table{r.stressTable()}, append(points, r.qualityTable())...)
 		} else {

@@ -51,7 +51,10 @@ type engine struct {
 
 func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
 	defer e.scraper.close()
-	for m.readEngine(ctx, e) && m.pause(ctx, about(engineInterval)) {
+	for m.readEngine(ctx, e) {
+		if !m.pause(ctx, about(engineInterval)) {
+			return
+		}
 	}
 }
 
