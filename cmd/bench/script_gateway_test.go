@@ -11,8 +11,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,7 +25,7 @@ import (
 // gateway VARIABLE QUIRK... serves a simulator as real gateways do, and appends each
 // generation's body to VARIABLE.log. The quirks are tls (which writes ca.pem), prefix=PATH,
 // bare (no /v1), wants=FIELD (or else a 422 that quotes the request),
-// lacks=ROUTE, rejects=FIELD, needs=HEADER and model=NAME, which may hold JSON's escapes.
+// cap=N (HTTP 429 past so many requests, each held for 50 ms), lacks=ROUTE, rejects=FIELD, needs=HEADER and model=NAME, which may hold JSON's escapes.
 func gatewayCommand(ts *testscript.TestScript, _ bool, args []string) {
 	simulator, err := sim.New(sim.Config{TTFT: 5 * time.Millisecond, ITL: 100 * time.Microsecond})
 	ts.Check(err)
@@ -54,6 +56,21 @@ type gateway struct {
 	quirks    map[string][]string
 	mu        sync.Mutex
 	bodies    io.Writer
+	held      atomic.Int64
+}
+
+// admits frees its place before the reply, so that a client's next request never meets its last.
+func (g *gateway) admits() bool {
+	if g.quirks["cap"] == nil {
+		return true
+	}
+	most, _ := strconv.ParseInt(g.quirks["cap"][0], 10, 64)
+	defer g.held.Add(-1)
+	if g.held.Add(1) > most {
+		return false
+	}
+	time.Sleep(50 * time.Millisecond)
+	return true
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -74,6 +91,10 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.mu.Lock()
 		fmt.Fprintf(g.bodies, "%s\n", bytes.TrimSpace(body))
 		g.mu.Unlock()
+		if !g.admits() {
+			http.Error(w, "too many requests", http.StatusTooManyRequests)
+			return
+		}
 	}
 	if predicts {
 		fmt.Fprint(w, `{"predictions":["a reply"]}`)

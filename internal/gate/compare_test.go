@@ -222,3 +222,36 @@ func compareStored(baseline, candidate *results.Record, rules Rules) (results.Ve
 	c, err := compare(baseline, candidate, rules, onlyLook)
 	return c.Verdict, err
 }
+
+func TestAnUnsteadySearchDecidesOnlyAGreatDifference(t *testing.T) {
+	search := func(slowdown float64, drifting bool) *results.Record {
+		record := &results.Record{Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3}}
+		for _, size := range []int{1, 2, 4, 8, 16, 32} {
+			latency := slowdown * (1 + float64(size)/8)
+			record.Latencies = append(record.Latencies, results.Point{
+				BatchSize: size, Valid: true, Requests: 300, LatencyMean: &latency, Throughput: new(float64(size) / latency),
+				StdErr: map[results.Figure]float64{results.MeanLatency: latency / 500}, LatencyDrift: new(0.1), Drifting: drifting,
+			})
+		}
+		record.Derive()
+		return record
+	}
+	for slowdown, want := range map[float64]results.Result{1: results.Inconclusive, 1.2: results.Inconclusive, 2.3: results.Fail} {
+		verdict, err := compareStored(search(1, false), search(slowdown, true), DefaultRules())
+		if err != nil || verdict.Result != want || !strings.Contains(strings.Join(verdict.Warnings, " "), "candidate's speed changed") {
+			t.Errorf("%v times as slow: %s, %v", slowdown, verdict.Summary, err)
+		}
+	}
+}
+
+func TestATimeoutThatTheBaselineIsNearDecidesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(15, 16))
+	candidate := everyPoint(noisy(random, 2, 0, 0), func(p *results.Point) {
+		p.Valid, p.Failed, p.Errors = false, 9, map[results.ErrorClass]int{results.ClassTimeout: 9}
+	})
+	for slowdown, want := range map[float64]results.Result{0: results.Fail, 50: results.Inconclusive} {
+		if c, err := compare(noisy(random, 2, 0, slowdown), candidate, DefaultRules(), look{10, 1}); err != nil || c.Result != want {
+			t.Errorf("%v: %s, %v", slowdown, c.Summary, err)
+		}
+	}
+}

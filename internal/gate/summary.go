@@ -22,13 +22,21 @@ func (c *comparison) conclude() {
 	deciding := slices.DeleteFunc(slices.Clone(c.Changes), func(change results.Change) bool { return change.Result != c.Result })
 	switch {
 	case c.Result == results.Pass:
-		c.Summary = fmt.Sprintf("The candidate is less than %g%% slower than the baseline: %s, %s.", percent(c.rules.PassBelow), describe(deciding[0]), basis)
+		c.Summary = fmt.Sprintf("The candidate is less than %g%% slower than the baseline: %s, %s.", percent(c.rules.PassBelow), describe(c.grounds(deciding)), basis)
 	case missed && len(deciding) == 0:
 	case c.Result == results.Fail:
 		c.Summary = fmt.Sprintf("The candidate is worse than the baseline: %s, %s.", describe(slices.MaxFunc(deciding, byWeight)), basis)
 	default:
 		c.Summary = fmt.Sprintf("The comparison is inconclusive %s: %s; %s.", basis, describe(slices.MaxFunc(deciding, byWeight)), c.advice())
 	}
+}
+
+// grounds is the change to quote for a pass. One that passed only because it decides nothing may have a wide interval.
+func (c *comparison) grounds(passed []results.Change) results.Change {
+	return passed[max(0, slices.IndexFunc(passed, func(change results.Change) bool {
+		ends := change.Interval
+		return ends != nil && (change.HigherIsBetter && ends[0] > -c.rules.PassBelow || !change.HigherIsBetter && ends[1] < c.rules.PassBelow)
+	}))]
 }
 
 func (c *comparison) resultOfChanges() results.Result {

@@ -124,3 +124,22 @@ func TestRequirementsOnQuality(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchIsJudgedByItsFullPoints(t *testing.T) {
+	point := func(size, requests, failed int, latency float64) results.Point {
+		return results.Point{
+			BatchSize: size, Requests: requests, Failed: failed, Valid: failed == 0, LatencyMean: &latency, Throughput: new(float64(size)),
+			MaxFailureRate: 0.01, Errors: map[results.ErrorClass]int{results.ClassRateLimited: failed},
+		}
+	}
+	record := &results.Record{SLO: &results.SLO{Limit: 3}, Latencies: []results.Point{point(1, 8, 0, 2.5), point(4, 400, 0, 1), point(5, 40, 20, 1)}}
+	record.Derive()
+	for _, record.Setup.Search = range []bool{false, true} {
+		for text, ofSearch := range map[string]bool{"latency_mean<2s": true, "failed==0": true, "latency_mean<0.5s": false, "latency_mean@1<2s": false, "failed@5==0": false} {
+			rule, _ := Parse(text)
+			if verdict := Judge(record, []Rule{rule}); (verdict.Result == results.Pass) != (ofSearch && record.Setup.Search) {
+				t.Errorf("search %v, %s: %s", record.Setup.Search, text, verdict.Summary)
+			}
+		}
+	}
+}
