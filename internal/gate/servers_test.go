@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -217,9 +218,16 @@ func checkVerdicts(t *testing.T, name string, compareBy way, server virtual.Serv
 	}
 }
 
+// underLimit has 15% spread, and keeps the limit at the largest batch size, so its searches give only a bound.
+func underLimit() virtual.Server {
+	server := virtual.Named("spread")
+	server.Name, server.Lone, server.Work = "under-limit", 0.4, func(r *rand.Rand) float64 { return max(1+0.15*r.NormFloat64(), 0.1) }
+	return server
+}
+
 func TestVirtualServers(t *testing.T) {
 	for name, compareBy := range ways() {
-		for _, server := range virtual.Servers() {
+		for _, server := range append(virtual.Servers(), underLimit()) {
 			if *trials > 0 || name == "live-batches" || name == "search-batches" || slices.Contains([]string{"spread", "slow-start", "http-429"}, server.Name) {
 				t.Run(name+"/"+server.Name, func(t *testing.T) { checkVerdicts(t, name, compareBy, server) })
 			}
