@@ -22,9 +22,16 @@ func findLittlesLaw(r *Record) (warnings []Warning) {
 			continue
 		}
 		idle := p.Load() / *p.Throughput - busy
+		byChance := idle < 0 || idle/busy <= p.edgeEffect()
+		if p.InFlight != nil && r.Imported == nil {
+			idle = (p.Load()-*p.InFlight) / *p.Throughput - p.ThinkMean
+			byChance = idle/busy <= tolerance/2
+		}
 		w := warningAt(&p, values{"in_flight": inFlight, "idle": idle})
 		switch {
-		case idle < 0 || idle/busy <= p.edgeEffect():
+		case byChance && r.Setup.Search:
+			continue // the answer's interval allows for it
+		case byChance:
 			w.Detail = "window"
 		case r.Imported != nil:
 			w.Detail = "tool"
