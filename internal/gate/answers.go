@@ -39,8 +39,8 @@ func reachOf(answer results.SLO, points []results.Point) (r reach) {
 // allowForDrift widens every comparison with a search whose server changed speed, since its interval cannot say where that ends.
 func (c *comparison) allowForDrift(side string, answer results.SLO) {
 	if c.searched && answer.Steady != nil && !*answer.Steady {
-		c.drift = math.Log(unsteadySpeed)
-		c.warn("The %s's speed changed while it was measured, so only a difference beyond a factor of %d decides. Let it settle, or compare live.", side, unsteadySpeed)
+		c.drift += math.Log(unsteadySpeed)
+		c.warn("The %s's speed changed while it was measured, so its figures may be off by a factor of %d. Let it settle, or compare live.", side, unsteadySpeed)
 	}
 }
 
@@ -78,7 +78,7 @@ func (c *comparison) addAnswer() {
 	if !bounded {
 		// A lower bound tells only in one direction. Otherwise the points that both measured are judged.
 		result := t.result()
-		if result == results.Inconclusive || result == results.Fail && theirAnswer.Throughput == nil || result == results.Pass && ourAnswer.Throughput == nil {
+		if result == results.Inconclusive && len(c.pairs) > 0 || result == results.Fail && theirAnswer.Throughput == nil || result == results.Pass && ourAnswer.Throughput == nil {
 			return
 		}
 		change.Reason = "one side never reached the limits, so its figure is a lower bound"

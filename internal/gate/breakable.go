@@ -36,7 +36,8 @@ func (s *side) ceiling() require.Ceiling {
 		return ceilingOf(s.scenario)
 	}
 	record, ceiling := &s.run.Record, ceilingOf(scenarios.Default())
-	ceiling.Timeout, ceiling.OutputTokens = timeoutOf(record), record.MaxOutputTokens
+	timeout, _ := time.ParseDuration(record.Load["sweep.timeout"])
+	ceiling.Timeout, ceiling.OutputTokens = cmp.Or(timeout, ceiling.Timeout), record.MaxOutputTokens
 	ceiling.StressTimeout = max(ceiling.StressTimeout, ceiling.Timeout)
 	// A record holds neither another tool's timeout nor that of its stress check, but they were no shorter than its times.
 	atLeast := func(timeout *time.Duration, seconds float64) {
@@ -53,11 +54,6 @@ func (s *side) ceiling() require.Ceiling {
 		atLeast(&ceiling.StressTimeout, attempt.Percentiles["99"])
 	}
 	return ceiling
-}
-
-func timeoutOf(record *results.Record) time.Duration {
-	timeout, _ := time.ParseDuration(record.Load["sweep.timeout"])
-	return cmp.Or(timeout, scenarios.Default().Sweep.Timeout)
 }
 
 func ceilingOf(s *scenarios.Scenario) require.Ceiling {

@@ -47,9 +47,10 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 		ours, theirs = append(ours, p.baseline), append(theirs, p.candidate)
 	}
 	var ourRounds, theirRounds int
-	if c.Method == methodPaired {
+	switch c.Method {
+	case methodPaired:
 		ourRounds, theirRounds = c.Rounds, c.Rounds
-	} else if c.Method == methodUnpaired {
+	case methodUnpaired:
 		ourRounds, theirRounds = repeatsOf(ours), repeatsOf(theirs)
 	}
 	baseline, candidate := logs(figure, ours, ourRounds), logs(figure, theirs, theirRounds)
@@ -57,10 +58,10 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 		return change, nil
 	}
 	var e estimate
-	switch within, known := noiseWithin(figure, pairs); {
-	case c.Method == methodPaired:
+	switch within, known := noiseWithin(figure, pairs); c.Method {
+	case methodPaired:
 		e = paired(baseline, candidate)
-	case c.Method == methodUnpaired:
+	case methodUnpaired:
 		// A few repeats may agree by chance, so they only add what they show beyond the noise of their requests.
 		if e = unpaired(baseline, candidate); known {
 			e = sum(within, noise{max(e.stdErr*e.stdErr-within.variance, 0), e.freedom}).around(e.worse, e.rounds)

@@ -98,15 +98,21 @@ func (c *comparison) weigh() error {
 		}
 		c.addAnswer()
 	}
+	if c.answered && !c.answerLost && len(c.baseline.Rates) > 0 {
+		// At one rate two searches had other arrivals, and near the limit those decide the times.
+		c.pairs = nil
+	}
 	work := c.pairs
 	if len(work) == 0 {
-		if !c.answered {
+		if answer := c.baseline.SLO; !c.answered && c.searched && answer != nil && answer.Throughput == nil && answer.AtLeast == nil {
+			return failure.Input("the baseline has no throughput within its limits to compare with (%s); measure it again", answer.Reason)
+		} else if !c.answered {
 			return failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
 		}
 		for _, figure := range c.rules.Gated {
 			c.Changes = append(c.Changes, results.Change{
 				Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure),
-				Result: results.Inconclusive, Reason: "the searches measured no load in full on both sides",
+				Result: results.Inconclusive, Reason: "the searches share no full point with the same load",
 			})
 		}
 		work = c.pairsInOrder()

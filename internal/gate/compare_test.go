@@ -244,13 +244,16 @@ func TestAnUnsteadySearchDecidesOnlyAGreatDifference(t *testing.T) {
 	}
 }
 
-func TestATimeoutThatTheBaselineIsNearDecidesNothing(t *testing.T) {
+func TestTimeoutsOnAMachineThatSlowsDecideNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(15, 16))
 	candidate := everyPoint(noisy(random, 2, 0, 0), func(p *results.Point) {
 		p.Valid, p.Failed, p.Errors = false, 9, map[results.ErrorClass]int{results.ClassTimeout: 9}
 	})
-	for slowdown, want := range map[float64]results.Result{0: results.Fail, 50: results.Inconclusive} {
-		if c, err := compare(noisy(random, 2, 0, slowdown), candidate, DefaultRules(), look{10, 1}); err != nil || c.Result != want {
+	for slowdown, want := range map[float64]results.Result{1: results.Fail, 3: results.Inconclusive} {
+		baseline := noisy(random, 2, 0, 0)
+		rounds := baseline.Latencies[0].Repeats
+		rounds[0].LatencyP50, rounds[1].LatencyP50 = new(1.0), &slowdown
+		if c, err := compare(baseline, candidate, DefaultRules(), look{10, 1}); err != nil || c.Result != want {
 			t.Errorf("%v: %s, %v", slowdown, c.Summary, err)
 		}
 	}

@@ -29,7 +29,7 @@ func (c *comparison) judgeFault() (broke bool, err error) {
 		return true, fmt.Errorf("the candidate was not measured at %s: %s", point.Label(), point.InvalidReason)
 	case point != nil && c.baselineFailsAlike(point) && c.Result != results.Fail:
 		c.Result, c.Summary = results.Inconclusive, fmt.Sprintf(
-			"The comparison is inconclusive: the candidate's point at %s is invalid (%s), and the baseline is about as close to failing there; lower the load.", point.Label(), point.InvalidReason)
+			"The comparison is inconclusive: the candidate's point at %s is invalid (%s), and the baseline fails about as often there, or has slowed down too; lower the load.", point.Label(), point.InvalidReason)
 	case point != nil:
 		c.Result, c.Summary = results.Fail, fmt.Sprintf("The candidate fails at %s: %s.", point.Label(), point.InvalidReason)
 	case stage == "stress" && record.Outcome == results.OutcomeModelFailed && len(record.Stress) > 0:
@@ -43,19 +43,24 @@ func (c *comparison) judgeFault() (broke bool, err error) {
 }
 
 // baselineFailsAlike says that chance may have put only the candidate past the allowed share of failures,
-// or past a timeout that the baseline has also come close to.
+// or that its requests time out on a machine that is slowing the baseline too.
 func (c *comparison) baselineFailsAlike(theirs *results.Point) bool {
-	i := slices.IndexFunc(c.baseline.Points(), func(p results.Point) bool { return p.Valid && p.Label() == theirs.Label() })
+	i := slices.IndexFunc(c.baseline.Points(), func(p results.Point) bool { return p.Label() == theirs.Label() })
 	if i < 0 {
 		return false
 	}
 	ours := &c.baseline.Points()[i]
-	latest := ours
-	if len(ours.Repeats) > 0 {
-		latest = &ours.Repeats[len(ours.Repeats)-1]
-	}
-	if theirs.Errors[results.ClassTimeout] == theirs.Failed && theirs.Failed > 0 && latest.LatencyMean != nil && 2**latest.LatencyMean > timeoutOf(c.baseline).Seconds() {
+	if theirs.Failed > 0 && theirs.Errors[results.ClassTimeout] == theirs.Failed && slowedDown(ours) {
 		return true
 	}
 	return ours.Failed > 0 && theirs.Failed < theirs.Requests && !countFailures(pair{ours, theirs}).roseBeyond(guardBudget)
+}
+
+// slowedDown compares a point's last round with its first, by their medians, which a few slow requests do not move.
+func slowedDown(point *results.Point) bool {
+	if len(point.Repeats) < 2 {
+		return false
+	}
+	first, last := point.Repeats[0].LatencyP50, point.Repeats[len(point.Repeats)-1].LatencyP50
+	return first != nil && last != nil && *last > unsteadySpeed**first
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/servebench/servebench/internal/pipeline"
@@ -60,20 +61,34 @@ func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (at loo
 	if err := t.checkSides(baseline, first.Record(), second.Record()); err != nil {
 		return at, err
 	}
-	return t.takeRounds(first, second, round, whyInTurn != ""), nil
+	return t.takeRounds(ctx, first, second, round, whyInTurn != ""), nil
 }
 
 // takeRounds measures the sides as AB, BA, AB, so that a machine that drifts harms both alike.
 // It ends early if a side breaks, and closing that side then says why.
-func (t Trial) takeRounds(baseline, candidate server, round scenarios.Sweep, inTurn bool) (at look) {
+func (t Trial) takeRounds(ctx context.Context, baseline, candidate server, round scenarios.Sweep, inTurn bool) (at look) {
 	// The candidate is up now, so it goes first.
 	one, other := candidate, baseline
 	looks := t.looks()
+	// Rounds of a steady length fall into step with a server's periodic pauses, which then hit one side more.
+	// So each side first idles for a random time, of up to half of what the last one took.
+	random := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)) // repeatable on a test's clock
+	var took time.Duration
+	measure := func(side server) error {
+		select {
+		case <-time.After(time.Duration(random.Float64() * float64(took) / 2)):
+		case <-ctx.Done(): // the side then reports it
+		}
+		if started := time.Now(); !inTurn { // a deployment's time varies by itself
+			defer func() { took = time.Since(started) }()
+		}
+		return side.Measure(round, at.rounds)
+	}
 	for round.Repeats = 0; ; t.say("inconclusive after %d rounds, so going on to %d", at.rounds, looks[0].rounds) {
 		for at, looks = looks[0], looks[1:]; round.Repeats < at.rounds; one, other = other, one {
 			round.Repeats++
 			t.say("round %d of %d", round.Repeats, at.rounds)
-			if one.Measure(round, at.rounds) != nil || inTurn && one.Suspend() != nil || other.Measure(round, at.rounds) != nil {
+			if measure(one) != nil || inTurn && one.Suspend() != nil || measure(other) != nil {
 				return at
 			}
 		}
@@ -107,6 +122,8 @@ func (t Trial) announce(round scenarios.Sweep, takes, deploying time.Duration, w
 	if whyInTurn != "" {
 		t.say("only one side can be up at a time, because %s", whyInTurn)
 		text, total = text+", with the sides deployed in turn", total+time.Duration(t.Rounds)*deploying
+	} else {
+		total += time.Duration(t.Rounds) * takes / 2 // the idle times
 	}
 	text = fmt.Sprintf("%s: expect %s or more", text, total.Round(time.Second))
 	if looks := t.looks(); len(looks) > 1 {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -85,6 +86,10 @@ func (v *virtualSide) Measure(s scenarios.Sweep, rounds int) (err error) {
 		if point.Repeats = []results.Point{round}; s.Repeats > 1 {
 			before := v.record.Points()[i]
 			point.Repeats, point.Requests, point.Failed = append(before.Repeats, round), before.Requests+round.Requests, before.Failed+round.Failed
+			point.Errors = maps.Clone(round.Errors)
+			for class, count := range before.Errors {
+				point.Errors[class] += count
+			}
 			point.LatencyMean = new((*before.LatencyMean*float64(before.Requests) + *round.LatencyMean*float64(round.Requests)) / float64(point.Requests))
 		}
 		allowed := s.MaxFailureRate * float64(point.Requests)
@@ -123,7 +128,7 @@ func live(sweep scenarios.Sweep) way {
 					t.Fatal(err)
 				}
 				theirs := startSide(t, aged(candidate, n), uint64(2*n+1))
-				verdicts = append(verdicts, verdictOn(&ours.record, &theirs.record, trial.takeRounds(ours, theirs, round, false)))
+				verdicts = append(verdicts, verdictOn(&ours.record, &theirs.record, trial.takeRounds(t.Context(), ours, theirs, round, false)))
 			})
 		}
 		return verdicts

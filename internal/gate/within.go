@@ -64,11 +64,11 @@ func tenths(point *results.Point) (course []float64) {
 	return course
 }
 
-// driftWithin is how far the two servers' speeds moved during their runs, beyond chance. Runs made
-// one after the other may differ by as much with no change at all.
+// driftWithin is how far two runs may differ with no change at all. It is twice what the servers' speeds
+// moved inside the windows, beyond chance, since they also move between those.
 func driftWithin(pairs []pair) float64 {
 	const standardErrors = 3.5
-	var clear, total, variance float64
+	var sure, total, variance float64
 	for _, p := range pairs {
 		for _, point := range []*results.Point{p.baseline, p.candidate} {
 			course := tenths(point)
@@ -77,18 +77,18 @@ func driftWithin(pairs []pair) float64 {
 			case course != nil:
 				rise, stdErr := trend(course)
 				if total, variance = total+rise, variance+stdErr*stdErr; math.Abs(rise) > standardErrors*stdErr {
-					clear += math.Abs(rise)
+					sure += math.Abs(rise)
 				}
 			case point.Drifting && point.LatencyDrift != nil:
-				clear += 2 * math.Abs(*point.LatencyDrift)
+				sure += 2 * math.Abs(*point.LatencyDrift)
 			}
 		}
 	}
 	// A slow drift shows only over all the points.
 	if math.Abs(total) > (standardErrors-1)*math.Sqrt(variance) {
-		return max(clear, math.Abs(total))
+		return 2 * max(sure, math.Abs(total))
 	}
-	return clear
+	return 2 * sure
 }
 
 // trend is how much a fitted line rises over the whole course.
@@ -101,7 +101,8 @@ func trend(course []float64) (rise, stdErr float64) {
 	start, rise := stat.LinearRegression(times, course, nil, false)
 	var squares float64
 	for i, value := range course {
-		squares += math.Pow(value-start-rise*times[i], 2)
+		residual := value - start - rise*times[i]
+		squares += residual * residual
 	}
 	return rise, math.Sqrt(squares / (n - 2) / (stat.Variance(times, nil) * (n - 1)))
 }
