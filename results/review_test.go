@@ -83,11 +83,11 @@ func TestEachClassOfFailureIsNamedWithItsOwnAdvice(t *testing.T) {
 func TestOnlyAPercentileWithALimitWarnsOfTooFewRequests(t *testing.T) {
 	for requests, warned := range map[int]bool{200: true, 298: true, 299: false} {
 		record := derived(3.7, tallied(results.Criteria{}, requests, 1, 0, results.Window{}))
-		if got := record.Review(); len(got) > 0 {
+		if got := record.Findings(); len(got) > 0 {
 			t.Errorf("%d healthy requests: %+v", requests, got)
 		}
 		record.SLO.Limits = results.Limits{"latency_p90": 2, "latency_p99": 2}
-		if got := record.Review(); warned != (len(got) == 1 && got[0].Detail == "latency_p99") {
+		if got := record.Findings(); warned != (len(got) == 1 && got[0].Detail == "latency_p99") {
 			t.Errorf("%d requests: %+v", requests, got)
 		}
 	}

@@ -85,8 +85,16 @@ var checks = []check{
 	fidelityRemark,
 }
 
-// Review returns a warning for each reason to doubt the figures that follows from the record alone.
-func (r *Record) Review() []Warning {
+// Review words the record's Findings.
+func (r *Record) Review() (sentences []string) {
+	for _, w := range r.Findings() {
+		sentences = append(sentences, r.Sentence(w))
+	}
+	return sentences
+}
+
+// Findings holds a warning for each reason to doubt the figures that follows from the record alone.
+func (r *Record) Findings() []Warning {
 	var warnings []Warning
 	for _, c := range checks {
 		for _, w := range c.find(r) {
@@ -109,10 +117,7 @@ func (r *Record) Sentence(w Warning) string {
 
 // SetWarnings stores the notes, reviews the figures anew, and words both in Warnings.
 func (r *Record) SetWarnings(notes []string) {
-	r.Notes, r.CodedWarnings, r.Warnings = append([]string{}, notes...), r.Review(), slices.Clone(notes)
-	for _, w := range r.CodedWarnings {
-		r.Warnings = append(r.Warnings, r.Sentence(w))
-	}
+	r.Notes, r.CodedWarnings, r.Warnings = append([]string{}, notes...), r.Findings(), slices.Concat(notes, r.Review())
 }
 
 // saying words a warning that has neither values nor a flag.
@@ -135,7 +140,7 @@ func (r *Record) Caveats() (sentences []string) {
 	if warning := r.WarmCacheWarning(); warning != "" {
 		sentences = append(sentences, warning)
 	}
-	for _, w := range r.Review() {
+	for _, w := range r.Findings() {
 		if w.Code == codeClientStall {
 			sentences = append(sentences, cmp.Or(r.SubmissionID, "The run")+": "+r.Sentence(w))
 		}

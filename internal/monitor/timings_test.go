@@ -126,7 +126,7 @@ func visited(t *testing.T, handler http.Handler, sender loadgen.Sender, visits, 
 
 func disagreements(point results.Point, choices int) (figures []string) {
 	record := results.Record{Latencies: []results.Point{point}, BestOf: choices}
-	for _, w := range record.Review() {
+	for _, w := range record.Findings() {
 		if w.Code == "engine_disagrees" {
 			figures = append(figures, w.Detail)
 		}
