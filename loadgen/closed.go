@@ -90,6 +90,9 @@ func (c ClosedLoop) takeOver(ctx context.Context, series Series, w *window) (*cl
 	}
 	run.mu.Lock()
 	defer run.mu.Unlock()
+	if run.draining() { // its workers have begun to leave
+		return nil, nil
+	}
 	own := run.load.takeOver(ctx, series)
 	if own == nil {
 		return nil, nil

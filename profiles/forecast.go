@@ -59,7 +59,8 @@ func (m *meter) forecast(next step) func(*recording) time.Duration {
 func (m *meter) takes(load float64, size windowSize, latency time.Duration) time.Duration {
 	overhead, perSecond := 3*latency, load
 	if !m.sweep.openLoop() {
-		perSecond = load / max(latency.Seconds(), 1e-9)
+		overhead += time.Duration(m.sweep.Turns) * m.sweep.think()
+		perSecond = load / max((latency+m.sweep.think()).Seconds(), 1e-9)
 	}
 	if load == 1 && !m.sweep.openLoop() || len(m.sweep.Trace) > 0 {
 		overhead = latency

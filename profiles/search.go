@@ -159,16 +159,27 @@ func (s *search) survey() survey {
 		}
 	}
 	slices.SortFunc(points, func(a, b results.Point) int { return cmp.Compare(a.Load(), b.Load()) })
+	if !results.FailuresBind(points) {
+		// A stray failure must not turn the search away from its load.
+		for i, p := range points {
+			points[i].Valid = p.Valid || p.Failed > 0 && !p.ClientAtFault()
+		}
+	}
 	return survey{sweep: s.sweep, points: points, answer: s.limits.Answer(points), awaited: awaited}
 }
 
 // recheck measures the first load again, where a change of the server shows most clearly.
+// After failures it also shows whether the server is still alive, which is worth any time.
 func (s *search) recheck() (again step, wanted bool) {
 	points := slices.DeleteFunc(s.points(), func(p results.Point) bool { return !p.Valid || p.Overloaded || len(p.Windows) == 0 })
-	if s.last == nil || s.sweep.sized() || len(points) < 2 {
+	if len(points) == 0 {
 		return step{}, false
 	}
 	first := slices.MinFunc(points, func(a, b results.Point) int { return a.Windows[0].Origin.Compare(b.Windows[0].Origin) })
-	again = step{load: first.Load(), size: s.firstSize(first.Load())}
-	return again, first.Load() != s.last.load && s.takes(again.load, again.size, s.expected(again.load)) < s.timeLeft()
+	again, latest := step{load: first.Load(), size: s.firstSize(first.Load())}, results.Latest(s.points())
+	if !latest.Valid && !latest.ClientAtFault() {
+		return again, true
+	}
+	return again, s.last != nil && !s.sweep.sized() && first.Load() != latest.Load() &&
+		s.takes(again.load, windowSize{requests: again.size.requests}, s.expected(again.load)) < s.timeLeft()
 }

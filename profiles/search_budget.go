@@ -28,7 +28,10 @@ const (
 // sized reports that the user has set the size of each point, which is then measured once.
 func (s Sweep) sized() bool { return s.Requests > 0 || s.Duration > 0 }
 
-func (s *search) maxTime() time.Duration { return cmp.Or(s.sweep.MaxTime, DefaultMaxTime) }
+// maxTime is by default longer for conversations so long that each rise of the load takes minutes to settle.
+func (s *search) maxTime() time.Duration {
+	return cmp.Or(s.sweep.MaxTime, max(DefaultMaxTime, 20*s.sweep.WarmUp))
+}
 
 func (s *search) spent() time.Duration {
 	return s.spentBefore + s.subject.Clock.Of(time.Since(s.started))
@@ -97,7 +100,7 @@ func (s *search) firstSize(load float64) windowSize {
 	if s.sweep.openLoop() {
 		return windowSize{requests: min(max(int(load*s.maxTime().Seconds()/20), 3), fewestRequests+2)}
 	}
-	return windowSize{requests: fewestRequests, duration: s.maxTime() / 20}
+	return windowSize{requests: max(fewestRequests, int(load)), duration: s.maxTime() / 20}
 }
 
 // size is brief while the answer's place is unknown. Later visits grow with the search, so that few requests are lost to changes of load.
@@ -108,9 +111,11 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 	if s.sweep.openLoop() {
 		requests = max(requests, 5*inFlight, 12) // a backlog needs several requests' time to show
 	}
-	if known.closingIn(load) {
+	if level := s.levels[load]; level != nil && level.point.ClientTooSlow {
+		requests = min(4*max(requests, float64(level.point.Requests)), mostRequests)
+	} else if known.closingIn(load) {
 		requests = min(max(2*requests, 40, percentile/2, float64(sent)/5), max(2*requests, mostRequests))
-	} else if level := s.levels[load]; level != nil {
+	} else if level != nil {
 		requests = max(requests, min(float64(level.point.Requests), mostRequests))
 	}
 	if s.sweep.Precision == 0 {
@@ -124,10 +129,11 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 	}
 	// The time of the change of load, the slowest request and the recheck is kept in hand.
 	first := known.points[0].Load()
-	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/40 +
+	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/30 +
 		min(s.takes(first, windowSize{requests: s.firstSize(first).requests}, s.expected(first)), s.maxTime()/16)
-	duration := min(max(s.maxTime()/10, 2*latency), s.timeLeft()-reserve)
-	affordable = duration >= latency && duration > 0 && requests >= min(inFlight, fewestRequests)+1
+	cycle := latency + s.sweep.think()
+	duration := min(max(s.maxTime()/10, 2*cycle), s.timeLeft()-reserve-s.sweep.think())
+	affordable = duration >= cycle && duration > 0 && requests >= min(inFlight, fewestRequests)+1
 	if s.sweep.openLoop() {
 		requests = min(requests, load*duration.Seconds())
 		return windowSize{requests: int(math.Ceil(requests)), unscaled: known.closingIn(load)}, affordable

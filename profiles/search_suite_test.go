@@ -35,22 +35,28 @@ func searchOf(t *testing.T, server virtual.Server, sweep profiles.Sweep) (s sear
 	}
 	sweep.Timeout, sweep.Expected = 2*time.Minute, time.Duration(server.Lone*float64(time.Second))
 	synctest.Test(t, func(t *testing.T) {
-		started := time.Now()
+		clock := loadgen.Clock{Speed: 100, Start: time.Now()}
 		var err error
-		if s.points, err = sweep.Run(t.Context(), server.Start(uint64(sweep.Seed))); err != nil {
+		if s.points, err = sweep.Run(t.Context(), server.StartOn(clock, uint64(sweep.Seed))); err != nil {
 			t.Fatal(err)
 		}
-		s.took = time.Since(started)
+		s.took = clock.Of(time.Since(clock.Start))
 	})
 	s.answer = sweep.Criteria.Limits.Answer(s.points)
-	if *show {
-		for _, p := range s.points {
-			t.Logf("%v: %d windows, %d of %d counted, %d failed, overloaded %v, %.3f requests/s, mean %.3f, p90 %.3f, error %.3f", p.Label(), len(p.Windows), p.Requests,
-				p.Sent, p.Failed, p.Overloaded, orZero(p.Throughput), orZero(p.LatencyMean), orZero(p.LatencyP90), p.StdErr[results.MeanLatency])
-		}
+	if logPoints(t, s.points); *show {
 		t.Logf("seed %d: %.3f in %.4v, steady %v, %s, %v", sweep.Seed, orZero(s.answer.Throughput), s.answer.Interval, !s.unsteady(), s.answer.Binding, s.took)
 	}
 	return s
+}
+
+func logPoints(t *testing.T, points []results.Point) {
+	if !*show {
+		return
+	}
+	for _, p := range points {
+		t.Logf("%v: %d windows, %d of %d counted, %d failed, overloaded %v, %.3f requests/s, mean %.3f, p90 %.3f, error %.3f", p.Label(), len(p.Windows), p.Requests,
+			p.Sent, p.Failed, p.Overloaded, orZero(p.Throughput), orZero(p.LatencyMean), orZero(p.LatencyP90), p.StdErr[results.MeanLatency])
+	}
 }
 
 func orZero(value *float64) float64 {

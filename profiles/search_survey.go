@@ -14,6 +14,8 @@ const (
 	mostGrowth = 4
 	// mostOffset is how far from the answer, as a share, requests still tell about as much as they would at it.
 	mostOffset = 0.12
+	// mostLaggedVisits to one load show that the client is too slow for it.
+	mostLaggedVisits = 4
 )
 
 // survey is what a search knows, and says which load it should visit next. It reads no clock.
@@ -67,10 +69,13 @@ func (s survey) isProbe(load float64) bool {
 // wanted lists the loads worth a visit, the best first; none if more could not help.
 func (s survey) wanted(previous float64) []float64 {
 	wall := s.wall()
+	lagged := slices.IndexFunc(s.points, func(p results.Point) bool { return p.ClientAtFault() })
 	switch {
 	case len(s.points) == 0:
 		return []float64{s.firstLoad()}
-	case slices.ContainsFunc(s.points, func(p results.Point) bool { return p.ClientAtFault() }):
+	case lagged >= 0 && s.points[lagged].ClientTooSlow && len(s.points[lagged].Windows) < mostLaggedVisits:
+		return []float64{s.points[lagged].Load()} // one hiccup of this machine outweighs a few requests, but not many
+	case lagged >= 0:
 		return nil
 	case len(s.within()) > 0 && !s.sweep.sized() && slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Load() == previous && p.Failed == p.Requests }):
 		return []float64{s.best().Load()} // shows whether the server is still alive
@@ -107,10 +112,13 @@ func (s survey) round(load float64) float64 {
 
 // firstLoad is one request in flight.
 func (s survey) firstLoad() float64 {
-	if !s.sweep.openLoop() || s.sweep.Expected <= 0 {
+	switch {
+	case s.sweep.Expected <= 0:
 		return 1
+	case s.sweep.openLoop():
+		return s.round(1 / s.sweep.Expected.Seconds())
 	}
-	return s.round(1 / s.sweep.Expected.Seconds())
+	return min(math.Floor(1+s.sweep.think().Seconds()/s.sweep.Expected.Seconds()), s.ceiling())
 }
 
 // lowest is for a search that has found no load within the limits.
@@ -125,7 +133,7 @@ func (s survey) lowest() []float64 {
 	case s.sweep.openLoop() && first.Load() > s.firstLoad()/5 && first.Failed < first.Requests && (queues || s.surelyBeyond(first) || len(s.points) > 2):
 		return []float64{s.round(first.Load() / 2)} // requests still overlap
 	case !s.sweep.openLoop() && first.Load() > 1:
-		return []float64{1}
+		return []float64{math.Ceil(first.Load() / mostGrowth)}
 	case s.surelyBeyond(first):
 		return nil
 	case len(s.points) < 3 && top.Valid && !s.surelyBeyond(top) && top.Load()*2 <= s.ceiling():
@@ -194,6 +202,12 @@ func (s survey) doubtful() *results.Point {
 	}
 	if wall := s.wall(); wall != nil && !wall.SurelyFails() && s.answer.Binding == results.BoundByFailures && !s.sweep.openLoop() {
 		return wall
+	}
+	// More requests will bring a stray failure's share down to what a valid point may have.
+	for i, p := range s.points {
+		if p.Valid && p.InvalidReason != "" && math.Abs(math.Log(p.Load()/s.answer.Load())) < mostOffset {
+			return &s.points[i]
+		}
 	}
 	// One pause of the server passes for an overload in a short visit.
 	i := slices.IndexFunc(s.points, func(p results.Point) bool { return p.Overloaded })

@@ -20,6 +20,7 @@ func sweepOf(t *testing.T, config sim.Config, stream bool, sweep profiles.Sweep)
 			t.Fatal(err)
 		}
 	})
+	logPoints(t, points)
 	return points, sweep.Criteria.Limits.Answer(points)
 }
 

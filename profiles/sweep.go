@@ -46,6 +46,8 @@ type Sweep struct {
 	WarmUp time.Duration
 	// Turns is the length of the conversations that the subject's source starts, if any.
 	Turns int
+	// ThinkTime is the mean pause between their turns.
+	ThinkTime time.Duration
 	// Requests or Duration sizes each point. With neither, a search sizes its own.
 	Requests int
 	Duration time.Duration
@@ -106,6 +108,11 @@ func (s Sweep) check(loads []float64) error {
 }
 
 func (s Sweep) openLoop() bool { return s.Arrival != "" || len(s.Trace) > 0 }
+
+// think is the mean pause before a request.
+func (s Sweep) think() time.Duration {
+	return s.ThinkTime * time.Duration(max(s.Turns-1, 0)) / time.Duration(max(s.Turns, 1))
+}
 
 // loads are in rising order, and none for a search.
 func (s Sweep) loads() []float64 {

@@ -26,6 +26,7 @@ func cappedAt3() *results.Run {
 		for i := 3; i < 5; i++ {
 			r.Latencies[i].Errors = map[results.ErrorClass]int{results.ClassRateLimited: 39, results.ClassReset: 1}
 		}
+		r.Latencies[0].Windows = []results.Window{{Successes: 8}} // the last visit, which found the server alive
 	})
 }
 

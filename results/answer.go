@@ -27,7 +27,11 @@ func (l Limits) Answer(points []Point) SLO {
 		answer.Reason = l.whyNone(points, valid)
 		return answer
 	}
-	e := estimate{limits: l, usable: usable, floor: mostServed(within), ceiling: mostServed(usable)}
+	e := estimate{limits: l, usable: usable, floor: mostServed(within), ceiling: mostSustained(usable)}
+	e.ceiling = max(e.ceiling, e.floor)
+	if !FailuresBind(points) {
+		points = valid
+	}
 	if !e.solve(points) {
 		answer.AtLeast, answer.Requests = &e.floor, requestsNear(usable, within[len(within)-1].Load())
 		answer.Reason = fmt.Sprintf("every valid point, up to %s, is within %s", within[len(within)-1].Label(), l)
@@ -115,6 +119,8 @@ func (e *estimate) describe(answer *SLO) {
 	if f.open {
 		served, low, high = e.allowForQueue(served, low, high)
 		least *= 1 - e.unseenSwings()
+	} else {
+		high = min(high, e.mostOnPlateau())
 	}
 	throughput := min(max(served, e.floor), e.ceiling)
 	answer.Throughput = &throughput
@@ -150,6 +156,20 @@ func (e *estimate) quantile(share float64, of func(outcome) float64) float64 {
 		values[i] = of(o)
 	}
 	return *percentile(values, 100*share)
+}
+
+// mostOnPlateau bounds a closed loop's answer by what its points served, with their noise. That needs a highest
+// point which is surely beyond the limits and serves no less than the others, so that no peak hides between them.
+func (e *estimate) mostOnPlateau() (most float64) {
+	upper := func(p *Point) float64 { return p.Served() + 2*p.StdErr[Throughput] }
+	top := &e.usable[len(e.usable)-1]
+	if usage, stdErr, _ := e.limits.Usage(top); usage-2*stdErr <= 1 || upper(top) < (1-2*peakGain)*e.floor {
+		return math.Inf(1)
+	}
+	for i := range e.usable {
+		most = max(most, upper(&e.usable[i]))
+	}
+	return most
 }
 
 // knownBend finds two distant points around the answer of which only the higher has a queue in the
@@ -188,6 +208,18 @@ func isNear(points []Point, i int, load float64) bool {
 func mostServed(points []Point) (most float64) {
 	for _, p := range points {
 		most = max(most, p.Served())
+	}
+	return most
+}
+
+// mostSustained leaves out what a short closed loop gained at its window's edges, which Little's law shows.
+func mostSustained(points []Point) (most float64) {
+	for _, p := range points {
+		served := p.Served()
+		if p.BatchSize > 0 {
+			served = min(served, p.Load()/(*p.LatencyMean+p.ThinkMean))
+		}
+		most = max(most, served)
 	}
 	return most
 }

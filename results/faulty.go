@@ -2,6 +2,7 @@ package results
 
 import (
 	"slices"
+	"time"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -39,8 +40,43 @@ func (r *Record) Excused(point *Point) bool {
 	if !slices.ContainsFunc(below, within) {
 		return false
 	}
-	turnedAway := 10*(point.Errors[ClassRateLimited]+point.Errors[ClassTimeout]) >= 9*point.Failed
-	return turnedAway || slices.ContainsFunc(below, beyond) && !slices.ContainsFunc(above, within)
+	if !r.servedAfter(point) {
+		return false
+	}
+	mostly := func(class ErrorClass) bool { return 10*point.Errors[class] >= 9*point.Failed }
+	return mostly(ClassRateLimited) || !slices.ContainsFunc(above, within) && (mostly(ClassTimeout) || slices.ContainsFunc(below, beyond))
+}
+
+// servedAfter tells a server that could not take a point's load from one that broke for good.
+func (r *Record) servedAfter(point *Point) bool {
+	latest := Latest(r.Points())
+	return latest != nil && latest.Load() != point.Load() && latest.Windows[len(latest.Windows)-1].Successes > 0
+}
+
+// Latest is the point that was measured last; nil if none has a window.
+func Latest(points []Point) (latest *Point) {
+	began := func(p *Point) time.Time { return p.Windows[len(p.Windows)-1].Origin }
+	for i := range points {
+		if p := &points[i]; len(p.Windows) > 0 && (latest == nil || began(p).After(began(latest))) {
+			latest = p
+		}
+	}
+	return latest
+}
+
+// FailuresBind reports that the points from some load upwards, taken together, surely fail too often. Until
+// then a small point's failure may be a stray one. The points are in order of load.
+func FailuresBind(points []Point) bool {
+	var pooled Point
+	for _, p := range slices.Backward(points) {
+		if !p.ClientAtFault() {
+			pooled.Requests, pooled.Failed = pooled.Requests+p.Requests, pooled.Failed+p.Failed
+		}
+		if pooled.MaxFailureRate = p.MaxFailureRate; p.SurelyFails() || p.refused() && pooled.SurelyFails() {
+			return true
+		}
+	}
+	return false
 }
 
 // SurelyFails reports more failures than a server that keeps to the allowed share would have by chance.

@@ -68,7 +68,9 @@ func (p *Point) place() float64 {
 }
 
 // raised is an overloaded point's capacity, with so many errors of its count.
-func (p *Point) raised(errors float64) float64 { return p.place() * (1 + errors/math.Sqrt(p.successes())) }
+func (p *Point) raised(errors float64) float64 {
+	return p.place() * (1 + errors/math.Sqrt(p.successes()))
+}
 
 func (p *Point) successes() float64 { return float64(max(p.Requests-p.Failed, 1)) }
 

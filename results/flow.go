@@ -69,7 +69,8 @@ func (f *flow) endWindow(window Window) []float64 {
 	window.Successes = len(latencies)
 	window.Typical, window.TypicalError = typical(latencies)
 	f.open, f.windows = nil, append(f.windows, window)
-	f.wakeLag.add(window.WakeLag)
+	weight := max(window.Close, 1e-9)
+	f.wakeLag.sum, f.wakeLag.count = f.wakeLag.sum+weight*window.WakeLag, f.wakeLag.count+weight
 	if window.OpenLoop {
 		f.backlog.add(requests, latencies, window)
 	}

@@ -15,9 +15,9 @@ const alikeLoads, alikeRates = 0.7, 0.2
 func (f *fit) pooled(i int, figure Figure) (value, relativeError float64) {
 	p := &f.points[i]
 	value, relativeError = *p.Figure(figure), f.relativeError(i, figure)
-	// Which point happened to get the slow requests must not tilt the curve, so the figure
+	// Which point happened to get the slow requests must not tilt the curve, so a noisy figure
 	// moves, within its noise, to where its own median and the neighbours' skew put it.
-	if own := p.skew(figure); own > 0 {
+	if own := p.skew(figure); own > 0 && relativeError > tolerance/2 {
 		usual := value / own * f.among(i, alikeLoads, stat.Mean, func(other *Point) float64 { return other.skew(figure) })
 		most := 2 * relativeError * max(usual, value)
 		value = min(max(usual, value-most), value+most)

@@ -41,7 +41,7 @@ var unsteadyServer = check{
 		if len(visits) == 0 {
 			return nil // the point that drifted has its own warning
 		}
-		growth, _ := changeOver(visits, len(r.Latencies) == 0)
+		growth, _ := changeOver(visits, wanders(points))
 		return warningIf(true, values{"change": growth - 1})
 	},
 	word: func(_ *Record, w Warning) string {

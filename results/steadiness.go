@@ -27,15 +27,13 @@ type visit struct {
 // steadiness compares the windows of each load with each other. It is nil if that shows nothing either way.
 func steadiness(points []Point) *bool {
 	points = slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return p.Overloaded })
-	visits := revisits(points)
+	visits, open := revisits(points), wanders(points)
 	if len(visits) == 0 {
-		// A closed loop's halves are comparable. An open loop's queue wanders by itself.
-		if len(points) == 0 || points[0].BatchSize == 0 || !slices.ContainsFunc(points, func(p Point) bool { return p.LatencyDrift != nil }) {
+		if open || !slices.ContainsFunc(points, func(p Point) bool { return p.LatencyDrift != nil }) {
 			return nil
 		}
 		return new(!slices.ContainsFunc(points, func(p Point) bool { return p.Drifting }))
 	}
-	open := points[0].BatchSize == 0
 	if open && changedWithoutQueue(visits, mostServed(points)) {
 		return new(false)
 	}
@@ -45,6 +43,11 @@ func steadiness(points []Point) *bool {
 	}
 	_, changed := changeOver(visits, open)
 	return new(!changed)
+}
+
+// wanders reports a load whose number in flight moves by itself, as with arrivals or with users who think.
+func wanders(points []Point) bool {
+	return slices.ContainsFunc(points, func(p Point) bool { return p.BatchSize == 0 || p.ThinkMean > 0 })
 }
 
 // changedWithoutQueue compares the visits to the first rate, if that is so far below what was served that no queue can be to blame.

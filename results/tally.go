@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -47,7 +48,7 @@ func (m *runningMean) addCount(value *int) {
 }
 
 func (m *runningMean) orNil() *float64 { return ratio(m.sum, m.count) }
-func (m *runningMean) orZero() float64 { return m.sum / max(m.count, 1) }
+func (m *runningMean) orZero() float64 { return m.sum / cmp.Or(m.count, 1) }
 
 // NewTally returns an empty tally.
 func NewTally(criteria Criteria) *Tally {

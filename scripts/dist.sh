@@ -33,7 +33,7 @@ for target; do
 	if [[ $target != linux-* ]]; then build linux-amd64-static "$work/$name/bench-linux-amd64"; fi
 	for_target "$target" scripts/notices.sh >"$work/$name/THIRD_PARTY_NOTICES"
 	# The manual, and the files that it links to.
-	tar -cf - LICENSE README.md docs schemas examples deploy Dockerfile results/reference | tar -xf - -C "$work/$name"
+	tar -cf - LICENSE README.md CHANGELOG.md docs schemas examples deploy Dockerfile results/reference | tar -xf - -C "$work/$name"
 	tar -czf "$dist/$name.tar.gz" -C "$work" "$name"
 	echo "$dist/$name.tar.gz"
 done

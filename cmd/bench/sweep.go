@@ -36,7 +36,7 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&sweep.MaxBatchSize, a.key("max-batch-size", "sweep.max_batch_size"), sweep.MaxBatchSize, "largest batch size that a search may try")
 	flags.Var(newShare((*float64)(&sweep.Precision)), a.key("precision", "sweep.precision"), "a search ends once its 95% interval is within this share of the answer")
 	flags.Lookup("precision").DefValue = fmt.Sprintf("%g%%", 100*profiles.DefaultPrecision)
-	flags.Var(newDuration(&sweep.MaxTime), a.key("max-time", "sweep.max_time"), "longest that a search may take (default 10m)")
+	flags.Var(newDuration(&sweep.MaxTime), a.key("max-time", "sweep.max_time"), "longest that a search may take, before any repeats (default 10m)")
 	flags.StringVar(&sweep.Start, a.key("start", "sweep.start"), "", "how a batch's workers begin: staggered, or together as in vllm bench serve (default staggered)")
 	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests a second at each point of an open loop, or auto")
 	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "poisson, constant, gamma or ramp (default poisson)")

@@ -36,7 +36,7 @@ func (j *job) profile(ctx context.Context) error {
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria:  results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
-		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns,
+		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns, ThinkTime: workload.ThinkTime,
 		RequiredBatchSizes: require.BatchSizes(j.requirements()),
 		// The load is steady only once the first conversations have ended.
 		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
