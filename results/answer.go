@@ -123,6 +123,9 @@ func (e *estimate) describe(answer *SLO) {
 		high = min(high, e.mostOnPlateau())
 	}
 	throughput := min(max(served, e.floor), e.ceiling)
+	if wander := throughput * e.wander(); wander > 0 {
+		low, high = max(throughput-math.Hypot(max(throughput-low, 0), wander), 0), throughput+math.Hypot(max(high-throughput, 0), wander)
+	}
 	answer.Throughput = &throughput
 	if slices.ContainsFunc(e.usable, func(p Point) bool { return len(p.StdErr) > 0 || p.Overloaded }) {
 		answer.Interval = &[2]float64{min(low, throughput*(1-LeastDoubt)), max(high, throughput*(1+LeastDoubt))}
@@ -156,6 +159,18 @@ func (e *estimate) quantile(share float64, of func(outcome) float64) float64 {
 		values[i] = of(o)
 	}
 	return *percentile(values, 100*share)
+}
+
+// wander is the share of the answer that is in doubt because the server differed from visit to visit.
+// It takes three errors and not two, since the load at a limit moves more than the latency does.
+func (e *estimate) wander() float64 {
+	visits := 0
+	for i, p := range e.usable {
+		if isNear(e.usable, i, e.place) {
+			visits += len(p.Windows)
+		}
+	}
+	return 3 * unexplainedScatter(e.usable) / math.Sqrt(float64(max(visits, 1)))
 }
 
 // mostOnPlateau bounds a closed loop's answer by what its points served, with their noise. That needs a highest

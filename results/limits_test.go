@@ -77,6 +77,25 @@ func TestIntervalCoversTheTruthNineteenTimesInTwenty(t *testing.T) {
 	}
 }
 
+func TestVisitsThatDisagreeWidenTheInterval(t *testing.T) {
+	halfWidth := func(scatter float64) float64 {
+		points := []results.Point{steady(16, 3.6, 0), steady(18, 3.9, 0)}
+		for i := range points {
+			p := &points[i]
+			p.StdErr = map[results.Figure]float64{results.MeanLatency: 0.01}
+			for _, off := range []float64{-scatter, scatter} {
+				p.Windows = append(p.Windows, results.Window{Close: 10, Successes: 50, Typical: *p.LatencyMean * (1 + off), TypicalError: 0.004})
+			}
+		}
+		answer := results.Limits{results.MeanLatency: 3.7}.Answer(points)
+		return (answer.Interval[1] - answer.Interval[0]) / 2 / *answer.Throughput
+	}
+	// Four visits that are each 2% off leave the latency in doubt by about 2%, and the throughput by more.
+	if alike, apart := halfWidth(0), halfWidth(0.02); alike > 0.015 || apart < 0.03 {
+		t.Errorf("±%.1f%% and ±%.1f%%", 100*alike, 100*apart)
+	}
+}
+
 func TestNoLineIsDrawnToAnOverloadedPoint(t *testing.T) {
 	held := results.Point{Rate: 40, OfferedRate: new(40.0), Throughput: new(40.0), LatencyMean: new(1.0), Valid: true}
 	for _, latency := range []float64{1.5, 3, 300} {

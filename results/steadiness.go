@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -86,6 +88,33 @@ func revisits(points []Point) (visits []visit) {
 	}
 	slices.SortFunc(visits, func(a, b visit) int { return a.at.Compare(b.at) })
 	return visits
+}
+
+// unexplainedScatter is the share by which a closed loop's visits to one load differ beyond
+// their own errors (DerSimonian and Laird's estimate). It may be there long before it proves a change.
+func unexplainedScatter(points []Point) float64 {
+	if wanders(points) {
+		return 0
+	}
+	byPoint := map[int][]visit{}
+	for _, v := range revisits(points) {
+		byPoint[v.point] = append(byPoint[v.point], v)
+	}
+	var excess, scale float64
+	for point := range points {
+		var values, weights []float64
+		for _, v := range byPoint[point] {
+			values, weights = append(values, v.value), append(weights, v.weight)
+		}
+		if total := floats.Sum(weights); total > 0 {
+			excess += stat.PopVariance(values, weights)*total - float64(len(values)-1)
+			scale += total - dot(weights, weights)/total
+		}
+	}
+	if excess <= 0 {
+		return 0
+	}
+	return math.Sqrt(excess / scale)
 }
 
 // changeOver gives the factor by which the latency grew from the first visit to the last, and tells whether
