@@ -43,7 +43,9 @@ func relayed(t *testing.T, server *fakeServer, between func(*loadgen.Relay), loo
 }
 
 func TestARelayedLoadCountsEachRequestOnceAndKeepsItsRate(t *testing.T) {
-	closed := func(workers int) loop { return loadgen.ClosedLoop{Workers: workers, Requests: 80, Expected: time.Second} }
+	closed := func(workers int) loop {
+		return loadgen.ClosedLoop{Workers: workers, Requests: 80, Expected: time.Second}
+	}
 	open := func(rate float64) loop {
 		return loadgen.OpenLoop{Rate: rate, Arrival: loadgen.Constant, Requests: 80, WarmUp: time.Second}
 	}
