@@ -93,7 +93,7 @@ func (c ClosedLoop) takeOver(ctx context.Context, series Series, w *window) (*cl
 	if run.draining() { // its workers have begun to leave
 		return nil, nil
 	}
-	own := run.load.takeOver(ctx, series)
+	own := run.takeOver(ctx, series)
 	if own == nil {
 		return nil, nil
 	}

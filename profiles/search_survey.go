@@ -241,10 +241,10 @@ func (s survey) beside(end float64) float64 {
 	near := min(max(math.Log(*s.answer.LoadAtMost / *s.answer.LoadAtLeast)/4, 0.012, largest.StdErr[results.OfferedRate]/largest.Load()), mostOffset)
 	// Doubt that comes from noise is best met at the answer. Any more comes from the curve's shape, which shows only further out.
 	_, noise := s.usage(largest)
-	untried := offset > 0 && !slices.ContainsFunc(s.points, func(p results.Point) bool {
+	untried := s.sweep.openLoop() && offset > 0 && !slices.ContainsFunc(s.points, func(p results.Point) bool {
 		return p.Valid && !p.Overloaded && p.Served() > *s.answer.Throughput
 	})
-	if math.Abs(offset) < 5*noise && !(untried && s.sweep.openLoop()) {
+	if math.Abs(offset) < 5*noise && !untried {
 		offset = min(max(offset, -mostOffset/2), mostOffset/2)
 	} else if math.Abs(offset) > mostOffset/2 {
 		near = min(near, math.Abs(offset)/2)

@@ -153,13 +153,13 @@ func changeOver(visits []visit, open bool) (growth float64, changed bool) {
 		func(share float64) float64 { return -math.Expm1(-6 * share) },
 	} {
 		times := without(column(func(v visit) float64 { return course(v.at.Sub(visits[0].at).Seconds() / span) }), rates)
-		scatter, score := 1.0, dot(values, times)/math.Sqrt(dot(times, times))
+		score := dot(values, times)/math.Sqrt(dot(times, times))
 		chance := 2 * distuv.UnitNormal.Survival(math.Abs(score))
 		if open {
 			// A queue ties a window's requests together, so their own noise understates the window's. It is taken to double it, until the visits show better.
 			const assumed, assumedFreedom = 4, 4
 			left := without(values, times)
-			scatter = max((dot(left, left)+assumed*assumedFreedom)/(freedom-1+assumedFreedom), 1)
+			scatter := max((dot(left, left)+assumed*assumedFreedom)/(freedom-1+assumedFreedom), 1)
 			chance = 2 * distuv.StudentsT{Sigma: 1, Nu: freedom - 1 + assumedFreedom}.Survival(math.Abs(score)/math.Sqrt(scatter))
 		}
 		if changed = changed || chance < falseAlarm; math.Abs(score) > strongest {
