@@ -92,6 +92,7 @@ func TestVerdicts(t *testing.T) {
 		record := quiet(1, slowdown)
 		record.Setup.Search, record.SLO = true, &results.SLO{Limit: 3}
 		*record.Latencies[1].LatencyMean *= 2
+		*record.Latencies[1].Throughput /= 2
 		record.Derive()
 		return record
 	}
