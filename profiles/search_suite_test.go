@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 var (
-	trials = flag.Int("trials", 3, "seeded searches of each server")
+	trials = flag.Int("trials", 2, "seeded searches of each server")
 	show   = flag.Bool("points", false, "log the points of each search")
 )
 
@@ -115,20 +116,28 @@ func countOver(values []float64, bound float64) int {
 }
 
 func TestSearchOnServersAsTheyAre(t *testing.T) {
+	// A few trials of one server prove nothing, but those of all servers together do.
+	var missed, searches atomic.Int64
+	t.Cleanup(func() {
+		if tooOften(int(missed.Load()), int(searches.Load()), 0.04) {
+			t.Errorf("%d of %d intervals miss the truth", missed.Load(), searches.Load())
+		}
+	})
 	for _, server := range virtual.Servers() {
 		for _, arrival := range []loadgen.Arrival{"", loadgen.Poisson} {
 			for _, figure := range []results.Figure{results.MeanLatency, "latency_p90"} {
 				loads := map[loadgen.Arrival]string{"": "batches", loadgen.Poisson: "rates"}[arrival]
 				t.Run(fmt.Sprintf("%s/%s/%s", server.Name, loads, figure), func(t *testing.T) {
 					t.Parallel()
-					checkSearches(t, server, arrival, figure)
+					missed.Add(int64(checkSearches(t, server, arrival, figure)))
+					searches.Add(int64(*trials))
 				})
 			}
 		}
 	}
 }
 
-func checkSearches(t *testing.T, server virtual.Server, arrival loadgen.Arrival, figure results.Figure) {
+func checkSearches(t *testing.T, server virtual.Server, arrival loadgen.Arrival, figure results.Figure) (missed int) {
 	known := virtual.Truth{Server: server, Limit: 3.7, Requests: min(max(8000**trials, 20_000), 400_000)}
 	if figure != results.MeanLatency {
 		if known.Percentile, known.Limit = 90, 4.2; p90Limits[server.Name] > 0 {
@@ -146,7 +155,7 @@ func checkSearches(t *testing.T, server virtual.Server, arrival loadgen.Arrival,
 	}
 	want := truth()
 	var errs, signed, requests, counted, widths, times []float64
-	var missed, marked, above int
+	var marked, above int
 	for seed := range int64(*trials) {
 		s := searchOf(t, server, profiles.Sweep{Arrival: arrival, Seed: seed + 1, Criteria: within(results.Limits{figure: known.Limit})})
 		s.checkSupported(t, figure, known.Limit)
@@ -188,6 +197,7 @@ func checkSearches(t *testing.T, server virtual.Server, arrival loadgen.Arrival,
 	if bounds.requests > 0 && tooOften(countOver(requests, bounds.requests), *trials, 0.05) {
 		t.Errorf("%d searches took over %v requests", countOver(requests, bounds.requests), bounds.requests)
 	}
+	return missed
 }
 
 // served counts what the server worked on, with warm-up and cool-down.

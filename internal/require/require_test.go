@@ -133,6 +133,7 @@ func TestASearchIsJudgedByItsFullPoints(t *testing.T) {
 		}
 	}
 	record := &results.Record{SLO: &results.SLO{Limit: 3}, Latencies: []results.Point{point(1, 8, 0, 2.5), point(4, 400, 0, 1), point(5, 40, 20, 1)}}
+	record.Latencies[0].Windows = []results.Window{{Successes: 8}} // the last visit, which found the server alive
 	record.Derive()
 	for _, record.Setup.Search = range []bool{false, true} {
 		for text, ofSearch := range map[string]bool{"latency_mean<2s": true, "failed==0": true, "latency_mean<0.5s": false, "latency_mean@1<2s": false, "failed@5==0": false} {
