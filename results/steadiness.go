@@ -153,7 +153,7 @@ func changeOver(visits []visit, open bool) (growth float64, changed bool) {
 		func(share float64) float64 { return -math.Expm1(-6 * share) },
 	} {
 		times := without(column(func(v visit) float64 { return course(v.at.Sub(visits[0].at).Seconds() / span) }), rates)
-		score := dot(values, times)/math.Sqrt(dot(times, times))
+		score := dot(values, times) / math.Sqrt(dot(times, times))
 		chance := 2 * distuv.UnitNormal.Survival(math.Abs(score))
 		if open {
 			// A queue ties a window's requests together, so their own noise understates the window's. It is taken to double it, until the visits show better.
