@@ -279,7 +279,8 @@ func (s survey) closingIn(load float64) bool {
 		return slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Load() == load })
 	}
 	near := math.Abs(math.Log(load/s.answer.Load())) < 1.5*mostOffset
-	if doubtful := s.doubtful(); !s.sweep.openLoop() { // a closed loop piles up no backlog
+	if !s.sweep.openLoop() { // a closed loop piles up no backlog
+		doubtful := s.doubtful()
 		near = near || math.Abs(load-s.answer.Load()) <= 1 || doubtful != nil && doubtful.Valid && doubtful.Load() == load
 	}
 	return near && (*s.answer.LoadAtMost < 1.5**s.answer.LoadAtLeast || s.answer.Requests > results.SureRequests/2)

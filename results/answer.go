@@ -57,16 +57,15 @@ type estimate struct {
 	// place is where the answer is, and binding what keeps it from being higher.
 	place   float64
 	binding Figure
-	// capped says that failures begin just above the highest usable point.
-	capped bool
 }
 
 // solve reports false where nothing that was measured ends the rise.
 func (e *estimate) solve(all []Point) bool {
 	top := &e.usable[len(e.usable)-1]
-	wall := 0.0
+	// capped says that failures begin just above the highest usable point.
+	wall, capped := 0.0, false
 	if i := slices.IndexFunc(all, func(p Point) bool { return p.Load() > top.Load() && p.refused() }); i >= 0 && failuresAllowed(all) == 0 {
-		e.capped = all[i].Load() <= top.Load()*1.1 || top.BatchSize > 0 && all[i].BatchSize == top.BatchSize+1
+		capped = all[i].Load() <= top.Load()*1.1 || top.BatchSize > 0 && all[i].BatchSize == top.BatchSize+1
 		if wall = all[i].Load() - 1; top.BatchSize == 0 {
 			wall = all[i].Rate * top.place() / top.Rate
 		}
@@ -85,7 +84,7 @@ func (e *estimate) solve(all []Point) bool {
 	case e.binding != "" && e.best.reach <= last && len(e.usable) > 1, refusing:
 	case topUsage >= 1 || top.Overloaded:
 		e.binding = e.limits.tightest(top)
-	case e.capped:
+	case capped:
 		e.binding = BoundByFailures
 	default:
 		return false
@@ -117,8 +116,9 @@ func (e *estimate) describe(answer *SLO) {
 		answer.Reason = fmt.Sprintf("requests queue in the server at %s and not at %s, so the curve bends between them", above.Label(), below.Label())
 	}
 	if f.open {
-		served, low, high = e.allowForQueue(served, low, high)
-		least *= 1 - e.unseenSwings()
+		swings := e.unseenSwings()
+		served, low, high = e.allowForQueue(served, low, high, swings)
+		least *= 1 - swings
 	} else {
 		high = min(high, e.mostOnPlateau())
 	}
@@ -131,7 +131,7 @@ func (e *estimate) describe(answer *SLO) {
 		answer.Interval = &[2]float64{min(low, throughput*(1-LeastDoubt)), max(high, throughput*(1+LeastDoubt))}
 	}
 	// With conversations, a rate counts those and a place counts their requests.
-	perPlace := f.along(e.place, func(p *Point) float64 { return p.Load() / p.place() })
+	perPlace := 1.0
 	if f.open {
 		var turns, rates float64
 		for _, p := range e.usable {
@@ -280,6 +280,10 @@ func usablePoints(points []Point) []Point {
 	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool {
 		return !p.Valid || p.LatencyMean == nil || p.Throughput == nil || !p.steady()
 	})
+}
+
+func withoutOverloaded(points []Point) []Point {
+	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return p.Overloaded })
 }
 
 func (p *Point) steady() bool { return p.Arrival != "ramp" && p.Arrival != "trace" }

@@ -7,9 +7,8 @@ import (
 )
 
 // allowForQueue corrects an open loop's answer and its interval for what a queue does not show in a short run.
-func (e *estimate) allowForQueue(served, low, high float64) (_, _, _ float64) {
+func (e *estimate) allowForQueue(served, low, high, swings float64) (_, _, _ float64) {
 	lowest, highest := e.capacity()
-	swings := e.unseenSwings()
 	// Once it has a backlog, a server never recovers at a rate above its capacity, and hardly at one within noise of it.
 	served = min(served, lowest*(1-swings))
 	low, high = min(low, served)*(1-swings), min(max(high, e.mostUnrefuted())*(1+swings), highest)

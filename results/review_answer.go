@@ -3,7 +3,6 @@ package results
 import (
 	"fmt"
 	"math"
-	"slices"
 )
 
 // decides is false for a point that only showed a search the way, whose noise harms no answer.
@@ -21,9 +20,12 @@ func (r *Record) decides(point *Point) bool {
 
 // mainPoint has the most requests of those near the answer; nil without an answer.
 func (r *Record) mainPoint() (main *Point) {
-	points := slices.DeleteFunc(usablePoints(r.Points()), func(p Point) bool { return p.Overloaded })
+	if r.SLO == nil || r.SLO.Load() <= 0 {
+		return nil
+	}
+	points := withoutOverloaded(usablePoints(r.Points()))
 	for i := range points {
-		if r.SLO != nil && r.SLO.Load() > 0 && isNear(points, i, r.SLO.Load()) && (main == nil || points[i].Requests > main.Requests) {
+		if isNear(points, i, r.SLO.Load()) && (main == nil || points[i].Requests > main.Requests) {
 			main = &points[i]
 		}
 	}
@@ -36,7 +38,7 @@ var unsteadyServer = check{
 		if r.SLO == nil || r.SLO.Steady == nil || *r.SLO.Steady {
 			return nil
 		}
-		points := slices.DeleteFunc(usablePoints(r.Points()), func(p Point) bool { return p.Overloaded })
+		points := withoutOverloaded(usablePoints(r.Points()))
 		visits := revisits(points)
 		if len(visits) == 0 {
 			return nil // the point that drifted has its own warning

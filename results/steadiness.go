@@ -28,7 +28,7 @@ type visit struct {
 
 // steadiness compares the windows of each load with each other. It is nil if that shows nothing either way.
 func steadiness(points []Point) *bool {
-	points = slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return p.Overloaded })
+	points = withoutOverloaded(points)
 	visits, open := revisits(points), wanders(points)
 	if len(visits) == 0 {
 		if open || !slices.ContainsFunc(points, func(p Point) bool { return p.LatencyDrift != nil }) {
