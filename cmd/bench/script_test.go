@@ -57,6 +57,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...m
 			setup(env)
 			// Other tests share the cores, and these judge behaviour rather than speed.
 			env.Setenv("BENCH_MAX_CLIENT_LAG", "1m")
+			env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 			// The race detector otherwise sleeps for a second in every process.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[backgroundKey{}], env.Values[environmentKey{}] = map[string]*background{}, slices.Clone(env.Vars)

@@ -61,7 +61,8 @@ func (j *job) describeCluster() (err error) {
 			return err
 		}
 		c.run.Bucket = c.bucket.Client.URL(c.bucket.Prefix)
-		c.run.Env["AWS_ENDPOINT_URL"], c.run.Env["AWS_REGION"] = cmp.Or(k.S3Endpoint, c.bucket.Client.Endpoint), c.bucket.Client.Region
+		maps.Copy(c.run.Env, c.bucket.Client.Variables())
+		c.run.Env["AWS_ENDPOINT_URL"] = cmp.Or(k.S3Endpoint, c.bucket.Client.Endpoint)
 	}
 	// Until the real ones are read, these give the manifests their final shape.
 	if k.ForwardCredentials {

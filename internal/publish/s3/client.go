@@ -3,21 +3,19 @@
 package s3
 
 import (
-	"crypto/x509"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/url"
-	"os"
+	"strings"
 	"time"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
@@ -42,65 +40,62 @@ type Client struct {
 	Region   string // empty if the store is to be asked
 	Tuning   Tuning // may be changed before first use
 
-	api     *minio.Core
-	keys    *credentials.Credentials
-	keysErr error // kept for the first request, since naming a location needs no keys
-	log     *slog.Logger
-	slots   *semaphore.Weighted
+	api      *minio.Core
+	settings settings
+	log      *slog.Logger
+	slots    *semaphore.Weighted
 }
 
-// New returns a client set up by the standard AWS_* variables and files. It uses no network.
+// New returns a client set up by the standard AWS_* variables and files. Keys are fetched by the first request, since
+// naming a location needs none.
 func New(bucket string, log *slog.Logger) (*Client, error) {
 	if err := s3utils.CheckValidBucketNameStrict(bucket); err != nil {
 		return nil, failure.Input("the bucket's name must be 3 to 63 lowercase letters, digits, dots and hyphens")
 	}
-	profile := readProfile()
-	endpoint, err := profile.endpoint()
+	settings, err := loadSettings()
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		Bucket: bucket,
-		Region: profile.region(),
-		Tuning: Tuning{PartBytes: 32 << 20, Tries: 8, Backoff: 250 * time.Millisecond, Patience: time.Minute, Lease: 30 * time.Second},
-		log:    log,
-		slots:  semaphore.NewWeighted(Parallel),
+		Bucket:   bucket,
+		Region:   settings.region,
+		Tuning:   Tuning{PartBytes: 32 << 20, Tries: 8, Backoff: 250 * time.Millisecond, Patience: time.Minute, Lease: 30 * time.Second},
+		settings: settings,
+		log:      log,
+		slots:    semaphore.NewWeighted(Parallel),
 	}
-	c.keys, c.keysErr = profile.keys(endpoint != nil)
-	if endpoint != nil {
-		c.Endpoint = endpoint.String()
-	} else {
-		endpoint = &url.URL{Scheme: "https", Host: "s3.amazonaws.com"}
+	if settings.endpoint != nil {
+		c.Endpoint = settings.endpoint.String()
 	}
-	secure := endpoint.Scheme == "https"
-	transport, err := newTransport(secure)
-	if err != nil {
+	if c.api, err = settings.connect(settings.address(), c.Region); err != nil {
 		return nil, err
-	}
-	// minio-go follows no redirect. Its second try is the one that corrects a guessed region.
-	c.api, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: c.keys, Secure: secure, Region: c.Region, Transport: transport, MaxRetries: 2,
-	})
-	if err != nil {
-		return nil, errBadEndpoint
 	}
 	return c, nil
 }
 
-func newTransport(secure bool) (*http.Transport, error) {
+var lookups = map[string]minio.BucketLookupType{"path": minio.BucketLookupPath, "virtual": minio.BucketLookupDNS}
+
+func (s settings) connect(endpoint *url.URL, region string) (*minio.Core, error) {
+	secure := endpoint.Scheme == "https"
 	transport, err := minio.DefaultTransport(secure)
 	if err != nil {
 		return nil, err
 	}
 	transport.DialContext = (&net.Dialer{Timeout: connectTimeout}).DialContext
-	if bundle := os.Getenv("AWS_CA_BUNDLE"); secure && bundle != "" {
-		certificates, _ := textfile.Read(bundle, maxSettingsBytes)
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, failure.Input("AWS_CA_BUNDLE names %s, which is not a readable file of PEM certificates", bundle)
-		}
+	if client, ok := s.sdk.HTTPClient.(*awshttp.BuildableClient); ok && secure {
+		transport.TLSClientConfig.RootCAs = client.GetTransport().TLSClientConfig.RootCAs
 	}
-	return transport, nil
+	// minio-go follows no redirect. Its second try is the one that corrects a guessed region.
+	api, err := minio.NewCore(endpoint.Host, &minio.Options{
+		Creds: credentials.New(signer{s}), Secure: secure, Region: region, BucketLookup: lookups[s.style],
+		Transport: transport, MaxRetries: 2,
+	})
+	if err != nil {
+		return nil, errBadEndpoint
+	}
+	// minio-go turns them on by itself, and they bypass a VPC's endpoints.
+	api.SetS3EnableDualstack(s.dualStack || strings.Contains(endpoint.Host, ".dualstack."))
+	return api, nil
 }
 
 // URL returns an object's or a folder's address.

@@ -2,17 +2,11 @@ package s3
 
 import (
 	"context"
-	"net/url"
 	"time"
-
-	"github.com/minio/minio-go/v7"
 )
 
 // Presign returns an address from which anyone can download the object for a week, the longest that S3 allows.
 func (c *Client) Presign(ctx context.Context, key string) (string, error) {
-	if c.keysErr != nil {
-		return "", c.keysErr
-	}
 	address, err := c.api.PresignedGetObject(ctx, c.Bucket, key, 7*24*time.Hour, nil)
 	if err != nil {
 		return "", err
@@ -27,21 +21,18 @@ func (c *Client) At(ctx context.Context, endpoint string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := url.Parse(endpoint)
+	parsed, err := parseEndpoint(endpoint)
 	if err != nil {
-		return nil, errBadEndpoint
+		return nil, err
 	}
 	other := *c
-	other.api, err = minio.NewCore(parsed.Host, &minio.Options{Creds: c.keys, Secure: parsed.Scheme == "https", Region: region})
+	other.api, err = c.settings.connect(parsed, region)
 	return &other, err
 }
 
 // Keys returns the variables that give another process this client's access.
 func (c *Client) Keys() (map[string]string, error) {
-	if c.keysErr != nil {
-		return nil, c.keysErr
-	}
-	keys, err := c.keys.GetWithContext(nil)
+	keys, err := c.Credentials(context.Background())
 	variables := map[string]string{"AWS_ACCESS_KEY_ID": keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY": keys.SecretAccessKey}
 	if keys.SessionToken != "" {
 		variables["AWS_SESSION_TOKEN"] = keys.SessionToken

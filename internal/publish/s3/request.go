@@ -38,11 +38,9 @@ func (c *Client) call(ctx context.Context, verb, key string, do func(context.Con
 
 // send tries a request until it succeeds, fails for good or has had its tries.
 func (c *Client) send(ctx context.Context, r request) error {
-	if c.keysErr != nil {
-		return c.keysErr
-	}
-	if _, err := c.keys.GetWithContext(nil); err != nil {
-		return errNoKeys // the machine has no role either
+	// Signing in may wait for a person, which is no stalled transfer. A passing failure is left to the tries below.
+	if _, err := c.Credentials(ctx); err != nil && !errors.Is(err, failure.ErrTransient) {
+		return err
 	}
 	for try := 1; ; try++ {
 		_, err := r.meter.Try(ctx, c.Tuning.Patience, r.do)
@@ -96,6 +94,9 @@ var (
 
 // explain marks a failure and adds its remedy.
 func (c *Client) explain(err error) error {
+	if explained, ok := errors.AsType[signInError](err); ok {
+		return explained.error
+	}
 	store := cmp.Or(c.Endpoint, "Amazon S3")
 	answer, answered := errors.AsType[minio.ErrorResponse](err)
 	if !answered {
@@ -122,6 +123,8 @@ func (c *Client) explain(err error) error {
 		return refused
 	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "ExpiredToken":
 		return failure.Input("%s refused the keys (%w); check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN", store, refused)
+	case "PathStyleRequestNotAllowed", "SecondLevelDomainForbidden":
+		return failure.Input("%s wants the bucket in the host name (%w); set addressing_style = virtual under \"s3 =\" in the AWS profile", store, refused)
 	case "RequestTimeTooSkewed":
 		return fmt.Errorf("this machine's clock is too far from that of %s (%w); set the clock", store, refused)
 	case "PermanentRedirect", "AuthorizationHeaderMalformed", "InvalidRegion", "IllegalLocationConstraintException":
