@@ -22,6 +22,8 @@ const (
 	// The umask narrows these, so a group can share a cache.
 	dirMode  = 0o777
 	fileMode = 0o666
+	// lockMode holds whatever the umask, as in huggingface_hub: taking a lock needs the right to write it.
+	lockMode = 0o664
 )
 
 // repoCache is one repo's part of the cache, in huggingface_hub's layout.
@@ -33,7 +35,6 @@ func (c *Client) repoCache(repo string) repoCache {
 }
 
 func (r repoCache) blob(file File) string         { return filepath.Join(r.dir, "blobs", file.Hash) }
-func (r repoCache) partial(file File) string      { return r.blob(file) + ".incomplete" }
 func (r repoCache) ref(revision string) string    { return filepath.Join(r.dir, "refs", revision) }
 func (r repoCache) snapshot(commit string) string { return filepath.Join(r.dir, "snapshots", commit) }
 
@@ -95,20 +96,20 @@ func (r repoCache) presentFiles(commit string) (files []File, err error) {
 	return files, err
 }
 
-// lock takes the lock that huggingface_hub takes for the same blob. It calls waiting if someone else has it.
-func (r repoCache) lock(ctx context.Context, file File, waiting func()) (*flock.Flock, error) {
-	if err := os.MkdirAll(r.locks, dirMode); err != nil {
-		return nil, cacheError(err)
-	}
-	lock := flock.New(filepath.Join(r.locks, file.Hash+".lock"), flock.SetPermissions(fileMode), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+// lock takes the lock that huggingface_hub takes for the same blob. It calls waiting if someone else has it. The lock
+// only spares a second download, so where it cannot be had the download goes on without it.
+func (r repoCache) lock(ctx context.Context, file File, waiting func()) (unlock func(), err error) {
+	_ = os.MkdirAll(r.locks, dirMode)
+	lock := flock.New(filepath.Join(r.locks, file.Hash+".lock"), flock.SetPermissions(lockMode), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	locked, err := lock.TryLock()
+	_ = os.Chmod(lock.Path(), lockMode)
 	if err == nil && !locked {
 		waiting()
-		if _, err = lock.TryLockContext(ctx, lockPoll); err != nil && ctx.Err() != nil {
+		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
-	return lock, cacheError(err)
+	return func() { _ = lock.Close() }, nil
 }
 
 // link points a name in a snapshot at its blob. The link is relative, so the cache can be moved or mounted.

@@ -33,12 +33,12 @@ type call struct {
 
 // denial is a reply that another try would not change.
 type denial struct {
-	status    int
-	code      string
-	elsewhere bool // it came from the storage behind the Hub
+	status     int
+	code, said string
+	elsewhere  bool // it came from the storage behind the Hub
 }
 
-func (d *denial) Error() string { return fmt.Sprintf("HTTP %d", d.status) }
+func (d *denial) Error() string { return fmt.Sprintf("HTTP %d%s", d.status, d.said) }
 
 func deniedWith(err error, status int) bool {
 	denied, ok := errors.AsType[*denial](err)
@@ -99,7 +99,7 @@ func (c *Client) send(ctx context.Context, call call) (header http.Header, err e
 }
 
 func (c *Client) sendOnce(ctx context.Context, call call, attempt *transfer.Attempt) (http.Header, error) {
-	request, err := http.NewRequestWithContext(ctx, call.method, call.address, nil)
+	request, err := http.NewRequestWithContext(ctx, call.method, c.onEndpoint(call.address), nil)
 	if err != nil {
 		return nil, errors.New("the Hub gave a malformed address")
 	}
@@ -119,14 +119,14 @@ func (c *Client) sendOnce(ctx context.Context, call call, attempt *transfer.Atte
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err := outageOf(response); err != nil {
+	if err := c.outageOf(response); err != nil {
 		return nil, err
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusConflict && bytes.Contains(body, []byte("conflicting operation")):
 		return nil, outagef("another operation is in progress")
 	case status >= http.StatusMultipleChoices:
-		return nil, &denial{status: status, code: response.Header.Get("X-Error-Code"), elsewhere: call.method == http.MethodPut}
+		return nil, &denial{status: status, code: response.Header.Get("X-Error-Code"), said: c.said(response), elsewhere: call.method == http.MethodPut}
 	case err != nil:
 		return nil, &outage{cause: err}
 	case response.Request.Method != call.method:
@@ -146,7 +146,7 @@ func (c *Client) explain(purpose string, err error) error {
 	case denied.elsewhere:
 		return failure.Transient("cannot %s: the Hub's storage answered %w; run again", purpose, err)
 	case denied.status == http.StatusUnauthorized:
-		return failure.Input("cannot %s: the Hub wants a valid token (%w); set HF_TOKEN to one from %s", purpose, err, tokensPage)
+		return failure.Input("cannot %s: the Hub wants a valid token (%w); %s", purpose, err, renewToken)
 	case denied.status == http.StatusForbidden || denied.status == http.StatusPaymentRequired:
 		return failure.Input("cannot %s: the Hub denied it (%w); check that HF_TOKEN may write there and that the account has storage left",
 			purpose, err)

@@ -4,23 +4,22 @@ package hub
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/machine"
-	"github.com/servebench/servebench/internal/textfile"
 )
 
 const (
@@ -39,6 +38,9 @@ type Client struct {
 
 	endpoint     *url.URL
 	token        string
+	anonymous    bool // the user keeps the token for publishing
+	publishing   bool
+	tokenRefused atomic.Bool // so what is public is read without it
 	cacheDir     string
 	offline      bool
 	apiTimeout   time.Duration
@@ -64,13 +66,14 @@ func FromEnvironment() (*Client, error) {
 		Log:       slog.New(slog.DiscardHandler),
 		endpoint:  endpoint,
 		offline:   isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
+		anonymous: isTrue(noImplicitToken),
 		freeSpace: machine.FreeSpace,
 	}
 	if c.cacheDir, err = filepath.Abs(cacheDir); err != nil {
 		return nil, fmt.Errorf("cannot find the model cache; set HF_HOME to an absolute path: %w", err)
 	}
 	if !c.offline {
-		if c.token, err = readToken(home); err != nil {
+		if c.token, err = readToken(home); err != nil && !c.anonymous {
 			return nil, err
 		}
 	}
@@ -108,14 +111,21 @@ func under(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// pathVariable expands a leading ~, as huggingface_hub does.
+var variableReference = regexp.MustCompile(`\$(\w+|\{[^}]*\})`)
+
+// pathVariable expands a leading ~ and then those variables that are set, as huggingface_hub does.
 func pathVariable(name string) string {
 	value := os.Getenv(name)
 	if value == "~" || strings.HasPrefix(value, "~/") {
 		userHome, _ := os.UserHomeDir()
-		return under(userHome, value[1:])
+		value = under(userHome, value[1:])
 	}
-	return value
+	return variableReference.ReplaceAllStringFunc(value, func(reference string) string {
+		if expanded, set := os.LookupEnv(strings.Trim(reference, "${}")); set {
+			return expanded
+		}
+		return reference
+	})
 }
 
 func isTrue(name string) bool {
@@ -132,20 +142,4 @@ func secondsVariable(name string, fallback time.Duration) (time.Duration, error)
 		return 0, failure.Input("%s is %q; set it to a whole number of seconds above 0, or unset it", name, value)
 	}
 	return time.Duration(min(seconds, int64(maxTimeout/time.Second))) * time.Second, nil
-}
-
-func readToken(home string) (string, error) {
-	source, token := "HF_TOKEN", strings.TrimSpace(os.Getenv("HF_TOKEN"))
-	if token == "" {
-		source = cmp.Or(pathVariable("HF_TOKEN_PATH"), under(home, "token"))
-		content, err := textfile.Read(source, 64<<10)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", failure.Input("cannot read the Hub token (%w); make the file readable or set HF_TOKEN", err)
-		}
-		token = strings.TrimSpace(string(content))
-	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", failure.Input("%s holds characters that no Hub token has; put only the token in it", source)
-	}
-	return token, nil
 }

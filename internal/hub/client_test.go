@@ -16,6 +16,9 @@ func TestEachCacheVariableOverridesTheLast(t *testing.T) {
 		{"HF_HOME", "", ".cache/huggingface/hub"},
 		{"XDG_CACHE_HOME", home + "/xdg", "xdg/huggingface/hub"},
 		{"HF_HOME", "~/hf", "hf/hub"},
+		{"HF_HOME", "$HOME/dollar", "dollar/hub"},
+		{"HF_HOME", "${XDG_CACHE_HOME}/$NOT_SET_ANYWHERE", "xdg/$NOT_SET_ANYWHERE/hub"},
+		{"HUGGINGFACE_HUB_CACHE", "$HOME/old", "old"},
 		{"HF_HUB_CACHE", home + "/models", "models"},
 	} {
 		t.Setenv(step.name, step.value)
@@ -31,12 +34,12 @@ func TestTokenVariableWinsOverTheFile(t *testing.T) {
 	clearEnvironment(t)
 	t.Setenv("HF_HOME", t.TempDir())
 	must(t, os.WriteFile(filepath.Join(os.Getenv("HF_HOME"), "token"), []byte("from_file\n"), 0o600))
-	for variable, want := range map[string]string{"": "from_file", "from_variable": "from_variable"} {
-		t.Setenv("HF_TOKEN", variable)
+	for _, step := range [][3]string{{"HF_TOKEN", "", "from_file"}, {"HUGGING_FACE_HUB_TOKEN", "old", "old"}, {"HF_TOKEN", "new\n", "new"}} {
+		t.Setenv(step[0], step[1])
 		client, err := FromEnvironment()
 		must(t, err)
-		if client.token != want {
-			t.Errorf("the token is %q, want %q", client.token, want)
+		if client.token != step[2] || StoredToken() != step[2] {
+			t.Errorf("the token is %q, want %q", client.token, step[2])
 		}
 	}
 }

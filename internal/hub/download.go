@@ -24,9 +24,9 @@ const (
 
 var errDamaged = errors.New("its content does not match the Hub's hash")
 
-// download makes a file's blob. The caller holds the blob's lock.
+// download makes a file's blob.
 func (s *Snapshot) download(ctx context.Context, file File, report func(bytes int64)) error {
-	blob, err := openPartial(ctx, s.cache.partial(file), file)
+	blob, err := openPartial(ctx, s.cache.blob(file), file)
 	if err != nil {
 		return err
 	}
@@ -36,13 +36,13 @@ func (s *Snapshot) download(ctx context.Context, file File, report func(bytes in
 	for try := 1; ; try++ {
 		err := s.complete(ctx, blob, report)
 		if err == nil {
-			return cacheError(blob.keepAs(s.cache.blob(file)))
+			return cacheError(blob.keep())
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		down, isOutage := errors.AsType[*outage](err)
-		if !isOutage {
+		if !isOutage || hasSize(s.cache.blob(file), file.Size) {
 			return err
 		}
 		if blob.size > furthest {
@@ -125,7 +125,7 @@ func (s *Snapshot) transfer(ctx context.Context, blob *partial, report func(byte
 		watchdog.Reset(c.stallTimeout)
 		n, readErr := response.Body.Read(buffer[:min(readBufferBytes, blob.want.Size-blob.size)])
 		watchdog.Stop() // a slow disk is not a stalled network
-		if err := blob.append(buffer[:n]); err != nil {
+		if _, err := blob.Write(buffer[:n]); err != nil {
 			return cacheError(err)
 		}
 		report(blob.size)

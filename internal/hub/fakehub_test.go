@@ -115,7 +115,7 @@ func clearEnvironment(t *testing.T) {
 			t.Setenv(name, "")
 		}
 	}
-	for _, name := range []string{"HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_OFFLINE", "XDG_CACHE_HOME"} {
+	for _, name := range []string{"HUGGINGFACE_HUB_CACHE", "HUGGING_FACE_HUB_TOKEN", "TRANSFORMERS_OFFLINE", "XDG_CACHE_HOME"} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HOME", t.TempDir())

@@ -100,7 +100,7 @@ func (s *Snapshot) bytesHeld(file File) int64 {
 	if hasSize(s.path(file), file.Size) || hasSize(s.cache.blob(file), file.Size) {
 		return file.Size
 	}
-	if info, err := os.Stat(s.cache.partial(file)); err == nil && info.Size() <= file.Size {
+	if info, err := os.Stat(s.cache.blob(file) + incomplete); err == nil && info.Size() <= file.Size {
 		return info.Size()
 	}
 	return 0
@@ -131,15 +131,16 @@ func (s *Snapshot) fetchFile(ctx context.Context, file File, report func(bytes i
 		report(file.Size)
 		return nil
 	}
-	lock, err := s.cache.lock(ctx, file, func() {
+	unlock, err := s.cache.lock(ctx, file, func() {
 		s.client.Log.InfoContext(ctx, "waiting for another download of the same file", "file", file.Path)
 	})
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	if !hasSize(s.cache.blob(file), file.Size) {
-		if err := s.download(ctx, file, report); err != nil {
+		// Where locks do nothing, another process may finish first and clear our partial file away.
+		if err := s.download(ctx, file, report); err != nil && !hasSize(s.cache.blob(file), file.Size) {
 			return err
 		}
 	}

@@ -166,5 +166,10 @@ func (c *Client) queryOnce(ctx context.Context, address, repo, revision string, 
 	if err != nil {
 		return "", c.untrusted(repo, errors.New("a malformed link to the next page"))
 	}
+	// A mirror may pass on its upstream's link, of which only the cursor matters.
+	if !c.isHub(nextURL) || !strings.HasPrefix(nextURL.Path, c.endpoint.Path+"/") {
+		page, _, _ := strings.Cut(address, "?")
+		return page + "?" + nextURL.RawQuery, nil
+	}
 	return nextURL.String(), nil
 }

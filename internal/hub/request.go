@@ -12,7 +12,10 @@ import (
 	"time"
 )
 
-const tokensPage = "https://huggingface.co/settings/tokens"
+const maxMessageRunes = 300
+
+// upstreams are the hosts that a mirror may leave in the links that it passes on.
+var upstreams = []string{defaultEndpoint, "https://hub-ci.huggingface.co"}
 
 // outage is a failure that says nothing about the repo, so another try or the cache may do instead.
 type outage struct {
@@ -28,14 +31,36 @@ func outagef(format string, args ...any) error { return &outage{cause: fmt.Error
 var errRateLimit = errors.New("rate limit reached, HTTP 429")
 
 // outageOf is nil unless the reply's status invites another try.
-func outageOf(response *http.Response) error {
+func (c *Client) outageOf(response *http.Response) error {
 	switch status := response.StatusCode; {
 	case status == http.StatusTooManyRequests:
-		return &outage{cause: errRateLimit, wait: requestedWait(response.Header)}
+		return &outage{cause: fmt.Errorf("%w%s", errRateLimit, c.said(response)), wait: requestedWait(response.Header)}
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return outagef("HTTP %d", status)
+		return outagef("HTTP %d%s", status, c.said(response))
 	}
 	return nil
+}
+
+// said quotes the Hub's own reason for an error, if it gave one, without the token.
+func (c *Client) said(response *http.Response) string {
+	message := response.Header.Get("X-Error-Message")
+	if message == "" || !c.isHub(response.Request.URL) {
+		return ""
+	}
+	if c.token != "" {
+		message = strings.ReplaceAll(message, c.token, "...")
+	}
+	return fmt.Sprintf(" (the Hub says %.*q)", maxMessageRunes, message)
+}
+
+// onEndpoint moves a link from the public Hub to HF_ENDPOINT, as huggingface_hub does. Links to storage stay.
+func (c *Client) onEndpoint(link string) string {
+	for _, upstream := range upstreams {
+		if rest, ok := strings.CutPrefix(link, upstream+"/"); ok && c.origin() != upstream {
+			return c.endpoint.String() + "/" + rest
+		}
+	}
+	return link
 }
 
 // address returns the URL of a path on the Hub, with each segment escaped.
@@ -79,12 +104,19 @@ func (c *Client) get(ctx context.Context, address string, header http.Header) (*
 func (c *Client) do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("User-Agent", "servebench")
 	// A PUT goes to a signed address, and storage refuses a second credential.
-	if c.token != "" && c.isHub(request.URL) && request.Method != http.MethodPut {
+	signed := c.sendsToken() && c.isHub(request.URL) && request.Method != http.MethodPut
+	if signed {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, &outage{cause: withoutURL(err)}
+	}
+	if signed && !c.publishing && request.Method == http.MethodGet && response.StatusCode == http.StatusUnauthorized {
+		if public := c.withoutToken(request); public != nil {
+			response.Body.Close()
+			return public, nil
+		}
 	}
 	return response, nil
 }
@@ -99,39 +131,42 @@ func withoutURL(err error) error {
 
 // refusal explains an unsuccessful reply. It never quotes the body, which could echo the token.
 func (c *Client) refusal(response *http.Response, repo, revision string) error {
-	if err := outageOf(response); err != nil {
+	if err := c.outageOf(response); err != nil {
 		return err
 	}
-	status, code := response.StatusCode, response.Header.Get("X-Error-Code")
-	switch {
-	case !c.isHub(response.Request.URL):
+	if !c.isHub(response.Request.URL) {
 		// Most likely a signed URL that expired; the next try asks the Hub for a new one.
-		return outagef("HTTP %d from %s", status, response.Request.URL.Host)
+		return outagef("HTTP %d from %s", response.StatusCode, response.Request.URL.Host)
+	}
+	return fmt.Errorf("%w%s", c.cause(response.StatusCode, response.Header.Get("X-Error-Code"), repo, revision), c.said(response))
+}
+
+func (c *Client) cause(status int, code, repo, revision string) error {
+	remedy := "check the name, or " + c.accessRemedy("set HF_TOKEN to a token that can read it")
+	switch {
 	case code == "GatedRepo":
 		return c.gated(repo)
 	case code == "RevisionNotFound":
 		return fmt.Errorf("%s has no revision %q; name a branch, tag or commit from %s/%s", repo, revision, c.origin(), repo)
 	case code == "EntryNotFound":
 		return fmt.Errorf("the Hub lists a file of %s that it does not serve; try another revision", repo)
-	case status == http.StatusUnauthorized && c.token != "":
-		return fmt.Errorf("the Hub refused the token for %s; set HF_TOKEN to a valid one from %s", repo, tokensPage)
+	case status == http.StatusUnauthorized && c.token != "" && !c.anonymous:
+		return fmt.Errorf("the Hub refused the token for %s; %s", repo, renewToken)
 	case status == http.StatusUnauthorized || status == http.StatusNotFound:
-		return fmt.Errorf("%s does not exist at %s or is private; check the name, or set HF_TOKEN to a token that can read it",
-			repo, c.origin())
+		return fmt.Errorf("%s does not exist at %s or is private; %s", repo, c.origin(), remedy)
 	case status == http.StatusForbidden:
-		return fmt.Errorf("%s denied access to %s (HTTP 403); check the name, or set HF_TOKEN to a token that can read it",
-			c.origin(), repo)
+		return fmt.Errorf("%s denied access to %s (HTTP 403); %s", c.origin(), repo, remedy)
 	}
 	return fmt.Errorf("%s answered HTTP %d for %s; check that HF_ENDPOINT names a Hugging Face Hub", c.origin(), status, repo)
 }
 
 func (c *Client) gated(repo string) error {
-	return fmt.Errorf("%s is gated; accept its terms at %s/%s and set HF_TOKEN to a token of that account", repo, c.origin(), repo)
+	return fmt.Errorf("%s is gated; accept its terms at %s/%s and %s", repo, c.origin(), repo, c.accessRemedy("set HF_TOKEN to a token of that account"))
 }
 
-var rateLimitReset = regexp.MustCompile(`;\s*t=(\d+)`)
+var rateLimitReset = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
 
-// requestedWait reads `RateLimit: "api";r=0;t=55`, or else Retry-After.
+// requestedWait reads `RateLimit: "api";r=0;t=55`, or else Retry-After. While requests remain, the window is not what holds this one back.
 func requestedWait(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
 	if match := rateLimitReset.FindStringSubmatch(header.Get("RateLimit")); match != nil {

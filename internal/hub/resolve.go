@@ -88,8 +88,8 @@ func (c *Client) Resolve(ctx context.Context, repo, revision string) (*Snapshot,
 	case errors.Is(err, failure.ErrTransient):
 		return nil, err
 	case down.wait > 0:
-		return nil, fmt.Errorf("the Hub's rate limit holds back %s; try again in %s, or set HF_TOKEN for a higher limit",
-			repo, down.wait.Round(time.Second))
+		return nil, fmt.Errorf("the Hub's rate limit holds back %s (%w); try again in %s, or set HF_TOKEN for a higher limit",
+			repo, down.cause, down.wait.Round(time.Second))
 	}
 	return nil, fmt.Errorf("cannot reach the Hub at %s (%w) and %s is not whole in the cache; "+
 		"check the network and HF_ENDPOINT, or give a model folder", c.origin(), err, repo)

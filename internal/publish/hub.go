@@ -40,6 +40,7 @@ func Hub(name string, public bool, log *slog.Logger) (Store, error) {
 		return nil, err
 	}
 	client.Log = orDiscard(log)
+	client.ForPublishing()
 	return &organization{name: name, public: public, client: client}, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -84,10 +83,10 @@ func (f *File) hash(ctx context.Context) error {
 	return f.Unchanged()
 }
 
-// Feed gives a hash the rest of a file, and stops soon after the context ends.
-func Feed(ctx context.Context, digest hash.Hash, file io.Reader) (fed int64, err error) {
+// Feed copies the rest of a file, as to a hash, and stops soon after the context ends.
+func Feed(ctx context.Context, to io.Writer, file io.Reader) (fed int64, err error) {
 	for ctx.Err() == nil {
-		n, err := io.CopyN(digest, file, 16<<20)
+		n, err := io.CopyN(to, file, 16<<20)
 		if fed += n; errors.Is(err, io.EOF) {
 			return fed, nil
 		} else if err != nil {

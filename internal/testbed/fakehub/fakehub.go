@@ -93,6 +93,7 @@ func (h *Hub) Env(home string) []string {
 	return []string{
 		"HF_ENDPOINT=" + h.URL, "HF_TOKEN=" + WriteToken, "HF_HOME=" + home, "HF_TOKEN_PATH=" + home + "/token",
 		"HF_HUB_CACHE=" + home + "/hub", "HF_HUB_OFFLINE=", "TRANSFORMERS_OFFLINE=", "HF_HUB_DISABLE_XET=1", "HF_HUB_DISABLE_TELEMETRY=1",
+		"HUGGING_FACE_HUB_TOKEN=", "HF_HUB_DISABLE_IMPLICIT_TOKEN=",
 	}
 }
 
