@@ -25,12 +25,15 @@ type junitFile struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
+	Time  int         `xml:"time,attr"`
 	Cases []junitCase `xml:"testcase"`
 }
 
 type junitCase struct {
-	Class   string        `xml:"classname,attr"`
-	Name    string        `xml:"name,attr"`
+	Class string `xml:"classname,attr"`
+	Name  string `xml:"name,attr"`
+	// Time is required by JUnit's schema. It is 0, since a case only judges what was measured before.
+	Time    int           `xml:"time,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 	Skipped *junitProblem `xml:"skipped"`

@@ -66,6 +66,7 @@ func TestJUnitHidesNoVerdict(t *testing.T) {
 		var out strings.Builder
 		var got struct {
 			Cases []struct {
+				Time  string `xml:"time,attr"`
 				Child struct {
 					XMLName xml.Name
 					Text    string `xml:",chardata"`
@@ -73,7 +74,7 @@ func TestJUnitHidesNoVerdict(t *testing.T) {
 			} `xml:"testsuite>testcase"`
 		}
 		err := VerdictJUnit(&out, c.inconclusiveAs, results.Verdict{Result: c.result, Summary: summary, Candidate: "\x00\xff\ufffe"})
-		if err != nil || xml.Unmarshal([]byte(out.String()), &got) != nil || len(got.Cases) != 1 ||
+		if err != nil || xml.Unmarshal([]byte(out.String()), &got) != nil || len(got.Cases) != 1 || got.Cases[0].Time != "0" ||
 			got.Cases[0].Child.XMLName.Local != c.element || !strings.HasSuffix(got.Cases[0].Child.Text, summary) {
 			t.Errorf("%v: %v\n%s", c, err, &out)
 		}

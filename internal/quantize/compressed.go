@@ -78,6 +78,9 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 	if len(tensors) > len(weights.Tensors()) && !expertMergingFamilies.MatchString(c.config.Architecture) {
 		receipt.Warnings = append(receipt.Warnings, fmt.Sprintf("The experts were split, as llm-compressor does for vLLM. Transformers may load "+
 			"this %s with random experts: do not evaluate it there if it reports missing weights.", c.config.Architecture))
+		if err := writeModelCard(dir, receipt); err != nil {
+			return err
+		}
 	}
 	return c.writeCompanions(ctx, dir, chosen.ignore)
 }

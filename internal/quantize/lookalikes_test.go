@@ -51,7 +51,11 @@ func TestSourcesWhoseResultWouldOnlyLookRightAreRefused(t *testing.T) {
 
 func TestSplitExpertsThatTransformersDropsGetAWarning(t *testing.T) {
 	useEmptyCache(t)
-	if warnings := convert(t, gemma().write(t), "fp8").Receipt.Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "random experts") {
+	result := convert(t, gemma().write(t), "fp8")
+	if card, _ := os.ReadFile(filepath.Join(result.Dir, "README.md")); !strings.Contains(string(card), "random experts") || result.Receipt.Files["README.md"] == 0 {
+		t.Errorf("the model card is %q", card)
+	}
+	if warnings := result.Receipt.Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "random experts") {
 		t.Errorf("Gemma: %v", warnings)
 	}
 	if warnings := convert(t, qwenMoE().write(t), "fp8").Receipt.Warnings; len(warnings) != 0 {

@@ -80,6 +80,15 @@ func (j Job) fill(dir, key string, convert func(*Receipt) error) error {
 	return writeFile(filepath.Join(dir, ReceiptName), append(encoded, '\n'))
 }
 
+// writeModelCard carries the warnings to those who find the model on the Hub, and never see its run.
+func writeModelCard(dir string, receipt *Receipt) error {
+	card := fmt.Sprintf("# A quantized model for vLLM\n\nThis is %q, quantized by servebench in mode %s.\n", receipt.Source, receipt.Mode)
+	for _, warning := range receipt.Warnings {
+		card += "\n> [!WARNING]\n> " + warning + "\n"
+	}
+	return writeFile(filepath.Join(dir, "README.md"), []byte(card))
+}
+
 // syncFiles puts every file on the disk, so that a crash cannot leave a named but hollow result.
 func syncFiles(dir string) (map[string]int64, error) {
 	sizes := map[string]int64{}
