@@ -56,4 +56,18 @@ func (c Card) NodeLabel() string {
 	return strings.Join(words, "_")
 }
 
+// NodeLabels returns NodeLabel, and then what nodes call the same card inside a virtual machine, if that differs.
+func (c Card) NodeLabels() []string {
+	if base, isModule := strings.CutSuffix(c.NodeLabel(), "_OAM"); isModule && c.Vendor() == "amd" {
+		return []string{c.NodeLabel(), base + "_VF"}
+	}
+	return []string{c.NodeLabel()}
+}
+
+// IsSlice reports whether a driver's or a node's name is that of a part of a card: a MIG
+// slice, a share of its time, or one of AMD's compute partitions.
+func IsSlice(name string) bool { return sliceWord.MatchString(name) }
+
+var sliceWord = regexp.MustCompile(`(?i)[ _-](MIG|SHARED|[DTQC]PX)($|[ _-])`)
+
 var notInLabels = regexp.MustCompile(`[^\w. -]`)

@@ -50,6 +50,9 @@ func (s *search) run(ctx context.Context) ([]float64, error) {
 	if err := s.steer(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.holdForTelemetry(ctx); err != nil {
+		return nil, err
+	}
 	if again, wanted := s.recheck(); wanted {
 		if err := s.measure(ctx, again); err != nil {
 			return nil, err

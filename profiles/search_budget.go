@@ -129,7 +129,7 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 	}
 	// The time of the change of load, the slowest request and the recheck is kept in hand.
 	first := known.points[0].Load()
-	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/30 +
+	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/30 + s.holdReserve(load) +
 		min(s.takes(first, windowSize{requests: s.firstSize(first).requests}, s.expected(first)), s.maxTime()/16)
 	cycle := latency + s.sweep.think()
 	duration := min(max(s.maxTime()/10, 2*cycle), s.timeLeft()-reserve-s.sweep.think())

@@ -58,6 +58,9 @@ type Sweep struct {
 	Criteria results.Criteria
 	// Expected is a guess at a lone request's duration; it saves some warm-up.
 	Expected time.Duration
+	// TelemetryWindow, if set, is how long a load must last for the cards' readings to show it. A search that sizes
+	// its own points then holds the loads around its answer that long, within MaxTime. Zero asks for nothing.
+	TelemetryWindow func() time.Duration
 	// Earlier holds points to continue from, whose samples are in the subject's run.
 	Earlier []results.Point
 	// OnPoint, if set, gets all points so far and the one just measured. An error ends the sweep.

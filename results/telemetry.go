@@ -8,6 +8,8 @@ type GPUUsage struct {
 	// Source is "nvml", "dcgm" or "simulated".
 	Source string `json:"source"`
 	Cards  int    `json:"cards"`
+	// Readings is how many of each card lay inside the point's windows.
+	Readings int `json:"readings,omitempty"`
 	// Utilization is the share of time with any kernel running, which is not a share of the card's capacity.
 	Utilization *float64 `json:"utilization"`
 	// MemoryActivity is the share of time in which memory was read or written.

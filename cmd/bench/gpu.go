@@ -71,6 +71,9 @@ func listGPUs() gpuListing {
 	devices, err := telemetry.Devices()
 	for _, device := range devices {
 		card, _ := gpu.Lookup(device.Name)
+		if device.MIG {
+			card.Name = "" // a slice is no card of the catalog
+		}
 		listing.Devices = append(listing.Devices, listedDevice{device, card.Name})
 		if err == nil {
 			_, err = telemetry.Open(device.UUID)
@@ -106,6 +109,9 @@ func (l gpuListing) print(out io.Writer) error {
 		memory := "-"
 		if d.MemoryBytes > 0 {
 			memory = fmt.Sprintf("%d of %d", d.UsedBytes>>20, d.MemoryBytes>>20)
+		}
+		if d.MIG {
+			d.Name += " in MIG mode"
 		}
 		devices = append(devices, []string{
 			strconv.Itoa(d.Index), cmp.Or(d.Card, "-"), d.Name, memory, cmp.Or(strings.Trim(fmt.Sprint(d.Processes), "[]"), "-"), d.UUID,

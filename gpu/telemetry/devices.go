@@ -21,7 +21,12 @@ type Device struct {
 	// Processes are those that compute on the card. Inside a container, those outside it may be missing.
 	Processes []int  `json:"processes"`
 	Driver    string `json:"driver"`
+	// MIG says that the card is split, so that a program gets only a slice of it.
+	MIG bool `json:"mig,omitempty"`
 }
+
+// ErrSlice is part of the error when CUDA_VISIBLE_DEVICES names a MIG slice.
+var ErrSlice = errors.New("names a MIG slice, and bench picks whole cards only")
 
 // Devices lists the cards that CUDA_VISIBLE_DEVICES allows, in its order. It asks NVML, or else
 // nvidia-smi. When there are none, the error says why.

@@ -11,8 +11,8 @@ import (
 )
 
 var standInCards = []Device{
-	{0, "GPU-aaaa-0000", "NVIDIA H100 80GB HBM3", 81559 << 20, 70000 << 20, []int{}, "570.86.15"},
-	{1, "GPU-bbbb-1111", "NVIDIA H100 80GB HBM3", 81559 << 20, 70000 << 20, []int{4242, 4243}, "570.86.15"},
+	{0, "GPU-aaaa-0000", "NVIDIA H100 80GB HBM3", 81559 << 20, 70000 << 20, []int{}, "570.86.15", false},
+	{1, "GPU-bbbb-1111", "NVIDIA H100 80GB HBM3", 81559 << 20, 70000 << 20, []int{4242, 4243}, "570.86.15", false},
 }
 
 func TestVisibleDevicesFollowCUDA(t *testing.T) {
@@ -54,7 +54,8 @@ func TestSMIFailuresNameTheirCause(t *testing.T) {
 		"": "not on PATH",
 		"echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18": "version mismatch",
 		"echo 'No devices were found'":             "unreadable",
-		"echo '0, GPU-a, GB10, [N/A], [N/A], 580'": "[{0 GPU-a GB10 0 0 [] 580}] <nil>",
+		"echo '0, GPU-a, GB10, [N/A], [N/A], 580'": "[{0 GPU-a GB10 0 0 [] 580 false}] <nil>",
+		"case $1 in *mig.mode.current) echo 'GPU-a, Enabled';; *) echo '0, GPU-a, H100, 1, [N/A], 580';; esac": "580 true}] <nil>",
 	} {
 		dir := t.TempDir()
 		t.Setenv("PATH", dir)

@@ -16,7 +16,7 @@ import (
 // driver lacks, would kill the process, so newer functions are looked up first.
 type driver struct {
 	nvml.Interface
-	hasMemoryV2, hasEnergy, hasEventReasons, hasThrottleReasons bool
+	hasMemoryV2, hasEnergy, hasEventReasons, hasThrottleReasons, hasMIG bool
 }
 
 // systemDriver is never shut down: go-nvml keeps global state, and the cells of a matrix read side by side.
@@ -33,7 +33,7 @@ func startDriver(library nvml.Interface) (*driver, error) {
 	has := func(name string) bool { return library.Extensions().LookupSymbol("nvmlDeviceGet"+name) == nil }
 	return &driver{
 		Interface: library, hasMemoryV2: has("MemoryInfo_v2"), hasEnergy: has("TotalEnergyConsumption"),
-		hasEventReasons: has("CurrentClocksEventReasons"), hasThrottleReasons: has("CurrentClocksThrottleReasons"),
+		hasEventReasons: has("CurrentClocksEventReasons"), hasThrottleReasons: has("CurrentClocksThrottleReasons"), hasMIG: has("MigMode"),
 	}, nil
 }
 
@@ -106,6 +106,10 @@ func (d *driver) describe(card nvml.Device) (Device, nvml.Return) {
 	device.Driver, _ = d.SystemGetDriverVersion()
 	if total, used, status := d.memory(card); status == nvml.SUCCESS {
 		device.MemoryBytes, device.UsedBytes = int64(total), int64(used)
+	}
+	if d.hasMIG {
+		mode, _, status := card.GetMigMode()
+		device.MIG = status == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE
 	}
 	processes, _ := card.GetComputeRunningProcesses()
 	for _, process := range processes {

@@ -56,6 +56,18 @@ func TestALostCardHidesNoOtherAndUnsupportedFiguresAreNil(t *testing.T) {
 	}
 }
 
+func TestACardInMIGModeIsMarked(t *testing.T) {
+	dgx := mockDGX()
+	dgx.Devices[1].(*dgxa100.Device).MigMode = nvml.DEVICE_MIG_ENABLE
+	d, err := startDriver(dgx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if devices, err := d.devices(); err != nil || devices[0].MIG || !devices[1].MIG {
+		t.Error(devices, err)
+	}
+}
+
 func TestADriverThatDoesNotStartIsExplained(t *testing.T) {
 	mismatched := mockDGX()
 	mismatched.InitFunc = func() nvml.Return { return nvml.ERROR_LIB_RM_VERSION_MISMATCH }

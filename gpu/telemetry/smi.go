@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ func smiDevices() ([]Device, error) {
 	}
 	// Cards that do not list their processes are still cards.
 	processes, _ := querySMI("compute-apps", "gpu_uuid", "pid")
+	// Old drivers know no MIG.
+	modes, _ := querySMI("gpu", "uuid", "mig.mode.current")
 	var devices []Device
 	for _, card := range cards {
 		index, err := strconv.Atoi(card[0])
@@ -31,6 +34,7 @@ func smiDevices() ([]Device, error) {
 		device := Device{
 			Index: index, UUID: card[1], Name: card[2], MemoryBytes: mebibytes(card[3]), UsedBytes: mebibytes(card[4]),
 			Processes: []int{}, Driver: card[5],
+			MIG: slices.ContainsFunc(modes, func(mode []string) bool { return mode[0] == card[1] && mode[1] == "Enabled" }),
 		}
 		for _, process := range processes {
 			if pid, err := strconv.Atoi(process[1]); err == nil && process[0] == device.UUID {

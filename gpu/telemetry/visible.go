@@ -19,7 +19,7 @@ func visible(all []Device, list string, busOrder bool) ([]Device, error) {
 	for entry := range strings.SplitSeq(list, ",") {
 		entry = strings.TrimSpace(entry)
 		if strings.HasPrefix(entry, "MIG-") {
-			return nil, refuse(errors.New("names a MIG slice, and bench picks whole cards only"))
+			return nil, refuse(ErrSlice)
 		}
 		index, err := strconv.Atoi(entry)
 		numbered := err == nil

@@ -119,7 +119,7 @@ func (p *CardPool) matching(card gpu.Card, count int) ([]telemetry.Device, error
 	if err != nil {
 		return nil, failure.Input("deploy.gpus asks for %d x %s, and no card was found: %w", count, card.Name, err)
 	}
-	matching := slices.DeleteFunc(slices.Clone(all), func(d telemetry.Device) bool { return !strings.EqualFold(d.Name, card.NVMLName) })
+	matching := slices.DeleteFunc(slices.Clone(all), func(d telemetry.Device) bool { return d.MIG || !strings.EqualFold(d.Name, card.NVMLName) })
 	if len(matching) < count {
 		return nil, failure.Input("deploy.gpus asks for %d x %s (%s), and this machine shows %s: change deploy.gpus, or CUDA_VISIBLE_DEVICES if it hides cards",
 			count, card.Name, card.NVMLName, describeDevices(all))
@@ -130,6 +130,9 @@ func (p *CardPool) matching(card gpu.Card, count int) ([]telemetry.Device, error
 func describeDevices(devices []telemetry.Device) string {
 	counts := map[string]int{}
 	for _, device := range devices {
+		if device.MIG {
+			device.Name += " in MIG mode"
+		}
 		counts[device.Name]++
 	}
 	var parts []string
@@ -137,6 +140,8 @@ func describeDevices(devices []telemetry.Device) string {
 		known := "not in the catalog; add it to gpus.yaml"
 		if card, found := gpu.Lookup(name); found {
 			known = card.Name
+		} else if gpu.IsSlice(name) {
+			known = "a server gets only a slice of it; turn MIG off, or leave out deploy.gpus"
 		}
 		parts = append(parts, fmt.Sprintf("%d x %s (%s)", counts[name], name, known))
 	}

@@ -96,6 +96,10 @@ func TestMissingCardsAreExplained(t *testing.T) {
 	wantError(t, err, "1 x a100")
 	bare := deploy.NewCardPool(func() ([]telemetry.Device, error) { return nil, errors.New("no driver") })
 	wantError(t, bare.Check(card("a100"), 1), "no driver")
+	split := deploy.NewCardPool(func() ([]telemetry.Device, error) {
+		return []telemetry.Device{{UUID: "a", Name: "NVIDIA H100 80GB HBM3", MIG: true}}, nil
+	})
+	wantError(t, split.Check(card("h100"), 1), "in MIG mode", "turn MIG off")
 }
 
 func TestAProcessThatLeavesIsWaitedForAndOneThatComesIsNoticed(t *testing.T) {

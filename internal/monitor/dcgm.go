@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/results"
 )
@@ -23,27 +24,9 @@ const (
 	dcgmInterval    = time.Second
 	// dcgmBlind is the longest time between two scrapes that still dates a refresh seen at the second.
 	dcgmBlind = 2 * dcgmInterval
-	dcgmField = "DCGM_FI_DEV_"
+	// usualRefresh is the exporter's default, which is assumed until two refreshes have been seen.
+	usualRefresh = 30 * time.Second
 )
-
-// dcgmFields gives the largest value that can be a measurement, and the divisor that leads to a reading's unit.
-var dcgmFields = map[string]struct {
-	most, divisor float64
-	set           func(*results.GPUReading, float64)
-}{
-	"GPU_UTIL":                 {100, 100, func(r *results.GPUReading, v float64) { r.Utilization = &v }},
-	"MEM_COPY_UTIL":            {100, 100, func(r *results.GPUReading, v float64) { r.MemoryActivity = &v }},
-	"FB_USED":                  {1e8, 1.0 / (1 << 20), func(r *results.GPUReading, v float64) { r.MemoryBytes = &v }},
-	"POWER_USAGE":              {1e5, 1, func(r *results.GPUReading, v float64) { r.PowerWatts = &v }},
-	"TOTAL_ENERGY_CONSUMPTION": {maxCount, 1000, func(r *results.GPUReading, v float64) { r.EnergyJoules = &v }},
-	"SM_CLOCK":                 {1e5, 1, func(r *results.GPUReading, v float64) { r.SMClockMHz = &v }},
-	"MEM_CLOCK":                {1e5, 1, func(r *results.GPUReading, v float64) { r.MemoryClockMHz = &v }},
-	"GPU_TEMP":                 {1000, 1, func(r *results.GPUReading, v float64) { r.Celsius = &v }},
-	"CLOCKS_EVENT_REASONS":     {1 << 30, 1, setClockEvents},
-	"CLOCK_THROTTLE_REASONS":   {1 << 30, 1, setClockEvents},
-}
-
-func setClockEvents(r *results.GPUReading, mask float64) { r.ClockEvents = new(uint64(mask)) }
 
 // exportedCard is a card as one scrape showed it.
 type exportedCard struct {
@@ -64,6 +47,8 @@ type dcgmWatch struct {
 type cardHistory struct {
 	state            results.GPUReading
 	scraped, changed time.Time
+	// counts is set once the energy counter has moved.
+	counts bool
 }
 
 func (m *Monitor) watchDCGM(ctx context.Context, searched func()) {
@@ -81,8 +66,8 @@ func (m *Monitor) watchDCGM(ctx context.Context, searched func()) {
 		address.Path = "/metrics"
 	}
 	wanted := map[string]bool{}
-	for name := range dcgmFields {
-		wanted[dcgmField+name] = true
+	for _, field := range dcgmFields {
+		wanted[dcgmField+field.name] = true
 	}
 	s := m.newScraper(address.String(), nil, nil, wanted)
 	defer s.close()
@@ -128,15 +113,38 @@ func (m *Monitor) addDCGMReadings(w *dcgmWatch, found page) error {
 	} else if !slices.Equal(cards, w.cards) {
 		return errors.New("it now shows other cards, as a Service in front of several nodes does")
 	}
+	if sliced(cards) {
+		m.note(topicSlice, "GPU telemetry is off: the server has a MIG slice, for which dcgm-exporter repeats the power of the whole card")
+		return nil
+	}
 	now := m.now()
 	for _, e := range exported {
 		if simulated(cards) {
 			m.add(results.Reading{Time: now, Source: sourceSimulated, Age: nvmlAge, GPU: &e.state})
 		} else if reading, fresh := w.refreshed(e.state, now); fresh {
 			m.add(reading)
+			m.locked(func() { m.refresh = time.Duration(reading.Age*float64(time.Second)) - dcgmInterval })
 		}
 	}
 	return nil
+}
+
+// LeastWindow is how long a load must last to get GPU figures from dcgm-exporter: a reading may be a refresh old, and
+// energy takes two. It is zero for other sources, and for an exporter that gives nothing.
+func (m *Monitor) LeastWindow() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	silent := m.refresh == 0 && m.options.Clock.Of(time.Since(m.started)) > 4*usualRefresh
+	if m.options.DCGMURL == "" || len(m.cards) == 0 || simulated(m.cards) || sliced(m.cards) || silent {
+		return 0
+	}
+	refresh := cmp.Or(m.refresh, usualRefresh).Round(time.Second)
+	energySpan := time.Duration(minEnergySpan[sourceDCGM]) * time.Second
+	return 2*refresh + (energySpan+refresh-1)/refresh*refresh + 3*dcgmBlind
+}
+
+func sliced(cards []card) bool {
+	return slices.ContainsFunc(cards, func(c card) bool { return gpu.IsSlice(c.name) })
 }
 
 func simulated(cards []card) bool { return len(cards) > 0 && cards[0].driver == sim.Driver }
@@ -151,7 +159,10 @@ func (w *dcgmWatch) refreshed(state results.GPUReading, now time.Time) (results.
 	}
 	before := *last
 	last.state, last.scraped = state, now
-	if reflect.DeepEqual(state, before.state) {
+	// Fields may refresh apart. The energy counter moves at each of its refreshes, so it alone dates them.
+	counted := !reflect.DeepEqual(state.EnergyJoules, before.state.EnergyJoules)
+	last.counts = state.EnergyJoules != nil && (last.counts || counted)
+	if reflect.DeepEqual(state, before.state) || last.counts && !counted {
 		return results.Reading{}, false
 	}
 	last.changed = now
@@ -163,20 +174,22 @@ func (w *dcgmWatch) refreshed(state results.GPUReading, now time.Time) (results.
 // choose returns the server's cards in order of UUID.
 func (w *dcgmWatch) choose(found page) ([]*exportedCard, error) {
 	cards, seen := map[string]*exportedCard{}, map[string]bool{}
-	for name, field := range dcgmFields {
-		for _, s := range found[dcgmField+name] {
+	for _, field := range dcgmFields {
+		for _, s := range found[dcgmField+field.name] {
 			uuid := cmp.Or(s.labels["UUID"], s.labels["uuid"])
-			// A MIG slice repeats the power of its whole card.
-			if uuid == "" || s.labels["GPU_I_ID"] != "" {
+			if uuid == "" {
 				continue
 			}
 			if seen[uuid], seen[s.labels["gpu"]] = true, true; !w.wants(uuid, s.labels) {
 				continue
 			}
+			id := card{uuid, s.labels["modelName"], cmp.Or(s.labels["DCGM_FI_SYSTEM_DRIVER_VERSION"], s.labels["DCGM_FI_DRIVER_VERSION"])}
 			if cards[uuid] == nil {
-				cards[uuid] = &exportedCard{card{uuid, s.labels["modelName"], s.labels["DCGM_FI_DRIVER_VERSION"]}, results.GPUReading{UUID: uuid}}
+				cards[uuid] = &exportedCard{id, results.GPUReading{UUID: uuid}}
 			}
-			if within(s.value, field.most) != nil {
+			if s.labels["GPU_I_ID"] != "" {
+				cards[uuid].name = sliceName(cards[uuid].name, id.name, s.labels["GPU_I_PROFILE"])
+			} else if within(s.value, field.most) != nil && !isBlank(s.value) {
 				field.set(&cards[uuid].state, s.value/field.divisor)
 			}
 		}
@@ -184,7 +197,7 @@ func (w *dcgmWatch) choose(found page) ([]*exportedCard, error) {
 	missing := slices.IndexFunc(w.chosen, func(name string) bool { return name != "all" && !seen[name] })
 	switch {
 	case len(seen) == 0:
-		return nil, errors.New("it shows no whole card")
+		return nil, errors.New("it shows no card with any field that bench reads, such as DCGM_FI_DEV_BOARD_POWER_WATTS or DCGM_FI_DEV_POWER_USAGE")
 	case missing >= 0:
 		return nil, fmt.Errorf("it shows no card %q", w.chosen[missing])
 	case len(cards) == 0:
@@ -193,6 +206,15 @@ func (w *dcgmWatch) choose(found page) ([]*exportedCard, error) {
 		return nil, fmt.Errorf("it shows %d cards, so end the address with the server's, as in #0,1 or #all", len(cards))
 	}
 	return slices.SortedFunc(maps.Values(cards), func(a, b *exportedCard) int { return cmp.Compare(a.uuid, b.uuid) }), nil
+}
+
+// sliceName is NVML's for a slice. It has no profile where the card has several and nothing tells which is the server's.
+func sliceName(soFar, model, profile string) string {
+	name := strings.TrimSpace(model + " MIG " + profile)
+	if soFar != model && soFar != name {
+		return model + " MIG"
+	}
+	return name
 }
 
 func (w *dcgmWatch) wants(uuid string, labels map[string]string) bool {

@@ -39,7 +39,7 @@ func TestDCGMGivesTheRightFigureOrNone(t *testing.T) {
 	for _, c := range []struct {
 		refresh, seconds float64
 		given            bool
-	}{{30, 10, false}, {30, 45, false}, {30, 85, false}, {30, 200, true}, {60, 170, false}, {5, 45, true}, {1, 30, true}} {
+	}{{30, 10, false}, {30, 45, false}, {30, 60, false}, {30, 96, true}, {30, 200, true}, {60, 120, false}, {60, 186, true}, {5, 45, true}, {1, 30, true}} {
 		// The window opens at several phases of the refresh.
 		for _, idle := range []float64{0, 61, 74.5, 89} {
 			t.Run(fmt.Sprint(c, idle), func(t *testing.T) {
@@ -99,4 +99,64 @@ func TestDCGMCardsAreNeverGuessed(t *testing.T) {
 			noted(t, m, c.note)
 		})
 	}
+}
+
+// onePage serves one card's fields, each with a function of the seconds so far.
+func onePage(labels string, fields map[string]func(s float64) any) http.HandlerFunc {
+	return timed(func(s float64) (page string) {
+		for name, value := range fields {
+			page += fmt.Sprintf(`DCGM_FI_DEV_%s{gpu="0",UUID="GPU-0",modelName="NVIDIA H100 80GB HBM3",%s} %v`+"\n", name, labels, value(s))
+		}
+		return page
+	})
+}
+
+func constant(value any) func(float64) any { return func(float64) any { return value } }
+
+func TestTheFieldsSinceVersion490(t *testing.T) {
+	for _, both := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			fields := map[string]func(float64) any{
+				"GPU_UTIL_RATIO": constant(0.9), "MEMORY_UTIL_RATIO": constant(0.4), "FB_USED_BYTES": constant(70 << 30), "BOARD_POWER_WATTS": constant(499.5),
+				"SM_CLOCK_HERTZ": constant(1_980_000_000), "MEMORY_CLOCK_HERTZ": constant(0x7ffffff2), "GPU_TEMP_CELSIUS": constant(61),
+				"GPU_ENERGY_JOULES_TOTAL": func(s float64) any { return int(500 * s) },
+			}
+			if both {
+				fields["GPU_UTIL"], fields["TOTAL_ENERGY_CONSUMPTION"] = constant(90), func(s float64) any { return int(500_000 * s) }
+			}
+			m := start(t, Options{DCGMURL: "http://node", dial: testbed.Serve(t, onePage(`DCGM_FI_SYSTEM_DRIVER_VERSION="580.1"`, fields))})
+			u := described(m, measure("s", 2, 30)).GPU
+			near(t, "utilization", u.Utilization, 0.9, 0)
+			near(t, "memory activity", u.MemoryActivity, 0.4, 0)
+			near(t, "memory", u.MemoryBytesMax, 70<<30, 0)
+			near(t, "energy", u.EnergyJoules, 15_000, 0)
+			near(t, "clock", u.SMClockMHz, 1980, 0)
+			near(t, "temperature", u.CelsiusMax, 61, 0)
+			null(t, "DCGM's mark for a blank", u.MemoryClockMHz)
+			if noted(t, m, ""); m.Driver() != "580.1" {
+				t.Errorf("the driver is %q", m.Driver())
+			}
+		})
+	}
+}
+
+func TestEnergyThatRefreshesLessOftenThanTheGauges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, Options{DCGMURL: "http://node", dial: testbed.Serve(t, onePage(`a="b"`, map[string]func(float64) any{
+			"GPU_TEMP_CELSIUS":        func(s float64) any { return 60 + int(s)%2 },
+			"GPU_ENERGY_JOULES_TOTAL": func(s float64) any { return 500 * 30 * int(s/30) },
+		}))})
+		near(t, "power", described(m, measure("s", 45, 100)).GPU.PowerWatts, 500, 0)
+	})
+}
+
+func TestAMIGSliceIsNamedAndGetsNoPower(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := start(t, Options{DCGMURL: "http://node", dial: testbed.Serve(t, onePage(`GPU_I_ID="7",GPU_I_PROFILE="1g.10gb"`,
+			map[string]func(float64) any{"BOARD_POWER_WATTS": func(s float64) any { return 300 + s }}))})
+		if u := described(m, measure("s", 2, 30)).GPU; u != nil || m.GPUCounts()["NVIDIA H100 80GB HBM3 MIG 1g.10gb"] != 1 || m.LeastWindow() != 0 {
+			t.Error(u, m.GPUCounts())
+		}
+		noted(t, m, "MIG slice")
+	})
 }

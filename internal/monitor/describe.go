@@ -12,6 +12,7 @@ import (
 const (
 	topicOff        = "off"
 	topicGPULost    = "gpu lost"
+	topicSlice      = "slice"
 	topicSlowed     = "slowed"
 	topicServerLost = "server lost"
 	topicBalanced   = "balanced"
@@ -28,7 +29,7 @@ func (m *Monitor) Describe(point *results.Point) {
 		m.Describe(&point.Repeats[i])
 	}
 	m.mu.Lock()
-	cards, realCards, gpuTrouble, serverTrouble := len(m.cards), !simulated(m.cards), m.gpuTrouble, m.serverTrouble
+	cards, realCards, gpuTrouble, serverTrouble := len(m.cards), !simulated(m.cards) && !sliced(m.cards), m.gpuTrouble, m.serverTrouble
 	m.mu.Unlock()
 
 	var gpus, servers stretches
@@ -64,13 +65,16 @@ func (m *Monitor) Describe(point *results.Point) {
 
 func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble error) {
 	usage, series := point.GPU, point.Windows[0].Series
-	lacks, anyLacks := usage.PowerWatts == nil && usage.Utilization == nil, false
+	lacks, anyLacks, anyHas := usage.PowerWatts == nil && usage.Utilization == nil, false, false
 	m.locked(func() {
 		m.lacking[series] = lacks
-		anyLacks = slices.Contains(slices.Collect(maps.Values(m.lacking)), true)
+		all := slices.Collect(maps.Values(m.lacking))
+		anyLacks, anyHas = slices.Contains(all, true), slices.Contains(all, false)
 	})
+	// A search gives dcgm-exporter its time only around the answer.
+	expected := m.options.Search && usage.Source == sourceDCGM && trouble == nil && anyHas
 	switch {
-	case !anyLacks:
+	case !anyLacks || expected:
 		// A search lengthens a point with further windows.
 		m.withdraw(topicGPULost)
 	case !lacks:
@@ -78,7 +82,7 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter: %v; check deploy.dcgm_url", trouble)
 	case usage.Source == sourceDCGM:
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter refreshed too seldom for a window of %.3g s; "+
-			"run it with --collect-interval 1000, or at its usual 30 s set sweep.duration to 200s", windows[0].seconds)
+			"run it with --collect-interval 1000, or at its usual 30 s %s", windows[0].seconds, m.longerWindows())
 	default:
 		m.note(topicGPULost, "some points have no GPU figures: the cards gave too few readings in a window of %.3g s; "+
 			"set sweep.duration to 10s or more, and check the cards with bench gpu", windows[0].seconds)
@@ -87,4 +91,11 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicSlowed, "a card was slowed by heat or by its hardware for %.0f%% of %s, so the figures understate it; check its cooling and power supply",
 			*share*100, point.Label())
 	}
+}
+
+func (m *Monitor) longerWindows() string {
+	if m.options.Search {
+		return "set sweep.max_time to 7m or more"
+	}
+	return "set sweep.duration to 100s"
 }

@@ -11,8 +11,8 @@ func FuzzAnyPageGivesReadingsThatCanBeStored(f *testing.F) {
 	f.Add("sglang:num_running_reqs{tp_rank=\"1\",priority=\"\"} 1e3 1700000000\nllamacpp:requests_deferred -1\n")
 	f.Add("DCGM_FI_DEV_POWER_USAGE{gpu=\"0\",UUID=\"GPU-a\",modelName=\"A \\\"b\\\"\"} 250.5\nDCGM_FI_DEV_GPU_UTIL{gpu=\"0\",UUID=\"GPU-a\"} 2147483632\n")
 	wanted := engineMetrics()
-	for name := range dcgmFields {
-		wanted[dcgmField+name] = true
+	for _, field := range dcgmFields {
+		wanted[dcgmField+field.name] = true
 	}
 	s := new(Monitor).newScraper("", nil, nil, wanted)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -35,6 +35,8 @@ type Options struct {
 	// DCGMURL is dcgm-exporter's address. Its cards are chosen by the address's fragment
 	// (#0,1 or #all), or else by Devices, or else by Pod and Namespace.
 	DCGMURL, Pod, Namespace string
+	// Search says that a search sizes the windows, and heeds LeastWindow.
+	Search bool
 	// MetricsURLs holds each replica's URL, in any spelling. APIKey, Headers and TLS are for these alone.
 	MetricsURLs []string
 	APIKey      string
@@ -67,6 +69,8 @@ type Monitor struct {
 	observed map[windowKey]observation
 	// lacking says, by its first series, whether a point is without GPU figures.
 	lacking map[string]bool
+	// refresh is the time between dcgm-exporter's last two refreshes.
+	refresh time.Duration
 	// gpuTrouble and serverTrouble are the last failures of sources that had worked.
 	gpuTrouble, serverTrouble error
 }

@@ -10,6 +10,8 @@ const (
 	// A window gives a figure from at least minReadings readings that span minCoverage of it.
 	minReadings = 3
 	minCoverage = 0.5
+	// minSlowReadings of a source that seldom refreshes give the energy between them exactly.
+	minSlowReadings = 2
 	// Among several windows of a point, one of up to briefSeconds needs a single reading.
 	briefSeconds = 10
 	// A gap longer than maxGap seconds, beyond the source's own refresh, covers nothing.
@@ -79,10 +81,22 @@ func (t track) values(of field) (values []float64, span float64) {
 		}
 		values, last = append(values, *value), reading
 	}
-	if !t.pooled && (len(values) < minReadings || covered < minCoverage*t.seconds) {
+	least, coverable := minReadings, t.seconds
+	if slow := t.slowRefresh(); slow > 0 {
+		least, coverable = minSlowReadings, t.seconds-2*slow
+	}
+	if !t.pooled && (len(values) < least || covered < minCoverage*coverable) {
 		return nil, 0
 	}
 	return values, span
+}
+
+// slowRefresh is the age of a card's readings, if they come so seldom that a window loses much at its ends; else zero.
+func (t track) slowRefresh() float64 {
+	if len(t.readings) == 0 || t.readings[0].Source != sourceDCGM || t.readings[0].Age <= maxGap {
+		return 0
+	}
+	return t.readings[0].Age
 }
 
 // gauge measures a track by a statistic of one quantity.
@@ -129,8 +143,14 @@ func (all stretches) seconds() (total float64) {
 }
 
 // each measures every track, and joins those of a window. It leaves out a window in which any track gives
-// nothing, and gives nothing if too much is left out.
+// nothing, and gives nothing if too much is left out. Windows too short for the source do not count against that.
 func (all stretches) each(join statistic, measure func(track) *float64) (values, weights []float64) {
+	tooShort, lost := 0.0, 0.0
+	for _, s := range all {
+		for _, t := range s.tracks {
+			tooShort = max(tooShort, (minSlowReadings+1)*t.slowRefresh())
+		}
+	}
 	for _, s := range all {
 		var parts []float64
 		for _, t := range s.tracks {
@@ -140,9 +160,11 @@ func (all stretches) each(join statistic, measure func(track) *float64) (values,
 		}
 		if len(parts) > 0 && len(parts) == len(s.tracks) {
 			values, weights = append(values, *join(parts)), append(weights, s.seconds)
+		} else if s.seconds >= tooShort {
+			lost += s.seconds
 		}
 	}
-	if len(values) == 0 || *sum(weights) < minWindowShare*all.seconds() {
+	if len(values) == 0 || *sum(weights) < minWindowShare*(*sum(weights)+lost) {
 		return nil, nil
 	}
 	return values, weights

@@ -25,6 +25,12 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 		MemoryClockMHz: windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.MemoryClockMHz })),
 		CelsiusMax:     windows.peak(highest, gauge(highest, func(r results.Reading) *float64 { return r.GPU.Celsius })),
 	}
+	for _, s := range windows {
+		for _, t := range s.tracks {
+			usage.Readings += len(t.readings)
+		}
+	}
+	usage.Readings /= max(usage.Cards, 1)
 	if usage.PowerWatts != nil {
 		usage.EnergyJoules = new(*usage.PowerWatts * windows.seconds())
 		usage.JoulesPerRequest = quotient(usage.PowerWatts, point.Throughput)

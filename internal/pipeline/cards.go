@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -35,7 +36,7 @@ func (j *job) checkCards(pool *deploy.CardPool) error {
 	switch {
 	case err == nil:
 		j.pool = pool
-	case pool.SeesCards():
+	case pool.SeesCards() || errors.Is(err, telemetry.ErrSlice):
 		// Not even by force: the server would take one of those, and its figures would bear another's name.
 		return err
 	case j.scenario.Deploy.Force || card.Vendor() != "nvidia":
@@ -69,6 +70,26 @@ func (j *job) noticeStrangers() {
 		j.record.Environment.SharedGPU = true
 		j.noteAll(warnings)
 	}
+}
+
+// noticeSlices keeps a run that turned out to have a part of a card from bearing the whole card's name and price.
+func (j *job) noticeSlices() {
+	setup, slice := &j.record.Setup, sliceIn(j.record.GPUCounts)
+	if card, _ := j.card(); slice == "" || card.Name == "" || gpu.IsSlice(card.NVMLName) {
+		return
+	}
+	setup.GPU, setup.HourlyPrice = "", nil
+	j.note("The server had only a part of a card (%s), so the run has neither the name nor the price in deploy.gpus. "+
+		"Add the slice to gpus.yaml, and name it there.", slice)
+}
+
+func sliceIn(counts map[string]int) string {
+	for name := range counts {
+		if gpu.IsSlice(name) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (j *job) acquireCards(ctx context.Context) error {

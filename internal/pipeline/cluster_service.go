@@ -124,6 +124,7 @@ func (j *job) deployService(ctx context.Context, name string) error {
 		return nil
 	})
 	c.service, j.deployment, j.record.GPUCounts = service, service, service.GPUCounts
+	j.noticeSlices()
 	j.serviceURL = cmp.Or(strings.ReplaceAll(j.scenario.Deploy.URL, "{service}", name), service.URL())
 	if c.onProfiler = name != c.run.Name; !c.onProfiler {
 		j.record.Deployment.URL = publicURL(j.serviceURL)

@@ -17,6 +17,7 @@ func (j *job) startMonitor(ctx context.Context) (stop func()) {
 		Run: j.run, Clock: j.clock(), Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
 		MetricsURLs: j.server.urls, APIKey: j.server.options.APIKey, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
 	}
+	options.Search = j.record.Setup.Search && j.scenario.Sweep.Requests == 0 && j.scenario.Sweep.Duration == 0
 	if j.cluster != nil {
 		options.Pod = j.cluster.service.Pod
 	}
@@ -32,9 +33,10 @@ func (j *job) startMonitor(ctx context.Context) (stop func()) {
 	return func() {
 		j.monitor.Stop()
 		j.noteAll(j.monitor.Notes())
-		if counts := j.monitor.GPUCounts(); j.record.GPUCounts == nil {
+		if counts := j.monitor.GPUCounts(); j.record.GPUCounts == nil || sliceIn(counts) != "" {
 			j.record.GPUCounts = counts
 		}
+		j.noticeSlices()
 		if driver := j.monitor.Driver(); driver != "" {
 			j.record.Environment.Driver = driver
 		}

@@ -37,7 +37,7 @@ func (j *job) profile(ctx context.Context) error {
 		Criteria:  results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
 		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns, ThinkTime: workload.ThinkTime,
-		RequiredBatchSizes: require.BatchSizes(j.requirements()),
+		RequiredBatchSizes: require.BatchSizes(j.requirements()), TelemetryWindow: j.monitor.LeastWindow,
 		// The load is steady only once the first conversations have ended.
 		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
 	}
