@@ -19,7 +19,7 @@ linters:
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/texttable]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/texttable, github.com/servebench/servebench/internal/outfile]
           deny:
             - {pkg: github.com/servebench/servebench, desc: a report is made from run folders alone}
         loadgen:

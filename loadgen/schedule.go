@@ -2,7 +2,6 @@ package loadgen
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 
@@ -55,7 +54,7 @@ func runSchedule(ctx context.Context, series Series, rate float64, plan func(war
 	window := results.Window{Series: series.Name, Origin: own.began(), OpenLoop: true, Open: s.open.Seconds(), Close: s.close.Seconds()}
 	window.Relieved = own.relievedAt()
 	stopWatch(&window)
-	if errors.Is(err, ErrAllFailed) {
+	if err != nil {
 		window.Close = min(window.Close, max(own.elapsed(), s.open).Seconds())
 	}
 	return window, err

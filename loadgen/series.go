@@ -29,6 +29,7 @@ type Series struct {
 }
 
 // Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop or a Replay.
+// When its context ends, a loop returns its window so far with the error.
 type Loop interface {
 	Run(ctx context.Context, series Series) (results.Window, error)
 }

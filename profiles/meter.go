@@ -44,22 +44,32 @@ func newMeter(sweep Sweep, subject Subject) (*meter, error) {
 		if subject.Run == nil {
 			return nil, errors.New("continuing from earlier points needs their run")
 		}
-		if slices.ContainsFunc(point.Windows, lostWorker) {
-			continue // it says nothing of the server, so it is measured again
+		if point.CutShort || slices.ContainsFunc(point.Windows, lostWorker) {
+			continue // it is measured again
 		}
-		tally := results.NewTally(sweep.Criteria)
-		for _, window := range point.Windows {
-			for sample, err := range subject.Run.Samples(window.Series) {
-				if err != nil {
-					return nil, fmt.Errorf("cannot continue from the earlier points: %w", err)
-				}
-				tally.Add(sample)
-			}
-			tally.EndWindow(window)
+		tally, err := m.tallyOf(point.Windows)
+		if err != nil {
+			return nil, fmt.Errorf("cannot continue from the earlier points: %w", err)
 		}
+		point.Unfinished = nil
 		m.levels[point.Load()] = &level{tally: tally, point: point}
 	}
 	return m, nil
+}
+
+// tallyOf reads stored windows back.
+func (m *meter) tallyOf(windows []results.Window) (*results.Tally, error) {
+	tally := results.NewTally(m.sweep.Criteria)
+	for _, window := range windows {
+		for sample, err := range m.subject.Run.Samples(window.Series) {
+			if err != nil {
+				return nil, err
+			}
+			tally.Add(sample)
+		}
+		tally.EndWindow(window)
+	}
+	return tally, nil
 }
 
 func (m *meter) points() []results.Point {
@@ -153,6 +163,9 @@ func (m *meter) measure(ctx context.Context, next step) error {
 func (m *meter) poolFinished() error {
 	for len(m.running) > 0 && m.running[0].reached(m.running[0].done) {
 		v := m.running[0]
+		if v.err != nil && !errors.Is(v.err, loadgen.ErrAllFailed) {
+			return v.err // the visit stays for keepCutShort
+		}
 		m.mu.Lock()
 		m.running = m.running[1:]
 		m.mu.Unlock()
@@ -164,10 +177,7 @@ func (m *meter) poolFinished() error {
 }
 
 func (m *meter) pool(v *visit) error {
-	defer v.recording.discard()
-	if v.err != nil && !errors.Is(v.err, loadgen.ErrAllFailed) {
-		return v.err
-	}
+	defer v.recording.close()
 	if err := v.recording.commit(); err != nil {
 		return err
 	}
@@ -193,10 +203,8 @@ func (m *meter) pool(v *visit) error {
 	if floods && !current.point.EndedSweep {
 		endSweep(&current.point, "too many requests failed")
 	}
-	if m.sweep.OnPoint != nil {
-		if err := m.sweep.OnPoint(m.points(), current.point); err != nil {
-			return err
-		}
+	if err := m.announce(current.point); err != nil {
+		return err
 	}
 	switch {
 	case lostWorker(v.window):
@@ -205,6 +213,13 @@ func (m *meter) pool(v *visit) error {
 		return loadgen.ErrAllFailed
 	}
 	return nil
+}
+
+func (m *meter) announce(latest results.Point) error {
+	if m.sweep.OnPoint == nil {
+		return nil
+	}
+	return m.sweep.OnPoint(m.points(), latest)
 }
 
 // flooded reports failures so far past the allowed share that a higher load or a further repeat is not worth its time.

@@ -42,7 +42,6 @@ func (s *search) run(ctx context.Context) ([]float64, error) {
 		cancel()
 		for _, v := range s.running {
 			<-v.done
-			v.recording.discard()
 		}
 	}()
 	// An overloaded server's last requests would otherwise wait behind ever more arrivals.

@@ -49,6 +49,9 @@ func (s Stress) Run(ctx context.Context, subject Subject) ([]results.StressAttem
 				return attempts, err
 			}
 		}
+		if attempt.CutShort {
+			return attempts, context.Cause(ctx)
+		}
 		if attempt.Passed || len(attempts) >= s.Attempts {
 			return attempts, nil
 		}
@@ -68,20 +71,22 @@ func (s Stress) attempt(ctx context.Context, subject Subject, number int) (resul
 	if err != nil {
 		return results.StressAttempt{}, err
 	}
-	defer recording.discard()
+	defer recording.close()
 	var samples []results.Sample
 	round := loadgen.Round{Requests: s.Requests, Workers: s.Concurrency}
 	err = round.Run(ctx, recording.series(s.Timeout, func(sample *results.Sample) error {
 		if refusal := Refusal(sample); refusal != nil && number == 1 && len(samples) == 0 {
 			return refusal
 		}
-		samples = append(samples, results.Sample{Latency: sample.Latency, Error: sample.Error, Detail: sample.Detail})
+		samples = append(samples, results.Sample{Start: sample.Start, Latency: sample.Latency, Error: sample.Error, Detail: sample.Detail})
 		return nil
 	}))
-	if err != nil {
+	cutShort := err != nil && ctx.Err() != nil
+	if samples = finishedInOrder(samples); err != nil && (!cutShort || len(samples) == 0) {
 		return results.StressAttempt{}, err
 	}
 	attempt := results.NewStressAttempt(samples, s.MaxFailures)
+	attempt.CutShort, attempt.Passed = cutShort, attempt.Passed && !cutShort
 	attempt.Series = recording.name
 	return attempt, recording.commit()
 }

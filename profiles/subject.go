@@ -124,9 +124,9 @@ func (r *recording) commit() error {
 	return r.file.Commit()
 }
 
-func (r *recording) discard() {
+func (r *recording) close() {
 	if r.file != nil {
-		r.file.Discard()
+		r.file.Close()
 	}
 }
 

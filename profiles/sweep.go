@@ -69,6 +69,7 @@ type Sweep struct {
 
 // Run returns the points by rising load, also those finished before an error. When a
 // server fails a large share of the requests, or a worker is lost, the sweep ends there, with that point marked invalid.
+// When the context ends, a subject with a Run keeps the window so far, marked as cut short.
 func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error) {
 	if len(s.Rates) > 0 && s.Arrival == "" {
 		s.Arrival = loadgen.Poisson
@@ -90,6 +91,12 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 	}
 	if err == nil {
 		err = s.walk(ctx, m, loads)
+	}
+	if ctx.Err() != nil {
+		err = errors.Join(err, m.keepCutShort())
+	}
+	for _, v := range m.running {
+		v.recording.close()
 	}
 	if errors.Is(err, loadgen.ErrAllFailed) || errors.Is(err, errWorkerLost) {
 		err = nil

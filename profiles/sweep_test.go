@@ -74,7 +74,7 @@ func TestInterruptedSweepContinuesFromItsSamples(t *testing.T) {
 			t.Fatal(sweep.Earlier, err)
 		}
 		points, err := sweep.Run(t.Context(), subject)
-		if err != nil || measured != 4 {
+		if err != nil || measured != 5 { // four repeats, and the one that was cut short
 			t.Fatal(measured, err)
 		}
 		for _, point := range points {

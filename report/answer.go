@@ -82,7 +82,7 @@ func (r *run) withoutSweep() string {
 
 // failedStress is false for a check that was interrupted, which is no verdict on the model.
 func (r *run) failedStress() bool {
-	return len(r.Stress) > 0 && !r.Stress[len(r.Stress)-1].Passed && !r.interrupted()
+	return len(r.Stress) > 0 && !r.Stress[len(r.Stress)-1].Passed && !r.Stress[len(r.Stress)-1].CutShort && !r.interrupted()
 }
 
 // stressFailures describes the last attempt by its commonest error.

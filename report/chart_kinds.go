@@ -83,12 +83,16 @@ func drawAll(runs []*run) drawings {
 	return drawn
 }
 
-func chartFiles() (files []string) {
+func isChartFile(name string) bool {
 	for _, kind := range sharedCharts {
-		files = append(files, kind.file)
+		if kind.file == name {
+			return true
+		}
 	}
 	for _, kind := range ownCharts {
-		files = append(files, kind.file)
+		if kind.file == name {
+			return true
+		}
 	}
-	return files
+	return false
 }

@@ -17,7 +17,7 @@ func (r *run) stressChart(seen *requests) *chart {
 	c.wholeX, c.mayLogY = true, true
 	var failures []series
 	for i, attempt := range r.Stress {
-		curve := series{name: fmt.Sprintf("attempt %d: %s", i+1, passedOrFailed(attempt.Passed)), pen: runPen(i)}
+		curve := series{name: fmt.Sprintf("attempt %d: %s", i+1, resultOf(attempt)), pen: runPen(i)}
 		if len(seen.stress) == len(r.Stress) {
 			curve.pen.line.Width, curve.pen.marker.Radius = 1.1, 2.4
 			// Failures stay off the line, where a quick refusal would look like a quick reply.
@@ -46,8 +46,11 @@ func (r *run) stressChart(seen *requests) *chart {
 	return c
 }
 
-func passedOrFailed(passed bool) string {
-	if passed {
+func resultOf(attempt results.StressAttempt) string {
+	if attempt.CutShort {
+		return "cut short"
+	}
+	if attempt.Passed {
 		return "passed"
 	}
 	return "failed"

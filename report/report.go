@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/servebench/servebench/internal/outfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -31,7 +32,8 @@ func Text(w io.Writer, runs ...*results.Run) error { return Options{}.Text(w, ru
 
 // Write puts report.html and the charts of one or more runs, as PNG and SVG, into dir, which
 // it creates if need be. Each file is written whole or not at all. A chart with
-// nothing to show is left out, and an earlier report's copy of it is removed.
+// nothing to show is left out, and an earlier report's copy of it is removed. If a file
+// that no report put there is in the way, nothing is written.
 func (o Options) Write(dir string, runs ...*results.Run) error {
 	shown, err := o.prepare(runs)
 	if err != nil {
@@ -46,7 +48,7 @@ func (o Options) Write(dir string, runs ...*results.Run) error {
 	if len(shown) == 1 {
 		pictures = append(pictures, drawn.own[shown[0]]...)
 	}
-	return writeFolder(dir, pageFile, html, pictures, chartFiles())
+	return writeFolder(dir, outfile.Page{Name: pageFile, HTML: html, IsChart: isChartFile}, pictures)
 }
 
 // Text prints runs for a terminal, without colour. For one run it prints the

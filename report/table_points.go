@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,6 +74,10 @@ func (r *run) pointsTable(axis loadAxis) *table {
 			seconds(p.LatencyMean), seconds(p.LatencyP50),
 			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
 			milliseconds(p.TTFTP50), t.markEstimate(&p, "tpot_p50", milliseconds(p.TPOTP50)), figure(p.OutputTokensPerSecond), requests, failed)
+		if cut := p.Unfinished; cut != nil {
+			t.Notes = append(t.Notes, fmt.Sprintf("A further window at %s was cut short, and is not counted above: %s, of which %d failed, with a mean latency of %s s.",
+				placeOf(p), plural(cut.Requests, "request"), cut.Failed, seconds(cut.LatencyMean)))
+		}
 		if r.faulty(p) {
 			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
 		}

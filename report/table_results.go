@@ -17,7 +17,7 @@ func (r *run) stressTable() *table {
 		t.Columns = append(t.Columns, numbers("p"+p, "s"))
 	}
 	for i, attempt := range r.Stress {
-		cells := []string{strconv.Itoa(i + 1), passedOrFailed(attempt.Passed), failedOf(attempt.Failed, attempt.Requests), figure(attempt.Mean)}
+		cells := []string{strconv.Itoa(i + 1), resultOf(attempt), failedOf(attempt.Failed, attempt.Requests), figure(attempt.Mean)}
 		for _, p := range percentiles {
 			if seconds, measured := attempt.Percentiles[p]; measured {
 				cells = append(cells, figure(&seconds))

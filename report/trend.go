@@ -2,10 +2,11 @@ package report
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
+	"regexp"
 
 	"gonum.org/v1/plot"
+
+	"github.com/servebench/servebench/internal/outfile"
 )
 
 const trendsFile = "history.html"
@@ -32,7 +33,6 @@ type TrendRun struct {
 
 // WriteTrends puts history.html, with a chart for each trend, into dir, and the charts as history-1.png and so on.
 func WriteTrends(dir string, trends ...Trend) error {
-	fileOf := func(n int) string { return fmt.Sprintf("history-%d", n) }
 	p := page{Title: "History"}
 	var charts []*chart
 	var lastSeries string
@@ -41,7 +41,7 @@ func WriteTrends(dir string, trends ...Trend) error {
 		if c.empty() || !c.plausible() {
 			continue
 		}
-		c.file = fileOf(len(charts) + 1)
+		c.file = fmt.Sprintf("history-%d", len(charts)+1)
 		charts = append(charts, c)
 		figure, err := c.onPage()
 		if err != nil {
@@ -57,15 +57,8 @@ func WriteTrends(dir string, trends ...Trend) error {
 	if err != nil {
 		return fmt.Errorf("make %s: %w", trendsFile, err)
 	}
-	// An earlier history may have had more charts.
-	var owned []string
-	for n := 1; ; n++ {
-		if _, err := os.Stat(filepath.Join(dir, fileOf(n)+".png")); err != nil {
-			break
-		}
-		owned = append(owned, fileOf(n))
-	}
-	return writeFolder(dir, trendsFile, html, charts, owned)
+	isChart := regexp.MustCompile(`^history-\d+$`).MatchString
+	return writeFolder(dir, outfile.Page{Name: trendsFile, HTML: html, IsChart: isChart}, charts)
 }
 
 func (t Trend) chart() *chart {

@@ -57,6 +57,8 @@ func (r *Record) SweepFurther() string {
 // remedyFor says what to do about an invalid point: for failures, about each class, commonest first.
 func (r *Record) remedyFor(point *Point) string {
 	switch {
+	case point.CutShort:
+		return "Its figures cover that time. bench run --resume measures it in full."
 	case point.lostWorker() != "":
 		return "Look at that worker's pod and node, then measure the point again with --resume."
 	case point.Errors[ClassClient] > 0:

@@ -47,6 +47,10 @@ type Point struct {
 
 	// EndedSweep says that its failures kept the sweep from going on.
 	EndedSweep bool `json:"ended_sweep,omitempty"`
+	// CutShort says that the run was stopped before any window of the point was whole. It is then not valid.
+	CutShort bool `json:"cut_short,omitempty"`
+	// Unfinished holds the figures of a further repeat or visit that was cut short. They are not part of the point's.
+	Unfinished *Point `json:"unfinished,omitempty"`
 
 	InputTokensMean *float64 `json:"input_tokens_mean"`
 	// OutputTokensMean is for one request, over all its choices.
@@ -125,6 +129,8 @@ type Window struct {
 	Close  float64   `json:"close"`
 	// Relieved is when another series took the load over; zero if none did.
 	Relieved float64 `json:"relieved,omitempty"`
+	// CutShort says that the run was stopped during the window, which closes where the oldest unfinished request began.
+	CutShort bool `json:"cut_short,omitempty"`
 	// OpenLoop says that requests started on a schedule.
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
@@ -155,6 +161,8 @@ type StressAttempt struct {
 	Percentiles map[string]float64 `json:"percentiles"`
 	Mean        *float64           `json:"mean"`
 	Passed      bool               `json:"passed"`
+	// CutShort says that the run was stopped during the attempt, which then did not pass.
+	CutShort bool `json:"cut_short,omitempty"`
 	// SlowStart holds the times of the first requests, if each took far longer than any later one.
 	SlowStart []float64 `json:"slow_start,omitempty"`
 	// Series names the attempt's samples in the run folder.

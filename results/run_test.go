@@ -67,7 +67,7 @@ func TestOpenNamesTheCause(t *testing.T) {
 	}
 }
 
-func TestSeriesIsWholeOrAbsent(t *testing.T) {
+func TestSeriesIsWholeOrNamedPartial(t *testing.T) {
 	run := create(t, t.TempDir())
 	sample := &results.Sample{Index: 3, Phase: results.Measured, Start: 0.1, Latency: 2, TTFT: new(0.25), TPOT: []float64{0.02}, GapsMicros: []int64{7, 8}}
 	for name, commit := range map[string]bool{"kept": true, "dropped": false} {
@@ -75,9 +75,9 @@ func TestSeriesIsWholeOrAbsent(t *testing.T) {
 		if err != nil || series.Write(sample) != nil || commit && series.Commit() != nil {
 			t.Fatal("cannot write", name, err)
 		}
-		series.Discard()
+		series.Close()
 	}
-	if files, _ := os.ReadDir(filepath.Join(run.Dir, "samples")); len(files) != 1 {
+	if files, _ := os.ReadDir(filepath.Join(run.Dir, "samples")); len(files) != 2 || files[0].Name() != "dropped.jsonl.partial" {
 		t.Errorf("files = %v", files)
 	}
 	var got []*results.Sample

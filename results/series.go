@@ -2,6 +2,7 @@ package results
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,21 +10,27 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
+	"time"
 )
 
-const samplesFolder = "samples"
+const (
+	samplesFolder = "samples"
+	partialSuffix = ".partial"
+	// flushEvery bounds the samples that a kill can take with it.
+	flushEvery = time.Second
+)
 
 // SeriesWriter streams the samples of one stress attempt or window to the run
-// folder, as JSON lines. The file appears only on Commit.
+// folder, as JSON lines. Until Commit the file's name ends in ".partial".
 type SeriesWriter struct {
-	file    *renameio.PendingFile
+	path    string
+	file    *os.File
 	buffer  *bufio.Writer
 	encoder *json.Encoder
+	flushed time.Time
 }
 
-// NewSeries starts the series of that name. The caller must Commit or Discard it.
+// NewSeries starts the series of that name. The caller must Commit or Close it.
 func (r *Run) NewSeries(name string) (*SeriesWriter, error) {
 	path, err := r.seriesPath(name)
 	if err != nil {
@@ -32,31 +39,43 @@ func (r *Run) NewSeries(name string) (*SeriesWriter, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, saveError(err)
 	}
-	// Readings of that name are from a window that was never finished, or was dropped.
-	if stale, err := r.seriesPath(name + readingsSuffix); err == nil {
-		_ = os.Remove(stale)
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
+	return newSeriesWriter(path, path+partialSuffix)
+}
+
+func newSeriesWriter(path, partial string) (*SeriesWriter, error) {
+	file, err := os.Create(partial)
 	if err != nil {
 		return nil, saveError(err)
 	}
 	buffer := bufio.NewWriterSize(file, 64<<10)
-	return &SeriesWriter{file: file, buffer: buffer, encoder: json.NewEncoder(buffer)}, nil
+	return &SeriesWriter{path: path, file: file, buffer: buffer, encoder: json.NewEncoder(buffer)}, nil
 }
 
 // Write appends a sample.
-func (w *SeriesWriter) Write(sample *Sample) error { return saveError(w.encoder.Encode(sample)) }
+func (w *SeriesWriter) Write(sample *Sample) error {
+	if err := w.encoder.Encode(sample); err != nil || time.Since(w.flushed) < flushEvery {
+		return saveError(err)
+	}
+	w.flushed = time.Now()
+	return saveError(w.buffer.Flush())
+}
 
 // Commit puts the finished file in place.
 func (w *SeriesWriter) Commit() error {
-	if err := w.buffer.Flush(); err != nil {
+	if err := cmp.Or(w.buffer.Flush(), w.file.Sync(), w.file.Close()); err != nil {
 		return saveError(err)
 	}
-	return saveError(w.file.CloseAtomicallyReplace())
+	return saveError(os.Rename(w.file.Name(), w.path))
 }
 
-// Discard drops the series unless it was committed.
-func (w *SeriesWriter) Discard() { _ = w.file.Cleanup() }
+// Close leaves the samples of a series that was not committed in their partial file.
+func (w *SeriesWriter) Close() {
+	_ = w.buffer.Flush()
+	if info, err := w.file.Stat(); err == nil && info.Size() == 0 {
+		_ = os.Remove(w.file.Name())
+	}
+	_ = w.file.Close()
+}
 
 func saveError(err error) error {
 	if err == nil {
@@ -71,10 +90,18 @@ func (r *Run) Samples(series string) iter.Seq2[*Sample, error] {
 	return decodeSeries[Sample](r, series)
 }
 
-// decodeSeries yields the values of a file of JSON lines, and ends at the first error.
 func decodeSeries[T any](r *Run, name string) iter.Seq2[*T, error] {
+	path, err := r.seriesPath(name)
+	if err != nil {
+		return func(yield func(*T, error) bool) { yield(nil, err) }
+	}
+	return decodeFile[T](path)
+}
+
+// decodeFile yields the values of a file of JSON lines, and ends at the first error.
+func decodeFile[T any](path string) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		file, err := r.openSeries(name)
+		file, err := os.Open(path)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -94,14 +121,6 @@ func decodeSeries[T any](r *Run, name string) iter.Seq2[*T, error] {
 			}
 		}
 	}
-}
-
-func (r *Run) openSeries(name string) (*os.File, error) {
-	path, err := r.seriesPath(name)
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(path)
 }
 
 func (r *Run) seriesPath(name string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"os"
 
 	"github.com/buger/jsonparser"
 )
@@ -23,7 +24,12 @@ type SampleTime struct {
 // A request that the run cancelled is left out, since it says nothing of the server, and so is a Carried copy.
 func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 	return func(yield func(SampleTime, error) bool) {
-		file, err := r.openSeries(series)
+		path, err := r.seriesPath(series)
+		if err != nil {
+			yield(SampleTime{}, err)
+			return
+		}
+		file, err := os.Open(path)
 		if err != nil {
 			yield(SampleTime{}, err)
 			return

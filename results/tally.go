@@ -139,6 +139,7 @@ func (t *Tally) Point() Point {
 	}
 	t.marks.describe(&point, t.criteria.Limits)
 	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
+	point.CutShort = len(point.Windows) > 0 && !slices.ContainsFunc(point.Windows, func(w Window) bool { return !w.CutShort })
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""
 	return point

@@ -7,6 +7,8 @@ import (
 
 func (t *Tally) invalidReason(point *Point) string {
 	switch {
+	case point.CutShort:
+		return fmt.Sprintf("it was cut short after %.1f s", t.flow.seconds)
 	case point.lostWorker() != "":
 		return "part of the load is missing: " + point.lostWorker()
 	case point.Errors[ClassClient] > 0:
@@ -23,7 +25,7 @@ func (t *Tally) invalidReason(point *Point) string {
 
 // ClientAtFault reports that the machines that sent the load, not the server, made the point invalid.
 func (p *Point) ClientAtFault() bool {
-	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.lostWorker() != ""
+	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.CutShort || p.lostWorker() != ""
 }
 
 func (p *Point) lostWorker() string {

@@ -94,7 +94,7 @@ func removeEntries(cmd *cobra.Command, entries []quantize.Entry) error {
 			return fmt.Errorf("cannot remove %s: %w", entry.Dir, err)
 		}
 		if !removed {
-			warn(cmd, entry.Key+" is being written, and stays")
+			warn(cmd, entry.Key+" is in use by another bench, and stays")
 			continue
 		}
 		freed += uint64(entry.Bytes)

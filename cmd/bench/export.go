@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats"
+	"github.com/servebench/servebench/internal/outfile"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 )
@@ -88,7 +88,7 @@ func (f *exportFlags) run(cmd *cobra.Command, paths []string) error {
 		return buffer.Flush()
 	}
 	if f.file != "" {
-		if err := streamWhole(f.file, buffered); err != nil {
+		if err := outfile.Write(f.file, buffered); err != nil {
 			return fmt.Errorf("%s was not written: %w", f.file, err)
 		}
 		return nil
@@ -107,14 +107,10 @@ func (f *exportFlags) open(paths []string) (runs []*results.Run, err error) {
 		if err != nil {
 			return nil, err
 		}
-		inSamples := f.file != "" && sameFile(filepath.Dir(resolved(f.file)), filepath.Join(run.Dir, "samples"))
-		if inSamples || sameFile(f.file, path) || sameFile(f.file, filepath.Join(run.Dir, "record.json")) {
-			return nil, failure.Input("--out %s would overwrite the run; name another file", f.file)
-		}
 		runs = append(runs, run)
 	}
 	if f.file != "" {
-		if err := checkWritable(f.file); err != nil {
+		if err := outfile.Check(f.file, inputsBesides("runs", "--out")); err != nil {
 			return nil, failure.Input("cannot write --out %s: %w", f.file, err)
 		}
 	}

@@ -66,22 +66,17 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measu
 }
 
 func (f *gateFlags) run(cmd *cobra.Command, args []string) error {
-	t, workload := &f.trial, f.load.scenario.Workload
+	t := &f.trial
 	if f.calibrate != "" {
 		t.Baseline, t.Candidate, t.Calibrate = f.calibrate, f.calibrate, true
 	}
 	if cmd.Flags().Changed("rounds") && !cmd.Flags().Changed("max-rounds") {
 		t.MaxRounds = t.Rounds
 	}
-	inputs := []string{workload.Dataset, workload.Trace}
 	for _, name := range []*string{&t.Baseline, &t.Candidate} {
 		*name = runPath(f.load.output.dir, *name)
-		inputs = append(inputs, *name)
 	}
-	for _, name := range args {
-		inputs = append(inputs, runPath(f.load.output.dir, name))
-	}
-	if err := f.files.check(inputs...); err != nil {
+	if err := f.files.check(f.load.output.dir); err != nil {
 		return err
 	}
 	return f.files.settle(cmd, f.decide(cmd, args), true)

@@ -3,12 +3,11 @@ package main
 import (
 	_ "embed"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/console"
-	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/outfile"
 )
 
 //go:embed init.yaml
@@ -23,11 +22,8 @@ func newInitCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := append(args, "scenario.yaml")[0]
-			if _, err := os.Lstat(path); err == nil {
-				return failure.Input("%s exists; name another file", path)
-			}
-			if err := writeWhole(path, firstScenario); err != nil {
-				return failure.Input("cannot write %s: %w", path, err)
+			if err := outfile.Create(path, firstScenario); err != nil {
+				return err
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Edit it, and then: bench run %[1]s\n", console.Plain(path))
 			return err

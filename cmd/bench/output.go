@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
@@ -66,7 +67,11 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 	var reportErr error
 	if len(runs) > 1 {
 		reportDir = o.dir
-		reportErr = report.Write(reportDir, runs...)
+		// Nobody asked for this report, so a file that is in its way fails nothing.
+		if reportErr = report.Write(reportDir, runs...); errors.Is(reportErr, failure.ErrInput) {
+			warn(cmd, reportErr.Error()+", with bench report --out")
+			reportDir, reportErr = runs[0].Dir, nil
+		}
 	}
 	if o.json {
 		warnOfWarmCaches(cmd, runs)

@@ -20,7 +20,7 @@ import (
 func newRateCommand() *cobra.Command {
 	var options rating.Options
 	var dir string
-	var asJSON bool
+	var asJSON, replace bool
 	cmd := &cobra.Command{
 		Use:   "rate BATTLES",
 		Short: "Rate models by their battles, and store the ratings in their runs",
@@ -41,11 +41,18 @@ Each finished run under --runs whose submission_id is in the file gets that mode
 			if err != nil {
 				return err
 			}
-			ladder, err := battles.Rate(cmd.Context(), options)
+			runs, err := storedRuns(cmd, dir)
 			if err != nil {
 				return err
 			}
-			runs, err := storedRuns(cmd, dir)
+			var records []*results.Record
+			for _, run := range runs {
+				records = append(records, &run.Record)
+			}
+			if !replace {
+				options.Earlier = records
+			}
+			ladder, err := battles.Rate(cmd.Context(), options)
 			if err != nil {
 				return err
 			}
@@ -64,8 +71,9 @@ Each finished run under --runs whose submission_id is in the file gets that mode
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Anchor, "anchor", "", fmt.Sprintf("id of the model rated %d (default: the most battled of the largest group)", rating.AnchorRating))
+	flags.StringVar(&options.Anchor, "anchor", "", fmt.Sprintf("id of the model rated %d (default: the stored runs' anchor, or the most battled)", rating.AnchorRating))
 	flags.IntVar(&options.MinBattles, "min-battles", 1000, "give no rating to a model with fewer battles")
+	flags.BoolVar(&replace, "replace", false, "store the ratings even if the runs' own rest on more battles, or on an anchor that the file lacks")
 	flags.Var(newFolder(&dir, "runs"), "runs", "folder of the runs to write to; --out is the same")
 	flags.BoolVar(&asJSON, "json", false, "print an array in place of the table")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {

@@ -50,11 +50,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	f.resume = runPath(f.output.dir, f.resume)
 	scenario, loadErr := f.load(args)
-	inputs := append(args, f.resume)
-	if scenario != nil {
-		inputs = append(inputs, scenario.Workload.Dataset, scenario.Workload.Trace)
-	}
-	if err := f.files.check(inputs...); err != nil {
+	if err := f.files.check(f.output.dir); err != nil {
 		return cmp.Or(loadErr, err)
 	}
 	hasRequirements := scenario != nil && len(scenario.Gate.Require) > 0

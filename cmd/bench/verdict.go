@@ -15,6 +15,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats"
+	"github.com/servebench/servebench/internal/outfile"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 )
@@ -72,20 +73,19 @@ func (f *verdictFiles) wanted(found findings) []verdictFile {
 }
 
 // check finds, before the measuring starts, a file that cannot be written or that would replace another.
-func (f *verdictFiles) check(inputs ...string) error {
+func (f *verdictFiles) check(runs string) error {
 	files := f.wanted(findings{})
+	if len(files) == 0 {
+		return nil
+	}
+	inputs := inputsBesides(runs, "--markdown", "--junit", "--benchmark-json", "--benchfmt", "--out")
 	for i, file := range files {
-		if slices.ContainsFunc(inputs, func(input string) bool {
-			return sameFile(input, file.path) || sameFile(input+"/record.json", file.path)
-		}) {
-			return failure.Input("--%s would replace the input %s; name another file", file.flag, file.path)
-		}
 		for _, earlier := range files[:i] {
-			if sameFile(earlier.path, file.path) {
+			if outfile.Same(earlier.path, file.path) {
 				return failure.Input("--%s and --%s both name %s", earlier.flag, file.flag, file.path)
 			}
 		}
-		if err := checkWritable(file.path); err != nil {
+		if err := outfile.Check(file.path, inputs); err != nil {
 			return failure.Input("--%s: cannot write %s: %w", file.flag, file.path, err)
 		}
 	}
@@ -97,16 +97,11 @@ func (f *verdictFiles) write(cmd *cobra.Command, found findings, summarize bool)
 	f.written = true
 	summary := os.Getenv(stepSummaryVariable)
 	for _, file := range f.wanted(found) {
-		if file.flag == "markdown" && sameFile(file.path, summary) {
+		if file.flag == "markdown" && outfile.Same(file.path, summary) {
 			summarize = true // what is there already must stay
 			continue
 		}
-		var content bytes.Buffer
-		err := file.render(&content)
-		if err == nil {
-			err = writeWhole(file.path, content.Bytes())
-		}
-		if err != nil {
+		if err := outfile.Write(file.path, file.render); err != nil {
 			errs = errors.Join(errs, fmt.Errorf("--%s: cannot write %s: %w", file.flag, file.path, err))
 		}
 	}
@@ -114,7 +109,7 @@ func (f *verdictFiles) write(cmd *cobra.Command, found findings, summarize bool)
 		// The blank line ends whatever block came before.
 		content := bytes.NewBufferString("\n")
 		// No flag asked for this, and a container may inherit the variable without the file, so it fails nothing.
-		if err := cmp.Or(report.VerdictMarkdown(content, found.verdicts...), appendTo(summary, content.Bytes())); err != nil {
+		if err := cmp.Or(report.VerdictMarkdown(content, found.verdicts...), outfile.Append(summary, outfile.Bytes(content.Bytes()))); err != nil {
 			warn(cmd, fmt.Sprintf("The step summary was not written (%v). Mount the file that %s names, or unset it.", err, stepSummaryVariable))
 		}
 	}

@@ -170,7 +170,7 @@ func (p *CardPool) try(card gpu.Card, count int, mayShare bool) (*Lease, error) 
 		case errors.Is(err, errCardLocked):
 			continue
 		case err != nil:
-			lease.Warnings = append(lease.Warnings, fmt.Sprintf("another bench could take GPU %d during this run (%v): set TMPDIR to a writable folder", device.Index, err))
+			lease.Warnings = append(lease.Warnings, fmt.Sprintf("another bench could take GPU %d during this run: %v", device.Index, err))
 		default:
 			unlocks = append(unlocks, release)
 		}

@@ -13,8 +13,7 @@ import (
 )
 
 // machine has an H100 with another program on it, two idle ones, and a card outside the catalog.
-func machine(t *testing.T) func() ([]telemetry.Device, error) {
-	t.Setenv("TMPDIR", t.TempDir())
+func machine() func() ([]telemetry.Device, error) {
 	const h100 = "NVIDIA H100 80GB HBM3"
 	return func() ([]telemetry.Device, error) {
 		return []telemetry.Device{
@@ -42,7 +41,7 @@ func acquire(t *testing.T, pool *deploy.CardPool, count int, want string) *deplo
 }
 
 func TestAnIdleCardIsWorthTheWait(t *testing.T) {
-	pool := deploy.NewCardPool(machine(t))
+	pool := deploy.NewCardPool(machine())
 	synctest.Test(t, func(t *testing.T) {
 		first, second := acquire(t, pool, 1, "a"), acquire(t, pool, 1, "b")
 		time.AfterFunc(time.Minute, second.Release)
@@ -59,7 +58,7 @@ func TestAnIdleCardIsWorthTheWait(t *testing.T) {
 }
 
 func TestPoolsOfTwoProcessesShareTheCards(t *testing.T) {
-	list := machine(t)
+	list := machine()
 	ours, theirs := deploy.NewCardPool(list), deploy.NewCardPool(list)
 	synctest.Test(t, func(t *testing.T) {
 		held := acquire(t, theirs, 1, "a")
@@ -76,17 +75,15 @@ func TestPoolsOfTwoProcessesShareTheCards(t *testing.T) {
 	})
 }
 
-func TestAPoolWorksWithoutLockFiles(t *testing.T) {
-	pool := deploy.NewCardPool(machine(t))
-	t.Setenv("TMPDIR", "no-such-folder")
-	acquire(t, pool, 1, "a")
-	if warnings := acquire(t, pool, 1, "b").Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "TMPDIR") {
-		t.Errorf("warnings %q", warnings)
+func TestRunnersWithFoldersOfTheirOwnTakeDifferentCards(t *testing.T) {
+	for _, want := range []string{"a", "b"} {
+		t.Setenv("TMPDIR", t.TempDir())
+		acquire(t, deploy.NewCardPool(machine()), 1, want)
 	}
 }
 
 func TestMissingCardsAreExplained(t *testing.T) {
-	pool := deploy.NewCardPool(machine(t))
+	pool := deploy.NewCardPool(machine())
 	if err := pool.Check(card("h100"), 3); err != nil {
 		t.Error(err)
 	}
@@ -103,7 +100,6 @@ func TestMissingCardsAreExplained(t *testing.T) {
 }
 
 func TestAProcessThatLeavesIsWaitedForAndOneThatComesIsNoticed(t *testing.T) {
-	t.Setenv("TMPDIR", t.TempDir())
 	synctest.Test(t, func(t *testing.T) {
 		began, processes := time.Now(), []int{7}
 		pool := deploy.NewCardPool(func() ([]telemetry.Device, error) {

@@ -40,11 +40,9 @@ func (l *Leader) Drive(ctx context.Context, loop loadgen.Loop, series loadgen.Se
 	}
 	window, err := l.collect(ctx, merged, own, callOff)
 	callOff()
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		return results.Window{}, err
-	}
 	window.Origin, window.Workers, window.LostWorker = start.UTC(), l.fleet.Workers, l.losses()
-	return merged.finish(window)
+	window, mergeErr := merged.finish(window)
+	return window, cmp.Or(err, context.Cause(ctx), mergeErr)
 }
 
 // give publishes an order, and returns its start.

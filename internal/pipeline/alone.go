@@ -28,6 +28,7 @@ type Quantized struct {
 func Quantize(ctx context.Context, scenario *scenarios.Scenario, out string, log io.Writer, view View) (*Quantized, error) {
 	j := newJob(scenario, Options{View: view}, false)
 	j.alone, j.save = &alone{out, log}, func() error { return nil }
+	defer j.releaseWeights()
 	err := j.checkWeights()
 	if out != "" {
 		err = cmp.Or(err, quantize.CheckOut(out))

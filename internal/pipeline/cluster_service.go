@@ -150,7 +150,7 @@ func (j *job) connectToService(ctx context.Context, key string) error {
 		refusal, refused := errors.AsType[*loadgen.Failure](cmp.Or(err, j.listingError()))
 		if !refused || refusal.Status > 0 && refusal.Status < 500 || ctx.Err() != nil || time.Now().After(deadline) {
 			if err == nil {
-				j.describeServer(ctx)
+				err = j.describeServer(ctx)
 			}
 			return err
 		}

@@ -130,23 +130,33 @@ func (j *job) chooseModel(listErr error) error {
 	return nil
 }
 
-// describeServer puts what the server says about itself into the record.
-func (j *job) describeServer(ctx context.Context) {
+// describeServer puts what the server says about itself into the record. One that has changed since the run's earlier points is refused.
+func (j *job) describeServer(ctx context.Context) error {
 	record, model := j.record, j.server.model
+	version := ""
+	if j.deployment != nil {
+		version = j.deployment.EngineVersion()
+	}
+	if version == "" {
+		version = j.server.client.ServerVersion(ctx)
+	}
+	version, earlier := j.secrets.Hide(version), record.Environment.EngineVersion
+	if len(record.Points()) > 0 && earlier != "" && version != "" && version != earlier {
+		return failure.Input("the engine's version is %q, and the run's points were measured on %q; start a new run", version, earlier)
+	}
+	record.Environment.EngineVersion = cmp.Or(version, earlier)
 	for _, client := range j.server.clients {
 		record.Environment.Proxy = cmp.Or(record.Environment.Proxy, client.Proxy())
 	}
 	if record.ModelNumParameters == 0 {
 		record.ModelNumParameters = model.Parameters
 	}
-	if record.Environment.EngineVersion == "" {
-		record.Environment.EngineVersion = j.secrets.Hide(j.server.client.ServerVersion(ctx))
-	}
 	j.readSequenceCap(ctx)
 	if record.Simulated = record.Simulated || j.server.simulated; model.Simulated == nil {
-		return
+		return nil
 	}
 	if card, found := gpu.Lookup(model.Simulated.Card); found {
 		record.Setup.GPU, record.GPUCounts = card.Name, map[string]int{card.NVMLName: max(model.Simulated.Count, 1) * len(j.server.urls)}
 	}
+	return nil
 }

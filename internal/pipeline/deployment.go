@@ -35,8 +35,7 @@ func (j *job) template(context.Context) error {
 
 func (j *job) deploy(ctx context.Context) error {
 	if j.scenario.Deploy.Target == "attach" {
-		j.describeServer(ctx)
-		return skip("the server is already running")
+		return cmp.Or(j.describeServer(ctx), error(skip("the server is already running")))
 	}
 	file, err := openToAppend(j.path(serverLogFile))
 	if err != nil {
@@ -91,13 +90,11 @@ func (j *job) deployHere(ctx context.Context) error {
 	}
 	j.onTeardown(j.deployment.Stop)
 	j.noticeStrangers()
-	j.record.Environment.EngineVersion = j.secrets.Hide(j.deployment.EngineVersion())
 	return j.watchingServer(func(ctx context.Context) error {
 		if err := j.connect(ctx, []string{j.deployment.URL()}, j.ownServerKey()); err != nil {
 			return err
 		}
-		j.describeServer(ctx)
-		return nil
+		return j.describeServer(ctx)
 	})(ctx)
 }
 

@@ -28,6 +28,8 @@ const (
 	comparingFile = ".comparing"
 
 	samplesFolder = "samples"
+	// setAsideFolder keeps the samples of points that a resumed run measured again.
+	setAsideFolder = "set-aside"
 	// referenceFile holds a run's own next tokens, and baselineFile those that it is compared with.
 	referenceFile  = samplesFolder + "/reference.jsonl"
 	baselineFile   = samplesFolder + "/baseline.jsonl"

@@ -38,6 +38,8 @@ type job struct {
 
 	run    *results.Run
 	unlock func()
+	// holds keep the weights in the cache until the run ends.
+	holds []func()
 	// notes are the warnings that do not follow from the record's figures.
 	notes []string
 
@@ -125,6 +127,8 @@ func (j *job) execute(ctx context.Context) error {
 	if j.cluster != nil {
 		j.onTeardown(func(cleanup context.Context) error { return j.leaveCluster(cleanup, ctx.Err() != nil) })
 	}
+	defer j.releaseWeights()
+	dropCutLine(j.path(logFile))
 	log, err := openToAppend(j.path(logFile))
 	if err != nil {
 		return fmt.Errorf("cannot open the run's log: %w", err)

@@ -2,15 +2,24 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
-// pendingFile is renameio's name for a file that is not whole yet: a dot, the final name and a random number.
-var pendingFile = regexp.MustCompile(`^\..+\.(jsonl?|yaml|html|png|svg)\d+$`)
+// pendingFile is renameio's name for a file that is not whole yet: a dot, the final name and a long random number.
+var pendingFile = regexp.MustCompile(`^\..+\.(jsonl?|yaml|html|png|svg)\d{10,}$`)
 
-// clearLeftovers removes what a kill or a full disk left half written. The caller holds the run's lock.
+// loadSeries matches the files of a stress attempt or a window, and captures the series' name.
+var loadSeries = regexp.MustCompile(`^((?:stress-|batch-|rate-|trace).*?)(\.readings)?\.jsonl(\.cut)?(\.partial)?$`)
+
+// clearLeftovers removes the half-written copies that a kill or a full disk left. The caller holds the run's lock.
 // What cannot be removed does no harm, so there is no error.
 func clearLeftovers(dir string) {
 	for _, folder := range []string{dir, filepath.Join(dir, samplesFolder)} {
@@ -21,11 +30,41 @@ func clearLeftovers(dir string) {
 			}
 		}
 	}
-	// The next line would be joined to a cut one, and be lost with it.
-	path := filepath.Join(dir, logFile)
-	if log, err := os.ReadFile(path); err == nil {
-		if whole := bytes.LastIndexByte(log, '\n') + 1; whole < len(log) {
+}
+
+// dropCutLine keeps the next line of a file from being joined to one that a kill cut, and lost with it.
+func dropCutLine(path string) {
+	if lines, err := os.ReadFile(path); err == nil {
+		if whole := bytes.LastIndexByte(lines, '\n') + 1; whole < len(lines) {
 			_ = os.Truncate(path, int64(whole))
 		}
 	}
+}
+
+// setAside moves the samples that the record does not use out of the way of those that a resumed run will store.
+// It returns their new folder, or "" if there were none.
+func setAside(run *results.Run) (folder string, err error) {
+	used := map[string]bool{}
+	for _, attempt := range run.Record.Stress {
+		used[attempt.Series] = true
+	}
+	for _, point := range run.Record.Points() {
+		for _, window := range point.Windows {
+			used[window.Series] = true
+		}
+	}
+	entries, _ := os.ReadDir(filepath.Join(run.Dir, samplesFolder))
+	for _, entry := range entries {
+		name := loadSeries.FindStringSubmatch(entry.Name())
+		if name == nil || used[name[1]] && !strings.HasSuffix(name[0], ".partial") {
+			continue
+		}
+		folder = cmp.Or(folder, filepath.Join(setAsideFolder, time.Now().UTC().Format("20060102T150405.000")))
+		to := filepath.Join(run.Dir, folder, strings.TrimSuffix(entry.Name(), ".partial"))
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o755), os.Rename(filepath.Join(run.Dir, samplesFolder, entry.Name()), to)); err != nil {
+			return "", fmt.Errorf("cannot set the earlier samples aside: %w", err)
+		}
+		dropCutLine(to)
+	}
+	return folder, nil
 }

@@ -54,7 +54,7 @@ func (m *mirror) changed(folders ...string) (names []string) {
 	}
 	for _, folder := range folders {
 		_ = fs.WalkDir(os.DirFS(m.dir), folder, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(name, ".partial") {
 				return nil //nolint:nilerr // a run need not have the folder yet
 			}
 			if stat, err := os.Stat(filepath.Join(m.dir, name)); err == nil && m.versions[name] != fmt.Sprint(stat.Size(), stat.ModTime()) {

@@ -103,6 +103,8 @@ func (j *job) describeVisit(p *results.Point) string {
 		text += fmt.Sprintf(", visit %d", len(p.Windows))
 	}
 	switch {
+	case p.CutShort:
+		return text + fmt.Sprintf(", cut short after %d requests", p.Requests)
 	case !p.Valid && p.Failed > 0:
 		return text + fmt.Sprintf(", %d of %d requests failed", p.Failed, p.Requests)
 	case !p.Valid:

@@ -88,10 +88,12 @@ func (j *job) quantize(ctx context.Context) (err error) {
 	}
 	from := ""
 	if !j.weightsStayAway() {
+		j.holds = append(j.holds, quantize.Hold(j.model.path))
 		if from, err = j.convert(ctx); err != nil {
 			return err
 		}
 		j.model.path = j.model.result.Path
+		j.holds = append(j.holds, quantize.Hold(j.model.path))
 	}
 	if err := cmp.Or(j.describeModel(), j.recordWeights()); err != nil {
 		return err
@@ -112,6 +114,12 @@ func (j *job) quantize(ctx context.Context) (err error) {
 	}
 	j.log.Info(fmt.Sprintf("quantize: %s to %s of %s", humanize.Bytes(uint64(receipt.SourceBytes)), humanize.Bytes(uint64(receipt.Bytes)), mode))
 	return nil
+}
+
+func (j *job) releaseWeights() {
+	for _, release := range j.holds {
+		release()
+	}
 }
 
 // convert sets the model's result, and says where it came from if it had been made before.

@@ -67,6 +67,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		return nil, j.labelled(err)
 	}
 	j.run, j.record, j.save = run, &run.Record, j.saveRecord
+	if err := j.checkSameWeights(ctx); err != nil {
+		return nil, j.labelled(err)
+	}
 	if j.cluster != nil {
 		if err := j.reclaim(ctx); err != nil {
 			return nil, j.labelled(err)
@@ -80,13 +83,40 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
 	dropPoints(record, j.lostSamples)
+	for _, points := range [][]results.Point{record.Latencies, record.Rates} {
+		for i := range points {
+			points[i].Unfinished = nil
+		}
+	}
 	// A search keeps the invalid points that showed it where the server's end is.
 	for faulty := record.Faulty(); faulty != nil; faulty = record.Faulty() {
 		load := faulty.Load()
 		dropPoints(record, func(p results.Point) bool { return p.Load() == load })
 	}
+	if folder, err := setAside(run); err != nil {
+		return nil, err
+	} else if folder != "" {
+		j.log.Info("the samples of what is measured again are now in " + j.path(folder))
+	}
 	return run, j.labelled(j.execute(ctx))
 }
+
+// checkSameWeights refuses to add one model's figures to another's.
+func (j *job) checkSameWeights(ctx context.Context) error {
+	earlier := j.record.Weights
+	if earlier == nil || earlier.Key == "" || !j.hasFigures() {
+		return nil
+	}
+	if err := j.examineModel(ctx); err != nil {
+		return err
+	}
+	if key, err := j.model.conversion.Key(); err != nil || key == earlier.Key {
+		return err
+	}
+	return failure.Input("the weights of %s, or the way to quantize them, have changed since the run began, so new figures would not belong in it; start a new run", j.scenario.Model)
+}
+
+func (j *job) hasFigures() bool { return len(j.record.Stress)+len(j.record.Points()) > 0 }
 
 func dropPoints(record *results.Record, unwanted func(results.Point) bool) {
 	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, unwanted), slices.DeleteFunc(record.Rates, unwanted)

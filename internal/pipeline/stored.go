@@ -91,6 +91,9 @@ func lockStored(run *results.Run) (unlock func(), err error) {
 	}
 	unlock = func() { _ = lock.Unlock() }
 	fresh, err := results.Open(run.Dir)
+	if err == nil && (fresh.Record.SubmissionID != run.Record.SubmissionID || !fresh.Record.Timestamp.Equal(run.Record.Timestamp)) {
+		err = failure.Input("the record of %s is a copy, and %s holds another run; name the run's own folder", run.Record.SubmissionID, run.Dir)
+	}
 	if err != nil {
 		unlock()
 		return nil, err
@@ -113,6 +116,11 @@ func (inUse) Unwrap() error { return ErrRunNotOver }
 
 // SaveVerdict stores a gate's verdict in a finished run.
 func SaveVerdict(run *results.Run, verdict results.Verdict) error {
+	unlock, err := lockStored(run)
+	if err != nil {
+		return fmt.Errorf("cannot store the verdict: %w", err)
+	}
+	defer unlock()
 	if run.Record.Gate = &verdict; verdict.Result == results.Fail {
 		run.Record.Outcome = results.OutcomeModelFailed
 	}

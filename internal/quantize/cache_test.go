@@ -76,6 +76,20 @@ func TestDamagedAndAbandonedEntriesAreReplaced(t *testing.T) {
 	wantEntries(t, cache, 1)
 }
 
+func TestWeightsInUseAreNotPruned(t *testing.T) {
+	cache, dir := useEmptyCache(t), tinyModels(t)[0].write(t)
+	release := Hold(convert(t, dir, "f16").Path)
+	entries, err := Entries()
+	must(t, err)
+	for _, want := range []bool{false, true} {
+		if removed, err := entries[0].Remove(); removed != want || err != nil {
+			t.Errorf("removed: %v, %v; want %v", removed, err, want)
+		}
+		release()
+	}
+	wantEntries(t, cache, 0)
+}
+
 func TestInterruptionLeavesNothing(t *testing.T) {
 	cache, dir := useEmptyCache(t), tinyModels(t)[0].write(t)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -175,7 +175,7 @@ func TestOutIsNewOrEmptyAndCopiesFromTheCache(t *testing.T) {
 	useEmptyCache(t)
 	job := Job{Source: mistral(checkpoint.BF16).write(t), Mode: "int8"}
 	empty := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(empty, partialSuffix, "left by a killed run"), 0o755))
+	must(t, os.MkdirAll(filepath.Join(empty, workFolder, "left by a killed run"), 0o755))
 	first, err := Into(t.Context(), job, empty)
 	must(t, err)
 	cached := convert(t, job.Source, job.Mode)

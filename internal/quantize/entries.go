@@ -68,7 +68,7 @@ func folderBytes(dir string) (total int64) {
 	return total
 }
 
-// Remove deletes the entry, unless a process is writing it.
+// Remove deletes the entry, unless a process is writing or using it.
 func (e Entry) Remove() (removed bool, err error) {
 	// The lock file stays: deleting it would let two processes hold a lock each.
 	lock := flock.New(strings.TrimSuffix(e.Dir, partialSuffix) + lockSuffix)
@@ -76,5 +76,10 @@ func (e Entry) Remove() (removed bool, err error) {
 		return false, err
 	}
 	defer lock.Close()
+	users := lockOnFolder(e.Dir)
+	if free, err := users.TryLock(); err == nil && !free {
+		return false, nil
+	}
+	defer users.Close()
 	return true, os.RemoveAll(e.Dir)
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 )
 
+// workFolder is emptied without a look at what it holds, so its name is one that nobody else would choose.
+const workFolder = ".servebench-partial"
+
 // CheckOut refuses a destination that exists, unless it is an empty folder.
 func CheckOut(out string) error {
 	// Into writes to the cleaned path, and "missing/../model" exists only once it is cleaned.
@@ -23,7 +26,7 @@ func CheckOut(out string) error {
 		return err
 	}
 	entries, err := os.ReadDir(path)
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == partialSuffix })
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == workFolder })
 	if _, linkErr := os.Lstat(path); len(entries) > 0 || err != nil && !errors.Is(linkErr, fs.ErrNotExist) {
 		return failure.Input("%s exists, and is never overwritten: remove it, or give another --out", out)
 	}
@@ -57,9 +60,9 @@ func Into(ctx context.Context, job Job, out string) (Result, error) {
 	// A folder that exists may be a mount or the working folder, which no rename can replace.
 	_, err = os.Stat(out)
 	exists := err == nil
-	partial := filepath.Join(filepath.Dir(out), "."+filepath.Base(out)+partialSuffix)
+	partial := filepath.Join(filepath.Dir(out), "."+filepath.Base(out)+workFolder)
 	if exists {
-		partial = filepath.Join(out, partialSuffix)
+		partial = filepath.Join(out, workFolder)
 	}
 	lock, err := claim(partial)
 	if err != nil {
@@ -81,7 +84,7 @@ func claim(partial string) (*flock.Flock, error) {
 	if err := os.MkdirAll(partial, 0o755); err != nil {
 		return nil, writeError(err)
 	}
-	lock := flock.New(partial, flock.SetFlag(os.O_RDONLY))
+	lock := lockOnFolder(partial)
 	if locked, err := lock.TryLock(); err == nil && !locked {
 		return nil, failure.Input("another bench is writing to this --out: wait for it, or give another")
 	}

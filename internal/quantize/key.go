@@ -3,6 +3,7 @@ package quantize
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,8 +64,24 @@ func describeSource(source string) (string, error) {
 	for _, name := range names {
 		// Stat follows links to the files whose size and time matter.
 		if stat, err := os.Stat(name); err == nil && stat.Mode().IsRegular() && !strings.HasPrefix(stat.Name(), ".") {
-			fmt.Fprintf(&description, "%q %d %d\n", name, stat.Size(), stat.ModTime().UnixNano())
+			fmt.Fprintf(&description, "%q %d %d %x\n", name, stat.Size(), stat.ModTime().UnixNano(), sampleDigest(name, stat.Size()))
 		}
 	}
 	return description.String(), nil
+}
+
+// sampleDigest hashes blocks from all over a file. It tells weights that were replaced with their size and time
+// kept, as cp -p and images do, without reading gigabytes.
+func sampleDigest(path string, size int64) []byte {
+	const blocks, blockBytes = 64, 4 << 10
+	file, err := os.Open(path)
+	if err != nil {
+		return nil // the converter reports it
+	}
+	defer file.Close()
+	hash := sha256.New()
+	for block := range int64(blocks) {
+		_, _ = io.Copy(hash, io.NewSectionReader(file, max(size-blockBytes, 0)*block/(blocks-1), blockBytes))
+	}
+	return hash.Sum(nil)
 }

@@ -61,7 +61,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 	if value := read(record); value != nil {
 		// A refusal counts at the time it took, which flatters the attempt.
 		if strings.HasPrefix(r.Figure, "stress.") && IsTime(r.Figure) {
-			if last := record.Stress[len(record.Stress)-1]; !last.Passed && last.Failed > 0 {
+			if last := record.Stress[len(record.Stress)-1]; !last.Passed && !last.CutShort && last.Failed > 0 {
 				return r.fail("the stress check failed, with %d of %d requests", last.Failed, last.Requests)
 			}
 		}

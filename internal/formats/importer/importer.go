@@ -162,7 +162,7 @@ func storeSeries(run *results.Run, name string, samples []results.Sample) error 
 	if err != nil {
 		return err
 	}
-	defer file.Discard()
+	defer file.Close()
 	for i := range samples {
 		if err := file.Write(&samples[i]); err != nil {
 			return err

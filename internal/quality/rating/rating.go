@@ -24,6 +24,8 @@ const (
 
 // Options say how to rate.
 type Options struct {
+	// Earlier holds the stored records, whose ratings must not be lost or moved to another scale.
+	Earlier []*results.Record
 	// Anchor may be empty, for the model with the most battles in the largest group.
 	Anchor string
 	// MinBattles withholds the rating of a model with fewer. Its battles still inform the others'.
@@ -57,6 +59,12 @@ type Ladder struct {
 
 // Rate fits the strengths by maximum likelihood.
 func (b *Battles) Rate(ctx context.Context, options Options) (Ladder, error) {
+	var err error
+	if options.Anchor == "" {
+		if options.Anchor, err = b.storedAnchor(options.Earlier); err != nil {
+			return Ladder{}, err
+		}
+	}
 	g := newGraph(b)
 	anchor := slices.IndexFunc(b.models, func(m model) bool { return m.id == options.Anchor })
 	if options.Anchor == "" {
@@ -80,7 +88,7 @@ func (b *Battles) Rate(ctx context.Context, options Options) (Ladder, error) {
 	}
 	ladder.withhold(options.MinBattles)
 	ladder.rank()
-	return ladder, ctx.Err()
+	return ladder, cmp.Or(ctx.Err(), ladder.checkKeeps(options.Earlier))
 }
 
 // rateGroup rates the models that have no reason against it. Their battles with the others

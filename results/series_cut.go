@@ -1,0 +1,42 @@
+package results
+
+import "os"
+
+// CutShort commits a series whose load was called off, and counts the requests that are still measured.
+// The window closes where the oldest unfinished request began, since only the quick ones among the later requests have ended.
+func (w *SeriesWriter) CutShort(window Window) (cut Window, measured int, err error) {
+	if err := w.buffer.Flush(); err != nil {
+		return window, 0, saveError(err)
+	}
+	window.CutShort, window.Drains = true, false
+	for sample, err := range decodeFile[Sample](w.file.Name()) {
+		if err != nil {
+			return window, 0, err
+		}
+		if sample.Error == ClassCancelled {
+			window.Close = max(window.Open, min(window.Close, sample.Start))
+		}
+	}
+	corrected, err := newSeriesWriter(w.path, w.path+".cut"+partialSuffix)
+	if err != nil {
+		return window, 0, err
+	}
+	defer corrected.Close()
+	for sample, err := range decodeFile[Sample](w.file.Name()) {
+		if err != nil {
+			return window, 0, err
+		}
+		if sample.Phase == Measured && sample.Start >= window.Close {
+			sample.Phase = CoolDown
+		} else if sample.Phase == Measured {
+			measured++
+		}
+		if err := corrected.Write(sample); err != nil {
+			return window, 0, err
+		}
+	}
+	if err := corrected.Commit(); err != nil {
+		return window, 0, err
+	}
+	return window, measured, saveError(os.Remove(w.file.Name()))
+}
