@@ -92,7 +92,7 @@ func numbers(structure reflect.Type, prefix string) map[string]place {
 			found[prefix+key] = place{index: field.Index}
 		case kind == reflect.TypeFor[[2]float64]():
 			found[prefix+key+".low"], found[prefix+key+".high"] = place{field.Index, 0}, place{field.Index, 1}
-		case kind.Kind() == reflect.Struct:
+		case kind.Kind() == reflect.Struct && kind != structure:
 			for name, inner := range numbers(kind, strings.TrimPrefix(prefix+key+".", ".")) {
 				found[name] = place{slices.Concat(field.Index, inner.index), inner.end}
 			}
