@@ -29,7 +29,8 @@ func TestOnACluster(t *testing.T) {
 		"names": namesAreExclusive, "strangers": strangersAreLeftAlone, "orphans": orphansAreFound, "expiry": expiryIsRenewed,
 		"task": taskRuns, "stock image": stockImageFetchesBench, "workers": lostWorkerLeavesTheOthers, "task faults": taskFaults,
 		"preflight passes": preflightPasses, "preflight permissions": preflightPermissions, "preflight nodes": preflightNodes,
-		"preflight access": preflightAccess, "preflight dry run": preflightDryRun,
+		"preflight of partitions": preflightWantsWholeCards,
+		"preflight access":        preflightAccess, "preflight dry run": preflightDryRun,
 	}
 	for name, fault := range startFaults {
 		cases[name+" on kubernetes"] = func(s *space) { fault.check(s, TargetKubernetes) }

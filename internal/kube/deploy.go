@@ -19,7 +19,7 @@ var errNoRunner = errors.New("the pod has no way to get bench: set deploy.kubern
 // goes to log until the Service is stopped or detached. A ready server of this run with the same
 // settings is reused; any other of that name is replaced. After an error nothing of it is left.
 func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), log io.Writer) (*Service, error) {
-	run := c.current()
+	run, server := c.current(), c.cluster.withCardLabel(ctx, server)
 	plan, err := planServer(run, server)
 	if err != nil {
 		return nil, err

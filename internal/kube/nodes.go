@@ -28,7 +28,7 @@ func productOf(labels map[string]string) string { return cmp.Or(labels[nvidiaLab
 
 func cardByLabel(product string) (gpu.Card, bool) {
 	for _, card := range gpu.Catalog() {
-		if card.NodeLabel() == product {
+		if slices.Contains(card.NodeLabels(), product) {
 			return card, true
 		}
 	}
@@ -127,7 +127,7 @@ func (c *Cluster) autoscales(ctx context.Context, all []node) bool {
 func (c *Cluster) gpuCounts(ctx context.Context, p pod) map[string]int {
 	product := productOf(p.Spec.NodeSelector)
 	if hosts, _ := search[meta](ctx, c, nodes, metav1.ListOptions{FieldSelector: "metadata.name=" + p.Spec.NodeName}); len(hosts) == 1 {
-		product = productOf(hosts[0].Labels)
+		product = cmp.Or(sliceOffered(hosts[0].Labels), productOf(hosts[0].Labels))
 	}
 	_, count := cardsOf(p.Spec)
 	if product == "" || count == 0 {

@@ -37,7 +37,7 @@ type inspection struct {
 
 // Preflight reports all that would stop the run, and changes nothing. What bench may not check is a warning.
 func (c *Cluster) Preflight(ctx context.Context, run Run, server Server, needs Needs) (warnings []string, problems []error) {
-	run.Namespace = c.Namespace
+	run.Namespace, server = c.Namespace, c.withCardLabel(ctx, server)
 	needs.Servers, needs.Workers = max(needs.Servers, 1), max(needs.Workers, 1)
 	if !needs.Tasks {
 		needs.Workers = 0

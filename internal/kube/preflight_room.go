@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -11,7 +12,7 @@ import (
 func (in *inspection) checkNodes(ctx context.Context) {
 	spec := in.server.pod
 	name, count := cardsOf(spec)
-	if in.server.hasCard() && productOf(spec.NodeSelector) != in.server.Card.NodeLabel() {
+	if in.server.hasCard() && !slices.Contains(in.server.Card.NodeLabels(), productOf(spec.NodeSelector)) {
 		in.warn("deploy.kubernetes.node_selector or patch replaces the card's label, so bench cannot confirm that those nodes have an %s", in.server.Card.NVMLName)
 	}
 	all, err := list[node](ctx, in.Cluster, nodes, nil)
@@ -21,6 +22,9 @@ func (in *inspection) checkNodes(ctx context.Context) {
 	}
 	var lacks []error
 	usable, err := usableNodes(all, spec)
+	if err == nil {
+		usable, err = in.server.withWholeCards(usable)
+	}
 	if err != nil {
 		lacks = append(lacks, err)
 	} else if count > 0 {

@@ -47,6 +47,8 @@ func TestPodAsksForItsCards(t *testing.T) {
 	server.Count, server.Resources, server.Weights = 2, map[string]string{"memory": "100Gi"}, Weights{S3: "s3://models/demo", Bytes: 48e9}
 	spec := renderedPod(t, newRun(), server)
 	hasFields(t, spec, `{minReplicas: 1, maxReplicas: 1, enableServiceLinks: false, nodeSelector: {amd.com/gpu.product-name: AMD_Instinct_MI300X_OAM},
+  affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: amd.com/gpu.compute-memory-partition, operator: NotIn,
+    values: [dpx_nps1, dpx_nps2, dpx_nps4, dpx_nps8, tpx_nps1, tpx_nps2, tpx_nps4, tpx_nps8, qpx_nps1, qpx_nps2, qpx_nps4, qpx_nps8, cpx_nps1, cpx_nps2, cpx_nps4, cpx_nps8]}]}]}}},
   tolerations: [{key: amd.com/gpu, operator: Exists, effect: NoSchedule}], volumes: [{name: shm, emptyDir: {medium: Memory}}]}`)
 	hasFields(t, spec["containers"].([]any)[0], `{name: kserve-container, env: [{name: STORAGE_URI, value: "s3://models/demo/"}], livenessProbe: null, resources: {
   limits: {cpu: "8", memory: 100Gi, amd.com/gpu: "2"}, requests: {cpu: "8", memory: 100Gi, amd.com/gpu: "2", ephemeral-storage: 45Gi}}}`)

@@ -55,6 +55,7 @@ func serverPod(run Run, server Server) object {
 		selector[cardLabel(server.Card)] = server.Card.NodeLabel()
 		spec["tolerations"] = append([]object{{"key": cardResource(server.Card), "operator": "Exists", "effect": "NoSchedule"}}, run.Tolerations...)
 	}
+	avoidPartitions(spec, server)
 	selector = joined(selector, server.NodeSelector)
 	if selector[cardLabel(server.Card)] == "" {
 		delete(selector, cardLabel(server.Card))

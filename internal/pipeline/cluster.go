@@ -72,6 +72,7 @@ func (j *job) describeCluster() (err error) {
 		}
 	}
 	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
+	c.run.Env["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")
 	maps.DeleteFunc(c.run.Env, func(_, value string) bool { return value == "" })
 	return nil
 }
