@@ -16,11 +16,11 @@ type problem struct{ brief, sentence string }
 func (r *run) problems() []problem {
 	var found []problem
 	// This leads, since it also makes the profile stage fail, and must not count against the server.
-	if blamed := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid && p.ClientAtFault() }); len(blamed) > 0 {
+	if blamed := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid && !p.CutShort && p.ClientAtFault() }); len(blamed) > 0 {
 		found = append(found, problem{"client at fault", "The client was at fault at " + placeOf(blamed...) + ", which says nothing about the server."})
 	}
 	if r.interrupted() {
-		found = append(found, problem{"interrupted", "The run was interrupted; only what had finished is shown."})
+		found = append(found, problem{"interrupted", "The run was interrupted; what it had measured is shown."})
 	}
 	if r.failedStress() {
 		p := problem{brief: "stress check failed"}

@@ -23,7 +23,7 @@ func (t *Tally) invalidReason(point *Point) string {
 	return ""
 }
 
-// ClientAtFault reports that the machines that sent the load, not the server, made the point invalid.
+// ClientAtFault reports that the machines that sent the load, or stopping them, made the point invalid, and not the server.
 func (p *Point) ClientAtFault() bool {
 	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.CutShort || p.lostWorker() != ""
 }
