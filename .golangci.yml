@@ -13,13 +13,13 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/textfile]
+          allow: [github.com/servebench/servebench/internal/textfile, github.com/servebench/servebench/internal/secret]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the reader of text}
+            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the reader of text and the hiding of secrets}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/texttable, github.com/servebench/servebench/internal/outfile]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/texttable, github.com/servebench/servebench/internal/outfile, github.com/servebench/servebench/internal/secret]
           deny:
             - {pkg: github.com/servebench/servebench, desc: a report is made from run folders alone}
         loadgen:

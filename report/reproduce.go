@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // recipe is what it takes to measure a run again.
 type recipe struct{ Command, Scenario string }
 
-// recipe is nil for a run that has neither. Both were stored without secrets.
+// recipe is nil for a run that has neither.
 func (r *run) recipe() *recipe {
 	found := recipe{Command: clean(shellescape.QuoteCommand(r.Environment.Command))}
 	if r.inItsFolder() {
@@ -42,5 +44,6 @@ func readScenario(path string) string {
 	case len(text) > maxScenarioBytes:
 		return "# Too long to show; see " + scenarioFile + " in the run's folder."
 	}
-	return strings.ToValidUTF8(string(text), "\uFFFD")
+	// An earlier release stored values that are hidden today.
+	return new(secret.Finder).ScenarioText("", strings.ToValidUTF8(string(text), "\uFFFD"))
 }

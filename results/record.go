@@ -257,6 +257,8 @@ type Environment struct {
 	Command []string `json:"command,omitempty"`
 	// ServerCommand is the command line of a server that the run started, without secrets.
 	ServerCommand []string `json:"server_command,omitempty"`
+	// Hidden has a fingerprint for each value that is stored as REDACTED, by its key and name. Runs of the first release have nil.
+	Hidden map[string]string `json:"hidden,omitzero"`
 	// Client is the machine that sent the load. A local server ran on it too.
 	Client Machine `json:"client"`
 	// Proxy is the HTTP proxy that carried the load, if one did.

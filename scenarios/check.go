@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
 // checker holds the vocabulary that rules.go is written in.
@@ -78,7 +80,7 @@ func (c checker) oneLine(path, value string) {
 func (c checker) exists(path, file string) {
 	_, err := os.Stat(file)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		c.fail(path, "cannot open %s (%v); correct the path", clip(new(redactor).URLs(file), 300), cause.Err)
+		c.fail(path, "cannot open %s (%v); correct the path", clip(new(secret.Finder).URL(file), 300), cause.Err)
 	}
 }
 

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
-// Marshal returns YAML that Load reads back to the same scenario, with each secret replaced by REDACTED.
+// Marshal returns YAML that Load reads back to the same scenario, with REDACTED in place of each Hidden value.
 func (s *Scenario) Marshal() ([]byte, error) {
 	var problems Problems
 	for owner, set := range s.sets() {
@@ -21,12 +23,12 @@ func (s *Scenario) Marshal() ([]byte, error) {
 	if err := problems.err(); err != nil {
 		return nil, err
 	}
-	public := s.clone()
-	new(redactor).scenario(public)
+	public := encode(reflect.ValueOf(s).Elem(), "")
+	new(secret.Finder).Scenario("", public)
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err := encoder.Encode(encode(reflect.ValueOf(public).Elem(), ""))
+	err := encoder.Encode(public)
 	if err == nil {
 		err = encoder.Close()
 	}

@@ -48,7 +48,7 @@ func newScenarioFlags(cmd *cobra.Command) *attachFlags {
 
 func newAttachFlags(cmd *cobra.Command) *attachFlags {
 	a, flags := newScenarioFlags(cmd), cmd.Flags()
-	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "the server, with or without /v1; its key comes from OPENAI_API_KEY. Repeat it for replicas")
+	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "the server, with or without /v1; its key comes from BENCH_API_KEY. Repeat it for replicas")
 	a.key("url", "deploy.replicas")
 	_ = cmd.MarkFlagRequired("url")
 	return a

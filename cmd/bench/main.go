@@ -69,7 +69,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // messageOf hides the command line's secrets, since a usage error quotes the word that it refuses.
 func messageOf(err error, args []string) string {
-	return secret.NewSet(secret.In(args, secret.OwnVariables())...).Hide(err.Error())
+	var given secret.Finder
+	public := strings.Join(given.CommandLine(args), " ")
+	// A placeholder key such as ollama may be part of any name in the message.
+	return secret.NewSet(secret.OwnKeys()...).SparingWords().Hide(secret.NewSet(given.Found...).Sparing(public).Hide(err.Error()))
 }
 
 // readerLeft tells the end of a pipe, as in `bench list | head`, which needs no message.

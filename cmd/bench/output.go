@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -33,10 +32,8 @@ func (o *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
 }
 
-func apiKey() string { return strings.TrimSpace(os.Getenv("OPENAI_API_KEY")) }
-
 func (o *outputFlags) pipelineOptions(view pipeline.View) pipeline.Options {
-	return pipeline.Options{OutDir: o.dir, APIKey: apiKey(), Version: version(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
+	return pipeline.Options{OutDir: o.dir, Version: version(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
 }
 
 // present shows progress while measure runs, and then whatever it measured, even if it failed.

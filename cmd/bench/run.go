@@ -13,7 +13,9 @@ import (
 )
 
 type runFlags struct {
-	sets        []string
+	sets []string
+	// changes are the sets for a resumed run's stored scenario.
+	changes     []scenarios.Override
 	resume      string
 	keep, force bool
 	output      outputFlags
@@ -64,7 +66,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		if f.resume == "" {
 			return pipeline.Run(cmd.Context(), scenario, options)
 		}
-		run, err := pipeline.Resume(cmd.Context(), f.resume, scenario, options)
+		run, err := pipeline.Resume(cmd.Context(), f.resume, scenario, options, f.changes...)
 		if run == nil {
 			return nil, err
 		}
@@ -75,10 +77,12 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 // load returns nil for a resumed run that is to use its stored scenario.
 func (f *runFlags) load(args []string) (*scenarios.Scenario, error) {
 	if len(args) == 0 {
-		if f.resume == "" || len(f.sets) > 0 {
+		if f.resume == "" {
 			return nil, failure.Input("name a scenario: a file, or one of %s", strings.Join(scenarios.Shipped(), ", "))
 		}
-		return nil, nil
+		var err error
+		f.changes, err = parseSets(f.sets)
+		return nil, err
 	}
 	return loadScenario(args[0], f.sets)
 }

@@ -37,7 +37,7 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	}
 	f := &scoreFlags{attachFlags: newScenarioFlags(cmd)}
 	flags, s := cmd.Flags(), &f.scenario.Score
-	flags.StringVar(&f.scenario.Deploy.URL, f.key("url", "deploy.url"), "", "the server, with or without /v1; its key comes from OPENAI_API_KEY")
+	flags.StringVar(&f.scenario.Deploy.URL, f.key("url", "deploy.url"), "", "the server, with or without /v1; its key comes from BENCH_API_KEY")
 	flags.StringVar(&s.Judge.URL, f.key("judge", "score.judge.url"), "", "the judge's route")
 	flags.StringVar(&s.Judge.Model, f.key("judge-model", "score.judge.model"), "", "the judge's model, if its server has several")
 	flags.IntVar(&s.Samples, f.key("samples", "score.samples"), s.Samples, "conversations to send")

@@ -28,6 +28,7 @@ jobs:
       - name: Compare
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # for a gated or private model
+          BENCH_FINGERPRINT_KEY: ${{ secrets.BENCH_FINGERPRINT_KEY }} # to compare hidden values with another machine's
         run: |
           bench gate --baseline baseline.json --candidate serving.yaml \
             --out gate/runs --markdown gate/verdict.md --junit gate/junit.xml --benchmark-json gate/figures

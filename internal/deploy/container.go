@@ -87,7 +87,7 @@ func planContainer(kind engine, spec Spec, port string) (localCall, error) {
 	options = runOptions(call.args[run+1 : len(spec.Launcher)])
 	options.quoteDevices()
 	mounts, err := options.mounts(spec.ModelPath)
-	added := slices.Concat(options.basics(port), options.cards(client, spec), mounts, passVariables(call.env))
+	added := slices.Concat(options.basics(port), options.cards(client, spec), mounts, passVariables(call.env, filepath.Base(before[0]) == client))
 
 	planned := localCall{engine: kind}
 	if !options.has("--name") { // a name of the user's could be that of a container which is not ours
@@ -192,11 +192,12 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// passVariables gives a secret by its name alone, which keeps it out of the process list.
-func passVariables(env map[string]string) []string {
+// passVariables gives a secret by its name alone, which keeps it out of the process list. A wrapper such
+// as sudo may not pass variables on, so unless the client is direct only a credential is given that way.
+func passVariables(env map[string]string, direct bool) []string {
 	var added []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if secret.IsName(name) || len(secret.In(nil, []string{name + "=" + env[name]})) > 0 {
+		if !secret.Harmless(name, env[name]) && (direct || secret.IsCredential(name) || strings.Contains(env[name], "@")) {
 			added = append(added, "--env", name)
 		} else {
 			added = append(added, "--env", name+"="+env[name])

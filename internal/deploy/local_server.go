@@ -44,8 +44,9 @@ func launch(spec Spec) (*localServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := call.engine.environment(activate(secret.Inheritable(call.args), path), call.env)
-	output := newServerOutput(spec.Log, secret.NewSet(secret.In(call.args, env)...))
+	inherited := secret.Inheritable(call.args)
+	env := call.engine.environment(activate(slices.Clone(inherited), path), call.env)
+	output := newServerOutput(spec.Log, secret.OfProgram(spec.hiddenValues(), inherited).Sparing(spec.ModelName, spec.ModelPath))
 	tree, err := process.Start(process.Command{Path: path, Args: append([]string{path}, call.args[1:]...), Env: env, Dir: spec.Dir}, output)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w", err)

@@ -76,7 +76,18 @@ func renderLocal(spec Spec) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return secret.NewSet(secret.In(call.args, call.engine.environment(os.Environ(), call.env))...).HideAll(call.args), nil
+	return secret.NewSet(spec.hiddenValues()...).Sparing(spec.ModelName, spec.ModelPath).HideAll(call.args), nil
+}
+
+func (s Spec) hiddenValues() []secret.Value {
+	var f secret.Finder
+	f.Command(s.Launcher)
+	f.Command(s.Command)
+	f.Arguments(s.Args)
+	for name, value := range s.Env {
+		f.Named(name, value)
+	}
+	return f.Found
 }
 
 func startLocal(ctx context.Context, spec Spec) (Deployment, error) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/loadspec"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 )
 
@@ -74,10 +76,11 @@ func differing(baseline, candidate *results.Record) (found []results.Difference,
 		}
 	}
 	one, other := baseline.Environment.WorkloadHash, candidate.Environment.WorkloadHash
-	if one != other && one != "" && other != "" && !slices.Contains(kinds, "workload") {
+	if !loadspec.SameRequests(baseline.Environment, candidate.Environment) && one != "" && other != "" && !slices.Contains(kinds, "workload") {
 		found, kinds = append(found, behindHashes(baseline, candidate)), append(kinds, "workload")
 	}
-	return found, kinds
+	hidden, hiddenKinds := hiddenDifferences(baseline, candidate)
+	return append(found, hidden...), append(kinds, hiddenKinds...)
 }
 
 func burstinessUnknown(r *results.Record) bool {
@@ -90,6 +93,10 @@ func behindHashes(baseline, candidate *results.Record) results.Difference {
 	for _, key := range keys {
 		hashed := strings.HasPrefix(key, "formatter.") || strings.HasPrefix(key, "workload.trace_") || key == "workload.extra_body"
 		if ours, theirs := baseline.Load[key], candidate.Load[key]; hashed && ours != theirs {
+			// A load that was recovered from an earlier release's scenario may hold secrets.
+			if finder := new(secret.Finder); key == secret.BodyKey {
+				ours, theirs = finder.ScenarioText(key, ours), finder.ScenarioText(key, theirs)
+			}
 			return results.Difference{Name: key, Baseline: cmp.Or(ours, "none"), Candidate: cmp.Or(theirs, "none")}
 		}
 	}

@@ -78,8 +78,8 @@ type Server struct {
 	Resources map[string]string
 	// Patch is merged into the pod template, or into the whole object if it has spec.predictor or spec.template.
 	Patch map[string]any
-	// PatchSecrets, longest first, go to a Secret where the patch has them in a command or a variable.
-	PatchSecrets []string
+	// public hides what the patch holds outside the Secret, in manifests that are only shown.
+	public       bool
 	Weights      Weights
 	ReadyTimeout time.Duration
 	// Exposed lets KServe route to the service from outside the cluster.

@@ -4,20 +4,55 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	hiding "github.com/servebench/servebench/internal/secret"
 )
 
-// liftSecrets puts references in place of the secrets in a pod's commands and variables, and
-// returns the keys that the owner's Secret must have for them.
-func liftSecrets(pod any, owner string, values []string) map[string]string {
+// liftSecrets puts references in place of whatever is not known to be harmless in the commands and
+// variables of a patch, and returns the keys that a Secret must have for them.
+func liftSecrets(patch object) map[string]string {
 	lifted := map[string]string{}
-	for _, item := range slices.Concat(items(pod, "initContainers"), items(pod, "containers")) {
-		container, _ := item.(object)
+	finder := hiding.Finder{StandIn: func(text string) string {
+		name := fmt.Sprint("BENCH_PATCH_SECRET_", len(lifted))
+		// A patch is in Kubernetes' notation, and a Secret is not.
+		lifted[name] = strings.ReplaceAll(text, "$$", "$")
+		return Reference(name)
+	}}
+	for _, container := range containersIn(patch) {
+		liftWords(items(container, "command"), finder.Command)
+		liftWords(items(container, "args"), finder.Arguments)
+		for _, item := range items(container, "env") {
+			name, _ := dig(item, "name").(string)
+			// KServe reads its variable from the manifest.
+			if value, isText := dig(item, "value").(string); isText && name != "STORAGE_URI" {
+				item.(object)["value"] = finder.Named(name, value)
+			}
+		}
+	}
+	return lifted
+}
+
+func liftWords(list []any, lift func([]string) []string) {
+	words := make([]string, len(list))
+	for i, word := range list {
+		words[i], _ = word.(string)
+	}
+	for i, word := range lift(words) {
+		if word != words[i] {
+			list[i] = word
+		}
+	}
+}
+
+// referToSecrets gives each container the keys of the owner's Secret that it refers to.
+func referToSecrets(body object, owner string, lifted map[string]string) {
+	for _, container := range containersIn(body) {
 		var sources []any
-		for i, value := range values {
-			name := fmt.Sprint("BENCH_PATCH_SECRET_", i)
-			if replaceIn(container, value, Reference(name)) {
-				// A patch is in Kubernetes' notation, and a Secret is not.
-				lifted[name] = strings.ReplaceAll(value, "$$", "$")
+		expanded := fmt.Sprint(container["command"], container["args"], container["env"])
+		for _, name := range sortedKeys(lifted) {
+			if strings.Contains(expanded, Reference(name)) {
 				sources = append(sources, secretVariable(owner, name))
 			}
 		}
@@ -26,30 +61,33 @@ func liftSecrets(pod any, owner string, values []string) map[string]string {
 			container["env"] = append(sources, items(container, "env")...)
 		}
 	}
-	return lifted
 }
 
-// replaceIn edits the places in which Kubernetes expands a reference.
-func replaceIn(container object, value, reference string) (found bool) {
-	replace := func(field any) any {
-		if text, _ := field.(string); strings.Contains(text, value) {
-			found = true
-			return strings.ReplaceAll(text, value, reference)
-		}
-		return field
-	}
-	for _, words := range [][]any{items(container, "command"), items(container, "args")} {
-		for i, word := range words {
-			words[i] = replace(word)
+func containersIn(value any) (containers []object) {
+	fields, _ := value.(object)
+	for _, item := range slices.Concat(items(fields, "initContainers"), items(fields, "containers")) {
+		if container, ok := item.(object); ok {
+			containers = append(containers, container)
 		}
 	}
-	for _, item := range items(container, "env") {
-		// KServe reads its variable from the manifest.
-		if variable, _ := item.(object); variable["value"] != nil && variable["name"] != "STORAGE_URI" {
-			variable["value"] = replace(variable["value"])
-		}
+	for _, key := range sortedKeys(fields) {
+		containers = append(containers, containersIn(fields[key])...)
 	}
-	return found
+	return containers
+}
+
+// publicPatch hides the values for which Kubernetes has no reference, such as annotations and probes.
+func publicPatch(patch object) (public object, err error) {
+	var tree yaml.Node
+	if err := tree.Encode(patch); err != nil {
+		return nil, err
+	}
+	new(hiding.Finder).Scenario(hiding.PatchKey, &tree)
+	var hidden any
+	if err := tree.Decode(&hidden); err != nil {
+		return nil, err
+	}
+	return public, convert(hidden, &public)
 }
 
 func items(parent any, key string) []any {

@@ -10,6 +10,7 @@ import (
 // Render returns what a run would create, as YAML documents. It uses no network,
 // and every secret's value reads REDACTED.
 func Render(run Run, server Server, tasks ...Task) ([]byte, error) {
+	server.public = true
 	all, err := allManifests(run, server, tasks)
 	if err != nil {
 		return nil, err

@@ -95,6 +95,13 @@ func (p *serverPlan) buildMain(run Run) error {
 			return fmt.Errorf("its top level holds the maps metadata and spec, as a pod's does, and %q is not one", key)
 		}
 	}
+	lifted := liftSecrets(patch)
+	if p.public {
+		var err error
+		if patch, err = publicPatch(patch); err != nil {
+			return err
+		}
+	}
 	if dig(patch, "spec", "predictor") == nil && dig(patch, "spec", "template") == nil {
 		template, patch = merge(template, patch), nil
 	}
@@ -109,7 +116,8 @@ func (p *serverPlan) buildMain(run Run) error {
 		return err
 	}
 	p.main.body = merge(body, patch)
-	p.SecretEnv = joined(p.SecretEnv, liftSecrets(dig(p.main.body, podPath...), p.Name, p.PatchSecrets))
+	referToSecrets(p.main.body, p.Name, lifted)
+	p.SecretEnv = joined(p.SecretEnv, lifted)
 	if err := convert(dig(p.main.body, podPath...), &p.pod); err != nil {
 		return fmt.Errorf("the result is not a pod: %w", err)
 	}

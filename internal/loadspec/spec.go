@@ -54,9 +54,8 @@ func (l LoadSpec) Describe(r *results.Record, source, digest string) {
 	r.Workload, r.Environment.WorkloadHash = l.requests(source), l.Hash(digest)
 	text, _ := l.Scenario().Marshal() // it has no variants, whose values alone could fail
 	r.Load = keysOf(text)
-	// Any part of these could be a key, whatever its name.
-	if strings.ContainsAny(l.Reward.URL, "@?") {
-		r.Load["reward_model.url"] = secret.Redacted
+	if whole := l.wholeHash(digest); whole != r.Environment.WorkloadHash && r.Environment.Hidden != nil {
+		r.Environment.Hidden[WholeHash] = secret.Fingerprint(whole)
 	}
 }
 
@@ -71,7 +70,42 @@ func (l LoadSpec) requests(source string) results.Workload {
 
 // Hash covers what the requests hold, and not the salt or a file's name. Stored runs are matched
 // by it, so a new part may be added only where it is set.
+// It covers no hidden value, which could be guessed from it.
 func (l LoadSpec) Hash(digest string) string {
+	l.Workload.ExtraBody = PublicBody(l.Workload.ExtraBody)
+	return l.wholeHash(digest)
+}
+
+// WholeHash labels the fingerprint of the hash that the first release gave a workload with hidden values.
+const WholeHash = "workload_hash"
+
+// Matches reports whether a stored hash is this spec's.
+func (l LoadSpec) Matches(hash, digest string) bool {
+	return hash == l.Hash(digest) || hash == l.wholeHash(digest)
+}
+
+// SameRequests compares two runs' hashes, of which one may cover hidden values.
+func SameRequests(one, other results.Environment) bool {
+	succeeds := func(later, earlier results.Environment) bool {
+		return later.Hidden[WholeHash] != "" && later.Hidden[WholeHash] == secret.Fingerprint(earlier.WorkloadHash)
+	}
+	return one.WorkloadHash == other.WorkloadHash || succeeds(one, other) || succeeds(other, one)
+}
+
+// PublicBody returns extra_body with REDACTED for its hidden values, for use in a hash.
+func PublicBody(body map[string]any) map[string]any {
+	encoded, _ := json.Marshal(body) // validated, so it encodes
+	var finder secret.Finder
+	text := finder.ScenarioText(secret.BodyKey, string(encoded))
+	if len(finder.Found) == 0 {
+		return body
+	}
+	var public map[string]any
+	_ = yaml.Unmarshal([]byte(text), &public) // it was just written
+	return public
+}
+
+func (l LoadSpec) wholeHash(digest string) string {
 	w := l.Workload
 	parts := []any{l.requests(digest), l.Params, w.ExtraBody, l.Formatter, w.TraceSpeed, w.TraceStart, w.TraceEnd}
 	// Ranking adds to each latency.

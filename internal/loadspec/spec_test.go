@@ -26,7 +26,7 @@ func TestARecordRepeatsItsLoad(t *testing.T) {
 	spec := Of(scenarios.Default())
 	spec.Model, spec.Params.StoppingWords, spec.Params.Temperature = "'a: #b", []string{"\n", "null"}, new(0.0)
 	spec.Formatter.BotTemplate, spec.Formatter.UserTemplate, spec.Formatter.PromptTemplate = "", " {message}\n\n", "null"
-	spec.Workload.ExtraBody = map[string]any{"nested": map[string]any{"text": "two\nlines", "off": false}, "top_k": nil}
+	spec.Workload.ExtraBody = map[string]any{"nested": map[string]any{"grammar": "two\nlines", "off": false}, "top_k": nil}
 	spec.Sweep.Rates, spec.Sweep.Arrival, spec.Sweep.Burstiness, spec.Sweep.Precision, spec.Sweep.MaxTime = []float64{}, "gamma", 2, 0.01, time.Hour
 	spec.Sweep.SLO, spec.Sweep.Limits = 0, map[string]time.Duration{"ttft_p90": 250 * time.Millisecond}
 	var record results.Record

@@ -28,8 +28,8 @@ func (m *Monitor) engineScraper(serverURL string) (*scraper, error) {
 	root, _ := routes.Prefixes(address.Path)
 	address.Path = root + "/metrics"
 	headers := http.Header{}
-	if m.options.APIKey != "" && address.User == nil {
-		headers.Set("Authorization", "Bearer "+m.options.APIKey)
+	if key := m.options.APIKeys[serverURL]; key != "" && address.User == nil {
+		headers.Set("Authorization", "Bearer "+key)
 	}
 	for name, values := range m.options.Headers {
 		headers[http.CanonicalHeaderKey(name)] = values

@@ -37,9 +37,9 @@ type Options struct {
 	DCGMURL, Pod, Namespace string
 	// Search says that a search sizes the windows, and heeds LeastWindow.
 	Search bool
-	// MetricsURLs holds each replica's URL, in any spelling. APIKey, Headers and TLS are for these alone.
+	// MetricsURLs holds each replica's URL, in any spelling. APIKeys, by URL, Headers and TLS are for these alone.
 	MetricsURLs []string
-	APIKey      string
+	APIKeys     map[string]string
 	Headers     http.Header
 	TLS         *tls.Config
 

@@ -32,7 +32,7 @@ func TestMetricsAreFoundFromEverySpellingOfTheURL(t *testing.T) {
 		"http://s/openai/v1?api-version=1":   "s/openai/metrics?api-version=1 Bearer key",
 		"http://Aladdin:open%20sesame@s/v1/": "s/metrics Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==", // RFC 7617
 	} {
-		if asked := firstAsked(t, Options{MetricsURLs: []string{url}, APIKey: "key"}, http.NotFoundHandler()); !slices.Equal(asked, []string{want}) {
+		if asked := firstAsked(t, Options{MetricsURLs: []string{url}, APIKeys: map[string]string{url: "key"}}, http.NotFoundHandler()); !slices.Equal(asked, []string{want}) {
 			t.Errorf("%s: asked %q, want %q", url, asked, want)
 		}
 	}
@@ -40,10 +40,10 @@ func TestMetricsAreFoundFromEverySpellingOfTheURL(t *testing.T) {
 
 func TestARedirectTakesNoKeyToAnotherHost(t *testing.T) {
 	for want, options := range map[string]Options{
-		"engine/metrics Bearer key":          {MetricsURLs: []string{"http://engine"}, APIKey: "key"},
-		"engine/metrics Token own":           {MetricsURLs: []string{"http://engine"}, APIKey: "key", Headers: http.Header{"authorization": {"Token own"}}},
+		"engine/metrics Bearer key":          {MetricsURLs: []string{"http://engine"}, APIKeys: map[string]string{"http://engine": "key"}},
+		"engine/metrics Token own":           {MetricsURLs: []string{"http://engine"}, APIKeys: map[string]string{"http://engine": "key"}, Headers: http.Header{"authorization": {"Token own"}}},
 		"node/metrics?key=secret Basic dTpw": {DCGMURL: "http://u:p@node?key=secret"},
-		"exporter/metrics ":                  {DCGMURL: "http://exporter", APIKey: "key", Headers: http.Header{"Authorization": {"Token own"}}},
+		"exporter/metrics ":                  {DCGMURL: "http://exporter", APIKeys: map[string]string{"http://exporter": "key"}, Headers: http.Header{"Authorization": {"Token own"}}},
 	} {
 		for _, status := range []int{301, 302, 303, 307, 308} {
 			// Every host's name leads to this one handler, so a redirect that was followed would show.

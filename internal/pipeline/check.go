@@ -7,7 +7,6 @@ import (
 	"os"
 	"sort"
 	"strings"
-	"unicode"
 
 	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
@@ -18,9 +17,10 @@ import (
 // check finds, without the network, what would stop the run later.
 func (j *job) check() error {
 	s := j.scenario
-	if s.Deploy.Target == "attach" && strings.ContainsFunc(j.options.APIKey, unicode.IsControl) {
-		return failure.Input("OPENAI_API_KEY holds a line break or another control character; set it to the key alone")
+	if err := j.checkSecrets(); err != nil {
+		return err
 	}
+	j.noteAll(unexpanded(s))
 	if text := os.Getenv("BENCH_MAX_CLIENT_LAG"); text != "" {
 		lag, err := scenarios.ParseDuration(text)
 		if j.maxClientLag = lag; err != nil || lag <= 0 {

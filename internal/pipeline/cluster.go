@@ -71,7 +71,7 @@ func (j *job) describeCluster() (err error) {
 			c.run.Credentials["AWS_ACCESS_KEY_ID"], c.run.Credentials["AWS_SECRET_ACCESS_KEY"] = secret.Redacted, secret.Redacted
 		}
 	}
-	c.run.Env["HF_ENDPOINT"] = publicURL(os.Getenv("HF_ENDPOINT"))
+	c.run.Env["HF_ENDPOINT"] = bareURL(os.Getenv("HF_ENDPOINT"))
 	c.run.Env["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")
 	maps.DeleteFunc(c.run.Env, func(_, value string) bool { return value == "" })
 	return nil

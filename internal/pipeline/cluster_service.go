@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -42,30 +43,38 @@ func (j *job) podServer(name string, weights kube.Weights) (kube.Server, error) 
 	if err == nil && server.Image == "" {
 		err = failure.Input("engine %s has no image of its own; set deploy.kubernetes.image", settings.Engine)
 	}
-	moveSecrets(&server, j.scenario.Secrets())
+	j.moveSecrets(&server)
 	return server, err
 }
 
-// moveSecrets takes secret values out of a manifest, which anyone in the namespace may read.
-func moveSecrets(server *kube.Server, secrets []string) {
-	for i, key := range secrets {
-		long := len(key) >= secret.Shortest
-		holds := func(text string) bool { return text == key || long && strings.Contains(text, key) }
-		if long {
-			server.PatchSecrets = append(server.PatchSecrets, key)
-		}
-		for name, value := range server.Env {
-			if holds(value) {
-				server.SecretEnv[name] = value
-				delete(server.Env, name)
-			}
-		}
-		for w, word := range server.Command {
-			if name := fmt.Sprint("BENCH_SECRET_", i); holds(word) {
-				server.SecretEnv[name], server.Command[w] = key, strings.ReplaceAll(word, key, kube.Reference(name))
-			}
+// moveSecrets takes the user's hidden values out of a manifest, which anyone in the namespace may read.
+func (j *job) moveSecrets(server *kube.Server) {
+	for name, written := range j.scenario.Deploy.Env {
+		var finder secret.Finder
+		if finder.Named(name, j.expanded.env[name]); len(finder.Found) > 0 || written != j.expanded.env[name] {
+			server.SecretEnv[name] = server.Env[name]
+			delete(server.Env, name)
 		}
 	}
+	for i, public := range j.secrets.HideAll(server.Command) {
+		if word := server.Command[i]; public != word {
+			flag, _, _ := strings.Cut(public, secret.Redacted)
+			name := wordVariable(i)
+			server.SecretEnv[name], server.Command[i] = strings.TrimPrefix(word, flag), flag+kube.Reference(name)
+		}
+	}
+}
+
+func wordVariable(index int) string { return fmt.Sprint("BENCH_SECRET_", index) }
+
+// publicCommand is the server's command as it runs, without its secrets.
+func (j *job) publicCommand(server kube.Server) []string {
+	words := slices.Clone(server.Command)
+	for i := range words {
+		name := wordVariable(i)
+		words[i] = strings.Replace(words[i], kube.Reference(name), server.SecretEnv[name], 1)
+	}
+	return j.secrets.HideAll(words)
 }
 
 // usesProfiler keeps a sweep away from a service that others may be using.
@@ -89,9 +98,9 @@ func (j *job) manifests(weights kube.Weights) ([]byte, error) {
 	if !j.loadsFromHere() && j.scenario.Score.Wanted() {
 		tasks = append(tasks, j.loadTask(scoreStage, "{}"))
 	}
-	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, server.Command
+	j.record.Environment.Image, j.record.Environment.ServerCommand = server.Image, j.publicCommand(server)
 	text, err := kube.Render(j.cluster.run, server, tasks...)
-	return []byte(j.secrets.Hide(string(text))), err
+	return []byte(j.secrets.SparingWords().Hide(string(text))), err
 }
 
 func (j *job) templateManifests() error {
@@ -127,7 +136,7 @@ func (j *job) deployService(ctx context.Context, name string) error {
 	j.noticeSlices()
 	j.serviceURL = cmp.Or(strings.ReplaceAll(j.scenario.Deploy.URL, "{service}", name), service.URL())
 	if c.onProfiler = name != c.run.Name; !c.onProfiler {
-		j.record.Deployment.URL = publicURL(j.serviceURL)
+		j.record.Deployment.URL = j.secrets.SparingWords().Hide(bareURL(j.serviceURL))
 	}
 	if !j.loadsFromHere() {
 		return nil
@@ -138,7 +147,7 @@ func (j *job) deployService(ctx context.Context, name string) error {
 // serviceKey gives the user's key only to the gateway that the user named.
 func (j *job) serviceKey() string {
 	if j.scenario.Deploy.URL != "" {
-		return cmp.Or(j.ownServerKey(), j.options.APIKey)
+		return cmp.Or(j.ownServerKey(), secret.KeyFor(j.serviceURL, os.Getenv).Value)
 	}
 	return j.ownServerKey()
 }

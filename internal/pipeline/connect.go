@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
@@ -21,17 +23,23 @@ func (j *job) attach(ctx context.Context) error {
 	if j.scenario.Deploy.Target != "attach" {
 		return nil
 	}
-	if err := j.connect(ctx, append([]string{j.scenario.Deploy.URL}, j.scenario.Deploy.Replicas...), j.options.APIKey); err != nil {
+	if err := j.connect(ctx, append([]string{j.scenario.Deploy.URL}, j.scenario.Deploy.Replicas...), ""); err != nil {
 		return err
 	}
-	j.scenario.Model = j.secrets.Hide(j.server.model.ID)
+	j.scenario.Model = j.publicName(j.server.model.ID)
 	return nil
 }
 
 // connect asks each replica for its models, which also proves the address and the key.
+// That is for a server of ours; each attached one gets the key that is meant for its address.
 func (j *job) connect(ctx context.Context, urls []string, key string) (err error) {
-	s := &server{urls: urls}
-	options := j.clientOptions(key)
+	s := &server{urls: urls, keys: map[string]string{}}
+	for _, address := range urls {
+		if s.keys[address] = key; j.scenario.Deploy.Target == "attach" {
+			s.keys[address] = secret.KeyFor(address, os.Getenv).Value
+		}
+	}
+	options := j.clientOptions()
 	if options.TLS, err = trusting(j.scenario.Deploy.CACert); err != nil {
 		return err
 	}
@@ -111,7 +119,8 @@ func (j *job) chooseModel(listErr error) error {
 	if !attached {
 		wanted = j.repoName()
 	}
-	listed := slices.IndexFunc(s.models, func(m loadgen.Model) bool { return m.ID == wanted || j.secrets.Hide(m.ID) == wanted })
+	names := j.secrets.SparingWords()
+	listed := slices.IndexFunc(s.models, func(m loadgen.Model) bool { return m.ID == wanted || names.Hide(m.ID) == wanted })
 	switch {
 	case listed >= 0:
 		s.model = s.models[listed]

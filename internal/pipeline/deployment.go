@@ -110,7 +110,7 @@ func (j *job) ownServerKey() string {
 			return arguments[i+1]
 		}
 	}
-	return cmp.Or(settings.Env["VLLM_API_KEY"], settings.Env["LLAMA_API_KEY"])
+	return cmp.Or(j.expanded.env["VLLM_API_KEY"], j.expanded.env["LLAMA_API_KEY"])
 }
 
 // watchingServer ends a stage as soon as the server dies, and reports the death

@@ -29,6 +29,7 @@ type job struct {
 	options  Options
 	label    string
 	secrets  secrets
+	expanded expansion
 	salt     uint64
 	// namedModel is what the user asked an attached server for. The scenario gets the one that it serves.
 	namedModel string
@@ -79,6 +80,7 @@ func newJob(cell *scenarios.Scenario, options Options, labelled bool) *job {
 	j := &job{scenario: cell, options: options, salt: rand.Uint64(), workDir: cell.Dir(), namedModel: loadspec.Of(cell).Model}
 	j.record = new(results.Record)
 	j.graders.keys = graderKeys(cell, options.graderKeys)
+	j.expanded = expand(cell, options.variables)
 	j.secrets = j.knownSecrets()
 	j.show = func(text string, remaining time.Duration) { options.View.Status(j.label, text, remaining) }
 	j.showStages = func(names []string, current int) { options.View.Stages(j.label, names, current) }

@@ -15,7 +15,7 @@ import (
 func (j *job) startMonitor(ctx context.Context) (stop func()) {
 	options := monitor.Options{
 		Run: j.run, Clock: j.clock(), Devices: j.devices, DCGMURL: j.dcgmURL(), Pod: j.pod,
-		MetricsURLs: j.server.urls, APIKey: j.server.options.APIKey, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
+		MetricsURLs: j.server.urls, APIKeys: j.server.keys, Headers: j.server.options.Headers.Clone(), TLS: j.server.options.TLS,
 	}
 	options.Search = j.record.Setup.Search && j.scenario.Sweep.Requests == 0 && j.scenario.Sweep.Duration == 0
 	if j.cluster != nil {

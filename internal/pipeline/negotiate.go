@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -197,12 +199,14 @@ const naturalRemedy = "use --output natural (workload.output), since the server 
 
 // explain turns a failure that no load would cure into one line with its remedy.
 func (j *job) explain(url string, refusal *loadgen.Failure) error {
-	s, address := j.server, publicURL(url)
+	s, address, key := j.server, publicURL(url), secret.KeyFor(url, os.Getenv)
 	switch {
-	case refusal.Class == results.ClassAuth && s.options.APIKey == "":
-		return fmt.Errorf("%s wants an API key (%w); set OPENAI_API_KEY", address, refusal)
+	case refusal.Class == results.ClassAuth && s.keys[url] == "" && key.Withheld:
+		return fmt.Errorf("%s wants an API key (%w); set %s, since OPENAI_API_KEY goes only to this machine, api.openai.com and OPENAI_BASE_URL", address, refusal, key.Variable)
+	case refusal.Class == results.ClassAuth && s.keys[url] == "":
+		return fmt.Errorf("%s wants an API key (%w); set %s", address, refusal, key.Variable)
 	case refusal.Class == results.ClassAuth:
-		return fmt.Errorf("%s refused the API key (%w); check OPENAI_API_KEY", address, refusal)
+		return fmt.Errorf("%s refused the API key (%w); check %s", address, refusal, key.Variable)
 	case refusal.Class == results.ClassContextLength:
 		return failure.Input("a request does not fit the server's context (%w); %s", refusal, j.contextRemedy())
 	case refusal.Class == results.ClassClient:

@@ -30,8 +30,6 @@ type View interface {
 type Options struct {
 	// OutDir gets a folder for each run.
 	OutDir string
-	// APIKey is for an attached server; a server of our own never gets it.
-	APIKey string
 	// Keep leaves a service deployed on its cluster, or a local server running until the context ends.
 	Keep bool
 	// Force sets deploy.force for a run that is resumed.
@@ -41,8 +39,9 @@ type Options struct {
 	Command []string
 	View    View
 
-	// graderKeys take the place of this process's variables, in a Job.
-	graderKeys map[string]string
+	// These take the place of this process's variables, in a Job.
+	graderKeys, variables map[string]string
+	serviceKey            string
 }
 
 // Run runs each cell of the scenario's matrix, and returns the runs that got a folder.

@@ -16,6 +16,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/machine"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -46,7 +47,8 @@ func (j *job) newRecord() results.Record {
 			record.SLO.Limits[results.Figure(figure)] = limit.Seconds()
 		}
 	}
-	record.Environment.Command = j.secrets.HideAll(scenarios.RedactCommand(j.options.Command))
+	record.Environment.Command = j.secrets.SparingWords().HideAll(scenarios.RedactCommand(j.options.Command))
+	record.Environment.Hidden = secret.Fingerprints(j.hiddenValues())
 	record.RewardModel = cmp.Or(publicURL(s.RewardModel.URL), results.NoRewardModel)
 	record.Environment.Commit = commitOf(s.Dir())
 	j.describeLoad(&record, j.api())
@@ -57,7 +59,7 @@ func (j *job) newRecord() results.Record {
 // which is the same on every machine.
 func (j *job) repoName() string {
 	if name := j.scenario.Model; j.scenario.Deploy.Target == "attach" || !isLocal(name) {
-		return name
+		return new(secret.Finder).URL(name)
 	}
 	return filepath.Base(j.scenario.Model)
 }
@@ -104,9 +106,6 @@ func (j *job) loadSpec(api string) loadspec.LoadSpec {
 
 func (j *job) describeLoad(record *results.Record, api string) {
 	j.loadSpec(api).Describe(record, j.workload.Name(), j.workload.Digest())
-	for key, value := range record.Load {
-		record.Load[key] = j.secrets.Hide(value)
-	}
 }
 
 func hashOf(parts []any) string {

@@ -37,7 +37,9 @@ type order struct {
 	Bucket, Prefix string
 	// GraderKeys are set only for endpoints that the scenario names.
 	GraderKeys map[string]string
-	Baseline   baseline
+	// Variables are those that the scenario refers to.
+	Variables map[string]string
+	Baseline  baseline
 }
 
 func (j *job) loadTask(stage, order string) kube.Task {
@@ -114,7 +116,7 @@ func (j *job) brief(ctx context.Context, m *mirror, stage string) (string, error
 	encoded, encodeErr := json.Marshal(order{
 		Version: j.options.Version, Stage: stage, Scenario: &scenario, Salt: j.salt, MaxClientLag: j.maxClientLag, URL: j.serviceURL, APIKey: j.serviceKey(),
 		DCGMURL: j.dcgmURL(), Pod: j.cluster.service.Pod, Bucket: bucket.Client.URL(bucket.Prefix), Prefix: m.prefix,
-		GraderKeys: j.graders.keys, Baseline: j.baseline,
+		GraderKeys: j.graders.keys, Variables: j.expanded.used, Baseline: j.baseline,
 	})
 	return string(encoded), cmp.Or(err, encodeErr)
 }

@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/require"
-	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -152,12 +151,12 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 		return nil, failure.Input("the sampling, lengths, formatter, API and use of a reward model are those of %s, and a score with others does not belong in it; "+
 			"score the server with --url alone", run.Dir)
 	}
-	return cellWithSecrets(run, changed)
+	return onlyCell(changed)
 }
 
 // replyRecipe is equal where the same model would reply alike.
 func replyRecipe(s *scenarios.Scenario) string {
-	return hashOf([]any{s.GenerationParams, s.Formatter, s.Workload.API, s.Workload.ExtraBody, s.RewardModel.URL != ""})
+	return hashOf([]any{s.GenerationParams, s.Formatter, s.Workload.API, loadspec.PublicBody(s.Workload.ExtraBody), s.RewardModel.URL != ""})
 }
 
 // scoringAskedFor leaves out the half of a stored scoring that the overrides do not name, if they name the other.
@@ -172,15 +171,10 @@ func scoringAskedFor(s scenarios.Score, overrides []scenarios.Override) scenario
 	return s
 }
 
-func cellWithSecrets(run *results.Run, scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
+func onlyCell(scenario *scenarios.Scenario) (*scenarios.Scenario, error) {
 	cells, err := scenario.Expand()
 	if err != nil {
 		return nil, err
 	}
-	cell := cells[0]
-	sent := append(slices.Collect(maps.Values(cell.Workload.Headers)), cell.Deploy.URL, cell.RewardModel.URL, cell.Score.Judge.URL, cell.Score.Against)
-	if slices.ContainsFunc(sent, func(text string) bool { return strings.Contains(text, secret.Redacted) }) {
-		return nil, failure.Input("%s was stored without its secrets; give the --header or URL that holds them again", run.Dir)
-	}
-	return cell, nil
+	return cells[0], nil
 }

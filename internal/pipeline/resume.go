@@ -11,17 +11,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
 // Resume continues a stored run: it keeps a passed stress check and the valid points,
 // deploys again, and measures the rest. The scenario may be nil, for the run's own;
-// that copy has no secrets, so a run that needs some must be given the original.
-func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, options Options) (*results.Run, error) {
+// that copy has no secrets, so a run that needs some must be given them in changes, or the original.
+func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, options Options, changes ...scenarios.Override) (*results.Run, error) {
 	run, err := openStored(path)
 	if err != nil {
 		return nil, err
@@ -32,14 +32,15 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		return nil, err
 	}
 	defer unlock()
-	cell, workDir, err := cellToResume(run, scenario)
+	cell, workDir, err := cellToResume(run, scenario, changes)
 	if err != nil {
 		return nil, err
 	}
 	cell.Deploy.Force = cell.Deploy.Force || options.Force
 	j := newJob(cell, options, false)
 	j.unlock = unlock
-	if scenario == nil {
+	// The stored copy may also be named as a file.
+	if dir, _ := filepath.Abs(run.Dir); scenario == nil || scenario.Dir() == dir {
 		j.workDir = workDir
 	}
 	if run.Record.Outcome == results.OutcomePassed {
@@ -56,7 +57,12 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err := cmp.Or(j.check(), j.checkCards(localCards())); err != nil {
 		return nil, j.labelled(err)
 	}
-	if j.loadSpec(run.Record.Workload.API).Hash(j.workload.Digest()) != run.Record.Environment.WorkloadHash {
+	unchecked, err := j.checkHiddenValues(run.Record.Environment.Hidden, run.Dir)
+	if err != nil {
+		return nil, err
+	}
+	j.noteAll(unchecked)
+	if !j.loadSpec(run.Record.Workload.API).Matches(run.Record.Environment.WorkloadHash, j.workload.Digest()) {
 		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", j.workload.Name())
 	}
 	// A server that had only a chat route may have both by now, and all points must be of one.
@@ -131,7 +137,7 @@ func (j *job) lostSamples(point results.Point) bool {
 	return err != nil
 }
 
-func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenarios.Scenario, workDir string, err error) {
+func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scenarios.Override) (cell *scenarios.Scenario, workDir string, err error) {
 	path := filepath.Join(run.Dir, scenarioFile)
 	stored, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && len(run.Record.Stages) == 0 && run.Record.Imported == nil {
@@ -140,12 +146,9 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenari
 		return nil, "", failure.Input("cannot resume: %w", err)
 	}
 	workDir, stored = cutWorkDirLine(stored)
-	given := scenario != nil
-	if !given {
-		if bytes.Contains(stored, []byte(secret.Redacted)) {
-			return nil, "", failure.Input("%s was stored without its secrets; name the original: bench run SCENARIO --resume %s", path, run.Dir)
-		}
-		if scenario, err = scenarios.Load(path); err != nil {
+	given := scenario != nil || len(changes) > 0
+	if scenario == nil {
+		if scenario, err = scenarios.Load(path, changes...); err != nil {
 			return nil, "", err
 		}
 	}
@@ -153,24 +156,19 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario) (cell *scenari
 	if err != nil {
 		return nil, "", err
 	}
+	var fewest []string
 	for _, cell := range cells {
 		// The stored scenario has the model that an attached server named.
 		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
-		if !given || sameScenario(*cell, stored) {
+		differences := scenarioDifferences(storedSettings(stored), settingsOf(cell))
+		if !given || len(differences) == 0 {
 			return cell, workDir, nil
 		}
-	}
-	return nil, "", failure.Input("the scenario differs from %s, so its figures would not belong in that run; start a new one", path)
-}
-
-// sameScenario leaves out deploy.force, which changes no figure.
-func sameScenario(cell scenarios.Scenario, stored []byte) bool {
-	for _, cell.Deploy.Force = range []bool{false, true} {
-		if resolved, err := cell.Marshal(); err == nil && bytes.Equal(resolved, stored) {
-			return true
+		if fewest == nil || len(differences) < len(fewest) {
+			fewest = differences
 		}
 	}
-	return false
+	return nil, "", failure.Input("the scenario differs from %s in %s, so its figures would not belong in that run; start a new one", path, strings.Join(fewest, ", "))
 }
 
 // workDirComment starts the first line of a stored scenario whose server may use relative

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/quality"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
@@ -57,7 +58,7 @@ func (j *job) judgmentsPath() string {
 		standIn = j.server.modelNames()
 	}
 	key := hashOf([]any{
-		j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, s.Workload.ExtraBody,
+		j.graders.conversations.Digest(), s.Workload.Seed, s.GenerationParams, s.Formatter, loadspec.PublicBody(s.Workload.ExtraBody),
 		publicURL(s.RewardModel.URL), s.RewardModel.Model, j.graders.elsewhere, standIn,
 	})
 	return j.path(filepath.Join(samplesFolder, "judgments-"+key+".jsonl"))
@@ -87,7 +88,7 @@ func (j *job) judgeReplies(ctx context.Context) error {
 		return err
 	}
 	// Replies are judged as a user would get them: at their own length, and one of several only if something picks it.
-	natural := &server{urls: j.server.urls}
+	natural := &server{urls: j.server.urls, keys: j.server.keys}
 	options := j.server.options
 	if options.Forced = false; j.graders.ranker == nil {
 		options.Choices = 1

@@ -55,7 +55,7 @@ func ResumeScoring(ctx context.Context, path string, options Options) ([]*result
 	if err != nil {
 		return nil, err
 	}
-	cell, err := cellWithSecrets(run, scenario)
+	cell, err := onlyCell(scenario)
 	if err != nil {
 		return nil, err
 	}

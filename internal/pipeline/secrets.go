@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/hub"
 	"github.com/servebench/servebench/internal/publish/s3"
@@ -15,12 +16,33 @@ import (
 // secrets applies a set to what a run sends and logs.
 type secrets struct{ secret.Set }
 
+// hiddenValues are the scenario's, as they are sent.
+func (j *job) hiddenValues() (values []secret.Value) {
+	sent := *j.scenario
+	sent.Workload.Headers, sent.Deploy.Env = j.expanded.headers, j.expanded.env
+	for _, hidden := range sent.Hidden() {
+		values = append(values, secret.Value(hidden))
+	}
+	return values
+}
+
 // knownSecrets includes keys that the run does not use, since a server of ours can read their files.
 func (j *job) knownSecrets() secrets {
-	return secrets{secret.NewSet(slices.Concat(
-		j.scenario.Secrets(), slices.Collect(maps.Values(j.graders.keys)), secret.In(nil, secret.OwnVariables()),
-		s3.StoredKeys(), []string{j.options.APIKey, hub.StoredToken()},
-	)...)}
+	var used secret.Finder
+	for name, value := range j.expanded.used {
+		used.Named(name, strings.TrimSpace(value))
+	}
+	keys := slices.Concat(slices.Collect(maps.Values(j.graders.keys)), s3.StoredKeys(), []string{j.options.serviceKey, hub.StoredToken()})
+	all := secret.NewSet(slices.Concat(j.hiddenValues(), used.Found, secret.OwnKeys(), secret.Keys(keys...))...)
+	s, setup := j.scenario, setupOf(j.scenario)
+	return secrets{all.Sparing(s.Name, s.Model, s.ModelName, s.Workload.Dataset, s.Workload.Trace, setup.Variant, setup.URL, j.options.OutDir)}
+}
+
+// publicName hides in a model's name only a key that reads like no name, and spares that name from then on.
+func (j *job) publicName(model string) string {
+	name := j.secrets.SparingWords().Hide(model)
+	j.secrets.Set = j.secrets.Sparing(name)
+	return name
 }
 
 func (s secrets) sender(next loadgen.Sender) loadgen.Sender { return hidingSender{s, next} }

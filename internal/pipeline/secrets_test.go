@@ -12,7 +12,7 @@ import (
 func TestLogsHideSecretsInEveryPart(t *testing.T) {
 	const key = "sk-hunter2"
 	var out strings.Builder
-	log := slog.New(secrets{secret.NewSet(key)}.handler(slog.NewJSONHandler(&out, nil)))
+	log := slog.New(secrets{secret.NewSet(secret.Keys(key)...)}.handler(slog.NewJSONHandler(&out, nil)))
 	log.With("early", key).WithGroup("g").Info(key, "error", errors.New(key), slog.Group("inner", "key", key), "count", 7)
 	if got := out.String(); strings.Contains(got, key) || strings.Count(got, secret.Redacted) != 4 || !strings.Contains(got, `"count":7`) {
 		t.Errorf("logged %s", got)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/routes"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -19,7 +20,9 @@ import (
 // server is the connection to the server under test, and what it says about itself.
 type server struct {
 	// urls has the address of each replica. The first answers questions through client.
-	urls    []string
+	urls []string
+	// keys has the API key for each of them, and options are the first's.
+	keys    map[string]string
 	options loadgen.Options
 	client  *loadgen.Client
 	clients []*loadgen.Client
@@ -40,14 +43,14 @@ func (j *job) api() string {
 	return cmp.Or(j.scenario.Workload.API, byURL)
 }
 
-func (j *job) clientOptions(key string) loadgen.Options {
+func (j *job) clientOptions() loadgen.Options {
 	params, workload := j.scenario.GenerationParams, j.scenario.Workload
 	headers := http.Header{}
-	for name, value := range workload.Headers {
+	for name, value := range j.expanded.headers {
 		headers.Set(name, value)
 	}
 	return loadgen.Options{
-		ExtraBody: workload.ExtraBody, APIKey: key, Headers: headers, API: loadgen.API(j.api()),
+		ExtraBody: workload.ExtraBody, Headers: headers, API: loadgen.API(j.api()),
 		Stream: workload.Stream, Choices: params.BestOf, Forced: workload.Output == "forced",
 		Sampling: loadgen.Sampling{
 			Temperature: params.Temperature, TopP: params.TopP, MinP: params.MinP, TopK: params.TopK,
@@ -60,6 +63,7 @@ func (j *job) clientOptions(key string) loadgen.Options {
 func (s *server) use(options loadgen.Options) error {
 	var clients []*loadgen.Client
 	for _, options.URL = range s.urls {
+		options.APIKey = s.keys[options.URL]
 		client, err := loadgen.NewClient(options)
 		if err != nil {
 			return failure.Input("%w", err)
@@ -67,6 +71,7 @@ func (s *server) use(options loadgen.Options) error {
 		clients = append(clients, client)
 	}
 	s.close()
+	options.URL, options.APIKey = s.urls[0], s.keys[s.urls[0]]
 	s.options, s.client, s.clients = options, clients[0], clients
 	return nil
 }
@@ -139,7 +144,10 @@ func shownName(name string) string {
 	return name
 }
 
-func publicURL(raw string) string {
+func publicURL(raw string) string { return new(secret.Finder).URL(bareURL(raw)) }
+
+// bareURL keeps the whole path, and so still reaches its server.
+func bareURL(raw string) string {
 	parsed, err := url.Parse(raw)
 	if err != nil {
 		return ""

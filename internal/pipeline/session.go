@@ -76,7 +76,7 @@ func ServedModels(ctx context.Context, cell *scenarios.Scenario, wanted string, 
 	}
 	defer j.server.close()
 	for _, model := range j.server.models {
-		names = append(names, j.secrets.Hide(model.ID))
+		names = append(names, j.secrets.SparingWords().Hide(model.ID))
 	}
 	return names, j.secrets.HideIn(err)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/servebench/servebench/internal/fleet"
 	"github.com/servebench/servebench/internal/machine"
 	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -45,8 +46,8 @@ func Work(ctx context.Context, version string, view View) error {
 	}
 	defer os.RemoveAll(dir)
 	// A key may also come from a Secret that the server and this pod share.
-	w.order.APIKey = cmp.Or(w.order.APIKey, os.Getenv("VLLM_API_KEY"), os.Getenv("OPENAI_API_KEY"))
-	w.job = newJob(w.order.Scenario, Options{View: view, APIKey: w.order.APIKey, graderKeys: w.order.GraderKeys}, false)
+	w.order.APIKey = cmp.Or(w.order.APIKey, os.Getenv("VLLM_API_KEY"), secret.KeyFor(w.order.URL, os.Getenv).Value)
+	w.job = newJob(w.order.Scenario, Options{View: view, serviceKey: w.order.APIKey, graderKeys: w.order.GraderKeys, variables: w.order.Variables}, false)
 	w.baseline = w.order.Baseline
 	if err := w.receive(ctx, dir); err != nil {
 		return w.labelled(err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -50,7 +51,7 @@ func (e Endpoint) open(apis ...string) (*route, error) {
 	}
 	path := strings.TrimRight(parsed.Path, "/")
 	base, last := path[:max(strings.LastIndex(path, "/"), 0)], path[strings.LastIndex(path, "/")+1:]
-	r := &route{api: last, path: "/" + last, model: e.Model, address: parsed.Scheme + "://" + parsed.Host + path}
+	r := &route{api: last, path: "/" + last, model: e.Model, address: new(secret.Finder).URL(parsed.Scheme + "://" + parsed.Host + path)}
 	switch {
 	case last != chatAPI && slices.Contains(apis, last):
 		if parsed.Path = base; strings.HasSuffix(base, "/v1") {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/servebench/servebench/internal/checkpoint"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 // Key names a job's result wherever it is kept, as the mode and a hash of the source, the
@@ -31,7 +32,8 @@ func (j Job) Key() (string, error) {
 	}
 	ignore := slices.Compact(slices.Sorted(slices.Values(j.Ignore)))
 	// The same words may name other scripts in another folder.
-	command := slices.Clone(j.Command)
+	// The key is shown, so a hidden word must not be guessable from it.
+	command := (&secret.Finder{StandIn: func(text string) string { return secret.Fingerprint(text) }}).Command(j.Command)
 	if len(command) > 0 {
 		dir, _ := filepath.Abs(j.Dir)
 		command = append(command, dir, j.CommandDigest)

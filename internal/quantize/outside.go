@@ -72,7 +72,9 @@ func (j Job) run(ctx context.Context, program string, arguments ...string) error
 		output = io.MultiWriter(last, j.Log)
 	}
 	env := secret.Inheritable(arguments)
-	hidden := secret.NewSet(secret.In(arguments, env)...).Writer(output)
+	var given secret.Finder
+	given.Command(j.Command)
+	hidden := secret.OfProgram(given.Found, env).Writer(output)
 	tree, err := process.Start(process.Command{Path: program, Args: append([]string{program}, arguments...), Env: env, Dir: j.Dir}, hidden)
 	if err != nil {
 		return fmt.Errorf("cannot start %s: %w", program, err)

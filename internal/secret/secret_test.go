@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -8,7 +9,7 @@ import (
 
 // The spellings are those of Python's urllib, json, html and base64, and of Go's and PHP's JSON.
 func TestEchoesAreHidden(t *testing.T) {
-	set := NewSet(`hunter2/+"&<key`, "none", "-----\nsecond line\n")
+	set := NewSet(Keys(`hunter2/+"&<key`, "none", "-----\nsecond line\n")...)
 	for echo, want := range map[string]string{
 		`a hunter2/+"&<key b`:            "a REDACTED b",
 		`hunter2%2F%2B%22%26%3Ckey`:      "REDACTED",
@@ -36,7 +37,7 @@ func TestWriterHidesHoweverTheOutputIsCut(t *testing.T) {
 	for _, padding := range []int{0, longestLine - 4, longestLine + 4} {
 		for _, size := range []int{1, 7, 4096} {
 			var out strings.Builder
-			writer := NewSet("sk-hunter2", "sk-hunter2-long").Writer(&out)
+			writer := NewSet(Keys("sk-hunter2", "sk-hunter2-long")...).Writer(&out)
 			before := strings.Repeat("_", padding)
 			for chunk := range slices.Chunk([]byte(before+"sk-hunter2-long\nand sk-hunter2"), size) {
 				_, _ = writer.Write(chunk)
@@ -48,16 +49,42 @@ func TestWriterHidesHoweverTheOutputIsCut(t *testing.T) {
 	}
 }
 
-func TestSecretsOfVariables(t *testing.T) {
-	found := In(nil, []string{"PWD=" + t.TempDir(), "https_proxy=me:proxy-key@proxy:3128", "HF_ENDPOINT=http://me:hub-key@hub", "A_TOKEN=/not/a+file\n", "B=plain"})
-	got := NewSet(found...).Hide("proxy-key hub-key /not/a+file plain")
-	if got != "REDACTED REDACTED REDACTED plain" || slices.ContainsFunc(found, isPath) {
-		t.Errorf("found %q", found)
+func TestPartsAndShortValuesAreHiddenInAnEcho(t *testing.T) {
+	var f Finder
+	f.Named("HTTPS_PROXY", "me:proxy%2Fpass@proxy.example:3128")
+	f.Named("OTLP_HEADERS", "Authorization=Bearer swordfish,team=bluewhale")
+	f.Named("STORE", "Protocol=https;AccountKey=c2VjcmV0IGtleQ==")
+	f.Named("HOOK", "https://hooks.example/services/x7Kq2Lm9Zp4w")
+	f.Arguments([]string{"--db-pin", "4821", "--tag", "a-{port}-tigerlily"})
+	set := NewSet(f.Found...)
+	for echo, want := range map[string]string{
+		"proxy/pass at proxy.example:3128":    "REDACTED at proxy.example:3128",
+		"Basic bWU6cHJveHkvcGFzcw==":          "Basic REDACTED",
+		"Authorization swordfish bluewhale":   "Authorization REDACTED REDACTED",
+		"AccountKey c2VjcmV0IGtleQ==":         "AccountKey REDACTED",
+		"no hook x7Kq2Lm9Zp4w":                "no hook REDACTED",
+		"Namespace(db_pin='4821', n=4821)":    "Namespace(db_pin='REDACTED', n=4821)",
+		`["--db-pin", "4821"] a-80-tigerlily`: `["--db-pin", "REDACTED"] a-80REDACTED`,
+	} {
+		if got := set.Hide(echo); got != want {
+			t.Errorf("%s became %s, want %s", echo, got, want)
+		}
+	}
+}
+
+func TestInheritedVariablesAreHiddenInAProgramsOutput(t *testing.T) {
+	for name, value := range map[string]string{"FOLDER": t.TempDir(), "ROUTE": "x7Kq2Lm9Zp4w", "TEAM": "benchmark", "A_TOKEN": "swordfish", "OMP_NUM_THREADS": "8"} {
+		t.Setenv(name, value)
+	}
+	plain := "a benchmark with OMP_NUM_THREADS=8 in " + os.Getenv("FOLDER")
+	got := OfProgram(nil, os.Environ()).Hide("x7Kq2Lm9Zp4w swordfish TEAM=benchmark {'TEAM': 'benchmark'} " + plain)
+	if want := "REDACTED REDACTED TEAM=REDACTED {'TEAM': 'REDACTED'} " + plain; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestProgramsInheritOnlyTheKeysThatTheyMayNeed(t *testing.T) {
-	for _, name := range []string{"OPENAI_API_KEY", "BENCH_JUDGE_API_KEY", "AWS_SECRET_ACCESS_KEY", "HF_TOKEN"} {
+	for _, name := range []string{"OPENAI_API_KEY", "BENCH_API_KEY", "BENCH_FINGERPRINT_KEY", "BENCH_JUDGE_API_KEY", "AWS_SECRET_ACCESS_KEY", "HF_TOKEN"} {
 		t.Setenv(name, "hunter2")
 	}
 	for argument, want := range map[string]string{"./model": "HF_TOKEN=hunter2", "--model=s3://b/m": "AWS_SECRET_ACCESS_KEY=hunter2 HF_TOKEN=hunter2"} {

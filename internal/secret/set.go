@@ -5,43 +5,99 @@ import (
 	"encoding/json"
 	"html"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// Shortest spares placeholders such as "x" or "none", whose removal would garble every message.
-const Shortest = 6
+// shortest is the length from which a value is hidden wherever it stands. Removing every "none" would garble each message.
+const shortest = 6
 
 // ellipsis ends every excerpt of another program's words.
 const ellipsis = "..."
 
-// Set removes known secrets from text on its way to a file or the screen, since servers echo
-// keys in their errors and logs. The zero value hides nothing.
+// Set removes hidden values from text on its way to a file or the screen, since servers repeat
+// them in their errors and logs. The zero value hides nothing.
 type Set struct {
-	forms    []string // longest first
-	replacer *strings.Replacer
+	// anywhere are hidden wherever they stand, and named only after their names.
+	anywhere, named []Value
+	forms           []string // longest first
+	replacer        *strings.Replacer
+	afterName       []*regexp.Regexp
 }
 
-// NewSet ignores values under Shortest.
-func NewSet(values ...string) Set {
-	var forms []string
+// NewSet hides the values and their parts.
+func NewSet(values ...Value) Set { return newSet(values, nil) }
+
+// Keys makes values of texts that are known to be keys.
+func Keys(texts ...string) []Value {
+	values := make([]Value, len(texts))
+	for i, text := range texts {
+		values[i].Text = text
+	}
+	return values
+}
+
+func newSet(values, named []Value) Set {
+	var anywhere []Value
 	for _, value := range values {
 		// A log is searched line by line.
-		for _, part := range append(strings.Split(value, "\n"), value) {
-			if part = strings.TrimSpace(part); len(part) >= Shortest {
-				forms = append(forms, spellings(part)...)
+		for _, part := range slices.Concat(value.Parts(), strings.Split(value.Text, "\n")) {
+			if part = strings.TrimSpace(part); len(part) >= shortest {
+				anywhere = append(anywhere, Value{Name: value.Name, Text: part})
 			}
 		}
+		if len(strings.TrimSpace(value.Text)) < shortest {
+			named = append(named, value)
+		}
 	}
-	slices.Sort(forms)
-	forms = slices.Compact(forms)
-	slices.SortStableFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	return compile(anywhere, named)
+}
+
+func compile(anywhere, named []Value) Set {
+	s := Set{anywhere: anywhere, named: slices.DeleteFunc(slices.Clone(named), func(v Value) bool { return v.Name == "" || v.Text == "" })}
+	for _, value := range anywhere {
+		s.forms = append(s.forms, spellings(value.Text)...)
+	}
+	slices.Sort(s.forms)
+	s.forms = slices.Compact(s.forms)
+	slices.SortStableFunc(s.forms, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
-	for _, form := range forms {
+	for _, form := range s.forms {
 		pairs = append(pairs, form, Redacted)
 	}
-	return Set{forms, strings.NewReplacer(pairs...)}
+	s.replacer = strings.NewReplacer(pairs...)
+	for _, value := range s.named {
+		// An engine prints --api-key as api_key, and a server changes the case of a header.
+		name := strings.Join(letters.FindAllString(value.Name, -1), "[-_.]+")
+		text := regexp.QuoteMeta(strings.ToValidUTF8(value.Text, ""))
+		s.afterName = append(s.afterName, regexp.MustCompile(`((?:^|[^A-Za-z0-9])(?i:`+name+`)[\x00\s=:,"'\[\\]{1,8})`+text+`($|[^\w/-])`))
+	}
+	return s
+}
+
+// Sparing leaves names whole: a value that reads like a name and is part of one, as the
+// placeholder key ollama is of the model ollama-llama3, is hidden only beside its own name.
+func (s Set) Sparing(names ...string) Set {
+	all := strings.ToLower(strings.Join(names, "\n"))
+	return s.sparing(func(text string) bool { return strings.Contains(all, strings.ToLower(text)) })
+}
+
+// SparingWords leaves whatever reads like a name, for text that is made of names.
+func (s Set) SparingWords() Set { return s.sparing(func(string) bool { return true }) }
+
+func (s Set) sparing(spares func(text string) bool) Set {
+	var anywhere []Value
+	named := slices.Clone(s.named)
+	for _, value := range s.anywhere {
+		if isWords(value.Text) && spares(value.Text) {
+			named = append(named, value)
+		} else {
+			anywhere = append(anywhere, value)
+		}
+	}
+	return compile(anywhere, named)
 }
 
 // spellings are the ways in which a server may repeat a value.
@@ -65,12 +121,17 @@ func spellings(value string) []string {
 
 // Hide replaces each secret, and the start of one that an excerpt has cut.
 func (s Set) Hide(text string) string {
+	for i, pattern := range s.afterName {
+		if strings.Contains(text, s.named[i].Text) {
+			text = pattern.ReplaceAllString(text, "${1}"+Redacted+"${2}")
+		}
+	}
 	if len(s.forms) == 0 {
 		return text
 	}
 	pieces := strings.Split(s.replacer.Replace(text), ellipsis)
 	for i, piece := range pieces[:len(pieces)-1] {
-		if n := s.begun(piece); n >= Shortest {
+		if n := s.begun(piece); n >= shortest {
 			pieces[i] = piece[:len(piece)-n] + Redacted
 		}
 	}
@@ -94,6 +155,12 @@ func (s Set) HideAll(words []string) []string {
 	hidden := slices.Clone(words)
 	for i, word := range words {
 		hidden[i] = s.Hide(word)
+		// A short value is known by the flag before it.
+		if i > 0 && strings.HasPrefix(words[i-1], "-") {
+			if _, value, found := strings.Cut(s.Hide(words[i-1]+"\x00"+word), "\x00"); found {
+				hidden[i] = value
+			}
+		}
 	}
 	return hidden
 }

@@ -18,6 +18,8 @@ func ExplainYAML(text []byte, err error) (line int, message string) {
 	}
 	advice := "check the indentation and brackets near here, and quote text that holds { } # * or a colon"
 	switch lines := "\n" + string(text); {
+	case strings.Contains(reason, "anchor '"): // the name may be a password that begins with *
+		reason, advice = "an alias has no anchor", "put text that starts with * in quotes"
 	case strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal"):
 		advice = "put text with backslashes in single quotes"
 	case strings.Contains(lines, "\n\t"):

@@ -54,7 +54,7 @@ type contents struct {
 // latency of limit seconds. After an error no run is left.
 func Import(parent string, limit float64, paths ...string) ([]*results.Run, error) {
 	var all contents
-	keys := secret.In(nil, secret.OwnVariables())
+	keys := secret.OwnKeys()
 	var seen [][sha256.Size]byte
 	for _, path := range paths {
 		data, err := textfile.Read(path, maxFileBytes)
@@ -62,7 +62,7 @@ func Import(parent string, limit float64, paths ...string) ([]*results.Run, erro
 			return nil, fmt.Errorf("%w\n%s", err, understood)
 		}
 		if digest := sha256.Sum256(data); !slices.Contains(seen, digest) {
-			keys = append(keys, keysIn(data)...)
+			keys = append(keys, secret.Keys(keysIn(data)...)...)
 			if seen, err = append(seen, digest), all.read(path, data); err != nil {
 				return nil, refuse(path, err)
 			}
