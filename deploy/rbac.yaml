@@ -19,17 +19,21 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, get, list, patch, delete]
-  # Secrets carry keys and the runner's link. An account hands forwarded keys to KServe.
+  # Secrets carry keys and the runner's link; patch renews them.
   - apiGroups: [""]
-    resources: [secrets, serviceaccounts, services]
+    resources: [secrets]
+    verbs: [create, get, list, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
     verbs: [create, get, list, delete]
   # patch, here and on InferenceServices, is for bench deactivate.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [create, get, list, patch, delete]
+  # patch renews the deadline, past which the cluster frees the cards.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [create, get, list, delete]
+    verbs: [create, get, list, patch, delete]
   - apiGroups: [serving.kserve.io]
     resources: [inferenceservices]
     verbs: [create, get, list, patch, delete]
@@ -37,7 +41,7 @@ rules:
     resources: [pods, events, resourcequotas]
     verbs: [list]
   - apiGroups: [""]
-    resources: [pods/log, persistentvolumeclaims]
+    resources: [pods/log, persistentvolumeclaims, serviceaccounts]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,25 +15,30 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Claim is a run's hold on its name: a ConfigMap that owns all else that the run makes.
-// End it with Keep or Release.
+// Claim is a run's hold on its name: a ConfigMap that owns, itself or through the run's
+// deadline, all else that the run makes. End it with Keep or Release.
 type Claim struct {
-	cluster *Cluster
-	owner   types.UID
-	kept    bool
+	cluster  *Cluster
+	holder   owner
+	deadline atomic.Pointer[owner]
+	kept     bool
 	// stopRenewing returns once no renewal is under way.
 	stopRenewing func()
+	renewing     sync.Mutex
 
 	mu  sync.Mutex
 	run Run
 }
 
+// owner is an entry of ownerReferences.
+type owner = metav1.OwnerReference
+
+func ownedBy(item meta, wanted owner) bool {
+	return slices.ContainsFunc(item.OwnerReferences, func(o owner) bool { return o.UID == wanted.UID })
+}
+
 func claimManifest(run Run) manifest {
-	m := newManifest(configMaps, run.Name, run, runLabels(run.UID), nil)
-	if run.Bucket != "" {
-		m.annotate(noteBucket, run.Bucket)
-	}
-	return m
+	return newManifest(configMaps, run.Name, run, runLabels(run.UID), nil)
 }
 
 // Claim takes the run's name, or takes it up again for a run with the same UID. The error
@@ -53,7 +60,7 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		m := claimManifest(run)
 		m.annotate(noteExpires, c.expiry())
 		// An interrupt must not hide whether the ConfigMap was made.
-		if err := c.create(context.WithoutCancel(ctx), m, false); err == nil {
+		if err := c.create(context.WithoutCancel(ctx), m, strictly); err == nil {
 			created = true
 		} else if !apierrors.IsAlreadyExists(err) {
 			return err
@@ -63,9 +70,14 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		}
 		return mustBeOurs(configMaps, held, run.UID)
 	})
-	claim := &Claim{cluster: c, run: run, owner: held.UID, kept: held.Annotations[noteKept] != "", stopRenewing: func() {}}
-	if err == nil && len(run.Credentials) > 0 {
-		err = claim.put(ctx, credentialsSecret(run))
+	kept := held.Annotations[noteKept] != ""
+	run.Keep = run.Keep || kept
+	claim := &Claim{
+		cluster: c, run: run, kept: kept, stopRenewing: func() {},
+		holder: owner{APIVersion: "v1", Kind: configMaps.name, Name: run.Name, UID: held.UID},
+	}
+	if err == nil {
+		err = claim.renew(ctx)
 	}
 	if err != nil {
 		if created {
@@ -73,9 +85,7 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		}
 		return nil, fmt.Errorf("claiming %s in namespace %s: %w", run.Name, c.Namespace, err)
 	}
-	if !claim.kept {
-		claim.stopRenewing = background(ctx, claim.renew)
-	}
+	claim.stopRenewing = background(ctx, claim.keepRenewing)
 	return claim, nil
 }
 
@@ -86,10 +96,10 @@ func (c *Cluster) checkFree(ctx context.Context, run Run) error {
 		kind kind
 		name string
 	}
-	all := []wanted{{secrets, credentialsName(run)}}
+	all := []wanted{{secrets, credentialsName(run)}, {secrets, runnerName(run)}, {jobs, jobName(run, deadlineTask)}}
 	for _, name := range []string{run.Name, run.Name + ProfilerSuffix} {
 		all = append(all, wanted{inferenceServices, name}, wanted{deployments, name}, wanted{services, name},
-			wanted{deployments, name + "-predictor"}, wanted{services, name + "-predictor"}, wanted{accounts, name}, wanted{secrets, envName(name)})
+			wanted{deployments, name + "-predictor"}, wanted{services, name + "-predictor"}, wanted{secrets, envName(name)})
 	}
 	for _, want := range all {
 		found, err := get[meta](ctx, c, want.kind, want.name)
@@ -124,22 +134,36 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 	}
 }
 
-func (c *Cluster) expiry() string { return time.Now().Add(c.pace.lease).UTC().Format(time.RFC3339) }
+func (c *Cluster) expiry() string { return c.clock.now().Add(c.pace.lease).UTC().Format(time.RFC3339) }
 
-func (c *Claim) renew(ctx context.Context) {
-	for {
-		if err := c.annotate(ctx, object{noteExpires: c.cluster.expiry()}); err != nil && ctx.Err() == nil {
-			c.cluster.log.Debug("the claim was not renewed", "error", err)
+// renew gives the run another lease, and its pods fresh credentials.
+func (c *Claim) renew(ctx context.Context) error {
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
+	if !c.kept {
+		if err := c.cluster.persist(ctx, func() error { return c.annotate(ctx, object{noteExpires: c.cluster.expiry()}) }); err != nil {
+			return err
 		}
-		if pause(ctx, c.cluster.pace.lease/10) != nil {
-			return
+	}
+	if err := c.extendDeadline(ctx); err != nil {
+		return err
+	}
+	return c.lend(ctx)
+}
+
+func (c *Claim) keepRenewing(ctx context.Context) {
+	for failing := false; pause(ctx, c.cluster.pace.lease/15) == nil; {
+		err := c.renew(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			c.cluster.log.Warn("the run's deadline or credentials were not renewed, and it will fail if that lasts: " + err.Error())
 		}
+		failing = err != nil
 	}
 }
 
 // annotate names the ConfigMap's uid, so that it cannot change a successor of the same name.
 func (c *Claim) annotate(ctx context.Context, notes object) error {
-	return c.cluster.update(ctx, configMaps, c.current().Name, object{"metadata": object{"uid": c.owner, "annotations": notes}})
+	return c.cluster.update(ctx, configMaps, c.current().Name, object{"metadata": object{"uid": c.holder.UID, "annotations": notes}})
 }
 
 // update merges change into an object.
@@ -170,7 +194,7 @@ func (c *Claim) current() Run {
 // Kept reports whether the run had been kept before this claim took it up. It then stays kept until Release.
 func (c *Claim) Kept() bool { return c.kept }
 
-// Keep leaves the servers running without an expiry, and removes the Jobs. It works when ctx is done.
+// Keep leaves the service of a Run with Keep running without an expiry, and removes the Jobs. It works when ctx is done.
 func (c *Claim) Keep(ctx context.Context) error {
 	c.stopRenewing()
 	ctx, cancel := c.cluster.cleanUpContext(ctx)
@@ -203,40 +227,59 @@ func (c *Claim) removeAll(ctx context.Context, labels labelSet) error {
 	return err
 }
 
-// put creates objects that the claim owns. It replaces a Secret of the run's; any other
-// object of the run's that is already there came from a request whose answer was lost.
+// put creates objects of the run's, each under its owner.
 func (c *Claim) put(ctx context.Context, all ...manifest) error {
-	run, cluster := c.current(), c.cluster
 	for _, m := range all {
-		m.metadata()["ownerReferences"] = []object{{"apiVersion": "v1", "kind": configMaps.name, "name": run.Name, "uid": c.owner}}
-		err := cluster.persist(ctx, func() error {
-			if err := cluster.create(ctx, m, false); !apierrors.IsAlreadyExists(err) {
-				return err
-			}
-			found, err := get[meta](ctx, cluster, m.kind, m.name)
-			if err == nil {
-				err = mustBeOurs(m.kind, found, run.UID)
-			}
-			if err != nil || m.kind != secrets {
-				return err
-			}
-			if err := cluster.delete(ctx, m.kind, found); err != nil {
-				return err
-			}
-			return cluster.create(ctx, m, false)
-		})
-		if err != nil {
+		if err := c.cluster.persist(ctx, func() error { return c.putOwned(ctx, m, c.ownerOf(m.labels)) }); err != nil {
 			return fmt.Errorf("creating %s %s: %w", m.kind.name, m.name, err)
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) create(ctx context.Context, m manifest, dryRun bool) error {
-	options := metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict}
-	if dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
+// putOwned gives a Secret of the run's its new content; any other object of the run's
+// that is already there came from a request whose answer was lost.
+func (c *Claim) putOwned(ctx context.Context, m manifest, under owner) error {
+	cluster := c.cluster
+	m.metadata()["ownerReferences"] = []owner{under}
+	found, err := get[secret](ctx, cluster, m.kind, m.name)
+	if apierrors.IsNotFound(err) {
+		if err := cluster.create(ctx, m, strictly); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		found, err = get[secret](ctx, cluster, m.kind, m.name)
 	}
+	if err == nil {
+		err = mustBeOurs(m.kind, found.meta, c.current().UID)
+	}
+	if err != nil || m.kind != secrets {
+		return err
+	}
+	if !ownedBy(found.meta, under) {
+		// The garbage collector may be about to take this one.
+		if err := cluster.delete(ctx, m.kind, found.meta); err != nil {
+			return err
+		}
+		return cluster.create(ctx, m, strictly)
+	}
+	data := object{}
+	for key := range found.Data {
+		data[key] = nil
+	}
+	for key, value := range m.body["stringData"].(map[string]string) {
+		data[key] = []byte(value)
+	}
+	return cluster.update(ctx, m.kind, m.name, object{"metadata": object{"uid": found.UID}, "data": data})
+}
+
+// The ways to create an object.
+var (
+	strictly    = metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict}
+	strictTrial = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict}
+	looseTrial  = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore}
+)
+
+func (c *Cluster) create(ctx context.Context, m manifest, options metav1.CreateOptions) error {
 	var body unstructured.Unstructured
 	if err := convert(m.body, &body); err != nil {
 		return err

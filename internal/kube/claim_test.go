@@ -62,7 +62,7 @@ func strangersAreLeftAlone(s *space) {
 	removed, err := s.Teardown(ctx, "another")
 	must(s.T, err)
 	s.same(len(removed), 0)
-	s.holdsOnly("ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "ConfigMap/demo-v1")
 	must(s.T, claim.Release(ctx))
 	s.holdsOnly()
 	_, err = get[meta](ctx, s.admin, services, "demo-v1")
@@ -70,6 +70,7 @@ func strangersAreLeftAlone(s *space) {
 }
 
 func orphansAreFound(s *space) {
+	s.run.Bucket, s.run.Keep = "s3://bench/work/", true
 	ctx, claim := s.T.Context(), s.claim()
 	s.deploy(claim, engine(TargetKubernetes, ""), nil).Detach()
 	claim.stopRenewing()
@@ -81,25 +82,11 @@ func orphansAreFound(s *space) {
 	})
 	live, err := s.List(ctx)
 	must(s.T, err)
-	if len(live) != 1 || live[0].SubmissionID != "demo_v1" || live[0].Expires.IsZero() || live[0].Expires.After(time.Now()) {
+	if len(live) != 1 || live[0].SubmissionID != "demo_v1" || live[0].Bucket != s.run.Bucket || live[0].Expires.IsZero() || live[0].Expires.After(time.Now()) {
 		s.Fatalf("got %+v, want one expired run", live)
 	}
 	removed, err := s.Teardown(ctx, live[0].UID)
 	must(s.T, err)
-	s.same(removed, []string{"Deployment/demo-v1", "Service/demo-v1"})
+	s.same(removed, []string{"Job/demo-v1-deadline", "Deployment/demo-v1", "Service/demo-v1"})
 	s.holdsOnly()
-}
-
-func expiryIsRenewed(s *space) {
-	s.pace.lease = 2 * time.Second
-	expires := func() time.Time {
-		live, err := s.List(s.T.Context())
-		must(s.T, err)
-		return live[0].Expires
-	}
-	claim := s.claim()
-	first := expires()
-	eventually(s.T, "a renewal", func() bool { return expires().After(first) })
-	claim.stopRenewing()
-	eventually(s.T, "the expiry", func() bool { return expires().Before(time.Now()) })
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,7 @@ type Cluster struct {
 	log     *slog.Logger
 	pace    pace
 	reached atomic.Bool
+	clock   clock
 }
 
 // pace holds the intervals and the patience of all waiting.
@@ -102,6 +104,7 @@ func connect(rules *clientcmd.ClientConfigLoadingRules, contextName, namespace s
 		host: config.Host, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pace: usualPace,
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, manager, rest.NoWarnings{}
+	config.Wrap(c.clock.wrap)
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
 	raw, err := rest.UnversionedRESTClientFor(config)
@@ -138,7 +141,7 @@ func (c *Cluster) call(ctx context.Context, request func(context.Context) error)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := request(ctx)
-	if !isOutage(err) {
+	if !isOutage(err) || webhookAdvice(err.Error()) != "" {
 		c.reached.Store(true)
 	}
 	return err
@@ -203,6 +206,9 @@ func (c *Cluster) persist(ctx context.Context, step func() error) error {
 			if last = time.Now(); first.IsZero() {
 				first = last
 			}
+			if advice := webhookAdvice(err.Error()); advice != "" && time.Since(first) > c.pace.stuck {
+				return errors.New(advice)
+			}
 			if !c.reached.Load() || time.Since(first) > c.pace.outage {
 				return c.unreachable(err)
 			}
@@ -214,6 +220,21 @@ func (c *Cluster) persist(ctx context.Context, step func() error) error {
 			return err
 		}
 	}
+}
+
+var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)": (.*)`)
+
+// webhookAdvice is empty unless the API server's message is about an admission webhook that it cannot call.
+func webhookAdvice(message string) string {
+	match := failedWebhook.FindStringSubmatch(message)
+	if match == nil {
+		return ""
+	}
+	remedy := "ask the cluster's administrator to restore it"
+	if strings.Contains(match[1], "kserve") {
+		remedy = "check the pods of kserve-controller-manager, or set deploy.target to kubernetes"
+	}
+	return fmt.Sprintf("the cluster answers, but its admission webhook %s does not (%s): %s", match[1], match[2], remedy)
 }
 
 func (c *Cluster) unreachable(err error) error {

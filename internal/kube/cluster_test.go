@@ -26,7 +26,10 @@ func TestOnACluster(t *testing.T) {
 	cases := map[string]func(*space){
 		"life of a Deployment": lifeOfADeployment, "life of an InferenceService": lifeOfAnInferenceService,
 		"weights": weightsArrive, "death": deathIsNoticed, "busy cards": busyCards, "busy quota": busyQuota, "interrupt": interruptLeavesNothing,
-		"names": namesAreExclusive, "strangers": strangersAreLeftAlone, "orphans": orphansAreFound, "expiry": expiryIsRenewed,
+		"names": namesAreExclusive, "strangers": strangersAreLeftAlone, "orphans": orphansAreFound,
+		"deadline": deadRunsAreCollected, "deadline with keep": keptServiceOutlivesBench, "sleep": collectedRunSaysWhy,
+		"renewed keys": runningPodGetsRenewedKeys, "account's keys": accountKeysReachThePods,
+		"reconcile failure": reconcileFailureEndsTheWait, "webhook": webhookIsDown,
 		"task": taskRuns, "stock image": stockImageFetchesBench, "workers": lostWorkerLeavesTheOthers, "task faults": taskFaults,
 		"preflight passes": preflightPasses, "preflight permissions": preflightPermissions, "preflight nodes": preflightNodes,
 		"preflight of partitions": preflightWantsWholeCards,
@@ -50,5 +53,6 @@ func TestOnACluster(t *testing.T) {
 	}
 	running.Wait()
 
+	t.Run("Karpenter", func(t *testing.T) { karpenterIsNamed(newSpace(t, bed)) })
 	t.Run("API server restart", func(t *testing.T) { restartIsRiddenOut(newSpace(t, bed)) })
 }

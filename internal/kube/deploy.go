@@ -24,6 +24,9 @@ func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), 
 	if err != nil {
 		return nil, err
 	}
+	if err := c.renew(ctx); err != nil {
+		return nil, err
+	}
 	var reusable bool
 	if err := c.cluster.persist(ctx, func() (err error) {
 		reusable, err = c.isServing(ctx, plan)
@@ -32,7 +35,7 @@ func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), 
 		return nil, err
 	}
 	if !reusable {
-		if NeedsRunner(run, server) && run.Runner.missing() {
+		if server.Weights.NeedRunner() && run.Runner.missing() {
 			return nil, errNoRunner
 		}
 		if _, err := c.cluster.remove(ctx, plan.labels.selector()); err != nil {
@@ -40,9 +43,9 @@ func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), 
 		}
 		err = c.put(ctx, plan.manifests...)
 	}
-	service := &Service{claim: c, plan: plan, logs: c.cluster.copyLogs(ctx, log), died: make(chan error, 1)}
+	service := &Service{claim: c, plan: plan, owner: c.ownerOf(plan.labels), logs: c.cluster.copyLogs(ctx, log), died: make(chan error, 1)}
 	if err == nil {
-		err = service.await(ctx, status)
+		err = c.explainLoss(ctx, service.owner, service.await(ctx, status))
 	}
 	if err != nil {
 		service.logs.close(c.cluster.pace.poll)
@@ -56,7 +59,7 @@ func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), 
 
 func (c *Claim) isServing(ctx context.Context, plan serverPlan) (bool, error) {
 	found, err := get[meta](ctx, c.cluster, plan.main.kind, plan.Name)
-	if err != nil || !plan.labels.within(found.Labels) || found.Annotations[noteSpec] != plan.hash || found.DeletionTimestamp != nil {
+	if err != nil || !plan.labels.within(found.Labels) || found.Annotations[noteSpec] != plan.hash || found.DeletionTimestamp != nil || !ownedBy(found, c.ownerOf(plan.labels)) {
 		return false, ignoreNotFound(err)
 	}
 	if len(plan.SecretEnv) > 0 {
@@ -118,6 +121,9 @@ func (s *Service) look(ctx context.Context) (*pod, finding, error) {
 	if err != nil {
 		return nil, finding{}, err
 	}
+	if refusal := cluster.kserveRefusal(main); refusal.fault != "" {
+		return nil, refusal, nil
+	}
 	all, err := list[pod](ctx, cluster, pods, plan.labels)
 	if err != nil {
 		return nil, finding{}, err
@@ -155,9 +161,6 @@ func (c *Cluster) addressOf(ctx context.Context, name, reported string) (string,
 
 func (s *Service) whyNoPod(ctx context.Context, main workload) finding {
 	cluster := s.claim.cluster
-	if main.Status.ModelStatus.TransitionStatus == "InvalidSpec" {
-		return fault("invalid", 0, "KServe refuses the InferenceService: %s", kserveVerdict(main))
-	}
 	deployment, err := get[workload](ctx, cluster, deployments, workloadName(s.plan.Server))
 	if refusal := deployment.Status.Conditions.get("ReplicaFailure"); refusal.Status == "True" {
 		return cluster.diagnoseRefusal(ctx, s.plan.labels[labelRun], s.plan.pod, refusal.Message)
@@ -166,9 +169,4 @@ func (s *Service) whyNoPod(ctx context.Context, main workload) finding {
 		return fault("kserve", 2*cluster.pace.stuck, "KServe's controller has made no pod (%s)", cmp.Or(cluster.lastEvent(ctx, main.UID).Message, kserveVerdict(main)))
 	}
 	return progress("waiting for the pod to be created")
-}
-
-func kserveVerdict(service workload) string {
-	ready, failed := service.Status.Conditions.get("Ready"), service.Status.ModelStatus.LastFailureInfo
-	return cmp.Or(failed.Message, failed.Reason, ready.Message, ready.Reason, "it has no status yet")
 }

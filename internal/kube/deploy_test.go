@@ -10,11 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/servebench/servebench/internal/testbed"
 )
 
 func (s *space) same(got, want any) {
@@ -45,6 +41,7 @@ func lifeOfADeployment(s *space) {
 	server := engine(TargetKubernetes, "a6000", "--key="+Reference("KEY"), "$(MINE)", "$$ $", "$"+Reference("KEY"))
 	server.SecretEnv = map[string]string{"KEY": "sesame"}
 	var log transcript
+	s.run.Keep = true
 	claim := s.claim()
 	service := s.deploy(claim, server, &log)
 	s.same(service.URL(), "http://demo-v1."+s.Namespace+".svc")
@@ -81,7 +78,7 @@ func lifeOfADeployment(s *space) {
 	s.scalesToZero()
 	removed, err := s.Teardown(ctx, s.run.UID)
 	must(s.T, err)
-	s.same(removed, []string{"Deployment/demo-v1", "Service/demo-v1", "Secret/demo-v1-credentials", "Secret/demo-v1-env", "ConfigMap/demo-v1"})
+	s.same(removed, []string{"Job/demo-v1-deadline", "Deployment/demo-v1", "Service/demo-v1", "Secret/demo-v1-credentials", "Secret/demo-v1-env", "ConfigMap/demo-v1"})
 	s.holdsOnly()
 	removed, err = s.Teardown(ctx, s.run.UID)
 	must(s.T, err)
@@ -91,32 +88,24 @@ func lifeOfADeployment(s *space) {
 }
 
 func lifeOfAnInferenceService(s *space) {
-	ctx, store := s.T.Context(), testbed.StartMinIO(s.T)
-	client, err := minio.New(strings.TrimPrefix(store.URL, "http://"), &minio.Options{Creds: credentials.NewStaticV4(store.AccessKey, store.SecretKey, ""), Region: store.Region})
-	must(s.T, err)
-	must(s.T, client.MakeBucket(ctx, "models", minio.MakeBucketOptions{}))
-	for _, key := range []string{"demo/config.json", "demo-v2/config.json"} {
-		_, err = client.PutObject(ctx, "models", key, strings.NewReader(key), int64(len(key)), minio.PutObjectOptions{})
-		must(s.T, err)
-	}
-	s.run.Runner = Runner{}
-	s.run.Env = map[string]string{awsEndpoint: store.URL, "AWS_REGION": store.Region}
-	s.run.Credentials = map[string]string{awsKeyID: store.AccessKey, awsSecretKey: store.SecretKey}
+	ctx := s.T.Context()
+	s.run.Credentials = map[string]string{awsKeyID: "id", awsSecretKey: "key"}
+	s.addQuota("{count/horizontalpodautoscalers.autoscaling: 0}")
 	server := engine(TargetKServe, "a100")
 	server.Count, server.Weights = 2, Weights{S3: "s3://models/demo", Bytes: 1 << 20}
+	server.Patch = parsed(s.T, `{spec: {containers: [{name: server, ports: [{containerPort: 9090, name: metrics}, {containerPort: 9091}]}]}}`)
 	claim := s.claim()
 	service := s.deploy(claim, server, nil)
 	s.same(service.URL(), "http://demo-v1-predictor."+s.Namespace+".svc.cluster.local")
 	s.same(service.GPUCounts, map[string]int{"NVIDIA A100-SXM4-80GB": 2})
-	s.serves(service, "/config.json", "demo/config.json")
-	s.serves(service, "/-v2/config.json", "404 page not found\n")
+	s.serves(service, "/config.json", "s3://models/demo")
 
 	service.Detach()
 	s.scalesToZero()
 	must(s.T, service.Stop(ctx))
 	must(s.T, service.Stop(ctx))
 	s.same(len(service.Died()), 0)
-	s.holdsOnly("Secret/demo-v1-credentials", "ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "Secret/demo-v1-credentials", "ConfigMap/demo-v1")
 	must(s.T, claim.Release(ctx))
 	s.holdsOnly()
 
@@ -192,6 +181,12 @@ var startFaults = map[string]startFault{
 		server.Weights.Hub = "org/demo@abc"
 		server.Patch = object{"spec": object{"initContainers": []any{object{"name": fetchContainer, "args": []any{"echo no such repo; exit 3"}}}}}
 	}, []string{"fetch-weights exited with code 3", "no such repo"}, false},
+	"download out of memory": {func(_ *space, server *Server) {
+		server.Weights.Hub = "org/demo@abc"
+		server.Patch = object{"spec": object{"initContainers": []any{object{
+			"name": fetchContainer, "args": []any{"exit 137"}, "resources": object{"requests": object{"memory": "1Gi"}, "limits": object{"memory": "1Gi"}},
+		}}}}
+	}, []string{"fetch-weights ran out of memory", "a limit of 1Gi"}, false},
 	"quota": {func(s *space, _ *Server) { s.addQuota("{limits.cpu: 1}") }, []string{"quota has no room", "limits.cpu=4"}, false},
 	"slow start": {func(_ *space, server *Server) {
 		server.Command, server.ReadyTimeout = []string{"sleep", "60"}, time.Second
@@ -207,7 +202,7 @@ func (f startFault) check(s *space, target string) {
 	if late := "not ready after"; err != nil && strings.Contains(err.Error(), late) && !strings.Contains(f.want[0], late) {
 		s.Errorf("the fault was not reported early: %v", err)
 	}
-	s.holdsOnly("ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "ConfigMap/demo-v1")
 }
 
 func (s *space) addQuota(hard string) { s.addQuotaNamed("tight", hard) }
@@ -218,6 +213,37 @@ func (s *space) addQuotaNamed(name, hard string) {
 		found, _ := get[quota](s.T.Context(), s.admin, quotas, name)
 		return len(found.Status.Used) > 0
 	})
+}
+
+// reconcileFailureEndsTheWait has KServe fail before there is a pod, and then with one that runs well.
+func reconcileFailureEndsTheWait(s *space) {
+	s.pace.settle, s.pace.stuck = time.Hour, time.Hour
+	server, claim := engine(TargetKServe, ""), s.claim()
+	server.Patch = parsed(s.T, `{spec: {containers: [{name: server, volumeMounts: [{name: absent, mountPath: /absent}]}]}}`)
+	_, err := claim.Deploy(s.T.Context(), server, nil, nil)
+	mentions(s.T, err, "KServe cannot make the service", `Not found: "absent"`)
+
+	s.addQuota("{services: 0}")
+	_, err = claim.Deploy(s.T.Context(), engine(TargetKServe, ""), nil, nil)
+	mentions(s.T, err, "KServe cannot make the service", "exceeded quota")
+}
+
+func webhookIsDown(s *space) {
+	name := s.Namespace + ".kserve-webhook-server.validator"
+	s.add(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: ` + s.Namespace + `}, webhooks: [{
+  name: ` + name + `, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: absent, namespace: ` + s.Namespace + `}},
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ` + s.Namespace + `}},
+  rules: [{apiGroups: [serving.kserve.io], apiVersions: [v1beta1], operations: [CREATE], resources: [inferenceservices]}]}]}`)
+	var problems []error
+	eventually(s.T, "the webhook to be asked", func() bool {
+		_, problems = s.preflight(engine(TargetKServe, ""), Needs{})
+		return len(problems) > 0
+	})
+	s.pace.outage = time.Hour
+	_, err := s.claim().Deploy(s.T.Context(), engine(TargetKServe, ""), nil, nil)
+	for _, err := range []error{problems[0], err} {
+		mentions(s.T, err, "admission webhook "+name+" does not", "kserve-controller-manager")
+	}
 }
 
 func busyCards(s *space) {
@@ -242,7 +268,7 @@ func (s *space) takesTurns(server Server, waiting string) {
 	first := s.claim()
 	s.deploy(first, server, nil)
 
-	s.run.Name, s.run.UID = "demo-v2", "second"
+	s.run.Name, s.run.UID, s.run.Keep = "demo-v2", "second", true
 	second, done := s.claim(), make(chan error, 1)
 	var statuses transcript
 	go func() {

@@ -74,7 +74,7 @@ func (c *Cluster) diagnose(ctx context.Context, p pod) finding {
 		return progress("starting on node %s", p.Spec.NodeName)
 	}
 	for _, container := range p.Status.InitContainerStatuses {
-		if container.State.Running != nil && (container.Name == fetchContainer || container.Name == "storage-initializer") {
+		if container.State.Running != nil && container.Name == fetchContainer {
 			return progress("fetching the weights on node %s", p.Spec.NodeName)
 		}
 	}
@@ -129,10 +129,12 @@ func (c *Cluster) describeEnd(ctx context.Context, p pod, container containerSta
 	end := container.lastEnd()
 	text := fmt.Sprintf("%s exited with code %d", subject, end.ExitCode)
 	if end.Reason == oomKilled {
-		_, limits := p.Spec.total()
-		limit := limits["memory"]
-		text = fmt.Sprintf("%s ran out of memory and was killed (OOMKilled), with a limit of %s", subject, &limit)
-		if container.isMain() && container.Name != taskContainer {
+		text = subject + " ran out of memory and was killed (OOMKilled)"
+		if limit, ok := p.Spec.container(container.Name).Resources.Limits["memory"]; ok {
+			text += ", with a limit of " + limit.String()
+		}
+		switch container.Name {
+		case serverContainer, kserveContainer, fetchContainer:
 			text += ": raise deploy.kubernetes.resources.memory"
 		}
 	}
@@ -151,13 +153,15 @@ func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p pod, verdict string
 	if slices.ContainsFunc(c.eventsOf(ctx, p.UID), func(e event) bool { return e.Reason == "TriggeredScaleUp" || e.Reason == "Nominated" }) {
 		return progress("waiting for the autoscaler to add a node")
 	}
-	if all, err := list[node](ctx, c, nodes, nil); err == nil {
+	all, err := list[node](ctx, c, nodes, nil)
+	scales, advice := c.autoscaler(ctx, all, p.Spec)
+	if err == nil {
 		if _, err := usableNodes(all, p.Spec); err != nil {
 			patience := c.pace.settle
-			if c.autoscales(ctx, all) {
+			if scales {
 				patience = c.pace.stuck
 			}
-			return fault("nodes", patience, "%v", err)
+			return fault("nodes", patience, "%v%s", err, advice)
 		}
 	}
 	if name, count := cardsOf(p.Spec); count > 0 && strings.Contains(verdict, "Insufficient "+name) {
@@ -165,9 +169,9 @@ func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p pod, verdict string
 		if holders := c.passingRuns(ctx, p.Labels[labelRun], wantedCard(p.Spec)); holders != "" {
 			return progress("every %s is taken; waiting for %s to end", card, holders)
 		}
-		return fault("busy", c.pace.stuck, "every %s is taken: no node has %d free. `bench list` shows kept services, which may hold some. The scheduler says: %s", card, count, verdict)
+		return fault("busy", c.pace.stuck, "every %s is taken: no node has %d free. `bench list` shows kept services, which may hold some. The scheduler says: %s%s", card, count, strings.TrimSuffix(verdict, "."), advice)
 	}
-	return fault("unschedulable", c.pace.stuck, "no node can take pod %s. The scheduler says: %s", p.Name, verdict)
+	return fault("unschedulable", c.pace.stuck, "no node can take pod %s. The scheduler says: %s%s", p.Name, strings.TrimSuffix(verdict, "."), advice)
 }
 
 // passingRuns names the other runs, neither kept nor expired, whose pods hold a place on a node
@@ -180,7 +184,7 @@ func (c *Cluster) passingRuns(ctx context.Context, ownUID, card string) string {
 	for _, claim := range claims {
 		uid := claim.Labels[labelRun]
 		expires, _ := time.Parse(time.RFC3339, claim.Annotations[noteExpires])
-		if uid != ownUID && expires.After(time.Now()) && slices.ContainsFunc(running, func(p pod) bool {
+		if uid != ownUID && expires.After(c.clock.now()) && slices.ContainsFunc(running, func(p pod) bool {
 			return p.Labels[labelRun] == uid && p.Spec.NodeName != "" && !p.ended() && (card == "" || wantedCard(p.Spec) == card)
 		}) {
 			names = append(names, claim.Name)
@@ -191,6 +195,9 @@ func (c *Cluster) passingRuns(ctx context.Context, ownUID, card string) string {
 
 // diagnoseRefusal explains why a controller may not create a pod.
 func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID string, spec podSpec, message string) finding {
+	if advice := webhookAdvice(message); advice != "" {
+		return fault("webhook", c.pace.stuck, "%s", advice)
+	}
 	if !strings.Contains(message, "exceeded quota") {
 		return fault("refused", c.pace.settle, "the cluster refuses the pod: %s", message)
 	}

@@ -51,7 +51,7 @@ if [ "$1 $2" = "runner fetch" ]; then mkdir -p "$4"; printf %s "$3" > "$4/config
 exec sh -c "$1"
 `
 
-var testPace = pace{poll: 200 * time.Millisecond, settle: 2 * time.Second, stuck: 3 * time.Second, outage: 2 * time.Minute, lease: time.Minute}
+var testPace = pace{poll: 200 * time.Millisecond, settle: 2 * time.Second, stuck: 3 * time.Second, outage: 2 * time.Minute, lease: 5 * time.Minute}
 
 // space is one test's namespace, in which bench has only the permissions of deploy/rbac.yaml.
 type space struct {
@@ -104,7 +104,7 @@ func (s *space) add(manifest string) {
 	must(s.T, yaml.Unmarshal([]byte(manifest), &item))
 	version, _ := schema.ParseGroupVersion(item.GetAPIVersion())
 	resource, namespace := version.WithResource(strings.ToLower(item.GetKind())+"s"), s.admin.Namespace
-	if strings.HasPrefix(item.GetKind(), "Cluster") {
+	if strings.HasPrefix(item.GetKind(), "Cluster") || strings.HasSuffix(item.GetKind(), "WebhookConfiguration") {
 		namespace = ""
 	}
 	_, err := s.bed.Dynamic.Resource(resource).Namespace(namespace).Create(s.T.Context(), &item, metav1.CreateOptions{FieldValidation: "Strict"})

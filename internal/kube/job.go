@@ -23,8 +23,8 @@ func planTask(run Run, task Task) (taskPlan, error) {
 	if err := checkResources("worker_resources", task.Resources); err != nil {
 		return plan, err
 	}
-	if secretEnv := joined(task.SecretEnv, run.Runner.secretEnv()); len(secretEnv) > 0 {
-		plan.manifests = append(plan.manifests, newManifest(secrets, envName(plan.name), run, plan.labels, object{"stringData": secretEnv}))
+	if len(task.SecretEnv) > 0 {
+		plan.manifests = append(plan.manifests, newManifest(secrets, envName(plan.name), run, plan.labels, object{"stringData": task.SecretEnv}))
 	}
 	spec := taskPod(run, task)
 	plan.manifests = append(plan.manifests, newManifest(jobs, plan.name, run, plan.labels, object{"spec": object{
@@ -47,7 +47,7 @@ func taskPod(run Run, task Task) object {
 	container["resources"] = object{"requests": joined(requests, task.Resources), "limits": joined(limits, task.Resources)}
 
 	spec := basePod(run)
-	spec["restartPolicy"], spec["containers"], spec["volumes"] = "Never", []object{container}, []object{scratchVolume()}
+	spec["restartPolicy"], spec["containers"], spec["volumes"] = "Never", []object{container}, runnerVolumes(run)
 	spec["securityContext"] = object{"runAsNonRoot": true, "runAsUser": nonRootUser, "seccompProfile": object{"type": "RuntimeDefault"}}
 	if selector := run.Runner.nodeSelector(); selector != nil {
 		spec["nodeSelector"] = selector

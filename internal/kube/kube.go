@@ -4,6 +4,7 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
@@ -21,6 +22,9 @@ const (
 
 // ErrTaken says that another run, or an object that is not bench's, has the name.
 var ErrTaken = errors.New("the name is taken")
+
+// ErrCollected says that the run's deadline is gone, and with it what it owned.
+var ErrCollected = errors.New("the cluster has removed the run's pods")
 
 // Run is what all the objects of one run share.
 type Run struct {
@@ -42,16 +46,22 @@ type Run struct {
 	Env map[string]string
 	// Credentials are variables for every pod that go in a Secret of the run's.
 	Credentials map[string]string
+	// RenewKeys, if set, gives the current values of the Credentials that lapse.
+	RenewKeys func(context.Context) (map[string]string, error)
+	// AccountKeys go to bench's own containers.
+	AccountKeys AccountKeys
+	// Keep spares the run's own service, and what that needs, when bench dies.
+	Keep        bool
 	Tolerations []map[string]any
 	Runner      Runner
 }
 
-// Runner says how a pod gets the bench binary: from Image, or else from URL.
+// Runner says how a pod gets the bench binary: from Image, or else from Link.
 type Runner struct {
 	// Image has bench on its PATH.
 	Image string
-	// URL is presigned, so it only ever appears in a Secret.
-	URL    string
+	// Link presigns an address, which only ever appears in a Secret.
+	Link   func(context.Context) (string, error)
 	SHA256 string
 	// Arch is the binary's GOARCH.
 	Arch string

@@ -12,7 +12,7 @@ import (
 // Live is a run that has something in the cluster.
 type Live struct {
 	Name, SubmissionID, UID, Model, Developer, Bucket string
-	// Expires is zero for a kept run. Objects that have lost their ConfigMap expired when they were made.
+	// Expires is by this machine's clock, and zero for a kept run. Objects that have lost their ConfigMap expired when they were made.
 	Created, Expires time.Time
 	// Ready says that the pod of the run's service is.
 	Kept, Ready bool
@@ -46,12 +46,12 @@ func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
 			run := Live{
 				Name: cmp.Or(notes[noteName], item.Name), SubmissionID: notes[noteSubmission], UID: item.Labels[labelRun],
 				Model: notes[noteModel], Developer: notes[noteDeveloper], Bucket: notes[noteBucket],
-				Created: created, Expires: created, Kept: notes[noteKept] != "",
+				Created: created, Expires: created.Add(-c.clock.skew()), Kept: notes[noteKept] != "",
 			}
 			if expires, err := time.Parse(time.RFC3339, notes[noteExpires]); run.Kept {
 				run.Expires = time.Time{}
 			} else if err == nil {
-				run.Expires = expires
+				run.Expires = expires.Add(-c.clock.skew())
 			}
 			runs[run.UID] = run
 		}

@@ -54,14 +54,20 @@ func checkServerName(server Server, namespace string) error {
 	if err := checkName(server.Name); err != nil {
 		return err
 	}
-	if limit := min(maxKServeName, maxKServeWithNamespace-len(namespace)); server.Target == TargetKServe && len(server.Name) > limit {
-		return failure.Input("KServe allows a name of %d characters in namespace %s, and %q has %d: shorten the scenario's name or deploy.kubernetes.namespace",
-			max(limit, 0), namespace, server.Name, len(server.Name))
+	switch room := maxKServeWithNamespace - len(server.Name); {
+	case server.Target != TargetKServe:
+	case len(server.Name) > maxKServeName:
+		return failure.Input("KServe allows a name of %d characters, and %q has %d", maxKServeName, server.Name, len(server.Name))
+	case len(namespace) > room:
+		// ServiceName has shortened the name as far as it goes.
+		return failure.Input("KServe joins the service %s and its namespace in one host name, which leaves the namespace %d characters, and %s has %d: "+
+			"set a shorter deploy.kubernetes.namespace, or set deploy.target to kubernetes", server.Name, room, namespace, len(namespace))
 	}
 	return nil
 }
 
 func credentialsName(run Run) string    { return run.Name + "-credentials" }
+func runnerName(run Run) string         { return run.Name + "-runner" }
 func envName(owner string) string       { return owner + "-env" }
 func jobName(run Run, task Task) string { return run.Name + "-" + task.Name }
 

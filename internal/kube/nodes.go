@@ -117,10 +117,19 @@ func whyNot(n node, spec podSpec) string {
 	return ""
 }
 
-// autoscales reports whether Karpenter or the cluster autoscaler may add a node that is not there yet.
-func (c *Cluster) autoscales(ctx context.Context, all []node) bool {
-	return slices.ContainsFunc(all, func(n node) bool { return n.Labels["karpenter.sh/nodepool"] != "" }) ||
-		c.read(ctx, "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status") == nil
+// autoscaler reports whether Karpenter or the cluster autoscaler may add a node that is not
+// there yet. advice is empty, or a sentence to append about what it needs for that.
+func (c *Cluster) autoscaler(ctx context.Context, all []node, spec podSpec) (scales bool, advice string) {
+	if !slices.ContainsFunc(all, func(n node) bool { return n.Labels["karpenter.sh/nodepool"] != "" }) && c.read(ctx, "/apis/karpenter.sh") != nil {
+		return c.read(ctx, "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status") == nil, ""
+	}
+	for _, label := range []string{nvidiaLabel, amdLabel} {
+		if product := spec.NodeSelector[label]; product != "" {
+			advice = fmt.Sprintf(". Karpenter adds a node only if a NodePool declares its labels: put `%s: %s` in that NodePool's spec.template.metadata.labels, "+
+				"or in deploy.kubernetes.node_selector set %[1]s to \"\" and add a label that Karpenter knows, such as node.kubernetes.io/instance-type", label, product)
+		}
+	}
+	return true, advice
 }
 
 // gpuCounts names the pod's cards as their driver does, or is nil if no label tells.

@@ -33,7 +33,7 @@ var (
 
 	// madeKinds are what a run makes, in the order of removal. The ConfigMap goes last,
 	// so that the name stays taken and the run stays listed while anything is left.
-	madeKinds = []kind{jobs, inferenceServices, deployments, services, accounts, secrets, configMaps}
+	madeKinds = []kind{jobs, inferenceServices, deployments, services, secrets, configMaps}
 )
 
 func (k kind) gvr() schema.GroupVersionResource {
@@ -89,21 +89,25 @@ func (l labelSet) within(labels map[string]string) bool {
 
 // manifest is an object that is ready to be created.
 type manifest struct {
-	kind kind
-	name string
-	body object
+	kind   kind
+	name   string
+	labels labelSet
+	body   object
 }
 
 func newManifest(k kind, name string, run Run, labels labelSet, fields object) manifest {
 	metadata := object{"name": name, "labels": labels, "annotations": object{
 		noteName: run.Name, noteSubmission: run.SubmissionID, noteModel: run.Model, noteDeveloper: run.Developer,
 	}}
+	if run.Bucket != "" {
+		metadata["annotations"].(object)[noteBucket] = run.Bucket
+	}
 	if run.Namespace != "" {
 		metadata["namespace"] = run.Namespace
 	}
 	body := object{"apiVersion": k.gvr().GroupVersion().String(), "kind": k.name, "metadata": metadata}
 	maps.Copy(body, fields)
-	return manifest{kind: k, name: name, body: body}
+	return manifest{kind: k, name: name, labels: labels, body: body}
 }
 
 func (m manifest) metadata() object { return m.body["metadata"].(object) }

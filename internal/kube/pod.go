@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"cmp"
+	_ "embed"
 	"maps"
 	"slices"
 	"strings"
@@ -18,15 +20,10 @@ const (
 	runnerURL  = "BENCH_RUNNER_URL"
 )
 
-// bootScript fetches, verifies and becomes bench. It is constant: all that varies comes
-// as a variable or an argument. Exit code 3 is bench's own for "could not measure".
-const bootScript = `curl --fail --silent --show-error --location --connect-timeout 10 --retry 3 --output "$TMPDIR/bench" "$BENCH_RUNNER_URL" ||
-  { echo "the pod cannot download bench from the bucket: check deploy.kubernetes.s3_endpoint, or set deploy.kubernetes.runner_image" >&2; exit 3; }
-echo "$BENCH_RUNNER_SHA256  $TMPDIR/bench" | sha256sum --check --status ||
-  { echo "the bench binary in the bucket is not the one that was uploaded" >&2; exit 3; }
-unset BENCH_RUNNER_URL
-chmod +x "$TMPDIR/bench" && exec "$TMPDIR/bench" "$@"
-`
+// bootScript is constant: all that varies comes as a variable or an argument.
+//
+//go:embed boot.sh
+var bootScript string
 
 // basePod returns what the pods of servers and tasks share.
 func basePod(run Run) object {
@@ -68,40 +65,51 @@ func baseContainer(run Run, name string, env map[string]string, owner string, se
 	return container
 }
 
-func secretVariable(owner, key string) object {
-	return object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": envName(owner), "key": key}}}
+func secretVariable(owner, key string) object { return fromSecret(key, envName(owner), key) }
+
+func fromSecret(variable, secretName, key string) object {
+	return object{"name": variable, "valueFrom": object{"secretKeyRef": object{"name": secretName, "key": key}}}
 }
 
-// runnerContainer runs bench with args. The pod must have scratchVolume, and the owner's Secret Runner.secretEnv.
+// runnerContainer runs bench with args. The pod must have runnerVolumes.
 func runnerContainer(run Run, name, owner string, args, secretKeys []string) object {
 	env := map[string]string{
 		"TMPDIR": scratchDir, "HOME": scratchDir, "XDG_CACHE_HOME": scratchDir + "/cache",
 		"BENCH_CACHE": scratchDir + "/cache/servebench", "HF_HOME": scratchDir + "/cache/huggingface",
 	}
-	image, command := run.Runner.Image, []string{"bench"}
-	if image == "" {
-		image, command = stockImage, []string{"sh", "-c", bootScript, "bench"}
-		env["BENCH_RUNNER_SHA256"] = run.Runner.SHA256
-		secretKeys = append(slices.Clone(secretKeys), runnerURL)
+	command, mounts := []string{"bench"}, []object{{"name": "scratch", "mountPath": scratchDir}}
+	var borrowed []object
+	if run.Runner.Image == "" {
+		command, env["BENCH_RUNNER_SHA256"] = []string{"sh", "-c", bootScript, "bench"}, run.Runner.SHA256
+		borrowed = append(borrowed, fromSecret(runnerURL, runnerName(run), runnerURL))
+	}
+	if keys := run.AccountKeys; keys.Secret != "" {
+		borrowed = append(borrowed, fromSecret(awsKeyID, keys.Secret, keys.ID), fromSecret(awsSecretKey, keys.Secret, keys.Key))
+	}
+	if run.Credentials[renewedKeys] != "" {
+		env[renewedKeysFile] = keysDir + "/s3-keys"
+		mounts = append(mounts, object{"name": "s3-keys", "mountPath": keysDir, "readOnly": true})
 	}
 	container := baseContainer(run, name, env, owner, secretKeys)
-	container["image"], container["command"] = image, command
+	container["env"] = append(container["env"].([]object), borrowed...)
+	container["image"], container["command"], container["volumeMounts"] = run.Runner.image(), command, mounts
 	setList(container, "args", literals(args, nil))
-	container["volumeMounts"] = []object{{"name": "scratch", "mountPath": scratchDir}}
 	container["securityContext"] = object{"allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"ALL"}}}
 	return container
 }
 
-func scratchVolume() object { return object{"name": "scratch", "emptyDir": object{}} }
-
-func (r Runner) missing() bool { return r.Image == "" && r.URL == "" }
-
-func (r Runner) secretEnv() map[string]string {
-	if r.Image != "" {
-		return nil
+func runnerVolumes(run Run) []object {
+	volumes := []object{{"name": "scratch", "emptyDir": object{}}}
+	if run.Credentials[renewedKeys] != "" {
+		source := object{"secretName": credentialsName(run), "items": []object{{"key": renewedKeys, "path": "s3-keys"}}}
+		volumes = append(volumes, object{"name": "s3-keys", "secret": source})
 	}
-	return map[string]string{runnerURL: r.URL}
+	return volumes
 }
+
+func (r Runner) missing() bool { return r.Image == "" && r.Link == nil }
+
+func (r Runner) image() string { return cmp.Or(r.Image, stockImage) }
 
 // nodeSelector keeps the binary on nodes that can run it.
 func (r Runner) nodeSelector() map[string]string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -61,7 +62,7 @@ func (c *Cluster) Preflight(ctx context.Context, run Run, server Server, needs N
 		return in.warnings, in.problems
 	}
 	hasKServe := server.Target == TargetKServe && in.checkKServe(ctx)
-	denied := in.checkPermissions(ctx)
+	denied := in.checkPermissions(ctx, manifests)
 	if planErr == nil {
 		in.checkNodes(ctx)
 	}
@@ -70,9 +71,13 @@ func (c *Cluster) Preflight(ctx context.Context, run Run, server Server, needs N
 		if planErr == nil {
 			in.checkQuotas(ctx)
 		}
+		before := len(in.problems)
 		in.dryRun(ctx, slices.DeleteFunc(manifests, func(m manifest) bool {
 			return denied[m.kind] || m.kind == inferenceServices && !hasKServe
 		}))
+		if hasKServe && planErr == nil && len(in.problems) == before {
+			in.dryRunImplied(ctx)
+		}
 	}
 	return in.warnings, in.problems
 }
@@ -118,7 +123,7 @@ func (in *inspection) checkKServe(ctx context.Context) bool {
 func (in *inspection) checkNamespace(ctx context.Context) bool {
 	_, err := get[meta](ctx, in.Cluster, namespaces, in.Namespace)
 	if apierrors.IsForbidden(err) {
-		err = in.create(ctx, claimManifest(in.run), true)
+		err = in.create(ctx, claimManifest(in.run), strictTrial)
 	}
 	if apierrors.IsNotFound(err) {
 		in.problem("context %s has no namespace %s: create it, or set deploy.kubernetes.namespace", in.Context, in.Namespace)
@@ -130,12 +135,27 @@ func (in *inspection) checkNamespace(ctx context.Context) bool {
 // dryRun has the API server validate and admit each object. A name in use is Claim's affair.
 func (in *inspection) dryRun(ctx context.Context, manifests []manifest) {
 	for _, m := range manifests {
-		switch err := in.create(ctx, m.redacted(), true); {
+		switch err := in.create(ctx, m.redacted(), strictTrial); {
 		case err == nil || apierrors.IsAlreadyExists(err):
+		case webhookAdvice(err.Error()) != "":
+			in.problem("%s", webhookAdvice(err.Error()))
 		case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
 			in.problems = append(in.problems, failure.Input("the cluster rejects %s %s, which `bench render` shows: %w", m.kind.name, m.name, err))
 		default:
 			in.problem("the cluster refuses %s %s: %w", m.kind.name, m.name, err)
+		}
+	}
+}
+
+// dryRunImplied only warns of a refusal that may be meant for this user, and not for KServe's controller.
+func (in *inspection) dryRunImplied(ctx context.Context) {
+	for _, m := range in.server.implied(in.run) {
+		switch err := in.create(ctx, m, looseTrial); {
+		case err == nil || apierrors.IsAlreadyExists(err):
+		case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), "exceeded quota"):
+			in.problems = append(in.problems, failure.Input("the cluster rejects the %s that KServe would make of what `bench render` shows: %w", m.kind.name, err))
+		default:
+			in.unchecked("the "+m.kind.name+" that KServe will make", err)
 		}
 	}
 }

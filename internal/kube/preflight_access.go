@@ -1,10 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"net"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -49,15 +47,18 @@ func (in *inspection) checkAccess(ctx context.Context) {
 		identity, _ = get[account](ctx, in.Cluster, accounts, "default")
 	}
 
-	byKServe := strings.HasPrefix(storageURI(in.run, in.server.Server), "s3://")
-	byBench := in.needs.S3 && (in.needs.Tasks || !byKServe) || weights.S3 != "" && !byKServe
-	if byBench && !env.unsure && (!env.has[awsKeyID] || !env.has[awsSecretKey]) {
-		in.lacksKeys("the pods have", identity)
-	} else if byKServe && !needsOwnAccount(in.run, in.server.Server) {
-		in.checkInitializer(ctx, identity)
-	}
-	if byBench || byKServe {
+	hasKeys := env.unsure || env.has[awsKeyID] && env.has[awsSecretKey] || in.run.AccountKeys.Secret != ""
+	if in.needs.S3 || weights.S3 != "" {
+		if !hasKeys {
+			in.lacksKeys(identity)
+		}
 		in.checkEndpoint()
+	}
+	if in.run.Keep && weights.NeedRunner() && (weights.S3 != "" || in.run.Runner.Image == "") {
+		if in.run.Credentials[awsToken] != "" || !hasKeys && in.run.ServiceAccount == "" && identity.Annotations[awsRole] == "" {
+			in.warn("the kept service will have no lasting access to S3, so a pod that replaces its first may not start: " +
+				"in place of temporary keys, name lasting ones in deploy.kubernetes.secrets, or an account with a role in deploy.kubernetes.service_account")
+		}
 	}
 	if weights.Gated && !env.unsure && !env.has[hubToken] && !in.serverSets(hubToken) {
 		in.problem("the model is gated and the pods have no %s: name a Secret that holds it in deploy.kubernetes.secrets, or set deploy.kubernetes.forward_credentials: true", hubToken)
@@ -87,33 +88,14 @@ func (in *inspection) serverSets(name string) bool {
 }
 
 // lacksKeys only warns of an account that the user chose, since some clouds give one a role without a trace on it.
-func (in *inspection) lacksKeys(who string, identity account) {
+func (in *inspection) lacksKeys(identity account) {
 	switch {
 	case identity.Annotations[awsRole] != "":
 	case in.run.ServiceAccount != "":
-		in.warn("%s no keys for S3, so the account %s must have a role by other means. If it has none, %s", who, in.run.ServiceAccount, s3Remedies)
+		in.warn("the pods have no keys for S3, so the account %s must have a role by other means. If it has none, %s", in.run.ServiceAccount, s3Remedies)
 	default:
-		in.problem("%s no credentials for S3: %s", who, s3Remedies)
+		in.problem("the pods have no credentials for S3: %s", s3Remedies)
 	}
-}
-
-// checkInitializer looks where KServe does: in the Secrets that the account lists.
-func (in *inspection) checkInitializer(ctx context.Context, identity account) {
-	for _, listed := range identity.Secrets {
-		found, err := get[secret](ctx, in.Cluster, secrets, listed.Name)
-		if err != nil {
-			in.unchecked("Secret "+listed.Name+" of account "+identity.Name, err)
-			return
-		}
-		if found.Data[awsSecretKey] == nil && found.Data["awsSecretAccessKey"] == nil {
-			continue
-		}
-		if endpoint := in.run.Env[awsEndpoint]; endpoint != "" && cmp.Or(found.Annotations[noteS3Endpoint], string(found.Data["S3_ENDPOINT"])) == "" {
-			in.warn("Secret %s lacks the annotation %s, so KServe will look for the weights at its default endpoint, which may not be %s", found.Name, noteS3Endpoint, endpoint)
-		}
-		return
-	}
-	in.lacksKeys("KServe's storage initializer has", identity)
 }
 
 func (in *inspection) checkEndpoint() {

@@ -17,39 +17,37 @@ type permission struct {
 	allowed     bool
 }
 
-func (in *inspection) wantedPermissions() []permission {
+func (in *inspection) wantedPermissions(manifests []manifest) []permission {
 	var wanted []permission
 	want := func(k kind, verbs ...string) {
 		for _, verb := range verbs {
 			wanted = append(wanted, permission{kind: k, verb: verb})
 		}
 	}
-	made := []kind{configMaps, deployments, services}
+	made := []kind{configMaps, jobs, deployments, services}
 	if in.server.Target == TargetKServe {
-		made = []kind{configMaps, inferenceServices}
+		made = []kind{configMaps, jobs, inferenceServices}
 	}
-	if in.needs.Tasks {
-		made = append(made, jobs)
-	}
-	for _, m := range slices.Concat(in.server.manifests, in.task.manifests) {
+	for _, m := range manifests {
 		made = append(made, m.kind)
-	}
-	if len(in.run.Credentials) > 0 {
-		made = append(made, secrets)
 	}
 	for _, k := range madeKinds {
 		if slices.Contains(made, k) {
 			want(k, "create", "get", "list", "delete")
 		}
 	}
-	want(configMaps, "patch")
+	for _, renewed := range []kind{configMaps, jobs, secrets} {
+		if slices.Contains(made, renewed) {
+			want(renewed, "patch")
+		}
+	}
 	want(pods, "list")
 	return append(wanted, permission{kind: pods, subresource: "log", verb: "get"})
 }
 
 // checkPermissions returns the kinds that bench may not create.
-func (in *inspection) checkPermissions(ctx context.Context) map[kind]bool {
-	wanted := in.wantedPermissions()
+func (in *inspection) checkPermissions(ctx context.Context, manifests []manifest) map[kind]bool {
+	wanted := in.wantedPermissions(manifests)
 	var asking errgroup.Group
 	for i := range wanted {
 		asking.Go(func() error { return in.ask(ctx, &wanted[i]) })

@@ -42,9 +42,9 @@ func (in *inspection) checkNodes(ctx context.Context) {
 			lacks = append(lacks, fmt.Errorf("for bench's own Jobs, %w", err))
 		}
 	}
-	if len(lacks) > 0 && in.autoscales(ctx, all) {
+	if scales, advice := in.autoscaler(ctx, all, spec); scales {
 		for _, lack := range lacks {
-			in.warn("%v. The cluster's autoscaler may add a node", lack)
+			in.warn("%v. The cluster's autoscaler may add a node%s", lack, advice)
 		}
 		return
 	}

@@ -78,7 +78,7 @@ func preflightPermissions(s *space) {
 	})
 	s.run.Secrets = []string{"unreadable"}
 	warnings, problems := s.preflight(engine(TargetKubernetes, "h200"), Needs{Tasks: true, S3: true})
-	finds(s.T, problems, "you may not: delete configmaps; delete deployments; create, get, list, delete jobs; list pods; delete services")
+	finds(s.T, problems, "you may not: delete configmaps; delete deployments; create, get, list, delete, patch jobs; list pods; delete services")
 	finds(s.T, warnings, "logs", "nodes and their cards could not be checked", "Secret unreadable could not", "quota could not")
 }
 
@@ -121,21 +121,22 @@ func preflightAccess(s *space) {
 	s.add(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {AWS_ACCESS_KEY_ID: a, AWS_SECRET_ACCESS_KEY: b}}`)
 	s.add(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: listing}, secrets: [{name: keys}]}`)
 	s.add(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: role, annotations: {eks.amazonaws.com/role-arn: arn}}}`)
+	s.add(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: bare}}`)
 	for _, c := range []struct {
 		account, secret, endpoint string
 		tasks                     bool
 		warnings, problems        []string
 	}{
-		{problems: []string{"storage initializer has no credentials"}},
-		{account: "listing"},
-		{account: "listing", endpoint: "http://minio:9000", warnings: []string{"lacks the annotation"}},
-		{account: "listing", tasks: true, warnings: []string{"the pods have no keys"}},
+		{problems: []string{"the pods have no credentials"}},
+		{account: "listing", tasks: true},
+		{account: "bare", warnings: []string{"the pods have no keys"}},
 		{account: "role", tasks: true},
 		{account: "absent", secret: "keys", problems: []string{"no ServiceAccount absent"}},
 		{secret: "keys", tasks: true},
 		{secret: "keys", endpoint: "http://localhost:9000", warnings: []string{"deploy.kubernetes.s3_endpoint"}},
 	} {
 		s.run.ServiceAccount, s.run.Secrets, s.run.Env = c.account, nil, map[string]string{awsEndpoint: c.endpoint}
+		s.run.AccountKeys = s.FindAccountKeys(s.T.Context(), c.account)
 		if c.secret != "" {
 			s.run.Secrets = []string{c.secret}
 		}
@@ -145,9 +146,35 @@ func preflightAccess(s *space) {
 		finds(s.T, warnings, c.warnings...)
 		finds(s.T, problems, c.problems...)
 	}
+
+	s.run = newRun()
+	s.run.Keep, s.run.Credentials = true, map[string]string{awsKeyID: "a", awsSecretKey: "b", awsToken: "c"}
+	server := engine(TargetKServe, "")
+	server.Weights.S3 = "s3://models/demo/"
+	warnings, _ := s.preflight(server, Needs{S3: true})
+	finds(s.T, warnings, "no lasting access to S3")
+}
+
+func karpenterIsNamed(s *space) {
+	s.bed.AddNode(s.T, "pooled", map[string]string{"karpenter.sh/nodepool": "default"}, nil)
+	const remedy = "`nvidia.com/gpu.product: NVIDIA-H200` in that NodePool's spec.template.metadata.labels"
+	warnings, problems := s.preflight(engine(TargetKubernetes, "h200"), Needs{})
+	finds(s.T, problems)
+	finds(s.T, warnings, remedy)
+	_, err := s.claim().Deploy(s.T.Context(), engine(TargetKubernetes, "h200"), nil, nil)
+	mentions(s.T, err, remedy)
 }
 
 func preflightDryRun(s *space) {
+	for want, container := range map[string]string{
+		`Not found: "absent"`:     `volumeMounts: [{name: absent, mountPath: /absent}]`,
+		"the Service that KServe": `ports: [{containerPort: 80}]`,
+	} {
+		server := engine(TargetKServe, "")
+		server.Patch = parsed(s.T, `{spec: {containers: [{name: server, `+container+`}]}}`)
+		_, problems := s.preflight(server, Needs{})
+		finds(s.T, problems, want)
+	}
 	for _, target := range []string{TargetKubernetes, TargetKServe} {
 		if target == TargetKServe && os.Getenv("BENCH_SHARED_DATA") == "" {
 			continue // Only KServe's own CRD knows a pod's fields.

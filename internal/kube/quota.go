@@ -11,7 +11,8 @@ func (a amounts) charge(spec podSpec, count int) {
 	requests, limits := spec.total()
 	a.add(requests, "requests.", count)
 	a.add(limits, "limits.", count)
-	a.add(amounts{"cpu": requests["cpu"], "memory": requests["memory"], "pods": resource.MustParse("1"), "count/pods": resource.MustParse("1")}, "", count)
+	a.add(amounts{"cpu": requests["cpu"], "memory": requests["memory"], "ephemeral-storage": requests["ephemeral-storage"]}, "", count)
+	a.add(amounts{"pods": resource.MustParse("1"), "count/pods": resource.MustParse("1")}, "", count)
 }
 
 func (q quota) free(name string) resource.Quantity {

@@ -30,9 +30,12 @@ func allManifests(run Run, server Server, tasks []Task) ([]manifest, error) {
 	if err := checkName(run.Name); err != nil {
 		return nil, err
 	}
-	all := []manifest{claimManifest(run)}
+	all := []manifest{claimManifest(run), deadlineManifest(run, usualPace.lease)}
 	if len(run.Credentials) > 0 {
 		all = append(all, credentialsSecret(run))
+	}
+	if run.Runner.Image == "" && (server.Weights.NeedRunner() || len(tasks) > 0) {
+		all = append(all, runnerSecret(run, ""))
 	}
 	serving, err := planServer(run, server)
 	if err != nil {

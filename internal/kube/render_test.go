@@ -23,6 +23,9 @@ func renderedPod(t *testing.T, run Run, server Server) object {
 	text, err := Render(run, server)
 	must(t, err)
 	for document := range strings.SplitSeq(string(text), "\n---\n") {
+		if parsed(t, document)["kind"] == jobs.name {
+			continue
+		}
 		for _, path := range [][]string{{"spec", "predictor"}, {"spec", "template", "spec"}} {
 			if spec, ok := dig(parsed(t, document), path...).(object); ok {
 				return spec
@@ -49,8 +52,10 @@ func TestPodAsksForItsCards(t *testing.T) {
 	hasFields(t, spec, `{minReplicas: 1, maxReplicas: 1, enableServiceLinks: false, nodeSelector: {amd.com/gpu.product-name: AMD_Instinct_MI300X_OAM},
   affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: amd.com/gpu.compute-memory-partition, operator: NotIn,
     values: [dpx_nps1, dpx_nps2, dpx_nps4, dpx_nps8, tpx_nps1, tpx_nps2, tpx_nps4, tpx_nps8, qpx_nps1, qpx_nps2, qpx_nps4, qpx_nps8, cpx_nps1, cpx_nps2, cpx_nps4, cpx_nps8]}]}]}}},
-  tolerations: [{key: amd.com/gpu, operator: Exists, effect: NoSchedule}], volumes: [{name: shm, emptyDir: {medium: Memory}}]}`)
-	hasFields(t, spec["containers"].([]any)[0], `{name: kserve-container, env: [{name: STORAGE_URI, value: "s3://models/demo/"}], livenessProbe: null, resources: {
+  tolerations: [{key: amd.com/gpu, operator: Exists, effect: NoSchedule}],
+  volumes: [{name: shm, emptyDir: {medium: Memory}}, {name: weights, emptyDir: {}}, {name: scratch, emptyDir: {}}]}`)
+	hasFields(t, spec["initContainers"].([]any)[0], `{args: [runner, fetch, "s3://models/demo", /mnt/models]}`)
+	hasFields(t, spec["containers"].([]any)[0], `{name: kserve-container, env: null, ports: [{name: http, containerPort: 8080, protocol: TCP}], livenessProbe: null, resources: {
   limits: {cpu: "8", memory: 100Gi, amd.com/gpu: "2"}, requests: {cpu: "8", memory: 100Gi, amd.com/gpu: "2", ephemeral-storage: 45Gi}}}`)
 }
 
@@ -101,31 +106,44 @@ func TestBadServersAreRefusedByName(t *testing.T) {
 
 func TestRenderHidesEverySecret(t *testing.T) {
 	run, server := newRun(), engine(TargetKubernetes, "h100", Reference("KEY"))
-	run.Credentials, run.Runner = map[string]string{hubToken: "hush1"}, Runner{URL: "https://bucket/bench?hush2"}
+	run.Credentials, run.Runner = map[string]string{hubToken: "hush1"}, Runner{Link: linkTo("https://bucket/bench?hush2")}
 	server.SecretEnv, server.Weights = map[string]string{"KEY": "hush3"}, Weights{Hub: "org/demo@abc"}
 	text, err := Render(run, server, Task{Name: "stress", SecretEnv: map[string]string{"ORDER": "hush4"}})
 	must(t, err)
-	if strings.Contains(string(text), "hush") || strings.Count(string(text), "REDACTED") != 5 {
-		t.Errorf("want five hidden values:\n%s", text)
+	if strings.Contains(string(text), "hush") || strings.Count(string(text), "REDACTED") != 4 {
+		t.Errorf("want four hidden values:\n%s", text)
 	}
 }
 
-func TestKServeFetchesOnlyWithKeysThatItCanSee(t *testing.T) {
-	keys := map[string]string{awsKeyID: "a", awsSecretKey: "b"}
-	for name, c := range map[string]struct {
-		run    Run
-		runner bool
-	}{
-		"an account":          {Run{ServiceAccount: "reader"}, false},
-		"forwarded keys":      {Run{Credentials: keys}, false},
-		"a session token":     {Run{Credentials: joined(keys, map[string]string{awsToken: "c"})}, true},
-		"keys and an account": {Run{Credentials: keys, ServiceAccount: "reader"}, true},
-		"a named Secret":      {Run{Secrets: []string{"keys"}}, true},
+func TestEveryDownloadRequestsItsDisk(t *testing.T) {
+	const size = 58 << 30
+	for weights, want := range map[Weights]any{
+		{Bytes: size}: "58Gi", {Bytes: size, S3: "s3://a/b/"}: "58Gi", {Bytes: size, Hub: "a/b@c"}: "116Gi", {Bytes: size, Claim: "models"}: nil,
 	} {
-		if got := NeedsRunner(c.run, Server{Target: TargetKServe, Weights: Weights{S3: "s3://a/b/"}}); got != c.runner {
-			t.Errorf("with %s, NeedsRunner is %t", name, got)
+		server := engine(TargetKServe, "h100")
+		server.Weights = weights
+		if got := dig(items(renderedPod(t, newRun(), server), "containers")[0], "resources", "requests", "ephemeral-storage"); got != want {
+			t.Errorf("%+v requests %v, want %v", weights, got, want)
 		}
 	}
+}
+
+func TestPortsGetDistinctNames(t *testing.T) {
+	server := engine(TargetKServe, "")
+	server.Patch = parsed(t, `{spec: {containers: [{name: server, ports: [{containerPort: 81, name: http}, {containerPort: 82}]}]}}`)
+	hasFields(t, items(renderedPod(t, newRun(), server), "containers")[0],
+		`{ports: [{name: port-8080, containerPort: 8080, protocol: TCP}, {name: http, containerPort: 81}, {name: port-82, containerPort: 82}]}`)
+}
+
+func TestLongNamespaceIsBlamed(t *testing.T) {
+	run := newRun()
+	// With "-predictor-", these make the 63 characters of a host name's label.
+	run.Name, run.Namespace = "mist-1a2b-v1", strings.Repeat("n", 40)
+	_, err := Render(run, engine(TargetKServe, ""))
+	must(t, err)
+	run.Namespace += "n"
+	_, err = Render(run, engine(TargetKServe, ""))
+	mentions(t, err, "leaves the namespace 40 characters", "shorter deploy.kubernetes.namespace")
 }
 
 func TestWorkerResources(t *testing.T) {

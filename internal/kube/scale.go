@@ -10,7 +10,7 @@ import (
 )
 
 // kserveStop has KServe remove a service's Deployment. In Standard mode it does not scale to a minReplicas of 0.
-const kserveStop = "serving.kserve.io/stop"
+const kserveStop = kservePrefix + "stop"
 
 // ScaleToZero stops a run's servers and waits until their pods are gone. The objects
 // that describe them stay, and so does the run's hold on its name. It may be repeated.

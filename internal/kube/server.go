@@ -38,15 +38,8 @@ func planServer(run Run, server Server) (serverPlan, error) {
 	if err := plan.buildMain(run); err != nil {
 		return plan, failure.Input("deploy.kubernetes.patch: %w", err)
 	}
-	secretEnv := plan.SecretEnv
-	if NeedsRunner(run, server) {
-		secretEnv = joined(secretEnv, run.Runner.secretEnv())
-	}
-	if len(secretEnv) > 0 {
-		plan.manifests = append(plan.manifests, newManifest(secrets, envName(server.Name), run, plan.labels, object{"stringData": secretEnv}))
-	}
-	if needsOwnAccount(run, server) {
-		plan.manifests = append(plan.manifests, newManifest(accounts, server.Name, run, plan.labels, object{"secrets": []object{{"name": credentialsName(run)}}}))
+	if len(plan.SecretEnv) > 0 {
+		plan.manifests = append(plan.manifests, newManifest(secrets, envName(server.Name), run, plan.labels, object{"stringData": plan.SecretEnv}))
 	}
 	plan.manifests = append(plan.manifests, plan.main)
 	if server.Target == TargetKubernetes {
@@ -116,6 +109,7 @@ func (p *serverPlan) buildMain(run Run) error {
 		return err
 	}
 	p.main.body = merge(body, patch)
+	namePorts(dig(p.main.body, podPath...))
 	referToSecrets(p.main.body, p.Name, lifted)
 	p.SecretEnv = joined(p.SecretEnv, lifted)
 	if err := convert(dig(p.main.body, podPath...), &p.pod); err != nil {
@@ -167,18 +161,4 @@ func (p *serverPlan) deployment(run Run, template object) manifest {
 		"progressDeadlineSeconds": int(p.ReadyTimeout.Seconds()) + 60,
 		"template":                object{"metadata": p.labelled(template["metadata"]), "spec": template["spec"]},
 	}})
-}
-
-// inferenceService cannot lengthen KServe's progress deadline of ten minutes. Passing it
-// only changes a condition, and the wait goes by the pod.
-func (p *serverPlan) inferenceService(run Run, template object) manifest {
-	predictor := merge(template["spec"].(object), merge(p.labelled(template["metadata"]), object{"minReplicas": 1, "maxReplicas": 1}))
-	service := newManifest(inferenceServices, p.Name, run, p.labels, object{"spec": object{"predictor": predictor}})
-	// Every release takes this older name of the Standard mode. Knative's would add a proxy to each request.
-	service.annotate("serving.kserve.io/deploymentMode", "RawDeployment")
-	if !p.Exposed {
-		// An engine usually has no key, so it gets no ingress that nobody asked for.
-		service.metadata()["labels"] = p.labels.with("networking.kserve.io/visibility", "cluster-local")
-	}
-	return service
 }

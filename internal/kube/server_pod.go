@@ -8,14 +8,11 @@ import (
 )
 
 func serverPod(run Run, server Server) object {
-	name, env := serverContainer, server.Env
+	name := serverContainer
 	if server.Target == TargetKServe {
 		name = kserveContainer
 	}
-	if uri := storageURI(run, server); uri != "" {
-		env = joined(env, map[string]string{"STORAGE_URI": uri})
-	}
-	container := baseContainer(run, name, env, server.Name, sortedKeys(server.SecretEnv))
+	container := baseContainer(run, name, server.Env, server.Name, sortedKeys(server.SecretEnv))
 	container["image"] = server.Image
 	setList(container, "command", literals(server.Command, server.SecretEnv))
 	container["ports"] = []object{{"containerPort": serverPort, "protocol": "TCP"}}
@@ -27,21 +24,19 @@ func serverPod(run Run, server Server) object {
 	container["readinessProbe"] = object{"httpGet": health, "periodSeconds": 5, "timeoutSeconds": 10, "failureThreshold": 60}
 
 	spec, selector := basePod(run), map[string]string{}
-	if needsOwnAccount(run, server) {
-		spec["serviceAccountName"] = server.Name
-	}
 	volumes := []object{{"name": "shm", "emptyDir": object{"medium": "Memory"}}}
 	mounts := []object{{"name": "shm", "mountPath": "/dev/shm"}}
 	weights := object{"name": "weights", "mountPath": ModelDir}
 	switch {
-	case NeedsRunner(run, server):
+	case server.Weights.NeedRunner():
 		fetch := runnerContainer(run, fetchContainer, server.Name, []string{"runner", "fetch", server.Weights.source(), ModelDir}, nil)
 		fetch["volumeMounts"] = append(fetch["volumeMounts"].([]object), weights)
 		shared := map[string]string{"cpu": resources["cpu"], "memory": resources["memory"]}
 		fetch["resources"] = object{"requests": shared, "limits": shared}
 		spec["initContainers"], selector = []object{fetch}, joined(run.Runner.nodeSelector())
-		volumes, mounts = append(volumes, object{"name": "weights", "emptyDir": object{}}, scratchVolume()), append(mounts, weights)
-	case server.Weights.Claim != "" && server.Target != TargetKServe:
+		volumes = append(append(volumes, object{"name": "weights", "emptyDir": object{}}), runnerVolumes(run)...)
+		mounts = append(mounts, weights)
+	case server.Weights.Claim != "":
 		weights["readOnly"] = true
 		if folder := server.Weights.folder(); folder != "" {
 			weights["subPath"] = folder

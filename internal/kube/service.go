@@ -15,6 +15,7 @@ type Service struct {
 
 	claim        *Claim
 	plan         serverPlan
+	owner        owner
 	url          string
 	logs         *logCopier
 	died         chan error
@@ -53,7 +54,7 @@ func (s *Service) watch(ctx context.Context, serving pod) {
 			continue
 		}
 		if err := s.checkAlive(ctx, serving, all); err != nil {
-			s.died <- err
+			s.died <- s.claim.explainLoss(ctx, s.owner, err)
 			return
 		}
 	}

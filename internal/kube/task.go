@@ -35,12 +35,16 @@ func (c *Claim) RunTask(ctx context.Context, task Task, status func(string), log
 	if err != nil {
 		return err
 	}
+	if err := c.renew(ctx); err != nil {
+		return err
+	}
 	if _, err := c.cluster.remove(ctx, plan.labels.selector()); err != nil {
 		return err
 	}
 	job := runningJob{cluster: c.cluster, plan: plan, workers: max(task.Workers, 1), logs: c.cluster.copyLogs(ctx, log), started: map[string]bool{}}
+	under := c.ownerOf(plan.labels)
 	if err = c.put(ctx, plan.manifests...); err == nil {
-		err = job.await(ctx, status)
+		err = c.explainLoss(ctx, under, job.await(ctx, status))
 	}
 	if job.workers == 1 && ctx.Err() == nil {
 		job.logs.close(c.cluster.pace.settle)

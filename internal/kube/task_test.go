@@ -20,6 +20,10 @@ import (
 
 func shell(text string) Task { return Task{Name: "stress", Args: []string{text}} }
 
+func linkTo(address string) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return address, nil }
+}
+
 func (s *space) exits(err error, code int, parts ...string) {
 	s.Helper()
 	if exit := new(ExitError); !errors.As(err, &exit) || exit.Code != code {
@@ -45,7 +49,7 @@ func taskRuns(s *space) {
 	must(s.T, claim.RunTask(ctx, task, nil, &log))
 	s.same(log.String(), "0 go $(HOME)\nunended\n")
 	s.exits(claim.RunTask(ctx, shell("echo too slow; exit 1"), nil, nil), 1, "too slow")
-	s.holdsOnly("ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "ConfigMap/demo-v1")
 
 	must(s.T, claim.put(ctx, leftover.manifests...))
 	must(s.T, claim.Keep(ctx))
@@ -61,16 +65,16 @@ func stockImageFetchesBench(s *space) {
 		_, _ = w.Write([]byte(runnerScript))
 	}))
 	defer bucket.Close()
-	good := Runner{URL: bucket.URL + "/bench?a=1&signature=$x", SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(runnerScript))), Arch: runtime.GOARCH}
+	good := Runner{Link: linkTo(bucket.URL + "/bench?a=1&signature=$x"), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(runnerScript))), Arch: runtime.GOARCH}
 	ctx, claim := s.T.Context(), s.claim()
 	var log transcript
 	claim.SetRunner(good)
 	must(s.T, claim.RunTask(ctx, shell(`echo "ran $BENCH_RUNNER_URL."`), nil, &log))
 	s.same(log.String(), "ran .\n")
 
-	claim.SetRunner(Runner{URL: good.URL, SHA256: strings.Repeat("0", 64)})
+	claim.SetRunner(Runner{Link: good.Link, SHA256: strings.Repeat("0", 64)})
 	s.exits(claim.RunTask(ctx, shell("true"), nil, nil), 3, "not the one that was uploaded")
-	claim.SetRunner(Runner{URL: bucket.URL, SHA256: good.SHA256})
+	claim.SetRunner(Runner{Link: linkTo(bucket.URL), SHA256: good.SHA256})
 	s.exits(claim.RunTask(ctx, shell("true"), nil, nil), 3, "403", "deploy.kubernetes.s3_endpoint")
 }
 
@@ -86,7 +90,7 @@ func lostWorkerLeavesTheOthers(s *space) {
 	}, &log))
 	mentions(s.T, "\n"+log.String(), "\nhello\n", "\nfinished\n", "\n[worker 2] hello\n")
 	s.same(strings.Count(log.String(), "[worker 1] hello"), 1)
-	s.holdsOnly("ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "ConfigMap/demo-v1")
 }
 
 func taskFaults(s *space) {
@@ -115,5 +119,5 @@ func taskFaults(s *space) {
 	mentions(s.T, claim.RunTask(ctx, shell("true"), nil, nil), "cannot be pulled", "deploy.kubernetes.runner_image")
 	s.addQuota("{pods: 0}")
 	mentions(s.T, claim.RunTask(ctx, shell("true"), nil, nil), "quota has no room")
-	s.holdsOnly("ConfigMap/demo-v1")
+	s.holdsOnly("Job/demo-v1-deadline", "ConfigMap/demo-v1")
 }

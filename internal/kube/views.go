@@ -33,15 +33,26 @@ type amounts map[string]resource.Quantity
 type toleration struct{ Key, Operator, Value, Effect string }
 
 type podSpec struct {
-	NodeName           string
-	NodeSelector       map[string]string
-	Tolerations        []toleration
-	ServiceAccountName string
-	Containers         []struct {
-		Name      string
-		Env       []struct{ Name string }
-		Resources struct{ Requests, Limits amounts }
+	NodeName                   string
+	NodeSelector               map[string]string
+	Tolerations                []toleration
+	ServiceAccountName         string
+	InitContainers, Containers []containerSpec
+}
+
+type containerSpec struct {
+	Name      string
+	Env       []struct{ Name string }
+	Resources struct{ Requests, Limits amounts }
+}
+
+func (s podSpec) container(name string) containerSpec {
+	for _, container := range slices.Concat(s.InitContainers, s.Containers) {
+		if container.Name == name {
+			return container
+		}
 	}
+	return containerSpec{}
 }
 
 // total adds up the containers' requests and limits.

@@ -32,8 +32,9 @@ type cluster struct {
 	claim   *kube.Claim
 	service *kube.Service
 	// weights is set once they are where the pods can get them.
-	weights     kube.Weights
-	runnerReady bool
+	weights kube.Weights
+	// endpoint is the store's address for pods, if it is not this machine's.
+	endpoint string
 	// onProfiler says that the service under test is the one beside the kept one.
 	onProfiler bool
 	// publishedByJob says that a Job has quantized and published the model.
@@ -82,12 +83,17 @@ func (c *cluster) name(submissionID string) {
 }
 
 // connectCluster reads the kubeconfig, and the credentials that the user lends.
-func (j *job) connectCluster(kubeContext, namespace string) (err error) {
+func (j *job) connectCluster(ctx context.Context, kubeContext, namespace string) (err error) {
 	c := j.cluster
 	if c.Cluster, err = kube.Connect(kubeContext, namespace, j.log); err != nil {
 		return err
 	}
-	if c.run.Namespace = c.Namespace; !j.scenario.Deploy.Kubernetes.ForwardCredentials {
+	k := j.scenario.Deploy.Kubernetes
+	c.run.Namespace, c.run.Keep, c.endpoint = c.Namespace, j.options.Keep, k.S3Endpoint
+	if !k.ForwardCredentials {
+		if c.bucket != nil && len(k.Secrets) == 0 {
+			c.useAccountKeys(ctx)
+		}
 		return nil
 	}
 	c.run.Credentials = map[string]string{}
@@ -101,6 +107,19 @@ func (j *job) connectCluster(kubeContext, namespace string) (err error) {
 		c.run.Credentials["HF_TOKEN"] = client.Token()
 	}
 	return err
+}
+
+// useAccountKeys takes up what the pods' account has for KServe. The scenario's own endpoint comes first.
+func (c *cluster) useAccountKeys(ctx context.Context) {
+	keys := c.FindAccountKeys(ctx, c.run.ServiceAccount)
+	c.run.AccountKeys = keys
+	// minio-go picks Amazon's host by the region.
+	if c.endpoint == "" && keys.Endpoint != "" && keys.Endpoint != "https://s3.amazonaws.com" {
+		c.endpoint, c.run.Env["AWS_ENDPOINT_URL"] = keys.Endpoint, keys.Endpoint
+	}
+	if c.run.Env["AWS_REGION"] == "" && keys.Region != "" {
+		c.run.Env["AWS_REGION"] = keys.Region
+	}
 }
 
 // loadsFromHere is false where only a port-forward could reach the service, which would distort the figures.
@@ -148,11 +167,12 @@ func (j *job) reclaim(ctx context.Context) (err error) {
 	if earlier == nil {
 		return failure.Input("the record names no deployment, so the run cannot be resumed; start a new one")
 	}
-	if err := j.connectCluster(earlier.Context, earlier.Namespace); err != nil {
+	j.options.Keep = j.options.Keep || earlier.Kept
+	if err := j.connectCluster(ctx, earlier.Context, earlier.Namespace); err != nil {
 		return err
 	}
 	c.name(j.record.SubmissionID)
-	c.run.UID, j.options.Keep = earlier.UID, j.options.Keep || earlier.Kept
+	c.run.UID = earlier.UID
 	c.exchanged = !earlier.Removed
 	earlier.Kept, earlier.Removed = j.options.Keep, false
 	if c.claim, err = c.Claim(ctx, c.run); errors.Is(err, kube.ErrTaken) {

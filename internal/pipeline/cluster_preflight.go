@@ -26,7 +26,7 @@ func (j *job) preflight(ctx context.Context) error {
 	if needs.S3 = j.loadsInJobs() || weights.S3 != ""; j.usesProfiler() {
 		needs.Servers = 2
 	}
-	problems = append(problems, j.checkRunner(needs.Tasks || kube.NeedsRunner(c.run, server))...)
+	problems = append(problems, j.checkRunner(needs.Tasks || weights.NeedRunner())...)
 	for _, store := range j.stores {
 		problems = append(problems, store.Check(ctx))
 	}

@@ -118,7 +118,7 @@ func (j *job) templateManifests() error {
 func (j *job) deployService(ctx context.Context, name string) error {
 	c := j.cluster
 	server, err := j.podServer(name, c.weights)
-	if err == nil && kube.NeedsRunner(c.run, server) {
+	if err == nil && c.weights.NeedRunner() {
 		err = j.provideRunner(ctx)
 	}
 	if err != nil {

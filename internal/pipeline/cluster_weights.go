@@ -71,12 +71,26 @@ func (j *job) plannedWeights(ctx context.Context) (kube.Weights, []error) {
 	if fromHub := weights.Claim == "" && (weights.S3 == "" || j.convertsInJob()); fromHub {
 		if client, err := hub.FromEnvironment(); err == nil {
 			weights.Gated = client.NeedsToken(ctx, j.scenario.Model)
+			weights.Bytes = j.sizeOnHub(ctx, client)
 		}
 	}
 	if j.stagesWeights() && j.weightsBucket() == nil {
 		return kube.Weights{}, []error{errors.New("pods have no way to get local or quantized weights; set publish.s3 to s3://bucket/prefix")}
 	}
 	return weights, nil
+}
+
+// sizeOnHub is that of weights which are served as they are. It is 0 if unknown: the fetch stage says why.
+func (j *job) sizeOnHub(ctx context.Context, client *hub.Client) int64 {
+	if j.stagesWeights() {
+		return 0
+	}
+	client.Log = j.log
+	snapshot, err := client.Resolve(ctx, j.scenario.Model, cmp.Or(j.record.ModelRevision, j.scenario.Revision))
+	if err != nil {
+		return 0
+	}
+	return snapshot.Size()
 }
 
 // weightsStayAway is true where this machine never needs the weights.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/results"
 )
 
@@ -144,6 +145,9 @@ func (j *job) watchingServer(run func(context.Context) error) func(context.Conte
 }
 
 func (j *job) serverDied(death error) error {
+	if errors.Is(death, kube.ErrCollected) {
+		return death
+	}
 	// The profiler's death is not the service's.
 	if j.cluster == nil || !j.cluster.onProfiler {
 		j.record.SetStatus(results.Failed, j.causeOf(death))

@@ -62,7 +62,7 @@ func (j *job) create(ctx context.Context) error {
 
 func (j *job) createFolder(ctx context.Context) (*results.Run, error) {
 	if k := j.scenario.Deploy.Kubernetes; j.cluster != nil {
-		if err := j.connectCluster(k.Context, k.Namespace); err != nil {
+		if err := j.connectCluster(ctx, k.Context, k.Namespace); err != nil {
 			return nil, err
 		}
 		return j.createAndClaim(ctx)

@@ -69,7 +69,7 @@ func (j *job) checkSurroundings(ctx context.Context, wellFormed bool) error {
 	case j.cluster == nil:
 		return errors.Join(j.attach(ctx), j.checkStores(ctx))
 	default:
-		if err := j.connectCluster(k.Context, k.Namespace); err != nil {
+		if err := j.connectCluster(ctx, k.Context, k.Namespace); err != nil {
 			return err
 		}
 		return j.preflight(ctx)

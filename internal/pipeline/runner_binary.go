@@ -37,7 +37,7 @@ func (j *job) runnerBinary() (path, arch string, err error) {
 // provideRunner puts this very binary where the stock image can fetch it. It is kept by its hash, for later runs.
 func (j *job) provideRunner(ctx context.Context) error {
 	c := j.cluster
-	if c.runnerReady || c.bucket == nil {
+	if c.run.Runner.Link != nil || c.bucket == nil {
 		return nil
 	}
 	client := c.bucket.Client
@@ -56,16 +56,15 @@ func (j *job) provideRunner(ctx context.Context) error {
 	if err := client.PutFile(ctx, key, files[0], transfer.NewMeter(files[0].Size, j.byteProgress())); err != nil {
 		return err
 	}
-	if endpoint := j.scenario.Deploy.Kubernetes.S3Endpoint; endpoint != "" {
-		if client, err = client.At(ctx, endpoint); err != nil {
+	if c.endpoint != "" {
+		if client, err = client.At(ctx, c.endpoint); err != nil {
 			return err
 		}
 	}
-	c.run.Runner = kube.Runner{SHA256: files[0].SHA256, Arch: arch}
-	c.run.Runner.URL, err = client.Presign(ctx, key)
+	link := func(ctx context.Context) (string, error) { return client.Presign(ctx, key) }
+	c.run.Runner = kube.Runner{SHA256: files[0].SHA256, Arch: arch, Link: link}
 	c.claim.SetRunner(c.run.Runner)
-	c.runnerReady = err == nil
-	return err
+	return nil
 }
 
 func (j *job) runTask(ctx context.Context, task kube.Task, log io.Writer) error {

@@ -29,9 +29,8 @@ func tearDown(ctx context.Context, record *results.Record, cause string, log *sl
 		if err != nil {
 			return removed, err
 		}
-		if !deployment.Removed {
-			removeExchangedFiles(ctx, deployment, log)
-		}
+		// Also once more, for an earlier teardown that could not reach the bucket.
+		removeExchangedFiles(ctx, deployment, log)
 		deployment.Kept, deployment.Removed = false, true
 	}
 	switch {

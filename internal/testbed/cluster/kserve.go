@@ -122,9 +122,7 @@ func (r *reconciler) reconcile(ctx context.Context, service *unstructured.Unstru
 			warn(ctx, r.client, service, "ServerlessModeRejected", "It is not possible to use Knative deployment mode when Knative Services are not available")
 		} else if err := r.makePredictor(ctx, service); err != nil {
 			warn(ctx, r.client, service, "InternalError", err.Error())
-			if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !errors.Is(err, errNoContainer) {
-				return err
-			}
+			return errors.Join(err, r.setStatus(ctx, service, failedStatus(service, err)))
 		}
 		r.made[service.GetUID()] = service.GetGeneration()
 	}

@@ -77,3 +77,12 @@ func loadState(pod *unstructured.Unstructured) (failure *terminated, loading boo
 	}
 	return nil, false
 }
+
+// failedStatus stands for as long as the controller, which keeps trying, cannot make one of its objects.
+func failedStatus(service *unstructured.Unstructured, err error) object {
+	conditions := []condition{
+		{Type: "PredictorReady", Status: "False", Reason: "ReconcileFailed", Message: err.Error()},
+		{Type: "Ready", Status: "False", Reason: "ReconcileFailed", Message: err.Error()},
+	}
+	return object{"conditions": stamp(conditions, convert[[]condition](field(service.Object, "status", "conditions"))), "deploymentMode": "Standard"}
+}

@@ -26,6 +26,7 @@ var (
 	serviceAccounts   = core("serviceaccounts")
 	services          = core("services")
 	volumes           = core("persistentvolumes")
+	autoscalers       = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
 	definitions       = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	deployments       = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
 	inferenceServices = schema.GroupVersionResource{Group: "serving.kserve.io", Version: "v1beta1", Resource: "inferenceservices"}

@@ -85,6 +85,11 @@ func (p *podRun) runContainers() {
 			return
 		}
 	}
+	running, stop := context.WithCancel(p.wanted)
+	var syncing sync.WaitGroup
+	defer syncing.Wait()
+	defer stop()
+	syncing.Go(func() { p.syncVolumes(running) })
 	for _, c := range p.initializers {
 		if !c.run() {
 			return

@@ -13,7 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-const modelDir = "/mnt/models"
+const (
+	modelDir    = "/mnt/models"
+	defaultPort = 8080
+)
 
 var errNoContainer = errors.New("the test cluster serves only predictors with containers of their own")
 
@@ -21,7 +24,7 @@ func predictorName(service *unstructured.Unstructured) string {
 	return service.GetName() + "-predictor"
 }
 
-// makePredictor writes the Deployment and the Service of an InferenceService.
+// makePredictor writes the Deployment, the Service and the autoscaler of an InferenceService, in KServe's order.
 func (r *reconciler) makePredictor(ctx context.Context, service *unstructured.Unstructured) error {
 	// The API server drops the predictor's fields that a pod lacks.
 	pod := convert[object](field(service.Object, "spec", "predictor"))
@@ -30,7 +33,7 @@ func (r *reconciler) makePredictor(ctx context.Context, service *unstructured.Un
 		return errNoContainer
 	}
 	pod["containers"] = containers
-	port := setDefaults(containers[0])
+	setDefaults(containers[0])
 	if err := r.addStorage(ctx, service, pod, containers[0]); err != nil {
 		return err
 	}
@@ -51,14 +54,32 @@ func (r *reconciler) makePredictor(ctx context.Context, service *unstructured.Un
 		}
 		return merge(ctx, client, name, content)
 	}
-	err := put(services, "Service", object{"selector": selector, "ports": []object{{"name": "http", "port": 80, "targetPort": port}}})
-	if err != nil {
-		return err
-	}
-	return put(deployments, "Deployment", object{
+	err := put(deployments, "Deployment", object{
 		"replicas": max(1, convert[int](pod["minReplicas"])), "selector": object{"matchLabels": selector}, "strategy": pod["deploymentStrategy"],
 		"template": object{"metadata": object{"labels": labels, "annotations": annotations}, "spec": pod},
 	})
+	if err == nil {
+		err = put(services, "Service", object{"selector": selector, "ports": servicePorts(name, containers[0])})
+	}
+	if class := cmp.Or(annotations[kservePrefix+"autoscalerClass"], "hpa"); err != nil || class != "hpa" {
+		return err
+	}
+	return put(autoscalers, "HorizontalPodAutoscaler", object{
+		"maxReplicas": max(1, convert[int](pod["maxReplicas"])), "scaleTargetRef": object{"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
+	})
+}
+
+// servicePorts copies the container's ports with their names, or lack of them. The first is served at 80.
+func servicePorts(name string, server object) (ports []object) {
+	declared := convert[[]containerPort](server["ports"])
+	if len(declared) == 0 {
+		declared = []containerPort{{Name: name, ContainerPort: defaultPort}}
+	}
+	for _, port := range declared {
+		ports = append(ports, object{"name": port.Name, "port": port.ContainerPort, "targetPort": port.ContainerPort})
+	}
+	ports[0]["port"] = 80
+	return ports
 }
 
 func union(all ...map[string]string) map[string]string {
@@ -69,8 +90,8 @@ func union(all ...map[string]string) map[string]string {
 	return united
 }
 
-// setDefaults gives a container KServe's small resources and its probe, and returns its port.
-func setDefaults(server object) (port int) {
+// setDefaults gives a container KServe's small resources and its probe.
+func setDefaults(server object) {
 	server["name"] = cmp.Or(text(server, "name"), "kserve-container")
 	for _, kind := range []string{"requests", "limits"} {
 		for resource, amount := range map[string]string{"cpu": "1", "memory": "2Gi"} {
@@ -79,14 +100,13 @@ func setDefaults(server object) (port int) {
 			}
 		}
 	}
-	port = 8080
+	port := defaultPort
 	if ports := convert[[]containerPort](server["ports"]); len(ports) > 0 {
 		port = ports[0].ContainerPort
 	}
 	if server["readinessProbe"] == nil {
 		server["readinessProbe"] = object{"tcpSocket": object{"port": port}}
 	}
-	return port
 }
 
 // addStorage makes the files of the container's STORAGE_URI appear in modelDir.

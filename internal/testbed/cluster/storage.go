@@ -33,7 +33,7 @@ func initializeStorage(ctx context.Context, l launch, log io.Writer) int {
 	return 0
 }
 
-// download lists by plain prefix and skips empty objects, which are the original's traps.
+// download asks about the whole bucket, lists by plain prefix and skips empty objects, which are the original's traps.
 func download(ctx context.Context, uri, folder string, env map[string]string) error {
 	location, ok := strings.CutPrefix(uri, "s3://")
 	if !ok {
@@ -54,6 +54,9 @@ func download(ctx context.Context, uri, folder string, env map[string]string) er
 		return err
 	}
 	bucket, prefix, _ := strings.Cut(location, "/")
+	if _, err := client.BucketExists(ctx, bucket); err != nil {
+		return fmt.Errorf("calling the HeadBucket operation: %w", err)
+	}
 	found := false
 	for item := range client.ListObjectsIter(ctx, bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		if item.Err != nil {

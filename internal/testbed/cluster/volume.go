@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // mountVolumes gives each volume a folder. One of a kind that the agent does not know is empty.
@@ -24,6 +26,17 @@ func (p *podRun) mountVolumes() error {
 		p.volumes[v.Name] = folder
 	}
 	return nil
+}
+
+// syncVolumes keeps the files of Secrets and ConfigMaps current until ctx ends, as a kubelet does once a minute.
+func (p *podRun) syncVolumes(ctx context.Context) {
+	for pause(ctx, time.Second) {
+		for _, v := range p.spec.Volumes {
+			if v.Secret != nil || v.ConfigMap != nil {
+				_ = p.writeFiles(v, p.volumes[v.Name]) // the old files stay
+			}
+		}
+	}
 }
 
 func (p *podRun) writeFiles(v volume, folder string) error {
@@ -49,7 +62,11 @@ func (p *podRun) writeFiles(v volume, folder string) error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(path, []byte(content), fs.FileMode(source.DefaultMode)|0o600); err != nil {
+		// A reader sees the old content or the new.
+		if err := os.WriteFile(folder+".new", []byte(content), fs.FileMode(source.DefaultMode)|0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(folder+".new", path); err != nil {
 			return err
 		}
 	}
