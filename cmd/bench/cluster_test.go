@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/servebench/servebench/internal/testbed"
 	"github.com/servebench/servebench/internal/testbed/cluster"
@@ -45,6 +46,7 @@ func TestCluster(t *testing.T) {
 	commands := clusterCommands(t, c)
 	commands["exchanged"], commands["rated"], commands["hold"] = exchangedCommand(t, store), ratedCommand, holdCommand()
 	commands["unseen"] = unseenCommand(t, c, store)
+	commands["confine"], commands["damage"] = confineCommand(store), damageCommand(t, store)
 	t.Run("together", func(t *testing.T) { runScripts(t, "testdata/cluster", setup, commands) })
 	// These would disturb others, or be disturbed by them.
 	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
@@ -135,6 +137,12 @@ func clusterCommands(t *testing.T, c *cluster.Cluster) map[string]scriptCommand 
 		},
 		"killpod": func(ts *testscript.TestScript, _ bool, args []string) {
 			c.KillPod(t, ts.Getenv("NS"), strings.TrimPrefix(find(ts, "pods/"+args[0]), "pods/"))
+		},
+		// lapse JOB brings a deadline forward to now.
+		"lapse": func(ts *testscript.TestScript, _ bool, args []string) {
+			jobs := c.Dynamic.Resource(schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}).Namespace(ts.Getenv("NS"))
+			_, err := jobs.Patch(context.Background(), args[0], types.MergePatchType, []byte(`{"spec": {"activeDeadlineSeconds": 1}}`), metav1.PatchOptions{})
+			ts.Check(err)
 		},
 		"outage": func(*testscript.TestScript, bool, []string) { c.RestartAPIServer(t, time.Second) },
 		// agree FILE FILE SHARE PATH... compares the figures of two records.

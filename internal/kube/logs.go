@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -64,8 +66,9 @@ type logCopier struct {
 
 type logStream struct {
 	// copied counts bytes, so that a broken stream goes on where it stopped.
-	copied     int64
-	open, done bool
+	copied int64
+	// ended is the container's state, and done says that its log is whole.
+	open, ended, done bool
 }
 
 func (c *Cluster) copyLogs(ctx context.Context, out io.Writer) *logCopier {
@@ -87,7 +90,7 @@ func (l *logCopier) follow(p pod, prefix string) {
 			l.streams[key] = &logStream{}
 		}
 		stream, prefix := l.streams[key], prefix
-		if stream.open || stream.done {
+		if stream.ended = ended; stream.open || stream.done {
 			continue
 		}
 		if !container.isMain() {
@@ -123,6 +126,20 @@ func (l *logCopier) copy(stream *logStream, podName, container, prefix string) e
 		}
 		if broken || err == io.EOF { //nolint:errorlint // as above
 			return err
+		}
+	}
+}
+
+// drain waits up to grace for the logs of the containers that have ended, which go with their pods.
+func (l *logCopier) drain(ctx context.Context, grace time.Duration) {
+	pending := func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return slices.ContainsFunc(slices.Collect(maps.Values(l.streams)), func(s *logStream) bool { return s.ended && s.open })
+	}
+	for start := time.Now(); pending() && time.Since(start) < grace; {
+		if pause(ctx, 10*time.Millisecond) != nil {
+			return
 		}
 	}
 }

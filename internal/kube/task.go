@@ -46,9 +46,7 @@ func (c *Claim) RunTask(ctx context.Context, task Task, status func(string), log
 	if err = c.put(ctx, plan.manifests...); err == nil {
 		err = c.explainLoss(ctx, under, job.await(ctx, status))
 	}
-	if job.workers == 1 && ctx.Err() == nil {
-		job.logs.close(c.cluster.pace.settle)
-	}
+	job.logs.drain(ctx, c.cluster.pace.settle)
 	// The logs of workers that still run end with their pods.
 	removal := c.removeAll(ctx, plan.labels)
 	job.logs.close(c.cluster.pace.poll)

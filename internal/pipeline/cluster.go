@@ -98,7 +98,8 @@ func (j *job) connectCluster(ctx context.Context, kubeContext, namespace string)
 	}
 	c.run.Credentials = map[string]string{}
 	if c.bucket != nil {
-		if c.run.Credentials, err = c.bucket.Client.Keys(); err != nil {
+		c.run.RenewKeys = c.bucket.Client.Keys
+		if c.run.Credentials, err = c.run.RenewKeys(ctx); err != nil {
 			return err
 		}
 	}

@@ -66,6 +66,9 @@ func (c *Client) Credentials(ctx context.Context) (aws.Credentials, error) {
 }
 
 func (s settings) keys(ctx context.Context) (aws.Credentials, error) {
+	if path := variable(keysFileVariable); path != "" {
+		return borrowedKeys(path)
+	}
 	// The SDK would go on to other keys, and so to another identity.
 	if (variable("AWS_ACCESS_KEY_ID") == "") != (variable("AWS_SECRET_ACCESS_KEY") == "") {
 		return aws.Credentials{}, failure.Input("only one of the two S3 keys is given; %s", setKeys)
