@@ -213,7 +213,7 @@ func (c *Cluster) persist(ctx context.Context, step func() error) error {
 				return c.unreachable(err)
 			}
 			c.log.Debug("the API server does not answer", "error", err)
-		case time.Since(last) > c.pace.settle || !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err):
+		case time.Since(last) > c.pace.stuck || !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err):
 			return err
 		}
 		if err := pause(ctx, c.pace.poll); err != nil {

@@ -17,6 +17,11 @@ var deadlineTask = Task{Name: "deadline"}
 func deadlineManifest(run Run, lease time.Duration) manifest {
 	// The template never runs, but admission policies judge it like any worker's.
 	template := taskPod(Run{Runner: Runner{Image: run.Runner.image()}}, deadlineTask)
+	container := template["containers"].([]object)[0]
+	for _, idle := range []string{"affinity", "volumes", "env", "volumeMounts"} {
+		delete(template, idle)
+		delete(container, idle)
+	}
 	return newManifest(jobs, jobName(run, deadlineTask), run, runLabels(run.UID).with(labelTask, deadlineTask.Name), object{"spec": object{
 		"parallelism": 0, "completions": 1, "activeDeadlineSeconds": int(lease.Seconds()), "ttlSecondsAfterFinished": 0,
 		"template": object{"spec": template},

@@ -311,6 +311,7 @@ func interruptLeavesNothing(s *space) {
 // restartIsRiddenOut has one server running and one starting while the API server is away.
 func restartIsRiddenOut(s *space) {
 	var log, statuses transcript
+	s.pace.stuck = usualPace.stuck
 	claim := s.claim()
 	running := s.deploy(claim, engine(TargetKubernetes, ""), &log)
 	log.await(s.T, "engine is listening\n")
