@@ -40,7 +40,7 @@ type Client struct {
 	token        string
 	anonymous    bool // the user keeps the token for publishing
 	publishing   bool
-	tokenRefused atomic.Bool // so what is public is read without it
+	tokenRefused *atomic.Bool // so what is public is read without it
 	cacheDir     string
 	offline      bool
 	apiTimeout   time.Duration
@@ -63,11 +63,12 @@ func FromEnvironment() (*Client, error) {
 		return nil, failure.Input("there is no home folder for the model cache; set HF_HOME to a folder")
 	}
 	c := &Client{
-		Log:       slog.New(slog.DiscardHandler),
-		endpoint:  endpoint,
-		offline:   isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
-		anonymous: isTrue(noImplicitToken),
-		freeSpace: machine.FreeSpace,
+		Log:          slog.New(slog.DiscardHandler),
+		endpoint:     endpoint,
+		offline:      isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
+		anonymous:    isTrue(noImplicitToken),
+		tokenRefused: new(atomic.Bool),
+		freeSpace:    machine.FreeSpace,
 	}
 	if c.cacheDir, err = filepath.Abs(cacheDir); err != nil {
 		return nil, fmt.Errorf("cannot find the model cache; set HF_HOME to an absolute path: %w", err)

@@ -21,6 +21,8 @@ func TestOnACluster(t *testing.T) {
 	bed.AddImage("runner", programs)
 
 	t.Run("preflight without KServe", func(t *testing.T) { preflightReportsAllAtOnce(newSpace(t, bed)) })
+	// Alone, so that no other case's pod lands on nodes that it then removes.
+	t.Run("preflight of partitions", func(t *testing.T) { preflightWantsWholeCards(newSpace(t, bed)) })
 	bed.InstallKServe(t)
 
 	cases := map[string]func(*space){
@@ -32,8 +34,7 @@ func TestOnACluster(t *testing.T) {
 		"reconcile failure": reconcileFailureEndsTheWait, "webhook": webhookIsDown,
 		"task": taskRuns, "stock image": stockImageFetchesBench, "workers": lostWorkerLeavesTheOthers, "task faults": taskFaults,
 		"preflight passes": preflightPasses, "preflight permissions": preflightPermissions, "preflight nodes": preflightNodes,
-		"preflight of partitions": preflightWantsWholeCards,
-		"preflight access":        preflightAccess, "preflight dry run": preflightDryRun,
+		"preflight access": preflightAccess, "preflight dry run": preflightDryRun,
 	}
 	for name, fault := range startFaults {
 		cases[name+" on kubernetes"] = func(s *space) { fault.check(s, TargetKubernetes) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -26,6 +27,7 @@ type awsFiles struct {
 	config, credentials []string          // paths for the SDK
 	skipped             map[string]string // the profile's settings that AWS's CLI reads and the SDK does not
 	err                 error             // why a file was left out
+	namesEndpoint       bool              // the profile names an endpoint somewhere, which may be a place that counts for nothing
 	copies              []string
 }
 
@@ -79,6 +81,11 @@ func (f *awsFiles) readSkipped(path string, text []byte, sections []string) erro
 	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true, InsensitiveKeys: true}, text)
 	if err != nil { // which quotes the line, and so maybe a key
 		return fmt.Errorf("%s has a line that is neither [section] nor name = value", path)
+	}
+	for _, name := range []string{f.profile, "profile " + f.profile} {
+		section := file.Section(name)
+		f.namesEndpoint = f.namesEndpoint || section.HasKey("endpoint_url") || section.HasKey("s3.endpoint_url") ||
+			section.HasKey("services") && !slices.Contains(sections, name)
 	}
 	for _, name := range sections {
 		section := file.Section(name)

@@ -75,14 +75,18 @@ func loadSettings() (settings, error) {
 			"are not indented under \"s3 =\"; correct it", s.profile, profile.ServicesSectionName)
 	}
 	address := cmp.Or(fromVariables, profile.Services.ServiceValues["s3"]["endpoint_url"],
-		files.skipped["s3.endpoint_url"], profile.BaseEndpoint, files.skipped["endpoint_url"])
+		files.skipped["s3.endpoint_url"], files.skipped["endpoint_url"], profile.BaseEndpoint)
+	if address == "" && files.namesEndpoint {
+		return settings{}, failure.Input("the AWS profile %q names its store where AWS's tools do not look; "+
+			"put endpoint_url or services under [profile %[1]s] in the config file", s.profile)
+	}
 	if address != "" {
 		if s.endpoint, err = parseEndpoint(address); err != nil {
 			return settings{}, err
 		}
 	}
 	// An endpoint for all services holds for STS too, but the SDK would take a private store's keys to Amazon's.
-	general, err := parseEndpoint(cmp.Or(variable("AWS_ENDPOINT_URL"), profile.BaseEndpoint, files.skipped["endpoint_url"]))
+	general, err := parseEndpoint(cmp.Or(variable("AWS_ENDPOINT_URL"), files.skipped["endpoint_url"], profile.BaseEndpoint))
 	if err == nil && !isAmazonS3(general) {
 		if s.sdk, err = loadSDK(files, new(general.String())); err != nil {
 			return settings{}, err

@@ -53,6 +53,7 @@ func TestSettings(t *testing.T) {
 			"[profile split]\nregion = r\n[profile nested]\ns3 =\n  endpoint_url = http://127.0.0.1:5\n" +
 			"[profile served]\nservices = mine\nendpoint_url = http://127.0.0.1:2\n[services mine]\ns3 =\n  endpoint_url = http://127.0.0.1:4\n" +
 			"[profile typo]\nservices = mien\n[profile flat]\nservices = flat\n[services flat]\ns3 =\nendpoint_url = http://127.0.0.1:4\n" +
+			"[work2]\nendpoint_url = http://127.0.0.1:2\n[profile work2]\nregion = us-east-1\n" +
 			"[profile mfa]\nrole_arn = arn:aws:iam::1:role/r\nsource_profile = work\nmfa_serial = m\n",
 		"utf16":  "\xff\xfe" + strings.Join(strings.Split("[default]\r\naws_access_key_id=U\r\naws_secret_access_key=u\r\n", ""), "\x00") + "\x00",
 		"latin1": "[default]\naws_secret_access_key = hunter2\xe9\n",
@@ -82,9 +83,10 @@ func TestSettings(t *testing.T) {
 		// The SDK alone would send each of these to Amazon.
 		keys + "AWS_ENDPOINT_URL= AWS_CONFIG_FILE=~/absent":      "cannot read the AWS config file",
 		keys + "AWS_ENDPOINT_URL= AWS_CONFIG_FILE=~/.aws/broken": "cannot read the AWS config file",
-		keys + "AWS_ENDPOINT_URL= AWS_PROFILE=wrok":              `no profile "wrok"`,
-		keys + "AWS_ENDPOINT_URL= AWS_DEFAULT_PROFILE=wrok":      `no profile "wrok"`,
+		keys + "AWS_ENDPOINT_URL= AWS_PROFILE=absent":            `no profile "absent"`,
+		keys + "AWS_ENDPOINT_URL= AWS_DEFAULT_PROFILE=absent":    `no profile "absent"`,
 		keys + "AWS_ENDPOINT_URL= AWS_PROFILE=typo":              "names [services mien]",
+		keys + "AWS_ENDPOINT_URL= AWS_PROFILE=work2":             "under [profile work2]",
 		keys + "AWS_ENDPOINT_URL= AWS_PROFILE=flat":              "names [services flat]",
 		keys + "AWS_ENDPOINT_URL= AWS_REGION=auto":               "not one of Amazon's",
 	} {
