@@ -5,13 +5,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 // bodyTemplate holds the fields that all requests share, encoded once.
 type bodyTemplate struct {
-	api API
+	options Options
 	// shared opens the object, and ends where another field can follow.
 	shared []byte
 	// maxTokens is that field's key and colon; nil if the field is not sent.
@@ -19,13 +20,36 @@ type bodyTemplate struct {
 }
 
 func newBodyTemplate(options Options) (bodyTemplate, error) {
-	template := bodyTemplate{api: options.API}
-	fields := map[string]any{}
+	template := bodyTemplate{options: options}
+	name := cmp.Or(options.MaxTokensField, "max_tokens")
+	if _, replaced := options.ExtraBody[name]; !replaced && options.API != Predict {
+		template.maxTokens = append(strconv.AppendQuote(nil, name), ':')
+	}
+	var err error
+	if template.shared, err = template.opening(nil); err != nil {
+		return bodyTemplate{}, fmt.Errorf("cannot encode the request's fields: %w", err)
+	}
+	return template, nil
+}
+
+// clientFields are those that a request's own cannot replace.
+var clientFields = []string{"model", "prompt", "messages", "stream", "stream_options", "n", "max_tokens", "max_completion_tokens"}
+
+// opening encodes all but the input and its limit, with a request's own fields.
+func (t *bodyTemplate) opening(own map[string]json.RawMessage) ([]byte, error) {
+	options, fields := t.options, map[string]any{}
 	if options.API != Predict {
 		fields = openAIFields(options)
-		name := cmp.Or(options.MaxTokensField, "max_tokens")
-		if _, replaced := options.ExtraBody[name]; !replaced {
-			template.maxTokens = append(strconv.AppendQuote(nil, name), ':')
+	}
+	for name, value := range own {
+		if slices.Contains(clientFields, name) || options.Forced && (name == "stop" || name == "ignore_eos") {
+			continue
+		}
+		var object map[string]any
+		if _, merges := options.ExtraBody[name].(map[string]any); merges && json.Unmarshal(value, &object) == nil {
+			fields[name] = object
+		} else {
+			fields[name] = value
 		}
 	}
 	merge(fields, options.ExtraBody)
@@ -33,14 +57,14 @@ func newBodyTemplate(options Options) (bodyTemplate, error) {
 	if fields["stream"] == false && options.ExtraBody["stream_options"] == nil {
 		delete(fields, "stream_options")
 	}
-	shared, err := json.Marshal(fields)
+	text, err := json.Marshal(fields)
 	if err != nil {
-		return bodyTemplate{}, fmt.Errorf("cannot encode the request's fields: %w", err)
+		return nil, err
 	}
-	if template.shared = shared[:len(shared)-1]; len(fields) > 0 {
-		template.shared = append(template.shared, ',')
+	if text = text[:len(text)-1]; len(fields) > 0 {
+		text = append(text, ',')
 	}
-	return template, nil
+	return text, nil
 }
 
 // merge adds the extra fields. An object joins one of ours, and nil removes a field.
@@ -91,27 +115,44 @@ func openAIFields(options Options) map[string]any {
 	return fields
 }
 
-func (t *bodyTemplate) encode(request Request) []byte {
+func (t *bodyTemplate) encode(request Request) ([]byte, error) {
 	key, input := `"prompt":`, any(request.Prompt)
-	switch t.api {
+	switch t.options.API {
 	case Chat:
-		key, input = `"messages":`, request.chat()
+		key, input = `"messages":`, encodable(request.chat())
 	case Predict:
 		key, input = `"instances":`, []string{request.Prompt}
 	}
-	body := append(make([]byte, 0, len(t.shared)+len(request.Prompt)+64), t.shared...)
+	opening := t.shared
+	if len(request.Fields) > 0 {
+		var err error
+		if opening, err = t.opening(request.Fields); err != nil {
+			return nil, err
+		}
+	}
+	body := append(make([]byte, 0, len(opening)+len(request.Prompt)+64), opening...)
 	if t.maxTokens != nil {
 		body = append(strconv.AppendInt(append(body, t.maxTokens...), int64(request.MaxTokens), 10), ',')
 	}
 	buffer := bytes.NewBuffer(append(body, key...))
-	_ = json.NewEncoder(buffer).Encode(input) // strings always encode
-	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}')
+	err := json.NewEncoder(buffer).Encode(input)
+	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}'), err
+}
+
+func encodable(messages []Message) []any {
+	values := make([]any, len(messages))
+	for i := range messages {
+		if values[i] = &messages[i]; messages[i].JSON == "" {
+			values[i] = (*plainMessage)(&messages[i])
+		}
+	}
+	return values
 }
 
 // withoutInput is what to keep of a request while its reply streams. Prompts would
 // otherwise be most of a wide load's memory.
 func (r Request) withoutInput() Request {
-	r.Prompt, r.Messages = "", nil
+	r.Prompt, r.Messages, r.Fields = "", nil, nil
 	return r
 }
 

@@ -73,8 +73,11 @@ func (c *Client) Send(ctx context.Context, request Request) Reply {
 	defer hangUp()
 	exchange := newExchange(c.options, request)
 	arrivals := &exchange.arrivals
-	path, body := c.endpoint.generationPath(c.options.API, c.options.Model), c.template.encode(request)
-	exchange.sent = time.Now()
+	path := c.endpoint.generationPath(c.options.API, c.options.Model)
+	body, err := c.template.encode(request)
+	if exchange.sent = time.Now(); err != nil {
+		return exchange.reply(failf(results.ClassClient, "the request is not valid JSON: %v", err), exchange.sent)
+	}
 	arrivals.sent = exchange.sent
 	way := passage{arrivals: arrivals}
 	response, err := c.roundTrip(exchangeCtx, &way, path, body)

@@ -128,16 +128,29 @@ func stretch(pacer vegeta.Pacer, count int, from, to time.Duration) iter.Seq[tim
 	}
 }
 
-// Replay sends request i at Offsets[i], which must not fall. All are measured, and timed as in an OpenLoop.
-type Replay struct{ Offsets []time.Duration }
+// Replay sends request i at Offsets[i], which must not fall. All are measured, with any turns that
+// follow from them, and timed as in an OpenLoop.
+type Replay struct {
+	Offsets []time.Duration
+	// Later holds the times at which those turns are expected, in rising order. It only sets the span.
+	Later []time.Duration `json:",omitempty"`
+}
+
+// Rate is the mean of the requests a second.
+func (r Replay) Rate() float64 { return float64(len(r.Offsets)+len(r.Later)) / r.Span().Seconds() }
 
 // Span is the time that the arrivals take, with one mean gap for the last.
 func (r Replay) Span() time.Duration {
-	count := time.Duration(len(r.Offsets))
-	if count < 2 || r.Offsets[count-1] == 0 {
+	count, last := time.Duration(len(r.Offsets)+len(r.Later)), time.Duration(0)
+	for _, times := range [][]time.Duration{r.Offsets, r.Later} {
+		if len(times) > 0 {
+			last = max(last, times[len(times)-1])
+		}
+	}
+	if count < 2 || last == 0 {
 		return time.Second
 	}
-	return r.Offsets[count-1] + max(r.Offsets[count-1]/(count-1), 1)
+	return last + max(last/(count-1), 1)
 }
 
 // Run returns the window, also with ErrAllFailed.
@@ -145,7 +158,7 @@ func (r Replay) Run(ctx context.Context, series Series) (results.Window, error) 
 	if len(r.Offsets) == 0 || r.Offsets[0] < 0 || !slices.IsSorted(r.Offsets) {
 		return results.Window{}, errors.New("a replay needs offsets that start at zero or later and never fall")
 	}
-	plan := schedule{arrivals: []iter.Seq[time.Duration]{slices.Values(r.Offsets)}, close: max(r.Span(), r.Offsets[len(r.Offsets)-1]+1)}
+	plan := schedule{arrivals: []iter.Seq[time.Duration]{slices.Values(r.Offsets)}, close: max(r.Span(), r.Offsets[len(r.Offsets)-1]+1), whole: true}
 	series.Relay = nil
 	window, err := runSchedule(ctx, series, 0, func(bool) schedule { return plan })
 	window.Drains = true

@@ -3,6 +3,7 @@ package loadgen_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -220,4 +221,31 @@ func TestEveryBatchSizeMeasuresTheSameMixOfTurns(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAReplayedTurnWaitsForItsTimeAndForTheReply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The turns are planned for 0, 1, 5 and 10 s, and each takes 3 s.
+		gaps := []time.Duration{0, time.Second, 4 * time.Second, 5 * time.Second}
+		var turn func(i int) loadgen.Request
+		turn = func(i int) loadgen.Request {
+			request := loadgen.Request{Prompt: "a", Gap: gaps[i]}
+			if i+1 < len(gaps) {
+				request.Next = func(string) (loadgen.Request, time.Duration) { return turn(i + 1), 0 }
+			}
+			return request
+		}
+		var starts []string
+		_, err := loadgen.Replay{Offsets: []time.Duration{0}}.Run(t.Context(), loadgen.Series{
+			Sender: newClient(t, script{3 * time.Second, text(0, "a"), finish(0, "stop"), usage(1), done}, loadgen.Options{}),
+			Source: func(string, int) loadgen.Request { return turn(0) },
+			Observe: func(s *results.Sample) error {
+				starts = append(starts, fmt.Sprintf("%.1f %t", s.Start, s.Phase == results.Measured))
+				return nil
+			},
+		})
+		if got := strings.Join(starts, ", "); err != nil || got != "0.0 true, 3.0 true, 6.0 true, 10.0 true" {
+			t.Errorf("got %s, %v", got, err)
+		}
+	})
 }

@@ -4,7 +4,9 @@
 package loadgen
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -15,6 +17,9 @@ type Request struct {
 	// Prompt is the text to continue. On the chat API it is the one user message, unless there are Messages.
 	Prompt   string
 	Messages []Message
+	// Fields are this request's own, such as tools or temperature. They replace those of the client's
+	// Sampling, and give way to its ExtraBody, to Forced, and to the fields that the client itself writes.
+	Fields map[string]json.RawMessage
 	// MaxTokens limits each choice.
 	MaxTokens int
 	// InputTokens is the prompt's length, where it is known. A server that counts clearly fewer has cut the prompt.
@@ -24,7 +29,12 @@ type Request struct {
 	// Next, if set, continues a conversation: the loop calls it with the first choice's
 	// text, waits for think, and sends the request that it returns. A failure ends the conversation.
 	Next func(reply string) (request Request, think time.Duration)
+	// Gap, in a request that Next returns, is the planned time from the start of the turn before to its own.
+	// It waits for that too, and a conversation that has fallen behind its plan catches up.
+	Gap time.Duration
 
+	// behind is how long after its planned time the turn starts.
+	behind time.Duration
 	// conversation keeps the turns of one conversation on one replica; zero outside of one.
 	conversation int
 }
@@ -33,6 +43,24 @@ type Request struct {
 type Message struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
+	// JSON, if set, is sent in place of the two: a whole message, such as one with tool calls or images.
+	// Content then holds its text.
+	JSON string `json:"-"`
+}
+
+// plainMessage encodes without MarshalJSON, whose output the encoder would check again.
+type plainMessage Message
+
+// MarshalJSON gives the message as it is sent.
+func (m Message) MarshalJSON() ([]byte, error) {
+	if m.JSON != "" {
+		return []byte(m.JSON), nil
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // the caller's encoder does it, if it wants to
+	err := encoder.Encode(plainMessage(m))
+	return text.Bytes(), err
 }
 
 // Source gives request number index of a named series. It is called from many goroutines.

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -12,6 +13,8 @@ import (
 type schedule struct {
 	arrivals    []iter.Seq[time.Duration]
 	open, close time.Duration
+	// whole measures the turns that are due after the close too.
+	whole bool
 }
 
 // scheduleRun is a load of arrivals. The load's lock guards its fields.
@@ -62,6 +65,9 @@ func runSchedule(ctx context.Context, series Series, rate float64, plan func(war
 
 func (r *scheduleRun) follow(s schedule, rate float64) {
 	r.rate, r.open, r.close, r.peak = rate, r.leg.offset+s.open, r.leg.offset+s.close, r.streak.inFlight
+	if s.whole {
+		r.close = math.MaxInt64
+	}
 }
 
 func (r *scheduleRun) dispatch(own *leg, s schedule) {

@@ -48,5 +48,10 @@ func followUp(request Request, reply *Reply) (next Request, think time.Duration,
 	}
 	next, think = request.Next(text)
 	next.conversation, next.KeepText = request.conversation, next.KeepText || next.Next != nil
+	if next.Gap > 0 {
+		free := request.behind + seconds(reply.Sample.Latency)
+		think = max(think, next.Gap-free)
+		next.behind = free + think - next.Gap
+	}
 	return next, think, true
 }

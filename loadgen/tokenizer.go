@@ -16,6 +16,11 @@ func (c *Client) CountTokens(ctx context.Context, request Request) (int, error) 
 		return c.tokenizeText(ctx, request.Prompt, true)
 	}
 	chat := map[string]any{"model": c.options.Model, "messages": request.chat()}
+	for _, name := range []string{"tools", "chat_template_kwargs", "add_generation_prompt", "continue_final_message"} {
+		if value := request.Fields[name]; value != nil {
+			chat[name] = value
+		}
+	}
 	var directErr error
 	if !c.templatesApart.Load() {
 		n, err := c.tokenize(ctx, chat)

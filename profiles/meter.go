@@ -124,7 +124,7 @@ func (m *meter) loop(next step) loadgen.Loop {
 	sweep := m.sweep
 	switch {
 	case len(sweep.Trace) > 0:
-		return loadgen.Replay{Offsets: sweep.Trace}
+		return sweep.replay()
 	case !sweep.openLoop():
 		return loadgen.ClosedLoop{
 			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,

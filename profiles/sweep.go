@@ -32,6 +32,8 @@ type Sweep struct {
 	Burstiness float64
 	// Trace holds the times of a replay's requests.
 	Trace []time.Duration
+	// TraceTurns holds the expected times of the turns that follow from them, in rising order.
+	TraceTurns []time.Duration
 	// MaxBatchSize bounds a search: its batch sizes, or the mean requests in flight at its rates.
 	MaxBatchSize int
 	// A search ends once its 95% interval is within Precision of the answer, as a share, or at MaxTime. Without a
@@ -124,10 +126,12 @@ func (s Sweep) think() time.Duration {
 	return s.ThinkTime * time.Duration(max(s.Turns-1, 0)) / time.Duration(max(s.Turns, 1))
 }
 
+func (s Sweep) replay() loadgen.Replay { return loadgen.Replay{Offsets: s.Trace, Later: s.TraceTurns} }
+
 // loads are in rising order, and none for a search.
 func (s Sweep) loads() []float64 {
 	if len(s.Trace) > 0 {
-		return []float64{float64(len(s.Trace)) / loadgen.Replay{Offsets: s.Trace}.Span().Seconds()}
+		return []float64{s.replay().Rate()}
 	}
 	if s.openLoop() {
 		return slices.Sorted(slices.Values(s.Rates))
@@ -142,7 +146,7 @@ func (s Sweep) loads() []float64 {
 func (s Sweep) listedSize() windowSize {
 	switch {
 	case len(s.Trace) > 0:
-		return windowSize{requests: len(s.Trace)}
+		return windowSize{requests: len(s.Trace) + len(s.TraceTurns)}
 	case s.Requests == 0 && s.Duration == 0:
 		return windowSize{requests: defaultRequests}
 	case s.Requests > 0:

@@ -258,6 +258,8 @@ func (l Limits) whyNone(points, usable []Point) string {
 		return "no point was measured"
 	case len(usable) == 0 && !points[0].steady():
 		return "a " + points[0].Arrival + " holds no rate steady"
+	case len(usable) == 0 && slices.ContainsFunc(points, func(p Point) bool { return p.Valid && p.LatencyMean == nil }):
+		return "the end-to-end latency was not measured"
 	case len(usable) == 0:
 		return "no point was valid"
 	}

@@ -163,7 +163,7 @@ func (d *decoder) entry(n *yaml.Node, mapping reflect.Value, name, path string) 
 	mapping.SetMapIndex(reflect.ValueOf(name), value)
 }
 
-// freeForm reads what is passed on to Kubernetes, in the types that JSON has.
+// freeForm reads what is passed on to a server or to Kubernetes, in the types that JSON has.
 func (d *decoder) freeForm(n *yaml.Node, v reflect.Value, path string) {
 	var value any
 	switch {
@@ -173,6 +173,9 @@ func (d *decoder) freeForm(n *yaml.Node, v reflect.Value, path string) {
 		value = map[string]any{}
 	case n.Kind == yaml.SequenceNode:
 		value = []any{}
+	// A list's items stay words, as in guided_choice: [yes, no].
+	case n.Style == 0 && isTruthWord(n.Value) && strings.Contains(path, "extra_body") && !strings.HasSuffix(path, "]"):
+		value = truths[strings.ToLower(n.Value)]
 	case n.Tag == "!!str" || n.Tag == "!!timestamp" || n.Decode(&value) != nil:
 		value = n.Value
 	}

@@ -52,7 +52,7 @@ func (s *Scenario) fillDependentDefaults() {
 		}
 	}
 	if s.Workload.Output == "" {
-		s.Workload.Output = "forced"
+		s.Workload.Output, s.defaultOutput = "forced", true
 		if s.Workload.Dataset != "" || s.Workload.API == "predict" {
 			s.Workload.Output = "natural"
 		}

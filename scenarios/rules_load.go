@@ -141,6 +141,7 @@ func (c checker) prompts() {
 	c.number("workload.input_spread", &w.InputSpread, 0, 0.99)
 	c.number("workload.output_spread", &w.OutputSpread, 0, 0.99)
 	c.count("workload.shared_prefix", w.SharedPrefix, 0, max(params.MaxInputTokens-1, 0))
+	c.require(!w.JoinLines || w.Dataset != "", "workload.join_lines", "needs workload.dataset")
 	c.count("workload.turns", w.Turns, 0, 1000)
 	c.optionalTime("workload.think_time", w.ThinkTime)
 	c.require(w.ThinkTime == 0 || w.Turns > 1, "workload.think_time", "is the pause between turns, so it needs workload.turns of 2 or more")
@@ -161,13 +162,14 @@ func (c checker) prompts() {
 func (c checker) trace() {
 	w := c.Workload
 	if w.Trace == "" {
-		for _, path := range []string{"workload.trace_speed", "workload.trace_start", "workload.trace_end"} {
+		for _, path := range []string{"workload.trace_speed", "workload.trace_start", "workload.trace_end", "workload.trace_unit"} {
 			c.require(!c.isSet(path), path, "needs workload.trace")
 		}
 		return
 	}
 	c.exists("workload.trace", w.Trace)
 	c.number("workload.trace_speed", new(cmp.Or(w.TraceSpeed, 1)), 0.001, 1e6)
+	c.require(slices.Contains([]string{"", "s", "ms", "us", "ns"}, w.TraceUnit), "workload.trace_unit", "must be s, ms, us or ns")
 	c.optionalTime("workload.trace_start", w.TraceStart)
 	c.require(w.TraceEnd == 0 || w.TraceEnd > w.TraceStart, "workload.trace_end", "must be later than workload.trace_start")
 	for _, path := range []string{

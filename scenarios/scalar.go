@@ -17,6 +17,13 @@ var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9]\d*(_\d{3})*)(\.0)?$`)
 
 var leadingZero = regexp.MustCompile(`^0\d`)
 
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func isTruthWord(text string) bool {
+	_, known := truths[strings.ToLower(text)]
+	return known
+}
+
 // setScalar reads n by the type of v and not by YAML's guess, so that
 // revision: 1.10 stays text and requests: "30" is a number.
 func setScalar(n *yaml.Node, v reflect.Value) error {
@@ -42,14 +49,11 @@ func setScalar(n *yaml.Node, v reflect.Value) error {
 		}
 		v.SetInt(int64(duration))
 	case v.Kind() == reflect.Bool:
-		switch strings.ToLower(text) {
-		case "true", "yes", "on":
-			v.SetBool(true)
-		case "false", "no", "off":
-			v.SetBool(false)
-		default:
+		truth, known := truths[strings.ToLower(text)]
+		if !known {
 			return fmt.Errorf("must be true or false, not %s", quote(text))
 		}
+		v.SetBool(truth)
 	case v.CanInt():
 		if !wholeNumber.MatchString(text) {
 			return fmt.Errorf("must be a whole number in plain digits, not %s", quote(text))

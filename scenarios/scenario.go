@@ -32,7 +32,12 @@ type Scenario struct {
 	// dir and origins are set by Load, and never changed afterwards.
 	dir     string
 	origins origins
+	// defaultOutput says that Workload.Output was filled in.
+	defaultOutput bool
 }
+
+// OutputIsDefault reports a scenario of one run whose workload.output the user did not give.
+func (s *Scenario) OutputIsDefault() bool { return s.defaultOutput }
 
 // Dir returns the folder of the scenario's file, or "" for a shipped or built scenario.
 func (s *Scenario) Dir() string { return s.dir }
@@ -192,11 +197,15 @@ type Formatter struct {
 type Workload struct {
 	// Dataset is a file of prompts; without one they are synthetic.
 	Dataset string `yaml:"dataset,omitempty"`
+	// JoinLines joins the dataset's prompts until each has the input length.
+	JoinLines bool `yaml:"join_lines,omitempty"`
 	// Trace is a file of request times and lengths to replay, TraceSpeed times as fast, from TraceStart to TraceEnd.
 	Trace      string        `yaml:"trace,omitempty"`
 	TraceSpeed float64       `yaml:"trace_speed,omitempty"`
 	TraceStart time.Duration `yaml:"trace_start,omitempty"`
 	TraceEnd   time.Duration `yaml:"trace_end,omitempty"`
+	// TraceUnit is s, ms, us or ns, for a trace whose timestamps do not show their unit.
+	TraceUnit string `yaml:"trace_unit,omitempty"`
 	// InputSpread and OutputSpread vary the lengths evenly by that share to either side.
 	InputSpread  float64 `yaml:"input_spread,omitempty"`
 	OutputSpread float64 `yaml:"output_spread,omitempty"`
@@ -207,9 +216,9 @@ type Workload struct {
 	ThinkTime time.Duration `yaml:"think_time,omitempty"`
 	// ReusePrompts leaves out the salt that keeps a server's cache from knowing a prompt.
 	ReusePrompts bool `yaml:"reuse_prompts,omitempty"`
-	// Output is forced or natural; the default is natural for a dataset and else forced.
+	// Output is forced or natural; the default is natural for a dataset of text and else forced.
 	Output string `yaml:"output,omitempty"`
-	// API is completions, chat or predict; when empty it is completions if the server has it.
+	// API is completions, chat or predict; when empty it is chat if the dataset needs it, and else completions if the server has it.
 	API     string            `yaml:"api,omitempty"`
 	Stream  bool              `yaml:"stream"`
 	Seed    int64             `yaml:"seed"`

@@ -75,6 +75,9 @@ func (e *expander) expand(n *yaml.Node, path string, depth int) *yaml.Node {
 		return nil
 	}
 	plain := &yaml.Node{Kind: n.Kind, Tag: n.ShortTag(), Value: n.Value, Line: n.Line}
+	if isTruthWord(n.Value) && n.Style != 0 {
+		plain.Style = yaml.DoubleQuotedStyle
+	}
 	for i, child := range n.Content {
 		childPath := path
 		if n.Kind == yaml.SequenceNode {
@@ -143,7 +146,7 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 // textNode quotes whatever block and plain styles might not keep exactly.
 func textNode(text string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if text == "<<" || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+	if text == "<<" || isTruthWord(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n

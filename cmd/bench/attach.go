@@ -72,6 +72,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.scenario.RewardModel.URL, a.key("reward-model", "reward_model.url"), "",
 		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
 	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts (default: synthetic prompts)")
+	flags.BoolVar(&workload.JoinLines, a.key("join-lines", "workload.join_lines"), false, "join the dataset's lines into prompts of --input-tokens")
 	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "forced or natural reply length (default: natural for a dataset, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "seed of the prompts")
 	flags.StringArrayVar(&a.headers, a.key("header", "workload.headers"), nil, `extra header, as "Name: value"; repeatable`)

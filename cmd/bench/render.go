@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -78,18 +79,30 @@ func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool)
 		_, err := fmt.Fprintln(out, console.Plain(line))
 		return err
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
 	for _, request := range rendering.Requests {
-		line := struct {
-			Run       string            `json:"run,omitempty"`
-			Prompt    string            `json:"prompt,omitempty"`
-			Messages  []loadgen.Message `json:"messages,omitempty"`
-			MaxTokens int               `json:"max_tokens"`
-		}{rendering.Label, request.Prompt, request.Messages, request.MaxTokens}
-		if err := encoder.Encode(line); err != nil {
+		if err := printRequest(out, rendering.Label, request); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func printRequest(out io.Writer, label string, request loadgen.Request) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(struct {
+		Run       string            `json:"run,omitempty"`
+		Prompt    string            `json:"prompt,omitempty"`
+		Messages  []loadgen.Message `json:"messages,omitempty"`
+		MaxTokens int               `json:"max_tokens"`
+	}{label, request.Prompt, request.Messages, request.MaxTokens})
+	if err == nil && len(request.Fields) > 0 {
+		err = encoder.Encode(request.Fields)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(bytes.Replace(line.Bytes(), []byte("}\n{"), []byte(","), 1)) // the two objects become one
+	return err
 }

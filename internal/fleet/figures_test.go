@@ -39,6 +39,8 @@ func TestWorkersGiveOneWorkersFigures(t *testing.T) {
 		"ramp":       {Rates: []float64{1}, Arrival: loadgen.Ramp, Requests: 30},
 		"open turns": {Rates: []float64{0.2}, Requests: 15, Turns: 2, Expected: 2 * time.Second},
 		"replay":     {Trace: trace},
+		// The planned turns end early, and those that come later are measured all the same.
+		"replayed turns": {Trace: trace[:9], TraceTurns: trace[:9], Turns: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := pageServer()
@@ -48,6 +50,9 @@ func TestWorkersGiveOneWorkersFigures(t *testing.T) {
 			alone := measure(t, config, 1, sweep)
 			if alone[0].Overloaded != (name == "overloaded") {
 				t.Fatalf("%+v", alone[0])
+			}
+			if replayed := len(sweep.Trace) + len(sweep.TraceTurns); replayed > 0 && alone[0].Requests != replayed {
+				t.Fatalf("%d of %d requests were measured", alone[0].Requests, replayed)
 			}
 			for _, workers := range []int{2, 3} {
 				points := measure(t, config, workers, sweep)

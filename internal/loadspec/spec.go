@@ -112,6 +112,9 @@ func (l LoadSpec) wholeHash(digest string) string {
 	if l.Reward.URL != "" {
 		parts = append(parts, "ranked")
 	}
+	if w.JoinLines {
+		parts = append(parts, "joined")
+	}
 	encoded, _ := json.Marshal(parts) // validated, so it encodes
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])

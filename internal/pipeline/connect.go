@@ -87,7 +87,7 @@ func (j *job) checkContext() error {
 		return nil
 	}
 	input, output := j.workload.Longest()
-	if limit := j.server.model.ContextLength; limit > 0 && input+output > limit && j.scenario.Workload.Dataset == "" {
+	if limit := j.server.model.ContextLength; limit > 0 && input+output > limit && (j.scenario.Workload.Dataset == "" || j.workload.OnlyLengths()) {
 		return failure.Input("a request takes up to %d tokens and the server's context holds %d; %s", input+output, limit, j.contextRemedy())
 	}
 	return nil

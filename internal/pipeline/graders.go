@@ -61,7 +61,7 @@ func (j *job) loadGraders() (err error) {
 	if s.Wanted() {
 		params, dataset := j.scenario.GenerationParams, cmp.Or(s.Dataset, j.scenario.Workload.Dataset)
 		g.conversations, err = workload.Load(workload.Spec{
-			Dataset: dataset, Shipped: dataset == "", MostRows: max(s.Samples, s.Prompts), ReusePrompts: true, Seed: j.scenario.Workload.Seed,
+			Dataset: dataset, Shipped: dataset == "", NeedsText: true, MostRows: max(s.Samples, s.Prompts), ReusePrompts: true, Seed: j.scenario.Workload.Seed,
 			InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, Formatter: results.Formatter(j.scenario.Formatter),
 		})
 	}

@@ -30,16 +30,17 @@ func (j *job) profile(ctx context.Context) error {
 	}
 	subject.Drive = j.watched(j.drive)
 	defer j.showLive(&subject)()
+	turns, think := j.workload.Conversations()
 	sweep := profiles.Sweep{
-		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(),
+		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: j.workload.Arrivals(), TraceTurns: j.workload.LaterTurns(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: workload.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria:  results.Criteria{Limits: j.record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: j.maxClientLag.Seconds()},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
-		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: workload.Turns, ThinkTime: workload.ThinkTime,
+		Expected: expected, Earlier: j.record.Points(), OnPoint: j.savePoint, Turns: turns, ThinkTime: think,
 		RequiredBatchSizes: require.BatchSizes(j.requirements()), TelemetryWindow: j.monitor.LeastWindow,
 		// The load is steady only once the first conversations have ended.
-		WarmUp: time.Duration(workload.Turns) * (expected + workload.ThinkTime),
+		WarmUp: time.Duration(turns) * (expected + think),
 	}
 	if _, err := sweep.Run(ctx, subject); err != nil {
 		return err

@@ -106,6 +106,7 @@ func (j *job) loadSpec(api string) loadspec.LoadSpec {
 
 func (j *job) describeLoad(record *results.Record, api string) {
 	j.loadSpec(api).Describe(record, j.workload.Name(), j.workload.Digest())
+	record.Workload.Turns, _ = j.workload.Conversations()
 }
 
 func hashOf(parts []any) string {

@@ -139,7 +139,7 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 	attached.GenerationParams, attached.Formatter, attached.Workload = stored.GenerationParams, stored.Formatter, stored.Workload
 	attached.RewardModel, attached.Score = stored.RewardModel, scoringAskedFor(stored.Score, overrides)
 	attached.Workload.API, attached.Workload.Trace = run.Record.Workload.API, ""
-	attached.Workload.TraceSpeed, attached.Workload.TraceStart, attached.Workload.TraceEnd = 0, 0, 0
+	attached.Workload.TraceSpeed, attached.Workload.TraceStart, attached.Workload.TraceEnd, attached.Workload.TraceUnit = 0, 0, 0, ""
 	if attached.Deploy.URL == "" && !changes(overrides, "deploy.url") {
 		return nil, failure.Input("the server of %s is gone; give the --url at which the same model runs, or score its scenario", run.Dir)
 	}

@@ -12,12 +12,13 @@ import (
 
 func (j *job) spec() (deploy.Spec, error) {
 	s := j.scenario
+	turns, _ := j.workload.Conversations()
 	spec := deploy.Spec{
 		Target: s.Deploy.Target, Engine: s.Deploy.Engine, ModelPath: j.model.path, ModelName: j.repoName(),
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: j.expanded.env,
 		Dir: j.workDir, URL: s.Deploy.URL, ReadyTimeout: s.Deploy.ReadyTimeout, Devices: j.devices,
 		MaxBatchSize: j.largestBatch(), BestOf: s.GenerationParams.BestOf,
-		PrefixCache: s.Workload.SharedPrefix > 0 || s.Workload.Turns > 1 || s.Workload.ReusePrompts || s.Workload.Trace != "",
+		PrefixCache: s.Workload.SharedPrefix > 0 || turns > 1 || s.Workload.ReusePrompts || j.workload.OnlyLengths(),
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = j.workload.Longest()
 	spec.Card, spec.GPUCount = j.card()

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
 )
 
 // prompts is the workload as fitted to the server.
@@ -22,13 +25,35 @@ type prompts struct {
 
 func (j *job) loadWorkload() (err error) {
 	w, params := j.scenario.Workload, j.scenario.GenerationParams
+	usual := scenarios.Default().GenerationParams
+	unit, _ := time.ParseDuration("1" + w.TraceUnit) // 0 without one
 	j.workload, err = workload.Load(workload.Spec{
+		TraceUnit: unit, JoinLines: w.JoinLines, Forced: w.Output == "forced",
+		InputChosen: params.MaxInputTokens != usual.MaxInputTokens, OutputChosen: params.MaxOutputTokens != usual.MaxOutputTokens,
 		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
 		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
 		Formatter: results.Formatter(j.scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: j.salt,
 	})
+	if err == nil {
+		err = j.suitDataset()
+	}
 	return cmp.Or(err, j.loadGraders())
+}
+
+// suitDataset fills in the settings that follow from the rows.
+func (j *job) suitDataset() error {
+	w := &j.scenario.Workload
+	if j.workload.OnlyLengths() && j.scenario.OutputIsDefault() && w.API != string(loadgen.Predict) {
+		w.Output = "forced"
+	}
+	if !j.workload.ChatOnly() {
+		return nil
+	}
+	if w.API = cmp.Or(w.API, string(loadgen.Chat)); w.API != string(loadgen.Chat) {
+		return failure.Input("%s has chat requests, tools, formats or images, which the %s API cannot carry; use --api chat (workload.api)", w.Dataset, w.API)
+	}
+	return nil
 }
 
 // subject fits the requests to the server's tokenizer. Where that has no route of its

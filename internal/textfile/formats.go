@@ -9,7 +9,8 @@ import (
 var otherFormats = []struct{ start, advice string }{
 	{"PK\x03\x04", "is a zip archive or an Excel workbook; unpack it, or save the sheet as CSV"},
 	{"\xd0\xcf\x11\xe0", "is an Excel workbook; save the sheet as CSV"},
-	{"PAR1\x15", "is a Parquet file; convert it to JSON lines or CSV"},
+	{"PAR1\x15", "is a Parquet file, which is read only as a dataset, a trace or battles, and neither gzipped nor from a pipe"},
+	{"ARROW1\x00", "is an Arrow file; save it as Parquet or JSON lines"},
 	{"\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it, or use gzip"},
 	{"\xfd7zXZ", "is compressed with xz; unpack it, or use gzip"},
 	{"BZh91AY&SY", "is compressed with bzip2; unpack it, or use gzip"},

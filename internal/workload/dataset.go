@@ -18,12 +18,8 @@ import (
 	"github.com/servebench/servebench/loadgen"
 )
 
-const (
-	// sampleRows bounds the memory, and the counting before the first request.
-	sampleRows = 1000
-	// parallelCounts bounds the requests to the server's tokenizer.
-	parallelCounts = 8
-)
+// parallelCounts bounds the requests to the server's tokenizer.
+const parallelCounts = 8
 
 const shippedName = "the shipped conversations"
 
@@ -33,61 +29,67 @@ const shippedName = "the shipped conversations"
 var shippedConversations string
 
 func (w *Workload) loadDataset() error {
-	random, seen := stream(uint64(w.spec.Seed), "rows", 0), 0
-	most, read := max(sampleRows, w.spec.MostRows), rows.ReadDataset
+	sample := newSample(w.spec)
+	keep, read := sample.add, rows.ReadDataset
+	joiner := joiner{least: joinedBytesPerToken * w.spec.InputTokens, keep: sample.add}
+	if w.spec.JoinLines {
+		keep = joiner.add
+	}
 	if w.spec.Shipped {
-		read = func(name string, keep func(rows.Conversation)) (rows.Summary, error) {
+		read = func(name string, keep func(rows.Conversation)) (rows.Dataset, error) {
 			return rows.ParseDataset(name, strings.NewReader(shippedConversations), keep)
 		}
 	}
-	summary, err := read(w.spec.Dataset, func(c rows.Conversation) {
-		if seen++; seen <= most {
-			w.conversations = append(w.conversations, c)
-		} else if place := random.IntN(seen); place < most {
-			w.conversations[place] = c
-		}
-	})
+	dataset, err := read(w.spec.Dataset, keep)
 	if err != nil {
 		return err
 	}
-	kept := w.conversations
-	random.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
-	w.digest, w.notes = summary.Digest, summary.Notes
-	if summary.Rows > most {
-		w.note("%s: a sample of %d of its %d rows is used. Another --seed (workload.seed) gives another sample.", w.Name(), most, summary.Rows)
+	w.digest, w.notes, w.chatOnly = dataset.Digest, dataset.Notes, dataset.ChatOnly
+	if dataset.Lengths != nil {
+		return w.useLengths(*dataset.Lengths)
 	}
+	if joiner.finish(); joiner.refused > 0 {
+		return failure.Input("%s:%d: the row is more than a prompt, so --join-lines (workload.join_lines) cannot join it", w.spec.Dataset, joiner.refused)
+	}
+	if w.conversations = sample.shuffled(); sample.seen > sample.most {
+		w.note("%s: a sample of %d of its %d rows is used. Another --seed (workload.seed) gives another sample.", w.Name(), sample.most, sample.seen)
+	}
+	w.noteOverridden()
 	return nil
+}
+
+// noteOverridden tells of the settings that the rows do not follow, and of the rows' keys that a setting overrides.
+func (w *Workload) noteOverridden() {
+	s, bytes, prompts := w.spec, 0, 0
+	for _, c := range w.conversations {
+		if c.Shape == rows.Bare && len(c.Later) == 0 {
+			bytes, prompts = bytes+len(c.Turns[0].Text), prompts+1
+		}
+		if s.OutputChosen && c.Output > 0 {
+			w.note("%s: rows have their own output lengths, which are used in place of --output-tokens (generation_params.max_output_tokens). "+
+				"To use one length, remove that key from the rows.", w.Name())
+		}
+		if s.Forced && c.Fields["stop"] != nil {
+			w.note("%s: the rows' stop words are not sent, since they would end a forced reply. To send them, use --output natural (workload.output).", w.Name())
+		}
+	}
+	if mean := bytes / max(prompts, 1) / 4; s.InputChosen && prompts == len(w.conversations) && mean < s.InputTokens/2 {
+		w.note("%s: its prompts have about %d tokens, and --input-tokens (generation_params.max_input_tokens) is only their limit. "+
+			"For prompts of %d tokens, add --join-lines (workload.join_lines).", w.Name(), max(mean, 1), s.InputTokens)
+	}
 }
 
 // script is a row that is ready to be sent.
 type script struct {
-	// start is the first request's conversation, and later holds the user's next turns.
+	// start is the first request's conversation, and later holds the next turns.
 	start rows.Conversation
-	later []string
+	later []rows.Conversation
 	// cuts has one entry for each request.
 	cuts []cut
 	// tokens is the first request's length by the server's tokenizer; zero if that was not asked.
 	tokens int
-}
-
-func newScript(c rows.Conversation, turns int) script {
-	s := script{start: c}
-	first := slices.IndexFunc(c.Turns, func(turn rows.Turn) bool { return !turn.Bot })
-	if turns <= 1 || first < 0 {
-		return s
-	}
-	s.start.Turns = c.Turns[:first+1]
-	for _, turn := range c.Turns[first+1:] {
-		if !turn.Bot && len(s.later) < turns-1 {
-			s.later = append(s.later, turn.Text)
-		}
-	}
-	return s
-}
-
-func answered(c rows.Conversation, reply, next string) rows.Conversation {
-	c.Turns = slices.Concat(c.Turns, []rows.Turn{{Bot: true, Text: reply}, {Text: next}})
-	return c
+	// tooLong marks a row that cannot be cut, and seems to pass the limit.
+	tooLong bool
 }
 
 // plan finds each request's cut. Replies are not known yet, so it leaves room for the
@@ -96,8 +98,13 @@ func (s *script) plan(ctx context.Context, f fitter) error {
 	_, longest := bounds(f.OutputTokens, f.OutputSpread)
 	c := s.start
 	for turn := range len(s.later) + 1 {
-		if turn > 0 {
-			c = answered(c, strings.Repeat(" "+opening, longest+2+longest/20), s.later[turn-1])
+		if reply := min(cmp.Or(c.Output, longest), f.InputTokens); turn > 0 {
+			c = c.Then(strings.Repeat(" "+opening, reply+2+reply/20), s.later[turn-1])
+		}
+		// A call cannot lose its result, nor a tool a part of its schema.
+		if c.Written != nil {
+			s.cuts, s.tooLong = append(s.cuts, cut{}), s.tooLong || textBytes(c)/4 > f.InputTokens
+			continue
 		}
 		without, tokens, err := f.fit(ctx, c)
 		if err != nil {
@@ -117,7 +124,7 @@ func (s *script) plan(ctx context.Context, f fitter) error {
 // play gives a turn's request, for the conversation so far.
 func (s *script) play(w writer, c rows.Conversation, lead string, index, turn int) loadgen.Request {
 	request := w.render(c, s.cuts[turn], lead)
-	if request.MaxTokens = w.size(index, turn).output; turn == 0 {
+	if request.MaxTokens, request.Fields = cmp.Or(c.Output, w.size(index, turn).output), c.Fields; turn == 0 {
 		request.InputTokens = s.tokens
 	}
 	if turn < len(s.later) {
@@ -126,7 +133,8 @@ func (s *script) play(w writer, c rows.Conversation, lead string, index, turn in
 			if !w.chat || c.Shape == rows.Persona {
 				reply = strings.TrimSpace(reply) // the template has its own spaces
 			}
-			return s.play(w, answered(c, spoken(reply), s.later[turn]), lead, index, turn+1), w.size(index, turn+1).think
+			next := s.later[turn]
+			return s.play(w, c.Then(spoken(reply), next), lead, index, turn+1), *cmp.Or(next.Delay, new(w.size(index, turn+1).think))
 		}
 	}
 	return request
@@ -150,6 +158,10 @@ func (w *Workload) datasetSource(ctx context.Context, writer writer, o SourceOpt
 	if err != nil {
 		return nil, err
 	}
+	if w.chatOnly && !o.Chat {
+		w.note("%s: only the rows' text is used where a prompt is needed, without their tools, formats and images. "+
+			"If those matter, give rows without them.", w.Name())
+	}
 	w.noteScripts(scripts, o.Count == nil)
 	return func(series string, index int) loadgen.Request {
 		lead := writer.lead(func(words int) string { return writer.words(writer.salted("salt", series, index), words) })
@@ -169,7 +181,10 @@ func (w *Workload) planScripts(ctx context.Context, f fitter, progress func(done
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			scripts[i] = newScript(c, f.Turns)
+			if !f.chat {
+				c = c.TextOnly()
+			}
+			scripts[i].start, scripts[i].later = c.Split(f.Turns)
 			if err := scripts[i].plan(ctx, f); errors.Is(err, errNoRoom) {
 				return failure.Input("%s:%d: the templates and the salt leave %v in %d tokens; "+
 					"raise --input-tokens (generation_params.max_input_tokens)", f.Dataset, c.Line, err, f.InputTokens)
@@ -188,7 +203,7 @@ func (w *Workload) planScripts(ctx context.Context, f fitter, progress func(done
 }
 
 func (w *Workload) noteScripts(scripts []script, estimated bool) {
-	truncated, short := 0, 0
+	truncated, short, tooLong := 0, 0, 0
 	for _, s := range scripts {
 		if slices.ContainsFunc(s.cuts, func(c cut) bool { return c != cut{} }) {
 			truncated++
@@ -196,8 +211,15 @@ func (w *Workload) noteScripts(scripts []script, estimated bool) {
 		if len(s.cuts) < w.spec.Turns {
 			short++
 		}
+		if s.tooLong {
+			tooLong++
+		}
 	}
-	if truncated > 0 {
+	if tooLong > 0 {
+		w.note("%s: %d of %d rows seem longer than %d tokens, and are sent whole since they have tools or images. "+
+			"Remove them, or raise --input-tokens (generation_params.max_input_tokens).", w.Name(), tooLong, len(scripts), w.spec.InputTokens)
+	}
+	if truncated > 0 && !w.spec.JoinLines {
 		w.note("%s: %d of %d rows were truncated to %d tokens. To send more of them, raise --input-tokens (generation_params.max_input_tokens).",
 			w.Name(), truncated, len(scripts), w.spec.InputTokens)
 	}

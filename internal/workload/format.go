@@ -18,6 +18,9 @@ type cut struct {
 
 // render gives the request for a conversation, with lead before its first text.
 func (w writer) render(c rows.Conversation, without cut, lead string) loadgen.Request {
+	if c.Written != nil {
+		return written(c.Written, lead)
+	}
 	turns := c.Turns[without.turns:]
 	text := func(i int) string {
 		if i == 0 {
@@ -58,6 +61,29 @@ func (w writer) render(c rows.Conversation, without cut, lead string) loadgen.Re
 	}
 	prompt.WriteString(fill(w.Formatter.ResponseTemplate, c, "{message}", ""))
 	return w.request(prompt.String(), 0)
+}
+
+func written(messages []rows.Message, lead string) (request loadgen.Request) {
+	for _, m := range messages {
+		message := loadgen.Message{Role: m.Role, Content: lead + m.Text}
+		if !m.Plain() {
+			message.JSON = m.JSON(lead)
+		}
+		request.Messages, lead = append(request.Messages, message), ""
+	}
+	return request
+}
+
+// textBytes is the size of what a chat template makes text of.
+func textBytes(c rows.Conversation) int {
+	bytes := len(c.Fields["tools"]) + len(c.Fields["functions"])
+	for _, m := range c.Written {
+		bytes += len(m.Text)
+		for _, value := range m.Fields {
+			bytes += len(value)
+		}
+	}
+	return bytes
 }
 
 // memory is the memory as it is sent, without its last bytes.

@@ -21,6 +21,16 @@ type Spec struct {
 	// TraceStart and TraceEnd slice a trace in its own time, from its earliest row.
 	// The end is left out, and 0 means none.
 	TraceStart, TraceEnd time.Duration
+	// TraceUnit is that of a trace's timestamps; 0 leaves it to the file.
+	TraceUnit time.Duration
+	// JoinLines joins a dataset's prompts until each has InputTokens.
+	JoinLines bool
+	// NeedsText refuses a dataset that holds only lengths.
+	NeedsText bool
+	// InputChosen and OutputChosen say that the user chose the two lengths, and so should hear if a dataset has others.
+	InputChosen, OutputChosen bool
+	// Forced says that replies are forced to their length.
+	Forced bool
 	// InputTokens and OutputTokens are the mean lengths of synthetic requests, and the
 	// limits of a dataset's. A trace has its own.
 	InputTokens, OutputTokens int
@@ -28,7 +38,7 @@ type Spec struct {
 	InputSpread, OutputSpread float64
 	// SharedPrefix is how many of InputTokens begin all requests of a run.
 	SharedPrefix int
-	// Turns above 1 makes each request the start of a conversation.
+	// Turns above 1 makes each request the start of a conversation. Above 0, it also ends a dataset's sessions.
 	Turns int
 	// ThinkTime is the mean pause between turns; each is uniform within ±50% of it.
 	ThinkTime time.Duration

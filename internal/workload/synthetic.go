@@ -102,19 +102,21 @@ func (w writer) continued(request loadgen.Request, series string, index, turn in
 	if turn >= w.Turns {
 		return request
 	}
-	prompt, messages := request.Prompt, request.Messages
+	before := request
 	request.KeepText = true
 	request.Next = func(reply string) (loadgen.Request, time.Duration) {
 		size := w.size(index, turn)
-		random := w.seeded("turn "+strconv.Itoa(turn), series, index)
-		next := loadgen.Request{MaxTokens: size.output}
-		if w.chat {
-			text := opening + w.words(random, w.wordsIn(size.input)-1)
-			next.Messages = slices.Concat(messages, []loadgen.Message{{Role: "assistant", Content: spoken(reply)}, {Role: "user", Content: text}})
-		} else {
-			next.Prompt = prompt + reply + w.words(random, w.wordsIn(size.input))
-		}
+		next := w.followed(before, reply, w.seeded("turn "+strconv.Itoa(turn), series, index), w.wordsIn(size.input), size.output)
 		return w.continued(next, series, index, turn+1), size.think
 	}
 	return request
+}
+
+// followed is a request with its reply, and then that many new words.
+func (w writer) followed(before loadgen.Request, reply string, random *rand.Rand, words, maxTokens int) loadgen.Request {
+	if !w.chat {
+		return loadgen.Request{Prompt: before.Prompt + reply + w.words(random, words), MaxTokens: maxTokens}
+	}
+	added := []loadgen.Message{{Role: "assistant", Content: spoken(reply)}, {Role: "user", Content: opening + w.words(random, words-1)}}
+	return loadgen.Request{Messages: slices.Concat(before.Messages, added), MaxTokens: maxTokens}
 }

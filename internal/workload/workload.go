@@ -20,8 +20,11 @@ type Workload struct {
 	spec          Spec
 	digest        string
 	conversations []rows.Conversation
-	calls         []rows.Call
-	arrivals      []time.Duration
+	chatOnly      bool
+	// sessions are the calls of a file of lengths. Most traces have one in each.
+	sessions             [][]rows.Call
+	blockTokens          int
+	arrivals, laterTurns []time.Duration
 
 	noting sync.Mutex
 	notes  []string
@@ -57,24 +60,86 @@ func (w *Workload) Rows() int { return len(w.conversations) }
 // Digest identifies all the file's parsed rows, whatever the slice or sample. It is empty without a file.
 func (w *Workload) Digest() string { return w.digest }
 
-// Arrivals are a trace's offsets after its slice and speed-up, and otherwise nil.
-// Request i of any series is the trace's row i; past the last row it starts again, with new text.
+// ChatOnly reports a dataset with rows that only the chat API can carry.
+func (w *Workload) ChatOnly() bool { return w.chatOnly }
+
+// OnlyLengths reports a file that gives the lengths of requests, and no text.
+func (w *Workload) OnlyLengths() bool { return len(w.sessions) > 0 }
+
+// Arrivals are the offsets of a trace's requests after its slice and speed-up, and otherwise nil. Later turns have none.
+// Request i of any series is the trace's arrival i; past the last it starts again, with new text.
 func (w *Workload) Arrivals() []time.Duration { return slices.Clone(w.arrivals) }
+
+// LaterTurns are the planned offsets of the turns that follow a trace's arrivals.
+func (w *Workload) LaterTurns() []time.Duration { return slices.Clone(w.laterTurns) }
+
+// Conversations gives their usual number of turns and the mean pause between those: the
+// means of a dataset's sessions, if it has any, and else the settings.
+func (w *Workload) Conversations() (turns int, think time.Duration) {
+	s, later, pauses := w.spec, 0, 0.0
+	if s.Trace != "" {
+		return 0, 0
+	}
+	for _, c := range w.conversations {
+		if _, next := c.Split(s.Turns); len(c.Later) > 0 {
+			for _, turn := range next {
+				later, pauses = later+1, pauses+float64(*cmp.Or(turn.Delay, &s.ThinkTime))
+			}
+		}
+	}
+	for _, calls := range w.sessions {
+		later, pauses = later+len(calls)-1, pauses+float64(calls[len(calls)-1].At-calls[0].At)
+	}
+	if count := len(w.conversations) + len(w.sessions); later > 0 {
+		return 1 + (later+count-1)/count, time.Duration(pauses / float64(later))
+	}
+	return s.Turns, s.ThinkTime
+}
 
 // Longest gives the tokens of the request that needs the most context, last turn included.
 func (w *Workload) Longest() (input, output int) {
 	s := w.spec
-	if s.Trace != "" {
-		call := slices.MaxFunc(w.calls, func(a, b rows.Call) int { return cmp.Compare(a.Input+a.Output, b.Input+b.Output) })
-		return call.Input, call.Output
+	if w.OnlyLengths() {
+		for _, calls := range w.sessions {
+			for _, call := range calls {
+				if call.Input+call.Output > input+output {
+					input, output = call.Input, call.Output
+				}
+			}
+		}
+		return input, output
 	}
 	_, input = bounds(s.InputTokens, s.InputSpread)
-	_, output = bounds(s.OutputTokens, s.OutputSpread)
+	_, usual := bounds(s.OutputTokens, s.OutputSpread)
 	if s.Dataset == "" && s.Turns > 1 {
 		// Room for a chat template is left on any API, since a probe may yet choose chat.
-		input += (s.Turns - 1) * (output + input + messageTokens)
+		input += (s.Turns - 1) * (usual + input + messageTokens)
+	}
+	output = usual
+	for _, c := range w.conversations {
+		c, later := c.Split(s.Turns)
+		replies := 0
+		for turn := 0; ; turn++ {
+			if output = max(output, c.Output); c.Written != nil {
+				input = max(input, replies+generousTokens(c))
+			}
+			if turn == len(later) {
+				break
+			}
+			replies, c = replies+cmp.Or(c.Output, usual), c.Then("", later[turn])
+		}
 	}
 	return input, output
+}
+
+// generousTokens errs towards too many for a row that is sent whole.
+func generousTokens(c rows.Conversation) int {
+	const toolPreamble, partTokens = 256, 1024
+	tokens := toolPreamble + textBytes(c)/2
+	for _, m := range c.Written {
+		tokens += messageTokens + partTokens*len(m.Parts)
+	}
+	return tokens
 }
 
 // Notes are warnings with their remedies. Source adds to them.
@@ -112,8 +177,8 @@ func (w *Workload) Source(ctx context.Context, o SourceOptions) (loadgen.Source,
 	}
 	writer := w.newWriter(o)
 	switch {
-	case w.spec.Trace != "":
-		return w.traceSource(writer), nil
+	case w.OnlyLengths():
+		return w.traceSource(ctx, writer, o), nil
 	case w.spec.Dataset != "":
 		return w.datasetSource(ctx, writer, o)
 	}

@@ -1,4 +1,4 @@
-// Package records splits a user's CSV or JSON file into rows, within limits of size. It
+// Package records splits a user's CSV, JSON or Parquet file into rows, within limits of size. It
 // gives them no meaning; a fault is a textfile.Error with its line.
 package records
 
@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/servebench/servebench/internal/textfile"
 )
@@ -30,6 +32,10 @@ var (
 func Open(path string) (io.ReadCloser, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
 		return nil, &textfile.Error{Path: path, Err: errLargeFile}
+	} else if err == nil && info.Mode().IsRegular() {
+		if lines := openParquet(path, info.Size()); lines != nil {
+			return lines, nil
+		}
 	}
 	return textfile.Open(path)
 }
@@ -47,6 +53,11 @@ type Input struct {
 func NewInput(path string, text io.Reader) *Input {
 	raw := &meter{text: text}
 	return &Input{Reader: bufio.NewReaderSize(raw, headBytes), Path: path, raw: raw, MaxRows: maxRows}
+}
+
+// Extension is that of the file's name, in lower case and without any .gz.
+func (in *Input) Extension() string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(in.Path), ".gz"))
 }
 
 // EndRow starts the next row's allowance of bytes. Blank lines count towards it, so that endless ones are refused.

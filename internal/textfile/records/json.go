@@ -16,7 +16,7 @@ const (
 	byteOrderMark = "\uFEFF"
 )
 
-var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|\}|'\w+'\s*:)|\[\s*(\{|"|\]\s*$))`)
+var jsonStart = regexp.MustCompile(`^\s*(\{\s*("|\}|'\w+'\s*:)|\[\s*(\{|"|\[\s*\{|\]\s*$))`)
 
 // StartsAsJSON reports whether a file begins with a JSON object or array.
 func StartsAsJSON(head []byte) bool { return jsonStart.Match(head) }
@@ -25,12 +25,29 @@ func StartsAsJSON(head []byte) bool { return jsonStart.Match(head) }
 type Object struct {
 	Text []byte
 	Line int
+	// Array numbers the file's arrays of rows from 1, and is 0 outside of them.
+	Array int
+	// Plain marks a line that is not JSON.
+	Plain bool
 }
 
 // EachObject splits JSON lines, or one array, into objects. Unlike json.Decoder it
 // knows their lines, and it leaves the costly parsing to be done in parallel.
 func (in *Input) EachObject(visit func(Object) error) error {
-	line, inArray := 1, false
+	return in.EachValue(func(row Object) error {
+		if row.Plain || row.Text[0] != '{' {
+			return in.Fault(row.Line, ErrNotObject)
+		}
+		return visit(row)
+	})
+}
+
+// ErrNotObject refuses a line among JSON rows.
+var ErrNotObject = errors.New("a row must be a JSON object, in { }; correct or remove the line")
+
+// EachValue is EachObject for rows that may also be strings, lists within the array, or plain lines.
+func (in *Input) EachValue(visit func(Object) error) error {
+	line, inArray, arrays := 1, false, 0
 	for {
 		b, err := in.ReadByte()
 		switch {
@@ -44,22 +61,40 @@ func (in *Input) EachObject(visit func(Object) error) error {
 			line++
 		case b == ' ' || b == '\t' || b == ',':
 		case b == byteOrderMark[0] && in.skip(byteOrderMark[1:]): // left by joining files
-		case b == '[' && !inArray, b == ']' && inArray:
-			inArray = !inArray
-		case b == '{':
-			text, err := in.restOfObject()
-			if err != nil {
+		case b == ']' && inArray:
+			inArray = false
+		case b == '[' && !inArray:
+			inArray, arrays = true, arrays+1
+		default:
+			row := Object{Line: line}
+			if inArray {
+				row.Array = arrays
+			}
+			if err := in.restOfRow(b, &row); err != nil {
 				return in.Fault(line, err)
 			}
-			if err := visit(Object{text, line}); err != nil {
+			if err := visit(row); err != nil {
 				return err
 			}
-			line += bytes.Count(text, []byte("\n"))
+			line += bytes.Count(row.Text, []byte("\n"))
 			in.EndRow()
-		default:
-			return in.Faultf(line, "a row must be a JSON object, in { }; correct or remove the line")
 		}
 	}
+}
+
+func (in *Input) restOfRow(first byte, row *Object) (err error) {
+	if first == '{' || first == '[' || first == '"' && row.Array > 0 {
+		row.Text, err = in.restOfValue(first)
+		return err
+	} else if row.Array > 0 {
+		return ErrNotObject
+	}
+	rest, err := in.ReadBytes('\n')
+	if row.Text = append([]byte{first}, rest...); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	row.Plain = first != '"' || !json.Valid(row.Text)
+	return err
 }
 
 // skip passes over the text if it comes next.
@@ -71,12 +106,18 @@ func (in *Input) skip(text string) bool {
 	return err == nil
 }
 
-var errOpenRow = errors.New("the row that starts here does not end; close its quotes and brackets")
+var (
+	errOpenRow   = errors.New("the row that starts here does not end; close its quotes and brackets")
+	errManyParts = errors.New("the row has more than the limit of 100000 objects and lists; give each conversation a row of its own")
+)
 
-// restOfObject reads up to the brace that matches the one just read.
-func (in *Input) restOfObject() ([]byte, error) {
-	text := []byte{'{'}
-	depth, parts, quoted, escaped := 1, 1, false, false
+// restOfValue reads up to the bracket or quote that matches the one just read.
+func (in *Input) restOfValue(first byte) ([]byte, error) {
+	text := []byte{first}
+	depth, parts, quoted, escaped := 1, 1, first == '"', false
+	if quoted {
+		depth = 0
+	}
 	for {
 		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
 			return nil, errOpenRow
@@ -100,14 +141,15 @@ func (in *Input) restOfObject() ([]byte, error) {
 					return nil, errors.New("the row nests deeper than the limit of 64; close its brackets, or flatten it")
 				}
 				if parts++; parts > maxRowParts {
-					return nil, errors.New("the row has more than the limit of 100000 objects and lists; give each conversation a row of its own")
+					return nil, errManyParts
 				}
 			case b == '}' || b == ']':
-				if depth--; depth == 0 {
-					text = append(text, chunk[:i+1]...)
-					_, err := in.Discard(i + 1)
-					return text, err
-				}
+				depth--
+			}
+			if depth == 0 && !quoted {
+				text = append(text, chunk[:i+1]...)
+				_, err := in.Discard(i + 1)
+				return text, err
 			}
 		}
 		text = append(text, chunk...)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -20,7 +21,9 @@ const (
 // Header is a CSV file's row of column names.
 type Header struct {
 	// Names are in lower case, with letters and digits only.
-	Names     []string
+	Names []string
+	// Titles are the names as they were written.
+	Titles    []string
 	Separator rune
 	Line      int
 	// Topmost means that only blank lines are above.
@@ -49,10 +52,11 @@ func FindHeader(head []byte, wanted func(Header) bool) (best Header, found bool)
 			if slices.ContainsFunc(names, isSentence) {
 				continue
 			}
+			titles := slices.Clone(names)
 			for j := range names {
 				names[j] = strings.Map(foldName, names[j])
 			}
-			h := Header{Names: names, Separator: separator, Line: i + 1, Topmost: firstText(lines[:i]) == ""}
+			h := Header{Names: names, Titles: titles, Separator: separator, Line: i + 1, Topmost: firstText(lines[:i]) == ""}
 			h.FitsNextLine = h.width() > 1 && len(splitLine(firstText(lines[i+1:]), separator)) == len(names)
 			if wanted(h) && (!found || h.FitsNextLine && best.width() == 1) {
 				best, found = h, true
@@ -105,28 +109,17 @@ func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, lin
 			return in.Fault(h.Line, err)
 		}
 	}
-	counter := &cellCounter{text: in.Reader, separator: []byte(string(h.Separator))}
-	reader := csv.NewReader(counter)
-	reader.Comma, reader.TrimLeadingSpace = h.Separator, h.Separator != '\t'
-	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
-	if len(h.Names) == 1 {
-		reader.Comma = '\x1f' // with one column, a comma is text
-		counter.separator = []byte{'\x1f'}
+	next := quotedRows(in, h)
+	if h.tabbed(in) && in.quotesAreText() {
+		next, needed = plainRows(in), len(h.Names)
 	}
-	for line := h.Line; ; {
-		counter.cells = 0
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
+	for {
+		cells, line, err := next()
+		if line += h.Line; errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return in.Fault(line, err)
 		}
-		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
-			return in.Faultf(h.Line+syntax.StartLine, "%v; put the cell in quotes, and double the quotes inside it", syntax.Err)
-		}
-		if err != nil {
-			return in.Fault(line+1, err)
-		}
-		line, _ = reader.FieldPos(0)
-		line += h.Line
 		if blank(cells) || repeats(h, cells) || len(cells) == 1 && cells[0] == markdownFence {
 			continue
 		}
@@ -139,6 +132,37 @@ func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, lin
 		}
 		in.EndRow()
 	}
+}
+
+// quotedRows reads rows as CSV has them. Lines count from the header.
+func quotedRows(in *Input, h Header) func() (cells []string, line int, err error) {
+	counter := &cellCounter{text: in.Reader, separator: []byte(string(h.Separator))}
+	reader := csv.NewReader(counter)
+	reader.Comma, reader.TrimLeadingSpace = h.Separator, h.Separator != '\t'
+	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
+	if len(h.Names) == 1 {
+		reader.Comma = '\x1f' // with one column, a comma is text
+		counter.separator = []byte{'\x1f'}
+	}
+	line, tabbed := 0, h.tabbed(in)
+	return func() ([]string, int, error) {
+		counter.cells = 0
+		cells, err := reader.Read()
+		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, syntax.StartLine, fmt.Errorf("%w; put the cell in quotes, and double the quotes inside it", syntax.Err)
+		} else if err != nil {
+			return nil, line + 1, err
+		}
+		if line, _ = reader.FieldPos(0); tabbed && swallowsRows(cells) {
+			return nil, line, errSwallowedRows
+		}
+		return cells, line, nil
+	}
+}
+
+// tabbed goes by the file's name where one column shows no separator.
+func (h Header) tabbed(in *Input) bool {
+	return h.Separator == '\t' || len(h.Names) == 1 && in.Extension() == ".tsv"
 }
 
 // cellCounter stops a row of countless cells, each of which costs csv.Reader some 50 bytes.

@@ -26,20 +26,25 @@ var usualMarks = map[rune]string{',': ".", '\t': ".", ';': ","}
 
 // clock reads the timestamps of one trace, which are all dates or all numbers.
 type clock struct {
-	unit time.Duration
+	// unit is that of numbers. If it was not stated, the first number's size or else the layout's usualUnit gives it.
+	unit, usualUnit time.Duration
+	// assumed says that only the layout gave it.
+	assumed bool
+	// numbers counts the timestamps that are numbers, which run from least to most.
+	numbers     int
+	least, most float64
 	// separator is the table's, and 0 for JSON.
 	separator rune
 	// needsDates is set for Azure's traces, where a number could be a spreadsheet's count of days.
 	needsDates bool
 	// dateLayout is the first row's, which settles the order of day and month.
 	dateLayout string
-	sawNumber  bool
 	// decimalMark is "." or "," once a timestamp has shown which the file uses.
 	decimalMark string
 }
 
 func (c *clock) parse(cell string) (time.Duration, error) {
-	if c.dateLayout == "" && !c.sawNumber {
+	if c.dateLayout == "" && c.numbers == 0 {
 		if err := c.chooseDateLayout(cell); err != nil {
 			return 0, err
 		}
@@ -83,12 +88,43 @@ func (c *clock) parseNumber(cell string) (time.Duration, error) {
 		return 0, err
 	}
 	number, err := strconv.ParseFloat(digits, 64)
+	if err == nil && c.unit == 0 {
+		if c.unit = epochUnit(number); c.unit == 0 {
+			c.unit, c.assumed = cmp.Or(c.usualUnit, time.Second), true
+		}
+	}
 	at := math.Round(number * float64(c.unit))
 	if err != nil || math.IsNaN(at) || at < 0 || at >= float64(latest) {
-		return 0, fmt.Errorf("the timestamp %.40q is not a time from the trace's start; write a number such as 12.5, in units of %v", cell, c.unit)
+		return 0, fmt.Errorf("the timestamp %.40q is not a time from the trace's start; write a number such as 12.5, in units of %v",
+			cell, cmp.Or(c.unit, c.usualUnit, time.Second))
 	}
-	c.sawNumber = true
+	if c.numbers++; c.numbers == 1 {
+		c.least = number
+	}
+	c.least, c.most = min(c.least, number), max(c.most, number)
 	return time.Duration(at), nil
+}
+
+// epochUnit is the unit in which the number is a Unix time from 2001 to 2096, or 0.
+func epochUnit(number float64) time.Duration {
+	for _, unit := range []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond} {
+		if seconds := number * unit.Seconds(); seconds >= 1e9 && seconds < 4e9 {
+			return unit
+		}
+	}
+	return 0
+}
+
+// checkUnit refuses times whose unit the file leaves open. Mooncake's keys are also used with seconds,
+// which as milliseconds would give over 100 requests a second.
+func (c *clock) checkUnit() error {
+	const leastGap = 10
+	gap := (c.most - c.least) / float64(max(c.numbers-1, 1))
+	if !c.assumed || gap == 0 || c.usualUnit == time.Second || c.usualUnit == time.Millisecond && gap >= leastGap {
+		return nil
+	}
+	return fmt.Errorf("the timestamps may be seconds (%.3g requests a second) or milliseconds (%.4g); "+
+		"say which with --trace-unit s or --trace-unit ms (workload.trace_unit)", 1/gap, 1000/gap)
 }
 
 // plainDigits takes out the marks for thousands, and makes the decimal mark a point.

@@ -3,11 +3,11 @@ package rows
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"io"
+	"maps"
 	"slices"
-	"strings"
-
-	"github.com/servebench/servebench/internal/textfile/records"
+	"time"
 )
 
 // Shape is the kind of a dataset's row.
@@ -27,10 +27,28 @@ type Conversation struct {
 	Shape                             Shape
 	BotName, UserName, Memory, Prompt string
 	Turns                             []Turn
+	// Written is set for a chat that is more than text: it has tools, calls or images. It is sent
+	// as it is, and the fields above hold only its text.
+	Written []Message
+	// Fields are the request's own, such as temperature.
+	Fields map[string]json.RawMessage
+	// Output is the row's own limit on the reply, or 0.
+	Output int
+	// ChatOnly marks a row that no other API can carry.
+	ChatOnly bool
+
+	// Later holds the requests that follow in the row's session, each after the reply to the one before.
+	Later []Conversation
+	// Delay is the pause before such a request, if the row gives one.
+	Delay *time.Duration
+	// Session numbers the file's sessions from 1. Continues marks a row that belongs in Later of its session's first.
+	Session   int
+	Continues bool
 	// Line is where the row starts.
 	Line int
 
-	lostParts, oddRole bool
+	// complete marks a whole request, which takes no history from its session.
+	complete bool
 }
 
 // Turn is one message.
@@ -39,159 +57,118 @@ type Turn struct {
 	Text string
 }
 
-func bare(text string, line int) Conversation {
-	if strings.TrimSpace(text) == "" {
-		return Conversation{Line: line}
-	}
-	return Conversation{Turns: []Turn{{Text: text}}, Line: line}
+func newChat() Conversation { return Conversation{Shape: Chat, BotName: "Assistant", UserName: "User"} }
+
+func (c Conversation) empty() bool {
+	return len(c.Turns)+len(c.Written) == 0 && c.Memory == "" && c.Prompt == ""
 }
 
-func (c Conversation) empty() bool { return len(c.Turns) == 0 && c.Memory == "" && c.Prompt == "" }
-
-var (
-	systemRoles = []string{"system", "developer"}
-	botRoles    = []string{"assistant", "gpt", "chatgpt", "bing", "bard", "bot", "model", "ai", "function_call"}
-	userRoles   = []string{"user", "human", "tool", "function", "observation"}
-)
-
-// jsonConversation has the keys of every JSON dataset format.
-type jsonConversation struct {
-	Messages, Conversations, Conversation []jsonMessage
-	Prompt, Text, Question                *string
-
-	BotName     string `json:"bot_name"`
-	UserName    string `json:"user_name"`
-	Memory      string
-	ChatHistory []struct{ Sender, Message *string } `json:"chat_history"`
+// Split gives the first request and those that follow it: at most turns in all, if that is above 0.
+// A row with no session is split at its user messages, but only if turns is above 1.
+func (c Conversation) Split(turns int) (start Conversation, later []Conversation) {
+	start, later = c, c.Later
+	if start.Later = nil; len(later) == 0 && turns > 1 {
+		start, later = c.byUserMessage()
+	}
+	if turns > 0 {
+		later = later[:min(len(later), turns-1)]
+	}
+	if len(later) > 0 && start.Shape == Bare {
+		start.Shape, start.BotName, start.UserName = Chat, newChat().BotName, newChat().UserName
+	}
+	return start, later
 }
 
-type jsonMessage struct {
-	Role, From     string
-	Content, Value any
-}
-
-func conversation(in *records.Input, row records.Object) (Conversation, error) {
-	var keys jsonConversation
-	if err := in.Decode(row, &keys); err != nil {
-		return Conversation{}, err
-	}
-	var c Conversation
-	var err error
-	switch prompt := cmp.Or(keys.Prompt, keys.Question, keys.Text); {
-	case keys.ChatHistory != nil || keys.BotName != "":
-		c, err = keys.persona()
-	case keys.Messages != nil:
-		c, err = chat(keys.Messages)
-	case keys.Conversations != nil:
-		c, err = chat(keys.Conversations)
-	case keys.Conversation != nil:
-		c, err = chat(keys.Conversation)
-	case prompt != nil:
-		c = bare(*prompt, row.Line)
-	case isTraceRow(row):
-		err = errTraceAsDataset
-	default:
-		err = errors.New(`the row has no "prompt", "messages", "conversations" or "chat_history"; add one, or remove the row`)
-	}
-	if err != nil {
-		return Conversation{}, in.Fault(row.Line, err)
-	}
-	c.Line = row.Line
-	return c, nil
-}
-
-func isTraceRow(row records.Object) bool {
-	var keys jsonCall
-	return json.Unmarshal(row.Text, &keys) == nil && keys.InputLength != ""
-}
-
-func (j jsonConversation) persona() (Conversation, error) {
-	if j.BotName == "" {
-		return Conversation{}, errors.New(`the row has no "bot_name"; add it`)
-	}
-	c := Conversation{Shape: Persona, BotName: j.BotName, UserName: cmp.Or(j.UserName, "User"), Memory: j.Memory}
-	if j.Prompt != nil {
-		c.Prompt = *j.Prompt
-	}
-	for _, entry := range j.ChatHistory {
-		if entry.Sender == nil || entry.Message == nil {
-			return c, errors.New(`an entry of "chat_history" lacks "sender" or "message"; add it`)
-		}
-		sender := strings.TrimSpace(*entry.Sender)
-		is := func(name string, roles []string) bool {
-			return strings.EqualFold(sender, strings.TrimSpace(name)) || slices.Contains(roles, strings.ToLower(sender))
-		}
-		bot := sender != c.UserName && is(c.BotName, botRoles)
-		c.oddRole = c.oddRole || !bot && !is(c.UserName, userRoles)
-		c.Turns = append(c.Turns, Turn{bot, *entry.Message})
-	}
-	return c, nil
-}
-
-// chat joins neighbours of one role, since many chat templates insist that roles alternate.
-func chat(messages []jsonMessage) (Conversation, error) {
-	c := Conversation{Shape: Chat, BotName: "Assistant", UserName: "User"}
-	var system, run []string
-	var runIsBot bool
-	endRun := func() {
-		if len(run) > 0 {
-			c.Turns = append(c.Turns, Turn{runIsBot, strings.Join(run, "\n\n")})
-		}
-		run = nil
-	}
-	for _, message := range messages {
-		role := strings.ToLower(strings.TrimSpace(cmp.Or(message.Role, message.From)))
-		if role == "" {
-			return c, errors.New(`a message has no "role" or "from"; add it`)
-		}
-		if message.Content == nil {
-			message.Content = message.Value
-		}
-		text, err := c.textOf(message.Content)
-		if err != nil {
-			return c, err
-		}
-		switch bot := slices.Contains(botRoles, role); {
-		case strings.TrimSpace(text) == "":
-		case slices.Contains(systemRoles, role):
-			system = append(system, text)
-		case bot && len(run) == 0: // a reply to nothing
-		default:
-			if bot != runIsBot {
-				endRun()
-			}
-			run, runIsBot = append(run, text), bot
-			c.oddRole = c.oddRole || !bot && !slices.Contains(userRoles, role)
-		}
-	}
-	if !runIsBot { // a last reply is the model's to write
-		endRun()
-	}
-	if len(c.Turns) > 0 {
-		c.Memory = strings.Join(system, "\n\n")
-	}
-	return c, nil
-}
-
-func (c *Conversation) textOf(content any) (string, error) {
-	switch content := content.(type) {
-	case nil:
-		return "", nil
-	case string:
-		return content, nil
-	case []any:
-		var texts []string
-		for _, part := range content {
-			if fields, ok := part.(map[string]any); ok {
-				part = fields["text"]
-			}
-			if text, ok := part.(string); ok {
-				texts = append(texts, text)
-			} else {
-				c.lostParts = true
+func (c Conversation) byUserMessage() (start Conversation, later []Conversation) {
+	start = c
+	next := Conversation{Fields: c.Fields, Output: c.Output}
+	if first := slices.IndexFunc(c.Turns, func(turn Turn) bool { return !turn.Bot }); first >= 0 {
+		start.Turns = c.Turns[:first+1]
+		for _, turn := range c.Turns[first+1:] {
+			if next.Turns = []Turn{turn}; !turn.Bot && c.Written == nil {
+				later = append(later, next)
 			}
 		}
-		return strings.Join(texts, "\n"), nil
 	}
-	return "", errors.New("a message's content must be text, a list of parts or null; correct or remove the row")
+	if first := slices.IndexFunc(c.Written, func(m Message) bool { return m.Role == "user" }); first >= 0 {
+		start.Written = c.Written[:first+1]
+		for _, m := range c.Written[first+1:] {
+			if next.Turns, next.Written = []Turn{{Text: m.Text}}, []Message{m}; m.Role == "user" {
+				later = append(later, next)
+			}
+		}
+	}
+	return start, later
+}
+
+// Then is the request that follows a reply. A row that brings its own history goes as it is.
+func (c Conversation) Then(reply string, next Conversation) Conversation {
+	if next.complete || len(next.Turns) > 1 {
+		return next
+	}
+	if c.Written != nil || next.Written != nil {
+		own := slices.DeleteFunc(slices.Clone(next.messages()), func(m Message) bool { return m.Role == "system" })
+		c.Written = slices.Concat(c.messages(), []Message{{Role: "assistant", Text: reply}}, own)
+	}
+	c.Turns = slices.Concat(c.Turns, []Turn{{Bot: true, Text: reply}}, next.Turns)
+	c.Memory, c.Fields, c.Output = cmp.Or(next.Memory, c.Memory), next.Fields, next.Output
+	return c
+}
+
+func (c Conversation) messages() (messages []Message) {
+	if c.Written != nil {
+		return c.Written
+	}
+	if c.Memory != "" {
+		messages = append(messages, Message{Role: "system", Text: c.Memory})
+	}
+	for _, turn := range c.Turns {
+		role := "user"
+		if turn.Bot {
+			role = "assistant"
+		}
+		messages = append(messages, Message{Role: role, Text: turn.Text})
+	}
+	return messages
+}
+
+// TextOnly leaves out what only the chat API can carry.
+func (c Conversation) TextOnly() Conversation {
+	if c.ChatOnly {
+		c.Written, c.Fields = nil, nil
+	}
+	if c.empty() {
+		c.Turns = []Turn{{Text: "..."}}
+	}
+	c.Later = slices.Clone(c.Later)
+	for i := range c.Later {
+		c.Later[i] = c.Later[i].TextOnly()
+	}
+	return c
+}
+
+// addTo writes what is sent. Stored runs are matched by it, so a new part may be added only where it is set.
+func (c Conversation) addTo(digest io.Writer) {
+	fmt.Fprintf(digest, "%d %q %q %q %q %d\n", c.Shape, c.BotName, c.UserName, c.Memory, c.Prompt, len(c.Turns))
+	for _, turn := range c.Turns {
+		fmt.Fprintf(digest, "%t %d %s", turn.Bot, len(turn.Text), turn.Text)
+	}
+	for _, message := range c.Written {
+		fmt.Fprintln(digest, "message", message.JSON(""))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Fields)) {
+		fmt.Fprintf(digest, "field %q %s\n", name, c.Fields[name])
+	}
+	if c.Output > 0 {
+		fmt.Fprintln(digest, "output", c.Output)
+	}
+	if c.Continues {
+		fmt.Fprintln(digest, "continues", c.Session, c.complete)
+	}
+	if c.Continues && c.Delay != nil {
+		fmt.Fprintln(digest, "delay", int64(*c.Delay))
+	}
+	for _, next := range c.Later {
+		next.addTo(digest)
+	}
 }

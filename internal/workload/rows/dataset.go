@@ -7,24 +7,34 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"path/filepath"
-	"regexp"
-	"runtime"
+	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/servebench/servebench/internal/textfile/records"
 )
 
+// mostNamedKeys keeps the warning about unsent keys to a line or two.
+const mostNamedKeys = 20
+
 // Summary describes a whole file.
 type Summary struct {
-	// Rows counts those that can be sent.
+	// Rows counts those that can be sent. A dataset's session counts once.
 	Rows int
 	// Digest is of the parsed rows, so it does not depend on how the file was saved.
 	Digest string
 	Notes  []string
+}
+
+// Dataset describes a file of prompts, or holds a file of their lengths.
+type Dataset struct {
+	Summary
+	// ChatOnly says that some row needs the chat API.
+	ChatOnly bool
+	// Lengths is set in place of any conversation.
+	Lengths *Trace
 }
 
 // tally counts the rows that have something in common.
@@ -42,160 +52,108 @@ func (s *Summary) note(path string, t tally, what string) {
 	}
 }
 
-var (
-	promptColumns     = []string{"prompt", "prompts", "question", "instruction", "text", "input"}
-	errTraceAsDataset = errors.New("this is a trace, which holds no text; pass it as --trace (workload.trace)")
-)
+// unsentKeys collects the keys that may have been meant for requests.
+type unsentKeys struct {
+	tally
+	names []string
+}
 
-// jsonRow finds rows below a stray first line, which must not turn them all into plain text.
-var jsonRow = regexp.MustCompile(`(?im)^\s*\[?\s*\{.*"(prompt|messages|conversations|chat_history|input_length)"\s*:`)
+func (u *unsentKeys) add(line int, names []string) {
+	if len(names) > 0 {
+		u.tally.add(line)
+	}
+	for _, name := range names {
+		if len(u.names) <= mostNamedKeys && !slices.Contains(u.names, name) {
+			u.names = append(u.names, name)
+		}
+	}
+}
 
-func isJSON(head []byte) bool { return records.StartsAsJSON(head) || jsonRow.Match(head) }
+func (s *Summary) noteUnsent(path string, u unsentKeys, remedy string) {
+	var quoted []string
+	for i, name := range u.names {
+		if quoted = append(quoted, strconv.Quote(fmt.Sprintf("%.40s", name))); i == mostNamedKeys {
+			quoted[i] = "and more"
+		}
+	}
+	s.note(path, u.tally, "these keys are not used: "+strings.Join(quoted, ", ")+"; "+remedy)
+}
+
+var errTraceAsDataset = errors.New("this is a trace, which holds no text; pass it as --trace (workload.trace)")
 
 // ReadDataset checks a whole dataset, and hands each row that can be sent to keep, in order.
-func ReadDataset(path string, keep func(Conversation)) (Summary, error) {
+func ReadDataset(path string, keep func(Conversation)) (Dataset, error) {
 	file, err := records.Open(path)
 	if err != nil {
-		return Summary{}, err
+		return Dataset{}, err
 	}
 	defer file.Close()
 	return ParseDataset(path, file, keep)
 }
 
 // ParseDataset is ReadDataset for text that is already open.
-func ParseDataset(name string, text io.Reader, keep func(Conversation)) (Summary, error) {
+func ParseDataset(name string, text io.Reader, keep func(Conversation)) (Dataset, error) {
 	return readDataset(records.NewInput(name, text), keep)
 }
 
-func readDataset(in *records.Input, keep func(Conversation)) (Summary, error) {
-	var summary Summary
-	var empty, lostParts, oddRoles tally
-	digest := sha256.New()
-	err := eachConversation(in, func(c Conversation) error {
-		if summary.Rows+empty.rows == in.MaxRows {
+func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
+	head, err := in.Head()
+	if err != nil {
+		return Dataset{}, err
+	}
+	if holdsLengths(head) {
+		trace, err := readLengths(in)
+		return Dataset{Summary: trace.Summary, Lengths: &trace}, err
+	}
+	var dataset Dataset
+	var all, empty, oddRoles, plain tally
+	var unsent unsentKeys
+	type sessionSoFar struct{ number, turns int }
+	sessions, digest := map[string]sessionSoFar{}, sha256.New()
+	err = eachRow(in, head, func(row parsedRow) error {
+		c := row.Conversation
+		if all.add(c.Line); all.rows > in.MaxRows {
 			return in.Faultf(c.Line, "the dataset has more than the limit of %d rows; use a part of it", in.MaxRows)
 		}
 		if c.empty() {
 			empty.add(c.Line)
 			return nil
 		}
-		if c.lostParts {
-			lostParts.add(c.Line)
-		}
-		if c.oddRole {
+		if row.oddRole {
 			oddRoles.add(c.Line)
 		}
-		summary.Rows++
+		if row.amongJSON {
+			plain.add(c.Line)
+		}
+		unsent.add(c.Line, row.unsent)
+		if row.session != "" {
+			session, known := sessions[row.session]
+			if !known {
+				session.number = len(sessions) + 1
+			}
+			if session.turns += 1 + len(c.Later); session.turns > maxTurns {
+				return in.Fault(c.Line, errManyTurns)
+			}
+			sessions[row.session], c.Session, c.Continues = session, session.number, known
+		}
+		if !c.Continues {
+			dataset.Rows++
+		}
+		dataset.ChatOnly = dataset.ChatOnly || c.ChatOnly
 		c.addTo(digest)
 		keep(c)
 		return nil
 	})
 	if err != nil {
-		return Summary{}, err
+		return Dataset{}, err
 	}
-	if summary.Rows == 0 {
-		return Summary{}, in.Faultf(empty.firstLine, "no row has text from a user; check that it is the right file")
+	if dataset.Rows == 0 {
+		return Dataset{}, in.Faultf(empty.firstLine, "no row has text from a user; check that it is the right file")
 	}
-	summary.Digest = hex.EncodeToString(digest.Sum(nil))
-	summary.note(in.Path, empty, "rows without text from a user were skipped; fill them in or remove them")
-	summary.note(in.Path, lostParts, "only the text of messages is sent; remove the rows with images or sound if they matter")
-	summary.note(in.Path, oddRoles, "messages of unknown roles are sent as the user's; name them system, user or assistant, or as bot_name or user_name")
-	return summary, nil
-}
-
-func (c Conversation) addTo(digest hash.Hash) {
-	fmt.Fprintf(digest, "%d %q %q %q %q %d\n", c.Shape, c.BotName, c.UserName, c.Memory, c.Prompt, len(c.Turns))
-	for _, turn := range c.Turns {
-		fmt.Fprintf(digest, "%t %d %s", turn.Bot, len(turn.Text), turn.Text)
-	}
-}
-
-func eachConversation(in *records.Input, visit func(Conversation) error) error {
-	head, err := in.Head()
-	if err != nil {
-		return err
-	}
-	h, isTable := records.FindHeader(head, func(h records.Header) bool { return h.Column(promptColumns...) >= 0 })
-	// Any text is a valid list of prompts, so only its name can show that a file was meant as something else.
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(in.Path), ".gz"))
-	namedTable := extension == ".csv" || extension == ".tsv"
-	isTable = isTable && (namedTable || h.Topmost || h.FitsNextLine) // else it is a prompt such as "Question:"
-	if records.StartsAsJSON(head) || !isTable && isJSON(head) {
-		return eachJSONConversation(in, visit)
-	}
-	if isTable {
-		column := h.Column(promptColumns...)
-		return in.EachRecord(h, column+1, func(cells []string, line int) error {
-			return visit(bare(strings.TrimSpace(cells[column]), line))
-		})
-	}
-	if h, ok := records.FindHeader(head, isTraceHeader); ok {
-		return in.Fault(h.Line, errTraceAsDataset)
-	}
-	switch {
-	case namedTable:
-		return in.Faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line`)
-	case extension == ".json" || extension == ".jsonl":
-		return eachJSONConversation(in, visit)
-	}
-	return eachLine(in, visit)
-}
-
-func eachLine(in *records.Input, visit func(Conversation) error) error {
-	for line := 1; ; line++ {
-		text, err := in.ReadString('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
-			return in.Fault(line, err)
-		}
-		if text = strings.TrimSpace(text); text != "" {
-			if err := visit(bare(text, line)); err != nil {
-				return err
-			}
-			in.EndRow()
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-	}
-}
-
-// eachJSONConversation parses batches of rows on all cores, and visits them in order.
-func eachJSONConversation(in *records.Input, visit func(Conversation) error) error {
-	const batchBytes = 2 << 20
-	var batch []records.Object
-	var size int
-	flush := func() error {
-		parsed, faults := make([]Conversation, len(batch)), make([]error, len(batch))
-		var group sync.WaitGroup
-		workers := runtime.GOMAXPROCS(0)
-		for worker := range workers {
-			group.Go(func() {
-				for i := worker; i < len(batch); i += workers {
-					parsed[i], faults[i] = conversation(in, batch[i])
-				}
-			})
-		}
-		group.Wait()
-		batch, size = batch[:0], 0
-		for i, c := range parsed {
-			if faults[i] != nil {
-				return faults[i]
-			}
-			if err := visit(c); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	err := in.EachObject(func(row records.Object) error {
-		batch, size = append(batch, row), size+len(row.Text)
-		if size < batchBytes {
-			return nil
-		}
-		return flush()
-	})
-	if earlier := flush(); earlier != nil {
-		return earlier
-	}
-	return err
+	dataset.Digest = hex.EncodeToString(digest.Sum(nil))
+	dataset.note(in.Path, empty, "rows without text from a user were skipped; fill them in or remove them")
+	dataset.noteUnsent(in.Path, unsent, `if one belongs in the request, move it into the prompt or into the row's "extra_body", and else remove it`)
+	dataset.note(in.Path, oddRoles, "messages of unknown roles are sent as the user's; name them system, user or assistant, or as bot_name or user_name")
+	dataset.note(in.Path, plain, "plain lines among the JSON rows are sent as prompts; remove any that is a title or a comment")
+	return dataset, nil
 }

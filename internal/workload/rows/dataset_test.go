@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"encoding/json"
 	"errors"
 	"reflect"
 	"strings"
@@ -10,11 +11,11 @@ import (
 	"github.com/servebench/servebench/internal/textfile/records"
 )
 
-func readAll(t *testing.T, name, content string) ([]Conversation, Summary, error) {
+func readAll(t *testing.T, name, content string) ([]Conversation, Dataset, error) {
 	t.Helper()
 	var all []Conversation
 	summary, err := ReadDataset(save(t, name, content), func(c Conversation) {
-		c.Line, c.lostParts, c.oddRole = 0, false, false
+		c.Line = 0
 		all = append(all, c)
 	})
 	return all, summary, err
@@ -43,6 +44,11 @@ func TestDatasetsHoweverSaved(t *testing.T) {
 		"padded.csv":     {"Prompts,\n,\nid,prompt\n1,Name a café.\n2,\"2, or 3?\"\n", prompts},
 		"column.csv":     {"```csv\nprompt\nName a café.\n2, or 3?\n```\n", prompts},
 		"tabs.txt":       {"Export of May\nid\tQuestion\n1\tName a café.\n2\t2, or 3?\n", prompts},
+		"strings.jsonl":  {"\"Name a café.\"\n{\"prompt\": \"2, or 3?\", \"text\": null}\n", prompts},
+		"strings.json":   {"[\"Name a café.\",\n\"2, or 3?\"]\n", prompts},
+		"lines.dat":      {"Name a café.\n2, or 3?\n", prompts},
+		"unquoted.tsv":   {"id\tprompt\n1\t\"Hi\" he said\n2\t\"Open\n3\t5\" long\n", []Conversation{bare(`"Hi" he said`), bare(`"Open`), bare(`5" long`)}},
+		"quoted.tsv":     {"id\tprompt\n1\t\"\"\"Hi\"\" he said\"\n", []Conversation{bare(`"Hi" he said`)}},
 		"heading.txt":    {"Name a café.\nQuestion:\n", []Conversation{prompts[0], {Turns: []Turn{{Text: "Question:"}}}}},
 		"openai.jsonl":   {messages + "\n", chats},
 		"openai.json":    {"[\n" + messages + "\n]\n", chats},
@@ -77,12 +83,27 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 		{"d.json", "[" + good, "d.json:2: the array has no closing ]"},
 		{"d.jsonl", `{"bot_name": "B", "chat_history": [{"sender": "B"}]}`, `d.jsonl:1: an entry of "chat_history" lacks`},
 		{"d.jsonl", `{"timestamp": 0, "input_length": 5, "output_length": 5}`, "d.jsonl:1: this is a trace"},
-		{"d.csv", burstHeader + "1,m,2,3\n", "d.csv:1: this is a trace"},
+		{"d.csv", burstHeader + "1,m,2,3\n", "d.csv:2: this is a trace"},
 		{"d.csv", "id,prompt\n1,\"a\nb\"\n2,c, d\n", "d.csv:4: the row has 3 cells and the header 2"},
 		{"d.csv", "title\nid,prompt\n1,a\n2,\"b\n", "d.csv:4: extraneous or missing"},
 		{"d.csv", "id,body\n1,a\n", `d.csv:1: no column is named "prompt"`},
 		{"d.csv", "id,prompt\n", "d.csv: no row has text"},
 		{"d.txt", "a\ncaf\xe9\n", "d.txt:2: is not valid UTF-8"},
+		{"d.tsv", "id\tprompt\n1\t\"To be\n2\tor not\n3\tto be\"\n", "d.tsv:2: a cell begins with a quote"},
+		{"d.tsv", "prompt\n\"To be\nor not\nto be\"\n", "d.tsv:2: a cell begins with a quote"},
+		{"d.yaml", "hello\n", "d.yaml:1: this is YAML"},
+		{"d.dat", "# mine\n- prompt: hello\n", "d.dat:1: this is YAML"},
+		{"d", "prompts:\n  - hello\n", "d:1: this is YAML"},
+		{"d.dat", "id|prompt\n1|hello\n", "d.dat:1: this is a table"},
+		{"d.dat", "id\tbody\n1\thello\n", "d.dat:1: this is a table"},
+		{"d.jsonl", "A title\n" + good, "d.jsonl:1: a row must be a JSON object"},
+		{"d.jsonl", `{"prompt": "a", "max_tokens": -5}`, `d.jsonl:1: the output length "-5"`},
+		{"d.jsonl", `{"prompt": "a", "image": "../secret.png"}`, `d.jsonl:1: cannot read the image "../secret.png"`},
+		{"d.jsonl", `{"prompt": "a", "image": "d.jsonl"}`, `d.jsonl:1: "d.jsonl" is in no known image format`},
+		{"d.jsonl", `{"messages": [{"role": "user", "content": [{"type": "image"}]}]}`, "d.jsonl:1: a message has an image part without its image"},
+		{"d.jsonl", `{"url": "/v1/embeddings", "body": {"input": "a"}}`, "d.jsonl:1: the row is a request to \"/v1/embeddings\""},
+		{"d.jsonl", strings.Repeat(`{"session_id": 1, "text": "a"}`+"\n", 1001), "d.jsonl:1001: the session has more than the limit of 1000 turns"},
+		{"d.parquet", "PAR1\x15\x04 and no more", "d.parquet: is a damaged Parquet file"},
 		{"d.txt", " \n", "d.txt: is empty"},
 	} {
 		_, _, err := readAll(t, c.name, c.text)
@@ -92,13 +113,13 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 
 func TestWhatIsNotSentAsWrittenIsNoted(t *testing.T) {
 	_, summary, err := readAll(t, "d.jsonl", `{"prompt": " "}
-		{"messages": [{"role": "user", "content": [{"type": "image_url"}, {"type": "text", "text": "a"}]}]}
+		{"messages": [{"role": "user", "content": [{"type": "text", "text": "a"}], "mood": "calm"}], "choices": ["x"], "model": "m", "id": 7}
 		{"bot_name": "B", "user_name": "U", "chat_history": [{"sender": "Narrator", "message": "a"}]}
 		{"messages": [{"role": "critic", "content": "a"}]}`)
 	if err != nil || summary.Rows != 3 || len(summary.Notes) != 3 {
 		t.Fatalf("got %+v, %v", summary, err)
 	}
-	for i, want := range []string{"(rows: 1, the first at line 1)", "(rows: 1, the first at line 2)", "(rows: 2, the first at line 3)"} {
+	for i, want := range []string{"(rows: 1, the first at line 1)", `not used: "choices", "model", "messages.mood";`, "(rows: 2, the first at line 3)"} {
 		if !strings.Contains(summary.Notes[i], want) {
 			t.Errorf("got %q, want %s", summary.Notes[i], want)
 		}
@@ -109,6 +130,8 @@ func FuzzDataset(f *testing.F) {
 	for _, seed := range []string{
 		"a\nb", "t\nid;prompt\n1;\"a\nb\"\n", `[{"prompt": "a\"}"}]`, `{"messages": [{"role": "user", "content": ["a"]}]}`,
 		`{"bot_name": "B", "chat_history": [{"sender": "B", "message": ""}]}`,
+		`[{"role": "user", "content": "a"}, {"from": "function_call", "value": "{\"name\": \"f\"}"}, {"role": "tool", "content": {}}]`,
+		`{"turns": ["a", {"text": "b", "delay": 5}], "extra": {"x": 1}, "tools": "[{\"name\": \"f\"}]"}`,
 	} {
 		f.Add(seed)
 	}
@@ -117,6 +140,11 @@ func FuzzDataset(f *testing.F) {
 		_, err := readDataset(records.NewInput("f", strings.NewReader(text)), func(c Conversation) {
 			if c.empty() || c.Line < 1 || c.Line > lines {
 				t.Errorf("kept %+v", c)
+			}
+			for _, message := range c.Written {
+				if !json.Valid([]byte(message.JSON("lead"))) {
+					t.Errorf("the message %+v is not JSON", message)
+				}
 			}
 			for i, turn := range c.Turns {
 				if c.Shape == Chat && (turn.Bot != (i%2 == 1) || len(c.Turns)%2 == 0) {

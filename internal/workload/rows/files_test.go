@@ -87,7 +87,7 @@ func TestRowCountsAreLimited(t *testing.T) {
 	}
 	_, err := readDataset(limited("", "a\n"), func(Conversation) {})
 	wantRefusal(t, err, "f:6: the dataset has more than the limit of 5 rows")
-	_, err = readTrace(limited(burstHeader, "1,m,2,3\n"), 0)
+	_, err = readTrace(limited(burstHeader, "1,m,2,3\n"), TraceOptions{})
 	wantRefusal(t, err, "f:7: the trace has more than the limit of 5 rows")
 }
 

@@ -16,6 +16,24 @@ const (
 	burstHeader = "Timestamp,Model,Request tokens,Response tokens\n"
 )
 
+func lengths(timeKey, first, second string) string {
+	return `{"` + timeKey + `": ` + first + `, "input_length": 4808, "output_length": 10}` + "\n" +
+		`{"` + timeKey + `": ` + second + `, "input_length": 318, "output_length": 8}` + "\n"
+}
+
+func TestAnOpenUnitOfTimeMustBeStated(t *testing.T) {
+	for _, text := range []string{lengths("timestamp", "0.5", "2"), "timestamp,input_tokens,output_tokens\n0.5,1,1\n2,1,1\n"} {
+		path := save(t, "t", text)
+		_, err := ReadTrace(path, TraceOptions{})
+		wantRefusal(t, err, "seconds (0.667 requests a second) or milliseconds (666.7); say which with --trace-unit")
+		for unit, want := range map[time.Duration]time.Duration{time.Second: 1500 * time.Millisecond, time.Millisecond: 1500 * time.Microsecond} {
+			if got, err := ReadTrace(path, TraceOptions{Unit: unit}); err != nil || got.Last != want {
+				t.Errorf("in units of %v: got %v, %v", unit, got, err)
+			}
+		}
+	}
+}
+
 func TestTracesHoweverSaved(t *testing.T) {
 	want := []Call{{Input: 4808, Output: 10}, {At: 1500 * time.Millisecond, Input: 318, Output: 8}}
 	azure := func(first, second string) string { return azureHeader + first + ",4808,10\n" + second + ",318,8\n" }
@@ -36,10 +54,20 @@ func TestTracesHoweverSaved(t *testing.T) {
 		"grouped by points": "Timestamp;Request tokens;Response tokens\n1.000.000;4808;10\n1.000.001,5;318;8\n",
 		"decimal points":    "Timestamp;Request tokens;Response tokens\n0.125;4808;10\n1.625;318;8\n",
 		"spreadsheet":       burstHeader + "\"1,000\",m,\"4,808\",1E+01\n1001.5,m,3.18E+02,8.0\n",
+		"epoch seconds":     lengths("timestamp", "1700000000", "1700000001.5"),
+		"epoch ms":          lengths("timestamp", "1700000000000", "1700000001500"),
+		"epoch µs in CSV":   burstHeader + "1700000000000000,m,4808,10\n1700000001500000,m,318,8\n",
+		"dates in JSON":     lengths("timestamp", `"2023-11-16T23:59:59Z"`, `"2023-11-17T00:00:00.5Z"`),
+		"a unit in the key": lengths("timestamp_s", "0", "1.5"),
+		"Bailian":           lengths(`chat_id": 1, "parent_chat_id": -1, "timestamp`, "0.114", "1.614"),
+		"Mooncake as CSV":   "timestamp,input_length,output_length\n0,4808,10\n1500,318,8\n",
 		"Mooncake":          `{"timestamp": 0, "input_length": 4808, "output_length": 10}` + "\n" + `{"timestamp": 1500.0, "input_length": "318", "output_length": 8}`,
 	} {
 		for form, content := range savedForms(text) {
-			got, err := ReadTrace(save(t, "t", content), 0)
+			got, err := ReadTrace(save(t, "t", content), TraceOptions{})
+			for i := range got.Calls {
+				got.Calls[i].Link = nil
+			}
 			if err != nil || !reflect.DeepEqual(got.Calls, want) || len(got.Notes) > 0 {
 				t.Errorf("%s, %s: got %v, %v", name, form, got, err)
 			}
@@ -52,7 +80,7 @@ func TestTracesHoweverSaved(t *testing.T) {
 }
 
 func TestHashIDsHoweverWritten(t *testing.T) {
-	got, err := ReadTrace(save(t, "t", `{"timestamp": 0, "input_length": 2000, "output_length": 1, "hash_ids": [7, 8.0, "9", 18446744073709551615]}`), 0)
+	got, err := ReadTrace(save(t, "t", `{"timestamp": 0, "input_length": 2000, "output_length": 1, "hash_ids": [7, 8.0, "9", 18446744073709551615]}`), TraceOptions{})
 	if err != nil || !reflect.DeepEqual(got.Calls[0].Blocks, []int64{7, 8, 9, -1}) {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -60,12 +88,12 @@ func TestHashIDsHoweverWritten(t *testing.T) {
 
 func TestFailedCallsAreLeftOutAndTheRestSorted(t *testing.T) {
 	path := save(t, "t", burstHeader+"14,m,1,1\n30,m,2,2\n12,m,3,0\n10,m,4,4\n13,m,5,5\n")
-	whole, err := ReadTrace(path, 0)
-	want := []Call{{0, 4, 4, nil}, {3 * time.Second, 5, 5, nil}, {4 * time.Second, 1, 1, nil}, {20 * time.Second, 2, 2, nil}}
+	whole, err := ReadTrace(path, TraceOptions{})
+	want := []Call{{0, 4, 4, nil, nil}, {3 * time.Second, 5, 5, nil, nil}, {4 * time.Second, 1, 1, nil, nil}, {20 * time.Second, 2, 2, nil, nil}}
 	if err != nil || !reflect.DeepEqual(whole.Calls, want) || len(whole.Notes) != 2 {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	start, err := ReadTrace(path, 4*time.Second)
+	start, err := ReadTrace(path, TraceOptions{End: 4 * time.Second})
 	if err != nil || !reflect.DeepEqual(start.Calls, want[:2]) || start.Digest != whole.Digest || start.Last != 20*time.Second {
 		t.Errorf("the first 4 s: got %v, %v", start, err)
 	}
@@ -74,7 +102,7 @@ func TestFailedCallsAreLeftOutAndTheRestSorted(t *testing.T) {
 func TestRowsPastTheEndDoNotCountTowardsTheLimit(t *testing.T) {
 	in := records.NewInput("t", strings.NewReader(burstHeader+"0,m,1,1\n"+strings.Repeat("9,m,1,1\n", 9)))
 	in.MaxRows = 2
-	if got, err := readTrace(in, time.Second); err != nil || len(got.Calls) != 1 || got.Rows != 10 {
+	if got, err := readTrace(in, TraceOptions{End: time.Second}); err != nil || len(got.Calls) != 1 || got.Rows != 10 {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -102,10 +130,10 @@ func TestBadTraceRowsNameTheirLine(t *testing.T) {
 		"time,tokens\n1,1\n":                                                   "t:1: not a known trace",
 		mooncake + "}\n" + mooncake + `, "hash_ids": [1, 2, 3]}`:               "t:2: 600 tokens need 2 hash_ids",
 		mooncake + `, "hash_ids": [1, 2.5]}`:                                   `t:1: hash_ids holds "2.5"`,
-		`{"timestamp": "n/a", "input_length": 1, "output_length": 1}`:          "t:1: the row has text where a number belongs",
+		`{"timestamp": "n/a", "input_length": 1, "output_length": 1}`:          `t:1: the timestamp "n/a"`,
 		mooncake + "}\n" + `{"timestamp": null, "input_length": 1}` + "\n":     `t:2: the row lacks "timestamp"`,
 	} {
-		_, err := ReadTrace(save(t, "t", text), 0)
+		_, err := ReadTrace(save(t, "t", text), TraceOptions{})
 		wantRefusal(t, err, want)
 	}
 }
@@ -115,7 +143,7 @@ func FuzzTrace(f *testing.F) {
 	f.Add(burstHeader + "5,m,1E2,1\n1.5,m,\"1,000\",2\n")
 	f.Add(`{"timestamp": 1, "input_length": 600, "output_length": 1, "hash_ids": [1, 2]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		trace, err := readTrace(records.NewInput("f", strings.NewReader(text)), 0)
+		trace, err := readTrace(records.NewInput("f", strings.NewReader(text)), TraceOptions{})
 		if err != nil && !errors.Is(err, failure.ErrInput) {
 			t.Errorf("%v is not marked as bad input", err)
 		}

@@ -1,0 +1,247 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/servebench/servebench/internal/textfile/records"
+)
+
+const maxListBytes = 16 << 20
+
+var (
+	// jsonRow finds rows below a stray first line, which must not turn them all into plain text.
+	jsonRow   = regexp.MustCompile(`(?im)^\s*\[?\s*\{.*"(prompt|instruction|messages|conversations|turns|role|chat_history|input_length)"\s*:`)
+	jsonKey   = regexp.MustCompile(`"([\w ]{1,40})"\s*:`)
+	comment   = regexp.MustCompile("^(#|//|```)")
+	yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---\s*\n\s*)?(- +\w+:\s|\w+: *\n\s*- |\w+: *\n +\w+:\s)`)
+	// otherLayouts are what a file of an unknown name may hold in place of a prompt a line.
+	otherLayouts = []struct {
+		name       string
+		extensions []string
+		start      *regexp.Regexp
+	}{
+		{"XML or HTML", []string{".xml", ".html", ".htm"}, regexp.MustCompile(`^\s*<(\?xml|!(?i:doctype)|html)`)},
+		{"TOML", []string{".toml"}, regexp.MustCompile(`^(\s*#.*\n)*\s*\[\[?\w+\]\]?\n\w+ *=`)},
+		{
+			`a table with no column named "prompt", or with other separators than commas, semicolons or tabs`, []string{".psv"},
+			regexp.MustCompile(`^\s*\|? *\w+ *(([|\t] *\w+ *)+\|?\n.*[|\t]|([,;]\w+)+\n.*[,;])`),
+		},
+	}
+)
+
+// parsedRow is a row's request, and what else was found in it.
+type parsedRow struct {
+	Conversation
+	findings
+	amongJSON bool
+}
+
+func parse(in *records.Input, fields []records.Field, line int) (parsedRow, error) {
+	row := parsedRow{findings: findings{folder: filepath.Dir(in.Path)}}
+	var err error
+	if row.Conversation, err = parseRow(fields, &row.findings); err != nil {
+		return row, in.Fault(line, err)
+	}
+	row.Line = line
+	return row, nil
+}
+
+func isJSON(head []byte) bool { return records.StartsAsJSON(head) || jsonRow.Match(head) }
+
+func isRequestKey(key string) bool {
+	return slices.Contains([]meaning{promptText, messageList, turnList, persona}, keys[key].meaning)
+}
+
+func isDatasetHeader(h records.Header) bool {
+	return h.Column(promptKeys...) >= 0 || h.Column("messages", "conversations") >= 0 && (len(h.Names) > 1 || h.Titles[0] == h.Names[0]) ||
+		h.Column("user") >= 0 && h.Column("system", "assistant") >= 0
+}
+
+// holdsLengths reports a file whose first rows have the lengths of prompts, and no text.
+func holdsLengths(head []byte) bool {
+	if !records.StartsAsJSON(head) {
+		h, found := records.FindHeader(head, isTraceHeader)
+		return found && !isDatasetHeader(h)
+	}
+	var names []string
+	for _, match := range jsonKey.FindAllSubmatch(head, -1) {
+		names = append(names, records.Field{Name: string(match[1])}.Key())
+	}
+	return !slices.ContainsFunc(names, isRequestKey) && slices.ContainsFunc(names, func(key string) bool { return traceKeys[key] == inputSlot })
+}
+
+func eachRow(in *records.Input, head []byte, visit func(parsedRow) error) error {
+	h, isTable := records.FindHeader(head, isDatasetHeader)
+	// Any text is a valid list of prompts, so only its name can show that a file was meant as something else.
+	extension := in.Extension()
+	namedTable, namedJSON := extension == ".csv" || extension == ".tsv", slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
+	isTable = isTable && (namedTable || h.Topmost || h.FitsNextLine) // else it is a prompt such as "Question:"
+	if !namedTable && !records.StartsAsJSON(head) && (extension == ".yaml" || extension == ".yml" || extension != ".txt" && yamlStart.Match(head)) {
+		return otherLayout(in, "YAML")
+	}
+	switch {
+	case records.StartsAsJSON(head) || !isTable && (isJSON(head) || namedJSON):
+		return eachJSONRow(in, !namedJSON && !namedTable, visit)
+	case isTable:
+		return eachTableRow(in, h, visit)
+	case namedTable:
+		return in.Faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line`)
+	}
+	for _, layout := range otherLayouts {
+		if slices.Contains(layout.extensions, extension) || extension != ".txt" && layout.start.Match(head) {
+			return otherLayout(in, layout.name)
+		}
+	}
+	return eachLine(in, visit)
+}
+
+func otherLayout(in *records.Input, name string) error {
+	return in.Faultf(1, "this is %s; save it as JSON lines or CSV, or rename the file to .txt for a prompt a line", name)
+}
+
+func eachTableRow(in *records.Input, h records.Header, visit func(parsedRow) error) error {
+	needed := 1 + h.Column(slices.Concat(messageKeys, promptKeys, []string{"user"})...)
+	return in.EachRecord(h, needed, func(cells []string, line int) error {
+		var fields []records.Field
+		for i, cell := range cells[:min(len(cells), len(h.Titles))] {
+			fields = append(fields, records.Field{Name: strings.TrimSpace(h.Titles[i]), Value: records.Cell(cell)})
+		}
+		row, err := parse(in, fields, line)
+		if err != nil {
+			return err
+		}
+		return visit(row)
+	})
+}
+
+func plainRow(text string, line int) parsedRow {
+	c := bare(text)
+	c.Line = line
+	return parsedRow{Conversation: c}
+}
+
+func eachLine(in *records.Input, visit func(parsedRow) error) error {
+	for line := 1; ; line++ {
+		text, err := in.ReadString('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return in.Fault(line, err)
+		}
+		if text = strings.TrimSpace(text); text != "" {
+			if err := visit(plainRow(text, line)); err != nil {
+				return err
+			}
+			in.EndRow()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+	}
+}
+
+// parseJSONRow reads an object, a list of messages, a string, or where allowed a plain line.
+func parseJSONRow(in *records.Input, text records.Object, plainLines bool) (parsedRow, error) {
+	if text.Plain {
+		if !plainLines || comment.Match(text.Text) {
+			return parsedRow{}, in.Fault(text.Line, records.ErrNotObject)
+		}
+		row := plainRow(string(bytes.TrimSpace(text.Text)), text.Line)
+		row.amongJSON = true
+		return row, nil
+	}
+	value, err := in.Parse(text)
+	switch {
+	case err != nil:
+		return parsedRow{}, err
+	case value.IsText():
+		return plainRow(value.Text(), text.Line), nil
+	case value.IsList():
+		return parse(in, []records.Field{{Name: "turns", Value: value}}, text.Line)
+	}
+	return parse(in, value.Fields(), text.Line)
+}
+
+// eachJSONValue gives an array of messages as one row, and any other array's items as rows.
+func eachJSONValue(in *records.Input, visit func(records.Object) error) error {
+	var list records.Object
+	endList := func() error {
+		if list.Text == nil {
+			return nil
+		}
+		row := list
+		row.Text, list = append(row.Text, ']'), records.Object{}
+		return visit(row)
+	}
+	array := 0
+	err := in.EachValue(func(row records.Object) error {
+		if list.Text != nil && row.Array == list.Array {
+			if list.Text = append(append(list.Text, ','), row.Text...); len(list.Text) > maxListBytes {
+				return in.Faultf(list.Line, "the list of messages is longer than the limit of 16 MiB; give each conversation a list of its own")
+			}
+			return nil
+		}
+		if err := endList(); err != nil {
+			return err
+		}
+		if first := row.Array > array; first {
+			if array = row.Array; isMessage(parsed(row.Text)) {
+				list, list.Text = row, append([]byte("["), row.Text...)
+				return nil
+			}
+		}
+		return visit(row)
+	})
+	if err != nil {
+		return err
+	}
+	return endList()
+}
+
+// eachJSONRow parses batches of rows on all cores, and visits them in order.
+func eachJSONRow(in *records.Input, plainLines bool, visit func(parsedRow) error) error {
+	// A short row may name a large image.
+	const batchBytes, batchRows = 2 << 20, 256
+	var batch []records.Object
+	var size int
+	flush := func() error {
+		rows, faults := make([]parsedRow, len(batch)), make([]error, len(batch))
+		var group sync.WaitGroup
+		workers := runtime.GOMAXPROCS(0)
+		for worker := range workers {
+			group.Go(func() {
+				for i := worker; i < len(batch); i += workers {
+					rows[i], faults[i] = parseJSONRow(in, batch[i], plainLines)
+				}
+			})
+		}
+		group.Wait()
+		batch, size = batch[:0], 0
+		for i, row := range rows {
+			if faults[i] != nil {
+				return faults[i]
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := eachJSONValue(in, func(row records.Object) error {
+		batch, size = append(batch, row), size+len(row.Text)
+		if size < batchBytes && len(batch) < batchRows {
+			return nil
+		}
+		return flush()
+	})
+	if earlier := flush(); earlier != nil {
+		return earlier
+	}
+	return err
+}
