@@ -17,9 +17,10 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Store other tools' results as runs",
-		Long: `Store as runs the results of vllm bench serve, SGLang's benchmark, guidellm and aiperf, and
-Chaiverse submission pages. The format is told by content. Results of one tool, model and
-workload at different loads become one run with a sweep. --json prints an array for several runs.`,
+		Long: `Store as runs the results of vllm bench serve, SGLang's benchmark, guidellm, aiperf, llmperf
+and inference-perf, and Chaiverse submission pages. The format is told by content. Results of
+one tool, server, model and workload at different loads become one run with a sweep.
+--json prints an array for several runs.`,
 		Example: `  bench import benchmarks.json
   bench import artifacts/*/profile_export_aiperf.json --slo 2s`,
 		Args: cobra.MinimumNArgs(1),

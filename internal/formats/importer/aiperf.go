@@ -4,14 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -114,15 +110,8 @@ func readAiperf(object []byte) ([]*measurement, error) {
 	return []*measurement{m}, nil
 }
 
-// requestLog is aiperf's profile_export.jsonl. Its samples count from origin.
-type requestLog struct {
-	path    string
-	origin  int64
-	samples []results.Sample
-	joined  bool
-}
-
-func (l *requestLog) add(object []byte) error {
+// addAiperf reads a line of profile_export.jsonl.
+func (l *requestLog) addAiperf(object []byte) error {
 	type value struct{ Value number }
 	var request struct {
 		Metadata struct {
@@ -150,7 +139,7 @@ func (l *requestLog) add(object []byte) error {
 	if about.Start <= 0 {
 		return errUnknown
 	} else if len(l.samples) == 0 {
-		l.origin = about.Start
+		l.tool, l.origin = toolAiperf, about.Start
 	}
 	sample := results.Sample{Index: len(l.samples), Phase: results.Measured, Start: time.Duration(about.Start - l.origin).Seconds()}
 	if about.Phase == "warmup" {
@@ -168,48 +157,4 @@ func (l *requestLog) add(object []byte) error {
 	}
 	l.samples = append(l.samples, sample)
 	return nil
-}
-
-// join gives the summary these requests, if they are its own.
-func (l *requestLog) join(m *measurement) bool {
-	if l.joined {
-		return false
-	}
-	requests := m.tally(l.samples)
-	if ours, theirs := requests.LatencyMean, m.point.LatencyMean; !m.summarises(&requests) || ours != nil && theirs != nil && !agree(*ours, *theirs) {
-		return false
-	}
-	l.joined, m.samples = true, l.samples
-	m.began = time.Unix(0, l.origin).Add(time.Duration(m.spanSamples() * 1e9))
-	return true
-}
-
-// joinRequestLogs finds each aiperf summary's requests among the given files, or else beside it.
-func (c *contents) joinRequestLogs() error {
-	for _, m := range c.measurements {
-		if m.tool == toolAiperf && !slices.ContainsFunc(c.requestLogs, func(l *requestLog) bool { return l.join(m) }) {
-			joinNeighbour(m)
-		}
-	}
-	for _, log := range c.requestLogs {
-		if !log.joined {
-			return refuse(log.path, errors.New("holds aiperf's requests but not their load; give the same run's profile_export_aiperf.json with it"))
-		}
-	}
-	return nil
-}
-
-func joinNeighbour(m *measurement) {
-	stem := strings.TrimSuffix(m.path, ".gz")
-	log := &requestLog{path: strings.TrimSuffix(strings.TrimSuffix(stem, filepath.Ext(stem)), "_aiperf") + ".jsonl"}
-	if _, err := os.Stat(log.path); err != nil {
-		log.path += ".gz"
-	}
-	if info, err := os.Stat(log.path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return
-	}
-	data, err := textfile.Read(log.path, maxFileBytes)
-	if err != nil || eachObject(data, log.add) != nil || len(log.samples) == 0 || !log.join(m) {
-		m.note("At %s the list of requests beside the summary is damaged or of another run, so only the summary is imported.", m.point.Label())
-	}
 }

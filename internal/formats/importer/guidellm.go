@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -23,16 +22,35 @@ type guidellmReport struct {
 			}
 		}
 	}
+	Args       guidellmArgs
 	Benchmarks []guidellmBenchmark
 }
 
+type guidellmStrategy struct {
+	Type          string `json:"type_"`
+	Streams, Rate number
+}
+
+// guidellmArgs has the settings of versions before 0.7, which each keep some of them here.
+type guidellmArgs struct {
+	Target, Model, Mode string
+	Format              string `json:"data_request_formatter"`
+	Strategy            guidellmStrategy
+}
+
 type guidellmBenchmark struct {
+	// Versions before 0.4 have these in place of Config, and 0.1 a further list in place of all the rest.
+	Args   guidellmArgs
+	Worker struct {
+		Target string `json:"backend_target"`
+		Model  string `json:"backend_model"`
+	}
+	Totals     guidellmTotals `json:"request_totals"`
+	Benchmarks []earlyGuidellmBenchmark
+
 	Config struct {
-		Strategy struct {
-			Type          string `json:"type_"`
-			Streams, Rate number
-		}
-		Backend struct {
+		Strategy guidellmStrategy
+		Backend  struct {
 			Target, Model string
 			Format        string `json:"request_format"`
 			Stream        *bool
@@ -41,11 +59,11 @@ type guidellmBenchmark struct {
 	Start   number `json:"start_time"`
 	End     number `json:"end_time"`
 	Metrics struct {
-		Totals      struct{ Successful, Errored, Incomplete number } `json:"request_totals"`
-		Throughput  guidellmMetric                                   `json:"requests_per_second"`
-		Concurrency struct{ Total struct{ Mean number } }            `json:"request_concurrency"`
-		Latency     guidellmMetric                                   `json:"request_latency"`
-		TTFT        guidellmMetric                                   `json:"time_to_first_token_ms"`
+		Totals      guidellmTotals                        `json:"request_totals"`
+		Throughput  guidellmMetric                        `json:"requests_per_second"`
+		Concurrency struct{ Total struct{ Mean number } } `json:"request_concurrency"`
+		Latency     guidellmMetric                        `json:"request_latency"`
+		TTFT        guidellmMetric                        `json:"time_to_first_token_ms"`
 		// Its time_per_output_token_ms includes the first token, and so is not our TPOT.
 		TPOT             guidellmMetric `json:"inter_token_latency_ms"`
 		Input            guidellmMetric `json:"prompt_token_count"`
@@ -55,10 +73,12 @@ type guidellmBenchmark struct {
 	Requests struct{ Successful, Errored, Incomplete []guidellmRequest }
 }
 
+type guidellmTotals struct{ Successful, Errored, Incomplete number }
+
 type guidellmMetric struct {
 	Successful struct {
-		Mean        number
-		Percentiles struct{ P50, P90, P99 number }
+		Mean, Median number
+		Percentiles  struct{ P50, P90, P99 number }
 	}
 }
 
@@ -70,11 +90,17 @@ type guidellmRequest struct {
 	Input  number `json:"prompt_tokens"`
 	Output number `json:"output_tokens"`
 	Info   struct{ Error string }
+
+	// Versions before 0.4 have these.
+	EarlyStart number `json:"start_time"`
+	EarlyEnd   number `json:"end_time"`
+	Error      string
+	Type       string `json:"request_type"`
 }
 
 func (g guidellmMetric) timing(unit float64) timing {
 	mean, ranks := g.Successful.Mean, g.Successful.Percentiles
-	return timing{mean.positive(unit), ranks.P50.positive(unit), ranks.P90.positive(unit), ranks.P99.positive(unit)}
+	return timing{mean.positive(unit), cmp.Or(ranks.P50, g.Successful.Median).positive(unit), ranks.P90.positive(unit), ranks.P99.positive(unit)}
 }
 
 func readGuidellm(object []byte) (found []*measurement, err error) {
@@ -86,7 +112,18 @@ func readGuidellm(object []byte) (found []*measurement, err error) {
 		return nil, errors.New("its list of benchmarks is empty")
 	}
 	for i := range report.Benchmarks {
-		m, err := report.Benchmarks[i].measurement()
+		benchmark := &report.Benchmarks[i]
+		for _, early := range benchmark.Benchmarks[:min(len(benchmark.Benchmarks), maxParts+1)] {
+			m, err := early.measurement(benchmark.Args)
+			if err != nil {
+				return nil, fmt.Errorf("benchmark %d: %w", len(found)+1, err)
+			}
+			found = append(found, m)
+		}
+		if len(benchmark.Benchmarks) > 0 {
+			continue
+		}
+		m, err := benchmark.measurement(report.Args)
 		if err != nil {
 			return nil, fmt.Errorf("benchmark %d: %w", i+1, err)
 		}
@@ -98,9 +135,11 @@ func readGuidellm(object []byte) (found []*measurement, err error) {
 	return found, nil
 }
 
-func (b *guidellmBenchmark) measurement() (*measurement, error) {
-	backend, strategy, metrics := b.Config.Backend, b.Config.Strategy, &b.Metrics
-	totals := metrics.Totals
+func (b *guidellmBenchmark) measurement(args guidellmArgs) (*measurement, error) {
+	backend, strategy, metrics := b.Config.Backend, cmp.Or(b.Config.Strategy, b.Args.Strategy), &b.Metrics
+	backend.Model, backend.Target = cmp.Or(backend.Model, b.Worker.Model, args.Model), cmp.Or(backend.Target, b.Worker.Target)
+	backend.Format = cmp.Or(backend.Format, args.Format, at(b.Requests.Successful, 0).Type)
+	totals := cmp.Or(metrics.Totals, b.Totals)
 	if !totals.Successful.known {
 		return nil, errors.New("it has no metrics.request_totals")
 	}
@@ -112,9 +151,7 @@ func (b *guidellmBenchmark) measurement() (*measurement, error) {
 			InputTokensMean: metrics.Input.Successful.Mean.positive(1), OutputTokensMean: metrics.Output.Successful.Mean.positive(1),
 		},
 	}
-	if b.Start.known {
-		m.began = time.UnixMicro(int64(min(b.Start.value, 1e10) * 1e6))
-	}
+	m.began = unixTime(b.Start)
 	m.setTimings(metrics.Latency.timing(1), metrics.TTFT.timing(ms), metrics.TPOT.timing(ms), timing{})
 	switch strategy.Type {
 	case "synchronous":
@@ -139,6 +176,7 @@ func (b *guidellmBenchmark) measurement() (*measurement, error) {
 func (b *guidellmBenchmark) addRequests(m *measurement) {
 	add := func(requests []guidellmRequest, finish func(*results.Sample, guidellmRequest)) {
 		for _, request := range requests {
+			request.Start, request.End = cmp.Or(request.Start, request.EarlyStart), cmp.Or(request.End, request.EarlyEnd)
 			start := cmp.Or(request.Start.value, request.End.value)
 			sample := results.Sample{Index: len(m.samples), Phase: results.Measured, Start: start, Latency: max(request.End.value-start, 0)}
 			if request.End.value < b.Start.value {
@@ -157,13 +195,15 @@ func (b *guidellmBenchmark) addRequests(m *measurement) {
 			sample.TPOT = []float64{*tpot}
 		}
 	})
-	add(b.Requests.Errored, func(sample *results.Sample, request guidellmRequest) { fail(sample, 0, request.Info.Error) })
+	add(b.Requests.Errored, func(sample *results.Sample, request guidellmRequest) {
+		fail(sample, 0, cmp.Or(request.Info.Error, request.Error))
+	})
 	add(b.Requests.Incomplete, func(sample *results.Sample, _ guidellmRequest) {
 		sample.Phase, sample.Error = results.CoolDown, results.ClassCancelled
 	})
 	if len(m.samples) > 0 {
 		first := m.spanSamples()
-		m.began = time.UnixMicro(int64(min(first, 1e10) * 1e6))
+		m.began = unixTime(number{first, true})
 		m.window = &results.Window{Open: b.Start.value - first, Close: b.End.value - first, OpenLoop: m.point.Rate > 0}
 	}
 }

@@ -1,6 +1,6 @@
 // Package importer owns the reading of other tools' results into runs: Chaiverse submission
-// pages and the files of vllm bench serve, SGLang, guidellm and aiperf. It converts their
-// metrics to our definitions, and leaves null what they did not measure.
+// pages and the files of vllm bench serve, SGLang, guidellm, aiperf, llmperf and inference-perf.
+// It converts their metrics to our definitions, and leaves null what they did not measure.
 package importer
 
 import (
@@ -27,7 +27,7 @@ const (
 	maxParts = 1000
 
 	understood = "bench import reads a Chaiverse submission page as text, the results of vllm bench serve or SGLang's benchmark, " +
-		"guidellm's benchmarks.json, and aiperf's profile_export_aiperf.json with its profile_export.jsonl"
+		"guidellm's benchmarks.json, aiperf's profile_export_aiperf.json, llmperf's summary, and inference-perf's stage_N_lifecycle_metrics.json"
 )
 
 // draft is a run that is not yet stored.
@@ -56,7 +56,7 @@ func Import(parent string, limit float64, paths ...string) ([]*results.Run, erro
 	var all contents
 	keys := secret.OwnKeys()
 	var seen [][sha256.Size]byte
-	for _, path := range paths {
+	for _, path := range withoutOtherReports(paths) {
 		data, err := textfile.Read(path, maxFileBytes)
 		if err != nil {
 			return nil, fmt.Errorf("%w\n%s", err, understood)

@@ -81,6 +81,11 @@ func (c *contents) readJSON(path string, data []byte) error {
 			Throughput                   present `json:"request_throughput"`
 			ModelID                      present `json:"model_id"`
 			InputConfig                  present `json:"input_config"`
+			LLMPerf                      present `json:"results_num_requests_started"`
+			LLMPerfRequest               present `json:"end_to_end_latency_s"`
+			LoadSummary                  present `json:"load_summary"`
+			StartTime                    present `json:"start_time"`
+			Info                         present
 			SubmissionID                 present `json:"submission_id"`
 		}
 		var found []*measurement
@@ -90,14 +95,22 @@ func (c *contents) readJSON(path string, data []byte) error {
 			return errUnknown
 		case len(has.Benchmarks) > maxParts:
 			return errManyBenchmarks
-		case has.Benchmarks != nil && bool(has.Metadata):
+		case has.Benchmarks != nil:
 			found, err = readGuidellm(object)
 		case bool(has.InputConfig):
 			found, err = readAiperf(object)
 		case bool(has.Throughput && (has.Completed || has.ModelID)):
 			found, err = readVLLM(object)
 		case bool(has.Metadata && has.Metrics):
-			err = log.add(object)
+			err = log.addAiperf(object)
+		case bool(has.LLMPerf):
+			found, err = readLLMPerf(object)
+		case bool(has.LLMPerfRequest):
+			err = log.addLLMPerf(object)
+		case bool(has.LoadSummary):
+			found, err = readInferencePerf(path, object)
+		case bool(has.StartTime && has.Info):
+			return errNoStage
 		case bool(has.SubmissionID):
 			return errors.New("is a run's record, which bench report and bench gate read as it is")
 		default:

@@ -28,6 +28,8 @@ var errNoLoad = errors.New("it names no concurrency or request rate, so it has n
 type setting struct {
 	tool, version, model, label, url, api, arrival string
 	simulated, unstreamed                          bool
+	// marks is whatever else the file says of the server and the data.
+	marks string
 }
 
 // measurement is one benchmark of a load generator: one point of a sweep.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // maxNumber is past every time in nanoseconds, and small enough that sums of such numbers stay finite.
@@ -54,6 +55,14 @@ func (n number) shareOf(whole number) *float64 {
 		return nil
 	}
 	return new(n.value / whole.value)
+}
+
+// unixTime is the zero time if the number is unknown.
+func unixTime(seconds number) time.Time {
+	if !seconds.known {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(min(seconds.value, 1e10) * 1e6))
 }
 
 func (n number) count() int { return int(min(n.value, 1e15)) }

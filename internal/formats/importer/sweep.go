@@ -2,11 +2,16 @@ package importer
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -14,10 +19,48 @@ import (
 // Mean lengths that differ by more than sameWorkload are another workload. Past sameLengths they earn a warning.
 const sameWorkload, sameLengths = 0.25, 0.05
 
+// sameSitting is how far apart in time files may be that name no server, and still be taken for one sweep.
+const sameSitting = 24 * time.Hour
+
+// ofOneRun matches the keys whose values differ between the points of a sweep.
+var ofOneRun = regexp.MustCompile(`(?i)(^|_)(date|time|timestamp|run|file|filename|path)($|_)`)
+
+// setMarks keeps a result's texts, which include the user's --metadata, unless one only repeats the load.
+func (m *measurement) setMarks(keys map[string]json.RawMessage, skip func(key string) bool) {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		value := string(keys[key])
+		if !strings.HasPrefix(value, `"`) && key != "port" || skip(key) || ofOneRun.MatchString(key) {
+			continue
+		}
+		if figure, err := strconv.ParseFloat(strings.Trim(value, `"`), 64); err != nil || figure != m.point.Load() || !ofTheLoad.MatchString(key) {
+			m.marks += key + "=" + value + "\n"
+		}
+	}
+}
+
+var ofTheLoad = regexp.MustCompile(`(?i)conc|rate|qps|rps|batch|users|load`)
+
+// anonymous reports a result that does not say which server it measured.
+func (m *measurement) anonymous() bool { return m.url == "" && m.label == "" }
+
+// markFolders keeps apart the anonymous results of a folder that holds several of them, as a100/ and h100/ do.
+func markFolders(measurements []*measurement) {
+	counts := map[string]int{}
+	for _, m := range measurements {
+		counts[m.tool+filepath.Dir(m.path)]++
+	}
+	for _, m := range measurements {
+		if folder := filepath.Dir(m.path); m.anonymous() && counts[m.tool+folder] > 1 {
+			m.marks += folder
+		}
+	}
+}
+
 // sweeps makes one run of the measurements that differ only in their load. A load that
 // comes again begins another run: the two may be a baseline and a candidate.
 func sweeps(measurements []*measurement) (drafts []*draft) {
 	var groups [][]*measurement
+	markFolders(measurements)
 	for _, m := range measurements {
 		m.complete()
 		i := slices.IndexFunc(groups, func(group []*measurement) bool { return !slices.ContainsFunc(group, m.excludes) })
@@ -35,6 +78,9 @@ func sweeps(measurements []*measurement) (drafts []*draft) {
 
 func (m *measurement) excludes(other *measurement) bool {
 	if m.setting != other.setting || m.point.Load() == other.point.Load() || m.askedInput != other.askedInput || m.askedOutput != other.askedOutput {
+		return true
+	}
+	if m.anonymous() && m.path != other.path && m.began.Sub(other.began).Abs() > sameSitting {
 		return true
 	}
 	return m.askedInput == 0 && m.lengthsApart(other) > sameWorkload
@@ -88,6 +134,10 @@ func sweepOf(group []*measurement) *draft {
 		if m.lengthsApart(first) > sameLengths {
 			d.warn("The points' mean token counts differ by over %.0f%%, so they did not measure quite the same work. Fix the lengths, and ignore EOS.", 100*sameLengths)
 		}
+	}
+	if slices.ContainsFunc(group, func(m *measurement) bool { return m.path != first.path }) {
+		d.warn("%d results were joined as one sweep (%s), since they have one model and workload and nothing tells their servers apart. "+
+			"If they measured different set-ups, import each in a command of its own.", len(group), strings.Join(files, ", "))
 	}
 	r.Imported = &results.Import{Tool: first.tool, Version: first.version, File: strings.Join(files, ", ")}
 	return d

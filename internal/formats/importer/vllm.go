@@ -20,7 +20,10 @@ type vllmResult struct {
 	Simulated  any    // --metadata writes every value as text
 	Model      string `json:"model_id"`
 	Server     struct {
-		Model string `json:"model_path"`
+		Model                                    string `json:"model_path"`
+		Host, Port, Version, Quantization, Dtype any
+		TP                                       any `json:"tp_size"`
+		DP                                       any `json:"dp_size"`
 	} `json:"server_info"`
 
 	Rate           json.RawMessage `json:"request_rate"`
@@ -84,6 +87,8 @@ func readVLLM(object []byte) ([]*measurement, error) {
 	if err := result.load(m); err != nil {
 		return nil, err
 	}
+	m.setMarks(keys, func(key string) bool { return key == "request_rate" || key == "burstiness" })
+	m.marks += fmt.Sprint(result.Server)
 	return []*measurement{m}, result.requests(m)
 }
 
