@@ -93,6 +93,9 @@ func TestWhatARowMeansIsSent(t *testing.T) {
 		"instruction,input,output\nTranslate.,Good day,Bonjour\n":                                                            {alpaca},
 		`[{"instruction": "Translate.", "input": "Good day", "output": "Bonjour", "text": "### Response: Bonjour"}]`:         {alpaca},
 		`{"instruction": "Translate.", "input": "Good day", "output": "Bonjour", "prompt": "Translate. Good: Bonjour"}`:      {alpaca},
+		`[{"role": "user", "prompt": "Hi", "input": NaN}]`:                                                                   {body("", hi)},
+		`[{"role": "system", "content": null}, ` + hi + `]`:                                                                  {body("", hi)},
+		"prompt,max_tokens\nHi,\"1,500\"\n":                                                                                  {body(`"max_tokens": 1500,`, hi)},
 		`{"instruction": "Hi", "input": "", "history": [["Who?", "Me."]]}`:                                                   {body("", says("user", "Who?"), says("assistant", "Me."), hi)},
 		`{"question": "Who?", "context": ["Ann ran.", "Bo sat."], "answer": "Ann"}`:                                          {body("", says("user", "Ann ran.\n\nBo sat.\n\nWho?"))},
 		`{"system": "Be brief.", "conversations": [{"from": "human", "value": "Hi"}]}`:                                       {body("", brief, hi)},
@@ -196,6 +199,14 @@ func TestRowsThatAreSentAsBeforeKeepTheirDigest(t *testing.T) {
 		if w, _ := start(t, spec, wordServer); !strings.HasPrefix(w.Digest(), want) {
 			t.Errorf("got %s, want %s", w.Digest(), want)
 		}
+	}
+}
+
+func TestADigestDoesNotDependOnHowToolsWereSaved(t *testing.T) {
+	a, _ := start(t, unsalted(t, `{"prompt":"Hi","tools":[{"name":"café"}]}`, 100), wordServer)
+	b, _ := start(t, unsalted(t, `{"tools": "[ {\"name\": \"caf\\u00e9\"} ]", "prompt": "Hi"}`, 100), wordServer)
+	if a.Digest() != b.Digest() {
+		t.Errorf("got %s and %s", a.Digest(), b.Digest())
 	}
 }
 

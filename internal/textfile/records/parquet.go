@@ -3,6 +3,7 @@ package records
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -131,8 +132,8 @@ func writeValue(out *bytes.Buffer, node parquet.Node, value any) error {
 			if _, isRow := node.(*parquet.Schema); value[field.name] == nil && !isRow {
 				continue
 			}
-			name, _ := json.Marshal(field.name) // text always encodes
-			out.Write(append(name, ':'))
+			writeText(out, field.name)
+			out.WriteByte(':')
 			if err := writeValue(out, field.node, value[field.name]); err != nil {
 				return err
 			}
@@ -140,12 +141,12 @@ func writeValue(out *bytes.Buffer, node parquet.Node, value any) error {
 		}
 		closeWith(out, '}')
 	case string:
-		var plain any = value
-		if !utf8.ValidString(value) { // an image's bytes, which become base64
-			plain = []byte(value)
+		if len(value) > maxRowBytes {
+			return errLongRow
+		} else if !utf8.ValidString(value) { // an image's bytes
+			value = base64.StdEncoding.EncodeToString([]byte(value))
 		}
-		text, _ := json.Marshal(plain) // both always encode
-		out.Write(text)
+		writeText(out, value)
 	case float64:
 		writeFloat(out, value, value)
 	case float32:
@@ -167,13 +168,6 @@ func writeFloat(out *bytes.Buffer, wide float64, value any) {
 	}
 	text, _ := json.Marshal(value) // it is finite
 	out.Write(text)
-}
-
-func closeWith(out *bytes.Buffer, bracket byte) {
-	if bytes.HasSuffix(out.Bytes(), []byte(",")) {
-		out.Truncate(out.Len() - 1)
-	}
-	out.WriteByte(bracket)
 }
 
 type namedNode struct {

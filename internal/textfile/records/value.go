@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/buger/jsonparser"
+
+	"github.com/servebench/servebench/internal/textfile"
 )
 
 // Value is a part of a row, which is parsed only as far as it is asked for. Its zero value is a missing one.
@@ -26,12 +28,15 @@ type Field struct {
 // Key is the name in lower case, with letters and digits only.
 func (f Field) Key() string { return strings.Map(foldName, f.Name) }
 
-// Parse checks a row's JSON.
+// Parse checks a row's JSON. NaN, which Python writes for a data frame's empty cell, reads as null.
 func (in *Input) Parse(row Object) (Value, error) {
-	if !json.Valid(row.Text) {
-		return Value{}, in.Decode(row, new(any))
+	text := json.RawMessage(row.Text)
+	if !json.Valid(text) {
+		if text = nil; textfile.UnmarshalPython(row.Text, &text) != nil {
+			return Value{}, in.Decode(row, new(any))
+		}
 	}
-	return valueOf(row.Text), nil
+	return valueOf(text), nil
 }
 
 func valueOf(valid []byte) Value {
@@ -79,31 +84,64 @@ func (v Value) Text() string {
 	}
 	text, err := jsonparser.ParseString(v.data)
 	if err != nil { // half of a surrogate pair, as in text that was cut
-		_ = json.Unmarshal(v.JSON(), &text)
+		_ = json.Unmarshal(slices.Concat([]byte(`"`), v.data, []byte(`"`)), &text)
 	}
 	return text
 }
 
-// JSON is the value as it was written, without white space.
+// JSON is the value with its keys in their order, and spelled one way however it was saved.
 func (v Value) JSON() json.RawMessage {
+	var text bytes.Buffer
+	v.write(&text)
+	return text.Bytes()
+}
+
+func (v Value) write(out *bytes.Buffer) {
 	switch {
 	case v.Missing():
-		return json.RawMessage("null")
-	case v.cell:
-		text, _ := json.Marshal(string(v.data)) // text always encodes
-		return text
+		out.WriteString("null")
 	case v.IsText():
-		return slices.Concat([]byte(`"`), v.data, []byte(`"`))
+		writeText(out, v.Text())
+	case v.IsList():
+		out.WriteByte('[')
+		for _, item := range v.Items() {
+			item.write(out)
+			out.WriteByte(',')
+		}
+		closeWith(out, ']')
+	case v.IsObject():
+		out.WriteByte('{')
+		for _, field := range v.Fields() {
+			writeText(out, field.Name)
+			out.WriteByte(':')
+			field.write(out)
+			out.WriteByte(',')
+		}
+		closeWith(out, '}')
+	default:
+		out.Write(v.data)
 	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, v.data) // it was checked
-	return compact.Bytes()
+}
+
+// writeText leaves < and & as they are, since JSON may become a prompt's text.
+func writeText(out *bytes.Buffer, text string) {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // text always encodes
+	out.Truncate(out.Len() - len("\n"))
+}
+
+func closeWith(out *bytes.Buffer, bracket byte) {
+	if bytes.HasSuffix(out.Bytes(), []byte(",")) {
+		out.Truncate(out.Len() - 1)
+	}
+	out.WriteByte(bracket)
 }
 
 // Unwrapped reads text that holds JSON, which is how tables keep lists and numbers. Other values stay as they are.
 func (v Value) Unwrapped() Value {
 	if v.IsText() {
-		if text := []byte(v.Text()); json.Valid(text) {
+		if text := []byte(v.Text()); textfile.CheckJSON(text, maxRowParts) == nil && json.Valid(text) {
 			return valueOf(text)
 		}
 	}

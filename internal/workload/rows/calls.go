@@ -79,7 +79,6 @@ type callReader struct {
 	sawBlocks  bool
 	// sessions holds the time of each one's last row.
 	sessions map[string]time.Duration
-	timed    tally
 	unsent   unsentKeys
 }
 
@@ -94,7 +93,7 @@ func (r *callReader) each(in *records.Input, visit func(call Call, line int) err
 		return err
 	}
 	take := func(row *cells, unsent []string, line int) error {
-		call, err := r.call(row, line)
+		call, err := r.call(row)
 		if r.unsent.add(line, unsent); err == nil {
 			err = visit(call, line)
 		}
@@ -132,6 +131,9 @@ func (r *callReader) each(in *records.Input, visit func(call Call, line int) err
 	}
 	r.clock.separator = h.Separator
 	return in.EachRecord(h, needed, func(texts []string, line int) error {
+		if isTotal(texts) {
+			return errTotal
+		}
 		var row cells
 		var unsent []string
 		for i, text := range texts[:min(len(texts), len(h.Names))] {
@@ -173,8 +175,12 @@ func (r *callReader) start(row *cells) {
 	}
 }
 
-func (r *callReader) call(row *cells, line int) (call Call, err error) {
+func (r *callReader) call(row *cells) (call Call, err error) {
 	if !r.started {
+		// Without sessions the times are all that the file is for.
+		if r.options.untimed && row.text[timeSlot] != "" && row.key[sessionSlot]+row.key[parentSlot] == "" {
+			return call, errTraceAsDataset
+		}
 		r.start(row)
 	}
 	session, at := row.text[sessionSlot], row.text[timeSlot]
@@ -183,10 +189,9 @@ func (r *callReader) call(row *cells, line int) (call Call, err error) {
 		return call, errors.New(`the row lacks "timestamp", "input_length" or "output_length"; add it, or pass the file as --dataset`)
 	}
 	if at != "" {
-		r.timed.add(line)
 		call.At, err = r.clock.parse(at)
 	} else if follows && row.text[delaySlot] != "" {
-		call.At, err = parseDelay(row.text[delaySlot])
+		call.At, err = parseDelay(row.text[delaySlot], r.clock.separator)
 	}
 	if err != nil {
 		return call, err
@@ -242,7 +247,10 @@ func (r *callReader) blocks(row *cells, tokens int) (blocks []int64, err error) 
 }
 
 // parseDelay reads aiperf's pause before a turn.
-func parseDelay(text string) (time.Duration, error) {
+func parseDelay(text string, separator rune) (time.Duration, error) {
+	if whole, ok := parseWhole(text, separator); ok {
+		text = strconv.FormatInt(whole, 10)
+	}
 	number, ok := plainNumber(text)
 	ms, _ := strconv.ParseFloat(string(number), 64)
 	if !ok || ms < 0 || ms > float64(24*time.Hour/time.Millisecond) {

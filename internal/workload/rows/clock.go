@@ -49,7 +49,7 @@ func (c *clock) parse(cell string) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	if c.dateLayout == "" && !c.needsDates {
+	if c.dateLayout == "" && (!c.needsDates || isUnixTime(cell)) {
 		return c.parseNumber(cell)
 	}
 	at, ok := parseDate(c.dateLayout, cell)
@@ -103,6 +103,11 @@ func (c *clock) parseNumber(cell string) (time.Duration, error) {
 	}
 	c.least, c.most = min(c.least, number), max(c.most, number)
 	return time.Duration(at), nil
+}
+
+func isUnixTime(cell string) bool {
+	number, err := strconv.ParseFloat(cell, 64)
+	return err == nil && epochUnit(number) != 0
 }
 
 // epochUnit is the unit in which the number is a Unix time from 2001 to 2096, or 0.

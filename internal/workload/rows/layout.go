@@ -44,8 +44,8 @@ type parsedRow struct {
 	amongJSON bool
 }
 
-func parse(in *records.Input, fields []records.Field, line int) (parsedRow, error) {
-	row := parsedRow{findings: findings{folder: filepath.Dir(in.Path)}}
+func parse(in *records.Input, fields []records.Field, separator rune, line int) (parsedRow, error) {
+	row := parsedRow{findings: findings{folder: filepath.Dir(in.Path), separator: separator}}
 	var err error
 	if row.Conversation, err = parseRow(fields, &row.findings); err != nil {
 		return row, in.Fault(line, err)
@@ -114,12 +114,20 @@ func eachTableRow(in *records.Input, h records.Header, visit func(parsedRow) err
 		for i, cell := range cells[:min(len(cells), len(h.Titles))] {
 			fields = append(fields, records.Field{Name: strings.TrimSpace(h.Titles[i]), Value: records.Cell(cell)})
 		}
-		row, err := parse(in, fields, line)
+		row, err := parse(in, fields, h.Separator, line)
 		if err != nil {
 			return err
+		} else if row.Output > 0 && isTotal(cells) {
+			return errTotal
 		}
 		return visit(row)
 	})
+}
+
+var errTotal = errors.New("the row is a spreadsheet's sum of the others; remove it")
+
+func isTotal(cells []string) bool {
+	return slices.ContainsFunc([]string{"total", "sum", "grand total"}, func(word string) bool { return strings.EqualFold(strings.TrimSpace(cells[0]), word) })
 }
 
 func plainRow(text string, line int) parsedRow {
@@ -163,9 +171,9 @@ func parseJSONRow(in *records.Input, text records.Object, plainLines bool) (pars
 	case value.IsText():
 		return plainRow(value.Text(), text.Line), nil
 	case value.IsList():
-		return parse(in, []records.Field{{Name: "turns", Value: value}}, text.Line)
+		return parse(in, []records.Field{{Name: "turns", Value: value}}, 0, text.Line)
 	}
-	return parse(in, value.Fields(), text.Line)
+	return parse(in, value.Fields(), 0, text.Line)
 }
 
 // eachJSONValue gives an array of messages as one row, and any other array's items as rows.

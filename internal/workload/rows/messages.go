@@ -59,8 +59,15 @@ func encode(value any) json.RawMessage {
 	return text
 }
 
+// isMessage tells one from a row that has a role among its keys.
 func isMessage(value records.Value) bool {
-	return value.Get("role", "from").IsText() && !value.Get("content", "value", "toolcalls", "functioncall").Missing()
+	if !value.Get("role", "from").IsText() {
+		return false
+	}
+	hasContent := !value.Get("content", "value").Missing()
+	return !slices.ContainsFunc(value.Fields(), func(f records.Field) bool {
+		return !f.Missing() && isRequestKey(f.Key()) && (f.Key() != "text" || !hasContent)
+	})
 }
 
 func isMessageList(value records.Value) bool {

@@ -37,6 +37,8 @@ type row struct {
 type findings struct {
 	// folder is where the row's images may lie.
 	folder string
+	// separator is the table's, and 0 for JSON.
+	separator rune
 	// unsent names the keys that may have been meant for the request.
 	unsent  []string
 	oddRole bool
@@ -209,13 +211,13 @@ func (r *row) conversation() (c Conversation, err error) {
 	c.Fields, c.complete = r.fields, r.wrapped
 	c.ChatOnly = r.chatOnly || c.Written != nil || r.wrapped && c.Shape == Chat
 	if length := r.take(outputLength, outputKeys...); !length.Missing() {
-		if c.Output, err = parseTokens("output", length.Text(), 0); err != nil {
+		if c.Output, err = parseTokens("output", length.Text(), r.separator); err != nil {
 			return c, err
 		}
 	}
 	if pause := r.first(delay); !pause.Missing() {
 		c.Delay = new(time.Duration)
-		*c.Delay, err = parseDelay(pause.Text())
+		*c.Delay, err = parseDelay(pause.Text(), r.separator)
 	}
 	return c, err
 }

@@ -98,9 +98,7 @@ func readTrace(in *records.Input, options TraceOptions) (Trace, error) {
 	if trace.Rows == 0 {
 		return Trace{}, in.Faultf(0, "has no call with input and output tokens; check that it is the right file")
 	}
-	if options.untimed && reader.timed.rows > 0 && !slices.ContainsFunc(trace.Calls, func(call Call) bool { return call.Link != nil }) {
-		return Trace{}, in.Fault(reader.timed.firstLine, errTraceAsDataset)
-	} else if err := reader.clock.checkUnit(); err != nil && !options.untimed {
+	if err := reader.clock.checkUnit(); err != nil && !options.untimed {
 		return Trace{}, in.Fault(0, err)
 	}
 	trace.Calls = slices.DeleteFunc(trace.Calls, pastEnd)
