@@ -17,6 +17,7 @@ import (
 )
 
 // confine PREFIX replaces the script's S3 keys with temporary ones that reach only that prefix of the bucket.
+// It leaves their secret in $CONFINED.
 func confineCommand(store *testbed.MinIO) scriptCommand {
 	return func(ts *testscript.TestScript, _ bool, args []string) {
 		policy := fmt.Sprintf(`{"Version": "2012-10-17", "Statement": [
@@ -29,6 +30,7 @@ func confineCommand(store *testbed.MinIO) scriptCommand {
 		ts.Check(os.WriteFile(ts.MkAbs("keys.json"), fmt.Appendf(nil, `{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": %q, "SessionToken": %q, "Expiration": %q}`,
 			keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expiration.Format(time.RFC3339)), 0o600))
 		ts.Check(os.WriteFile(ts.MkAbs("aws-config"), []byte("[default]\ncredential_process = cat "+ts.MkAbs("keys.json")+"\n"), 0o600))
+		ts.Setenv("CONFINED", keys.SecretAccessKey)
 		ts.Setenv("AWS_CONFIG_FILE", ts.MkAbs("aws-config"))
 		ts.Setenv("AWS_ACCESS_KEY_ID", "")
 		ts.Setenv("AWS_SECRET_ACCESS_KEY", "")

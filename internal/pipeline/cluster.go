@@ -107,6 +107,9 @@ func (j *job) connectCluster(ctx context.Context, kubeContext, namespace string)
 	if err == nil && client.Token() != "" {
 		c.run.Credentials["HF_TOKEN"] = client.Token()
 	}
+	// A role's keys are in no variable or file here, and a pod may print them.
+	j.secrets = j.knownSecrets()
+	j.setLabel(j.label)
 	return err
 }
 

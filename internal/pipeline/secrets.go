@@ -33,6 +33,9 @@ func (j *job) knownSecrets() secrets {
 		used.Named(name, strings.TrimSpace(value))
 	}
 	keys := slices.Concat(slices.Collect(maps.Values(j.graders.keys)), s3.StoredKeys(), []string{j.options.serviceKey, hub.StoredToken()})
+	if j.cluster != nil && j.cluster.Cluster != nil {
+		keys = slices.AppendSeq(keys, maps.Values(j.cluster.run.Credentials))
+	}
 	all := secret.NewSet(slices.Concat(j.hiddenValues(), used.Found, secret.OwnKeys(), secret.Keys(keys...))...)
 	s, setup := j.scenario, setupOf(j.scenario)
 	return secrets{all.Sparing(s.Name, s.Model, s.ModelName, s.Workload.Dataset, s.Workload.Trace, setup.Variant, setup.URL, j.options.OutDir)}
