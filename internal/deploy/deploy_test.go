@@ -72,9 +72,9 @@ func TestRender(t *testing.T) {
 		"nice llama-server " + llama + "--ctx-size 500 --threads-http 7 --metrics --no-ui --offline -np 2": with(llamaSpec("-np", "2"), func(s *deploy.Spec) {
 			s.Launcher, s.PrefixCache = []string{"nice", "llama-server"}, true
 		}),
-		`serve 127.0.0.1:{port} /m/{context} org/model 3 6 250 {"a":1} ${x} {{y}} --api-key REDACTED --max-tokens 1000000`: with(llamaSpec(), func(s *deploy.Spec) {
+		`serve 127.0.0.1:{port} /m/{context} org/model 3 6 250 {"a":1} ${x} {{port}} --api-key REDACTED --max-tokens 1000000`: with(llamaSpec(), func(s *deploy.Spec) {
 			s.Engine, s.ModelPath = "command", "/m/{context}"
-			s.Command = strings.Fields(`serve {host}:{port} {model} {model_name} {max_batch_size} {max_sequences} {context} {"a":1} ${x} {{y}}`)
+			s.Command = strings.Fields(`serve {host}:{port} {model} {model_name} {max_batch_size} {max_sequences} {context} {"a":1} ${x} {{port}}`)
 			s.Args = strings.Fields("--api-key sk-123456 --max-tokens 1000000")
 		}),
 		"": {Target: "sim"},

@@ -85,3 +85,21 @@ func TestABareRecordsLoadComesFromItsCommandLine(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAHashCoversNoHiddenValueAndStillMatchesTheRelease(t *testing.T) {
+	t.Setenv("BENCH_FINGERPRINT_KEY", "0123456789abcdef0123456789abcdef")
+	describe := func(token int) results.Environment {
+		spec := Of(scenarios.Default())
+		spec.Params.MaxInputTokens, spec.Params.MaxOutputTokens, spec.Workload.API, spec.Workload.Output = 8, 2, "completions", "forced"
+		spec.Workload.ExtraBody = map[string]any{"user": "MARKusr12", "api_token": token}
+		record := results.Record{Environment: results.Environment{Hidden: map[string]string{}}}
+		spec.Describe(&record, "synthetic", "")
+		return record.Environment
+	}
+	// What the release stored for the first of these.
+	released := results.Environment{WorkloadHash: "8535c07faef190f5"}
+	same, other := describe(918273), describe(918274)
+	if same.WorkloadHash != other.WorkloadHash || !SameRequests(released, same) || SameRequests(other, released) {
+		t.Errorf("got %+v and %+v", same, other)
+	}
+}

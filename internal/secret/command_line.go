@@ -9,6 +9,9 @@ import (
 var (
 	// schemeless matches an address with a password or a query whose http:// was forgotten.
 	schemeless = regexp.MustCompile(`^[^/\s:@]+:[^/\s@]+@|^[^\s?=]+\?\w+=`)
+	// cutHeader matches a header that ends before its key, and gluedHeader one that is given as to curl.
+	cutHeader   = regexp.MustCompile(`(?i)(:|bearer|basic|token)$`)
+	gluedHeader = regexp.MustCompile(`^-H.+:`)
 	// nextURL finds where each address in a list begins.
 	nextURL = regexp.MustCompile(`,\s*https?://`)
 )
@@ -30,11 +33,13 @@ func (f *Finder) CommandLine(words []string) []string {
 		case read != nil && i+1 < len(words):
 			i++
 			public[i] = read(words[i])
+		case gluedHeader.MatchString(words[i]):
+			public[i] = f.headerLine(words[i])
 		default:
 			public[i] = f.addresses(words[i])
 		}
 		// A header that was not quoted falls into several words.
-		for unquoted := flag == "--header" && strings.HasSuffix(words[i], ":"); unquoted && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-"); {
+		for unquoted := flag == "--header" && cutHeader.MatchString(words[i]); unquoted && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-"); {
 			i++
 			public[i] = f.take("", words[i])
 		}

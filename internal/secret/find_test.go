@@ -21,7 +21,7 @@ var commands = []string{
 	"python|gptq.py|{input}|{output}/model.gguf|--bits|4|--scheme|W4A16",
 	// Unknown flags.
 	"x|--new-knob|128|--other=0.25|--kind|auto|--window|30s|--big|131072|--tag|v2|--peer|http://cache:6379",
-	"x|--note|«swordfish»|--id=«48213977»|--card|«1234-5678-9012»|«tigerlily»|«-phunter2»|«c2VjcmV0IGtleQ==»",
+	"x|--mode|«swordfish»|--user|«corp/me:Passw0rd»|--id=«48213977»|--card|«1234-5678-9012»|«tigerlily»|«-phunter2»|«c2VjcmV0IGtleQ==»",
 	// Under a credential's name, nothing is a setting.
 	"x|--api-token|«4821»|--password|«auto»|--api-key|«-abc»|«sk-second»|--hf-token=«/wJalr»|--secret|«a=b»|--api-key|${KEY}",
 	"x|--opts|a=«b,api-key=KEY»|-H|«X-Custom: KEY»|-e|NOTE=«tigerlily»|--env=DB=«pg://me:pw@db/x»|--model|«x7Kq2Lm9Zp4w»",

@@ -29,7 +29,7 @@ var (
 	term      = whole(`(?i)(b?f|n?v?fp|mxfp|u?int|b?float|i?q|v|fa|sm|cu|eth|ib|mlx|python|eagle)?\d{1,3}|e\dm\d|w\d{1,2}a\d{1,2}`)
 	address   = whole(`([a-z0-9]+://[A-Za-z0-9.-]+|([a-z]+://)?(localhost|\d{1,3}(\.\d{1,3}){3}|\[::1?\]))(:\d{1,5})?(/|/v\d/?)?`)
 	file      = whole(`(~|\.{0,2})/.*|\.\w+/.*|.*\.(py|sh|json|jsonl|ya?ml|toml|jinja2?|txt|gguf|safetensors)`)
-	image     = whole(`[a-z0-9.:-]+(/[a-z0-9._-]+)+(:[\w.-]+|(:[\w.-]+)?@sha256:[0-9a-f]{64})`)
+	image     = whole(`[a-z0-9.:-]+(/[a-z0-9._-]+)+(:(v\d|\d+\.|latest|main|dev|nightly|server|cuda|rocm)[\w.-]*|(:[\w.-]+)?@sha256:[0-9a-f]{64})`)
 	nameText  = whole(`[A-Za-z0-9_./-]+`)
 	syllables = whole(`([A-Z]?[a-z]+|[A-Z]+|\d{1,8}){1,5}`)
 	letters   = regexp.MustCompile(`[A-Za-z0-9]+`)

@@ -21,7 +21,7 @@ var vocabulary = strings.Fields(`
 	awq gptq marlin gguf bitsandbytes compressed tensors modelopt safetensors dummy quark block k m s xs xxs nl
 	fcfs priority lpm random ngram eagle medusa mtp nextn draft yarn linear dynamic layer row mean last
 	xgrammar outlines guidance llguidance hermes mistral pythonic chatml openai huggingface transformers
-	sh bash python uv uvx env exec sudo nice taskset numactl timeout docker podman nerdctl run serve server start model module main bin usr
+	sh bash python uv uvx env exec sudo nice taskset numactl timeout docker podman nerdctl run serve server start model image module main bin usr
 	vllm sglang llama launch entrypoints api router bench sim echo printf sleep cat curl wget pip install export set cd exit
 	bearer basic application nvidia amd com compute utility tcp udp http https health metrics utf c en us utc`)
 
@@ -31,12 +31,12 @@ var (
 		model model-id model-name model-path served-model-name alias tokenizer tokenizer-path tokenizer-mode hf-repo hf-file draft-model model-draft
 		speculative-model speculative-draft-model-path speculative-algorithm lora-modules lora-paths chat-template chat-template-file
 		architectures rope-type rope-scaling method quantization scheme dtype torch-dtype load-format config-format task runner pooling numa
-		split-mode override-tensor cache-type-[kv] calibration-dataset dataset entrypoint runtime network platform workdir volume device
+		split-mode preemption-mode deepep-mode cudagraph-mode compilation-mode reasoning-format chat-template-content-format override-tensor cache-type-[kv] calibration-dataset dataset entrypoint runtime network platform workdir volume device
 		pytorch(-cuda|-hip)?-alloc-conf (cuda|hip|rocr|nvidia)-visible-devices nccl-(algo|proto|socket-ifname|ib-hca|p2p-level|debug-subsys)
 		(ld-library-)?path pythonpath ld-preload lang lc-all tz
 		reasoning-effort effort verbosity service-tier tool-choice truncation guided-decoding-backend samplers`))
 	// engineChoices are settings too, as a flag or in one of engineVariables.
-	engineChoices   = endsIn(`backend dtype parser policy algorithm impl method connector format level mode strategy`)
+	engineChoices   = endsIn(`backend dtype parser policy algorithm impl connector`)
 	engineVariables = regexp.MustCompile(`^(VLLM|SGLANG|SGL|LLAMA_ARG|GGML|NCCL|CUDA|TORCH|PYTORCH|TRITON|OMP)_`)
 	// counts take a number of any size.
 	counts = endsIn(`size sizes len length tokens seqs requests blocks bytes memory mb gb embeddings theta budget ctx context port

@@ -72,6 +72,16 @@ func TestPartsAndShortValuesAreHiddenInAnEcho(t *testing.T) {
 	}
 }
 
+func TestShortValuesAreHiddenInAWholeCommand(t *testing.T) {
+	var f Finder
+	given := []string{"--pin", "4821", "--api-key", "k1", "k2x"}
+	f.Arguments(given)
+	got := NewSet(f.Found...).HideAll(append([]string{"serve", "--port", "4821"}, given...))
+	if want := "serve --port 4821 --pin REDACTED --api-key REDACTED REDACTED"; strings.Join(got, " ") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestInheritedVariablesAreHiddenInAProgramsOutput(t *testing.T) {
 	for name, value := range map[string]string{"FOLDER": t.TempDir(), "ROUTE": "x7Kq2Lm9Zp4w", "TEAM": "benchmark", "A_TOKEN": "swordfish", "OMP_NUM_THREADS": "8"} {
 		t.Setenv(name, value)

@@ -48,7 +48,7 @@ func newSet(values, named []Value) Set {
 				anywhere = append(anywhere, Value{Name: value.Name, Text: part})
 			}
 		}
-		if len(strings.TrimSpace(value.Text)) < shortest {
+		if value.Text != "" && len(strings.TrimSpace(value.Text)) < shortest {
 			named = append(named, value)
 		}
 	}
@@ -56,7 +56,7 @@ func newSet(values, named []Value) Set {
 }
 
 func compile(anywhere, named []Value) Set {
-	s := Set{anywhere: anywhere, named: slices.DeleteFunc(slices.Clone(named), func(v Value) bool { return v.Name == "" || v.Text == "" })}
+	s := Set{anywhere: anywhere, named: named}
 	for _, value := range anywhere {
 		s.forms = append(s.forms, spellings(value.Text)...)
 	}
@@ -122,7 +122,7 @@ func spellings(value string) []string {
 // Hide replaces each secret, and the start of one that an excerpt has cut.
 func (s Set) Hide(text string) string {
 	for i, pattern := range s.afterName {
-		if strings.Contains(text, s.named[i].Text) {
+		if s.named[i].Name != "" && strings.Contains(text, s.named[i].Text) {
 			text = pattern.ReplaceAllString(text, "${1}"+Redacted+"${2}")
 		}
 	}
@@ -155,8 +155,10 @@ func (s Set) HideAll(words []string) []string {
 	hidden := slices.Clone(words)
 	for i, word := range words {
 		hidden[i] = s.Hide(word)
-		// A short value is known by the flag before it.
-		if i > 0 && strings.HasPrefix(words[i-1], "-") {
+		// A short value is known by the flag before it, or by having none.
+		if len(word) < shortest && slices.ContainsFunc(s.named, func(v Value) bool { return v.Name == "" && v.Text == word }) {
+			hidden[i] = Redacted
+		} else if i > 0 && strings.HasPrefix(words[i-1], "-") {
 			if _, value, found := strings.Cut(s.Hide(words[i-1]+"\x00"+word), "\x00"); found {
 				hidden[i] = value
 			}
