@@ -26,6 +26,9 @@ func (j *job) preflight(ctx context.Context) error {
 	if needs.S3 = j.loadsInJobs() || weights.S3 != ""; j.usesProfiler() {
 		needs.Servers = 2
 	}
+	if j.loadsInJobs() {
+		problems = append(problems, j.workload.CheckPortable(), j.graders.conversations.CheckPortable())
+	}
 	problems = append(problems, j.checkRunner(needs.Tasks || weights.NeedRunner())...)
 	for _, store := range j.stores {
 		problems = append(problems, store.Check(ctx))

@@ -161,6 +161,10 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scen
 		// The stored scenario has the model that an attached server named.
 		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
 		differences := scenarioDifferences(storedSettings(stored), settingsOf(cell))
+		// It also has the API or the output that its dataset chose.
+		if given && len(differences) == 1 && cell.Workload.Dataset != "" && newJob(cell, Options{View: unseen{}}, false).loadWorkload() == nil {
+			differences = scenarioDifferences(storedSettings(stored), settingsOf(cell))
+		}
 		if !given || len(differences) == 0 {
 			return cell, workDir, nil
 		}

@@ -44,7 +44,7 @@ func (w *Workload) loadDataset() error {
 	if err != nil {
 		return err
 	}
-	w.digest, w.notes, w.chatOnly = dataset.Digest, dataset.Notes, dataset.ChatOnly
+	w.digest, w.notes, w.chatOnly, w.firstFileLine = dataset.Digest, dataset.Notes, dataset.ChatOnly, dataset.FirstFileLine
 	if dataset.Lengths != nil {
 		return w.useLengths(*dataset.Lengths)
 	}

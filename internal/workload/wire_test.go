@@ -137,6 +137,9 @@ func TestWhatARowMeansIsSent(t *testing.T) {
 			if sameBodies(t, got, want...); len(w.Notes()) > 0 || t.Failed() {
 				t.Errorf("%s has the notes %q", file, w.Notes())
 			}
+			if err := w.CheckPortable(); (err != nil) != strings.Contains(file, "pixel.png") {
+				t.Errorf("%s: for pods, got %v", file, err)
+			}
 			if other, seen := digests[w.Digest()]; seen && other != fmt.Sprint(want) {
 				t.Errorf("%s has the digest of %s", file, other)
 			}

@@ -21,6 +21,7 @@ type Workload struct {
 	digest        string
 	conversations []rows.Conversation
 	chatOnly      bool
+	firstFileLine int
 	// sessions are the calls of a file of lengths. Most traces have one in each.
 	sessions             [][]rows.Call
 	blockTokens          int
@@ -62,6 +63,15 @@ func (w *Workload) Digest() string { return w.digest }
 
 // ChatOnly reports a dataset with rows that only the chat API can carry.
 func (w *Workload) ChatOnly() bool { return w.chatOnly }
+
+// CheckPortable refuses a dataset that cannot be read without the files beside it. The workload may be nil.
+func (w *Workload) CheckPortable() error {
+	if w == nil || w.firstFileLine == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s:%d: the row names a file, and pods get only the dataset; give its images as data URLs, or save it as Parquet with their bytes",
+		w.spec.Dataset, w.firstFileLine)
+}
 
 // OnlyLengths reports a file that gives the lengths of requests, and no text.
 func (w *Workload) OnlyLengths() bool { return len(w.sessions) > 0 }

@@ -40,6 +40,9 @@ func (in *Input) Parse(row Object) (Value, error) {
 }
 
 func valueOf(valid []byte) Value {
+	if valid[0] == '{' && valid[len(valid)-1] == '}' { // most rows, whose end need not be sought
+		return Value{kind: jsonparser.Object, data: valid}
+	}
 	data, kind, _, _ := jsonparser.Get(valid)
 	return Value{kind: kind, data: data}
 }

@@ -33,6 +33,8 @@ type Dataset struct {
 	Summary
 	// ChatOnly says that some row needs the chat API.
 	ChatOnly bool
+	// FirstFileLine is that of the first row that names a file, such as an image, or 0.
+	FirstFileLine int
 	// Lengths is set in place of any conversation.
 	Lengths *Trace
 }
@@ -124,6 +126,9 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 		}
 		if row.amongJSON {
 			plain.add(c.Line)
+		}
+		if row.namesFile && dataset.FirstFileLine == 0 {
+			dataset.FirstFileLine = c.Line
 		}
 		unsent.add(c.Line, row.unsent)
 		if row.session != "" {

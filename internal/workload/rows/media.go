@@ -95,6 +95,7 @@ func (r *row) mediaURL(kind, source string) (string, error) {
 	}
 	data, err := base64.StdEncoding.DecodeString(source)
 	if err != nil {
+		r.namesFile = true
 		if data, err = readWithin(r.folder, source); err != nil {
 			return "", fmt.Errorf("cannot read the %s %.80q (%w); put it under the dataset's folder, or give a URL or a data URL", kind, source, err)
 		}

@@ -40,9 +40,9 @@ type findings struct {
 	// separator is the table's, and 0 for JSON.
 	separator rune
 	// unsent names the keys that may have been meant for the request.
-	unsent  []string
-	oddRole bool
-	session string
+	unsent             []string
+	oddRole, namesFile bool
+	session            string
 }
 
 // parseRow gives the request that a row's keys stand for.
