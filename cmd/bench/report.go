@@ -11,6 +11,7 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/outfile"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 )
@@ -27,11 +28,16 @@ func newReportCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			runs := make([]*results.Run, len(paths))
+			folders := make([]string, len(paths))
 			for i, path := range paths {
 				var err error
 				if runs[i], err = openRun("runs", path); err != nil {
 					return err
 				}
+				folders[i] = runs[i].Dir
+			}
+			if err := outfile.CheckReportFolder(dir, folders); err != nil {
+				return err
 			}
 			if err := completePrices(options.HourlyPrices, runs); err != nil {
 				return err

@@ -136,7 +136,11 @@ func (f *verdictFiles) settle(cmd *cobra.Command, cause error, summarize bool) e
 	if cause == nil || f.written {
 		return cause
 	}
-	verdict := results.Verdict{Result: results.Fail, Summary: "Nothing was decided: " + messageOf(cause, os.Args[1:])}
+	reason := messageOf(cause, os.Args[1:])
+	if exitCode(cause) == exitInterrupted {
+		reason = "bench was interrupted."
+	}
+	verdict := results.Verdict{Result: results.Fail, Summary: "Nothing was decided: " + reason}
 	return errors.Join(cause, f.write(cmd, findings{verdicts: []results.Verdict{verdict}}, summarize))
 }
 

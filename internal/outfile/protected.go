@@ -7,13 +7,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/textfile"
 )
 
 const maxScenarioBytes = 1 << 20
 
 // runFile matches what a run keeps in its folder, where a user's exports may lie too.
-var runFile = regexp.MustCompile(`(?i)^(record\.json|(scenario|score|manifests)\.yaml|(log|flagged)\.jsonl|(server|quantize|runner)\.log|report\.html|samples|set-aside)$`)
+var runFile = regexp.MustCompile(`(?i)^(record\.json|(scenario|score|manifests)\.yaml|(log|flagged)\.jsonl|(server|quantize|runner)\.log|report\.html|.+\.(png|svg)|samples|set-aside)$`)
+
+// CheckReportFolder refuses the folder of a run for a report that does not show that run, since its own would be lost.
+func CheckReportFolder(dir string, shown []string) error {
+	if runOwning(filepath.Join(dir, "report.html")) == "" || !exists(filepath.Join(dir, "report.html")) {
+		return nil
+	}
+	if slices.ContainsFunc(shown, func(run string) bool { return Same(run, dir) }) {
+		return nil
+	}
+	return failure.Input("that would replace the report of the run in %s; name another folder", dir)
+}
 
 // runOwning returns the folder of the run that the path is part of, or "".
 func runOwning(path string) string {
@@ -33,8 +45,31 @@ func exists(path string) bool {
 // Inputs are the files and folders that a command may read.
 type Inputs []string
 
-// separator ends a path within a command-line word or a line of YAML.
-var separator = regexp.MustCompile(`(?m)(^|\s)#.*|["'\[\]{},=\r\n]|:\s|^[ \t]*-\s`)
+// separators end a path within a command-line word or a line of YAML. The later ones leave more signs to a file's name.
+var separators = []*regexp.Regexp{
+	regexp.MustCompile(`(?m)(^|\s)#.*|["'\[\]{},\r\n]|:\s|^[ \t]*-\s`),
+	regexp.MustCompile(`(?m)(^|\s)#.*|["\r\n]|:\s|^[ \t]*-\s`),
+	regexp.MustCompile(`["'\r\n]`),
+}
+
+// maxEquals bounds the = before a path, as in --set=workload.dataset=split=test/d.jsonl.
+const maxEquals = 3
+
+// possiblePaths cuts a text in every way that may leave a path.
+func possiblePaths(text string) []string {
+	pieces := []string{text}
+	for _, separator := range separators {
+		pieces = append(pieces, separator.Split(text, -1)...)
+	}
+	for _, piece := range pieces {
+		parts := strings.SplitN(piece, "=", maxEquals+1)
+		for i := 1; i < len(parts); i++ {
+			pieces = append(pieces, strings.Join(parts[i:], "="))
+		}
+	}
+	slices.Sort(pieces)
+	return slices.Compact(pieces)
+}
 
 // InputsNamedBy finds every path among a command's words, and in the scenarios that those name. It knows no
 // keys and parses nothing, because a command that fails on a broken scenario still writes its verdict.
@@ -62,7 +97,7 @@ func isYAML(path string) bool {
 
 func (inputs *Inputs) add(dir, text string) {
 	home, _ := os.UserHomeDir()
-	for _, name := range append(separator.Split(text, -1), text) {
+	for _, name := range possiblePaths(text) {
 		name = strings.TrimSpace(name)
 		path := name
 		if rest, found := strings.CutPrefix(name, "~/"); found {

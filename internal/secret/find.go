@@ -9,6 +9,9 @@ import (
 // credentialsName is the name of a URL's user and password.
 const credentialsName = "credentials"
 
+// shortestPathKey spares a path's versions and short ids.
+const shortestPathKey = 8
+
 // Value is a text that is not known to be harmless.
 type Value struct {
 	// Key is the scenario's key that holds it.
@@ -79,7 +82,7 @@ func (f *Finder) Named(name, value string) string {
 
 // header has no rule for small values, since no header is an engine's setting.
 func (f *Finder) header(name, value string) string {
-	if onOrOff.MatchString(value) || headers.MatchString(normalize(name)) {
+	if onOrOff.MatchString(value) || headers.MatchString(normalize(name)) && !hasRandomPart(value) && !IsCredential(value) {
 		return value
 	}
 	return f.take(name, value)
@@ -123,7 +126,8 @@ func (f *Finder) URL(text string) string {
 	}
 	segments := strings.Split(place, "/")
 	for i, segment := range segments[1:] {
-		if longSegment.MatchString(segment) && !isWords(segment) && strings.HasPrefix(public, "http") {
+		isKey := longSegment.MatchString(segment) && !isWords(segment) || len(segment) >= shortestPathKey && hasRandomPart(segment)
+		if isKey && strings.HasPrefix(public, "http") {
 			segments[i+1] = f.take("path", segment)
 		}
 	}

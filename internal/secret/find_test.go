@@ -19,7 +19,11 @@ var commands = []string{
 	"docker|run|--rm|--gpus|all|--shm-size|16g|-v|/data/hub:/root/.cache:ro|-e|VLLM_ATTENTION_BACKEND=FLASH_ATTN|vllm/vllm-openai:v0.35.0",
 	"env|PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True|CUDA_VISIBLE_DEVICES=0,1|VLLM_ALL2ALL_BACKEND=pplx|NCCL_DEBUG=INFO|./serve.sh",
 	"python|gptq.py|{input}|{output}/model.gguf|--bits|4|--scheme|W4A16",
+	`vllm|--long-prefill-token-threshold|2048|--prefix-caching-hash-algo|sha256_cbor|--mamba-cache-mode|align|--hf-overrides|{"sliding_window": 20480}`,
+	`vllm|--kv-transfer-config|{"kv_connector":"LMCacheConnectorV1","kv_role":"kv_both"}|--compilation-config|{"custom_ops":["+rms_norm","-quant_fp8"]}`,
+	"env|NCCL_BUFFSIZE=8388608|CUDA_DEVICE_ORDER=PCI_BUS_ID|sglang|--load-balance-method|round_robin|--speculative-token-map|./map.pt",
 	// Unknown flags.
+	"x|--peer|«https://x7Kq2Lm9Zp4w.tunnel.example»|--other|https://cache-2.eu.example:8443",
 	"x|--new-knob|128|--other=0.25|--kind|auto|--window|30s|--big|131072|--tag|v2|--peer|http://cache:6379",
 	"x|--mode|«swordfish»|--user|«corp/me:Passw0rd»|--id=«48213977»|--card|«1234-5678-9012»|«tigerlily»|«-phunter2»|«c2VjcmV0IGtleQ==»",
 	// Under a credential's name, nothing is a setting.
@@ -48,12 +52,34 @@ func TestURLsKeepTheirPlace(t *testing.T) {
 	for _, marked := range []string{
 		"https://«me:p@ss/word»@host:8/v1?api-version=2024-10-21&t=«4821»&«bare0key»#«tigerlily»",
 		"http://«token»@{service}.example/v1?stream=true", "http://exporter:9400/metrics#0,1", "https://host/models/llama@v2",
+		"https://host/«3fa9c27b1e»/v1", "https://host/«bot42:x7Kq2Lm9Zp4w»/v1beta1/models/Qwen2.5-7B-Instruct:predict", "https://host/«x7Kq2%2BLm9Zp4w»/Mixtral-8x7B-v0.1",
 		"https://host/«x7Kq2Lm9Zp4w8Rt5»/deployments/gpt-4o-mini-2024-07-18/v1",
 	} {
 		f := Finder{StandIn: func(text string) string { return "«" + text + "»" }}
 		if got := f.URL(strings.NewReplacer("«", "", "»", "").Replace(marked)); got != marked {
 			t.Errorf("got  %s\nwant %s", got, marked)
 		}
+	}
+}
+
+func TestStandardFieldsDoNotShelterAKey(t *testing.T) {
+	for _, c := range []struct{ key, marked string }{
+		{headersKey, "Accept: text/event-stream, application/json;q=0.9\nCache-Control: max-age=0"},
+		{headersKey, "Accept: «text/plain; key=tigerlily»\nOpenAI-Beta: «x7Kq2Lm9Zp4w»"},
+		{PatchKey, "httpGet: {path: «/ready/x7Kq2Lm9Zp4w»}\nhostPath: {path: /mnt/nvme0/models}\nitems: [{path: config.json}]"},
+	} {
+		f := Finder{StandIn: func(text string) string { return "«" + text + "»" }}
+		if got := f.ScenarioText(c.key, strings.NewReplacer("«", "", "»", "").Replace(c.marked)); got != c.marked {
+			t.Errorf("got  %s\nwant %s", got, c.marked)
+		}
+	}
+}
+
+func TestEchoesInAnotherCaseOrAfterBearerAreHidden(t *testing.T) {
+	set := NewSet(Keys("DeadBeef01", "7731")...)
+	got := set.Hide("no key deadbeef01 or DEADBEEF01 in Bearer 7731; 7731 requests")
+	if want := "no key REDACTED or REDACTED in Bearer REDACTED; 7731 requests"; got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

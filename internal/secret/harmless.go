@@ -36,7 +36,9 @@ var (
 	commit    = whole(`[0-9a-f]{7,40}`)
 	// cacheFolder matches the hash in the path of downloaded or quantized weights.
 	cacheFolder = regexp.MustCompile(`(/snapshots/|/servebench/[\w/.-]*?)[0-9a-f]{24,40}`)
-	camelHump   = regexp.MustCompile(`([a-z])([A-Z])`)
+	// listSigns part the items of a setting, as in 0-31|32-63 and +rms_norm.
+	listSigns = strings.NewReplacer("|", ":", "+", ":")
+	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
 )
 
 // Harmless reports whether the value of a flag, variable or field is known to be no secret. name is "" for a word without a flag.
@@ -57,7 +59,7 @@ func Harmless(name, value string) bool {
 		switch inner, rest, isPair := strings.Cut(item, "="); {
 		case isPair && isIdentifier(inner) && rest != "" && Harmless(inner, rest):
 		case counts.MatchString(spelled) && anyNumber.MatchString(item):
-		case isSetting && isPlace(item), name == "" && strings.Contains(item, "/") && isWords(item):
+		case isSetting && isPlace(listSigns.Replace(item)), name == "" && strings.Contains(item, "/") && isWords(item):
 		case !isPlain(item):
 			return false
 		}
@@ -67,7 +69,7 @@ func Harmless(name, value string) bool {
 
 // isPlain accepts what is harmless under any name.
 func isPlain(value string) bool {
-	if smallNumber.MatchString(value) || address.MatchString(value) || image.MatchString(value) {
+	if smallNumber.MatchString(value) || address.MatchString(value) && !hasRandomPart(value) || image.MatchString(value) {
 		return true
 	}
 	value = placeholders.ReplaceAllString(value, "/model")
@@ -104,6 +106,11 @@ func isWords(text string) bool {
 		return false
 	}
 	return nameText.MatchString(text) && !slices.ContainsFunc(letters.FindAllString(text, -1), isRandom)
+}
+
+// hasRandomPart is isWords' opposite for a text with other signs, such as an address.
+func hasRandomPart(text string) bool {
+	return slices.ContainsFunc(letters.FindAllString(text, -1), func(word string) bool { return !isWords(word) })
 }
 
 func isIdentifier(text string) bool { return isWords(text) && !strings.Contains(text, "/") }

@@ -32,21 +32,23 @@ var (
 		speculative-model speculative-draft-model-path speculative-algorithm lora-modules lora-paths chat-template chat-template-file
 		architectures rope-type rope-scaling method quantization scheme dtype torch-dtype load-format config-format task runner pooling numa
 		split-mode preemption-mode deepep-mode cudagraph-mode compilation-mode reasoning-format chat-template-content-format override-tensor cache-type-[kv] calibration-dataset dataset entrypoint runtime network platform workdir volume device
-		pytorch(-cuda|-hip)?-alloc-conf (cuda|hip|rocr|nvidia)-visible-devices nccl-(algo|proto|socket-ifname|ib-hca|p2p-level|debug-subsys)
+		prefix-caching-hash-algo performance-mode mamba-cache-mode mm-encoder-tp-mode expert-placement-strategy kv-connector kv-role custom-ops splitting-ops
+		load-balance-method torchao-config hicache-mem-layout speculative-token-map spec-type cpu-range cpu-omp-threads-bind cuda-device-order
+		pytorch(-cuda|-hip)?-alloc-conf (cuda|hip|rocr|nvidia)-visible-devices nccl-(algo|proto|net|socket-ifname|ib-hca|p2p-level|debug-subsys)
 		(ld-library-)?path pythonpath ld-preload lang lc-all tz
 		reasoning-effort effort verbosity service-tier tool-choice truncation guided-decoding-backend samplers`))
 	// engineChoices are settings too, as a flag or in one of engineVariables.
 	engineChoices   = endsIn(`backend dtype parser policy algorithm impl connector`)
 	engineVariables = regexp.MustCompile(`^(VLLM|SGLANG|SGL|LLAMA_ARG|GGML|NCCL|CUDA|TORCH|PYTORCH|TRITON|OMP)_`)
 	// counts take a number of any size.
-	counts = endsIn(`size sizes len length tokens seqs requests blocks bytes memory mb gb embeddings theta budget ctx context port
+	counts = endsIn(`size sizes len length tokens seqs requests blocks bytes memory mb gb embeddings theta budget window buffsize ctx context port
 		timeout seconds ms interval threshold limit seed temperature penalty fraction utilization ratio factor top-p min-p`)
 	// vocabularyTokens are a tokenizer's, and no credentials.
 	vocabularyTokens = endsIn(`(eos|bos|pad|unk|stop|allowed)-token(-ids?)?`)
 
 	credentialWords = regexp.MustCompile(`secret|passw|passphrase|passcode|credential|api-?key|authori[sz]|authentic|cookie|signature|token($|-)|^code$|` +
 		`(^|-)(keys?|auth|pass|pwd|pin|otp|pat|jwt|sig|bearer|login|hft)($|-)`)
-	notCredentials = regexp.MustCompile(`(^|-)(no|max|num|per|first)-|-(file|path|dir|size|len|timeout)$`)
+	notCredentials = regexp.MustCompile(`(^|-)(no|max|num|per|first)-|-(file|path|dir|size|len|timeout|threshold|budget)$|^speculative-token-map$`)
 
 	// headers describe a request, and not who sends it.
 	headers = whole(oneOf(`accept accept-encoding accept-language content-type cache-control connection anthropic-version openai-beta`))
@@ -59,7 +61,7 @@ var (
 
 	// podNames are the fields of a pod that hold a name or a choice, and podSections those that hold only such fields.
 	podNames = whole(oneOf(`name image imagePullPolicy mountPath subPath mountPropagation claimName secretName storageClassName key fieldPath medium sizeLimit
-		type driver server workingDir protocol scheme path serviceAccountName runtimeClassName priorityClassName schedulerName restartPolicy dnsPolicy
+		type driver server workingDir protocol scheme serviceAccountName runtimeClassName priorityClassName schedulerName restartPolicy dnsPolicy
 		containerPort port hostPort defaultMode mode \w+Seconds priority accessModes \$patch`))
 	podSections = whole(oneOf(`resources nodeSelector affinity tolerations topologySpreadConstraints securityContext`))
 )

@@ -49,7 +49,7 @@ func newSet(values, named []Value) Set {
 			}
 		}
 		if value.Text != "" && len(strings.TrimSpace(value.Text)) < shortest {
-			named = append(named, value)
+			named = append(named, value, Value{Name: "Bearer", Text: value.Text})
 		}
 	}
 	return compile(anywhere, named)
@@ -110,6 +110,10 @@ func spellings(value string) []string {
 		value, strings.Join(strings.Fields(value), " "), markup, strings.NewReplacer("&#34;", "&quot;", "&#39;", "&#x27;").Replace(markup),
 		query, percent, strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(value),
 		quoted, inner(string(marshalled)), inner(strconv.Quote(quoted)), strings.ReplaceAll(quoted, "/", `\/`),
+	}
+	// A gateway may fold the case. For a short word, that would be another word.
+	if len(value) > shortest+1 {
+		forms = append(forms, strings.ToLower(value), strings.ToUpper(value))
 	}
 	// In base64 the value may start at any of three offsets, and shares its first and last letter with its neighbours.
 	for offset := range 3 {
