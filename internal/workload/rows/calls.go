@@ -94,6 +94,9 @@ func (r *callReader) each(in *records.Input, visit func(call Call, line int) err
 	}
 	take := func(row *cells, unsent []string, line int) error {
 		call, err := r.call(row)
+		if delay := idOf(row.text[delaySlot]); delay != "" && delay != "0" && (call.Link == nil || !call.Link.Delayed) {
+			unsent = append(unsent, row.key[delaySlot])
+		}
 		if r.unsent.add(line, unsent); err == nil {
 			err = visit(call, line)
 		}

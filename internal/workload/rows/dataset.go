@@ -112,6 +112,7 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 	var unsent unsentKeys
 	type sessionSoFar struct{ number, turns int }
 	sessions, digest := map[string]sessionSoFar{}, sha256.New()
+	threads := map[string]bool{}
 	err = eachRow(in, head, func(row parsedRow) error {
 		c := row.Conversation
 		if all.add(c.Line); all.rows > in.MaxRows {
@@ -129,6 +130,12 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 		}
 		if row.namesFile && dataset.FirstFileLine == 0 {
 			dataset.FirstFileLine = c.Line
+		}
+		if id := row.thread.Text(); id != "" && row.session == "" {
+			if threads[id] {
+				row.unsent = append(row.unsent, row.thread.Name)
+			}
+			threads[id] = true
 		}
 		unsent.add(c.Line, row.unsent)
 		if row.session != "" {

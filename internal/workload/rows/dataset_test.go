@@ -104,6 +104,7 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 		{"d.jsonl", `{"url": "/v1/embeddings", "body": {"input": "a"}}`, "d.jsonl:1: the row is a request to \"/v1/embeddings\""},
 		{"d.jsonl", strings.Repeat(`{"session_id": 1, "text": "a"}`+"\n", 1001), "d.jsonl:1001: the session has more than the limit of 1000 turns"},
 		{"d.parquet", "PAR1\x15\x04 and no more", "d.parquet: is a damaged Parquet file"},
+		{"d.json", `{"prompts": ["a", "b"]}`, "d.json:1: prompts holds several texts"},
 		{"d.txt", " \n", "d.txt: is empty"},
 	} {
 		_, _, err := readAll(t, c.name, c.text)
@@ -122,6 +123,20 @@ func TestWhatIsNotSentAsWrittenIsNoted(t *testing.T) {
 	for i, want := range []string{"(rows: 1, the first at line 1)", `not used: "choices", "model", "messages.mood";`, "(rows: 2, the first at line 3)"} {
 		if !strings.Contains(summary.Notes[i], want) {
 			t.Errorf("got %q, want %s", summary.Notes[i], want)
+		}
+	}
+}
+
+func TestKeysThatMayShapeTheLoadAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"prompt": "a", "options": {"A": "x", "B": "y"}}`:              `"options"`,
+		strings.Repeat(`{"prompt": "a", "conversation_id": 1}`+"\n", 2): `"conversation_id"`,
+		`{"input_length": 5, "output_length": 5, "conversation_id": 1}`: `"conversation_id"`,
+		`{"input_length": 5, "output_length": 5, "delay": 900}`:         `"delay"`,
+	} {
+		_, summary, err := readAll(t, "d.jsonl", text)
+		if err != nil || len(summary.Notes) != 1 || !strings.Contains(summary.Notes[0], "not used: "+want) {
+			t.Errorf("%s: got %q, %v", text, summary.Notes, err)
 		}
 	}
 }

@@ -31,9 +31,13 @@ const (
 
 	outputLength
 	session
+	// thread keys may name a session, or only where a row came from.
+	thread
 	delay
 	// wrapper keys hold a request, or fields for it.
 	wrapper
+	// settings keys are wrappers where they hold a known field. Elsewhere they hold the likes of a quiz's options.
+	settings
 	route
 
 	// The rest are sent under their own name.
@@ -48,7 +52,7 @@ var (
 	messageKeys = strings.Fields("messages conversations conversation")
 	outputKeys  = strings.Fields(`maxtokens maxcompletiontokens maxoutputtokens maxnewtokens outputtokens outputlength outputlen
 		outputtokenscount expectedoutputlen expectedoutputtokens numoutputtokens completiontokens generatedtokens responsetokens
-		numdecodetokens npredict osl`)
+		numdecodetokens npredict numpredict osl`)
 )
 
 type key struct {
@@ -71,8 +75,10 @@ var keys = tableOf(map[meaning]string{
 	videos:       "video videos video_url",
 	persona:      "bot_name user_name chat_history",
 	session:      "session_id",
+	thread:       "conversation_id",
 	delay:        "delay delay_ms",
-	wrapper:      "body payload request extra extra_body sampling_params",
+	wrapper:      "body payload request extra extra_body sampling_params model_input",
+	settings:     "params parameters options generation_config",
 	route:        "url",
 	own:          "model stream stream_options n best_of",
 	numberField:  "temperature top_p top_k min_p presence_penalty frequency_penalty repetition_penalty min_tokens seed top_logprobs",
@@ -80,8 +86,8 @@ var keys = tableOf(map[meaning]string{
 	chatField: `tools tool_choice parallel_tool_calls functions function_call response_format reasoning_effort chat_template_kwargs
 		add_generation_prompt continue_final_message`,
 	answer: `output outputs response responses answer answers completion target solution reference references chosen rejected
-		assistant reply expected expected_output ground_truth`,
-	label: `id idx index uuid custom_id prompt_id question_id task_id request_id conversation_id message_id source dataset split
+		assistant reply expected expected_output ground_truth ideal`,
+	label: `id idx index uuid custom_id prompt_id question_id task_id request_id message_id source dataset split
 		category subject topic domain task type language lang tags label labels score rating difficulty level metadata meta
 		method user weight loss markdown unnamed_0 index_level_0 input_length input_tokens prompt_tokens prompt_len prompt_tokens_count`,
 })

@@ -134,7 +134,7 @@ func (r *row) attachMedia(messages []Message) error {
 	for _, medium := range []meaning{videos, sounds, images} {
 		var sources []records.Value
 		for _, field := range r.given[medium] {
-			sources = append(sources, field.Unwrapped().Items()...)
+			sources = append(sources, contents(field.Unwrapped())...)
 		}
 		kind := mediaKinds[medium]
 		for i := range messages {

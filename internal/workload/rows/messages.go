@@ -81,6 +81,10 @@ func (r *row) messages(list records.Value) (messages []Message, err error) {
 			messages = append(messages, Message{Role: "user", Text: pair[0].Text()}, Message{Role: "assistant", Text: pair[1].Text()})
 			continue
 		}
+		if question := item.Get("human", "user", "input"); question.IsText() && item.Get("role", "from").Missing() {
+			messages = append(messages, r.exchange(item)...)
+			continue
+		}
 		message, err := r.message(item)
 		if err != nil {
 			return nil, err
@@ -88,6 +92,20 @@ func (r *row) messages(list records.Value) (messages []Message, err error) {
 		messages = append(messages, message)
 	}
 	return messages, nil
+}
+
+// exchange reads a question and its answer from one object, as ms-swift and XTuner have them.
+func (r *row) exchange(item records.Value) []Message {
+	messages := []Message{{Role: "system"}, {Role: "user"}, {Role: "assistant"}}
+	places := map[string]int{"system": 0, "human": 1, "user": 1, "input": 1, "assistant": 2, "bot": 2, "gpt": 2, "output": 2}
+	for _, field := range item.Fields() {
+		if place, known := places[field.Key()]; known && field.IsText() && messages[place].Text == "" {
+			messages[place].Text = field.Text()
+		} else if !field.Empty() && keys[field.Key()].meaning != label {
+			r.unsent = append(r.unsent, "messages."+field.Name)
+		}
+	}
+	return messages
 }
 
 func (r *row) message(item records.Value) (m Message, err error) {

@@ -43,13 +43,14 @@ type findings struct {
 	unsent             []string
 	oddRole, namesFile bool
 	session            string
+	thread             records.Field
 }
 
 // parseRow gives the request that a row's keys stand for.
 func parseRow(fields []records.Field, found *findings) (Conversation, error) {
 	r := row{given: map[meaning][]records.Field{}, findings: found}
 	r.sort(fields, false)
-	found.session = r.first(session).Text()
+	found.session, found.thread = r.first(session).Text(), r.take(thread, "conversationid")
 	if url := r.first(route).Text(); r.wrapped && url != "" && !slices.ContainsFunc([]string{"completions", "responses", "messages"},
 		func(end string) bool { return strings.Contains(url, end) }) {
 		return Conversation{}, fmt.Errorf("the row is a request to %.60q, which generates no text; remove it", url)
@@ -75,20 +76,26 @@ func (r *row) sort(fields []records.Field, inRequest bool) {
 		case field.Empty() && isRequestKey(field.Key()) && (field.Missing() || meaning != persona):
 			r.blank = true
 		case field.Empty() && meaning != persona:
-		case meaning == wrapper && field.Unwrapped().IsObject():
+		case meaning == wrapper && field.Unwrapped().IsObject(), meaning == settings && holdsSettings(field.Unwrapped()):
 			r.wrapped = r.wrapped || !field.Unwrapped().Get(slices.Concat(messageKeys, promptKeys)...).Missing()
 			r.sort(field.Unwrapped().Fields(), true)
-		case inRequest && (meaning == unknown || meaning == label):
+		case inRequest && (meaning == unknown || meaning == label || meaning == thread || meaning == settings):
 			r.send(field.Name, field.JSON())
 		case meaning >= numberField:
 			r.sendField(key, field)
 		case meaning == unknown && field.Key() == "role" && field.Text() == "user":
-		case meaning == unknown, meaning == own, meaning == wrapper:
+		case meaning == unknown, meaning == own, meaning == wrapper, meaning == settings:
 			r.unsent = append(r.unsent, field.Name)
 		default:
 			r.given[meaning] = append(r.given[meaning], field)
 		}
 	}
+}
+
+func holdsSettings(value records.Value) bool {
+	return slices.ContainsFunc(value.Fields(), func(f records.Field) bool {
+		return slices.Contains([]meaning{messageList, outputLength, numberField}, keys[f.Key()].meaning)
+	})
 }
 
 func (r *row) send(name string, value json.RawMessage) {
@@ -167,8 +174,13 @@ func (r *row) playedInTurn(turns []records.Value) (c Conversation, err error) {
 	r.name(r.given[promptText])
 	for i, item := range turns {
 		turn := row{given: map[meaning][]records.Field{}, fields: maps.Clone(r.fields), chatOnly: r.chatOnly, findings: r.findings}
-		if item.IsObject() {
-			turn.sort(item.Fields(), false)
+		if fields := item.Fields(); item.IsObject() {
+			for i := range fields {
+				if fields[i].Key() == "content" { // as Arena-Hard has it
+					fields[i].Name = "text"
+				}
+			}
+			turn.sort(fields, false)
 		} else {
 			turn.given[promptText] = []records.Field{{Name: "text", Value: item}}
 		}
@@ -296,13 +308,15 @@ func bare(text string) Conversation {
 
 // prompt takes the key that holds the user's text.
 func (r *row) prompt() records.Field {
-	// Copies of Alpaca add the whole training text, answer included, as text or as prompt.
-	if r.instructed {
-		reply := strings.TrimSpace(r.first(answer).Text())
-		r.given[promptText] = slices.DeleteFunc(r.given[promptText], func(f records.Field) bool {
-			return f.Key() == "text" || f.Key() == "prompt" && reply != "" && strings.HasSuffix(strings.TrimSpace(f.Text()), reply)
-		})
-	}
+	// Copies of Alpaca add the whole training text, answer included, as text or as prompt. Some have no instruction.
+	reply := strings.TrimSpace(r.first(answer).Text())
+	hasInput := slices.ContainsFunc(r.given[promptText], func(f records.Field) bool { return f.Key() == "input" })
+	r.given[promptText] = slices.DeleteFunc(r.given[promptText], func(f records.Field) bool {
+		if f.Key() == "text" {
+			return r.instructed || hasInput && reply != "" && strings.Contains(f.Text(), reply)
+		}
+		return r.instructed && f.Key() == "prompt" && reply != "" && strings.HasSuffix(strings.TrimSpace(f.Text()), reply)
+	})
 	if field := r.take(promptText, promptKeys...); field.Name != "" || r.blank || len(r.given[systemText])+len(r.given[answer]) == 0 {
 		return field
 	}
@@ -321,16 +335,34 @@ func (r *row) promptText(field records.Field) (string, error) {
 		holds = ""
 	}
 	parts := append(r.texts(leadingText, holds), text)
+	if task := r.take(promptText, "instruction"); !strings.Contains(text, strings.TrimSpace(task.Text())) {
+		parts = slices.Insert(parts, 0, task.Text())
+	}
 	if input := r.take(promptText, "input"); !input.Empty() && !strings.Contains(holds, input.Text()) {
 		parts = append(parts, input.Text())
 	}
 	return paragraphs(parts...), nil
 }
 
-// textOf also takes a list of texts.
+// contents opens aiperf's named lists, {"name": ..., "contents": [...]}, among the items.
+func contents(list records.Value) (items []records.Value) {
+	for _, item := range list.Items() {
+		if inner := item.Get("contents"); inner.IsList() {
+			items = append(items, inner.Items()...)
+		} else {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// textOf also takes aiperf's texts, which are the parts of one prompt.
 func textOf(field records.Field) (string, error) {
 	var texts []string
-	for _, item := range field.Items() {
+	for i, item := range contents(field.Value) {
+		if i > 0 && field.Key() != "texts" {
+			return "", fmt.Errorf(`%s holds several texts; give each prompt a row of its own, or name the list "turns" if it is a conversation`, field.Key())
+		}
 		if !item.IsText() {
 			return "", fmt.Errorf("%s has a JSON %s where text belongs; correct or remove the row", field.Key(), item.Kind())
 		}
