@@ -33,6 +33,7 @@ type clock struct {
 	// numbers counts the timestamps that are numbers, which run from least to most.
 	numbers     int
 	least, most float64
+	fractional  bool
 	// separator is the table's, and 0 for JSON.
 	separator rune
 	// needsDates is set for Azure's traces, where a number could be a spreadsheet's count of days.
@@ -102,6 +103,7 @@ func (c *clock) parseNumber(cell string) (time.Duration, error) {
 		c.least = number
 	}
 	c.least, c.most = min(c.least, number), max(c.most, number)
+	c.fractional = c.fractional || number != math.Trunc(number)
 	return time.Duration(at), nil
 }
 
@@ -120,11 +122,23 @@ func epochUnit(number float64) time.Duration {
 	return 0
 }
 
+func (c *clock) meanGap() float64 { return (c.most - c.least) / float64(max(c.numbers-1, 1)) }
+
+// doubt describes milliseconds that pass checkUnit, but could be a sparse trace's seconds or a busy one's microseconds.
+func (c *clock) doubt() string {
+	const sparseSeconds, busyMicroseconds = 100, 100_000
+	gap := c.meanGap()
+	if c.assumed && c.unit == time.Millisecond && (c.fractional && gap > 0 && gap < sparseSeconds || gap >= busyMicroseconds) {
+		return fmt.Sprintf("the timestamps are read as milliseconds, which gives %.3g requests a second; state their unit with --trace-unit", 1000/gap)
+	}
+	return ""
+}
+
 // checkUnit refuses times whose unit the file leaves open. Mooncake's keys are also used with seconds,
 // which as milliseconds would give over 100 requests a second.
 func (c *clock) checkUnit() error {
 	const leastGap = 10
-	gap := (c.most - c.least) / float64(max(c.numbers-1, 1))
+	gap := c.meanGap()
 	if !c.assumed || gap == 0 || c.usualUnit == time.Second || c.usualUnit == time.Millisecond && gap >= leastGap {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -116,6 +117,9 @@ func readTrace(in *records.Input, options TraceOptions) (Trace, error) {
 	trace.Digest = hex.EncodeToString(digest.Sum(nil))
 	trace.note(in.Path, failed, "failed calls, with 0 tokens, were left out; give them lengths to replay them")
 	trace.note(in.Path, unsorted, "rows out of order are replayed by their timestamps; check that those are right")
+	if doubt := reader.clock.doubt(); doubt != "" && !options.untimed {
+		trace.Notes = append(trace.Notes, fmt.Sprintf("%s: %s.", filepath.Base(in.Path), doubt))
+	}
 	trace.noteUnsent(in.Path, reader.unsent, "such a file gives only times, lengths and sessions, so remove them, or give a dataset of prompts")
 	return trace, nil
 }

@@ -157,3 +157,13 @@ func FuzzTrace(f *testing.F) {
 		}
 	})
 }
+
+func TestADoubtfulUnitIsNamed(t *testing.T) {
+	for second, want := range map[string]string{"12.5": "80 requests a second", "500000": "0.002 requests a second", "50": "", "250.5": ""} {
+		const lengths = `, "input_length": 5, "output_length": 5}` + "\n"
+		trace, err := ReadTrace(save(t, "t.jsonl", `{"timestamp": 0`+lengths+`{"timestamp": `+second+lengths), TraceOptions{})
+		if notes := strings.Join(trace.Notes, ""); err != nil || !strings.Contains(notes, want) || want == "" && notes != "" {
+			t.Errorf("%s: got %q, %v", second, notes, err)
+		}
+	}
+}
