@@ -45,7 +45,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...m
 	t.Helper()
 	commands := map[string]scriptCommand{
 		"exits": exitsCommand, "verdict": verdictCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
-		"gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
+		"golden": goldenCommand, "gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
 		"sim": simCommand, "grader": graderCommand, "gateway": gatewayCommand, "echoer": echoerCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
 	}
 	for _, added := range more {
