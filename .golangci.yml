@@ -13,19 +13,19 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/textfile, github.com/servebench/servebench/internal/secret]
+          allow: [github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret]
           deny:
             - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the reader of text and the hiding of secrets}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/texttable, github.com/servebench/servebench/internal/outfile, github.com/servebench/servebench/internal/secret]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/io/texttable, github.com/servebench/servebench/internal/io/outfile, github.com/servebench/servebench/internal/secret]
           deny:
             - {pkg: github.com/servebench/servebench, desc: a report is made from run folders alone}
         loadgen:
           list-mode: lax
           files: ["**/loadgen/**/*.go", "**/loadgen/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/routes]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/internal/endpoint/routes]
           deny:
             - {pkg: github.com/servebench/servebench, desc: loadgen imports only results and routes}
         profiles:
@@ -41,7 +41,7 @@ linters:
             - {pkg: k8s.io, desc: loadgen and profiles know nothing of Kubernetes}
             - {pkg: golang.org/x/term, desc: loadgen and profiles know nothing of terminals}
         scenarios:
-          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!**/internal/loadspec/**", "!**/internal/pipeline/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!**/internal/plan/loadspec/**", "!**/internal/pipeline/**", "!$test"]
           deny:
             - {pkg: github.com/servebench/servebench/scenarios, desc: "only cmd, the gate, loadspec and the pipeline read scenarios"}
         pipeline:
@@ -53,9 +53,9 @@ linters:
           deny:
             - {pkg: github.com/servebench/servebench/internal/gate, desc: only cmd calls the gate}
         testbed:
-          files: ["$all", "!**/internal/testbed/**", "!$test"]
+          files: ["$all", "!**/internal/dev/testbed/**", "!$test"]
           deny:
-            - {pkg: github.com/servebench/servebench/internal/testbed, desc: the testbed is for tests}
+            - {pkg: github.com/servebench/servebench/internal/dev/testbed, desc: the testbed is for tests}
 formatters:
   enable: [gofmt]
 issues:

@@ -38,12 +38,12 @@ lint:
 	golangci-lint run ./...
 
 bench: build
-	go run ./internal/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
+	go run ./internal/dev/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
 
 # Fails if memory, goroutines or descriptors grow in a long sweep; see docs/performance.md.
 SOAKTIME ?= 20m
 soak: build
-	go run ./internal/speed -bench bin/bench -soak $(SOAKTIME)
+	go run ./internal/dev/speed -bench bin/bench -soak $(SOAKTIME)
 
 # Go fuzzes one target at a time. A failing input is saved in its package's testdata/fuzz.
 FUZZTIME ?= 15s

@@ -11,7 +11,7 @@ import (
 )
 
 // counted is a config with what transformers 5.14.1 builds from it on the meta device: all its
-// parameters, and those in matrices that internal/quantize does not leave alone.
+// parameters, and those in matrices that internal/weights/quantize does not leave alone.
 type counted struct {
 	Parameters, Quantized float64
 	Config                json.RawMessage

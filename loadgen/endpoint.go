@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/servebench/servebench/internal/routes"
+	"github.com/servebench/servebench/internal/endpoint/routes"
 )
 
 // endpoint knows the routes of one server.

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )

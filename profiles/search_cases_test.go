@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/servebench/servebench/internal/testbed/virtual"
+	"github.com/servebench/servebench/internal/dev/testbed/virtual"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"

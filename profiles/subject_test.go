@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/internal/sim"
-	"github.com/servebench/servebench/internal/testbed"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"

@@ -3,7 +3,7 @@ package report
 import (
 	"fmt"
 
-	"github.com/servebench/servebench/internal/outfile"
+	"github.com/servebench/servebench/internal/io/outfile"
 )
 
 var pictureFormats = map[string]func(*chart) ([]byte, error){".png": (*chart).png, ".svg": (*chart).svg}

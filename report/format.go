@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/servebench/servebench/internal/texttable"
+	"github.com/servebench/servebench/internal/io/texttable"
 )
 
 // dash stands for a figure that was not measured.

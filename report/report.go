@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/servebench/servebench/internal/outfile"
+	"github.com/servebench/servebench/internal/io/outfile"
 	"github.com/servebench/servebench/results"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
-	"github.com/servebench/servebench/internal/texttable"
+	"github.com/servebench/servebench/internal/io/texttable"
 	"github.com/servebench/servebench/results"
 )
 

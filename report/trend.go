@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"github.com/servebench/servebench/internal/outfile"
+	"github.com/servebench/servebench/internal/io/outfile"
 )
 
 const trendsFile = "history.html"

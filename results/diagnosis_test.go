@@ -8,7 +8,7 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// The causes themselves are tested on the simulator, in internal/monitor. These are the cases that it cannot make.
+// The causes themselves are tested on the simulator, in internal/measure/monitor. These are the cases that it cannot make.
 func TestDiagnosesFollowTheEvidence(t *testing.T) {
 	type record = results.Record
 	type point = results.Point

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 )
 
 const (

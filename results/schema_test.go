@@ -10,7 +10,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
-	"github.com/servebench/servebench/internal/testbed/schema"
+	"github.com/servebench/servebench/internal/dev/testbed/schema"
 )
 
 func recordSchema(t *testing.T) *jsonschema.Schema {

@@ -4,8 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/secret"
-	"github.com/servebench/servebench/internal/textfile"
 )
 
 const maxScenarioBytes = 4 << 20

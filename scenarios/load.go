@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 )
 
 //go:embed *.yaml

@@ -10,7 +10,7 @@ import (
 	"github.com/invopop/jsonschema"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/servebench/servebench/internal/testbed/schema"
+	"github.com/servebench/servebench/internal/dev/testbed/schema"
 )
 
 func scenarioSchema(t *testing.T) *jsonschema.Schema {

@@ -8,9 +8,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/weights/quantize"
 )
 
 func newCacheCommand() *cobra.Command {

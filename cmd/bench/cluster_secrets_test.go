@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/servebench/servebench/internal/testbed"
-	"github.com/servebench/servebench/internal/testbed/cluster"
+	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed/cluster"
 )
 
 // unseen TEXT checks that the runs' files in the bucket and the namespace's objects, Secrets apart, lack the text.

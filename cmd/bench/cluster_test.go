@@ -19,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/servebench/servebench/internal/testbed"
-	"github.com/servebench/servebench/internal/testbed/cluster"
-	"github.com/servebench/servebench/internal/testbed/fakehub"
+	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed/cluster"
+	"github.com/servebench/servebench/internal/dev/testbed/fakehub"
 	"github.com/servebench/servebench/results"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/quality/lifecycle"
+	"github.com/servebench/servebench/internal/scoring/lifecycle"
 )
 
 func newDeactivateCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/scenarios"
 )
 

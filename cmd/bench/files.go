@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/servebench/servebench/internal/outfile"
+	"github.com/servebench/servebench/internal/io/outfile"
 )
 
 // newFile refuses the empty name, which in a script is an unset variable.

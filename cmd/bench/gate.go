@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/results"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/cards"
-	"github.com/servebench/servebench/internal/console"
+	"github.com/servebench/servebench/internal/host/cards"
+	"github.com/servebench/servebench/internal/io/console"
 )
 
 // gpuListing is what --json prints.

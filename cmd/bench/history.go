@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
-	"github.com/servebench/servebench/internal/history"
-	"github.com/servebench/servebench/internal/loadspec"
+	"github.com/servebench/servebench/internal/gate/history"
+	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/report"
 )
 

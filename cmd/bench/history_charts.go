@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/servebench/servebench/internal/history"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/history"
+	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/report"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/console"
-	"github.com/servebench/servebench/internal/history"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/history"
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/io/console"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
-	"github.com/servebench/servebench/internal/outfile"
+	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/io/outfile"
 )
 
 //go:embed init.yaml

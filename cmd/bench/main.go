@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/cards"
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
+	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/secret"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/scenarios"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed/fakehub"
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/testbed"
-	"github.com/servebench/servebench/internal/testbed/fakehub"
 )
 
 func TestPublishedWeightsAreNeverMadeTwice(t *testing.T) {

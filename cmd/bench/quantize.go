@@ -11,10 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/console"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/weights/quantize"
 	"github.com/servebench/servebench/scenarios"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 )
 
 // window is a real terminal emulator of the test's own.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/monitor"
+	"github.com/servebench/servebench/internal/measure/monitor"
 	"github.com/servebench/servebench/results"
 )
 

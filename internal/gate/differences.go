@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/loadspec"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 )

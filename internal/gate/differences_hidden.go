@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/loadspec"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 )

@@ -16,8 +16,8 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/servebench/servebench/internal/dev/testbed/virtual"
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/testbed/virtual"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/loadspec"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"

@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/weights/quantize"
 	"github.com/servebench/servebench/scenarios"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
-	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/target/local"
 )
 
 func localCards() *deploy.CardPool { return deploy.NewCardPool(telemetry.Devices) }

@@ -8,9 +8,9 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/sim"
+	"github.com/servebench/servebench/internal/target/local"
 	"github.com/servebench/servebench/scenarios"
 )
 

@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/hub"
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/publish"
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/weights/hub"
+	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )

@@ -9,8 +9,8 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/quality/lifecycle"
+	"github.com/servebench/servebench/internal/scoring/lifecycle"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
 

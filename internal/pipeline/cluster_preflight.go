@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
 )
 
 // preflight reports everything that is missing at once.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/kube"
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/target/local"
 	"github.com/servebench/servebench/loadgen"
 )
 

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/checkpoint"
-	"github.com/servebench/servebench/internal/deploy"
-	"github.com/servebench/servebench/internal/hub"
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/publish"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/weights/checkpoint"
+	"github.com/servebench/servebench/internal/weights/hub"
+	"github.com/servebench/servebench/internal/weights/publish"
+	"github.com/servebench/servebench/internal/weights/quantize"
 )
 
 // stagesWeights is true where pods cannot take the weights from the Hub or a volume as they are.

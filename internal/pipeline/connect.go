@@ -13,8 +13,8 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/secret"
-	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/deploy"
-	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/target/local"
 	"github.com/servebench/servebench/results"
 )
 

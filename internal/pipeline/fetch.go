@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/checkpoint"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/hub"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/weights/checkpoint"
+	"github.com/servebench/servebench/internal/weights/hub"
+	"github.com/servebench/servebench/internal/weights/quantize"
 )
 
 // model is the weights as the stages hand them on.

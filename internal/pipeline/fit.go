@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/target/local"
 )
 
 // gpuEngines keep the whole model on the cards. What the others need is not known.

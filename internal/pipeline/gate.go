@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/quality"
+	"github.com/servebench/servebench/internal/scoring/quality"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"

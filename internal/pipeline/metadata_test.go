@@ -1,4 +1,4 @@
 package pipeline
 
 // The test bed keeps every test away from cloud metadata addresses.
-import _ "github.com/servebench/servebench/internal/testbed"
+import _ "github.com/servebench/servebench/internal/dev/testbed"

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/publish"
-	"github.com/servebench/servebench/internal/publish/s3"
-	"github.com/servebench/servebench/internal/publish/transfer"
+	"github.com/servebench/servebench/internal/weights/publish"
+	"github.com/servebench/servebench/internal/weights/publish/s3"
+	"github.com/servebench/servebench/internal/weights/publish/transfer"
 	"github.com/servebench/servebench/results"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/monitor"
+	"github.com/servebench/servebench/internal/measure/monitor"
 	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"

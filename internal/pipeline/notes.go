@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/servebench/servebench/internal/loadspec"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 )
 
 // note adds a warning to the record.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/target/local"
 	"github.com/servebench/servebench/scenarios"
 )
 

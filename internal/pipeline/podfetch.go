@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/scenarios"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/checkpoint"
-	"github.com/servebench/servebench/internal/hub"
-	"github.com/servebench/servebench/internal/publish"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/weights/checkpoint"
+	"github.com/servebench/servebench/internal/weights/hub"
+	"github.com/servebench/servebench/internal/weights/publish"
+	"github.com/servebench/servebench/internal/weights/quantize"
 )
 
 // openStores uses no network.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/servebench/servebench/internal/checkpoint"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/quantize"
+	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/weights/checkpoint"
+	"github.com/servebench/servebench/internal/weights/quantize"
 	"github.com/servebench/servebench/results"
 )
 

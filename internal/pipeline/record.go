@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/loadspec"
-	"github.com/servebench/servebench/internal/machine"
+	"github.com/servebench/servebench/internal/host/machine"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"

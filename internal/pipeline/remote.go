@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/publish/s3"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/weights/publish/s3"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )

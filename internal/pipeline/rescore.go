@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/loadspec"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"

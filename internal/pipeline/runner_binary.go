@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/publish/transfer"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/weights/publish/transfer"
 )
 
 // siblingRunner is looked for beside a bench that is not a Linux program.

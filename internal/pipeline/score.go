@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/servebench/servebench/internal/loadspec"
-	"github.com/servebench/servebench/internal/quality"
+	"github.com/servebench/servebench/internal/plan/loadspec"
+	"github.com/servebench/servebench/internal/scoring/quality"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/quality/fidelity"
+	"github.com/servebench/servebench/internal/scoring/fidelity"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/hub"
-	"github.com/servebench/servebench/internal/publish/s3"
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/weights/hub"
+	"github.com/servebench/servebench/internal/weights/publish/s3"
 	"github.com/servebench/servebench/loadgen"
 )
 

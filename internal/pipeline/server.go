@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/servebench/servebench/internal/endpoint/routes"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/routes"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"

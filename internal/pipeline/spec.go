@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/deploy"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/sim"
+	"github.com/servebench/servebench/internal/target/local"
 	"github.com/servebench/servebench/scenarios"
 )
 

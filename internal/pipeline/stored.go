@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/servebench/servebench/internal/kube"
-	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
+	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/results"
 )
 

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/servebench/servebench/internal/checkpoint"
-	"github.com/servebench/servebench/internal/deploy"
+	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/weights/checkpoint"
 )
 
 // These match an architecture, or a repo's name where no config.json is at hand, as in render.

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/fleet"
-	"github.com/servebench/servebench/internal/machine"
-	"github.com/servebench/servebench/internal/publish"
+	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/target/cluster/fleet"
+	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )

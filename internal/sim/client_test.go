@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 )
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 )
 
 func TestATraceIsSlicedInItsOwnTimeAndThenSpedUp(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/secret"
-	"github.com/servebench/servebench/internal/textfile"
 	"github.com/servebench/servebench/results"
 )
 

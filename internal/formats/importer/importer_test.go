@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
 

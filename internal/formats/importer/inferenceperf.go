@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
 

@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 )
 
 var (

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
 

@@ -3,7 +3,7 @@ package importer
 import (
 	"testing"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/results"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/servebench/servebench/internal/kube"
+	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
 

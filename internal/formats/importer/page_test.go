@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/servebench/servebench/internal/testbed"
+	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/results"
 )
 

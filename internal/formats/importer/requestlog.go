@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/textfile"
+	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 // slot is what a key of a trace's row holds.

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 // mostNamedKeys keeps the warning about unsent keys to a line or two.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 func readAll(t *testing.T, name, content string) ([]Conversation, Dataset, error) {

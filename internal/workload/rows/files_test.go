@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 func save(t *testing.T, name, content string) string {

@@ -3,7 +3,7 @@ package rows
 import (
 	"strings"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 // meaning is what a key of a dataset's row does to its request.

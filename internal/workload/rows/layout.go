@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 const maxListBytes = 16 << 20

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 const maxMediaBytes = 16 << 20

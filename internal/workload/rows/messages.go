@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 // maxTurns bounds a session, each of whose turns is planned with all before it.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 const (

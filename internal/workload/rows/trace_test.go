@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/textfile/records"
+	"github.com/servebench/servebench/internal/io/textfile/records"
 )
 
 const (

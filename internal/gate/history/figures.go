@@ -1,0 +1,128 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/results"
+)
+
+// recentRuns is how far back a series' present reaches.
+const recentRuns = 10
+
+// DefaultMetrics are followed unless others are named.
+var DefaultMetrics = []string{"slo.throughput", "latency_mean", "throughput"}
+
+// Figure is one metric at one load or limit, through a series.
+type Figure struct {
+	Name string `json:"name"`
+	// At is a point's label, or the limits.
+	At string `json:"at"`
+	// Load is the point's batch size or rate; zero for a figure of the whole sweep.
+	Load           float64 `json:"load,omitempty"`
+	HigherIsBetter bool    `json:"higher_is_better"`
+	// Values has one for each run of the series, nil where the run has no valid one.
+	Values []*float64 `json:"values"`
+	Course
+}
+
+var sweepMetrics = []string{"slo.throughput", "slo.goodput", "throughput_3p7s"}
+
+// checkMetrics accepts the figures that are positive and have a better direction.
+func checkMetrics(names []string) ([]string, error) {
+	valid := slices.Concat(sweepMetrics, []string{"throughput", "goodput", "output_tokens_per_second"})
+	for _, name := range require.Names() {
+		if require.IsTime(name) && strings.Contains(name, "_") && !strings.Contains(name, "lag") && name != "think_mean" || strings.HasPrefix(name, "gpu.joules_per") {
+			valid = append(valid, name)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(valid, name) {
+			return nil, failure.Input("--metric: %w", require.Unknown(name, valid))
+		}
+	}
+	if len(names) == 0 {
+		return DefaultMetrics, nil
+	}
+	return names, nil
+}
+
+// reading is a value with what it was measured at.
+type reading struct {
+	at    string
+	load  float64
+	value *float64
+}
+
+func readings(name string, r *results.Record) (found []reading) {
+	answer := cmp.Or(r.SLO, &results.SLO{})
+	if slices.Contains(sweepMetrics, name) {
+		switch {
+		case isLiveCandidate(r): // its two points lie too far apart to interpolate as a search does
+			return nil
+		case name == "throughput_3p7s":
+			return []reading{{at: "3.7 s", value: r.Throughput3p7s}}
+		case name == "slo.goodput":
+			return []reading{{at: answer.All().String(), value: answer.Goodput}}
+		}
+		return []reading{{at: answer.All().String(), value: answer.Throughput}}
+	}
+	points := require.JudgedPoints(r)
+	for i := range points {
+		point := &points[i]
+		// An overloaded point's times say how long it ran.
+		if !point.Valid || point.Overloaded && require.IsTime(name) {
+			continue
+		}
+		at := strings.TrimSpace(point.Label() + " " + point.Arrival)
+		if name == "goodput" {
+			at += " within " + answer.All().String()
+		}
+		found = append(found, reading{at, point.Load(), require.OfPoint(name, point)})
+	}
+	return found
+}
+
+// sharedFigures keeps the loads that most runs, or most recent runs, measured: a search tries others each time.
+func sharedFigures(runs []Run, metrics []string) []Figure {
+	shared := []Figure{}
+	for m, name := range metrics {
+		if slices.Contains(metrics[:m], name) {
+			continue
+		}
+		byLabel := map[string]Figure{}
+		for i, run := range runs {
+			for _, r := range readings(name, run.record) {
+				if r.value == nil || *r.value <= 0 {
+					continue
+				}
+				if _, known := byLabel[r.at]; !known {
+					byLabel[r.at] = Figure{Name: name, At: r.at, Load: r.load, HigherIsBetter: require.HigherIsBetter(name), Values: make([]*float64, len(runs))}
+				}
+				byLabel[r.at].Values[i] = r.value
+			}
+		}
+		for _, figure := range slices.SortedFunc(maps.Values(byLabel), func(a, b Figure) int { return cmp.Or(cmp.Compare(a.Load, b.Load), cmp.Compare(a.At, b.At)) }) {
+			if figure.Load == 0 || mostlyPresent(figure.Values) || mostlyPresent(recent(figure.Values)) {
+				shared = append(shared, figure)
+			}
+		}
+	}
+	return shared
+}
+
+func recent(values []*float64) []*float64 { return values[max(0, len(values)-recentRuns):] }
+
+func mostlyPresent(values []*float64) bool {
+	count := 0
+	for _, value := range values {
+		if value != nil {
+			count++
+		}
+	}
+	return 2*count >= len(values)
+}

@@ -1,0 +1,218 @@
+// Package history owns the course of stored runs' figures over time: which runs form
+// a series, and where a figure stepped or crept. It prints nothing.
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/results"
+)
+
+// mostRuns bounds a series, since finding its stretches takes quadratic time.
+const mostRuns = 5000
+
+// Options say what to follow.
+type Options struct {
+	// Metrics names the figures; none means DefaultMetrics.
+	Metrics []string
+	// Since leaves out earlier runs.
+	Since time.Time
+	// Differences lists what two runs did not share.
+	Differences func(before, after *results.Record) []results.Difference
+}
+
+// History is all that a folder of runs shows.
+type History struct {
+	Series  []Series  `json:"series"`
+	LeftOut []LeftOut `json:"left_out"`
+}
+
+// LeftOut is a run that is in no series.
+type LeftOut struct {
+	Run
+	Reason string `json:"reason"`
+}
+
+// Key is what the runs of a series share.
+type Key struct {
+	Scenario string `json:"scenario"`
+	Variant  string `json:"variant"`
+	Model    string `json:"model"`
+	// GPU has the cards' count where that is known.
+	GPU          string `json:"gpu"`
+	Replicas     int    `json:"replicas"`
+	WorkloadHash string `json:"workload_hash"`
+	// Pattern is how the requests were spaced in time, if not by default.
+	Pattern   string `json:"pattern,omitempty"`
+	Simulated bool   `json:"simulated"`
+	// Imported names the other tool that measured the runs.
+	Imported string `json:"imported,omitempty"`
+}
+
+// Series holds comparable runs, oldest first.
+type Series struct {
+	Key
+	Runs    []Run    `json:"runs"`
+	Figures []Figure `json:"figures"`
+	// Warnings cast doubt on the figures.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Run says when and on what a record was measured.
+type Run struct {
+	ID     string    `json:"id"`
+	Path   string    `json:"path"`
+	Time   time.Time `json:"time"`
+	Commit string    `json:"commit,omitempty"`
+	record *results.Record
+}
+
+// Analyse sorts records into series and finds the changes in each.
+func Analyse(stored []Stored, options Options) (History, error) {
+	metrics, err := checkMetrics(options.Metrics)
+	if err != nil {
+		return History{}, err
+	}
+	history := History{Series: []Series{}, LeftOut: []LeftOut{}}
+	baselines, groups := baselineSides(stored), map[Key][]Run{}
+	for _, run := range distinctRuns(stored) {
+		r := run.record
+		switch stage := require.Unfinished(r); {
+		case run.Time.Before(options.Since):
+		case stage != "":
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "stopped at " + stage})
+		case r.Outcome != results.OutcomePassed && r.Outcome != results.OutcomeModelFailed:
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "unfinished"})
+		case len(r.Points()) == 0:
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "no sweep"})
+		case baselines[r]:
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "the baseline of a live comparison"})
+		default:
+			groups[keyOf(r)] = append(groups[keyOf(r)], run)
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b Key) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+		runs := groups[key]
+		for ; len(runs) > mostRuns; runs = runs[1:] {
+			history.LeftOut = append(history.LeftOut, LeftOut{runs[0], fmt.Sprintf("before the latest %d of its series", mostRuns)})
+		}
+		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics), Warnings: warmCacheWarnings(runs)}
+		for i := range series.Figures {
+			figure := &series.Figures[i]
+			figure.Course = follow(figure.Values, figure.HigherIsBetter, len(series.Figures))
+			explain(figure.Changes, runs, options.Differences)
+		}
+		history.Series = append(history.Series, series)
+	}
+	return history, nil
+}
+
+// warmCacheWarnings gives the latest such run's warning and counts the others, so that a long series takes one line.
+func warmCacheWarnings(runs []Run) []string {
+	latest, count := "", 0
+	for _, run := range runs {
+		if warning := run.record.WarmCacheWarning(); warning != "" {
+			latest, count = warning, count+1
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s The cache was warm in %d of the series' %d runs.", latest, count, len(runs))}
+}
+
+// distinctRuns orders the records by time. A committed copy of a run counts once.
+func distinctRuns(stored []Stored) (runs []Run) {
+	seen := map[string]bool{}
+	for _, s := range stored {
+		r := s.Record
+		identity := identityOf(r)
+		if points := r.Points(); len(points) > 0 && points[0].LatencyMean != nil {
+			identity += fmt.Sprint(*points[0].LatencyMean)
+		}
+		if !seen[identity] {
+			seen[identity], runs = true, append(runs, Run{r.SubmissionID, s.Path, r.Timestamp, r.Environment.Commit, r})
+		}
+	}
+	// Within one second, _v10 follows _v9.
+	slices.SortStableFunc(runs, func(a, b Run) int {
+		return cmp.Or(a.Time.Compare(b.Time), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
+	})
+	return runs
+}
+
+// identityOf is equal for copies of one run.
+func identityOf(r *results.Record) string {
+	return fmt.Sprint(r.SubmissionID, r.Timestamp.UnixNano(), keyOf(r))
+}
+
+func isLiveCandidate(r *results.Record) bool { return r.Gate != nil && r.Gate.Method == "paired" }
+
+// baselineSides finds the runs that measured the old set-up under the new one's commit.
+// One without setup.side is named by its candidate's verdict, by an id that is unique in its folder alone.
+func baselineSides(stored []Stored) map[*results.Record]bool {
+	type side struct{ folder, id, commit string }
+	sideOf := func(s Stored, id string) side {
+		folder := filepath.Dir(s.Path)
+		if filepath.Base(s.Path) == recordFile {
+			folder = filepath.Dir(folder)
+		}
+		return side{folder, id, s.Record.Environment.Commit}
+	}
+	named := map[side]bool{}
+	for _, s := range stored {
+		if isLiveCandidate(s.Record) {
+			named[sideOf(s, s.Record.Gate.Baseline)] = true
+		}
+	}
+	identities, sides := map[string]bool{}, map[*results.Record]bool{}
+	for _, s := range stored {
+		if named[sideOf(s, s.Record.SubmissionID)] {
+			identities[identityOf(s.Record)] = true
+		}
+	}
+	for _, s := range stored {
+		sides[s.Record] = s.Record.Setup.Side == "baseline" || identities[identityOf(s.Record)]
+	}
+	return sides
+}
+
+func keyOf(r *results.Record) Key {
+	var cards []string
+	for _, name := range slices.Sorted(maps.Keys(r.GPUCounts)) {
+		cards = append(cards, fmt.Sprintf("%d x %s", r.GPUCounts[name], name))
+	}
+	key := Key{
+		Scenario: r.Setup.Scenario, Variant: r.Setup.Variant, Model: r.ModelRepo, GPU: cmp.Or(strings.Join(cards, ", "), r.Setup.GPU),
+		Replicas: max(r.Setup.Replicas, 1), WorkloadHash: r.Environment.WorkloadHash, Pattern: r.Load.Pattern(), Simulated: r.Simulated,
+	}
+	if r.Imported != nil {
+		key.Imported = r.Imported.Tool
+	}
+	return key
+}
+
+// explain looks a little beyond a step, since noise may move it by a run or two.
+func explain(changes []Change, runs []Run, differences func(before, after *results.Record) []results.Difference) {
+	for i, change := range changes {
+		if differences != nil {
+			changes[i].Differences = differences(withoutPort(runs[change.around[0]].record), withoutPort(runs[change.around[1]].record))
+		}
+	}
+}
+
+// withoutPort drops the argument that differs in every local run.
+func withoutPort(r *results.Record) *results.Record {
+	copied, command := *r, r.Environment.ServerCommand
+	if i := slices.Index(command, "--port"); i >= 0 && i+1 < len(command) {
+		copied.Environment.ServerCommand = slices.Concat(command[:i], command[i+2:])
+	}
+	return &copied
+}

@@ -1,0 +1,103 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/servebench/servebench/internal/endpoint/routes"
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	engineInterval = time.Second
+	// firstAttempts is how often a server that is busy or out of reach is asked before it has ever answered.
+	firstAttempts = 3
+)
+
+// engineScraper finds the server, and logs in to it, as the requests do.
+func (m *Monitor) engineScraper(serverURL string) (*scraper, error) {
+	address, err := url.Parse(strings.TrimSpace(serverURL))
+	if err != nil {
+		return nil, err
+	}
+	root, _ := routes.Prefixes(address.Path)
+	address.Path = root + "/metrics"
+	headers := http.Header{}
+	if key := m.options.APIKeys[serverURL]; key != "" && address.User == nil {
+		headers.Set("Authorization", "Bearer "+key)
+	}
+	for name, values := range m.options.Headers {
+		headers[http.CanonicalHeaderKey(name)] = values
+	}
+	return m.newScraper(address.String(), headers, m.options.TLS, engineMetrics()), nil
+}
+
+// engine is one replica's metrics.
+type engine struct {
+	replica int
+	// turn is held for a scrape, which keeps the readings in order, and guards the rest.
+	turn    chan struct{}
+	scraper *scraper
+	// failures counts the scrapes before the first that worked.
+	failures int
+	worked   bool
+	givenUp  atomic.Bool
+}
+
+func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
+	defer e.scraper.close()
+	for m.readEngine(ctx, e) {
+		if !m.pause(ctx, about(engineInterval)) {
+			return
+		}
+	}
+}
+
+// readEngine takes one reading, and reports whether the engine is worth asking again.
+func (m *Monitor) readEngine(ctx context.Context, e *engine) bool {
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return false
+	}
+	if e.givenUp.Load() {
+		return false
+	}
+	asked := m.now()
+	found, err := e.scraper.scrape(ctx)
+	if err == nil {
+		err = m.addEngineReading(found, e.replica, asked)
+	}
+	switch {
+	case err == nil:
+		e.worked = true
+	case ctx.Err() != nil:
+	case e.worked:
+		m.locked(func() { m.serverTrouble = err })
+	case errors.Is(err, errTooLarge):
+		m.note(topicServerLost, "the server's /metrics is not read: %v; name the engine itself and not a collector of many", err)
+		e.givenUp.Store(true)
+	default:
+		e.failures++
+		e.givenUp.Store(errors.Is(err, errNoMetrics) || e.failures == firstAttempts)
+	}
+	return !e.givenUp.Load()
+}
+
+func (m *Monitor) addEngineReading(found page, replica int, asked time.Time) error {
+	for _, d := range dialects {
+		if state, ok := d.read(found); ok {
+			state.Replica = replica
+			now := m.now()
+			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: d.engine, Server: &state})
+			return nil
+		}
+	}
+	return errNoMetrics
+}
