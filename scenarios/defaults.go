@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 )
 
@@ -41,14 +42,10 @@ func (s *Scenario) normalize() {
 
 // fillDependentDefaults sets the defaults that depend on other keys, so it runs after every override.
 func (s *Scenario) fillDependentDefaults() {
-	if deploy := &s.Deploy; deploy.Engine == "" && deploy.Target != "sim" && deploy.Target != "attach" {
-		switch {
-		case len(deploy.Command) > 0:
+	if deploy := &s.Deploy; deploy.Engine == "" {
+		deploy.Engine = kind.Of(deploy.Target).DefaultEngine
+		if deploy.Engine != "" && len(deploy.Command) > 0 {
 			deploy.Engine = "command"
-		case deploy.Target == "local":
-			deploy.Engine = "llamacpp"
-		default:
-			deploy.Engine = "vllm"
 		}
 	}
 	if s.Workload.Output == "" {
@@ -59,7 +56,7 @@ func (s *Scenario) fillDependentDefaults() {
 	}
 	s.Workload.Stream = s.Workload.Stream && s.Workload.API != "predict"
 	s.fillSweepDefaults()
-	if params := &s.GenerationParams; s.Deploy.Target != "attach" {
+	if params := &s.GenerationParams; !kind.Of(s.Deploy.Target).Attached {
 		fill(&params.Temperature, 1)
 		fill(&params.TopP, 1)
 		fill(&params.MinP, 0)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/servebench/servebench/internal/target/kind"
 )
 
 // resolvePaths makes the scenario's paths absolute, and those in its variants and cards.
@@ -30,7 +32,7 @@ func (s *Scenario) folderOf(path string) string {
 // absolutize knows which keys are paths.
 func (s *Scenario) absolutize(target string, folderOf func(path string) string) {
 	// An attached server may well call its model ./model.gguf.
-	if folder := folderOf("model"); !strings.EqualFold(target, "attach") && isLocalModel(s.Model, folder) {
+	if folder := folderOf("model"); !kind.Of(strings.ToLower(target)).Attached && isLocalModel(s.Model, folder) {
 		s.Model = absolute(s.Model, folder)
 	}
 	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))

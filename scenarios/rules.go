@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/engine"
+	"github.com/servebench/servebench/internal/target/kind"
 )
 
 const (
@@ -22,37 +24,16 @@ const (
 )
 
 var (
-	targets  = []string{"sim", "local", "kserve", "kubernetes", "attach"}
-	deployed = []string{"local", "kserve", "kubernetes"}
-	engines  = []string{"vllm", "sglang", "llamacpp", "command"}
-	apis     = []string{"completions", "chat", "predict"}
-	outputs  = []string{"forced", "natural"}
+	targets = kind.Names()
+	engines = engine.Names()
+	apis    = []string{"completions", "chat", "predict"}
+	outputs = []string{"forced", "natural"}
 	// From bf16 on, these are llama-quantize's types.
 	quantizeModes = strings.Fields(`none fp8 fp8-block int8 int4 q8_0 f16 command
 		bf16 f32 q1_0 q4_0 q4_1 q5_0 q5_1 q2_k q2_k_s q3_k q3_k_s q3_k_m q3_k_l q4_k q4_k_s q4_k_m
 		q5_k q5_k_s q5_k_m q6_k iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq2_m iq3_xxs iq3_xs iq3_s iq3_m
 		iq4_nl iq4_xs tq1_0 tq2_0 mxfp4_moe`)
 )
-
-// targetKeys lists the keys that only some targets use. Elsewhere they would be ignored without a word.
-var targetKeys = []struct {
-	path    string
-	targets []string
-}{
-	{"revision", []string{"sim", "local", "kserve", "kubernetes"}},
-	{"publish", deployed},
-	{"deploy.engine", []string{"local", "kserve", "kubernetes", "attach"}},
-	{"deploy.args", deployed},
-	{"deploy.command", deployed},
-	{"deploy.env", deployed},
-	{"deploy.launcher", []string{"local"}},
-	{"deploy.url", []string{"attach", "kserve", "kubernetes"}},
-	{"deploy.replicas", []string{"attach"}},
-	{"deploy.ca_cert", []string{"attach", "kserve", "kubernetes"}},
-	{"deploy.dcgm_url", []string{"attach", "kserve", "kubernetes"}},
-	{"deploy.sim", []string{"sim"}},
-	{"deploy.kubernetes", []string{"kserve", "kubernetes"}},
-}
 
 var (
 	variantName = regexp.MustCompile(`^[\pL\pN][\pL\pN._+-]{0,63}$`)
@@ -116,11 +97,11 @@ func (c checker) model() {
 	_, fromFile := c.origins[""]
 	_, written := c.origins["model"]
 	switch named := strings.TrimSpace(c.Model) != ""; {
-	case c.Deploy.Target == "attach":
+	case kind.Of(c.Deploy.Target).Attached:
 		c.require(named || written || !fromFile, "model", `is required: the name that the server knows, or "" for its first model`)
 	case !named:
 		c.fail("model", "is required: a Hub repo such as HuggingFaceTB/SmolLM2-135M-Instruct, or a folder")
-	case c.Deploy.Target == "local" && filepath.IsAbs(c.Model):
+	case kind.Of(c.Deploy.Target).OnThisMachine && filepath.IsAbs(c.Model):
 		c.exists("model", c.Model)
 	}
 }
@@ -177,7 +158,7 @@ func (c checker) deploy() {
 
 // url never repeats the address, which may hold credentials.
 func (c checker) url(path, text string) {
-	if c.Deploy.Target != "attach" {
+	if !kind.Of(c.Deploy.Target).Attached {
 		text = strings.NewReplacer("{service}", "service", "{node}", "node", "{node_ip}", "node").Replace(text)
 	}
 	address, err := url.Parse(text)
@@ -197,17 +178,19 @@ func (c checker) target(row []*Scenario) {
 	if !slices.Contains(targets, d.Target) {
 		return
 	}
-	for _, k := range targetKeys {
-		c.require(!c.isSet(k.path) || slices.Contains(k.targets, d.Target), k.path,
-			"is not used by target %s; remove it, or use target %s", d.Target, either(k.targets))
+	// Elsewhere these would be ignored without a word.
+	users := kind.UsersOf()
+	for _, key := range slices.Sorted(maps.Keys(users)) {
+		c.require(!c.isSet(key) || slices.Contains(users[key], d.Target), key,
+			"is not used by target %s; remove it, or use target %s", d.Target, either(users[key]))
 	}
 	switch {
-	case d.Target == "attach":
+	case kind.Of(d.Target).Attached:
 		c.require(d.URL != "", "deploy.url", "is required with target attach: the server's address, such as http://localhost:8000")
 		c.require(c.Quantize.Mode == "none", "quantize.mode", "must be none with target attach, whose server is already running")
 		c.require(!slices.ContainsFunc(row, func(s *Scenario) bool { return s.Deploy.URL == d.URL && s.Model == c.Model }), gpusKey,
 			"would label one attached server as several cards; list one, or give each its own set: {deploy.url: ...}")
-	case d.Target == "sim":
+	case kind.Of(d.Target).Simulated:
 	case d.Engine == "command":
 		c.require(len(d.Command) > 0, "deploy.command", `is required with engine command, as in [my-server, --port, "{port}"]`)
 		c.require(len(d.Launcher) == 0, "deploy.launcher", "is not used by engine command; put it at the start of deploy.command")

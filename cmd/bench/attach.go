@@ -13,6 +13,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -35,7 +36,7 @@ var flagAliases = map[string]string{"base-url": "url", "num-prompts": "requests"
 func newScenarioFlags(cmd *cobra.Command) *attachFlags {
 	a := &attachFlags{scenario: scenarios.Default(), flagOf: map[string]string{}}
 	flags := cmd.Flags()
-	a.scenario.Deploy.Target = "attach"
+	a.scenario.Deploy.Target = kind.Attach
 	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if own, found := flagAliases[name]; found {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"github.com/servebench/servebench/internal/target/cluster"
+
 	"cmp"
 	"fmt"
 	"os"
@@ -12,7 +14,6 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/scoring/lifecycle"
 )
 
@@ -43,7 +44,7 @@ scale all but the best to zero. Without --apply it only shows what it would do, 
 			if err != nil {
 				return err
 			}
-			decisions, err := pipeline.Deactivate(cmd.Context(), runs, policy, apply, warningLog(cmd))
+			decisions, err := cluster.Deactivate(cmd.Context(), runs, policy, apply, warningLog(cmd))
 			switch {
 			case decisions == nil:
 				return err

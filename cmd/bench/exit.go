@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 
-	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
@@ -23,7 +23,7 @@ func exitCode(err error) int {
 	if errors.Is(err, errInconclusive) {
 		return exitInconclusive
 	}
-	switch pipeline.OutcomeOf(err) {
+	switch runstore.OutcomeOf(err) {
 	case results.OutcomePassed:
 		return exitPassed
 	case results.OutcomeModelFailed:

@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/report"
 	"github.com/servebench/servebench/results"
 )
@@ -32,7 +33,7 @@ func (o *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
 }
 
-func (o *outputFlags) pipelineOptions(view pipeline.View) pipeline.Options {
+func (o *outputFlags) pipelineOptions(view progress.View) pipeline.Options {
 	return pipeline.Options{OutDir: o.dir, Version: version(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
 }
 

@@ -29,7 +29,7 @@ configuration whether it fits each card. It downloads no weights and deploys not
 				return err
 			}
 			view := console.New(cmd.ErrOrStderr())
-			plans, err := pipeline.Plan(cmd.Context(), scenario, pipeline.Options{Keep: keep, View: view})
+			plans, err := pipeline.Check(cmd.Context(), scenario, pipeline.Options{Keep: keep, View: view})
 			if view.Close(); asJSON && plans != nil {
 				return cmp.Or(err, printJSON(cmd.OutOrStdout(), plans))
 			}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -61,7 +62,10 @@ func (f *quantizeFlags) run(cmd *cobra.Command, args []string) error {
 		return failure.Input("name one model; a command goes after --")
 	}
 	s.Model, s.Quantize.Command, s.Quantize.Mode = args[0], args[1:], strings.ToLower(s.Quantize.Mode)
-	s.Deploy.Target, s.Deploy.Engine = "local", ""
+	// The limit keeps the collector from doubling what the headers of 100,000 experts take.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(200 << 20)
+	}
 	if _, err := os.Stat(s.Model); err == nil || strings.HasPrefix(s.Model, ".") {
 		s.Model, _ = filepath.Abs(s.Model)
 	}

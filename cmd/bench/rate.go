@@ -12,7 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/scoring/rating"
 	"github.com/servebench/servebench/results"
 )
@@ -121,10 +121,10 @@ func storeLadder(cmd *cobra.Command, ladder rating.Ladder, dir string, runs []*r
 			}
 			continue
 		}
-		switch amendErr := pipeline.Amend(run.Dir, func(r *results.Record) { ladder.Standings[i].CopyTo(&r.Quality) }); {
+		switch amendErr := runstore.Amend(run.Dir, func(r *results.Record) { ladder.Standings[i].CopyTo(&r.Quality) }); {
 		case amendErr == nil:
 			written++
-		case errors.Is(amendErr, pipeline.ErrRunNotOver):
+		case errors.Is(amendErr, runstore.ErrRunNotOver):
 			warn(cmd, fmt.Sprintf("%s was left as it is: %v; rate again when it is over", run.Dir, amendErr))
 		default:
 			err = errors.Join(err, fmt.Errorf("%s: %w", run.Dir, amendErr))

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"github.com/servebench/servebench/internal/target/cluster"
+
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/io/console"
@@ -15,7 +17,7 @@ func newRunnerCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			view := console.New(cmd.ErrOrStderr())
 			defer view.Close()
-			return pipeline.Work(cmd.Context(), version(), view)
+			return cluster.Work(cmd.Context(), version(), view)
 		},
 	}, &cobra.Command{
 		Use: "fetch SOURCE DIR", Short: "Fill a pod's volume with weights", Args: cobra.ExactArgs(2),

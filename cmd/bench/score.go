@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
@@ -78,7 +79,7 @@ func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		args[0] = runPath(f.output.dir, args[0])
 	}
-	if (len(args) == 0) == (f.scenario.Deploy.URL == "") && (len(args) == 0 || !pipeline.IsRun(args[0])) {
+	if (len(args) == 0) == (f.scenario.Deploy.URL == "") && (len(args) == 0 || !runstore.IsRun(args[0])) {
 		return failure.Input("name what to score: --url, a scenario or a run (see bench score --help)")
 	}
 	// A scenario's score.dataset would otherwise win over --dataset.

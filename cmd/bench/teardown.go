@@ -1,6 +1,8 @@
 package main
 
 import (
+	"github.com/servebench/servebench/internal/target/cluster"
+
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,7 +13,6 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/results"
 )
 
@@ -66,7 +67,7 @@ func (f *storeFlags) admits(d *results.Deployment) bool {
 }
 
 func teardownRun(cmd *cobra.Command, run *results.Run) error {
-	removed, err := pipeline.Teardown(cmd.Context(), run, "bench teardown", warningLog(cmd))
+	removed, err := cluster.Teardown(cmd.Context(), run, "bench teardown", warningLog(cmd))
 	if err == nil || len(removed) > 0 {
 		printRemoved(cmd, run.Record.SubmissionID, removed)
 	}
@@ -96,7 +97,7 @@ func (f *storeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) er
 			err = errors.Join(err, teardownRun(cmd, runs[i]))
 			continue
 		}
-		removed, removeErr := pipeline.TeardownLive(cmd.Context(), deployment.cluster, deployment.Live, warningLog(cmd))
+		removed, removeErr := cluster.TeardownLive(cmd.Context(), deployment.cluster, deployment.Live, warningLog(cmd))
 		printRemoved(cmd, deployment.SubmissionID, removed)
 		err = errors.Join(err, removeErr)
 	}

@@ -33,3 +33,14 @@ type marked struct{ cause, kind error }
 
 func (m marked) Error() string   { return m.cause.Error() }
 func (m marked) Unwrap() []error { return []error{m.cause, m.kind} }
+
+// Skip is a stage's reason for doing nothing. It is no failure.
+type Skip string
+
+func (s Skip) Error() string { return string(s) }
+
+// IsSkip reports whether an error is only a Skip.
+func IsSkip(err error) bool {
+	_, skipped := errors.AsType[Skip](err)
+	return skipped
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 )
 
@@ -14,7 +15,7 @@ import (
 // that lacks it gives its first, since a candidate is often another model, unless the other run named its own.
 func (t Trial) chooseModel(ctx context.Context, s *side, other *results.Record) error {
 	repeated := s.url != "" && s.scenario.Model != "" && !overridden(t.Overrides, "model")
-	if s.scenario.Deploy.Target != "attach" || s.scenario.Model != "" && !repeated {
+	if !kind.Of(s.scenario.Deploy.Target).Attached || s.scenario.Model != "" && !repeated {
 		return nil
 	}
 	served, err := pipeline.ServedModels(ctx, s.scenario, other.ModelRepo, t.Options)

@@ -24,7 +24,7 @@ func (t Trial) planRound(baseline server, scenario *scenarios.Scenario) (round s
 	if scenario.Workload.Trace != "" {
 		return round, 0, nil
 	}
-	latencyAt := func(float64) float64 { return baseline.LoneLatency().Seconds() }
+	latencyAt := func(float64) float64 { return baseline.IdleLatency().Seconds() }
 	if len(round.BatchSizes)+len(round.Rates) == 0 {
 		points, err := t.scout(baseline, &round)
 		if err != nil {

@@ -8,15 +8,14 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
-// server is a side that measures when it is told to, as a pipeline.Session does.
+// server is a side that measures when it is told to, as a liveSide does.
 type server interface {
 	Scout(scenarios.Sweep) ([]results.Point, error)
-	LoneLatency() time.Duration
+	IdleLatency() time.Duration
 	Measure(sweep scenarios.Sweep, rounds int) error
 	Suspend() error
 	Record() *results.Record
@@ -43,7 +42,7 @@ func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (at loo
 	if err != nil {
 		return at, unmeasured(baseline, err)
 	}
-	whyInTurn := pipeline.WhyInTurn(baseline.scenario, candidate.scenario)
+	whyInTurn := first.session.Conflict(candidate.scenario)
 	if t.InTurn {
 		whyInTurn = "--in-turn was given"
 	}

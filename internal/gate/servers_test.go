@@ -18,6 +18,7 @@ import (
 
 	"github.com/servebench/servebench/internal/dev/testbed/virtual"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -66,7 +67,7 @@ func (v *virtualSide) keep(points []results.Point) {
 	}
 }
 
-func (v *virtualSide) LoneLatency() time.Duration { return v.lone }
+func (v *virtualSide) IdleLatency() time.Duration { return v.lone }
 func (v *virtualSide) Suspend() error             { return nil }
 func (v *virtualSide) Record() *results.Record    { return &v.record }
 
@@ -101,7 +102,7 @@ func (v *virtualSide) Measure(s scenarios.Sweep, rounds int) (err error) {
 	return err
 }
 
-type silentView struct{ pipeline.View }
+type silentView struct{ progress.View }
 
 func (silentView) Handler(string) slog.Handler { return slog.DiscardHandler }
 

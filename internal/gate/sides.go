@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/plan/loadspec"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -31,7 +32,7 @@ func openSide(name, source string, overrides []scenarios.Override) (*side, error
 	switch {
 	case strings.Contains(source, "://"):
 		s.url = source
-	case pipeline.IsRun(source):
+	case runstore.IsRun(source):
 		if s.run, err = results.Open(source); err != nil {
 			return s, failure.Input("the %s: %w", name, err)
 		}
@@ -81,7 +82,7 @@ func (s *side) complete(other *side, overrides []scenarios.Override) (err error)
 }
 
 func attached(s *scenarios.Scenario, url string) *scenarios.Scenario {
-	s.Deploy, s.Stress.Skip = scenarios.Deploy{Target: "attach", URL: url}, true
+	s.Deploy, s.Stress.Skip = scenarios.Deploy{Target: kind.Attach, URL: url}, true
 	return s
 }
 
@@ -93,7 +94,7 @@ func (s *side) repeat(stored *side, overrides []scenarios.Override) error {
 		outsideSweep := func(o scenarios.Override) bool { return !strings.HasPrefix(o.Path, "sweep") }
 		load, overrides = slices.DeleteFunc(load, outsideSweep), slices.DeleteFunc(slices.Clone(overrides), outsideSweep)
 		own, s.scenario.Sweep = s.scenario.Sweep.Limits, scenarios.Default().Sweep
-	} else if s.scenario = attached(scenarios.Default(), s.url); record.Setup.Target == "attach" && record.Setup.GPU != "" && !record.Simulated {
+	} else if s.scenario = attached(scenarios.Default(), s.url); kind.Of(record.Setup.Target).Attached && record.Setup.GPU != "" && !record.Simulated {
 		s.scenario.Deploy.GPUs = []scenarios.GPU{{Card: record.Setup.GPU}}
 	}
 	// An earlier release let a run allow every failure, and no candidate inherits that.

@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -68,7 +69,7 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		c.warn("Rounds do not average away what is fixed for a deployment, such as its host. To see that offset, compare two deployments of the baseline.")
 	}
 	if measuresCandidate {
-		err = pipeline.SaveVerdict(candidate.run, c.Verdict)
+		err = runstore.SaveVerdict(candidate.run, c.Verdict)
 	}
 	return c.Verdict, runs, err
 }
@@ -121,13 +122,13 @@ func unmeasured(s *side, err error) error {
 }
 
 // start deploys a side. other is the record, or the draft, of the side that it is compared with.
-func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*pipeline.Session, error) {
+func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*liveSide, error) {
 	if other.ModelRepo != "" {
 		if err := t.chooseModel(ctx, s, other); err != nil {
 			return nil, err
 		}
 	}
-	session, run, err := pipeline.Open(ctx, s.scenario, s.name, t.Options)
+	session, run, err := openLive(ctx, s, t.Options)
 	s.run = run
 	return session, unmeasured(s, err)
 }

@@ -1,82 +1,107 @@
 package pipeline
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"os"
-	"sort"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/sim"
-	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/target"
 	"github.com/servebench/servebench/scenarios"
 )
 
-// check finds, without the network, what would stop the run later.
-func (j *job) check() error {
-	s := j.scenario
-	if err := j.checkSecrets(); err != nil {
-		return err
-	}
-	j.noteAll(unexpanded(s))
-	if text := os.Getenv("BENCH_MAX_CLIENT_LAG"); text != "" {
-		lag, err := scenarios.ParseDuration(text)
-		if j.maxClientLag = lag; err != nil || lag <= 0 {
-			return failure.Input("BENCH_MAX_CLIENT_LAG must be a duration above zero, such as 50ms")
-		}
-	}
-	if err := cmp.Or(j.loadWorkload(), j.findBaseline()); err != nil {
-		return err
-	}
-	spec, err := j.spec()
+// Planned is what is known of one run before it starts. The sizes are estimates, and nil where there is none.
+type Planned struct {
+	Label             string   `json:"run"`
+	GPU               string   `json:"gpu,omitempty"`
+	Count             int      `json:"gpu_count,omitempty"`
+	Mode              string   `json:"quantization"`
+	Fits              *bool    `json:"fits"`
+	WeightBytes       *int64   `json:"weight_bytes"`
+	KVBytesPerRequest *int64   `json:"kv_bytes_per_request"`
+	UsableBytes       *int64   `json:"usable_bytes"`
+	LargestBatch      *int     `json:"largest_batch"`
+	Problems          []string `json:"problems"`
+	Warnings          []string `json:"warnings"`
+}
+
+// Check makes every check that the runs would make before they start. It fetches only small files, and deploys nothing.
+// The error only carries the outcome; the problems are in the result.
+func Check(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]Planned, error) {
+	cells, err := scenario.Expand()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if s.Deploy.Target == "sim" {
-		server, err := sim.New(spec.Sim)
+	plans, errs := make([]Planned, len(cells)), make([][]error, len(cells))
+	var checking sync.WaitGroup
+	for i, cell := range cells {
+		checking.Go(func() { plans[i], errs[i] = checkCell(ctx, cell, options) })
+	}
+	checking.Wait()
+	if err := combine(ctx, slices.Concat(errs...)); err != nil {
+		return plans, matrixError{errors.New("not every run can start"), runstore.OutcomeOf(err)}
+	}
+	return plans, nil
+}
+
+func checkCell(ctx context.Context, cell *scenarios.Scenario, options Options) (Planned, []error) {
+	p, err := prepare(cell, options, origin{label: plan.Label(cell)})
+	card, count := p.plan.Card()
+	planned := Planned{Label: p.progress.Label, GPU: card.Name, Count: count, Mode: cell.Quantize.Mode, Problems: []string{}}
+	errs := []error{err}
+	if err == nil {
+		errs = []error{p.target.Check(), p.target.Reach(ctx)}
+		errs = append(errs, p.checkSurroundings(ctx, errors.Join(errs...)), p.checkFit(ctx, &planned))
+	}
+	for _, err := range errs {
 		if err != nil {
-			return err
-		}
-		server.Close()
-	}
-	if isCluster(s) {
-		return j.checkCluster()
-	}
-	if deploy.NeedsWeights(s.Deploy.Target) {
-		if err := j.checkWeights(); err != nil {
-			return err
+			planned.Problems = append(planned.Problems, p.progress.Secrets().Hide(err.Error()))
 		}
 	}
-	return j.checkDeployment(spec)
+	planned.Warnings = append([]string{}, p.progress.Notes()...)
+	return planned, errs
 }
 
-func (j *job) checkCluster() error {
-	if url := j.scenario.Deploy.URL; url != "" && !strings.Contains(url, "{service}") && (j.label != "" || j.usesProfiler()) {
-		return failure.Input("deploy.url needs {service}, since this command deploys several services")
+// checkSurroundings asks nobody after an earlier problem.
+func (p prepared) checkSurroundings(ctx context.Context, earlier error) error {
+	if earlier != nil {
+		return nil //nolint:nilerr // it has been reported
 	}
-	if err := cmp.Or(j.describeCluster(), j.checkWeights()); err != nil {
+	if place, ok := p.target.(target.Preflighter); ok {
+		return place.Preflight(ctx)
+	}
+	_, err := p.attach(ctx)
+	return errors.Join(err, p.target.Weights().CheckStores(ctx))
+}
+
+// checkFit also estimates the model that a simulator plays.
+func (p prepared) checkFit(ctx context.Context, planned *Planned) error {
+	supply := p.target.Weights()
+	served := supply.Unneeded == ""
+	if !served && !p.plan.Target.Simulated {
+		return nil
+	}
+	model, err := supply.Examine(ctx, false)
+	if err != nil && served {
 		return err
+	} else if err != nil {
+		p.progress.Note("The fit was not estimated: %s.", strings.TrimSuffix(err.Error(), "."))
+		return nil
 	}
-	_, err := j.manifests(j.draftWeights())
+	if fit, err := p.plan.Fit(model); err == nil {
+		planned.Fits, planned.WeightBytes, planned.UsableBytes = &fit.Fits, &fit.WeightBytes, &fit.UsableBytes
+		planned.KVBytesPerRequest, planned.LargestBatch = &fit.KVBytesPerRequest, &fit.LargestBatch
+		if !served {
+			p.progress.NoteAll(fit.Notes)
+		}
+		if !served && !fit.Fits {
+			return failure.Input("%s", fit.Problem)
+		}
+	}
+	_, err = p.plan.Fitted(model, p.progress)
 	return err
-}
-
-// checkDeployment names the key to lower when only the search's upper end is too much for the engine.
-func (j *job) checkDeployment(spec deploy.Spec) error {
-	err := deploy.Check(spec)
-	sweep := j.scenario.Sweep
-	if !errors.Is(err, failure.ErrInput) || sweep.Skip || len(sweep.BatchSizes) > 0 {
-		return err
-	}
-	largest := sort.Search(spec.MaxBatchSize, func(below int) bool {
-		smaller := spec
-		smaller.MaxBatchSize = below + 1
-		return errors.Is(deploy.Check(smaller), failure.ErrInput)
-	})
-	if stress := j.scenario.Stress; largest == 0 || !stress.Skip && stress.Concurrency > largest {
-		return err
-	}
-	return fmt.Errorf("set sweep.max_batch_size to %d or less, since the server is sized for the search's largest batch: %w", largest, err)
 }

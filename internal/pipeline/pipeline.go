@@ -1,30 +1,21 @@
-// Package pipeline takes a scenario from model to record: it runs the stages in
-// order, saves the record as it goes, and cleans up whatever happens.
+// Package pipeline takes a scenario from model to record: it runs the stages in order, saves the record as it goes,
+// and cleans up whatever happens. Its primitive is the Session: open, measure any number of loads, close.
 package pipeline
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"sync"
-	"time"
+	"math/rand/v2"
 
-	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/endpoint"
+	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/scoring"
+	"github.com/servebench/servebench/internal/target"
+	"github.com/servebench/servebench/internal/target/targets"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
-
-// levelProgress is for lines that only tell a reader of plain logs that work goes on.
-const levelProgress = slog.LevelInfo - 1
-
-// View shows running pipelines to a person. Each has a label, which is empty when there is only one.
-type View interface {
-	Handler(label string) slog.Handler
-	// Status replaces the pipeline's live line; empty text removes it. remaining is zero when unknown.
-	Status(label, text string, remaining time.Duration)
-	// Stages says which of its stages the pipeline is in.
-	Stages(label string, names []string, current int)
-}
 
 // Options are what a run needs beside its scenario.
 type Options struct {
@@ -37,68 +28,91 @@ type Options struct {
 	Version string
 	// Command is the command line that asks for the run, as typed.
 	Command []string
-	View    View
-
-	// These take the place of this process's variables, in a Job.
-	graderKeys, variables map[string]string
-	serviceKey            string
+	View    progress.View
+	// Side names the run as one side of a comparison, whose caller judges the requirements.
+	Side string
 }
 
-// Run runs each cell of the scenario's matrix, and returns the runs that got a folder.
-// One cell's failure does not stop the others.
-func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]*results.Run, error) {
-	cells, err := scenario.Expand()
+// prepared is a run before it has a folder: its plan, and what will carry that out.
+type prepared struct {
+	options  Options
+	plan     plan.Plan
+	progress *progress.Reporter
+	target   target.Target
+	scorer   *scoring.Scorer
+	undo     *cleanups
+}
+
+// origin is what sets a run apart from a plain new one.
+type origin struct {
+	label string
+	given plan.Given
+	// earlier and preview are as in target.Setup.
+	earlier *results.Deployment
+	preview int
+}
+
+// labelled is the origin of a cell among several.
+func labelled(cell *scenarios.Scenario, cells int) origin {
+	if cells == 1 {
+		return origin{}
+	}
+	return origin{label: plan.Label(cell)}
+}
+
+// prepare uses no network. After an error the result has only its reporter.
+func prepare(cell *scenarios.Scenario, options Options, from origin) (p prepared, err error) {
+	if from.preview == 0 {
+		from.given.Salt = rand.Uint64()
+	}
+	from.given.Names = []string{options.OutDir}
+	p = prepared{options: options, undo: new(cleanups)}
+	p.plan, err = plan.Resolve(cell, from.given)
+	p.progress = progress.New(options.View, cmp.Or(from.label, options.Side), p.plan.Secrets())
+	p.progress.NoteAll(p.plan.Notes)
+	if err == nil {
+		p.scorer, err = scoring.New(p.plan, p.progress)
+	}
+	if err == nil {
+		p.target, err = targets.New(target.Setup{
+			Plan: p.plan, Progress: p.progress, OnTeardown: p.undo.add,
+			Keep: options.Keep, Version: options.Version, Earlier: from.earlier, Preview: from.preview,
+		})
+	}
+	return p, p.progress.Secrets().HideIn(err)
+}
+
+// prepareChecked also finds, without the network, what would stop the run later.
+func prepareChecked(cell *scenarios.Scenario, options Options, from origin) (prepared, error) {
+	p, err := prepare(cell, options, from)
 	if err != nil {
-		return nil, err
+		return p, err
 	}
-	jobs, pool := make([]*job, len(cells)), localCards()
-	for i, cell := range cells {
-		jobs[i] = newJob(cell, options, len(cells) > 1)
-		if err := jobs[i].check(); err != nil {
-			return nil, err
-		}
-	}
-	errs := make([]error, len(jobs))
-	// Servers on this machine compete unless each has cards of its own.
-	parallel, local := true, 0
-	for i, job := range jobs {
-		errs[i] = job.labelled(job.checkCards(pool))
-		if target := job.scenario.Deploy.Target; errs[i] == nil && (target == "local" || target == "attach") {
-			parallel, local = parallel && job.pool != nil, local+1
-		}
-	}
-	if options.Keep && local > 1 {
-		return nil, failure.Input("--keep needs a single run, since a kept server would slow the next one; pick one with --set")
-	}
-	weightsMade := new(sync.WaitGroup)
-	weightsMade.Add(1)
-	var runs []*results.Run
-	var running sync.WaitGroup
-	for i, job := range jobs {
-		if errs[i] == nil {
-			errs[i] = job.labelled(job.create(ctx))
-		}
-		if errs[i] != nil {
-			continue
-		}
-		if parallel && job.pool != nil {
-			job.weightsMade = weightsMade
-			weightsMade.Add(1)
-		}
-		runs = append(runs, job.run)
-		running.Go(func() { errs[i] = job.labelled(job.execute(ctx)) })
-		if !parallel {
-			running.Wait()
-		}
-	}
-	weightsMade.Done()
-	running.Wait()
-	return runs, combine(ctx, errs)
+	return p, p.progress.Secrets().HideIn(p.target.Check())
 }
 
-func (j *job) labelled(err error) error {
-	if err = j.secrets.HideIn(err); err == nil || j.label == "" {
-		return err
+// record is the one that the run starts with.
+func (p prepared) record() results.Record {
+	record := p.plan.Record(p.options.Version, p.options.Command, p.progress.Secrets())
+	record.Setup.Side = p.options.Side
+	return record
+}
+
+// attach connects to a server that is there before the run, and takes the model's name from it. For any other it returns nil.
+// The connection may come with an error.
+func (p *prepared) attach(ctx context.Context) (*endpoint.Endpoint, error) {
+	running, ok := p.target.(target.Running)
+	if !ok {
+		return nil, nil
 	}
-	return fmt.Errorf("%s: %w", j.label, err)
+	connection, err := endpoint.Connect(ctx, p.plan, running.Server().Address, p.progress)
+	if err != nil {
+		return connection, err
+	}
+	// Only a key that reads like no name is hidden in a model's name, which is spared from then on.
+	secrets := p.progress.Secrets()
+	name := secrets.SparingWords().Hide(connection.Model.ID)
+	p.progress.SetSecrets(secrets.Sparing(name))
+	p.plan = p.plan.WithModel(name)
+	return connection, nil
 }

@@ -1,19 +1,21 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/target"
+	"github.com/servebench/servebench/internal/weights"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -22,73 +24,102 @@ import (
 // deploys again, and measures the rest. The scenario may be nil, for the run's own;
 // that copy has no secrets, so a run that needs some must be given them in changes, or the original.
 func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, options Options, changes ...scenarios.Override) (*results.Run, error) {
-	run, err := openStored(path)
+	stored, err := runstore.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	// The lock comes before any look at the record, which another bench may be about to complete.
-	unlock, err := lockStored(run)
+	run, err := runstore.Lock(stored, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-	cell, workDir, err := cellToResume(run, scenario, changes)
+	defer run.Unlock()
+	cell, workDir, err := cellToResume(stored, scenario, changes)
 	if err != nil {
 		return nil, err
 	}
-	cell.Deploy.Force = cell.Deploy.Force || options.Force
-	j := newJob(cell, options, false)
-	j.unlock = unlock
-	// The stored copy may also be named as a file.
-	if dir, _ := filepath.Abs(run.Dir); scenario == nil || scenario.Dir() == dir {
-		j.workDir = workDir
-	}
-	if run.Record.Outcome == results.OutcomePassed {
-		j.log.Info("the run is already complete")
+	switch record := &run.Record; {
+	case record.Outcome == results.OutcomePassed:
+		slog.New(options.View.Handler("")).Info("the run is already complete")
 		// A kill or a full disk may have come between the record and the report.
-		return run, writeReport(run)
-	}
-	if side := run.Record.Setup.Side; side != "" {
-		return nil, failure.Input("%s is the %s of a comparison, which cannot be continued one side at a time; run bench gate again", run.Dir, side)
-	}
-	if run.Record.Status == results.Inactive {
+		return stored, runstore.WriteReport(stored)
+	case record.Setup.Side != "":
+		return nil, failure.Input("%s is the %s of a comparison, which cannot be continued one side at a time; run bench gate again", run.Dir, record.Setup.Side)
+	case record.Status == results.Inactive:
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
 	}
-	if err := cmp.Or(j.check(), j.checkCards(localCards())); err != nil {
-		return nil, j.labelled(err)
-	}
-	unchecked, err := j.checkHiddenValues(run.Record.Environment.Hidden, run.Dir)
+	cell.Deploy.Force = cell.Deploy.Force || options.Force
+	p, err := prepareChecked(cell, options, origin{given: plan.Given{WorkDir: workDir, Revision: run.Record.ModelRevision}, earlier: run.Record.Deployment})
 	if err != nil {
 		return nil, err
 	}
-	j.noteAll(unchecked)
-	if !j.loadSpec(run.Record.Workload.API).Matches(run.Record.Environment.WorkloadHash, j.workload.Digest()) {
-		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", j.workload.Name())
+	run.Progress = p.progress
+	session, err := p.reopen(ctx, run)
+	if err != nil {
+		return nil, p.progress.Public(err)
+	}
+	return stored, session.complete(ctx)
+}
+
+// reopen changes nothing until it knows that new figures would belong in the run.
+func (p prepared) reopen(ctx context.Context, run *runstore.Run) (*Session, error) {
+	record := &run.Record
+	unchecked, err := p.plan.CheckHiddenValues(record.Environment.Hidden, run.Dir)
+	if err := cmp.Or(err, p.target.Reach(ctx)); err != nil {
+		return nil, err
+	}
+	p.progress.NoteAll(unchecked)
+	if !p.plan.SendsAs(record) {
+		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", p.plan.Load.Workload.Name())
 	}
 	// A server that had only a chat route may have both by now, and all points must be of one.
-	if len(run.Record.Points()) > 0 && run.Record.Workload.API != j.api() {
-		cell.Workload.API = run.Record.Workload.API
+	if len(record.Points()) > 0 && record.Workload.API != p.plan.API() {
+		p.plan = p.plan.WithAPI(record.Workload.API)
 	}
-	if err := j.attach(ctx); err != nil {
-		return nil, j.labelled(err)
+	connection, err := p.attach(ctx)
+	if err := cmp.Or(err, checkSameWeights(ctx, p.target.Weights(), record)); err != nil {
+		return nil, err
 	}
-	j.run, j.record, j.save = run, &run.Record, j.saveRecord
-	if err := j.checkSameWeights(ctx); err != nil {
-		return nil, j.labelled(err)
-	}
-	if j.cluster != nil {
-		if err := j.reclaim(ctx); err != nil {
-			return nil, j.labelled(err)
+	if claimer, ok := p.target.(target.Claimer); ok {
+		if err := claimer.Reclaim(ctx, run); err != nil {
+			return nil, err
 		}
 	}
-	record := &run.Record
+	return p.sessionOn(run, connection), keepWhatHolds(run)
+}
+
+// checkSameWeights refuses to add one model's figures to another's.
+func checkSameWeights(ctx context.Context, supply *weights.Supply, record *results.Record) error {
+	if record.Weights == nil || record.Weights.Key == "" || len(record.Stress)+len(record.Points()) == 0 {
+		return nil
+	}
+	model, err := supply.Examine(ctx, true)
+	if err != nil {
+		return err
+	}
+	if key, err := model.Conversion.Key(); err != nil || key == record.Weights.Key {
+		return err
+	}
+	return failure.Input("the weights of %s, or the way to quantize them, have changed since the run began, so new figures would not belong in it; start a new run", supply.Source)
+}
+
+// keepWhatHolds takes out of the record whatever must be measured again, and sets its samples aside.
+func keepWhatHolds(run *runstore.Run) error {
+	record, log := &run.Record, run.Progress.Log
 	record.SetStatus(results.Pending, "the run was resumed")
 	record.Outcome, record.Stages, record.Gate = "", nil, nil
 	if len(record.Points()) > 0 {
-		j.keepNotes()
-		j.note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
+		run.KeepNotes()
+		run.Progress.Note("The run was resumed, so its points were not measured in one sitting. Run it anew if the machine or the server has changed.")
 	}
-	dropPoints(record, j.lostSamples)
+	// Further windows would be pooled with whatever is left of a point's samples.
+	run.DropPoints(func(point results.Point) bool {
+		err := run.CheckSamples(&point)
+		if err != nil {
+			log.Warn(fmt.Sprintf("the point at %s will be measured again: %v", point.Label(), err))
+		}
+		return err != nil
+	})
 	for _, points := range [][]results.Point{record.Latencies, record.Rates} {
 		for i := range points {
 			points[i].Unfinished = nil
@@ -97,60 +128,32 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	// A search keeps the invalid points that showed it where the server's end is.
 	for faulty := record.Faulty(); faulty != nil; faulty = record.Faulty() {
 		load := faulty.Load()
-		dropPoints(record, func(p results.Point) bool { return p.Load() == load })
+		run.DropPoints(func(point results.Point) bool { return point.Load() == load })
 	}
-	if folder, err := setAside(run); err != nil {
-		return nil, err
-	} else if folder != "" {
-		j.log.Info("the samples of what is measured again are now in " + j.path(folder))
+	folder, err := run.SetAside()
+	if folder != "" {
+		log.Info("the samples of what is measured again are now in " + run.Path(folder))
 	}
-	return run, j.labelled(j.execute(ctx))
+	return err
 }
 
-// checkSameWeights refuses to add one model's figures to another's.
-func (j *job) checkSameWeights(ctx context.Context) error {
-	earlier := j.record.Weights
-	if earlier == nil || earlier.Key == "" || !j.hasFigures() {
-		return nil
-	}
-	if err := j.examineModel(ctx); err != nil {
-		return err
-	}
-	if key, err := j.model.conversion.Key(); err != nil || key == earlier.Key {
-		return err
-	}
-	return failure.Input("the weights of %s, or the way to quantize them, have changed since the run began, so new figures would not belong in it; start a new run", j.scenario.Model)
-}
-
-func (j *job) hasFigures() bool { return len(j.record.Stress)+len(j.record.Points()) > 0 }
-
-func dropPoints(record *results.Record, unwanted func(results.Point) bool) {
-	record.Latencies, record.Rates = slices.DeleteFunc(record.Latencies, unwanted), slices.DeleteFunc(record.Rates, unwanted)
-}
-
-// lostSamples reports a point that must be measured again, since further windows would be pooled with what is left.
-func (j *job) lostSamples(point results.Point) bool {
-	err := j.run.CheckSamples(&point)
-	if err != nil {
-		j.log.Warn(fmt.Sprintf("the point at %s will be measured again: %v", point.Label(), err))
-	}
-	return err != nil
-}
-
+// cellToResume also returns the server's working folder, if the scenario is the stored copy.
 func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scenarios.Override) (cell *scenarios.Scenario, workDir string, err error) {
-	path := filepath.Join(run.Dir, scenarioFile)
+	path := filepath.Join(run.Dir, runstore.ScenarioFile)
 	stored, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && len(run.Record.Stages) == 0 && run.Record.Imported == nil {
 		return nil, "", failure.Input("%s ended before its first stage, so there is nothing to resume; start a new run", run.Dir)
 	} else if err != nil {
 		return nil, "", failure.Input("cannot resume: %w", err)
 	}
-	workDir, stored = cutWorkDirLine(stored)
 	given := scenario != nil || len(changes) > 0
 	if scenario == nil {
 		if scenario, err = scenarios.Load(path, changes...); err != nil {
 			return nil, "", err
 		}
+	}
+	if dir, _ := filepath.Abs(run.Dir); scenario.Dir() == dir {
+		workDir = plan.StoredWorkDir(stored)
 	}
 	cells, err := scenario.Expand()
 	if err != nil {
@@ -160,11 +163,7 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scen
 	for _, cell := range cells {
 		// The stored scenario has the model that an attached server named.
 		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
-		differences := scenarioDifferences(storedSettings(stored), settingsOf(cell))
-		// It also has the API or the output that its dataset chose.
-		if given && len(differences) == 1 && cell.Workload.Dataset != "" && newJob(cell, Options{View: unseen{}}, false).loadWorkload() == nil {
-			differences = scenarioDifferences(storedSettings(stored), settingsOf(cell))
-		}
+		differences := plan.Differences(stored, cell)
 		if !given || len(differences) == 0 {
 			return cell, workDir, nil
 		}
@@ -173,24 +172,4 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scen
 		}
 	}
 	return nil, "", failure.Input("the scenario differs from %s in %s, so its figures would not belong in that run; start a new one", path, strings.Join(fewest, ", "))
-}
-
-// workDirComment starts the first line of a stored scenario whose server may use relative
-// paths. They are relative to the original file, and not to the copy.
-const workDirComment = "# The server's working folder was "
-
-func (j *job) workDirLine() []byte {
-	if j.workDir == "" || j.scenario.Deploy.Target != "local" {
-		return nil
-	}
-	return []byte(workDirComment + strconv.QuoteToASCII(j.workDir) + "\n")
-}
-
-func cutWorkDirLine(stored []byte) (workDir string, rest []byte) {
-	line, rest, _ := bytes.Cut(stored, []byte("\n"))
-	quoted, found := bytes.CutPrefix(line, []byte(workDirComment))
-	if workDir, err := strconv.Unquote(string(quoted)); found && err == nil {
-		return workDir, rest
-	}
-	return "", stored
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -17,7 +19,7 @@ import (
 // server that the overrides name. If they name a scenario as the baseline, that is deployed first, for its reference.
 func Score(ctx context.Context, source string, overrides []scenarios.Override, options Options) ([]*results.Run, error) {
 	at := slices.IndexFunc(overrides, func(o scenarios.Override) bool { return o.Path == "score.against" })
-	if at >= 0 && !strings.Contains(overrides[at].Value, "://") && !IsRun(overrides[at].Value) {
+	if at >= 0 && !strings.Contains(overrides[at].Value, "://") && !runstore.IsRun(overrides[at].Value) {
 		baseline := overrides[at].Value
 		overrides = slices.Delete(slices.Clone(overrides), at, at+1)
 		// A mistake in the candidate must not cost the baseline's deployment.
@@ -35,7 +37,7 @@ func Score(ctx context.Context, source string, overrides []scenarios.Override, o
 	if err != nil {
 		return nil, err
 	}
-	if IsRun(source) {
+	if runstore.IsRun(source) {
 		return listed(rescore(ctx, source, scenario, options))
 	}
 	return Run(ctx, scenario, options)
@@ -43,11 +45,11 @@ func Score(ctx context.Context, source string, overrides []scenarios.Override, o
 
 // ResumeScoring continues the latest bench score RUN, or else the run itself.
 func ResumeScoring(ctx context.Context, path string, options Options) ([]*results.Run, error) {
-	run, err := openStored(path)
+	run, err := runstore.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	settings := filepath.Join(run.Dir, rescoringFile)
+	settings := filepath.Join(run.Dir, runstore.RescoringFile)
 	if _, err := os.Stat(settings); err != nil {
 		return listed(Resume(ctx, path, nil, options))
 	}
@@ -79,9 +81,9 @@ func scenarioToRun(source string, overrides []scenarios.Override) (s *scenarios.
 	switch {
 	case source == "":
 		s = scenarios.Default()
-		s.Deploy.Target, s.Workload.Output = "attach", "natural"
+		s.Deploy.Target, s.Workload.Output = kind.Attach, "natural"
 		s, err = s.With(overrides...)
-	case IsRun(source):
+	case runstore.IsRun(source):
 		s, err = scenarioOfServer(source, overrides)
 	default:
 		s, err = scenarios.Load(source, overrides...)

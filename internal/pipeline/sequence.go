@@ -1,15 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/results"
 )
 
@@ -20,144 +20,130 @@ const (
 	cleanupTimeout = time.Minute
 )
 
-// stage is one named step. It returns skip(reason) to be skipped, and a transient
-// failure to be tried again.
+// stage is one named step. It returns a failure.Skip to be skipped, and a transient failure to be tried again.
 type stage struct {
 	name string
 	run  func(context.Context) error
 }
 
-type skip string
+// cleanups undo what the stages have made.
+type cleanups []func(context.Context) error
 
-func (s skip) Error() string { return string(s) }
+func (c *cleanups) add(cleanup func(context.Context) error) { *c = append(*c, cleanup) }
 
-// sequence runs stages: it times and logs each, keeps the record's list of them, and
-// undoes their work in reverse order.
-type sequence struct {
-	record *results.Record
-	save   func() error
-	log    *slog.Logger
-	// show replaces the live line.
-	show       func(text string, remaining time.Duration)
-	showStages func(names []string, current int)
-	// planned names the stages in order, teardown included.
-	planned  []string
-	cleanups []func(context.Context) error
-
-	mu      sync.Mutex
-	current string
-	status  string
-	due     time.Time
-}
-
-// onTeardown registers the undoing of something that a stage has made.
-func (s *sequence) onTeardown(cleanup func(context.Context) error) {
-	s.cleanups = append(s.cleanups, cleanup)
-}
-
-// runAll stops at the first error, and lists the later stages as skipped.
-func (s *sequence) runAll(ctx context.Context, stages []stage) error {
-	s.planned = nil
-	for _, next := range append(slices.Clip(stages), stage{name: teardownStage}) {
-		s.planned = append(s.planned, next.name)
+// runAll tries each once, the latest first.
+func (c *cleanups) runAll(ctx context.Context) error {
+	var errs []error
+	for _, cleanup := range slices.Backward(*c) {
+		errs = append(errs, cleanup(ctx))
 	}
-	for i, next := range stages {
-		if err := s.run(ctx, next); err != nil {
-			for _, left := range stages[i+1:] {
-				s.record.Stages = append(s.record.Stages,
-					results.Stage{Name: left.name, Status: results.StageSkipped, Reason: next.name + " did not pass"})
-			}
+	*c = nil
+	return errors.Join(errs...)
+}
+
+// sequence runs stages: it times and logs each, and keeps a list of them.
+type sequence struct {
+	stages   *[]results.Stage
+	save     func() error
+	progress *progress.Reporter
+	// planned names the stages in order, without the teardown. Those after one that fails are listed as skipped.
+	planned []string
+
+	// leave is set while a stage is running.
+	leave func()
+}
+
+// runAll stops at the first error.
+func (s *sequence) runAll(ctx context.Context, stages ...stage) error {
+	for _, next := range stages {
+		err := s.begin(next.name)
+		if err == nil {
+			err = s.attempt(ctx, next.run)
+		}
+		if err := s.end(ctx, err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// teardown runs even after the context has ended, and tries every clean-up.
-func (s *sequence) teardown(ctx context.Context) error {
+// teardown runs even after the context has ended.
+func (s *sequence) teardown(ctx context.Context, undo *cleanups) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	undo := func(ctx context.Context) error {
-		cleanups := s.cleanups
-		if s.cleanups = nil; len(cleanups) == 0 {
-			return skip("nothing was started")
+	err := s.runAll(ctx, stage{teardownStage, func(ctx context.Context) error {
+		if len(*undo) == 0 {
+			return failure.Skip("nothing was started")
 		}
-		var errs []error
-		for _, cleanup := range slices.Backward(cleanups) {
-			errs = append(errs, cleanup(ctx))
-		}
-		return errors.Join(errs...)
-	}
-	err := s.run(ctx, stage{teardownStage, undo})
+		return undo.runAll(ctx)
+	}})
 	// A full disk keeps a stage from starting, but must not keep a server alive.
-	if len(s.cleanups) > 0 {
-		err = errors.Join(err, undo(ctx))
-	}
-	return err
+	return errors.Join(err, undo.runAll(ctx))
 }
 
-func (s *sequence) run(ctx context.Context, next stage) error {
-	started := time.Now()
-	s.record.Stages = append(s.record.Stages, results.Stage{Name: next.name, Status: results.StageRunning, StartedAt: started.UTC()})
-	attempts, err := 0, s.save()
-	if err == nil {
-		stopHeartbeat := s.startHeartbeat(next.name, started)
-		attempts, err = s.attempt(ctx, next)
-		stopHeartbeat()
+func (s *sequence) latest() *results.Stage { return &(*s.stages)[len(*s.stages)-1] }
+
+// begin starts a stage, unless it is running. The caller must end it, also after an error.
+func (s *sequence) begin(name string) error {
+	if s.leave != nil {
+		return nil
 	}
-	entry := &s.record.Stages[len(s.record.Stages)-1]
-	if attempts > 1 {
-		entry.Attempts = attempts
-	}
-	elapsed := time.Since(started)
-	entry.Seconds = new(elapsed.Seconds())
-	reason, skipped := errors.AsType[skip](err)
-	switch {
-	case skipped:
-		*entry, err = results.Stage{Name: next.name, Status: results.StageSkipped, Reason: string(reason)}, nil
-		s.log.Log(ctx, levelProgress, next.name+": skipped ("+entry.Reason+")", "stage", next.name, "status", entry.Status)
-	case err == nil:
-		entry.Status = results.StageOK
-		s.log.Info(next.name+": done in "+brief(elapsed), "stage", next.name, "status", entry.Status, "seconds", *entry.Seconds)
-	case errors.Is(ctx.Err(), context.Canceled):
-		entry.Status, entry.Reason, err = results.StageInterrupted, "interrupted", ctx.Err()
-		s.log.Info(next.name+": interrupted", "stage", next.name, "status", entry.Status, "seconds", *entry.Seconds)
-	default:
-		entry.Status, entry.Reason = results.StageFailed, err.Error()
-		s.log.Info(next.name+": failed after "+brief(elapsed), "stage", next.name, "status", entry.Status, "error", entry.Reason)
-	}
-	if saveErr := s.save(); err == nil {
-		return saveErr
-	}
-	return err
+	*s.stages = append(*s.stages, results.Stage{Name: name, Status: results.StageRunning, StartedAt: time.Now().UTC()})
+	s.leave = s.progress.EnterStage(name, append(slices.Clip(s.planned), teardownStage))
+	return s.save()
 }
 
-func (s *sequence) attempt(ctx context.Context, next stage) (int, error) {
+// attempt does work of the running stage.
+func (s *sequence) attempt(ctx context.Context, run func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
+		if attempt > 1 {
+			s.latest().Attempts = attempt
+		}
 		err := ctx.Err()
 		if err == nil {
-			err = next.run(ctx)
+			err = run(ctx)
 		}
 		if !errors.Is(err, failure.ErrTransient) || attempt == stageAttempts {
-			return attempt, err
+			return err
 		}
-		delay := retryDelay * time.Duration(attempt)
-		s.log.Warn(fmt.Sprintf("%s: %v; trying again in %s", next.name, err, delay), "stage", next.name, "attempt", attempt)
+		name, delay := s.latest().Name, retryDelay*time.Duration(attempt)
+		s.progress.Log.Warn(fmt.Sprintf("%s: %v; trying again in %s", name, err, delay), "stage", name, "attempt", attempt)
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
-			return attempt, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }
 
-func brief(duration time.Duration) string {
+// end stores what came of the running stage. It returns the error that stops the run, if any.
+func (s *sequence) end(ctx context.Context, err error) error {
+	s.leave()
+	s.leave = nil
+	entry, log := s.latest(), s.progress.Log
+	name, elapsed := entry.Name, time.Since(entry.StartedAt)
+	entry.Seconds = new(elapsed.Seconds())
 	switch {
-	case duration < time.Second:
-		return duration.Round(time.Millisecond).String()
-	case duration < time.Minute:
-		return duration.Round(100 * time.Millisecond).String()
+	case failure.IsSkip(err):
+		*entry = results.Stage{Name: name, Status: results.StageSkipped, Reason: err.Error()}
+		err = nil
+		log.Log(ctx, progress.LevelDetail, name+": skipped ("+entry.Reason+")", "stage", name, "status", entry.Status)
+	case err == nil:
+		entry.Status = results.StageOK
+		log.Info(name+": done in "+progress.Brief(elapsed), "stage", name, "status", entry.Status, "seconds", *entry.Seconds)
+	case errors.Is(ctx.Err(), context.Canceled):
+		entry.Status, entry.Reason = results.StageInterrupted, "interrupted"
+		err = ctx.Err()
+		log.Info(name+": interrupted", "stage", name, "status", entry.Status, "seconds", *entry.Seconds)
 	default:
-		return duration.Round(time.Second).String()
+		entry.Status, entry.Reason = results.StageFailed, err.Error()
+		log.Info(name+": failed after "+progress.Brief(elapsed), "stage", name, "status", entry.Status, "error", entry.Reason)
 	}
+	err = cmp.Or(err, s.save())
+	if at := slices.Index(s.planned, name); err != nil && at >= 0 {
+		for _, left := range s.planned[at+1:] {
+			*s.stages = append(*s.stages, results.Stage{Name: left, Status: results.StageSkipped, Reason: name + " did not pass"})
+		}
+	}
+	return err
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 )
 
@@ -22,28 +24,30 @@ var errBroken = errors.New("broken")
 // watched is a sequence with what it logged, saved and undid.
 type watched struct {
 	sequence
+	progress.Unseen
+	undo          cleanups
 	logged        strings.Builder
 	saved, undone []string
 	saveErr       error
 }
 
-func newWatched() *watched {
+func (w *watched) Handler(string) slog.Handler {
+	return slog.NewTextHandler(&w.logged, &slog.HandlerOptions{Level: progress.LevelDetail})
+}
+
+func newWatched(planned ...string) *watched {
 	w := &watched{}
-	w.showStages = func([]string, int) {}
-	w.record, w.show = &results.Record{}, func(string, time.Duration) {}
-	w.log = slog.New(slog.NewTextHandler(&w.logged, &slog.HandlerOptions{Level: levelProgress}))
-	w.save = func() error {
-		last := w.record.Stages[len(w.record.Stages)-1]
-		w.saved = append(w.saved, last.Name+" "+string(last.Status))
+	w.sequence = sequence{stages: new([]results.Stage), planned: planned, progress: progress.New(w, "", secret.NewSet()), save: func() error {
+		w.saved = append(w.saved, w.latest().Name+" "+string(w.latest().Status))
 		return w.saveErr
-	}
+	}}
 	return w
 }
 
 // making is a stage that leaves something to undo.
 func (w *watched) making(name string, undoErr error) stage {
 	return stage{name, func(context.Context) error {
-		w.onTeardown(func(ctx context.Context) error {
+		w.undo.add(func(ctx context.Context) error {
 			w.undone = append(w.undone, name)
 			return errors.Join(ctx.Err(), undoErr)
 		})
@@ -65,7 +69,7 @@ func taking(name string, duration time.Duration, err error) stage {
 func (w *watched) wantStages(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
-	for _, entry := range w.record.Stages {
+	for _, entry := range *w.stages {
 		text := entry.Name + " " + string(entry.Status)
 		if entry.Seconds != nil {
 			text += fmt.Sprintf(" %gs", *entry.Seconds)
@@ -95,8 +99,8 @@ func wantError(t *testing.T, got, want error) {
 func TestStagesAreTimedSkippedAndSaved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatched()
-		wantError(t, w.runAll(t.Context(), []stage{taking("a", 2500*time.Millisecond, nil), taking("b", time.Second, skip("cached"))}), nil)
-		wantError(t, w.teardown(t.Context()), nil)
+		wantError(t, w.runAll(t.Context(), taking("a", 2500*time.Millisecond, nil), taking("b", time.Second, failure.Skip("cached"))), nil)
+		wantError(t, w.teardown(t.Context(), &w.undo), nil)
 		w.wantStages(t, "a ok 2.5s", "b skipped: cached", "teardown skipped: nothing was started")
 		wantList(t, w.saved, "a running", "a ok", "b running", "b skipped", "teardown running", "teardown skipped")
 	})
@@ -112,7 +116,7 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w, calls := newWatched(), 0
-			err := w.run(t.Context(), stage{"a", func(context.Context) error { calls++; return errs[calls-1] }})
+			err := w.runAll(t.Context(), stage{"a", func(context.Context) error { calls++; return errs[calls-1] }})
 			wantError(t, err, errs[len(errs)-1])
 			w.wantStages(t, want)
 		})
@@ -122,8 +126,8 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 func TestHeartbeatLastsAsLongAsItsStage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatched()
-		wantError(t, w.run(t.Context(), stage{"fetch", func(context.Context) error {
-			w.report("1 of 2 GB", 50*time.Second)
+		wantError(t, w.runAll(t.Context(), stage{"fetch", func(context.Context) error {
+			w.progress.Status("1 of 2 GB", 50*time.Second)
 			time.Sleep(70 * time.Second)
 			return nil
 		}}), nil)
@@ -139,12 +143,12 @@ func TestHeartbeatLastsAsLongAsItsStage(t *testing.T) {
 
 func TestFailureUndoesEverythingInReverseAndOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, stuck := newWatched(), errors.New("stuck")
+		w, stuck := newWatched("a", "b", "c", "d"), errors.New("stuck")
 		stages := []stage{w.making("a", nil), w.making("b", stuck), taking("c", time.Second, errBroken), w.making("d", nil)}
-		wantError(t, w.runAll(t.Context(), stages), errBroken)
-		wantError(t, w.teardown(t.Context()), stuck)
+		wantError(t, w.runAll(t.Context(), stages...), errBroken)
+		wantError(t, w.teardown(t.Context(), &w.undo), stuck)
 		w.wantStages(t, "a ok 0s", "b ok 0s", "c failed 1s: broken", "d skipped: c did not pass", "teardown failed 0s: stuck")
-		wantError(t, w.teardown(t.Context()), nil)
+		wantError(t, w.teardown(t.Context(), &w.undo), nil)
 		wantList(t, w.undone, "b", "a")
 	})
 }
@@ -155,8 +159,8 @@ func TestCancellationEndsAnyWaitAndStillUndoes(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer time.AfterFunc(2*time.Second, cancel).Stop()
 			w := newWatched()
-			wantError(t, w.runAll(ctx, []stage{w.making("a", nil), w.making("b", nil), waiting}), context.Canceled)
-			wantError(t, w.teardown(ctx), nil)
+			wantError(t, w.runAll(ctx, w.making("a", nil), w.making("b", nil), waiting), context.Canceled)
+			wantError(t, w.teardown(ctx, &w.undo), nil)
 			w.wantStages(t, "a ok 0s", "b ok 0s", "c interrupted 2s: interrupted", "teardown ok 0s")
 			wantList(t, w.undone, "b", "a")
 		})
@@ -166,8 +170,8 @@ func TestCancellationEndsAnyWaitAndStillUndoes(t *testing.T) {
 func TestTeardownHasADeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatched()
-		w.onTeardown(taking("", time.Hour, nil).run)
-		wantError(t, w.teardown(t.Context()), context.DeadlineExceeded)
+		w.undo.add(taking("", time.Hour, nil).run)
+		wantError(t, w.teardown(t.Context(), &w.undo), context.DeadlineExceeded)
 		w.wantStages(t, "teardown failed 60s: context deadline exceeded")
 	})
 }
@@ -176,8 +180,8 @@ func TestFailingSaveStopsTheRunButNotTheTeardown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, full := newWatched(), errors.New("disk full")
 		fill := stage{"b", func(context.Context) error { w.saveErr = full; return nil }}
-		wantError(t, w.runAll(t.Context(), []stage{w.making("a", nil), fill, w.making("c", nil)}), full)
-		wantError(t, w.teardown(t.Context()), full)
+		wantError(t, w.runAll(t.Context(), w.making("a", nil), fill, w.making("c", nil)), full)
+		wantError(t, w.teardown(t.Context(), &w.undo), full)
 		wantList(t, w.undone, "a")
 		if slices.Contains(w.saved, "c running") {
 			t.Error("a stage started after the record could not be saved")

@@ -4,239 +4,195 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
 	"time"
 
-	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/endpoint"
+	"github.com/servebench/servebench/internal/measure"
+	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/target"
+	"github.com/servebench/servebench/internal/weights"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
-// Session is a run that waits in its profile stage, and measures when it is told to.
-// After an error only Close is of use.
+// Session is a run whose server is up, and which measures when it is told to. After an error only Close is of use.
 type Session struct {
-	job   *job
-	steps chan func(context.Context) error
-	// done gets each step's end, and ended is closed at the run's.
-	done  chan error
-	ended chan struct{}
-	err   error
-	// roundsLeft counts those that were planned and not measured.
-	roundsLeft int
+	prepared
+	run      *runstore.Run
+	sequence sequence
+	// beforeDeploy, if set, waits for the other runs of a matrix.
+	beforeDeploy func()
+	// log is the run's own, once it is open.
+	log       io.Closer
+	serverLog io.Writer
+
+	// model is set by the stages up to publish, and server and connection by deploy.
+	model  weights.Model
+	server target.Server
+	// connection is nil where the server is out of this machine's reach.
+	connection *endpoint.Endpoint
+	suspended  bool
 }
 
-// Open takes one side of a comparison through its stress check. The session is nil after an
-// error, and the run is nil if it never got a folder.
-func Open(ctx context.Context, cell *scenarios.Scenario, side string, options Options) (*Session, *results.Run, error) {
-	j := newJob(cell, options, false)
-	j.setLabel(side)
-	s := &Session{job: j, steps: make(chan func(context.Context) error), done: make(chan error), ended: make(chan struct{})}
-	j.session = s
-	err := j.check()
+// Open takes a cell through its stress check. The session is nil after an error, and the run is nil if it never got a folder.
+func Open(ctx context.Context, cell *scenarios.Scenario, options Options) (*Session, *results.Run, error) {
+	p, err := prepareChecked(cell, options, origin{})
 	if err == nil {
-		err = j.checkCards(localCards())
+		err = p.target.Reach(ctx)
 	}
+	var s *Session
 	if err == nil {
-		err = j.create(ctx)
+		s, err = p.create(ctx)
 	}
 	if err != nil {
-		return nil, nil, j.secrets.HideIn(err)
+		return nil, nil, p.progress.Secrets().HideIn(err)
 	}
-	go func() {
-		defer close(s.ended)
-		s.err = j.secrets.HideIn(j.execute(ctx))
-	}()
-	if err := s.do(j.probeIfHere); err != nil {
-		return nil, j.run, s.Close()
+	if err := s.open(ctx); err != nil {
+		return nil, s.run.Run, s.Close(ctx, err)
 	}
-	return s, j.run, nil
+	return s, s.run.Run, nil
 }
 
-// Draft is the record that a cell would start with. It uses no network.
-func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
-	j := newJob(cell, options, false)
-	if err := j.check(); err != nil {
-		return nil, j.secrets.HideIn(err)
+// complete is a whole run: it measures the scenario's own sweep.
+func (s *Session) complete(ctx context.Context) error {
+	err := s.open(ctx)
+	if err == nil {
+		err = s.Measure(ctx, s.plan.Scenario.Sweep)
 	}
-	return new(j.newRecord()), nil
+	return s.Close(ctx, err)
 }
 
-// ServedModels lists the models of an attached cell's server; none if it has no list. wanted stands in for such a list.
-func ServedModels(ctx context.Context, cell *scenarios.Scenario, wanted string, options Options) (names []string, err error) {
-	asking := *cell
-	asking.Model = wanted
-	j := newJob(&asking, options, false)
-	if err = j.check(); err == nil {
-		err = j.attach(ctx)
+// create makes the run's folder. An attached server is asked first, since it may
+// have to name the model; if it cannot be reached, there is no run.
+func (p prepared) create(ctx context.Context) (*Session, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	if j.server == nil {
-		return nil, j.secrets.HideIn(err)
+	connection, err := p.attach(ctx)
+	if err != nil {
+		return nil, err
 	}
-	defer j.server.close()
-	for _, model := range j.server.models {
-		names = append(names, j.secrets.SparingWords().Hide(model.ID))
+	create := func() (*runstore.Run, error) {
+		record := p.record()
+		record.Simulated = record.Simulated || connection != nil && connection.Simulated
+		return runstore.Create(p.options.OutDir, record, p.progress)
 	}
-	return names, j.secrets.HideIn(err)
+	var run *runstore.Run
+	if claimer, ok := p.target.(target.Claimer); ok {
+		run, err = claimer.Claim(ctx, create)
+	} else {
+		run, err = create()
+	}
+	if err != nil {
+		return nil, err
+	}
+	scenario, err := p.plan.StoredScenario()
+	if err == nil {
+		err = run.WriteFile(runstore.ScenarioFile, scenario)
+	}
+	if err != nil {
+		run.Unlock()
+		return nil, errors.Join(fmt.Errorf("cannot save the scenario: %w", err), p.undo.runAll(ctx))
+	}
+	return p.sessionOn(run, connection), nil
 }
 
-// WhyInTurn says why this machine's cards cannot hold both servers at once; "" if they can.
-func WhyInTurn(one, other *scenarios.Scenario) string {
-	card, count := (&job{scenario: one}).card()
-	otherCard, otherCount := (&job{scenario: other}).card()
-	switch {
-	case one.Deploy.Target != "local" || other.Deploy.Target != "local":
-	case count == 0 || otherCount == 0:
-		if slices.Contains(gpuEngines, one.Deploy.Engine) || slices.Contains(gpuEngines, other.Deploy.Engine) || count+otherCount > 0 {
-			return "a side names no card, and would take whichever it finds; name each side's in deploy.gpus to run both at once"
+func (p prepared) sessionOn(run *runstore.Run, connection *endpoint.Endpoint) *Session {
+	return &Session{prepared: p, run: run, connection: connection, sequence: sequence{stages: &run.Record.Stages, save: run.Save, progress: p.progress}}
+}
+
+// open runs the stages before the sweep, and begins that.
+func (s *Session) open(ctx context.Context) error {
+	var err error
+	if s.log, err = s.run.StartLog(); err != nil {
+		return err
+	}
+	s.progress.Log.Info("run "+s.run.Dir, "submission_id", s.run.Record.SubmissionID)
+	before := s.stagesBefore()
+	for _, next := range slices.Concat(before, []stage{{name: measure.Profile}}, s.stagesAfter()) {
+		s.sequence.planned = append(s.sequence.planned, next.name)
+	}
+	if err := s.sequence.runAll(ctx, before...); err != nil {
+		return err
+	}
+	return s.sequence.begin(measure.Profile)
+}
+
+// Record is the run's, as far as it has got.
+func (s *Session) Record() *results.Record { return &s.run.Record }
+
+// Probe makes sure that the server takes the requests, if this machine sends them. The record then has their final form.
+func (s *Session) Probe(ctx context.Context) error {
+	if s.connection == nil {
+		return nil
+	}
+	return s.step(ctx, func(ctx context.Context) error { return s.here().Probe(ctx, s.plan, s.run) })
+}
+
+// IdleLatency is the time of one request on the idle server; zero if unknown.
+func (s *Session) IdleLatency() time.Duration { return measure.IdleLatency(s.connection, s.Record()) }
+
+// Measure adds what the run lacks of a sweep's points and repeats. It deploys a suspended server again.
+func (s *Session) Measure(ctx context.Context, sweep scenarios.Sweep) error {
+	if sweep.Skip {
+		return nil
+	}
+	// The server is sized by the plan's own sweep, which must be the same at each start.
+	sweep.MaxBatchSize = min(sweep.MaxBatchSize, s.plan.Scenario.Sweep.MaxBatchSize)
+	task := measure.Task{Stage: measure.Profile, Plan: s.plan.WithSweep(sweep)}
+	return s.step(ctx, func(ctx context.Context) error {
+		var err error
+		if sparing, ok := s.target.(target.Sparing); ok && sparing.WantsSpare() {
+			err = s.start(ctx, sparing.StartSpare)
+		} else if s.suspended {
+			err = s.start(ctx, s.target.Start)
 		}
-	case card.Name == otherCard.Name && localCards().Check(card, count+otherCount) != nil:
-		return fmt.Sprintf("together they need %d x %s, and this machine has fewer", count+otherCount, card.Name)
+		if err != nil {
+			return err
+		}
+		if s.options.Side != "" {
+			task.Plan.DescribeLoad(s.Record(), s.Record().Workload.API)
+		}
+		return s.runTask(ctx, task)
+	})
+}
+
+// Discard drops the points so far. Later ones reuse their series' names, and get other prompts.
+func (s *Session) Discard() (err error) {
+	s.run.DiscardPoints()
+	s.plan, err = s.plan.WithNewPrompts()
+	if s.connection != nil {
+		s.connection.TakePromptsFrom(s.plan)
+	}
+	return err
+}
+
+// Conflict says why another cell's server cannot be up beside this one; "" if it can.
+func (s *Session) Conflict(other *scenarios.Scenario) string {
+	if rival, ok := s.target.(target.Rival); ok {
+		return rival.Conflict(plan.Outline(other))
 	}
 	return ""
 }
 
-// Record is the run's, as far as it has got. Read it only between steps.
-func (s *Session) Record() *results.Record { return s.job.record }
-
-func (j *job) probeIfHere(ctx context.Context) error {
-	if !j.loadsFromHere() {
+// Suspend ends the server, which frees its cards for another.
+func (s *Session) Suspend(ctx context.Context) error {
+	if s.server.Stop == nil {
 		return nil
 	}
-	_, err := j.probe(ctx)
-	return err
+	stop := s.server.Stop
+	s.server, s.suspended = target.Server{}, true
+	return s.step(ctx, stop)
 }
 
-// serve is the session's profile stage.
-func (s *Session) serve(ctx context.Context) error {
-	for {
-		s.job.report("waiting for its turn", 0)
-		select {
-		case step, open := <-s.steps:
-			if !open {
-				return s.unfinished()
-			}
-			err := step(ctx)
-			if s.done <- err; err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+// step does work of the profile stage, which lasts from open to Close.
+func (s *Session) step(ctx context.Context, work func(context.Context) error) error {
+	err := s.sequence.attempt(ctx, work)
+	if s.options.Side != "" {
+		s.progress.Say("waiting for its turn")
 	}
-}
-
-// errCutShort ends a run whose comparison broke off for a cause that is not its own.
-var errCutShort = errors.New("the comparison ended before this side was measured in full")
-
-// unfinished keeps a run from passing without points, or without all its rounds.
-func (s *Session) unfinished() error {
-	if len(s.job.record.Points()) == 0 && !s.job.scenario.Sweep.Skip || s.roundsLeft > 0 {
-		return errCutShort
-	}
-	return nil
-}
-
-func (s *Session) do(step func(context.Context) error) error {
-	select {
-	case s.steps <- step:
-		return s.job.secrets.HideIn(<-s.done)
-	case <-s.ended:
-		return errors.Join(s.err, errors.New("the run has ended"))
-	}
-}
-
-// Measure brings the run's points up to the sweep's repeats, of which there will be so many rounds in the end.
-// It deploys a suspended server again.
-func (s *Session) Measure(sweep scenarios.Sweep, rounds int) error {
-	return s.do(func(ctx context.Context) error {
-		s.roundsLeft = rounds - sweep.Repeats
-		err := s.measure(ctx, sweep)
-		if record := s.job.record; errors.Is(err, failure.ErrModel) && record.Status != results.Failed && mayRecover(record.Points(), sweep, rounds) {
-			return nil
-		}
-		return err
-	})
-}
-
-// mayRecover reports that points are invalid only for failures that the remaining rounds may outweigh.
-// One failure is 5% of a first round of 20 requests, and 0.5% of ten such rounds.
-func mayRecover(points []results.Point, sweep scenarios.Sweep, rounds int) bool {
-	hopeless := func(p results.Point) bool {
-		allowed := sweep.MaxFailureRate * float64(p.Requests*rounds) / float64(sweep.Repeats)
-		return len(p.Windows) < sweep.Repeats || !p.Valid && (p.ClientAtFault() || p.Failed == 0 || p.Failed == p.Requests || float64(p.Failed) > allowed)
-	}
-	return sweep.Repeats < rounds && slices.ContainsFunc(points, func(p results.Point) bool { return !p.Valid }) && !slices.ContainsFunc(points, hopeless)
-}
-
-func (s *Session) measure(ctx context.Context, sweep scenarios.Sweep) error {
-	j := s.job
-	if j.deployment == nil && j.scenario.Deploy.Target != "attach" {
-		if err := j.startServer(ctx); err != nil {
-			return err
-		}
-		j.prompts.accepted = false // a new probe takes the cold start
-	}
-	// The scenario's own sweep sizes the server, which must be the same each time.
-	defer func(own scenarios.Sweep) { j.scenario.Sweep = own }(j.scenario.Sweep)
-	j.scenario.Sweep = sweep
-	j.record.Setup.Search = setupOf(j.scenario).Search
-	j.describeLoad(j.record, j.record.Workload.API)
-	return j.watchingServer(j.profile)(ctx)
-}
-
-// Scout measures a sweep and returns its valid points, at least one, but keeps none of them in the run.
-func (s *Session) Scout(sweep scenarios.Sweep) (points []results.Point, err error) {
-	err = s.do(func(ctx context.Context) error {
-		j := s.job
-		err := s.measure(ctx, sweep)
-		points = slices.DeleteFunc(slices.Clone(j.record.Points()), func(p results.Point) bool { return !p.Valid || p.Overloaded })
-		// A search may well find where the server breaks.
-		if len(points) == 0 || err != nil && !errors.Is(err, failure.ErrModel) {
-			return errors.Join(err, errors.New("the search found no load that the server holds"))
-		}
-		for _, point := range j.record.Points() {
-			for _, window := range point.Windows {
-				files, _ := filepath.Glob(filepath.Join(j.run.Dir, samplesFolder, window.Series+".*"))
-				for _, file := range files {
-					_ = os.Remove(file) // no record names it any more
-				}
-			}
-		}
-		// Rounds reuse the series' names, and must not reuse their prompts.
-		j.record.Latencies, j.record.Rates, j.prompts.source = nil, nil, nil
-		j.salt++
-		return j.loadWorkload()
-	})
-	return points, err
-}
-
-// Suspend ends the server, which frees its cards for another.
-func (s *Session) Suspend() error {
-	return s.do(func(ctx context.Context) error {
-		j := s.job
-		if j.deployment == nil {
-			return nil
-		}
-		err := j.deployment.Stop(ctx)
-		if j.deployment = nil; j.releaseCards != nil {
-			j.releaseCards()
-		}
-		return err
-	})
-}
-
-// LoneLatency is the time of one request on the idle server; zero if unknown.
-func (s *Session) LoneLatency() time.Duration {
-	return s.job.loneLatency()
-}
-
-// Close tears the run down, and returns its error.
-func (s *Session) Close() error {
-	close(s.steps)
-	if <-s.ended; errors.Is(s.err, errCutShort) {
-		return nil // whoever cut it short knows why
-	}
-	return s.err
+	return s.progress.Secrets().HideIn(err)
 }

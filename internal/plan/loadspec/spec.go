@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -35,7 +36,7 @@ var sections = []string{"generation_params", "formatter", "workload", "sweep", "
 // Of takes the spec from a scenario of one run.
 func Of(s *scenarios.Scenario) LoadSpec {
 	spec := LoadSpec{Params: s.GenerationParams, Formatter: s.Formatter, Workload: s.Workload, Sweep: s.Sweep, Reward: s.RewardModel}
-	if spec.Workload.Headers = nil; s.Deploy.Target == "attach" {
+	if spec.Workload.Headers = nil; kind.Of(s.Deploy.Target).Attached {
 		spec.Model = s.Model
 	}
 	return spec

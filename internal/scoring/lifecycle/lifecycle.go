@@ -74,7 +74,7 @@ func decide(run *results.Run, action Action, reason string, args ...any) Decisio
 // Governs reports whether a record stands for a deployment that bench keeps on a cluster.
 func Governs(r *results.Record) bool {
 	d := r.Deployment
-	return r.Imported == nil && r.Setup.Target != "attach" && d != nil && d.Kept && !d.Removed &&
+	return r.Imported == nil && d != nil && d.Kept && !d.Removed &&
 		(r.Status == results.Deployed || r.Status == results.Inactive)
 }
 

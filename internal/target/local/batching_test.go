@@ -1,4 +1,4 @@
-package deploy_test
+package local_test
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/target/local"
 )
@@ -18,16 +19,16 @@ func card(name string) gpu.Card {
 	return found
 }
 
-func gpuSpec(engine string, args ...string) deploy.Spec {
-	return deploy.Spec{
-		Target: "local", Engine: engine, ModelPath: "/m", ModelName: "org/model", Args: args, Card: card("h100"), GPUCount: 2,
+func gpuSpec(name string, args ...string) engine.Spec {
+	return engine.Spec{
+		Engine: name, ModelPath: "/m", ModelName: "org/model", Args: args, Card: card("h100"), GPUCount: 2,
 		MaxBatchSize: 10, BestOf: 8, MaxInputTokens: 1024, MaxOutputTokens: 64,
 	}
 }
 
-func rendered(t *testing.T, spec deploy.Spec) string {
+func rendered(t *testing.T, spec engine.Spec) string {
 	t.Helper()
-	words, err := deploy.Render(spec)
+	words, err := local.Render(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func rendered(t *testing.T, spec deploy.Spec) string {
 
 // The pinned releases' own parsers accept these lines.
 func TestEveryCardGetsTheSameSettings(t *testing.T) {
-	for engine, want := range map[string]string{
+	for name, want := range map[string]string{
 		"vllm": "vllm serve /m --host 0.0.0.0 --port 8080 --served-model-name org/model --revision abc --max-model-len 1216 --max-num-seqs 80 " +
 			"--max-num-batched-tokens 8192 --gpu-memory-utilization 0.9 --tensor-parallel-size 2 --enable-prefix-caching " +
 			"--generation-config vllm --disable-uvicorn-access-log",
@@ -45,27 +46,27 @@ func TestEveryCardGetsTheSameSettings(t *testing.T) {
 			"--sampling-defaults openai --log-level-http warning --enable-metrics",
 	} {
 		for _, each := range gpu.Catalog() {
-			pod, err := deploy.InPod(with(gpuSpec(engine), func(s *deploy.Spec) { s.Card, s.Revision = each, "abc" }))
+			pod, err := engine.InPod(with(gpuSpec(name), func(s *engine.Spec) { s.Card, s.Revision = each, "abc" }))
 			if got := strings.Join(pod.Command, " "); err != nil || got != want {
-				t.Errorf("%s on %s: %v\n got %s\nwant %s", engine, each.Name, err, got, want)
+				t.Errorf("%s on %s: %v\n got %s\nwant %s", name, each.Name, err, got, want)
 			}
 			if !pod.Downloads || !strings.Contains(pod.Image, ":v") || strings.Contains(pod.Image, "rocm") != (each.Name == "mi300x") {
-				t.Errorf("%s on %s: %+v", engine, each.Name, pod)
+				t.Errorf("%s on %s: %+v", name, each.Name, pod)
 			}
 		}
 	}
 }
 
 func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
-	single := func(s *deploy.Spec) { s.BestOf = 1 }
-	repeated := func(s *deploy.Spec) { s.BestOf, s.PrefixCache = 1, true }
-	qwen := func(s *deploy.Spec) {
-		s.Model = deploy.Traits{Family: "Qwen3_5MoeForConditionalGeneration", LinearAttention: true}
+	single := func(s *engine.Spec) { s.BestOf = 1 }
+	repeated := func(s *engine.Spec) { s.BestOf, s.PrefixCache = 1, true }
+	qwen := func(s *engine.Spec) {
+		s.Model = engine.Traits{Family: "Qwen3_5MoeForConditionalGeneration", LinearAttention: true}
 	}
-	gemma := func(s *deploy.Spec) { s.Model.Family = "Gemma4ForConditionalGeneration" }
-	mistral := func(s *deploy.Spec) { s.Model.Mistral = true }
+	gemma := func(s *engine.Spec) { s.Model.Family = "Gemma4ForConditionalGeneration" }
+	mistral := func(s *engine.Spec) { s.Model.Mistral = true }
 	for _, c := range []struct {
-		spec       deploy.Spec
+		spec       engine.Spec
 		has, lacks string
 	}{
 		{with(gpuSpec("vllm"), single), " --no-enable-prefix-caching", " --enable-prefix"},
@@ -88,9 +89,9 @@ func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
 		{gpuSpec("vllm", "-pp", "2"), "--tensor-parallel-size 1", "size 2"},
 		{gpuSpec("vllm", `--hf-overrides={"a": 1}`), `{"a": 1}`, "{model}"},
 		{gpuSpec("sglang", "--tp", "2", "--mem-frac=0.7"), "--tp 2", "-static"},
-		{with(gpuSpec("vllm", "-tp", "4"), func(s *deploy.Spec) { s.Card, s.GPUCount = gpu.Card{}, 0 }), "-tp 4", "--tensor"},
-		{with(gpuSpec("vllm"), func(s *deploy.Spec) { s.ModelContext = 1100 }), "--max-model-len 1100", "1216"},
-		{with(gpuSpec("vllm"), func(s *deploy.Spec) { s.Launcher = []string{".venv/bin/vllm"} }), ".venv/bin/vllm serve /m --host 127.0.0.1", "serve serve"},
+		{with(gpuSpec("vllm", "-tp", "4"), func(s *engine.Spec) { s.Card, s.GPUCount = gpu.Card{}, 0 }), "-tp 4", "--tensor"},
+		{with(gpuSpec("vllm"), func(s *engine.Spec) { s.ModelContext = 1100 }), "--max-model-len 1100", "1216"},
+		{with(gpuSpec("vllm"), func(s *engine.Spec) { s.Launcher = []string{".venv/bin/vllm"} }), ".venv/bin/vllm serve /m --host 127.0.0.1", "serve serve"},
 	} {
 		if got := rendered(t, c.spec); !strings.Contains(got, c.has) || strings.Contains(got, c.lacks) {
 			t.Errorf("want %q and no %q in: %s", c.has, c.lacks, got)
@@ -99,10 +100,10 @@ func TestArgumentsFollowTheScenarioAndTheUser(t *testing.T) {
 }
 
 func TestArgumentsThatWouldFalsifyARunAreRefused(t *testing.T) {
-	launcher := func(words ...string) deploy.Spec {
-		return with(gpuSpec("vllm"), func(s *deploy.Spec) { s.Launcher = words })
+	launcher := func(words ...string) engine.Spec {
+		return with(gpuSpec("vllm"), func(s *engine.Spec) { s.Launcher = words })
 	}
-	for want, spec := range map[string]deploy.Spec{
+	for want, spec := range map[string]engine.Spec{
 		"remove --port":                gpuSpec("vllm", "--port=1"),
 		"remove --served_model_name":   gpuSpec("vllm", "--served_model_name", "x"),
 		"remove --model ":              gpuSpec("sglang", "--model", "other"),
@@ -116,28 +117,28 @@ func TestArgumentsThatWouldFalsifyARunAreRefused(t *testing.T) {
 		`is "90": give a share`:        gpuSpec("vllm", "--gpu-memory-utilization", "90"),
 		"one word to an item":          gpuSpec("vllm", "--max-num-seqs 4"),
 		"must be flags":                gpuSpec("vllm", "other/model"),
-		"remove CUDA_VISIBLE_DEVICES":  with(gpuSpec("vllm"), func(s *deploy.Spec) { s.Env = map[string]string{"CUDA_VISIBLE_DEVICES": "0"} }),
+		"remove CUDA_VISIBLE_DEVICES":  with(gpuSpec("vllm"), func(s *engine.Spec) { s.Env = map[string]string{"CUDA_VISIBLE_DEVICES": "0"} }),
 		"no card is named":             llamaSpec("--device", "{gpus}"),
 		"names no image":               launcher("docker", "run"),
 		"remove -d and -t":             launcher("docker", "run", "-it", "image"),
 	} {
-		if _, err := deploy.Render(spec); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
+		if _, err := local.Render(spec); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	_, err := deploy.InPod(launcher("docker", "run", "image"))
+	_, err := engine.InPod(launcher("docker", "run", "image"))
 	wantError(t, err, "deploy.kubernetes.image")
-	_, err = deploy.InPod(launcher("run-on", "{gpus}"))
+	_, err = engine.InPod(launcher("run-on", "{gpus}"))
 	wantError(t, err, "only for target local")
 }
 
 func TestTheOtherEnginesInAPod(t *testing.T) {
-	for want, spec := range map[string]deploy.Spec{
+	for want, spec := range map[string]engine.Spec{
 		"llama-server --model /mnt/m.gguf --host 0.0.0.0 --port 8080 ": llamaSpec(),
 		"serve 0.0.0.0:8080 /mnt/m.gguf":                               commandSpec(t, "serve", "{host}:{port}", "{model}"),
 	} {
 		spec.ModelPath = "/mnt/m.gguf"
-		pod, err := deploy.InPod(spec)
+		pod, err := engine.InPod(spec)
 		if err != nil || !strings.HasPrefix(strings.Join(pod.Command, " "), want) || pod.Downloads || pod.Image != "" || pod.HealthPath != "/health" {
 			t.Errorf("%+v, %v; want %s", pod, err, want)
 		}
@@ -146,7 +147,7 @@ func TestTheOtherEnginesInAPod(t *testing.T) {
 
 func TestDemandFollowsTheArguments(t *testing.T) {
 	for _, c := range []struct {
-		spec deploy.Spec
+		spec engine.Spec
 		want gpu.Demand
 	}{
 		{gpuSpec("vllm"), gpu.Demand{Cards: 2, Stages: 1, BatchSize: 10, MemoryFraction: 0.9, KVBytes: 2}},
@@ -159,7 +160,7 @@ func TestDemandFollowsTheArguments(t *testing.T) {
 			gpu.Demand{Cards: 1, Stages: 1, BatchSize: 5, MemoryFraction: 0.95, KVBytes: 1, Quantization: "fp8"}},
 	} {
 		c.want.BestOf, c.want.InputTokens, c.want.OutputTokens = 8, 1024, 64
-		if got := deploy.Demand(c.spec); got != c.want {
+		if got := engine.Demand(c.spec); got != c.want {
 			t.Errorf("%s %v: %+v, want %+v", c.spec.Engine, c.spec.Args, got, c.want)
 		}
 	}
@@ -199,7 +200,7 @@ func TestAnEngineInAVirtualEnvironment(t *testing.T) {
 			t.Errorf("%s lacks its cards or its PATH, or inherited a setting", engine)
 		}
 		spec.MaxInputTokens = 4096
-		_, err := deploy.Start(t.Context(), spec)
+		_, err := local.Start(t.Context(), spec, nil)
 		wantError(t, err, "4096 tokens of context", "needs 4160")
 	}
 }
@@ -217,14 +218,14 @@ func TestTheDriverMustSuitTheEnginesCUDA(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if err := deploy.CheckDriver(spec, c.driver); c.want != "" {
+		if err := local.CheckDriver(spec, c.driver); c.want != "" {
 			wantError(t, err, c.want)
 		} else if err != nil {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
 	for image, refused := range map[string]bool{"lmsysorg/sglang:v1.0.1": true, "lmsysorg/sglang:v1.0.1-cu129": false} {
-		if err := deploy.CheckDriver(deploy.Spec{Engine: "sglang", Launcher: []string{"docker", "run", image}}, "570.1"); (err != nil) != refused {
+		if err := local.CheckDriver(engine.Spec{Engine: "sglang", Launcher: []string{"docker", "run", image}}, "570.1"); (err != nil) != refused {
 			t.Errorf("%s: %v", image, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package deploy
+package local
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/host/process"
 	"github.com/servebench/servebench/internal/secret"
 )
 
@@ -22,29 +22,12 @@ const (
 	maxLinkHops    = 8
 )
 
-// runWord finds the run of `docker run`, `podman run` or `nerdctl run`, or gives -1.
-func runWord(launcher []string) (client string, index int) {
-	for i, word := range launcher {
-		if name := filepath.Base(word); process.IsContainerClient(name) {
-			if after := slices.Index(launcher[i:], "run"); after > 0 && !slices.Contains(launcher[i:i+after], "compose") {
-				return name, i + after
-			}
-		}
-	}
-	return "", -1
-}
-
-func isContainerLauncher(launcher []string) bool {
-	_, index := runWord(launcher)
-	return index >= 0
-}
-
 // runOptions are the launcher's words after run.
 type runOptions []string
 
 // value returns the last value of an option with any of the names.
 func (o runOptions) value(names ...string) (value string, given bool) {
-	written, value := lastFlag(o, func(name string) bool { return slices.Contains(names, name) })
+	written, value := engine.LastFlag(o, func(name string) bool { return slices.Contains(names, name) })
 	return value, written != ""
 }
 
@@ -59,46 +42,46 @@ func (o runOptions) hostNetwork() bool {
 }
 
 // planContainer adds to a container's launcher what it needs and does not have.
-func planContainer(kind engine, spec Spec, port string) (localCall, error) {
-	client, run := runWord(spec.Launcher)
+func planContainer(kind engine.Engine, spec engine.Spec, port string) (commandLine, error) {
+	client, run := engine.RunWord(spec.Launcher)
 	options := runOptions(spec.Launcher[run+1:])
-	if len(options) == 0 && len(kind.program) > 0 {
-		return localCall{}, failure.Input("deploy.launcher names no image: write [%s, run, IMAGE]", client)
+	if len(options) == 0 && len(kind.Program) > 0 {
+		return commandLine{}, failure.Input("deploy.launcher names no image: write [%s, run, IMAGE]", client)
 	}
 	if options.has("-d", "--detach", "-t", "--tty", "-it", "-ti", "-itd", "-dit") {
-		return localCall{}, failure.Input("remove -d and -t from deploy.launcher: the container must stay in the foreground, with no terminal, so that it can be stopped")
+		return commandLine{}, failure.Input("remove -d and -t from deploy.launcher: the container must stay in the foreground, with no terminal, so that it can be stopped")
 	}
-	at := address{host: everyInterface, port: port}
+	at := engine.Address{Host: engine.EveryInterface, Port: port}
 	if options.hostNetwork() {
-		at.host = loopback
+		at.Host = loopback
 	}
 	if len(options) > 0 && strings.Contains(options[len(options)-1], "lmsysorg/sglang") { // its images have no entry point
-		spec.Launcher = slices.Concat(spec.Launcher, kind.program)
+		spec.Launcher = slices.Concat(spec.Launcher, kind.Program)
 	}
 	// Relative links lead elsewhere from a folder that is itself reached by a link.
 	if folder, err := filepath.EvalSymlinks(spec.ModelPath); err == nil && isFolder(spec.ModelPath) {
 		spec.ModelPath = folder
 	}
-	call, err := kind.invocation(spec, at)
+	call, err := engine.Invoke(spec, at)
 	if err != nil {
-		return localCall{}, err
+		return commandLine{}, err
 	}
-	before := call.args[:run]
-	options = runOptions(call.args[run+1 : len(spec.Launcher)])
+	before := call.Args[:run]
+	options = runOptions(call.Args[run+1 : len(spec.Launcher)])
 	options.quoteDevices()
 	mounts, err := options.mounts(spec.ModelPath)
-	added := slices.Concat(options.basics(port), options.cards(client, spec), mounts, passVariables(call.env, filepath.Base(before[0]) == client))
+	added := slices.Concat(options.basics(port), options.cards(client, spec), mounts, passVariables(call.Env, filepath.Base(before[0]) == client))
 
-	planned := localCall{engine: kind}
+	planned := commandLine{engine: kind}
 	if !options.has("--name") { // a name of the user's could be that of a container which is not ours
 		name := "servebench-" + port
-		if port != portPlaceholder {
+		if port != engine.PortPlaceholder {
 			name += fmt.Sprint("-", os.Getpid())
 		}
 		added = append(added, "--name", name)
 		planned.remove = slices.Concat(before, []string{"rm", "--force", name})
 	}
-	planned.invocation = invocation{args: slices.Concat(before, []string{"run"}, added, call.args[run+1:]), env: call.env}
+	planned.Invocation = engine.Invocation{Args: slices.Concat(before, []string{"run"}, added, call.Args[run+1:]), Env: call.Env}
 	return planned, err
 }
 
@@ -129,13 +112,13 @@ func (o runOptions) quoteDevices() {
 	}
 }
 
-func (o runOptions) cards(client string, spec Spec) []string {
-	if !spec.namesCards() || o.has("--gpus", "--device", "--runtime") {
+func (o runOptions) cards(client string, spec engine.Spec) []string {
+	if !spec.NamesCards() || o.has("--gpus", "--device", "--runtime") {
 		return nil
 	}
 	devices := spec.Devices
 	if len(devices) == 0 {
-		devices = []string{gpusPlaceholder}
+		devices = []string{engine.GPUsPlaceholder}
 	}
 	if client != "podman" {
 		return []string{"--gpus", `"device=` + strings.Join(devices, ",") + `"`}

@@ -1,4 +1,4 @@
-package deploy_test
+package local_test
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/servebench/servebench/internal/target/local"
+	"github.com/servebench/servebench/internal/engine"
 )
 
 func TestAContainerLauncherIsCompleted(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAContainerLauncherIsCompleted(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", launcher, got, want)
 		}
 	}
-	spec := with(gpuSpec("sglang"), func(s *deploy.Spec) { s.Launcher = []string{"docker", "run", "lmsysorg/sglang:v1"} })
+	spec := with(gpuSpec("sglang"), func(s *engine.Spec) { s.Launcher = []string{"docker", "run", "lmsysorg/sglang:v1"} })
 	if got := rendered(t, spec); !strings.Contains(got, `"device={gpus}"`) || !strings.Contains(got, ":v1 sglang serve --model-path") {
 		t.Error(got)
 	}

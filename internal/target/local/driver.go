@@ -1,4 +1,4 @@
-package deploy
+package local
 
 import (
 	"os"
@@ -8,36 +8,34 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
 )
-
-// leastDriver is the first NVIDIA driver for each major release of CUDA.
-var leastDriver = map[int]int{12: 525, 13: 580}
 
 var torchCUDA = regexp.MustCompile(`(?m)^cuda\b.*= *['"](\d+)\.`)
 
 // CheckDriver refuses an NVIDIA driver, such as "550.54.15", that is older than a local server's CUDA needs.
-func CheckDriver(spec Spec, driver string) error {
+func CheckDriver(spec engine.Spec, driver string) error {
 	major, _, _ := strings.Cut(driver, ".")
 	have, err := strconv.Atoi(major)
-	if cuda := localCUDA(spec); err == nil && have < leastDriver[cuda] {
+	if cuda := localCUDA(spec); err == nil && have < engine.LeastDriver(cuda) {
 		return failure.Input("%s is built for CUDA %d, which needs NVIDIA driver %d or later, and this machine has %s: "+
-			"update the driver, or set deploy.launcher to a build for an older CUDA", spec.Engine, cuda, leastDriver[cuda], plainText(driver))
+			"update the driver, or set deploy.launcher to a build for an older CUDA", spec.Engine, cuda, engine.LeastDriver(cuda), plainText(driver))
 	}
 	return nil
 }
 
 // localCUDA asks the PyTorch beside the engine's program, and otherwise assumes the pinned release. It is zero where nothing is known.
-func localCUDA(spec Spec) int {
-	kind := engines[spec.Engine]
-	if isContainerLauncher(spec.Launcher) {
-		if slices.ContainsFunc(spec.Launcher, func(word string) bool { return strings.TrimPrefix(word, "docker.io/") == kind.images["nvidia"] }) {
-			return kind.cuda
+func localCUDA(spec engine.Spec) int {
+	kind := engine.Named(spec.Engine)
+	if engine.IsContainerLauncher(spec.Launcher) {
+		if slices.ContainsFunc(spec.Launcher, func(word string) bool { return strings.TrimPrefix(word, "docker.io/") == kind.Images["nvidia"] }) {
+			return kind.CUDA
 		}
 		return 0
 	}
-	call, err := planLocal(spec, portPlaceholder)
-	if err != nil || kind.cuda == 0 {
+	call, err := commandLineOf(spec, engine.PortPlaceholder)
+	if err != nil || kind.CUDA == 0 {
 		return 0
 	}
 	program, _ := call.program(spec)
@@ -54,5 +52,5 @@ func localCUDA(spec Spec) int {
 		}
 		return 0 // a build for CPUs or for ROCm
 	}
-	return kind.cuda
+	return kind.CUDA
 }

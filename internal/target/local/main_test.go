@@ -1,9 +1,10 @@
-package deploy_test
+package local_test
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/target/local"
 )
 
@@ -82,7 +84,7 @@ func playServer(behaviour, port string) int {
 func playBench(command []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	server, err := deploy.Start(ctx, deploy.Spec{Target: "local", Engine: "command", Command: command, ReadyTimeout: patience})
+	server, err := local.Start(ctx, engine.Spec{Engine: "command", Command: command, ReadyTimeout: patience}, nil)
 	if err != nil {
 		return 3
 	}
@@ -121,13 +123,15 @@ func wrapped(command []string) []string {
 	return append([]string{"sh", "-c", `echo $$ >wrapper.pid; echo $PPID >keeper.pid; "$@" & wait`, "wrapper"}, command...)
 }
 
-func commandSpec(t *testing.T, command ...string) deploy.Spec {
-	return deploy.Spec{Target: "local", Engine: "command", Command: command, Dir: t.TempDir(), ReadyTimeout: patience}
+func commandSpec(t *testing.T, command ...string) engine.Spec {
+	return engine.Spec{Engine: "command", Command: command, Dir: t.TempDir(), ReadyTimeout: patience}
 }
 
-func start(t *testing.T, spec deploy.Spec) deploy.Deployment {
+func start(t *testing.T, spec engine.Spec) *local.Process { return startLogging(t, spec, nil) }
+
+func startLogging(t *testing.T, spec engine.Spec, log io.Writer) *local.Process {
 	t.Helper()
-	server, err := deploy.Start(t.Context(), spec)
+	server, err := local.Start(t.Context(), spec, log)
 	if err != nil {
 		t.Fatal(err)
 	}

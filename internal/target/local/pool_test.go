@@ -1,4 +1,4 @@
-package deploy_test
+package local_test
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func machine() func() ([]telemetry.Device, error) {
 	}
 }
 
-func acquire(t *testing.T, pool *deploy.CardPool, count int, want string) *deploy.Lease {
+func acquire(t *testing.T, pool *local.CardPool, count int, want string) *local.Lease {
 	t.Helper()
 	lease, err := pool.Acquire(t.Context(), card("h100"), count, nil)
 	if err != nil {
@@ -41,7 +41,7 @@ func acquire(t *testing.T, pool *deploy.CardPool, count int, want string) *deplo
 }
 
 func TestAnIdleCardIsWorthTheWait(t *testing.T) {
-	pool := deploy.NewCardPool(machine())
+	pool := local.NewCardPool(machine())
 	synctest.Test(t, func(t *testing.T) {
 		first, second := acquire(t, pool, 1, "a"), acquire(t, pool, 1, "b")
 		time.AfterFunc(time.Minute, second.Release)
@@ -59,7 +59,7 @@ func TestAnIdleCardIsWorthTheWait(t *testing.T) {
 
 func TestPoolsOfTwoProcessesShareTheCards(t *testing.T) {
 	list := machine()
-	ours, theirs := deploy.NewCardPool(list), deploy.NewCardPool(list)
+	ours, theirs := local.NewCardPool(list), local.NewCardPool(list)
 	synctest.Test(t, func(t *testing.T) {
 		held := acquire(t, theirs, 1, "a")
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -78,12 +78,12 @@ func TestPoolsOfTwoProcessesShareTheCards(t *testing.T) {
 func TestRunnersWithFoldersOfTheirOwnTakeDifferentCards(t *testing.T) {
 	for _, want := range []string{"a", "b"} {
 		t.Setenv("TMPDIR", t.TempDir())
-		acquire(t, deploy.NewCardPool(machine()), 1, want)
+		acquire(t, local.NewCardPool(machine()), 1, want)
 	}
 }
 
 func TestMissingCardsAreExplained(t *testing.T) {
-	pool := deploy.NewCardPool(machine())
+	pool := local.NewCardPool(machine())
 	if err := pool.Check(card("h100"), 3); err != nil {
 		t.Error(err)
 	}
@@ -91,9 +91,9 @@ func TestMissingCardsAreExplained(t *testing.T) {
 	wantError(t, pool.Check(card("mi300x"), 1), "HIP_VISIBLE_DEVICES")
 	_, err := pool.Acquire(t.Context(), card("a100"), 1, nil)
 	wantError(t, err, "1 x a100")
-	bare := deploy.NewCardPool(func() ([]telemetry.Device, error) { return nil, errors.New("no driver") })
+	bare := local.NewCardPool(func() ([]telemetry.Device, error) { return nil, errors.New("no driver") })
 	wantError(t, bare.Check(card("a100"), 1), "no driver")
-	split := deploy.NewCardPool(func() ([]telemetry.Device, error) {
+	split := local.NewCardPool(func() ([]telemetry.Device, error) {
 		return []telemetry.Device{{UUID: "a", Name: "NVIDIA H100 80GB HBM3", MIG: true}}, nil
 	})
 	wantError(t, split.Check(card("h100"), 1), "in MIG mode", "turn MIG off")
@@ -102,7 +102,7 @@ func TestMissingCardsAreExplained(t *testing.T) {
 func TestAProcessThatLeavesIsWaitedForAndOneThatComesIsNoticed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, processes := time.Now(), []int{7}
-		pool := deploy.NewCardPool(func() ([]telemetry.Device, error) {
+		pool := local.NewCardPool(func() ([]telemetry.Device, error) {
 			if since := time.Since(began); since > 3*time.Second && since < time.Minute {
 				processes = nil
 			}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/failure"
+)
+
+// vllmRelease is the release whose argument parser the flags were checked against.
+const vllmRelease = "0.35.0"
+
+func init() {
+	engines["vllm"] = Engine{
+		Program:    []string{"vllm", "serve"},
+		Install:    "run `pip install vllm==" + vllmRelease + "`, or set deploy.launcher to a virtual environment or a container",
+		HealthPath: "/health",
+		// These choose kernels, which would change the figures and leave no trace.
+		withheld:  []string{"VLLM_"},
+		env:       map[string]string{"VLLM_NO_USAGE_STATS": "1"},
+		Images:    map[string]string{"nvidia": "vllm/vllm-openai:v" + vllmRelease, "amd": "vllm/vllm-openai-rocm:v" + vllmRelease},
+		CUDA:      13,
+		Downloads: true,
+		arguments: vllmArguments,
+		memory:    vllmMemory,
+		Inspect:   inspectVLLM,
+	}
+}
+
+const (
+	vllmCacheOn  flag = "--enable-prefix-caching"
+	vllmCacheOff flag = "--no-enable-prefix-caching --disable-prefix-caching"
+)
+
+var vllmFormats = []flag{"--tokenizer-mode", "--config-format", "--load-format"}
+
+var vllmFlags = batchingFlags{
+	context:             "--max-model-len",
+	sequences:           "--max-num-seqs",
+	stepTokens:          "--max-num-batched-tokens",
+	memoryFraction:      "--gpu-memory-utilization --device-memory-utilization",
+	tensorParallel:      "--tensor-parallel-size -tp",
+	pipelineParallel:    "--pipeline-parallel-size -pp",
+	dataParallel:        "--data-parallel-size -dp",
+	defaultFraction:     0.9,
+	stepBoundsSequences: true,
+	reserved: reservedFlags{
+		{"--host --port --uds --grpc --headless --api-key --ssl-keyfile --ssl-certfile", ownAddress},
+		{"--model --revision --served-model-name", ownModel},
+		{"--device-ids --nnodes -n", ownCards},
+		{"--config", ownRecord},
+	},
+}
+
+func vllmArguments(spec Spec, at Address) ([]string, error) {
+	if _, given := spec.Env["VLLM_API_KEY"]; given {
+		return nil, failure.Input("remove VLLM_API_KEY from deploy.env: %s", ownAddress)
+	}
+	args, err := vllmFlags.arguments(spec, at)
+	if err != nil {
+		return nil, err
+	}
+	user, cache := pythonArgs(spec.Args), vllmCacheOff
+	if spec.wantsPrefixCache() {
+		cache = vllmCacheOn
+	}
+	if !user.has(vllmCacheOn) && !user.has(vllmCacheOff) {
+		args = append(args, cache.name())
+	}
+	// Otherwise linear attention shares only whole blocks of over 1,000 tokens, and each reply computes the rest
+	// of its prompt again. vLLM refuses the flag for other models.
+	if spec.Model.LinearAttention && (user.has(vllmCacheOn) || spec.wantsPrefixCache() && !user.has(vllmCacheOff)) {
+		args = append(args, user.unless("--prefix-match-unit", "16")...)
+	}
+	// Beside consolidated*.safetensors vLLM picks Mistral's own tokenizer, config and weights, which a quantized copy lacks.
+	if spec.Model.Mistral && !slices.ContainsFunc(vllmFormats, func(f flag) bool { return user.value(f) == "mistral" }) {
+		for _, format := range vllmFormats {
+			args = append(args, user.unless(format, "hf")...)
+		}
+	}
+	return slices.Concat([]string{spec.ModelPath}, args,
+		// A model's generation_config.json could cap replies or add a penalty unseen.
+		user.unless("--generation-config", "vllm"),
+		[]string{"--disable-uvicorn-access-log"},
+		user,
+	), nil
+}
+
+func vllmMemory(spec Spec, demand *gpu.Demand) {
+	vllmFlags.describe(spec, demand)
+	demand.SeparatePrompts = pythonArgs(spec.Args).has(vllmCacheOff)
+	demand.ExpertParallel = pythonArgs(spec.Args).has("--enable-expert-parallel -ep")
+}
+
+// inspectVLLM does without what a server does not tell.
+func inspectVLLM(ctx context.Context, spec Spec, url string) (string, error) {
+	var about struct{ Version string }
+	var models struct {
+		Data []struct {
+			Context int `json:"max_model_len"`
+		}
+	}
+	_ = getJSON(ctx, url+"/version", &about)
+	if getJSON(ctx, url+"/v1/models", &models) == nil && len(models.Data) > 0 {
+		return about.Version, checkServedContext(spec, models.Data[0].Context)
+	}
+	return about.Version, nil
+}

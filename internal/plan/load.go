@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/plan/loadspec"
+	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/internal/workload"
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// Load is what the requests hold, beyond the scenario's keys.
+type Load struct {
+	Workload *workload.Workload
+	// Headers are as they are sent.
+	Headers map[string]string
+	// askedModel is what the user asked an attached server for. The scenario gets the one that it serves.
+	askedModel string
+}
+
+func (p *Plan) loadWorkload() (err error) {
+	w, params := p.Scenario.Workload, p.Scenario.GenerationParams
+	usual := scenarios.Default().GenerationParams
+	unit, _ := time.ParseDuration("1" + w.TraceUnit) // 0 without one
+	p.Load.Workload, err = workload.Load(workload.Spec{
+		TraceUnit: unit, JoinLines: w.JoinLines, Forced: w.Output == "forced",
+		InputChosen: params.MaxInputTokens != usual.MaxInputTokens, OutputChosen: params.MaxOutputTokens != usual.MaxOutputTokens,
+		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
+		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
+		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
+		Formatter: results.Formatter(p.Scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: p.Given.Salt,
+	})
+	if err != nil {
+		return err
+	}
+	return p.suitDataset()
+}
+
+// suitDataset fills in the settings that follow from the rows.
+func (p *Plan) suitDataset() error {
+	w := &p.Scenario.Workload
+	if p.Load.Workload.OnlyLengths() && p.Scenario.OutputIsDefault() && w.API != string(loadgen.Predict) {
+		w.Output = "forced"
+	}
+	if !p.Load.Workload.ChatOnly() {
+		return nil
+	}
+	if w.API = cmp.Or(w.API, string(loadgen.Chat)); w.API != string(loadgen.Chat) {
+		return failure.Input("%s has chat requests, tools, formats or images, which the %s API cannot carry; use --api chat (workload.api)", w.Dataset, w.API)
+	}
+	return nil
+}
+
+// API is the one asked for, or else the one whose whole route the URL names.
+func (p Plan) API() string {
+	byURL := "completions"
+	if strings.HasSuffix(strings.TrimRight(secret.PublicURL(p.Scenario.Deploy.URL), "/"), "/chat/completions") {
+		byURL = "chat"
+	}
+	return cmp.Or(p.Scenario.Workload.API, byURL)
+}
+
+// LargestBatch is the most requests that the run will have in flight.
+func (p Plan) LargestBatch() int {
+	stress, sweep := p.Scenario.Stress, p.Scenario.Sweep
+	largest := 1
+	if !stress.Skip {
+		largest = stress.Concurrency
+	}
+	switch {
+	case sweep.Skip && p.Scenario.Score.Wanted():
+		return max(largest, p.Scenario.Score.Concurrency)
+	case sweep.Skip:
+		return largest
+	case len(sweep.BatchSizes) > 0:
+		return max(largest, slices.Max(sweep.BatchSizes))
+	default:
+		return max(largest, sweep.MaxBatchSize)
+	}
+}
+
+// Searches is true where a search chooses the loads.
+func (p Plan) Searches() bool {
+	s := p.Scenario
+	return !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && s.Workload.Trace == ""
+}
+
+// SimSpeed is zero for a run on the wall clock. Fixed timings keep to it, since they may be so short that bench's
+// own delays, sped up, would swamp them. So does a run with a reward model, whose time is real.
+func (p Plan) SimSpeed() float64 {
+	sim := p.Scenario.Deploy.Sim
+	if !p.Target.Simulated || sim.TTFT > 0 || sim.ITL > 0 || p.Scenario.RewardModel.URL != "" || sim.Speed <= 1 {
+		return 0
+	}
+	return sim.Speed
+}
+
+// loadSpec has the API that is really used, which may not be the one asked for.
+func (p Plan) loadSpec(api string) loadspec.LoadSpec {
+	spec := loadspec.Of(p.Scenario)
+	spec.Model, spec.Workload.API = p.Load.askedModel, api
+	return spec
+}
+
+// DescribeLoad writes the load into a record, as it is sent through an API.
+func (p Plan) DescribeLoad(record *results.Record, api string) {
+	p.loadSpec(api).Describe(record, p.Load.Workload.Name(), p.Load.Workload.Digest())
+	record.Setup.Search = p.Searches()
+	record.Workload.Turns, _ = p.Load.Workload.Conversations()
+}
+
+// SendsAs reports whether a stored run's requests are this plan's.
+func (p Plan) SendsAs(record *results.Record) bool {
+	return p.loadSpec(record.Workload.API).Matches(record.Environment.WorkloadHash, p.Load.Workload.Digest())
+}

@@ -1,0 +1,110 @@
+package progress
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	heartbeatInterval = 30 * time.Second
+	// Past this many, only one heartbeat in as many is shown, which keeps a long stage's output short.
+	shownHeartbeats = 10
+)
+
+// Status says how the current stage is going, on the live line and in heartbeats. remaining is zero when unknown.
+func (r *Reporter) Status(status string, remaining time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.status = status
+	r.due = time.Now().Add(remaining)
+	r.view.Status(r.Label, strings.Trim(r.stage+": "+status, ": "), remaining)
+}
+
+// Say is Status for work of unknown length.
+func (r *Reporter) Say(status string) { r.Status(status, 0) }
+
+// EnterStage shows the stage among those that are planned, and logs a heartbeat until leave is called.
+func (r *Reporter) EnterStage(name string, planned []string) (leave func()) {
+	r.mu.Lock()
+	r.stage = name
+	r.mu.Unlock()
+	if at := slices.Index(planned, name); at >= 0 {
+		r.view.Stages(r.Label, planned, at)
+	}
+	r.Say("")
+	started, beats := time.Now(), 0
+	stopBeating := Every(heartbeatInterval, func() {
+		beats++
+		level := LevelDetail
+		if beats > shownHeartbeats && beats%shownHeartbeats != 0 {
+			level = slog.LevelDebug
+		}
+		r.Log.Log(context.Background(), level, r.heartbeat(started), "stage", name,
+			"goroutines", runtime.NumGoroutine(), "heap_bytes", liveHeap())
+	})
+	return func() {
+		stopBeating()
+		r.view.Status(r.Label, "", 0)
+	}
+}
+
+// liveHeap is what the latest collection kept. Reading it stops no goroutine, so it moves no timing.
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+func (r *Reporter) heartbeat(started time.Time) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	text := fmt.Sprintf("%s: still running after %s", r.stage, Brief(time.Since(started)))
+	if r.status != "" {
+		text += "; " + r.status
+	}
+	if left := time.Until(r.due); left >= time.Second {
+		text += ", about " + left.Round(time.Second).String() + " left"
+	}
+	return text
+}
+
+// Every calls do at each interval. Once stop has returned, no call is under way.
+func Every(interval time.Duration, do func()) (stop func()) {
+	done := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				do()
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		ticking.Wait()
+	}
+}
+
+// Brief rounds a duration for a person.
+func Brief(duration time.Duration) string {
+	switch {
+	case duration < time.Second:
+		return duration.Round(time.Millisecond).String()
+	case duration < time.Minute:
+		return duration.Round(100 * time.Millisecond).String()
+	default:
+		return duration.Round(time.Second).String()
+	}
+}
