@@ -40,18 +40,53 @@ linters:
             - {pkg: go.yaml.in, desc: loadgen and profiles know nothing of YAML}
             - {pkg: k8s.io, desc: loadgen and profiles know nothing of Kubernetes}
             - {pkg: golang.org/x/term, desc: loadgen and profiles know nothing of terminals}
-        scenarios:
-          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!**/internal/plan/loadspec/**", "!**/internal/pipeline/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/scenarios, desc: "only cmd, the gate, loadspec and the pipeline read scenarios"}
-        pipeline:
-          files: ["$all", "!**/cmd/**", "!**/internal/gate/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/pipeline, desc: only cmd and the gate start pipelines}
+        # Each layer may be imported only by itself and by those before it.
         gate:
-          files: ["$all", "!**/cmd/**", "!$test"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**"]
           deny:
-            - {pkg: github.com/servebench/servebench/internal/gate, desc: only cmd calls the gate}
+            - {pkg: "github.com/servebench/servebench/internal/gate", desc: imports point down the layers of docs/architecture.md}
+        pipeline:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/pipeline", desc: imports point down the layers of docs/architecture.md}
+        target:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/target$", desc: imports point down the layers of docs/architecture.md}
+            - {pkg: "github.com/servebench/servebench/internal/target/targets", desc: imports point down the layers of docs/architecture.md}
+            - {pkg: "github.com/servebench/servebench/internal/target/cluster", desc: imports point down the layers of docs/architecture.md}
+        measure:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/measure", desc: imports point down the layers of docs/architecture.md}
+        scoring:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/scoring$", desc: imports point down the layers of docs/architecture.md}
+        endpoint:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/endpoint$", desc: imports point down the layers of docs/architecture.md}
+        plan:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/plan$", desc: imports point down the layers of docs/architecture.md}
+        runstore:
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/runstore/**", "!**/internal/weights/*.go"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/runstore", desc: imports point down the layers of docs/architecture.md}
+            - {pkg: "github.com/servebench/servebench/internal/weights$", desc: imports point down the layers of docs/architecture.md}
+            - {pkg: "github.com/servebench/servebench/scenarios", desc: imports point down the layers of docs/architecture.md}
+        one-target:
+          files: ["$all", "!$test", "!**/internal/target/targets/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/target/attach", desc: nothing outside target knows which target it has}
+            - {pkg: "github.com/servebench/servebench/internal/target/local", desc: nothing outside target knows which target it has}
+            - {pkg: "github.com/servebench/servebench/internal/target/simulator", desc: nothing outside target knows which target it has}
+        pipeline-knows-no-cluster:
+          files: ["**/internal/pipeline/**", "**/internal/gate/**", "!$test"]
+          deny:
+            - {pkg: github.com/servebench/servebench/internal/target/cluster, desc: nothing outside target knows which target it has}
         testbed:
           files: ["$all", "!**/internal/dev/testbed/**", "!$test"]
           deny:

@@ -3,7 +3,7 @@ package scenarios
 import (
 	"slices"
 
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 )
 
 // gate also refuses a requirement at a point that the run would never measure.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/gate/history"
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/report"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/gate/history"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/require"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/plan/loadspec"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -3,7 +3,7 @@ package gate
 import (
 	"slices"
 
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 )
 
 const mostRounds = 1000

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"

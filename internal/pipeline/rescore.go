@@ -12,9 +12,9 @@ import (
 
 	"github.com/servebench/servebench/internal/endpoint"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/target/kind"

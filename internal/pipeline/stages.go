@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/measure"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/target"
 	"github.com/servebench/servebench/internal/weights"

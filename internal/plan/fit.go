@@ -8,8 +8,8 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/weights"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/plan/loadspec"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/internal/weights"

@@ -10,8 +10,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate/require"
 	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/internal/gate/require"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 

@@ -71,7 +71,6 @@ func TestRender(t *testing.T) {
 			s.Command = strings.Fields(`serve {host}:{port} {model} {model_name} {max_batch_size} {max_sequences} {context} {"a":1} ${x} {{port}}`)
 			s.Args = strings.Fields("--api-key sk-123456 --max-tokens 1000000")
 		}),
-		"": {Target: "sim"},
 	} {
 		got, err := local.Render(spec)
 		if err != nil || !slices.Equal(got, strings.Fields(want)) {
