@@ -126,7 +126,7 @@ func (g *leg) finish() error {
 	if last {
 		l.stop()
 	}
-	hopeless := last && l.alone && l.streak.hopeless
+	allFailing := last && l.alone && l.streak.allFailing
 	l.mu.Unlock()
 	g.unwatch()
 	close(g.events)
@@ -134,7 +134,7 @@ func (g *leg) finish() error {
 	switch {
 	case g.observeErr != nil:
 		return g.observeErr
-	case g.parent.Err() == nil && hopeless:
+	case g.parent.Err() == nil && allFailing:
 		return ErrAllFailed
 	}
 	return context.Cause(g.parent)

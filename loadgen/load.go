@@ -23,10 +23,10 @@ type load struct {
 	// leg is the series that new requests belong to.
 	leg    *leg
 	streak failureStreak
-	// booked counts the requests that are due or in flight, and owed those of them that were due before the window's
+	// booked counts the requests that are due or in flight, and awaited those of them that were due before the window's
 	// close. The load stays on until these end, since it shapes their latency and their share of the throughput.
-	booked, owed int
-	closed       bool
+	booked, awaited int
+	closed          bool
 	// cooling counts down the requests that must end after the close before the load may change.
 	cooling int
 	// held keeps the load on for a loop that may take it over.
@@ -63,7 +63,7 @@ func (l *load) takeOver(ctx context.Context, series Series) *leg {
 	next.pending.Add(l.booked)
 	l.leg.next = next
 	close(l.leg.relieved)
-	l.leg, l.owed, l.closed, l.drained = next, l.booked, false, nil
+	l.leg, l.awaited, l.closed, l.drained = next, l.booked, false, nil
 	return next
 }
 
@@ -85,23 +85,23 @@ func (l *load) sleepUntil(offset time.Duration, hurry <-chan struct{}) bool {
 
 // ticket is a request that its series must wait for, as must every later one.
 type ticket struct {
-	leg  *leg
-	owed bool
+	leg     *leg
+	awaited bool
 }
 
 // book needs the lock, as do release, closeWindow and stopIfSettled.
-func (l *load) book(owed bool) ticket {
+func (l *load) book(awaited bool) ticket {
 	l.leg.pending.Add(1)
-	if l.booked++; owed {
-		l.owed++
+	if l.booked++; awaited {
+		l.awaited++
 	}
-	return ticket{l.leg, owed}
+	return ticket{l.leg, awaited}
 }
 
 // release returns the series that wait for the ticket, its own first. The caller must end their wait.
 func (l *load) release(t ticket) (waiting []*leg) {
-	if l.booked--; t.owed || t.leg != l.leg {
-		l.owed--
+	if l.booked--; t.awaited || t.leg != l.leg {
+		l.awaited--
 	}
 	for each := t.leg; each != nil; each = each.next {
 		waiting = append(waiting, each)
@@ -135,7 +135,7 @@ func (l *load) stopIfSettled() {
 	if l.draining() && l.booked <= l.drainTo {
 		l.drained()
 	}
-	if l.alone && (l.streak.hopeless || l.closed && l.owed == 0 && !l.held || l.draining() && l.booked == 0) {
+	if l.alone && (l.streak.allFailing || l.closed && l.awaited == 0 && !l.held || l.draining() && l.booked == 0) {
 		l.stop()
 	}
 }
@@ -149,7 +149,7 @@ func (l *load) end(t ticket, reply *Reply, then func()) {
 	}
 	current, cooled := l.leg, false
 	// Requests that are refused at once would pass for a cool-down.
-	if l.closed && (reply.Sample.OK() || t.owed) {
+	if l.closed && (reply.Sample.OK() || t.awaited) {
 		l.cooling--
 		cooled = l.cooling == 0
 	}

@@ -11,7 +11,7 @@ const suspectWeight = 10
 // streak grew suspect must fail too. It takes no lock.
 type failureStreak struct {
 	// hopeless stays set, and only once a measured request has failed, so that the point shows why.
-	hopeless bool
+	allFailing bool
 
 	next, inFlight int
 	weight         int
@@ -45,5 +45,5 @@ func (s *failureStreak) end(sample *results.Sample) {
 		s.waiting--
 	}
 	s.measured = s.measured || sample.Phase == results.Measured
-	s.hopeless = s.hopeless || s.suspect() && s.waiting == 0 && s.measured
+	s.allFailing = s.allFailing || s.suspect() && s.waiting == 0 && s.measured
 }

@@ -11,12 +11,12 @@ import (
 // nearest points. It is zero when there is nothing to go by.
 func (m *meter) expected(load float64) time.Duration {
 	known := slices.DeleteFunc(m.points(), func(p results.Point) bool { return p.LatencyMean == nil || p.Overloaded })
-	lone := results.Point{LatencyMean: new(m.sweep.Expected.Seconds())}
+	idle := results.Point{LatencyMean: new(m.sweep.Expected.Seconds())}
 	if !m.sweep.openLoop() {
-		lone.BatchSize = 1
+		idle.BatchSize = 1
 	}
-	if m.sweep.Expected > 0 && (len(known) == 0 || known[0].Load() > lone.Load()) {
-		known = slices.Insert(known, 0, lone)
+	if m.sweep.Expected > 0 && (len(known) == 0 || known[0].Load() > idle.Load()) {
+		known = slices.Insert(known, 0, idle)
 	}
 	switch len(known) {
 	case 0:

@@ -189,7 +189,7 @@ func (m *meter) pool(v *visit) error {
 		tally.EndWindow(v.window)
 		point := m.at(v.load, tally.Point())
 		if v.err != nil {
-			v.judgeHopeless(&point)
+			v.judgeAllFailed(&point)
 		}
 		return point
 	}

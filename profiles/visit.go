@@ -100,8 +100,8 @@ func (v *visit) reached(milestone chan struct{}) bool {
 	}
 }
 
-// judgeHopeless takes the point of a visit that gave up because every request failed.
-func (v *visit) judgeHopeless(point *results.Point) {
+// judgeAllFailed takes the point of a visit that gave up because every request failed.
+func (v *visit) judgeAllFailed(point *results.Point) {
 	if !v.probing || point.Valid {
 		endSweep(point, "the server was failing every request")
 	}

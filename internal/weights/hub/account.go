@@ -36,7 +36,7 @@ func (c *Client) CheckWrite(ctx context.Context, owner string) error {
 	}
 	var who account
 	_, err := c.send(ctx, call{
-		purpose: "check the Hub token", method: http.MethodGet, address: c.address("api", "whoami-v2"), reply: &who, hasty: true,
+		purpose: "check the Hub token", method: http.MethodGet, address: c.address("api", "whoami-v2"), reply: &who, failFast: true,
 	})
 	switch {
 	case errors.Is(err, errRateLimit): // this route's limit is far stricter than that of uploads

@@ -28,7 +28,7 @@ type call struct {
 	body        *io.SectionReader // may be nil
 	meter       *transfer.Meter   // counts the body
 	reply       any               // receives the reply's JSON, unless nil
-	hasty       bool              // the user is waiting to hear whether the Hub is there
+	failFast    bool              // the user is waiting to hear whether the Hub is there
 }
 
 // denial is a reply that another try would not change.
@@ -66,7 +66,7 @@ func (c *Client) send(ctx context.Context, call call) (header http.Header, err e
 		return nil, failure.Input("cannot %s while offline; unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE", call.purpose)
 	}
 	tries, patience, maxWait := callTries, c.stallTimeout, maxDownloadWait
-	if call.hasty {
+	if call.failFast {
 		tries, patience, maxWait = 2, c.apiTimeout, time.Second
 	}
 	for try := 1; ; try++ {

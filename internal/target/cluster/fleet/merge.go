@@ -8,8 +8,8 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// hopelessWeight is ten failures in a row or three timeouts, as in a lone loop.
-const hopelessWeight = 10
+// allFailingWeight is ten failures in a row or three timeouts, as in a lone loop.
+const allFailingWeight = 10
 
 // merge puts all workers' samples in order of start, and so decides each one's phase as a lone
 // loop would have at that moment. It holds only those that wait for an earlier one, and reads no clock.
@@ -21,11 +21,11 @@ type merge struct {
 
 	opened, closed bool
 	open, close    float64
-	// cutShort says that the window closed before it was whole, and hopeless that the server is why.
-	cutShort, hopeless bool
-	kept, measured     int
-	// reached is the latest start so far. The requests that started before the close last until owedUntil.
-	reached, owedUntil float64
+	// cutShort says that the window closed before it was whole, and allFailing that the server is why.
+	cutShort, allFailing bool
+	kept, measured       int
+	// reached is the latest start so far. The requests that started before the close last until awaitedUntil.
+	reached, awaitedUntil float64
 	// failing weighs the failures since servedUntil, when the last success ended.
 	failing     int
 	servedUntil float64
@@ -85,11 +85,11 @@ func (m *merge) take(sample *results.Sample) error {
 	}
 	if m.closed {
 		// The load outlasts the window while word of its end travels. That part bears on no figure.
-		if sample.Phase = results.CoolDown; sample.Start >= m.owedUntil {
+		if sample.Phase = results.CoolDown; sample.Start >= m.awaitedUntil {
 			return nil
 		}
 	} else {
-		m.owedUntil = max(m.owedUntil, sample.Start+sample.Latency)
+		m.awaitedUntil = max(m.awaitedUntil, sample.Start+sample.Latency)
 		m.watchFailures(sample)
 	}
 	sample.Index = m.kept
@@ -134,8 +134,8 @@ func (m *merge) watchFailures(sample *results.Sample) {
 			m.failing += 3
 		}
 		// A measured failure lets the point show why.
-		if m.failing >= hopelessWeight && sample.Phase == results.Measured {
-			m.hopeless = true
+		if m.failing >= allFailingWeight && sample.Phase == results.Measured {
+			m.allFailing = true
 			m.cut()
 		}
 	}
@@ -158,7 +158,7 @@ func (m *merge) finish(window results.Window) (results.Window, error) {
 	case m.cutShort:
 		window.Close = min(window.Close, max(m.close, window.Open))
 	}
-	if m.hopeless {
+	if m.allFailing {
 		return window, loadgen.ErrAllFailed
 	}
 	return window, nil

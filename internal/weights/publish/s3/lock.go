@@ -128,9 +128,9 @@ func (etag bareIfMatch) Marshal(header http.Header) { header.Set("If-Match", str
 func (c *Client) unlock(ctx context.Context, key, holder string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
-	hasty := *c
-	hasty.Tuning.Tries = 1
-	if lock, err := hasty.get(ctx, key, maxLockBytes); err == nil && lock.heldBy(holder) {
-		_ = hasty.Remove(ctx, key)
+	failFast := *c
+	failFast.Tuning.Tries = 1
+	if lock, err := failFast.get(ctx, key, maxLockBytes); err == nil && lock.heldBy(holder) {
+		_ = failFast.Remove(ctx, key)
 	}
 }

@@ -30,9 +30,9 @@ var ErrTooLarge = errors.New("too large")
 // Check finds out quickly whether the keys may list and write under a prefix. It stores nothing, and passes if the
 // bucket has yet to be made.
 func (c *Client) Check(ctx context.Context, prefix string) error {
-	hasty := *c
-	hasty.Tuning.Tries, hasty.Tuning.Patience = checkTries, min(checkPatience, c.Tuning.Patience)
-	err := hasty.call(ctx, "list", prefix, func(ctx context.Context) error {
+	failFast := *c
+	failFast.Tuning.Tries, failFast.Tuning.Patience = checkTries, min(checkPatience, c.Tuning.Patience)
+	err := failFast.call(ctx, "list", prefix, func(ctx context.Context) error {
 		for object := range c.api.ListObjectsIter(ctx, c.Bucket, minio.ListObjectsOptions{Prefix: prefix, MaxKeys: 1}) {
 			return object.Err
 		}
@@ -40,7 +40,7 @@ func (c *Client) Check(ctx context.Context, prefix string) error {
 	})
 	if err == nil {
 		key := prefix + ".servebench-check"
-		err = hasty.call(ctx, "write to", prefix, func(ctx context.Context) error {
+		err = failFast.call(ctx, "write to", prefix, func(ctx context.Context) error {
 			upload, err := c.api.NewMultipartUpload(ctx, c.Bucket, key, minio.PutObjectOptions{})
 			if err == nil {
 				c.abort(ctx, key, upload)
