@@ -18,6 +18,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/cards"
+	"github.com/servebench/servebench/internal/host/version"
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/secret"
 )
@@ -91,7 +92,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 4 the gate is inconclusive, 130 interrupted.`,
 		Example: `  bench run demo
   bench sweep --url http://127.0.0.1:8000`,
-		Version:       version(),
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/version"
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/progress"
@@ -29,12 +30,12 @@ type outputFlags struct {
 }
 
 func (o *outputFlags) add(flags *pflag.FlagSet) {
-	flags.Var(newFolder(&o.dir, "runs"), "out", "folder that gets a folder for each run")
-	flags.BoolVar(&o.json, "json", false, "print the record in place of the tables")
+	flags.Var(newFolder(&o.dir, "runs"), "out", "folder to store runs in")
+	flags.BoolVar(&o.json, "json", false, "print the record as JSON instead of the tables")
 }
 
 func (o *outputFlags) pipelineOptions(view progress.View) pipeline.Options {
-	return pipeline.Options{OutDir: o.dir, Version: version(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
+	return pipeline.Options{OutDir: o.dir, Version: version.String(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
 }
 
 // present shows progress while measure runs, and then whatever it measured, even if it failed.

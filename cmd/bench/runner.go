@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/host/version"
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
 )
@@ -17,7 +18,7 @@ func newRunnerCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			view := console.New(cmd.ErrOrStderr())
 			defer view.Close()
-			return cluster.Work(cmd.Context(), version(), view)
+			return cluster.Work(cmd.Context(), version.String(), view)
 		},
 	}, &cobra.Command{
 		Use: "fetch SOURCE DIR", Short: "Fill a pod's volume with weights", Args: cobra.ExactArgs(2),

@@ -31,6 +31,8 @@ type Options struct {
 	View    progress.View
 	// Side names the run as one side of a comparison, whose caller judges the requirements.
 	Side string
+	// Embedded is as in target.Setup.
+	Embedded bool
 }
 
 // prepared is a run before it has a folder: its plan, and what will carry that out.
@@ -76,7 +78,7 @@ func prepare(cell *scenarios.Scenario, options Options, from origin) (p prepared
 	if err == nil {
 		p.target, err = targets.New(target.Setup{
 			Plan: p.plan, Progress: p.progress, OnTeardown: p.undo.add,
-			Keep: options.Keep, Version: options.Version, Earlier: from.earlier, Preview: from.preview,
+			Keep: options.Keep, Version: options.Version, Embedded: options.Embedded, Earlier: from.earlier, Preview: from.preview,
 		})
 	}
 	return p, p.progress.Secrets().HideIn(err)

@@ -42,6 +42,8 @@ type Setup struct {
 	Keep bool
 	// Version is bench's own.
 	Version string
+	// Embedded says that this program only imports servebench, so it cannot stand in for bench on another machine.
+	Embedded bool
 	// Earlier is the deployment of a run that is resumed.
 	Earlier *results.Deployment
 	// Preview, if set, is the run's number in a rendering, in which nothing is random.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,6 +21,10 @@ const siblingRunner = "bench-linux-amd64"
 // runnerBinary finds the build of bench that the stock image will run.
 func (c *cluster) runnerBinary() (path, arch string, err error) {
 	if path = c.Plan.Scenario.Deploy.Kubernetes.RunnerBinary; path == "" {
+		if c.Embedded {
+			return "", "", errors.New("pods need the bench command, and this program is not it; " +
+				"set deploy.kubernetes.runner_binary to a Linux build of bench, or runner_image to an image that holds it")
+		}
 		if path, err = os.Executable(); runtime.GOOS != "linux" {
 			path = filepath.Join(filepath.Dir(path), siblingRunner)
 		}
