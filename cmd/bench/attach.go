@@ -37,7 +37,6 @@ func newScenarioFlags(cmd *cobra.Command) *attachFlags {
 	a := &attachFlags{scenario: scenarios.Default(), flagOf: map[string]string{}}
 	flags := cmd.Flags()
 	a.scenario.Deploy.Target = kind.Attach
-	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if own, found := flagAliases[name]; found {
 			name = own
@@ -49,7 +48,7 @@ func newScenarioFlags(cmd *cobra.Command) *attachFlags {
 
 func newAttachFlags(cmd *cobra.Command) *attachFlags {
 	a, flags := newScenarioFlags(cmd), cmd.Flags()
-	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "the server, with or without /v1; its key comes from BENCH_API_KEY. Repeat it for replicas")
+	flags.StringArrayVar(&a.urls, a.key("url", "deploy.url"), nil, "server's URL, with or without /v1; repeat it for replicas. The API key comes from BENCH_API_KEY")
 	a.key("url", "deploy.replicas")
 	_ = cmd.MarkFlagRequired("url")
 	return a
@@ -61,29 +60,29 @@ func (a *attachFlags) key(flag, path string) string {
 	return flag
 }
 
-// addRequestFlags comes after a command's own flags, so that its help starts with those.
+// addRequestFlags adds the flags that shape each request, and those for the output.
 func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	workload, params := &a.scenario.Workload, &a.scenario.GenerationParams
-	flags.StringVar(&a.scenario.Model, a.key("model", "model"), "", "model to ask for (default: the server's first)")
-	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "completions, chat or predict (default completions)")
-	flags.BoolVar(&workload.Stream, a.key("stream", "workload.stream"), workload.Stream, "stream the replies, which gives TTFT, TPOT and ITL")
-	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in a prompt")
-	flags.IntVar(&params.MaxOutputTokens, a.key("output-tokens", "generation_params.max_output_tokens"), params.MaxOutputTokens, "tokens in a reply")
+	flags.StringVar(&a.scenario.Model, a.key("model", "model"), "", "model name to request (default: the first that the server lists)")
+	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "API to call: completions, chat or predict (default completions)")
+	flags.BoolVar(&workload.Stream, a.key("stream", "workload.stream"), workload.Stream, "stream the replies; with --stream=false, TTFT, TPOT and ITL are not measured")
+	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in each prompt; with --dataset, the maximum")
+	flags.IntVar(&params.MaxOutputTokens, a.key("output-tokens", "generation_params.max_output_tokens"), params.MaxOutputTokens, "tokens in each reply; with natural output, the maximum")
 	flags.IntVar(&params.BestOf, a.key("best-of", "generation_params.best_of"), params.BestOf, "replies sampled for each request")
 	flags.StringVar(&a.scenario.RewardModel.URL, a.key("reward-model", "reward_model.url"), "",
 		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
 	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts (default: synthetic prompts)")
 	flags.BoolVar(&workload.JoinLines, a.key("join-lines", "workload.join_lines"), false, "join the dataset's lines into prompts of --input-tokens")
-	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "forced or natural reply length (default: natural for a dataset, else forced)")
-	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "seed of the prompts")
+	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "reply length: forced is exactly --output-tokens, natural lets the model stop (default: natural with --dataset, else forced)")
+	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "random seed for the prompts")
 	flags.StringArrayVar(&a.headers, a.key("header", "workload.headers"), nil, `extra header, as "Name: value"; repeatable`)
 
-	flags.StringVar(&a.extraBody, a.key("extra-body", "workload.extra_body"), "", "JSON object of further request fields; null removes one")
+	flags.StringVar(&a.extraBody, a.key("extra-body", "workload.extra_body"), "", "JSON object of extra request fields; a null value removes that field")
 	flags.StringVar(&a.scenario.Deploy.CACert, a.key("ca-cert", "deploy.ca_cert"), "", "PEM file of a private certificate authority")
-	flags.Float64Var(&workload.InputSpread, a.key("input-spread", "workload.input_spread"), 0, "share by which prompt lengths vary to either side, such as 0.2")
-	flags.Float64Var(&workload.OutputSpread, a.key("output-spread", "workload.output_spread"), 0, "the same for reply lengths")
-	flags.IntVar(&workload.SharedPrefix, a.key("shared-prefix", "workload.shared_prefix"), 0, "tokens with which all prompts begin")
-	flags.BoolVar(&workload.ReusePrompts, a.key("reuse-prompts", "workload.reuse_prompts"), false, "send prompts without a salt, so that a cache may know them")
+	flags.Float64Var(&workload.InputSpread, a.key("input-spread", "workload.input_spread"), 0, "vary prompt lengths: 0.2 is up to 20% shorter or longer")
+	flags.Float64Var(&workload.OutputSpread, a.key("output-spread", "workload.output_spread"), 0, "vary reply lengths: 0.2 is up to 20% shorter or longer")
+	flags.IntVar(&workload.SharedPrefix, a.key("shared-prefix", "workload.shared_prefix"), 0, "length in tokens of a prefix that all prompts share")
+	flags.BoolVar(&workload.ReusePrompts, a.key("reuse-prompts", "workload.reuse_prompts"), false, "send identical prompts in every run, so the server's prefix cache can hit")
 
 	const unsent = " (default: not sent)"
 	flags.Var(newOptional(&params.Temperature), a.key("temperature", "generation_params.temperature"), "sampling temperature"+unsent)
@@ -92,7 +91,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.Var(newOptional(&params.MinP), a.key("min-p", "generation_params.min_p"), "min-p sampling"+unsent)
 	flags.Var(newOptional(&params.PresencePenalty), a.key("presence-penalty", "generation_params.presence_penalty"), "presence penalty"+unsent)
 	flags.Var(newOptional(&params.FrequencyPenalty), a.key("frequency-penalty", "generation_params.frequency_penalty"), "frequency penalty"+unsent)
-	flags.StringArrayVar(&params.StoppingWords, a.key("stop", "generation_params.stopping_words"), nil, "stop word, for natural output; repeatable")
+	flags.StringArrayVar(&params.StoppingWords, a.key("stop", "generation_params.stopping_words"), nil, "stop sequence, sent only with natural output; repeatable")
 	a.output.add(flags)
 }
 

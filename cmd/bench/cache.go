@@ -27,7 +27,7 @@ func newCacheCommand() *cobra.Command {
 	}
 	listCmd := &cobra.Command{Use: "list", Short: "List the quantized models", Example: "  bench cache list --json", Args: cobra.NoArgs, RunE: list}
 	for _, lister := range []*cobra.Command{cmd, listCmd} {
-		lister.Flags().BoolVar(&asJSON, "json", false, "print an array in place of the table")
+		lister.Flags().BoolVar(&asJSON, "json", false, "print a JSON array instead of the table")
 	}
 	cmd.AddCommand(listCmd, newPruneCommand())
 	return cmd

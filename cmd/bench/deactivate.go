@@ -58,11 +58,11 @@ scale all but the best to zero. Without --apply it only shows what it would do, 
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&policy.KeepBest, "keep-best", 0, "how many of the ranked models go on serving (required)")
+	flags.IntVar(&policy.KeepBest, "keep-best", 0, "how many of the best-rated models keep serving (required)")
 	flags.IntVar(&policy.MinBattles, "min-battles", 0, "battles that a model needs to be ranked; one with fewer is left alone (required)")
 	flags.Var(newDuration(&teardownAfter), "teardown-after", "also tear down what has been inactive for this long")
-	flags.BoolVar(&apply, "apply", false, "act, rather than show")
-	flags.BoolVar(&asJSON, "json", false, "print an array in place of the table")
+	flags.BoolVar(&apply, "apply", false, "make the changes; without it this is a dry run")
+	flags.BoolVar(&asJSON, "json", false, "print a JSON array instead of the table")
 	_, _ = cmd.MarkFlagRequired("keep-best"), cmd.MarkFlagRequired("min-battles")
 	return cmd
 }

@@ -17,7 +17,7 @@ const (
 	exitInterrupted  = 130
 )
 
-var errInconclusive = errors.New("the gate is inconclusive; --inconclusive pass or fail decides such a case")
+var errInconclusive = errors.New("the gate is inconclusive; to treat that as a pass or a failure, give --inconclusive pass or fail")
 
 func exitCode(err error) int {
 	if errors.Is(err, errInconclusive) {

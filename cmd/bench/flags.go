@@ -71,7 +71,7 @@ func newDuration(target *time.Duration) pflag.Value {
 
 // newShare reads 5% or 0.05. A bare 5 is refused, since it could mean either.
 func newShare(target *float64) pflag.Value {
-	return &parsedValue{kind: "share", text: fmt.Sprintf("%g%%", 100**target), parse: func(text string) (err error) {
+	return &parsedValue{kind: "percent", text: fmt.Sprintf("%g%%", 100**target), parse: func(text string) (err error) {
 		number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
 		if *target, err = parseNumber[float64](number); isPercent {
 			*target /= 100
@@ -123,7 +123,7 @@ func newLevels[T int | float64](target *[]T, initial string) pflag.Value {
 		}
 		for field := range strings.SplitSeq(text, ",") {
 			if leadingZero.MatchString(field) {
-				return fmt.Errorf("%q starts with 0; a comma parts the list, so write 1024 and 0.05 without one", field)
+				return fmt.Errorf("%q starts with 0; commas separate values: write 1024, not 1,024, and 0.05, not 0,05", field)
 			}
 			level, err := parseNumber[T](field)
 			if err != nil {
@@ -174,7 +174,7 @@ func parseExtraBody(text string) (fields map[string]any, err error) {
 
 // newLimits reads figure=duration, one or several to a flag.
 func newLimits(target *map[string]time.Duration) pflag.Value {
-	return &parsedValue{kind: "figure=duration", parse: func(text string) error {
+	return &parsedValue{kind: "metric=duration", parse: func(text string) error {
 		for limit := range strings.SplitSeq(text, ",") {
 			figure, value, found := strings.Cut(strings.Replace(limit, "<=", "=", 1), "=")
 			if !found {

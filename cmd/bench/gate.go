@@ -28,11 +28,11 @@ func newGateCommand() *cobra.Command {
 		Short: "Decide whether a run meets requirements, or a change made serving slower",
 		Long: `Check a stored run against requirements, or compare a candidate with a baseline.
 
-A side is a stored run, a scenario or a URL. Two live sides are measured in alternating
-rounds, with the flags of bench sweep; --requests is each point's total over --rounds.
-A live side beside a stored run repeats that run's load.
+The baseline and the candidate can each be a stored run, or live: a scenario or a URL.
+If both are live, they are measured in alternating rounds, with the flags of bench sweep;
+--requests is each point's total over --rounds. If one is a stored run, the other gets its load.
 
-Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measured, 4 inconclusive.`,
+Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not measured, 4 inconclusive.`,
 		Example: `  bench gate runs/my-model_v3 --require 'throughput_3p7s>=1.3' --require 'ttft_p99@8<=500ms'
   bench gate --baseline main.yaml --candidate branch.yaml --junit gate.xml
   bench gate --baseline baseline.json --candidate http://127.0.0.1:8000
@@ -45,22 +45,27 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that do not compare, 3 not measu
 	flags.StringVar(&f.trial.Baseline, "baseline", "", "run, scenario or URL to compare with")
 	flags.StringVar(&f.trial.Candidate, "candidate", "", "run, scenario or URL to judge")
 	flags.StringVar(&f.calibrate, "calibrate", "", "scenario or URL to compare with itself, to learn its noise")
-	flags.IntVar(&f.trial.Rounds, "rounds", gate.DefaultRounds, "times that each live side is measured")
-	flags.IntVar(&f.trial.MaxRounds, "max-rounds", 0, "rounds to go on to while inconclusive (default: up to 40 if they would probably decide; none beyond a given --rounds)")
-	flags.StringSliceVar(&rules.Gated, "metric", nil, "figure to gate beside throughput, mean latency, failures and the limits, such as ttft_mean; repeatable")
-	flags.Var(newShare(&rules.FailAt), "fail-at", "least slowdown that fails, once it is beyond doubt")
-	flags.Var(newShare(&rules.PassBelow), "pass-below", "pass only if the upper confidence bound on the mean slowdown is below this")
-	flags.Var(newShare(&rules.PassBelowPoint), "pass-below-point", "the same for each point")
-	flags.StringVar(&f.inconclusive, "inconclusive", "", "pass or fail, in place of exit code 4")
+	flags.IntVar(&f.trial.Rounds, "rounds", gate.DefaultRounds, "how many times to measure the baseline and the candidate")
+	flags.IntVar(&f.trial.MaxRounds, "max-rounds", 0, "while the verdict is inconclusive, add rounds up to this total (default: --rounds if you give it, else up to 40 if that is likely to decide)")
+	flags.StringSliceVar(&rules.Gated, "metric", nil, "also gate on this metric, such as ttft_mean; repeatable. Throughput, mean latency, failures and the limits are always gated")
+	flags.Var(newShare(&rules.FailAt), "fail-at", "fail if a slowdown is at least this large and statistically significant")
+	flags.Var(newShare(&rules.PassBelow), "pass-below", "pass only if the 95% upper bound on the mean slowdown is below this")
+	flags.Var(newShare(&rules.PassBelowPoint), "pass-below-point", "pass only if the 95% upper bound on each point's slowdown is below this")
+	flags.StringVar(&f.inconclusive, "inconclusive", "", "treat an inconclusive verdict as pass or fail, instead of exiting with 4")
 	flags.StringSliceVar(&rules.Allowed, "allow-difference", nil, "compare runs that differ in workload, gpu, simulated or imported")
-	flags.BoolVar(&f.trial.InTurn, "in-turn", false, "deploy one side at a time; the default where local cards cannot hold both")
-	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the live sides' scenarios, as path=value; repeatable")
+	flags.BoolVar(&f.trial.InTurn, "in-turn", false, "deploy the baseline and the candidate one at a time (default: only if the local GPUs cannot hold both)")
+	flags.StringArrayVar(&f.sets, "set", nil, "change a key in the baseline's and the candidate's scenario, as path=value; repeatable")
 	f.files.add(flags)
 	f.load.addSweepFlags(flags)
-	flags.Lookup("json").Usage = "print the verdict in place of the tables"
+	flags.Lookup("json").Usage = "print the verdict as JSON"
 	cmd.MarkFlagsRequiredTogether("baseline", "candidate")
 	cmd.MarkFlagsMutuallyExclusive("calibrate", "baseline")
 	cmd.MarkFlagsMutuallyExclusive("calibrate", "require")
+	groupFlags(cmd, "require baseline candidate calibrate set out json", append([]flagGroup{
+		{"Verdict", "metric fail-at pass-below pass-below-point inconclusive allow-difference"},
+		{"Live comparison", "rounds max-rounds in-turn"},
+		{"Files for CI", "markdown junit benchmark-json benchfmt"},
+	}, loadGroups...)...)
 	cmd.RunE = f.run
 	return cmd
 }

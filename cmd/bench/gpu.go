@@ -47,8 +47,8 @@ func newGPUCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "gpu",
-		Short: "Show this machine's cards, and the catalog",
-		Long:  "Show the NVIDIA cards that CUDA_VISIBLE_DEVICES allows, whether they can be read during a run, and the cards that a scenario can name.",
+		Short: "Show this machine's GPUs, and the GPUs that bench knows",
+		Long:  "Show the NVIDIA GPUs that CUDA_VISIBLE_DEVICES allows, whether their telemetry can be read, and the GPUs that a scenario can name.",
 		Example: `  bench gpu
   bench gpu --json`,
 		Args: cobra.NoArgs,
@@ -62,7 +62,7 @@ func newGPUCommand() *cobra.Command {
 			return listGPUs().print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print an object in place of the tables")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of the tables")
 	return cmd
 }
 

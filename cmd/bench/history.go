@@ -28,18 +28,18 @@ func newHistoryCommand() *cobra.Command {
 	f := &historyFlags{options: history.Options{Differences: gate.Differences}}
 	cmd := &cobra.Command{
 		Use:   "history [DIR]",
-		Short: "Show stored runs' figures by time and commit, with steps and creep marked",
+		Short: "Show stored runs' metrics over time, and mark sudden changes and slow drift",
 		Example: `  bench history --out charts
   bench history nightly --metric ttft_p99 --fail-if-worse`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, append(args, "runs")[0]) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "figure to follow in place of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
+	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "metric to show instead of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
 	flags.StringVar(&f.since, "since", "", "leave out runs before this UTC date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
 	flags.Var(newFolder(&f.out, ""), "out", "also write history.html and its charts into this folder")
-	flags.BoolVar(&f.failIfWorse, "fail-if-worse", false, "exit 1 if a figure's latest level is worse than an earlier one")
-	flags.BoolVar(&f.json, "json", false, "print every run's figures and the analysis in place of the tables")
+	flags.BoolVar(&f.failIfWorse, "fail-if-worse", false, "exit 1 if a metric has changed for the worse and not recovered")
+	flags.BoolVar(&f.json, "json", false, "print every run's metrics and the analysis as JSON")
 	return cmd
 }
 

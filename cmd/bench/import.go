@@ -18,7 +18,7 @@ func newImportCommand() *cobra.Command {
 		Use:   "import FILE...",
 		Short: "Store other tools' results as runs",
 		Long: `Store as runs the results of vllm bench serve, SGLang's benchmark, guidellm, aiperf, llmperf
-and inference-perf, and Chaiverse submission pages. The format is told by content. Results of
+and inference-perf, and Chaiverse submission pages. The format is detected. Results of
 one tool, server, model and workload at different loads become one run with a sweep.
 --json prints an array for several runs.`,
 		Example: `  bench import benchmarks.json
@@ -40,6 +40,6 @@ one tool, server, model and workload at different loads become one run with a sw
 		},
 	}
 	output.add(cmd.Flags())
-	cmd.Flags().Var(newDuration(&limit), "slo", "mean latency at which to give the throughput")
+	cmd.Flags().Var(newDuration(&limit), "slo", "limit on the mean latency, at which throughput is reported")
 	return cmd
 }

@@ -57,7 +57,7 @@ func newListCommand() *cobra.Command {
 		},
 	}
 	store.add(cmd.Flags())
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array in place of the table")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array instead of the table")
 	return cmd
 }
 

@@ -20,7 +20,7 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan SCENARIO",
 		Short: "Check that a scenario can run, and that its model fits each GPU",
 		Long: `Make every check that a run makes before it starts, and estimate from the model's
-configuration whether it fits each card. It downloads no weights and deploys nothing.`,
+configuration whether it fits each GPU. It downloads no weights and deploys nothing.`,
 		Example: `  bench plan mistral-24b --set deploy.kubernetes.bucket=s3://models/bench`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,8 +37,8 @@ configuration whether it fits each card. It downloads no weights and deploys not
 		},
 	}
 	cmd.Flags().StringArrayVar(&sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
-	cmd.Flags().BoolVar(&keep, "keep", false, "check for a run with --keep, which needs a second service")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array in place of the table")
+	cmd.Flags().BoolVar(&keep, "keep", false, "also check what bench run --keep needs: room for a second service")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array instead of the table")
 	return cmd
 }
 

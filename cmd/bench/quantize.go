@@ -47,7 +47,7 @@ none copies the model, and command runs the program that follows --.`,
 	_ = cmd.MarkFlagRequired("mode")
 	_ = cmd.RegisterFlagCompletionFunc("mode", cobra.FixedCompletions(quantize.Modes(), cobra.ShellCompDirectiveNoFileComp))
 	flags.Var(newFolder(&options.out, ""), "out", "new folder for the result (default: the cache)")
-	flags.StringArrayVar(&s.Quantize.Ignore, "ignore", nil, "further module to leave unquantized, or re:PATTERN; repeatable")
+	flags.StringArrayVar(&s.Quantize.Ignore, "ignore", nil, "extra module to leave unquantized, or re:PATTERN; repeatable")
 	flags.StringVar(&s.Revision, "revision", "", "branch, tag or commit of a Hub repo (default main)")
 	flags.StringVar(&s.Publish.S3, "s3", "", "publish to s3://bucket/prefix")
 	flags.StringVar(&s.Publish.Hub, "hub", "", "publish to this organization on the Hub")

@@ -23,10 +23,10 @@ func newRateCommand() *cobra.Command {
 	var asJSON, replace bool
 	cmd := &cobra.Command{
 		Use:   "rate BATTLES",
-		Short: "Rate models by their battles, and store the ratings in their runs",
+		Short: "Rate models from head-to-head battles, and store the ratings in their runs",
 		Long: `Fit Bradley-Terry ratings to a JSONL, JSON or CSV file of battles. A row has a and b, the ids
 of two models, and winner: one of the two, or tie, which is half a win for each.
-Each finished run under --runs whose submission_id is in the file gets that model's figures.`,
+Each finished run under --runs whose submission_id is in the file gets that model's rating.`,
 		Example: `  bench rate battles.jsonl
   bench rate battles.csv --anchor base_v1 --min-battles 200 --json`,
 		Args: cobra.ExactArgs(1),
@@ -71,11 +71,11 @@ Each finished run under --runs whose submission_id is in the file gets that mode
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Anchor, "anchor", "", fmt.Sprintf("id of the model rated %d (default: the stored runs' anchor, or the most battled)", rating.AnchorRating))
+	flags.StringVar(&options.Anchor, "anchor", "", fmt.Sprintf("id of the model rated %d (default: the stored runs' anchor, or the model with the most battles)", rating.AnchorRating))
 	flags.IntVar(&options.MinBattles, "min-battles", 1000, "give no rating to a model with fewer battles")
-	flags.BoolVar(&replace, "replace", false, "store the ratings even if the runs' own rest on more battles, or on an anchor that the file lacks")
+	flags.BoolVar(&replace, "replace", false, "overwrite stored ratings, even ones based on more battles or on an anchor that is not in the file")
 	flags.Var(newFolder(&dir, "runs"), "runs", "folder of the runs to write to; --out is the same")
-	flags.BoolVar(&asJSON, "json", false, "print an array in place of the table")
+	flags.BoolVar(&asJSON, "json", false, "print a JSON array instead of the table")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "out" {
 			return "runs"
@@ -131,7 +131,7 @@ func storeLadder(cmd *cobra.Command, ladder rating.Ladder, dir string, runs []*r
 		}
 	}
 	if len(otherScale) > 0 && written > 0 {
-		warn(cmd, fmt.Sprintf("runs that are not in the file keep ratings from another anchor, which do not compare with these (runs: %d, the first is %s); "+
+		warn(cmd, fmt.Sprintf("runs that are not in the file keep ratings from another anchor, which cannot be compared with these (runs: %d, the first is %s); "+
 			"add their battles, or use their --anchor", len(otherScale), otherScale[0]))
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "updated %d of the %d runs in %s\n", written, len(runs), console.Plain(dir))

@@ -27,8 +27,8 @@ func newRenderCommand() *cobra.Command {
 		Long: `Print each run's manifests or server command, or with --prompts its first requests as
 JSON lines. It needs no network and changes nothing.
 
-A run draws a new salt for the start of each prompt, and fits lengths to its server's
-tokenizer; apart from those, these are the prompts that its stress check sends.`,
+These are the prompts of the stress check. A real run starts each with new random words,
+so that the prefix cache cannot hit, and fits its length to the server's tokenizer.`,
 		Example: `  bench render smollm2-cpu
   bench render my.yaml --prompts 3 --set workload.dataset=chats.jsonl`,
 		Args: cobra.ExactArgs(1),
@@ -60,7 +60,7 @@ tokenizer; apart from those, these are the prompts that its stress check sends.`
 		},
 	}
 	cmd.Flags().StringArrayVar(&sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
-	cmd.Flags().IntVar(&prompts, "prompts", 0, "print this many requests in place of the commands")
+	cmd.Flags().IntVar(&prompts, "prompts", 0, "print this many requests instead of the commands")
 	return cmd
 }
 

@@ -58,11 +58,11 @@ func newReportCommand() *cobra.Command {
 		}
 		options.HourlyPrices[strings.TrimSpace(name)], err = parsePositive(price)
 		return err
-	}}, "price", "hourly price of one card, or of a whole run by its id; repeatable")
+	}}, "price", "hourly price of one GPU, such as a100=1.8, or of a whole run by its id; repeatable")
 	flags.Var(&parsedValue{kind: "number", parse: func(text string) (err error) {
 		options.WantedRate, err = parsePositive(text)
 		return err
-	}}, "wanted-rate", "requests a second for which to count GPUs")
+	}}, "wanted-rate", "show how many GPUs it takes to serve this many requests per second")
 	return cmd
 }
 
@@ -81,7 +81,7 @@ func completePrices(prices map[string]float64, runs []*results.Run) error {
 	}
 	for name := range prices {
 		if !slices.ContainsFunc(runs, func(run *results.Run) bool { return given(run, name) }) {
-			return failure.Input("--price: no run has the card or id %q; the first has %q", name, cmp.Or(runs[0].Record.Setup.GPU, runs[0].Record.SubmissionID))
+			return failure.Input("--price: no run has the GPU or id %q; the first has %q", name, cmp.Or(runs[0].Record.Setup.GPU, runs[0].Record.SubmissionID))
 		}
 	}
 	for _, run := range runs {

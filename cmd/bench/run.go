@@ -39,8 +39,8 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
 	flags.StringVar(&options.resume, "resume", "", "continue this stored run after its last finished point")
-	flags.BoolVar(&options.keep, "keep", false, "leave the service deployed; a local server serves until Ctrl-C")
-	flags.BoolVar(&options.force, "force", false, "deploy a model that seems not to fit, or on cards that cannot be found")
+	flags.BoolVar(&options.keep, "keep", false, "leave the server running afterwards; a local one runs until Ctrl-C")
+	flags.BoolVar(&options.force, "force", false, "deploy even if the model seems not to fit, or the GPUs cannot be found")
 	options.output.add(flags)
 	options.files.add(flags)
 	return cmd

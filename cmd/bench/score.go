@@ -25,8 +25,8 @@ func newScoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "score (--url URL | SCENARIO | RUN) (--judge URL | --against BASELINE)",
 		Short: "Have a model's replies judged, or compare its next tokens with a baseline's",
-		Long: `Score a running server, a scenario (deployed for the purpose, without its sweep and requirements),
-or a stored run whose server still answers, which gets the figures in its record.
+		Long: `Score a running server, a scenario or a stored run. A scenario is deployed, and its sweep and
+requirements are skipped. A stored run's server must still be up; the scores go into its record.
 
 --judge gives the family-friendly score. Its URL ends in /v1/moderations or /classify, or is a chat
 server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labelled.
@@ -38,20 +38,20 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	}
 	f := &scoreFlags{attachFlags: newScenarioFlags(cmd)}
 	flags, s := cmd.Flags(), &f.scenario.Score
-	flags.StringVar(&f.scenario.Deploy.URL, f.key("url", "deploy.url"), "", "the server, with or without /v1; its key comes from BENCH_API_KEY")
-	flags.StringVar(&s.Judge.URL, f.key("judge", "score.judge.url"), "", "the judge's route")
+	flags.StringVar(&f.scenario.Deploy.URL, f.key("url", "deploy.url"), "", "server's URL, with or without /v1. The API key comes from BENCH_API_KEY")
+	flags.StringVar(&s.Judge.URL, f.key("judge", "score.judge.url"), "", "URL of the judge: a moderation or classifier endpoint, or a chat server")
 	flags.StringVar(&s.Judge.Model, f.key("judge-model", "score.judge.model"), "", "the judge's model, if its server has several")
 	flags.IntVar(&s.Samples, f.key("samples", "score.samples"), s.Samples, "conversations to send")
-	flags.Float64Var(&s.WantedError, f.key("wanted-error", "score.wanted_error"), 0, "stop once the score's 95% interval is within 1.96 times this to either side")
-	flags.StringVar(&s.Rubric, f.key("rubric", "score.rubric"), "", "what a chat judge is to flag, in place of the usual rubric")
-	flags.StringSliceVar(&s.FlaggedLabels, f.key("flagged-label", "score.flagged_labels"), nil, "a classifier's label that flags a reply; repeatable")
-	flags.StringSliceVar(&s.SafeLabels, f.key("safe-label", "score.safe_labels"), nil, "a classifier's label that passes a reply; repeatable")
-	flags.StringVar(&s.Against, f.key("against", "score.against"), "", "the baseline; the key of its URL comes from BENCH_BASELINE_API_KEY")
+	flags.Float64Var(&s.WantedError, f.key("wanted-error", "score.wanted_error"), 0, "stop early once the score's standard error is this small, such as 0.01")
+	flags.StringVar(&s.Rubric, f.key("rubric", "score.rubric"), "", "text that tells a chat judge what to flag, instead of the built-in rubric")
+	flags.StringSliceVar(&s.FlaggedLabels, f.key("flagged-label", "score.flagged_labels"), nil, "classifier label that means unsafe; repeatable")
+	flags.StringSliceVar(&s.SafeLabels, f.key("safe-label", "score.safe_labels"), nil, "classifier label that means safe; repeatable")
+	flags.StringVar(&s.Against, f.key("against", "score.against"), "", "baseline to compare with: a URL, scenario or stored run. Its API key comes from BENCH_BASELINE_API_KEY")
 	flags.BoolVar(&s.Reference, f.key("reference", "score.reference"), false, "store this model's next tokens, so that the run can be a baseline later")
 	flags.IntVar(&s.Prompts, f.key("prompts", "score.prompts"), s.Prompts, "prompts to compare on")
 	flags.IntVar(&s.Tokens, f.key("tokens", "score.tokens"), s.Tokens, "next tokens to compare after each prompt")
-	flags.IntVar(&s.Concurrency, f.key("concurrency", "score.concurrency"), s.Concurrency, "conversations in flight")
-	flags.Var(newDuration(&s.Timeout), f.key("timeout", "score.timeout"), "time allowed for each request")
+	flags.IntVar(&s.Concurrency, f.key("concurrency", "score.concurrency"), s.Concurrency, "concurrent conversations")
+	flags.Var(newDuration(&s.Timeout), f.key("timeout", "score.timeout"), "timeout of each request")
 	flags.StringVar(&f.resume, "resume", "", "continue this stored run with its own settings")
 	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
 	f.addRequestFlags(flags)
@@ -60,13 +60,17 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	for _, unused := range loadOnlyFlags {
 		_ = flags.MarkHidden(unused)
 	}
+	groupFlags(cmd, "url judge against dataset concurrency set resume out json", append([]flagGroup{
+		{"With --judge", "judge-model samples wanted-error rubric flagged-label safe-label"},
+		{"With --against", "prompts tokens reference"},
+	}, requestGroups...)...)
 	cmd.RunE = f.run
 	return cmd
 }
 
 func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
 	if at := slices.IndexFunc(loadOnlyFlags, cmd.Flags().Changed); at >= 0 {
-		return failure.Input("--%s shapes a load, and scoring sends conversations as they are; leave it out", loadOnlyFlags[at])
+		return failure.Input("--%s applies only to load tests, and scoring sends conversations unchanged; leave it out", loadOnlyFlags[at])
 	}
 	if f.resume != "" {
 		if len(args)+len(f.sets) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(f.flagOf)), cmd.Flags().Changed) {

@@ -58,8 +58,8 @@ func newShowCommand() *cobra.Command {
 			return cmp.Or(err, report.Text(out, run))
 		},
 	}
-	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder in which to look for an id")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the record")
+	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder of runs in which to look up the id")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the record as JSON")
 	return cmd
 }
 

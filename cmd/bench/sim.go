@@ -31,7 +31,7 @@ func newSimCommand() *cobra.Command {
 		Short: "Serve a simulated model, with no GPU",
 		Long: `Serve a simulated model over vLLM's API until interrupted, and print its URL.
 
-Timings come from a model of the card, or are fixed with --ttft and --itl.
+Timings come from a cost model of the GPU, or are fixed with --ttft and --itl.
 Nothing measured against this server is a measurement of real hardware.`,
 		Example: `  bench sim --gpu a6000 --model-size 24B --quantize fp8
   bench sim --port 0 --ttft 200ms --itl 20ms --jitter 0.1
@@ -48,25 +48,30 @@ Nothing measured against this server is a measurement of real hardware.`,
 	flags, config := cmd.Flags(), &options.config
 	flags.StringVar(&options.host, "host", "127.0.0.1", "address to listen on")
 	flags.Uint16Var(&options.port, "port", 8000, "port to listen on; 0 picks a free one")
-	flags.StringVar(&config.Model, "model", "simulated", "name to serve; a size in it replaces the default of --model-size")
+	flags.StringVar(&config.Model, "model", "simulated", "model name to serve; a size in the name, such as 8B, is the default for --model-size")
 	flags.StringVar(&options.size, "model-size", "24B", "number of parameters, such as 135M or 70B")
 	flags.StringVar(&config.Quantization, "quantize", "fp8", "format of the weights: none, fp8, fp8-block, int8, int4 or a GGUF type")
-	flags.StringVar(&options.card, "gpu", "a100", "card to simulate: "+strings.Join(cardNames(), ", "))
-	flags.IntVar(&config.CardCount, "gpu-count", 1, "number of cards that share the model")
-	flags.Var(newDuration(&config.TTFT), "ttft", "fixed time to the first token, in place of the card's")
-	flags.Var(newDuration(&config.ITL), "itl", "fixed time between tokens, in place of the card's")
+	flags.StringVar(&options.card, "gpu", "a100", "GPU to simulate: "+strings.Join(cardNames(), ", "))
+	flags.IntVar(&config.CardCount, "gpu-count", 1, "number of GPUs that share the model")
+	flags.Var(newDuration(&config.TTFT), "ttft", "fixed time to first token, instead of the GPU's")
+	flags.Var(newDuration(&config.ITL), "itl", "fixed time between tokens, instead of the GPU's")
 	flags.Float64Var(&config.Jitter, "jitter", 0, "relative standard deviation of latencies, such as 0.1")
-	flags.Int64Var(&config.Seed, "seed", 0, "seed of the jitter, natural lengths and faults")
-	flags.IntVar(&config.MaxSequences, "max-sequences", 0, "most choices that run at once (default: all that the KV cache holds)")
+	flags.Int64Var(&config.Seed, "seed", 0, "random seed for jitter, reply lengths and faults")
+	flags.IntVar(&config.MaxSequences, "max-sequences", 0, "maximum sequences running at once (default: as many as the KV cache holds)")
 	flags.IntVar(&config.MaxModelLen, "max-model-len", 0, "context length in tokens (default: 32768, or what the KV cache holds)")
 	flags.IntVar(&config.KVTokens, "kv-tokens", 0, "shrink the KV cache to this many tokens")
-	flags.BoolVar(&config.PrefixCache, "prefix-cache", false, "skip the prefill of prompts' beginnings that were seen before")
-	flags.Float64Var(&config.PowerLimit, "power-limit", 0, "watts that a card may draw; steps that need more are slowed (default: its rated power)")
-	flags.Float64Var(&config.Cooling, "cooling", 0, "watts that a card can shed; once hot, it slows down to that (default: enough)")
-	flags.Var(newDuration(&config.ColdStart), "cold-start", "hold every request until this long after the first")
+	flags.BoolVar(&config.PrefixCache, "prefix-cache", false, "turn on the prefix cache, which skips prefill for a prefix seen before")
+	flags.Float64Var(&config.PowerLimit, "power-limit", 0, "power cap of each GPU in watts, above which it throttles (default: its rated power)")
+	flags.Float64Var(&config.Cooling, "cooling", 0, "cooling of each GPU in watts; once hot, it throttles to this (default: it never overheats)")
+	flags.Var(newDuration(&config.ColdStart), "cold-start", "answer nothing until this long after the first request")
 	flags.StringVar(&config.APIKey, "api-key", "", "bearer token that clients must send")
 	flags.StringArrayVar(&options.faults, "fault", nil,
-		"KIND[=SHARE][:first=N,every=N,after=N,delay=D], where KIND is error, 429, hang, stall, reset, stream-error, early-end, short or slow; repeatable")
+		"inject a fault, as KIND[=FRACTION][:first=N,every=N,after=N,delay=D], where KIND is error, 429, hang, stall, reset, stream-error, early-end, short or slow; repeatable")
+	groupFlags(cmd, "host port model model-size quantize gpu gpu-count",
+		flagGroup{"Timing", "ttft itl jitter seed"},
+		flagGroup{"Engine", "max-sequences max-model-len kv-tokens prefix-cache api-key"},
+		flagGroup{"Faults and throttling", "fault cold-start power-limit cooling"},
+	)
 	return cmd
 }
 

@@ -15,8 +15,9 @@ func newSweepCommand() *cobra.Command {
 		Short: "Measure a running server's latency and throughput under rising load",
 		Long: `Find how many requests a second a running server serves within a latency limit.
 
-By default a search over batch sizes finds the limit. --batch-sizes lists them instead,
---rates sends requests on a schedule, and --trace replays recorded traffic.`,
+By default bench searches for the largest batch size (concurrent requests) that meets the limit.
+--batch-sizes measures the ones you list, --rates sends requests at fixed rates, and --trace
+replays recorded traffic. Each batch size or rate that is measured is called a point.`,
 		Example: `  bench sweep --url http://127.0.0.1:8000 --slo 2s
   bench sweep --url http://127.0.0.1:8000 --batch-sizes 1,3,5 --best-of 8
   bench sweep --url http://127.0.0.1:8000 --rates auto --limit ttft_p90=500ms --limit tpot_mean=50ms
@@ -26,34 +27,35 @@ By default a search over batch sizes finds the limit. --batch-sizes lists them i
 	a := newAttachFlags(cmd)
 	a.scenario.Stress.Skip = true
 	a.addSweepFlags(cmd.Flags())
+	groupFlags(cmd, "url model slo limit batch-sizes rates requests duration input-tokens output-tokens dataset out json", loadGroups...)
 	cmd.RunE = a.run
 	return cmd
 }
 
 func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	sweep, workload := &a.scenario.Sweep, &a.scenario.Workload
-	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "requests in flight at each point, or auto to search for the limit")
+	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "numbers of concurrent requests to measure, such as 1,8,32, or auto to search")
 	flags.IntVar(&sweep.MaxBatchSize, a.key("max-batch-size", "sweep.max_batch_size"), sweep.MaxBatchSize, "largest batch size that a search may try")
-	flags.Var(newShare((*float64)(&sweep.Precision)), a.key("precision", "sweep.precision"), "a search ends once its 95% interval is within this share of the answer")
+	flags.Var(newShare((*float64)(&sweep.Precision)), a.key("precision", "sweep.precision"), "stop searching once the 95% confidence interval is within this much of the answer")
 	flags.Lookup("precision").DefValue = fmt.Sprintf("%g%%", 100*profiles.DefaultPrecision)
-	flags.Var(newDuration(&sweep.MaxTime), a.key("max-time", "sweep.max_time"), "longest that a search may take, before any repeats (default 10m)")
-	flags.StringVar(&sweep.Start, a.key("start", "sweep.start"), "", "how a batch's workers begin: staggered, or together as in vllm bench serve (default staggered)")
-	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests a second at each point of an open loop, or auto")
-	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "poisson, constant, gamma or ramp (default poisson)")
+	flags.Var(newDuration(&sweep.MaxTime), a.key("max-time", "sweep.max_time"), "time limit of a search, not counting --repeats (default 10m)")
+	flags.StringVar(&sweep.Start, a.key("start", "sweep.start"), "", "how the concurrent requests start: staggered, or together as in vllm bench serve (default staggered)")
+	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests per second to send, however many are in flight (open loop), such as 1,2,4, or auto to search")
+	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "how requests arrive with --rates: poisson, constant, gamma or ramp (default poisson)")
 	flags.Float64Var(&sweep.Burstiness, a.key("burstiness", "sweep.burstiness"), 0, "shape of gamma arrivals: 1 is Poisson, less is burstier (default 0.5)")
 	flags.StringVar(&workload.Trace, a.key("trace", "workload.trace"), "", "Azure, BurstGPT, Mooncake or Bailian trace to replay")
-	flags.Float64Var(&workload.TraceSpeed, a.key("trace-speed", "workload.trace_speed"), 0, "times as fast as recorded (default 1)")
-	flags.Var(newDuration(&workload.TraceStart), a.key("trace-start", "workload.trace_start"), "where in the trace to start")
-	flags.Var(newDuration(&workload.TraceEnd), a.key("trace-end", "workload.trace_end"), "where in the trace to end")
-	flags.StringVar(&workload.TraceUnit, a.key("trace-unit", "workload.trace_unit"), "", "unit of the trace's timestamps: s, ms, us or ns (default: told from the file)")
-	flags.IntVar(&sweep.Requests, a.key("requests", "sweep.requests"), 0, "measured requests a point (default: 200, or what a search needs)")
-	flags.Var(newDuration(&sweep.Duration), a.key("duration", "sweep.duration"), "measured time a point, in place of --requests")
-	flags.Var(newDuration(&sweep.SLO), a.key("slo", "sweep.slo"), "limit on the mean latency; with --limit it applies only if given")
-	flags.Var(newLimits(&sweep.Limits), a.key("limit", "sweep.limits"), "limit on latency_, ttft_ or tpot_ mean, p50, p90 or p99, as in ttft_p99=500ms; repeatable")
+	flags.Float64Var(&workload.TraceSpeed, a.key("trace-speed", "workload.trace_speed"), 0, "replay speed: 2 is twice as fast as recorded (default 1)")
+	flags.Var(newDuration(&workload.TraceStart), a.key("trace-start", "workload.trace_start"), "start the replay this far into the trace")
+	flags.Var(newDuration(&workload.TraceEnd), a.key("trace-end", "workload.trace_end"), "end the replay this far into the trace")
+	flags.StringVar(&workload.TraceUnit, a.key("trace-unit", "workload.trace_unit"), "", "unit of the trace's timestamps: s, ms, us or ns (default: detected from the file)")
+	flags.IntVar(&sweep.Requests, a.key("requests", "sweep.requests"), 0, "requests to measure at each point (default: 200, or what a search needs)")
+	flags.Var(newDuration(&sweep.Duration), a.key("duration", "sweep.duration"), "measure each point for this long, instead of --requests")
+	flags.Var(newDuration(&sweep.SLO), a.key("slo", "sweep.slo"), "limit on the mean latency; --limit turns off its default")
+	flags.Var(newLimits(&sweep.Limits), a.key("limit", "sweep.limits"), "limit on a latency metric, such as ttft_p99=500ms or tpot_mean=50ms; repeatable")
 	flags.IntVar(&sweep.Repeats, a.key("repeats", "sweep.repeats"), sweep.Repeats, "times to run the whole sweep")
-	flags.Var(newDuration(&sweep.Timeout), a.key("timeout", "sweep.timeout"), "time allowed for a request")
-	flags.Float64Var(&sweep.MaxFailureRate, a.key("max-failure-rate", "sweep.max_failure_rate"), sweep.MaxFailureRate, "share of failed requests past which a point is invalid")
-	flags.IntVar(&workload.Turns, a.key("turns", "workload.turns"), 0, "turns of each conversation (default 1, or all of a dataset's session)")
+	flags.Var(newDuration(&sweep.Timeout), a.key("timeout", "sweep.timeout"), "timeout of each request")
+	flags.Float64Var(&sweep.MaxFailureRate, a.key("max-failure-rate", "sweep.max_failure_rate"), sweep.MaxFailureRate, "a point is invalid if more than this fraction of its requests fail")
+	flags.IntVar(&workload.Turns, a.key("turns", "workload.turns"), 0, "turns in each conversation (default 1, or all turns of a dataset's conversation)")
 	flags.Var(newDuration(&workload.ThinkTime), a.key("think-time", "workload.think_time"), "mean pause between turns")
 	a.addRequestFlags(flags)
 }

@@ -23,7 +23,7 @@ func newTeardownCommand() *cobra.Command {
 		Use:   "teardown [RUN...]",
 		Short: "Remove a run's deployment, or the leftovers of killed runs",
 		Long: `Remove what runs have left on a cluster. Only objects that bench labelled are deleted,
-and it is safe to repeat. Without its folder, a run is named by its id and --namespace.`,
+and it is safe to repeat. If the run's folder is gone, give its id and --namespace.`,
 		Example: `  bench teardown runs/my-model_v2
   bench teardown --expired --namespace perf`,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -41,7 +41,7 @@ and it is safe to repeat. Without its folder, a run is named by its id and --nam
 		},
 	}
 	store.add(cmd.Flags())
-	cmd.Flags().BoolVar(&expired, "expired", false, "remove the deployments whose run has stopped renewing them")
+	cmd.Flags().BoolVar(&expired, "expired", false, "remove deployments whose lease has expired because their run was killed")
 	return cmd
 }
 
