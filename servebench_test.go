@@ -122,7 +122,7 @@ func TestTheLogNamesEachRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"a100", "h100"} {
-		if want := fmt.Sprintf("run=%s stage=stress status=ok", name); !strings.Contains(lines.String(), want) {
+		if want := fmt.Sprintf("run=%s stage=profile status=ok", name); !strings.Contains(lines.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &lines)
 		}
 	}
