@@ -15,7 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats"
 	"github.com/servebench/servebench/internal/io/outfile"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/gate/history"
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/plan/loadspec"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 )
 
 type historyFlags struct {

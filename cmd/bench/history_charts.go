@@ -7,7 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/gate/history"
 	"github.com/servebench/servebench/internal/require"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 )
 
 func trendsOf(found history.History) (trends []report.Trend) {

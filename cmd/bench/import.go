@@ -7,7 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/formats/importer"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/scenarios"
 )
 

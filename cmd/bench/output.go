@@ -17,7 +17,7 @@ import (
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/progress"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
 )
 

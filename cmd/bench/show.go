@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/progress"
-	"github.com/servebench/servebench/report"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
 )
 

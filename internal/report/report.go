@@ -1,5 +1,5 @@
-// Package report turns stored runs into terminal tables, charts and one offline
-// HTML page. It measures nothing: every figure comes from a run's folder.
+// Package report turns stored runs, verdicts and trends into terminal tables, charts and offline
+// HTML pages. It measures nothing: every figure comes from a run's folder.
 //
 // A figure that is null is shown as a dash, a simulated or imported run says so wherever
 // it appears, and text from a record is never taken for markup or an escape code.
