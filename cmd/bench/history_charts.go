@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/gate/history"
-	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/report"
+	"github.com/servebench/servebench/internal/require"
 )
 
 func trendsOf(found history.History) (trends []report.Trend) {
