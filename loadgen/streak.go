@@ -10,7 +10,7 @@ const suspectWeight = 10
 // requests at once while others are being served. So the requests in flight when the
 // streak grew suspect must fail too. It takes no lock.
 type failureStreak struct {
-	// hopeless stays set, and only once a measured request has failed, so that the point shows why.
+	// allFailing stays set, and only once a measured request has failed, so that the point shows why.
 	allFailing bool
 
 	next, inFlight int

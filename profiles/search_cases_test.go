@@ -18,7 +18,7 @@ import (
 
 // queue has slots that each take the same time for every request.
 func queue(slots int, seconds float64) virtual.Server {
-	return virtual.Server{Lone: seconds, Slots: slots, Slowdown: func(int) float64 { return 1 }}
+	return virtual.Server{IdleLatency: seconds, Slots: slots, Slowdown: func(int) float64 { return 1 }}
 }
 
 func meanWithin(seconds float64) results.Criteria {
@@ -76,7 +76,7 @@ func TestSearchUnderALimitOnP99(t *testing.T) {
 }
 
 func TestSearchFindsAPeakBeforeTheLimit(t *testing.T) {
-	server := virtual.Server{Lone: 1, Slowdown: func(running int) float64 {
+	server := virtual.Server{IdleLatency: 1, Slowdown: func(running int) float64 {
 		return 1 + 0.02*float64(running-1) + 0.02*math.Pow(float64(max(running-8, 0)), 2)
 	}}
 	answer := searchOf(t, server, profiles.Sweep{Criteria: criteria}).answer

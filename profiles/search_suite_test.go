@@ -34,7 +34,7 @@ func searchOf(t *testing.T, server virtual.Server, sweep profiles.Sweep) (s sear
 	if sweep.MaxBatchSize == 0 {
 		sweep.MaxBatchSize = 64
 	}
-	sweep.Timeout, sweep.Expected = 2*time.Minute, time.Duration(server.Lone*float64(time.Second))
+	sweep.Timeout, sweep.Expected = 2*time.Minute, time.Duration(server.IdleLatency*float64(time.Second))
 	synctest.Test(t, func(t *testing.T) {
 		clock := loadgen.Clock{Speed: 100, Start: time.Now()}
 		var err error

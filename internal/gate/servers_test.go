@@ -42,7 +42,7 @@ type virtualSide struct {
 
 func startSide(t *testing.T, server virtual.Server, seed uint64) *virtualSide {
 	return &virtualSide{
-		t: t, subject: server.StartOn(loadgen.Clock{Speed: clockSpeed, Start: time.Now()}, seed), lone: time.Duration(server.Lone * float64(time.Second)),
+		t: t, subject: server.StartOn(loadgen.Clock{Speed: clockSpeed, Start: time.Now()}, seed), lone: time.Duration(server.IdleLatency * float64(time.Second)),
 		record: results.Record{SubmissionID: fmt.Sprint(seed), SLO: &results.SLO{Limit: results.HeadlineLatency}},
 	}
 }
@@ -227,7 +227,7 @@ func checkVerdicts(t *testing.T, name string, compareBy way, server virtual.Serv
 // underLimit has 15% spread, and keeps the limit at the largest batch size, so its searches give only a bound.
 func underLimit() virtual.Server {
 	server := virtual.Named("spread")
-	server.Name, server.Lone, server.Work = "under-limit", 0.4, func(r *rand.Rand) float64 { return max(1+0.15*r.NormFloat64(), 0.1) }
+	server.Name, server.IdleLatency, server.Work = "under-limit", 0.4, func(r *rand.Rand) float64 { return max(1+0.15*r.NormFloat64(), 0.1) }
 	return server
 }
 

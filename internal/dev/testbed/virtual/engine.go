@@ -41,7 +41,7 @@ func (e *engine) admit() *job {
 
 func (e *engine) fill() {
 	for len(e.waiting) > 0 && (e.Slots == 0 || len(e.running) < e.Slots) {
-		j, work := e.waiting[0], e.Lone
+		j, work := e.waiting[0], e.IdleLatency
 		if e.Work != nil {
 			work *= e.Work(e.random)
 		}

@@ -10,8 +10,8 @@ import (
 // Server describes a server. Its running requests share it, and each slows as others join.
 type Server struct {
 	Name string
-	// Lone is the mean latency of a request that runs alone, in seconds.
-	Lone float64
+	// IdleLatency is the mean latency of a request that runs alone, in seconds.
+	IdleLatency float64
 	// Slowdown multiplies the time of each of so many running requests.
 	Slowdown func(running int) float64
 	// Work draws a request's size, with a mean of 1; nil makes all equal.
@@ -27,7 +27,7 @@ type Server struct {
 // Servers each reach a mean latency of 3.7 s at batch size 16 with 4.32 requests/s, but for the last three.
 func Servers() []Server {
 	like := func(name string, change func(*Server)) Server {
-		server := Server{Name: name, Lone: 1.48, Work: spread, Slowdown: func(running int) float64 { return 0.9 + 0.1*float64(running) }}
+		server := Server{Name: name, IdleLatency: 1.48, Work: spread, Slowdown: func(running int) float64 { return 0.9 + 0.1*float64(running) }}
 		change(&server)
 		return server
 	}
@@ -43,13 +43,13 @@ func Servers() []Server {
 			s.Speed = func(t float64) float64 { return min(math.Floor((59-math.Mod(t, 60))/6), 1) }
 		}),
 		like("peak", func(s *Server) {
-			s.Lone, s.Slowdown = 1, func(running int) float64 {
+			s.IdleLatency, s.Slowdown = 1, func(running int) float64 {
 				// Past its peak it thrashes, down to 5 requests/s.
 				n, over := float64(running), float64(max(running-8, 0))
 				return min(1+0.02*(n-1)+0.02*over*over, max(n/5, 1.2))
 			}
 		}),
-		like("queue-cap", func(s *Server) { s.Lone, s.Slots, s.Slowdown = 1.6, 8, func(int) float64 { return 1 } }),
+		like("queue-cap", func(s *Server) { s.IdleLatency, s.Slots, s.Slowdown = 1.6, 8, func(int) float64 { return 1 } }),
 		like("http-429", func(s *Server) { s.RefusePast = 12 }),
 	}
 }
@@ -66,7 +66,7 @@ func Named(name string) Server {
 
 // Slower returns the server with every time multiplied by factor.
 func (s Server) Slower(factor float64) Server {
-	s.Lone *= factor
+	s.IdleLatency *= factor
 	return s
 }
 

@@ -45,7 +45,7 @@ func (t Truth) OverBatchSizes() (best float64) {
 
 // OverRates is the throughput at the highest rate of Poisson arrivals that stays within the limit.
 func (t Truth) OverRates() (best float64) {
-	low, high := 0.0, 32/t.Server.Lone
+	low, high := 0.0, 32/t.Server.IdleLatency
 	for range 13 {
 		rate := (low + high) / 2
 		if served, within := t.atRate(rate); within {

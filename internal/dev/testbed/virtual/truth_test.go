@@ -6,7 +6,7 @@ import (
 )
 
 func TestTruthAgreesWithTheory(t *testing.T) {
-	oneAtATime := Server{Lone: 1, Slots: 1, Slowdown: func(int) float64 { return 1 }}
+	oneAtATime := Server{IdleLatency: 1, Slots: 1, Slowdown: func(int) float64 { return 1 }}
 	for name, c := range map[string]struct{ got, want float64 }{
 		"Little's law at batch size 16": {Truth{Named("spread"), 0, 3.7, 20_000}.OverBatchSizes(), 16 / 3.7},
 		"the peak at batch size 11":     {Truth{Named("peak"), 0, 3.7, 20_000}.OverBatchSizes(), 11 / 1.38},
