@@ -1,6 +1,5 @@
-// Package textfile owns the reading of users' text files. Whatever an editor or
-// a shell saved (UTF-8 or UTF-16, a byte order mark or none, gzip), callers get
-// valid UTF-8 or an Error. Line endings are left as they are.
+// Package textfile owns the reading of users' text files: UTF-8, or UTF-16 with a byte
+// order mark, plain or gzipped. Callers get valid UTF-8 or an Error. Line endings are left as they are.
 package textfile
 
 import (
@@ -12,10 +11,28 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/servebench/servebench/internal/failure"
+)
+
+const (
+	gzipMark = "\x1f\x8b"
+	// maxUnmeasuredBytes is the most text that is held before the file is known to be within its limit.
+	maxUnmeasuredBytes = 64 << 20
+)
+
+const remedy = "save the file as UTF-8 text (a spreadsheet as CSV), and unpack any archive but gzip"
+
+var (
+	errNotUTF8  = errors.New("is not valid UTF-8; " + remedy)
+	errNotUTF16 = errors.New("is damaged UTF-16; " + remedy)
+	errNUL      = errors.New("holds a NUL byte, so it is not UTF-8 text; " + remedy)
 )
 
 // Error says why a file cannot be read as text. It is marked as bad input.
@@ -35,6 +52,40 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() []error { return []error{e.Err, failure.ErrInput} }
 
+// Read returns the whole file as UTF-8. It refuses more than limit bytes of text, counted after decompression.
+func Read(path string, limit int64) ([]byte, error) {
+	var text bytes.Buffer
+	excess := "is larger than the limit of %s; check that it is the right file"
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && limit > maxUnmeasuredBytes {
+		limit, excess = maxUnmeasuredBytes, "is a pipe with more than the limit of %s; save it to a file"
+	}
+	if limit > maxUnmeasuredBytes {
+		// Measured first, so that a gzip bomb is counted and not kept.
+		size, err := copyText(io.Discard, path, limit, excess)
+		if err != nil {
+			return nil, err
+		}
+		text.Grow(int(size) + bytes.MinRead)
+	}
+	if _, err := copyText(&text, path, limit, excess); err != nil {
+		return nil, err
+	}
+	return text.Bytes(), nil
+}
+
+func copyText(out io.Writer, path string, limit int64, excess string) (int64, error) {
+	file, err := Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	size, err := io.Copy(out, io.LimitReader(file, limit+1))
+	if size > limit {
+		return 0, describe(path, fmt.Errorf(excess, humanize.IBytes(uint64(limit))))
+	}
+	return size, err
+}
+
 // Open streams the file as UTF-8 without a byte order mark. The file may be a pipe.
 func Open(path string) (io.ReadCloser, error) {
 	file, err := os.Open(path)
@@ -51,33 +102,48 @@ func Open(path string) (io.ReadCloser, error) {
 
 func decode(file io.Reader) (io.Reader, error) {
 	input := bufio.NewReader(file)
-	head, err := peek(input)
-	if err == nil && bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		var unpacked *gzip.Reader
-		if unpacked, err = gzip.NewReader(input); err == nil {
-			input = bufio.NewReader(unpacked)
-			head, err = peek(input)
+	if head, _ := input.Peek(len(gzipMark)); string(head) == gzipMark {
+		unpacked, err := gzip.NewReader(input)
+		if err != nil {
+			return nil, err
 		}
+		input = bufio.NewReader(unpacked)
 	}
-	if err != nil {
+	head, err := input.Peek(1)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if err := refuseOtherFormat(head); err != nil {
-		return nil, err
-	}
-	next, err := sniff(head)
-	if err != nil {
-		return nil, err
-	}
-	return transform.NewReader(input, &converter{next: next}), nil
+	// A file whose first byte cannot start UTF-8 is either converted from UTF-16 or refused.
+	check := &validator{converted: utf8.FullRune(head) && !utf8.Valid(head)}
+	return transform.NewReader(input, transform.Chain(unicode.BOMOverride(transform.Nop), check)), nil
 }
 
-func peek(input *bufio.Reader) ([]byte, error) {
-	head, err := input.Peek(sniffBytes)
-	if errors.Is(err, io.EOF) {
-		return head, nil
+// validator is encoding.UTF8Validator with the line of the fault. It also refuses what would pass for text and is
+// none: NUL, and the U+FFFD that the UTF-16 decoder silently puts in place of damage.
+type validator struct {
+	transform.NopResetter
+	converted        bool
+	returns, endings int
+}
+
+func (v *validator) Transform(dst, src []byte, atEOF bool) (int, int, error) {
+	n, _, err := encoding.UTF8Validator.Transform(dst, src, atEOF)
+	var fault error
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		fault = errNotUTF8
 	}
-	return head, err
+	if at := bytes.IndexByte(dst[:n], 0); at >= 0 {
+		n, fault = at, errNUL
+	}
+	if at := bytes.Index(dst[:n], []byte("\uFFFD")); at >= 0 && v.converted {
+		n, fault = at, errNotUTF16
+	}
+	v.returns += bytes.Count(dst[:n], []byte("\r"))
+	v.endings += bytes.Count(dst[:n], []byte("\n"))
+	if fault != nil {
+		err = &Error{Line: 1 + max(v.returns, v.endings), Err: fault}
+	}
+	return n, n, err
 }
 
 type reader struct {

@@ -42,12 +42,10 @@ func inUTF16(text string, order unicode.Endianness, mark unicode.BOMPolicy) stri
 
 func TestEveryEncodingGivesTheSameText(t *testing.T) {
 	// Long enough for characters to straddle buffers.
-	for _, want := range []string{"", "a", "Привет, дорогой читатель\n", strings.Repeat("name: café 一 😀 \uFFFD\r\n", 2000)} {
+	for _, want := range []string{"", "a", "Привет, дорогой читатель\n", strings.Repeat("name: café 一 😀\r\n", 2000)} {
 		for name, content := range map[string]string{
 			"UTF-8":         want,
 			"UTF-8, mark":   "\uFEFF" + want,
-			"UTF-16LE":      inUTF16(want, unicode.LittleEndian, unicode.IgnoreBOM),
-			"UTF-16BE":      inUTF16(want, unicode.BigEndian, unicode.IgnoreBOM),
 			"UTF-16LE mark": inUTF16(want, unicode.LittleEndian, unicode.UseBOM),
 			"UTF-16BE mark": inUTF16(want, unicode.BigEndian, unicode.UseBOM),
 		} {
@@ -67,16 +65,16 @@ func TestRefusals(t *testing.T) {
 		strings.Repeat("a\n", 9000) + "\xe4": "input:9001: is not valid UTF-8",
 		"\xff\xfea\x00\n\x00\x00\xd8b\x00":   "input:2: is damaged UTF-16",
 		"\xff\xfea\x00b":                     "input:1: is damaged UTF-16",
-		"\xff\xfe\x00\x00a\x00\x00\x00":      "input: is UTF-32",
+		"\xff\xfe\x00\x00a\x00\x00\x00":      "input:1: holds a NUL byte",
 		"GGUF\x03\x00\x00\x00\x00":           "input:1: holds a NUL byte",
 		"prompt\nName a café.\x00\nTell.\n":  "input:2: holds a NUL byte",
 		"a\rb\r\ncaf\xe9\r":                  "input:3: is not valid UTF-8",
-		"PK\x03\x04\x14\x00":                 "input: is a zip archive or an Excel workbook",
-		"PAR1\x15\x04\x15":                   "input: is a Parquet file",
-		gzipped(packed):                      "input: is gzipped twice",
-		"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n": "input: is a Git LFS pointer",
-		packed[:len(packed)-3]:              "input: the gzip data is damaged",
-		gzipped(strings.Repeat("a", 2<<20)): "input: is larger than the limit of 1.0 MiB",
+		"PK\x03\x04\x14\x00":                 "input:1: holds a NUL byte",
+		"a\x00b\x00":                         "input:1: holds a NUL byte",
+		"\xef\xbb\xbfa\ncaf\xe9":             "input:2: is not valid UTF-8",
+		gzipped(packed):                      "input:1: is not valid UTF-8",
+		packed[:len(packed)-3]:               "input: the gzip data is damaged",
+		gzipped(strings.Repeat("a", 2<<20)):  "input: is larger than the limit of 1.0 MiB",
 	} {
 		_, err := Read(save(t, content), 1<<20)
 		if !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) {
@@ -92,14 +90,12 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestALargeFileIsMeasuredAndThenRead(t *testing.T) {
-	want := strings.Repeat("café\n", 100)
-	path := save(t, gzipped(inUTF16(want, unicode.LittleEndian, unicode.UseBOM)))
-	for _, held := range []int64{1, 599, 600} {
-		if got, err := readWhole(path, 600, held); err != nil || string(got) != want {
-			t.Errorf("holding %d bytes: got %.40q, %v", held, got, err)
-		}
+	want := strings.Repeat("café \uFFFD\n", maxUnmeasuredBytes/10+1)
+	path := save(t, want)
+	if got, err := Read(path, int64(len(want))); err != nil || string(got) != want {
+		t.Errorf("got %.40q, %v", got, err)
 	}
-	if _, err := readWhole(path, 599, 10); err == nil || !strings.Contains(err.Error(), "larger than the limit of 599 B") {
+	if _, err := Read(path, int64(len(want)-1)); err == nil || !strings.Contains(err.Error(), "larger than the limit of 64 MiB") {
 		t.Errorf("one byte past the limit gave %v", err)
 	}
 }
@@ -117,7 +113,7 @@ func FuzzDecode(f *testing.F) {
 		if !utf8.Valid(got) {
 			t.Errorf("invalid UTF-8 came out: %q", got)
 		}
-		if utf8.ValidString(content) && !strings.ContainsAny(content, "\x00\uFEFF") && refuseOtherFormat([]byte(content)) == nil && (err != nil || string(got) != content) {
+		if utf8.ValidString(content) && !strings.ContainsAny(content, "\x00\uFEFF") && (err != nil || string(got) != content) {
 			t.Errorf("clean text became %q, %v", got, err)
 		}
 	})

@@ -108,7 +108,7 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 		return Dataset{Summary: trace.Summary, Lengths: &trace}, err
 	}
 	var dataset Dataset
-	var all, empty, oddRoles, plain tally
+	var all, empty, oddRoles, plain, tableLike tally
 	var unsent unsentKeys
 	type sessionSoFar struct{ number, turns int }
 	sessions, digest := map[string]sessionSoFar{}, sha256.New()
@@ -127,6 +127,9 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 		}
 		if row.amongJSON {
 			plain.add(c.Line)
+		}
+		if row.tableLike {
+			tableLike.add(c.Line)
 		}
 		if row.namesFile && dataset.FirstFileLine == 0 {
 			dataset.FirstFileLine = c.Line
@@ -167,5 +170,6 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 	dataset.noteUnsent(in.Path, unsent, `if one belongs in the request, move it into the prompt or into the row's "extra_body", and else remove it`)
 	dataset.note(in.Path, oddRoles, "messages of unknown roles are sent as the user's; name them system, user or assistant, or as bot_name or user_name")
 	dataset.note(in.Path, plain, "plain lines among the JSON rows are sent as prompts; remove any that is a title or a comment")
+	dataset.note(in.Path, tableLike, `each line is sent as a prompt; if this is a table, name a column "prompt", and if not, rename the file to .txt`)
 	return dataset, nil
 }

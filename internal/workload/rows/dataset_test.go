@@ -105,10 +105,22 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 		{"d.jsonl", strings.Repeat(`{"session_id": 1, "text": "a"}`+"\n", 1001), "d.jsonl:1001: the session has more than the limit of 1000 turns"},
 		{"d.parquet", "PAR1\x15\x04 and no more", "d.parquet: is a damaged Parquet file"},
 		{"d.json", `{"prompts": ["a", "b"]}`, "d.json:1: prompts holds several texts"},
+		{"d.txt", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "d.txt: is a Git LFS pointer"},
+		{"d.txt", `{\rtf1\ansi hello}`, "d.txt: is rich text"},
 		{"d.txt", " \n", "d.txt: is empty"},
 	} {
 		_, _, err := readAll(t, c.name, c.text)
 		wantRefusal(t, err, c.want)
+	}
+}
+
+func TestLinesWithCommasArePrompts(t *testing.T) {
+	for name, notes := range map[string]int{"prompts": 1, "prompts.txt": 0} {
+		got, summary, err := readAll(t, name, "Hello,world\nWell, how are you?\n")
+		want, _, _ := readAll(t, "d.jsonl", `{"prompt": "Hello,world"}`+"\n"+`{"prompt": "Well, how are you?"}`)
+		if err != nil || len(got) != 2 || !reflect.DeepEqual(got, want) || len(summary.Notes) != notes {
+			t.Errorf("%s: got %+v, %v, %v", name, got, summary.Notes, err)
+		}
 	}
 }
 

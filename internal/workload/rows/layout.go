@@ -22,6 +22,8 @@ var (
 	jsonKey   = regexp.MustCompile(`"([\w ]{1,40})"\s*:`)
 	comment   = regexp.MustCompile("^(#|//|```)")
 	yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---\s*\n\s*)?(- +\w+:\s|\w+: *\n\s*- |\w+: *\n +\w+:\s)`)
+	// commaTable may as well be prompts such as "Hello,world".
+	commaTable = regexp.MustCompile(`^\s*\w+([,;]\w+)+\n.*[,;]`)
 	// otherLayouts are what a file of an unknown name may hold in place of a prompt a line.
 	otherLayouts = []struct {
 		name       string
@@ -32,7 +34,7 @@ var (
 		{"TOML", []string{".toml"}, regexp.MustCompile(`^(\s*#.*\n)*\s*\[\[?\w+\]\]?\n\w+ *=`)},
 		{
 			`a table with no column named "prompt", or with other separators than commas, semicolons or tabs`, []string{".psv"},
-			regexp.MustCompile(`^\s*\|? *\w+ *(([|\t] *\w+ *)+\|?\n.*[|\t]|([,;]\w+)+\n.*[,;])`),
+			regexp.MustCompile(`^\s*\|? *\w+ *([|\t] *\w+ *)+\|?\n.*[|\t]`),
 		},
 	}
 )
@@ -42,6 +44,8 @@ type parsedRow struct {
 	Conversation
 	findings
 	amongJSON bool
+	// tableLike marks a plain line of a file that may have been meant as a table.
+	tableLike bool
 }
 
 func parse(in *records.Input, fields []records.Field, separator rune, line int) (parsedRow, error) {
@@ -100,7 +104,11 @@ func eachRow(in *records.Input, head []byte, visit func(parsedRow) error) error 
 			return otherLayout(in, layout.name)
 		}
 	}
-	return eachLine(in, visit)
+	tableLike := extension != ".txt" && commaTable.Match(head)
+	return eachLine(in, func(row parsedRow) error {
+		row.tableLike = tableLike
+		return visit(row)
+	})
 }
 
 func otherLayout(in *records.Input, name string) error {

@@ -72,6 +72,13 @@ func (in *Input) Head() ([]byte, error) {
 	if len(bytes.TrimSpace(head)) == 0 && err != nil {
 		return nil, in.Faultf(0, "is empty; check that it is the right file")
 	}
+	// These would pass for a prompt a line.
+	if bytes.HasPrefix(head, []byte("version https://git-lfs.")) {
+		return nil, in.Faultf(0, "is a Git LFS pointer and not the file itself; run git lfs pull")
+	}
+	if bytes.HasPrefix(head, []byte(`{\rtf1`)) {
+		return nil, in.Faultf(0, "is rich text; save it as plain text")
+	}
 	return head, nil
 }
 
