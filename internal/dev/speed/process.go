@@ -8,10 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // runLimit bounds each program that the benchmark starts, beyond the length of a soak.
@@ -118,26 +119,13 @@ func (p *process) peakMegabytes() float64 {
 
 // cpuTime sums user and system time over the program's session, since some peers are many processes.
 func (p *process) cpuTime() (total time.Duration) {
-	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
-	for _, path := range paths {
-		stat, _ := os.ReadFile(path)
-		if session, spent := parseStat(string(stat)); session == p.cmd.Process.Pid {
-			total += spent
+	const clockTick = 10 * time.Millisecond
+	processes, _ := procfs.AllProcs()
+	for _, member := range processes {
+		if stat, err := member.Stat(); err == nil && stat.Session == p.cmd.Process.Pid {
+			ofEndedChildren := time.Duration(stat.CUTime + stat.CSTime)
+			total += (time.Duration(stat.UTime+stat.STime) + ofEndedChildren) * clockTick
 		}
 	}
 	return total
-}
-
-// parseStat reads fields 6 and 14 to 17 of proc_pid_stat(5). The last two hold ended children's time.
-func parseStat(stat string) (session int, spent time.Duration) {
-	const firstAfterName, clockTick = 3, 10 * time.Millisecond
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= 17-firstAfterName {
-		return 0, 0
-	}
-	number := func(field int) int {
-		value, _ := strconv.Atoi(fields[field-firstAfterName])
-		return value
-	}
-	return number(6), time.Duration(number(14)+number(15)+number(16)+number(17)) * clockTick
 }

@@ -6,9 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // rig is what the parts share: the programs, their cores and the sheet.
@@ -32,8 +33,7 @@ func (r *rig) setUp() (err error) {
 	if _, err := os.Stat(r.tokenizer); err == nil {
 		r.tokenizer, _ = filepath.Abs(r.tokenizer)
 	}
-	status, _ := os.ReadFile("/proc/self/status")
-	r.serverCore, r.clientCore = outerCores(string(status))
+	r.serverCore, r.clientCore = outerCores()
 	if _, err := exec.LookPath("taskset"); err != nil || r.serverCore == r.clientCore {
 		r.serverCore, r.clientCore = "", ""
 		r.printf("Not pinned: that takes taskset and two cores.")
@@ -49,11 +49,15 @@ func (r *rig) setUp() (err error) {
 	return err
 }
 
-// outerCores gives the first and last core that a /proc status file allows.
-func outerCores(status string) (first, last string) {
-	list := regexp.MustCompile(`Cpus_allowed_list:.*`).FindString(status)
-	if cores := regexp.MustCompile(`\d+`).FindAllString(list, -1); len(cores) > 0 {
-		return cores[0], cores[len(cores)-1]
+// outerCores returns the first and the last core that this process may use.
+func outerCores() (first, last string) {
+	self, err := procfs.Self()
+	if err != nil {
+		return "", ""
+	}
+	status, _ := self.NewStatus()
+	if cores := status.CpusAllowedList; len(cores) > 0 {
+		return fmt.Sprint(cores[0]), fmt.Sprint(cores[len(cores)-1])
 	}
 	return "", ""
 }

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/servebench/servebench/results"
@@ -88,14 +87,11 @@ func (p *process) vitals() (v vitals) {
 			}
 		}
 	}
-	proc := fmt.Sprint("/proc/", p.cmd.Process.Pid)
-	status, _ := os.ReadFile(proc + "/status")
-	if found := regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status); found != nil {
-		kibibytes, _ := strconv.ParseFloat(string(found[1]), 64)
-		v.resident = kibibytes * 1024
+	if proc, err := procfs.NewProc(p.cmd.Process.Pid); err == nil {
+		stat, _ := proc.Stat()
+		open, _ := proc.FileDescriptorsLen()
+		v.resident, v.descriptors = float64(stat.ResidentMemory()), float64(open)
 	}
-	open, _ := os.ReadDir(proc + "/fd")
-	v.descriptors = float64(len(open))
 	return v
 }
 

@@ -6,26 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
-
-func TestParseStat(t *testing.T) {
-	const stat = "812 (a (b) 7 c) S 800 811 810 0 -1 4194304 95 0 0 0 120 30 4 1 20 0 1 0 51234 5832704 225"
-	if session, spent := parseStat(stat); session != 810 || spent != 1550*time.Millisecond {
-		t.Errorf("session %d spent %v", session, spent)
-	}
-	if session, _ := parseStat(""); session != 0 {
-		t.Errorf("a process that has gone is in session %d", session)
-	}
-}
-
-func TestOuterCores(t *testing.T) {
-	for list, want := range map[string][2]string{"0-1": {"0", "1"}, "3": {"3", "3"}, "2,8-15": {"2", "15"}} {
-		if first, last := outerCores("Cpus_allowed:\t3\nCpus_allowed_list:\t" + list + "\nMems_allowed_list:\t0\n"); [2]string{first, last} != want {
-			t.Errorf("%s gave %s and %s", list, first, last)
-		}
-	}
-}
 
 func TestPeersThatAreMissingAreNamed(t *testing.T) {
 	folder := t.TempDir()

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -25,42 +25,21 @@ func programAttributes() *syscall.SysProcAttr {
 }
 
 func processTable() ([]entry, error) {
-	folders, err := os.ReadDir("/proc")
+	processes, err := procfs.AllProcs()
 	if err != nil {
 		return nil, err
 	}
 	var table []entry
-	for _, folder := range folders {
-		pid, err := strconv.Atoi(folder.Name())
+	for _, process := range processes {
+		stat, err := process.Stat()
 		if err != nil {
-			continue
+			continue // it has ended
 		}
-		stat, _ := os.ReadFile("/proc/" + folder.Name() + "/stat") // it may have ended
-		if p, ok := parseStat(string(stat)); ok {
-			p.pid = pid
-			table = append(table, p)
-		}
+		// The first thread shows as a zombie while others still hold the files and memory.
+		dead := (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1
+		table = append(table, entry{pid: stat.PID, parent: stat.PPID, group: stat.PGRP, name: stat.Comm, dead: dead})
 	}
 	return table, nil
-}
-
-// parseStat reads "pid (name) state parent group ...". The name may hold anything.
-func parseStat(stat string) (entry, bool) {
-	const threadsField = 17
-	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
-	if start < 0 || end < start {
-		return entry{}, false
-	}
-	fields := strings.Fields(stat[end+1:])
-	if len(fields) <= threadsField {
-		return entry{}, false
-	}
-	parent, parentErr := strconv.Atoi(fields[1])
-	group, groupErr := strconv.Atoi(fields[2])
-	// The first thread shows as a zombie while others still hold the files and memory.
-	threads, _ := strconv.Atoi(fields[threadsField])
-	dead := (fields[0] == "Z" || fields[0] == "X") && threads <= 1
-	return entry{parent: parent, group: group, name: stat[start+1 : end], dead: dead}, parentErr == nil && groupErr == nil
 }
 
 // portOwner matches the port's listening sockets with the members' open files.
@@ -69,11 +48,13 @@ func portOwner(port int, members []entry) (Owner, error) {
 	if err != nil || len(sockets) == 0 {
 		return Nobody, err
 	}
-	for _, p := range members {
-		folder := fmt.Sprintf("/proc/%d/fd/", p.pid)
-		files, _ := os.ReadDir(folder) // it may have ended
-		for _, file := range files {
-			link, _ := os.Readlink(folder + file.Name())
+	for _, member := range members {
+		process, err := procfs.NewProc(member.pid)
+		if err != nil {
+			continue // it has ended
+		}
+		links, _ := process.FileDescriptorTargets()
+		for _, link := range links {
 			delete(sockets, link)
 		}
 	}
@@ -83,7 +64,7 @@ func portOwner(port int, members []entry) (Owner, error) {
 	return Member, nil
 }
 
-// listeningSockets names the sockets as the links in /proc/PID/fd do.
+// listeningSockets names the sockets as the links in /proc/PID/fd do. procfs has deprecated its reader of these tables.
 func listeningSockets(port int) (map[string]bool, error) {
 	const addressField, stateField, inodeField, listening = 1, 3, 9, "0A"
 	sockets, suffix := map[string]bool{}, fmt.Sprintf(":%04X", port)
