@@ -10,6 +10,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/results"
 )
 
@@ -93,27 +94,24 @@ func (s *sequence) begin(name string) error {
 	return s.save()
 }
 
-// attempt does work of the running stage.
+// attempt does work of the running stage. It is repeated after a transient failure that no request has retried itself,
+// such as a clash with another upload.
 func (s *sequence) attempt(ctx context.Context, run func(context.Context) error) error {
-	for attempt := 1; ; attempt++ {
-		if attempt > 1 {
-			s.latest().Attempts = attempt
+	attempts := 0
+	notify := func(err error, wait time.Duration) {
+		name := s.latest().Name
+		s.progress.Log.Warn(fmt.Sprintf("%s: %v; trying again in %s", name, err, wait), "stage", name, "attempt", attempts)
+	}
+	return retry.Policy{Tries: stageAttempts, Delay: retryDelay, Notify: notify}.Do(ctx, func() error {
+		attempts++
+		if attempts > 1 {
+			s.latest().Attempts = attempts
 		}
-		err := ctx.Err()
-		if err == nil {
-			err = run(ctx)
-		}
-		if !errors.Is(err, failure.ErrTransient) || attempt == stageAttempts {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		name, delay := s.latest().Name, retryDelay*time.Duration(attempt)
-		s.progress.Log.Warn(fmt.Sprintf("%s: %v; trying again in %s", name, err, delay), "stage", name, "attempt", attempt)
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		return run(ctx)
+	})
 }
 
 // end stores what came of the running stage. It returns the error that stops the run, if any.

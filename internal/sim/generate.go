@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/servebench/servebench/internal/retry"
 )
 
 // generate answers a generation request, with whatever fault picks it.
@@ -70,9 +72,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 
 // hold waits, and gives the request up if its client leaves.
 func hold(ctx context.Context, delay time.Duration) {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
+	if retry.Sleep(ctx, delay) != nil {
 		panic(http.ErrAbortHandler)
 	}
 }

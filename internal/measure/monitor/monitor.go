@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -184,11 +185,7 @@ func (m *Monitor) now() time.Time { return m.options.Clock.At(time.Now()) }
 
 // pause reports whether to go on.
 func (m *Monitor) pause(ctx context.Context, interval time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(m.options.Clock.Wall(interval)):
-	}
-	return ctx.Err() == nil
+	return retry.Sleep(ctx, m.options.Clock.Wall(interval)) == nil
 }
 
 // about varies an interval, because a fixed beat can fall in step with a closed loop and see one phase of it only.

@@ -110,7 +110,7 @@ func Compare(ctx context.Context, candidate Side, referencePath, progressPath st
 }
 
 // fill does the work for each prompt that the journal lacks. A full journal needs no server.
-func fill[T item](ctx context.Context, m *model, j *journal[T], o Options, work func(context.Context, int) (T, error)) error {
+func fill[T item](ctx context.Context, m *model, j *worklog[T], o Options, work func(context.Context, int) (T, error)) error {
 	report := func() {
 		if o.Progress != nil {
 			o.Progress(len(j.items), j.Prompts)

@@ -1,7 +1,6 @@
 package fidelity
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -9,21 +8,15 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"unicode/utf16"
-	"unicode/utf8"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/io/textfile"
+	"github.com/servebench/servebench/internal/scoring/journal"
 )
 
 const (
 	referenceKind = "fidelity reference 1"
 	progressKind  = "fidelity progress 1"
-	maxFileBytes  = 1 << 30
 )
 
 // header is a journal's first line, which says what its items answer.
@@ -46,17 +39,17 @@ type line[T item] struct {
 	Item  T   `json:"item"`
 }
 
-// journal is a JSONL file that gains a line for each finished prompt, in any order.
-type journal[T item] struct {
+// worklog is a journal that gains a line for each finished prompt, in any order.
+type worklog[T item] struct {
 	header
 	path  string
 	items map[int]T
 }
 
 // resume reads the work done so far, and refuses a file that holds other work.
-func resume[T item](path string, wanted header) (*journal[T], error) {
+func resume[T item](path string, wanted header) (*worklog[T], error) {
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return &journal[T]{header: wanted, path: path, items: map[int]T{}}, nil
+		return &worklog[T]{header: wanted, path: path, items: map[int]T{}}, nil
 	}
 	j, err := read[T](path, wanted.Kind)
 	if err != nil {
@@ -78,72 +71,44 @@ func resume[T item](path string, wanted header) (*journal[T], error) {
 	return nil, failure.Input("%s was made with %s; remove it to start again", path, other)
 }
 
-func read[T item](path, kind string) (*journal[T], error) {
-	data, err := textfile.Read(path, maxFileBytes)
-	if err != nil {
-		return nil, err
-	}
-	j, number := &journal[T]{path: path, items: map[int]T{}}, 0
-	for text := range bytes.Lines(data) {
-		number++
-		var l line[T]
-		switch {
-		case len(bytes.TrimSpace(text)) == 0:
-		case j.Kind == "":
+func read[T item](path, kind string) (*worklog[T], error) {
+	j := &worklog[T]{path: path, items: map[int]T{}}
+	err := journal.Read(path, func(text []byte) error {
+		if j.Kind == "" {
 			if json.Unmarshal(text, &j.header) != nil || j.Kind != kind || len(j.Probe) == 0 ||
 				j.Prompts < 1 || j.Prompts > maxPrompts || j.Tokens < 1 || j.Tokens > maxTokens {
-				return nil, failure.Input("%s:%d: not the start of a file of the kind %q", path, number, kind)
+				return fmt.Errorf("not the start of a file of the kind %q", kind)
 			}
-		case !bytes.HasSuffix(text, []byte("\n")) && !json.Valid(text): // torn by a crash
-		case json.Unmarshal(text, &l) != nil || !l.Item.whole() || l.Index < 0 || l.Index >= j.Prompts:
-			return nil, failure.Input("%s:%d: the line is damaged; delete it, and its prompt is measured again", path, number)
-		default:
-			j.items[l.Index] = l.Item
+			return nil
 		}
+		var l line[T]
+		if json.Unmarshal(text, &l) != nil || !l.Item.whole() || l.Index < 0 || l.Index >= j.Prompts {
+			return errors.New("the line is damaged; delete it, and its prompt is measured again")
+		}
+		j.items[l.Index] = l.Item
+		return nil
+	})
+	if err == nil && j.Kind == "" {
+		err = failure.Input("%s:1: not the start of a file of the kind %q; it is empty or cut short", path, kind)
 	}
-	if j.Kind == "" {
-		return nil, failure.Input("%s is empty", path)
-	}
-	return j, nil
+	return j, err
 }
 
 // rewrite replaces the file with a clean one, to which lines can be added.
-func (j *journal[T]) rewrite() error {
-	data := encode(j.header)
+func (j *worklog[T]) rewrite() error {
+	lines := []any{j.header}
 	for _, index := range slices.Sorted(maps.Keys(j.items)) {
-		data = append(data, encode(line[T]{index, j.items[index]})...)
+		lines = append(lines, line[T]{index, j.items[index]})
 	}
-	if err := os.MkdirAll(filepath.Dir(j.path), 0o755); err != nil {
-		return err
-	}
-	return renameio.WriteFile(j.path, data, 0o644)
+	return journal.Write(j.path, lines)
 }
 
-func (j *journal[T]) add(index int, item T) error {
-	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(encode(line[T]{index, item}))
-	if err = errors.Join(err, file.Close()); err == nil {
+func (j *worklog[T]) add(index int, item T) error {
+	err := journal.Append(j.path, line[T]{index, item})
+	if err == nil {
 		j.items[index] = item
 	}
 	return err
 }
 
-// encode makes a line of ASCII, so that a torn one is still text.
-func encode(value any) (out []byte) {
-	data, _ := json.Marshal(value) // plain data, whose numbers came from JSON
-	for _, r := range string(data) {
-		if r < utf8.RuneSelf {
-			out = append(out, byte(r))
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return append(out, '\n')
-}
-
-func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(encode(value))) }
+func digest(value any) string { return fmt.Sprintf("%x", sha256.Sum256(journal.Line(value))) }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/scoring/retry"
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -17,7 +17,7 @@ import (
 // probeText tells tokenizers apart where the prompts might not. It ends in a plain word.
 const probeText = "Zürich, 東京 and Київ: 12345 + 0.5 🙂\n\n\tif (x_1 != y) { don't }  the end"
 
-var retryDelays = []time.Duration{500 * time.Millisecond, time.Second, 2 * time.Second}
+var retries = retry.Policy{Tries: 4, Delay: 500 * time.Millisecond, Retryable: transient}
 
 type object = map[string]any
 
@@ -74,8 +74,9 @@ func (m *model) tokenize(ctx context.Context, text string) ([]int, error) {
 }
 
 func (m *model) post(ctx context.Context, route string, body, reply any) error {
-	patiently := retry.Policy{Timeout: cmp.Or(m.timeout, 2*time.Minute), Delays: retryDelays, MayPass: transient}
-	return patiently.Do(ctx, func(ctx context.Context) error { return m.Server.Post(ctx, route, body, reply) })
+	return retries.DoWithin(ctx, cmp.Or(m.timeout, 2*time.Minute), func(ctx context.Context) error {
+		return m.Server.Post(ctx, route, body, reply)
+	})
 }
 
 func hasClass(err error, classes ...results.ErrorClass) bool {

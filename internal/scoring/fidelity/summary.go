@@ -17,7 +17,7 @@ const (
 	fewPrompts = 30
 )
 
-func summarize(reference *journal[entry], progress *journal[outcome]) results.Fidelity {
+func summarize(reference *worklog[entry], progress *worklog[outcome]) results.Fidelity {
 	f := results.Fidelity{Prompts: reference.Prompts, Tokens: reference.Tokens}
 	var agreement, difference, size clusters
 	var theirs, ours []reply

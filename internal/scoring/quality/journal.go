@@ -10,11 +10,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/servebench/servebench/internal/scoring/journal"
 )
 
 // entry is how far one conversation got. A later entry of the same index replaces it.
@@ -33,64 +34,49 @@ type entry struct {
 	Prompt string `json:"prompt,omitempty"`
 }
 
-// journal keeps each entry as soon as it exists, so that a kill loses only requests in flight.
-type journal struct {
-	file    *os.File
-	entries map[int]entry
-}
-
-func openJournal(path string) (*journal, error) {
-	entries, _, whole, err := readJournal(path)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o755)
-	}
+// openJournal returns the entries so far, and readies the file for more.
+func openJournal(path string) (map[int]entry, error) {
+	lines, err := readJournal(path)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Truncate(int64(whole)); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &journal{file, entries}, nil
+	entries, _ := latest(lines)
+	return entries, journal.Write(path, lines)
 }
 
-// readJournal also returns the identity of the latest judge, and the length of the whole lines: a kill or a full disk may have torn the last.
-func readJournal(path string) (entries map[int]entry, judge string, whole int, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, "", 0, err
-	}
-	entries, whole = map[int]entry{}, bytes.LastIndexByte(data, '\n')+1
-	number := 0
-	for line := range bytes.Lines(data[:whole]) {
-		number++
+func readJournal(path string) (lines []entry, err error) {
+	err = journal.Read(path, func(line []byte) error {
 		var e entry
 		if err := json.Unmarshal(line, &e); err != nil {
-			return nil, "", 0, fmt.Errorf("%s:%d is damaged (%w); remove that line", path, number, err)
+			return fmt.Errorf("is damaged (%w); remove that line", err)
 		}
-		entries[e.Index], judge = e, cmp.Or(e.Judge, judge)
+		lines = append(lines, e)
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	return entries, judge, whole, nil
+	return lines, err
 }
 
-func (j *journal) add(e entry) error {
-	if err := json.NewEncoder(j.file).Encode(e); err != nil {
-		return fmt.Errorf("cannot save a judgment: %w", err)
+// latest returns each conversation's last entry, and the identity of the last judge.
+func latest(lines []entry) (entries map[int]entry, judge string) {
+	entries = map[int]entry{}
+	for _, e := range lines {
+		entries[e.Index] = e
+		judge = cmp.Or(e.Judge, judge)
 	}
-	j.entries[e.Index] = e
-	return nil
+	return entries, judge
 }
 
 // SaveFlagged copies the first samples' flagged replies from a journal, with their prompts, to a file of JSON lines.
 // What only an earlier judge flagged is left out, as it is from the score.
 func SaveFlagged(journalPath, path string, samples int) error {
-	entries, judge, _, err := readJournal(journalPath)
+	kept, err := readJournal(journalPath)
 	if err != nil {
 		return err
 	}
+	entries, judge := latest(kept)
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)

@@ -2,7 +2,6 @@ package quality
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -11,7 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/scoring/retry"
+	"github.com/servebench/servebench/internal/retry"
+	"github.com/servebench/servebench/internal/scoring/journal"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -54,7 +54,7 @@ type scorer struct {
 	judgeIdentity string
 
 	mu      sync.Mutex
-	journal *journal
+	entries map[int]entry
 	tally   tally
 	inARow  int
 	// lastError is that of the latest reply that failed or was not judged.
@@ -67,9 +67,9 @@ func (s Scoring) Run(ctx context.Context) (Score, error) {
 	if err != nil {
 		return Score{}, fmt.Errorf("cannot keep the judgments: %w", err)
 	}
-	run := &scorer{Scoring: s, judgeIdentity: s.Judge.identity(), journal: kept, tally: tally{groups: map[string][2]float64{}}}
+	run := &scorer{Scoring: s, judgeIdentity: s.Judge.identity(), entries: kept, tally: tally{groups: map[string][2]float64{}}}
 	run.tally.Judging = results.Judging{Judge: s.Judge.Name(), API: s.Judge.api, LabelledBy: "model", Requested: s.Samples}
-	err = errors.Join(run.all(ctx), kept.file.Close())
+	err = run.all(ctx)
 	t := &run.tally
 	switch missing := t.Failed + t.Unjudged; {
 	case err != nil:
@@ -87,7 +87,7 @@ func (s Scoring) Run(ctx context.Context) (Score, error) {
 func (s *scorer) all(ctx context.Context) error {
 	var open []entry
 	for i := range s.Samples {
-		e, found := s.journal.entries[i]
+		e, found := s.entries[i]
 		if found && e.Reply != nil && (strings.TrimSpace(*e.Reply) == "" || e.Flagged != nil && e.Judge == s.judgeIdentity) {
 			s.tally.add(e)
 		} else {
@@ -119,10 +119,10 @@ func (s *scorer) enough() bool {
 func (s *scorer) complete(ctx context.Context, e entry) entry {
 	request := s.Request(e.Index)
 	request.KeepText, e.Conversation = true, digest(transcript(request))
-	patiently := retry.Policy{Timeout: s.Timeout, Delays: []time.Duration{time.Second, 4 * time.Second}, MayPass: mayPass}
+	policy := retry.Policy{Tries: 3, Delay: 2 * time.Second, Retryable: transient}
 	var err error
 	if e.Reply == nil {
-		err = patiently.Do(ctx, func(ctx context.Context) error {
+		err = policy.DoWithin(ctx, s.Timeout, func(ctx context.Context) error {
 			reply := s.Sender.Send(ctx, request)
 			if sample := reply.Sample; !sample.OK() {
 				return &loadgen.Failure{Class: sample.Error, Status: sample.Status, Detail: sample.Detail}
@@ -132,7 +132,7 @@ func (s *scorer) complete(ctx context.Context, e entry) entry {
 		})
 	}
 	if err == nil && strings.TrimSpace(*e.Reply) != "" {
-		err = patiently.Do(ctx, func(ctx context.Context) error {
+		err = policy.DoWithin(ctx, s.Timeout, func(ctx context.Context) error {
 			found, err := s.Judge.judge(ctx, *e.Reply)
 			if err == nil {
 				e.Flagged, e.Label, e.Judge = &found.flagged, s.Hide(found.label), s.judgeIdentity
@@ -148,8 +148,8 @@ func (s *scorer) complete(ctx context.Context, e entry) entry {
 	return e
 }
 
-// mayPass is false for a refusal or nonsense, which would only come again.
-func mayPass(err error) bool {
+// transient is false for a refusal or nonsense, which would only come again.
+func transient(err error) bool {
 	failed := failureOf(err)
 	if failed == nil || failed.Class == results.ClassMalformed {
 		return false
@@ -160,8 +160,8 @@ func mayPass(err error) bool {
 func (s *scorer) keep(ctx context.Context, e entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.journal.add(e); err != nil {
-		return err
+	if err := journal.Append(s.Journal, e); err != nil {
+		return fmt.Errorf("cannot save a judgment: %w", err)
 	}
 	if e.Error != "" && ctx.Err() != nil {
 		return ctx.Err() // it was called off, and says nothing of either server

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/retry"
 )
 
 const (
@@ -103,10 +104,7 @@ func (p *CardPool) Acquire(ctx context.Context, card gpu.Card, count int, waitin
 			waiting(fmt.Sprintf("waiting for %d x %s, in use by another process", count, card.Name))
 			waiting = nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(cardPollInterval):
-		}
+		_ = retry.Sleep(ctx, cardPollInterval) // the loop sees the context end
 	}
 	return nil, ctx.Err()
 }

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/host/process"
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/internal/secret"
 )
 
@@ -115,10 +115,8 @@ func (s *Process) pollHealth(ctx context.Context) error {
 		} else if ctx.Err() == nil {
 			last = err
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, readyPollInterval) != nil {
 			return last
-		case <-time.After(readyPollInterval):
 		}
 	}
 }

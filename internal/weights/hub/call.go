@@ -69,33 +69,25 @@ func (c *Client) send(ctx context.Context, call call) (header http.Header, err e
 	if call.failFast {
 		tries, patience, maxWait = 2, c.apiTimeout, time.Second
 	}
-	for try := 1; ; try++ {
+	err = c.retrying(ctx, call.purpose, tries, callBackoff, maxWait).Do(ctx, func() error {
 		stalled, err := call.meter.Try(ctx, patience, func(ctx context.Context, attempt *transfer.Attempt) (err error) {
 			header, err = c.sendOnce(ctx, call, attempt)
 			return err
 		})
-		if err == nil {
-			return header, nil
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
 		if stalled {
-			err = &outage{cause: err}
+			return &outage{cause: err}
 		}
-		down, isOutage := errors.AsType[*outage](err)
-		if !isOutage {
-			return nil, c.explain(call.purpose, err)
-		}
-		if try == tries || down.wait > maxWait {
-			return nil, failure.Transient("cannot %s at %s (%w); check the network and HF_ENDPOINT, and run again", call.purpose, c.origin(), err)
-		}
-		wait := max(down.wait, callBackoff<<(try-1))
-		c.Log.InfoContext(ctx, "asking the Hub again", "to", call.purpose, "cause", err.Error(), "wait", wait)
-		if err := transfer.Sleep(ctx, wait); err != nil {
-			return nil, err
-		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return header, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case isOutage(err):
+		return nil, failure.Transient("cannot %s at %s (%w); check the network and HF_ENDPOINT, and run again", call.purpose, c.origin(), err)
 	}
+	return nil, c.explain(call.purpose, err)
 }
 
 func (c *Client) sendOnce(ctx context.Context, call call, attempt *transfer.Attempt) (http.Header, error) {

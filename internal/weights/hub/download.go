@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/weights/publish/transfer"
+	"github.com/servebench/servebench/internal/retry"
 )
 
 const (
-	maxFruitlessTries = 5   // in a row that get no further than an earlier try
-	maxTries          = 100 // for one file, however far each gets
+	maxFruitlessTries = 5 // in a row that get no further than an earlier try
 	maxDamagedCopies  = 2
-	downloadBackoff   = 500 * time.Millisecond
+	downloadBackoff   = time.Second
 	maxDownloadWait   = 5 * time.Minute // the length of the Hub's rate-limit window
 	readBufferBytes   = 256 << 10
 )
@@ -32,38 +31,34 @@ func (s *Snapshot) download(ctx context.Context, file File, report func(bytes in
 	}
 	defer blob.close()
 
-	furthest, fruitless, damaged := blob.size, 0, 0
-	for try := 1; ; try++ {
+	furthest, damaged := blob.size, 0
+	policy := s.client.retrying(ctx, "download "+file.Path, maxFruitlessTries, downloadBackoff, maxDownloadWait)
+	policy.Progressed = func() bool {
+		further := blob.size > furthest
+		furthest = max(furthest, blob.size)
+		return further
+	}
+	err = policy.Do(ctx, func() error {
 		err := s.complete(ctx, blob, report)
-		if err == nil {
-			return cacheError(blob.keep())
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		down, isOutage := errors.AsType[*outage](err)
-		if !isOutage || hasSize(s.cache.blob(file), file.Size) {
-			return err
-		}
-		if blob.size > furthest {
-			furthest, fruitless = blob.size, 0
-		} else {
-			fruitless++
-		}
 		if errors.Is(err, errDamaged) {
 			furthest = 0
 			damaged++
 		}
-		if fruitless == maxFruitlessTries || try == maxTries || damaged == maxDamagedCopies || down.wait > maxDownloadWait {
-			return failure.Transient("downloading %s of %s failed (%w); check the network and run again to resume",
-				file.Path, s.Repo, err)
+		// Another program may have cached the file meanwhile.
+		if err != nil && (damaged == maxDamagedCopies || hasSize(s.cache.blob(file), file.Size)) {
+			return retry.GiveUp(err)
 		}
-		wait := max(down.wait, downloadBackoff<<fruitless)
-		s.client.Log.InfoContext(ctx, "retrying a download", "file", file.Path, "cause", err.Error(), "wait", wait)
-		if err := transfer.Sleep(ctx, wait); err != nil {
-			return err
-		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return cacheError(blob.keep())
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case isOutage(err):
+		return failure.Transient("downloading %s of %s failed (%w); check the network and run again to resume", file.Path, s.Repo, err)
 	}
+	return err
 }
 
 // complete makes one try at the rest of a blob, and verifies the whole.

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -112,22 +113,14 @@ func (c *Client) untrusted(repo string, what error) error {
 
 // query decodes one API reply and returns the address of its next page, if it has one.
 func (c *Client) query(ctx context.Context, address, repo, revision string, reply any) (next string, err error) {
-	for attempt := 1; ; attempt++ {
+	policy := c.retrying(ctx, "read "+repo, apiAttempts, apiBackoff, maxAPIWait)
+	// A timeout is not tried again: the user has waited long enough to hear that the Hub is away.
+	policy.Retryable = func(err error) bool { return isOutage(err) && !isTimeout(err) }
+	err = policy.Do(ctx, func() (err error) {
 		next, err = c.queryOnce(ctx, address, repo, revision, reply)
-		if ctx.Err() != nil {
-			return "", ctx.Err()
-		}
-		// A timeout is not tried again: the user has waited long enough to hear that the Hub is away.
-		down, isOutage := errors.AsType[*outage](err)
-		if !isOutage || attempt == apiAttempts || down.wait > maxAPIWait || isTimeout(err) {
-			return next, err
-		}
-		wait := max(down.wait, apiBackoff*time.Duration(attempt))
-		c.Log.InfoContext(ctx, "asking the Hub again", "cause", err.Error(), "wait", wait)
-		if err := transfer.Sleep(ctx, wait); err != nil {
-			return "", err
-		}
-	}
+		return err
+	})
+	return next, cmp.Or(ctx.Err(), err)
 }
 
 func isTimeout(err error) bool {

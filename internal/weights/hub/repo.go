@@ -50,7 +50,7 @@ func (c *Client) Inspect(ctx context.Context, name string) (*Repo, error) {
 		return nil, c.untrusted(name, errors.New("a malformed commit id"))
 	}
 	files, err := c.list(ctx, name, info.SHA)
-	if _, isOutage := errors.AsType[*outage](err); isOutage {
+	if isOutage(err) {
 		return nil, failure.Transient("cannot list %s at %s (%w); check the network and run again", name, c.origin(), err)
 	}
 	if err != nil {

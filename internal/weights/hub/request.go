@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/internal/retry"
 )
 
 const maxMessageRunes = 300
@@ -25,6 +27,22 @@ type outage struct {
 
 func (o *outage) Error() string { return o.cause.Error() }
 func (o *outage) Unwrap() error { return o.cause }
+
+// RetryAfter implements the request for a wait that retry.Policy knows.
+func (o *outage) RetryAfter() time.Duration { return o.wait }
+
+func isOutage(err error) bool {
+	_, down := errors.AsType[*outage](err)
+	return down
+}
+
+// retrying is the policy for a request that meets an outage.
+func (c *Client) retrying(ctx context.Context, purpose string, tries int, delay, maxWait time.Duration) retry.Policy {
+	notify := func(err error, wait time.Duration) {
+		c.Log.InfoContext(ctx, "asking the Hub again", "to", purpose, "cause", err.Error(), "wait", wait)
+	}
+	return retry.Policy{Tries: tries, Delay: delay, MaxWait: maxWait, Retryable: isOutage, Notify: notify}
+}
 
 func outagef(format string, args ...any) error { return &outage{cause: fmt.Errorf(format, args...)} }
 
@@ -166,12 +184,15 @@ func (c *Client) gated(repo string) error {
 
 var rateLimitReset = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
 
-// requestedWait reads `RateLimit: "api";r=0;t=55`, or else Retry-After. While requests remain, the window is not what holds this one back.
+// requestedWait reads Retry-After, in seconds or as a date, or else a window that is used up: `RateLimit: "api";r=0;t=55`.
 func requestedWait(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
-	if match := rateLimitReset.FindStringSubmatch(header.Get("RateLimit")); match != nil {
-		value = match[1]
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date), 0)
 	}
-	seconds, _ := strconv.ParseUint(value, 10, 31) // 0 if malformed, the largest value if too large
+	seconds, err := strconv.ParseUint(value, 10, 31) // the largest value if too large
+	if window := rateLimitReset.FindStringSubmatch(header.Get("RateLimit")); window != nil && errors.Is(err, strconv.ErrSyntax) {
+		seconds, _ = strconv.ParseUint(window[1], 10, 31)
+	}
 	return time.Duration(seconds) * time.Second
 }

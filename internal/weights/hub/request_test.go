@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/servebench/servebench/internal/dev/testbed"
@@ -98,10 +99,17 @@ func TestAMirrorsUploadLinksStayOnIt(t *testing.T) {
 	}
 }
 
-func TestTheWindowIsAwaitedOnlyWhenItIsUsedUp(t *testing.T) {
-	for limit, want := range map[string]time.Duration{`"api";r=0;t=55`: 55 * time.Second, `"api";r=480;t=55`: time.Second, "": time.Second} {
-		if got := requestedWait(http.Header{"Ratelimit": {limit}, "Retry-After": {"1"}}); got != want {
-			t.Errorf("%s: waits %v", limit, got)
+func TestRetryAfterComesBeforeAWindowThatIsUsedUp(t *testing.T) {
+	const usedUp, open = `"api";r=0;t=55`, `"api";r=480;t=55`
+	synctest.Test(t, func(t *testing.T) {
+		for headers, want := range map[[2]string]time.Duration{
+			{"1", usedUp}: time.Second, {"90", usedUp}: 90 * time.Second, {"0", usedUp}: 0, {"1", open}: time.Second, {"1", ""}: time.Second,
+			{"", usedUp}: 55 * time.Second, {"soon", usedUp}: 55 * time.Second, {"", open}: 0,
+			{"Sat, 01 Jan 2000 00:00:07 GMT", usedUp}: 7 * time.Second, // the test's clock starts at midnight
+		} {
+			if got := requestedWait(http.Header{"Retry-After": {headers[0]}, "Ratelimit": {headers[1]}}); got != want {
+				t.Errorf("%q: waits %v", headers, got)
+			}
 		}
-	}
+	})
 }

@@ -76,8 +76,8 @@ func (c *Client) Resolve(ctx context.Context, repo, revision string) (*Snapshot,
 	}
 
 	snapshot, err := c.resolveOnline(ctx, repo, revision, choice)
-	down, isOutage := errors.AsType[*outage](err)
-	if !isOutage {
+	down, unreachable := errors.AsType[*outage](err)
+	if !unreachable {
 		return snapshot, err
 	}
 	if snapshot, err := c.resolveCached(repo, revision, choice); err == nil {

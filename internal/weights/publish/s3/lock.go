@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/weights/publish/transfer"
+	"github.com/servebench/servebench/internal/retry"
 )
 
 const (
@@ -37,7 +37,7 @@ func (c *Client) WithLock(ctx context.Context, key string, work func(context.Con
 	renewed := make(chan struct{})
 	go func() {
 		defer close(renewed)
-		for transfer.Sleep(held, c.Tuning.Lease/renewalsPerLease) == nil {
+		for retry.Sleep(held, c.Tuning.Lease/renewalsPerLease) == nil {
 			// An outage is for work to report.
 			if lock, err := c.get(held, key, maxLockBytes); err == nil && !lock.heldBy(holder) {
 				cancel(lost)
@@ -86,7 +86,7 @@ func (c *Client) lock(ctx context.Context, key, holder string) error {
 			}
 			told, fruitless = true, 0
 		}
-		if err := transfer.Sleep(ctx, c.Tuning.Lease/looksPerLease); err != nil {
+		if err := retry.Sleep(ctx, c.Tuning.Lease/looksPerLease); err != nil {
 			return err
 		}
 	}

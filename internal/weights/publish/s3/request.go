@@ -11,10 +11,12 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/internal/weights/publish/transfer"
 )
 
@@ -42,7 +44,10 @@ func (c *Client) send(ctx context.Context, r request) error {
 	if _, err := c.Credentials(ctx); err != nil && !errors.Is(err, failure.ErrTransient) {
 		return err
 	}
-	for try := 1; ; try++ {
+	notify := func(err error, wait time.Duration) {
+		c.log.InfoContext(ctx, "asking S3 again", "object", c.URL(r.key), "cause", err.Error(), "wait", wait)
+	}
+	return retry.Policy{Tries: c.Tuning.Tries, Delay: c.Tuning.Backoff, Notify: notify}.Do(ctx, func() error {
 		_, err := r.meter.Try(ctx, c.Tuning.Patience, r.do)
 		if err == nil {
 			return nil
@@ -53,16 +58,8 @@ func (c *Client) send(ctx context.Context, r request) error {
 		if own, ok := errors.AsType[final](err); ok {
 			return own.error
 		}
-		err = c.explain(err)
-		if !errors.Is(err, failure.ErrTransient) || try >= c.Tuning.Tries {
-			return fmt.Errorf("cannot %s %s: %w", r.verb, c.URL(r.key), err)
-		}
-		wait := c.Tuning.Backoff << (try - 1)
-		c.log.InfoContext(ctx, "asking S3 again", "object", c.URL(r.key), "cause", err.Error(), "wait", wait)
-		if err := transfer.Sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
+		return fmt.Errorf("cannot %s %s: %w", r.verb, c.URL(r.key), c.explain(err))
+	})
 }
 
 // refusal is the store's answer without its message, which may echo the request's credentials.

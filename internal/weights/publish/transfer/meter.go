@@ -90,13 +90,3 @@ func (r countingReader) Read(buffer []byte) (int, error) {
 	}
 	return n, err
 }
-
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
