@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
@@ -43,18 +42,6 @@ func (v decimalValue) Set(text string) error {
 		return errors.New("the number is out of range")
 	}
 	return nil
-}
-
-// readInDecimal applies decimalValue to the flags of a command and of those below it.
-func readInDecimal(cmd *cobra.Command) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if kind := flag.Value.Type(); kind == "int" || kind == "int64" || kind == "uint16" {
-			flag.Value = decimalValue{flag.Value}
-		}
-	})
-	for _, below := range cmd.Commands() {
-		readInDecimal(below)
-	}
 }
 
 // newDuration reads durations as scenarios do, bare seconds included.

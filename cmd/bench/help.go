@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/scenarios"
 )
 
@@ -62,6 +63,7 @@ func addCompletions(root *cobra.Command) {
 func words(text string) func() []string { return func() []string { return strings.Fields(text) } }
 
 func cardNames() (names []string) {
+	_ = cards.Load() // the command will report a broken file
 	for _, card := range gpu.Catalog() {
 		names = append(names, card.Name)
 	}

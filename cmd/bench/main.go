@@ -39,22 +39,15 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand()
-	readInDecimal(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Whatever cobra refuses before a command runs is bad usage.
 	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := cmd.ValidateRequiredFlags(); err != nil {
-			return err
-		}
-		err := cmd.ValidateFlagGroups()
-		if started = err == nil; !started {
-			return err
-		}
+	prepare(root, func() error {
+		started = true
 		return cards.Load()
-	}
+	})
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		err = failure.Input("%s (see %s --help)", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
@@ -101,7 +94,6 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand())
 	addGroup(root, "Models and deployments", newQuantizeCommand(), newCacheCommand(), newTeardownCommand(), newDeactivateCommand())
 	root.AddCommand(newSimCommand(), newGPUCommand(), newVersionCommand(), newRunnerCommand())
-	explainArguments(root)
 	completeHelp(root)
 	addCompletions(root)
 	return root
