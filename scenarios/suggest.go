@@ -4,10 +4,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
-	"golang.org/x/text/unicode/norm"
+
+	"github.com/servebench/servebench/internal/suggest"
 )
 
 // synonyms are other tools' names for our keys, which no edit distance would find.
@@ -23,29 +23,6 @@ var synonyms = map[string]string{
 	"endpoint":      "deploy.url",
 }
 
-// nearest returns the name most like word, and whether it is like enough to be a slip.
-func nearest(word string, names []string) (best string, alike bool) {
-	fold := strings.NewReplacer("-", "", "_", "", " ", "").Replace
-	word = fold(strings.ToLower(norm.NFKC.String(clip(word, 64))))
-	least, slips := 0, max(1, utf8.RuneCountInString(word)/3)
-	for _, name := range names {
-		folded := fold(name)
-		distance := levenshtein.ComputeDistance(word, folded)
-		if distance > 1 && sortedRunes(word) == sortedRunes(folded) {
-			distance = 1 // swapped letters are one slip
-		}
-		if min(len(word), len(folded)) >= 3 && (strings.HasPrefix(folded, word) || strings.HasPrefix(word, folded)) {
-			distance = min(distance, slips)
-		}
-		if best == "" || distance < least {
-			best, least = name, distance
-		}
-	}
-	return best, best != "" && least <= slips
-}
-
-func sortedRunes(text string) string { return string(slices.Sorted(slices.Values([]rune(text)))) }
-
 // suggestKey advises on a name that the section at sectionPath lacks. It also
 // returns the path that was probably meant, or "".
 func suggestKey(section reflect.Type, sectionPath, name string) (advice, meant string) {
@@ -60,8 +37,8 @@ func suggestKey(section reflect.Type, sectionPath, name string) (advice, meant s
 		everywhere = append(everywhere, last)
 		homes[last] = append(homes[last], path)
 	}
-	sibling, siblingAlike := nearest(name, siblings)
-	other, otherAlike := nearest(name, everywhere)
+	sibling, siblingAlike := suggest.Nearest(name, siblings)
+	other, otherAlike := suggest.Nearest(name, everywhere)
 	switch {
 	case slices.Contains(paths, join(sectionPath, name)):
 		return "dotted keys are for variants, set and --set; nest it here", join(sectionPath, name)
@@ -79,7 +56,7 @@ func suggestKey(section reflect.Type, sectionPath, name string) (advice, meant s
 
 // suggestValue advises on a word that is not one of names.
 func suggestValue(word string, names []string) string {
-	best, alike := nearest(word, names)
+	best, alike := suggest.Nearest(word, names)
 	switch {
 	case alike:
 		return "did you mean " + best + "?"
