@@ -62,7 +62,7 @@ func (e *Endpoint) fitPrompts(ctx context.Context, mayGenerate bool) error {
 
 // ShowCounting is the progress of counting a dataset's tokens.
 func (e *Endpoint) ShowCounting(done, total int) {
-	e.progress.Say(fmt.Sprintf("counting tokens, %d of %d prompts", done, total))
+	e.progress.Status(0, "counting tokens", fmt.Sprintf("%d of %d prompts", done, total))
 }
 
 func (e *Endpoint) countByUsage(ctx context.Context, prompt string) (int, error) {

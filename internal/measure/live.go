@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,8 +62,8 @@ func (h Here) showLive(subject *profiles.Subject, simulated bool) (stop func()) 
 	l := &live{next: subject.Sender, shared: h.Drive != nil, simulated: simulated}
 	subject.Sender, subject.Watch = l, l.watch
 	return progress.Every(liveInterval, func() {
-		if status, remaining := l.status(); status != "" {
-			h.Progress.Status(status, remaining)
+		if parts, remaining := l.status(); parts != nil {
+			h.Progress.Status(remaining, parts...)
 		}
 	})
 }
@@ -95,15 +94,15 @@ func (l *live) watch(progress profiles.Progress) {
 }
 
 // status puts first what a narrow window should keep.
-func (l *live) status() (text string, remaining time.Duration) {
+func (l *live) status() (parts []string, remaining time.Duration) {
 	l.mu.Lock()
 	s := l.series
 	l.mu.Unlock()
 	p := s.progress
 	if p.Label == "" {
-		return "", 0
+		return nil, 0
 	}
-	parts := []string{p.Label, fmt.Sprintf("%d done", p.Done)}
+	parts = []string{p.Label, fmt.Sprintf("%d done", p.Done)}
 	if p.Done == 0 && p.Sample != nil && (p.Sample.Phase == results.WarmUp || p.Sample.Phase == results.Carried) {
 		parts[1] = "warming up"
 	} else if p.Total > 0 {
@@ -124,7 +123,7 @@ func (l *live) status() (text string, remaining time.Duration) {
 	if p.Failed == 0 && p.Done > 0 {
 		parts = append(parts, "0 failed")
 	}
-	return strings.Join(parts, ", "), max(time.Until(s.due), 0)
+	return parts, max(time.Until(s.due), 0)
 }
 
 // rate is unknown over a stretch much shorter than a request, where one burst of replies would decide it.

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,7 +25,7 @@ func TestLiveStatus(t *testing.T) {
 		shows := func(want string) {
 			t.Helper()
 			synctest.Wait()
-			if got, _ := l.status(); got != want {
+			if got, _ := l.status(); strings.Join(got, ", ") != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 		}

@@ -127,7 +127,7 @@ func TestHeartbeatLastsAsLongAsItsStage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWatched()
 		wantError(t, w.runAll(t.Context(), stage{"fetch", func(context.Context) error {
-			w.progress.Status("1 of 2 GB", 50*time.Second)
+			w.progress.Status(50*time.Second, "1 of 2 GB")
 			time.Sleep(70 * time.Second)
 			return nil
 		}}), nil)

@@ -28,7 +28,7 @@ func (p *pace) timeLeft(done, total int64) time.Duration {
 func (r *Reporter) Bytes() func(done, total int64) {
 	var pace pace
 	return func(done, total int64) {
-		r.Status(humanize.Bytes(uint64(done))+" of "+humanize.Bytes(uint64(total)), pace.timeLeft(done, total))
+		r.Status(pace.timeLeft(done, total), humanize.Bytes(uint64(done))+" of "+humanize.Bytes(uint64(total)))
 	}
 }
 
@@ -36,6 +36,6 @@ func (r *Reporter) Bytes() func(done, total int64) {
 func (r *Reporter) Count() func(done, total int, what string) {
 	var pace pace
 	return func(done, total int, what string) {
-		r.Status(fmt.Sprintf("%d of %d %s", done, total, what), pace.timeLeft(int64(done), int64(total)))
+		r.Status(pace.timeLeft(int64(done), int64(total)), fmt.Sprintf("%d of %d %s", done, total, what))
 	}
 }

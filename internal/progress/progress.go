@@ -19,8 +19,8 @@ const LevelDetail = slog.LevelInfo - 1
 // View shows running pipelines to a person. Each has a label, which is empty when there is only one.
 type View interface {
 	Handler(label string) slog.Handler
-	// Status replaces the pipeline's live line; empty text removes it. remaining is zero when unknown.
-	Status(label, text string, remaining time.Duration)
+	// Status replaces the pipeline's live line, whose most wanted parts come first; none remove it. remaining is zero when unknown.
+	Status(label string, remaining time.Duration, parts ...string)
 	// Stages says which of its stages the pipeline is in.
 	Stages(label string, names []string, current int)
 }
@@ -32,7 +32,7 @@ type Unseen struct{}
 func (Unseen) Handler(string) slog.Handler { return slog.DiscardHandler }
 
 // Status does nothing.
-func (Unseen) Status(string, string, time.Duration) {}
+func (Unseen) Status(string, time.Duration, ...string) {}
 
 // Stages does nothing.
 func (Unseen) Stages(string, []string, int) {}

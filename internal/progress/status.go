@@ -19,16 +19,24 @@ const (
 )
 
 // Status says how the current stage is going, on the live line and in heartbeats. remaining is zero when unknown.
-func (r *Reporter) Status(status string, remaining time.Duration) {
+func (r *Reporter) Status(remaining time.Duration, parts ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.status = status
+	r.status = strings.Join(parts, ", ")
 	r.due = time.Now().Add(remaining)
-	r.view.Status(r.Label, strings.Trim(r.stage+": "+status, ": "), remaining)
+	parts = slices.Clone(parts)
+	switch {
+	case r.stage == "":
+	case len(parts) == 0:
+		parts = []string{r.stage}
+	default:
+		parts[0] = r.stage + ": " + parts[0]
+	}
+	r.view.Status(r.Label, remaining, parts...)
 }
 
 // Say is Status for work of unknown length.
-func (r *Reporter) Say(status string) { r.Status(status, 0) }
+func (r *Reporter) Say(status string) { r.Status(0, status) }
 
 // EnterStage shows the stage among those that are planned, and logs a heartbeat until leave is called.
 func (r *Reporter) EnterStage(name string, planned []string) (leave func()) {
@@ -38,7 +46,7 @@ func (r *Reporter) EnterStage(name string, planned []string) (leave func()) {
 	if at := slices.Index(planned, name); at >= 0 {
 		r.view.Stages(r.Label, planned, at)
 	}
-	r.Say("")
+	r.Status(0)
 	started, beats := time.Now(), 0
 	stopBeating := Every(heartbeatInterval, func() {
 		beats++
@@ -51,7 +59,7 @@ func (r *Reporter) EnterStage(name string, planned []string) (leave func()) {
 	})
 	return func() {
 		stopBeating()
-		r.view.Status(r.Label, "", 0)
+		r.view.Status(r.Label, 0)
 	}
 }
 

@@ -80,10 +80,10 @@ func (c *Console) Close() {
 	c.print("")
 }
 
-// Status replaces the label's live line; empty text removes it. Where room is short,
-// the text is wrapped or shortened at its commas. It only takes note, and draws nothing.
-func (c *Console) Status(label, text string, remaining time.Duration) {
-	c.change(label, func(line *liveLine) { line.text, line.due = text, time.Now().Add(remaining) })
+// Status replaces the label's live line; no parts remove it. Where room is short, parts are
+// wrapped or dropped whole. It only takes note, and draws nothing.
+func (c *Console) Status(label string, remaining time.Duration, parts ...string) {
+	c.change(label, func(line *liveLine) { line.parts, line.due = parts, time.Now().Add(remaining) })
 }
 
 // Stages says which of its stages the label's run is in.

@@ -18,7 +18,7 @@ func TestPlainOutputHasLinesAndNoControlCodes(t *testing.T) {
 	var out strings.Builder
 	c := New(&out)
 	log := slog.New(c.Handler("a100"))
-	c.Status("a100", "live", time.Minute)
+	c.Status("a100", time.Minute, "live")
 	log.Debug("detail")
 	log.Log(t.Context(), progress, "going on")
 	log.Warn("one\x1b[2J\rtwo\u202ethree", "key", "value")
@@ -47,14 +47,14 @@ func terminal(t *testing.T, width int) (*Console, func(want string)) {
 func TestLiveLinesCountDownBelowTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, wrote := terminal(t, 80)
-		c.Status("b", "deploy", 0)
-		c.Status("a", "profile", 10600*time.Millisecond)
+		c.Status("b", 0, "deploy")
+		c.Status("a", 10600*time.Millisecond, "profile")
 		wrote("")
 		log := slog.New(c.Handler("a"))
 		log.Log(t.Context(), progress, "the live line says this")
 		log.Info("done")
 		wrote("[a] done\n[a] profile (11s left)\n[b] deploy\n\x1b[2A")
-		c.Status("b", "", 0)
+		c.Status("b", 0)
 		time.Sleep(redrawInterval)
 		wrote(eraseBelow + "[a] profile (10s left)\n\x1b[1A")
 		time.Sleep(redrawInterval)
@@ -69,17 +69,17 @@ const status = "profile: batch size 5, 7/12, 5 in flight, 1.35 req/s, p50 3.69s,
 
 func TestRowsWrapOrShortenAtCommas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lone := liveLine{text: status, due: time.Now().Add(time.Minute), stages: []string{"fetch", "quantize", "publish", "deploy", "profile", "teardown"}, stage: 4}
-		cell := lone
+		single := liveLine{parts: strings.Split(status, ", "), due: time.Now().Add(time.Minute), stages: []string{"fetch", "quantize", "publish", "deploy", "profile", "teardown"}, stage: 4}
+		cell := single
 		cell.label = "a100"
 		for _, c := range []struct {
 			lines         []liveLine
 			width, height int
 			want          string
 		}{
-			{[]liveLine{lone}, 160, 24, "fetch quantize publish deploy [profile] teardown\n" + status + " (1m0s left)"},
-			{[]liveLine{lone}, 40, 24, "stage 5 of 6\nprofile: batch size 5, 7/12,\n  5 in flight, 1.35 req/s, p50 3.69s,\n  p90 4.22s (1m0s left)"},
-			{[]liveLine{lone}, 41, 3, "profile: batch size 5, 7/12 (1m0s left)"},
+			{[]liveLine{single}, 160, 24, "fetch quantize publish deploy [profile] teardown\n" + status + " (1m0s left)"},
+			{[]liveLine{single}, 40, 24, "stage 5 of 6\nprofile: batch size 5, 7/12,\n  5 in flight, 1.35 req/s, p50 3.69s,\n  p90 4.22s (1m0s left)"},
+			{[]liveLine{single}, 41, 3, "profile: batch size 5, 7/12 (1m0s left)"},
 			{[]liveLine{cell}, 80, 24, "[a100] profile: batch size 5, 7/12, 5 in flight, 1.35 req/s (1m0s left)"},
 			{[]liveLine{cell, cell, cell, cell}, 30, 3, "[a100] profile: batch size 5\nand 3 more"},
 		} {
@@ -91,10 +91,10 @@ func TestRowsWrapOrShortenAtCommas(t *testing.T) {
 }
 
 func TestRowsFitAnyWindowAndCarryNoCodes(t *testing.T) {
-	lone := liveLine{text: "a\n\x1b]0;title\a\u009b2J 模型模型模型模型, " + status, due: time.Now().Add(time.Hour), stages: []string{"fetch", "profile"}}
-	cell := lone
+	single := liveLine{parts: strings.Split("a\n\x1b]0;title\a\u009b2J 模型模型模型模型, "+status, ", "), due: time.Now().Add(time.Hour), stages: []string{"fetch", "profile"}}
+	cell := single
 	cell.label = "模型\x1b[31m" + strings.Repeat("long", 15)
-	for _, lines := range [][]liveLine{{lone}, slices.Repeat([]liveLine{cell}, 30)} {
+	for _, lines := range [][]liveLine{{single}, slices.Repeat([]liveLine{cell}, 30)} {
 		for width := 1; width < 100; width++ {
 			height := 1 + width%20
 			rows := liveRows(lines, width, height, false)

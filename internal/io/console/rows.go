@@ -12,24 +12,24 @@ import (
 const (
 	// maxLiveRows leave most of a window to the log.
 	maxLiveRows = 16
-	// separator parts a status into pieces, which are wrapped or dropped whole.
-	separator = ", "
+	separator   = ", "
 
 	bold, faint, reset = "\x1b[1m", "\x1b[2m", "\x1b[0m"
 )
 
 // liveLine is how one run is going.
 type liveLine struct {
-	label, text string
-	due         time.Time
-	stages      []string
-	stage       int
+	label  string
+	parts  []string
+	due    time.Time
+	stages []string
+	stage  int
 }
 
-// liveRows lays out a lone run in full, and several in a row each. No row wraps and all
+// liveRows lays out a single run in full, and several in a row each. No row wraps and all
 // fit the window, since one that scrolled off its top could not be erased.
 func liveRows(lines []liveLine, width, height int, colour bool) (rows []string) {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l liveLine) bool { return l.text == "" })
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l liveLine) bool { return len(l.parts) == 0 })
 	if width <= 0 || height <= 0 {
 		width, height = 80, 24
 	}
@@ -42,7 +42,7 @@ func liveRows(lines []liveLine, width, height int, colour bool) (rows []string) 
 	}
 	for i, line := range lines[:min(len(lines), height)] {
 		if i == height-1 && len(lines) > height {
-			line = liveLine{text: fmt.Sprintf("and %d more", len(lines)-i)}
+			line = liveLine{parts: []string{fmt.Sprintf("and %d more", len(lines)-i)}}
 		}
 		rows = append(rows, line.oneRow(width))
 	}
@@ -72,7 +72,11 @@ func (l liveLine) stageRow(width int, colour bool) []string {
 }
 
 func (l liveLine) wrapped(width int) []string {
-	pieces := strings.SplitAfter(Line(l.text), separator)
+	var pieces []string
+	for _, part := range l.parts {
+		pieces = append(pieces, Line(part)+separator)
+	}
+	pieces[len(pieces)-1] = Line(l.parts[len(pieces)-1])
 	rows := pieces[:1:1]
 	for _, piece := range append(pieces[1:], l.timeLeft()) {
 		if last := &rows[len(rows)-1]; piece == "" || runewidth.StringWidth(strings.TrimRight(*last+piece, " ")) <= width {
@@ -87,18 +91,16 @@ func (l liveLine) wrapped(width int) []string {
 	return rows
 }
 
-// oneRow drops pieces from the end, so that no figure is ever cut short.
+// oneRow drops parts from the end, so that no figure is ever cut short.
 func (l liveLine) oneRow(width int) string {
-	left := l.timeLeft()
-	pieces := strings.Split(Line(prefix(runewidth.Truncate(l.label, max(width/3, 8), "..."))+l.text), separator)
-	for ; len(pieces) > 0; pieces = pieces[:len(pieces)-1] {
-		if row := strings.Join(pieces, separator) + left; runewidth.StringWidth(row) <= width {
+	label := prefix(runewidth.Truncate(l.label, max(width/3, 8), "..."))
+	for kept := len(l.parts); kept > 0; kept-- {
+		row := Line(label+strings.Join(l.parts[:kept], separator)) + l.timeLeft()
+		if runewidth.StringWidth(row) <= width {
 			return row
-		} else if len(pieces) == 1 {
-			return runewidth.Truncate(pieces[0], width, "..."[:min(width, 3)])
 		}
 	}
-	return ""
+	return runewidth.Truncate(Line(label+l.parts[0]), width, "..."[:min(width, 3)])
 }
 
 func (l liveLine) timeLeft() string {

@@ -141,8 +141,8 @@ func catchUp(ctx context.Context, m *mirror, run *runstore.Run, seen *snapshot) 
 	for _, line := range now.Lines[min(len(seen.Lines), len(now.Lines)):] {
 		run.Progress.Log.Info(line)
 	}
-	if now.Status != "" {
-		run.Progress.Status(now.Status, now.Remaining)
+	if len(now.Progress) > 0 {
+		run.Progress.Status(now.Remaining, now.Progress...)
 	}
 	if string(now.Record) != string(seen.Record) || len(now.Notes) != len(seen.Notes) {
 		if err := adoptMeasurements(run, now); err != nil {

@@ -27,7 +27,7 @@ type snapshot struct {
 	Files  []transfer.File
 	// The rest comes only from a worker. Outcome is set at its end.
 	Lines     []string
-	Status    string
+	Progress  []string
 	Remaining time.Duration
 	Outcome   results.Outcome
 	Error     string

@@ -141,7 +141,7 @@ func (w *worker) lead(ctx context.Context, team fleet.Fleet) error {
 		return saveErr
 	}
 	return cmp.Or(w.mirror.write(sending, reportName, w.report.change(func(s *snapshot) {
-		s.Outcome, s.Status = runstore.OutcomeOf(err), ""
+		s.Outcome, s.Progress = runstore.OutcomeOf(err), nil
 		if err != nil {
 			s.Error = err.Error()
 		}

@@ -23,8 +23,8 @@ func (r *workerReport) change(edit func(*snapshot)) snapshot {
 	return r.state
 }
 
-func (r *workerReport) Status(_, text string, remaining time.Duration) {
-	r.change(func(s *snapshot) { s.Status, s.Remaining = text, remaining })
+func (r *workerReport) Status(_ string, remaining time.Duration, parts ...string) {
+	r.change(func(s *snapshot) { s.Progress, s.Remaining = parts, remaining })
 }
 
 func (r *workerReport) Handler(label string) slog.Handler {
