@@ -3,10 +3,15 @@ run:
   timeout: 15m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, revive, unconvert, unparam, usetesting]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, misspell, nilerr, revive, unconvert, unparam, usetesting]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path: '_test\.go$|internal/host/cards/'}
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^gpu\.(Lookup|Catalog)$', msg: "it lacks the user's own cards; use internal/host/cards"}
     depguard:
       # Imports point one way; docs/architecture.md draws it. Tests may import upwards.
       rules:

@@ -12,7 +12,7 @@ import (
 
 func Example() {
 	// The shipped demo, cut down to one simulated GPU and a few short requests.
-	scenario, err := scenarios.Load("demo",
+	scenario, err := servebench.Load("demo",
 		scenarios.Override{Path: "deploy.gpus", Value: "h100"},
 		scenarios.Override{Path: "generation_params.max_output_tokens", Value: "8"},
 		scenarios.Override{Path: "sweep.batch_sizes", Value: "1,4"},
@@ -44,7 +44,7 @@ func Example() {
 }
 
 func ExampleOutcomeOf() {
-	_, err := scenarios.Load("demo", scenarios.Override{Path: "sweep.slo", Value: "soon"})
+	_, err := servebench.Load("demo", scenarios.Override{Path: "sweep.slo", Value: "soon"})
 	fmt.Println(servebench.OutcomeOf(err))
 	// Output: bad_input
 }

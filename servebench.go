@@ -1,5 +1,5 @@
 // Package servebench runs a scenario from a Go program, as `bench run` does from a shell.
-// Package scenarios loads the scenario, results describes what was measured, and report draws it.
+// Package scenarios describes the scenario, results what was measured, and report draws it.
 //
 // # Local servers
 //
@@ -44,6 +44,14 @@ type Options struct {
 	Log *slog.Logger
 }
 
+// Load is [scenarios.Load] for a scenario that may also name the user's own GPUs, from the file that bench reads them from.
+func Load(source string, overrides ...scenarios.Override) (*scenarios.Scenario, error) {
+	if err := cards.Load(); err != nil {
+		return nil, err
+	}
+	return scenarios.Load(source, overrides...)
+}
+
 // Run is [Options.Run] with the default options.
 func Run(ctx context.Context, scenario *scenarios.Scenario) ([]*results.Run, error) {
 	return Options{}.Run(ctx, scenario)
@@ -56,7 +64,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario) ([]*results.Run, err
 // When ctx ends, Run saves what was measured and tears down what it started before it returns.
 func (o Options) Run(ctx context.Context, scenario *scenarios.Scenario) ([]*results.Run, error) {
 	if scenario == nil {
-		return nil, failure.Input("the scenario is nil; get one from scenarios.Load")
+		return nil, failure.Input("the scenario is nil; get one from servebench.Load")
 	}
 	if err := cards.Load(); err != nil {
 		return nil, err
@@ -69,7 +77,7 @@ func (o Options) Run(ctx context.Context, scenario *scenarios.Scenario) ([]*resu
 	})
 }
 
-// OutcomeOf classifies an error from [Run] or [scenarios.Load], as the exit code of bench does:
+// OutcomeOf classifies an error from [Run] or [Load], as the exit code of bench does:
 //
 //   - [results.OutcomePassed]: no error
 //   - [results.OutcomeModelFailed]: the server was measured, and failed the stress check or a requirement

@@ -58,7 +58,7 @@ sweep: {batch_sizes: [2], requests: 4}
 			t.Fatal(err)
 		}
 	}
-	scenario, err := scenarios.Load("s.yaml")
+	scenario, err := servebench.Load("s.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -125,5 +125,21 @@ func TestTheLogNamesEachRun(t *testing.T) {
 		if want := fmt.Sprintf("run=%s stage=profile status=ok", name); !strings.Contains(lines.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &lines)
 		}
+	}
+}
+
+func TestAScenarioMayNameTheUsersOwnGPU(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "gpus.yaml")
+	t.Setenv("BENCH_GPUS", file)
+	const mine = "mine: {nvml_name: My GPU, memory_gib: 24, bandwidth_gb_per_second: 900, bf16_tflops: 100, watts: 300, hourly_price: 0.7}"
+	if err := os.WriteFile(file, []byte(mine), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	runs, err := servebench.Run(t.Context(), load(t, strings.Replace(simulated, "h100", "mine", 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if setup := runs[0].Record.Setup; setup.GPU != "mine" || setup.HourlyPrice == nil || *setup.HourlyPrice != 0.7 {
+		t.Errorf("%+v", setup)
 	}
 }

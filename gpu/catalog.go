@@ -1,14 +1,8 @@
 package gpu
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const (
@@ -16,97 +10,27 @@ const (
 	gib = 1 << 30
 )
 
-var (
-	catalogLock sync.RWMutex
-	catalog     = []Card{
-		{"a6000", "NVIDIA RTX A6000", 49140 * mib, 768, 154.8, 0, 309.7, 300, "8.6", 0},
-		{"a100", "NVIDIA A100-SXM4-80GB", 80 * gib, 2039, 312, 0, 624, 400, "8.0", 0},
-		{"a100-pcie-40gb", "NVIDIA A100-PCIE-40GB", 40 * gib, 1555, 312, 0, 624, 250, "8.0", 0},
-		{"h100", "NVIDIA H100 80GB HBM3", 81559 * mib, 3350, 989.4, 1978.9, 1978.9, 700, "9.0", 0},
-		{"h200", "NVIDIA H200", 143771 * mib, 4800, 989.4, 1978.9, 1978.9, 700, "9.0", 0},
-		{"l40s", "NVIDIA L40S", 46068 * mib, 864, 362, 733, 733, 350, "8.9", 0},
-		{"mi300x", "AMD Instinct MI300X", 192 * gib, 5300, 1307.4, 2614.9, 2614.9, 750, "gfx942", 0},
-	}
-)
+var catalog = []Card{
+	{"a6000", "NVIDIA RTX A6000", 49140 * mib, 768, 154.8, 0, 309.7, 300, "8.6", 0},
+	{"a100", "NVIDIA A100-SXM4-80GB", 80 * gib, 2039, 312, 0, 624, 400, "8.0", 0},
+	{"a100-pcie-40gb", "NVIDIA A100-PCIE-40GB", 40 * gib, 1555, 312, 0, 624, 250, "8.0", 0},
+	{"h100", "NVIDIA H100 80GB HBM3", 81559 * mib, 3350, 989.4, 1978.9, 1978.9, 700, "9.0", 0},
+	{"h200", "NVIDIA H200", 143771 * mib, 4800, 989.4, 1978.9, 1978.9, 700, "9.0", 0},
+	{"l40s", "NVIDIA L40S", 46068 * mib, 864, 362, 733, 733, 350, "8.9", 0},
+	{"mi300x", "AMD Instinct MI300X", 192 * gib, 5300, 1307.4, 2614.9, 2614.9, 750, "gfx942", 0},
+}
 
-// Catalog returns every known card. The caller may change the slice.
+// Catalog returns the built-in cards. The caller may change the slice.
 func Catalog() []Card {
-	catalogLock.RLock()
-	defer catalogLock.RUnlock()
 	return slices.Clone(catalog)
 }
 
-// Lookup finds a card by its Name or its NVMLName, ignoring case.
+// Lookup finds a built-in card by its Name or its NVMLName, ignoring case.
 func Lookup(name string) (Card, bool) {
-	for _, card := range Catalog() {
+	for _, card := range catalog {
 		if strings.EqualFold(name, card.Name) || strings.EqualFold(name, card.NVMLName) {
 			return card, true
 		}
 	}
 	return Card{}, false
-}
-
-// Register adds cards to the catalog. A card whose Name is known changes that
-// entry, and its zero fields keep their values. A new card needs Name, NVMLName
-// and MemoryBytes. After an error the catalog is as it was.
-func Register(cards ...Card) error {
-	catalogLock.Lock()
-	defer catalogLock.Unlock()
-	changed := slices.Clone(catalog)
-	for _, card := range cards {
-		card.Name = strings.ToLower(card.Name)
-		if i := slices.IndexFunc(changed, func(known Card) bool { return known.Name == card.Name }); i >= 0 {
-			card = card.over(changed[i])
-			changed[i] = card
-		} else {
-			changed = append(changed, card)
-		}
-		if err := card.check(); err != nil {
-			return fmt.Errorf("card %q %w", card.Name, err)
-		}
-	}
-	catalog = changed
-	return nil
-}
-
-// over fills the card's zero fields from base.
-func (c Card) over(base Card) Card {
-	return Card{
-		Name:                 base.Name,
-		NVMLName:             cmp.Or(c.NVMLName, base.NVMLName),
-		MemoryBytes:          cmp.Or(c.MemoryBytes, base.MemoryBytes),
-		BandwidthGBPerSecond: cmp.Or(c.BandwidthGBPerSecond, base.BandwidthGBPerSecond),
-		BF16TFLOPS:           cmp.Or(c.BF16TFLOPS, base.BF16TFLOPS),
-		FP8TFLOPS:            cmp.Or(c.FP8TFLOPS, base.FP8TFLOPS),
-		INT8TOPS:             cmp.Or(c.INT8TOPS, base.INT8TOPS),
-		Watts:                cmp.Or(c.Watts, base.Watts),
-		Capability:           cmp.Or(c.Capability, base.Capability),
-		HourlyPrice:          cmp.Or(c.HourlyPrice, base.HourlyPrice),
-	}
-}
-
-var (
-	// A name becomes part of folder names and Kubernetes labels.
-	validName       = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$`)
-	validNVMLName   = regexp.MustCompile(`^[[:alnum:]][[:print:]]{0,62}$`)
-	validCapability = regexp.MustCompile(`^(\d{1,2}\.\d|gfx[0-9a-f]{3,4})?$`)
-)
-
-func (c Card) check() error {
-	switch {
-	case !validName.MatchString(c.Name):
-		return errors.New("needs a name of up to 32 letters, digits and inner hyphens")
-	case !validNVMLName.MatchString(c.NVMLName):
-		return errors.New("needs the name that its driver reports, in up to 63 characters: see `nvidia-smi -L`")
-	case c.MemoryBytes < gib || c.MemoryBytes > 4096*gib:
-		return errors.New("needs the size of its memory, from 1 to 4096 GiB")
-	case !validCapability.MatchString(c.Capability):
-		return fmt.Errorf("has the capability %q: write one such as 8.9 or gfx942", c.Capability)
-	}
-	for _, number := range []float64{c.BandwidthGBPerSecond, c.BF16TFLOPS, c.FP8TFLOPS, c.INT8TOPS, c.Watts, c.HourlyPrice} {
-		if number < 0 || math.IsNaN(number) || math.IsInf(number, 0) {
-			return fmt.Errorf("has a rate, power or price of %v: give a positive number", number)
-		}
-	}
-	return nil
 }

@@ -35,6 +35,8 @@ type Demand struct {
 	StateSlots int
 	// StateShare, if set, is the fixed part of the cache's memory that holds those states.
 	StateShare float64
+	// Alternatives are the cards to suggest if the model does not fit; nil means the Catalog.
+	Alternatives []Card
 }
 
 // Fit is an estimate that errs towards fitting. Its sizes are sums over the cards.
@@ -148,7 +150,11 @@ func (m Model) remedies(card Card, d Demand) string {
 			break
 		}
 	}
-	others := slices.DeleteFunc(Catalog(), func(other Card) bool { return !m.estimate(other, d).Fits })
+	others := slices.Clone(d.Alternatives)
+	if others == nil {
+		others = Catalog()
+	}
+	others = slices.DeleteFunc(others, func(other Card) bool { return !m.estimate(other, d).Fits })
 	slices.SortStableFunc(others, func(a, b Card) int { return cmp.Compare((a.MemoryBytes+gib/2)/gib, (b.MemoryBytes+gib/2)/gib) })
 	for _, other := range others[:min(len(others), 2)] {
 		found = append(found, fmt.Sprintf("on %d x %s", d.Cards, other.Name))

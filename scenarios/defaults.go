@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 )
@@ -34,7 +34,7 @@ func (s *Scenario) normalize() {
 		*name = strings.ToLower(strings.TrimSpace(*name))
 	}
 	for i, written := range s.Deploy.GPUs {
-		if card, ok := gpu.Lookup(strings.TrimSpace(written.Card)); ok {
+		if card, ok := cards.Lookup(strings.TrimSpace(written.Card)); ok {
 			s.Deploy.GPUs[i].Card = card.Name
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/engine"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/target/kind"
 )
 
@@ -52,18 +52,10 @@ func (c checker) matrix() {
 	}
 	for i, card := range c.Deploy.GPUs {
 		path := item(gpusKey, i)
-		c.oneOf(path+".card", card.Card, "card", cardNames())
+		c.oneOf(path+".card", card.Card, "card", cards.Names())
 		c.count(path+".count", cmp.Or(card.Count, 1), 1, 1024)
 		c.notNegative(path+".hourly_price", card.HourlyPrice)
 	}
-}
-
-func cardNames() []string {
-	var names []string
-	for _, card := range gpu.Catalog() {
-		names = append(names, card.Name)
-	}
-	return names
 }
 
 // cell checks one resolved scenario. row holds the same variant on the earlier cards.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/io/console"
@@ -70,7 +69,7 @@ func listGPUs() gpuListing {
 	listing := gpuListing{Devices: []listedDevice{}}
 	devices, err := telemetry.Devices()
 	for _, device := range devices {
-		card, _ := gpu.Lookup(device.Name)
+		card, _ := cards.Lookup(device.Name)
 		if device.MIG {
 			card.Name = "" // a slice is no card of the catalog
 		}
@@ -88,7 +87,7 @@ func listGPUs() gpuListing {
 		}
 		return &value
 	}
-	for _, c := range gpu.Catalog() {
+	for _, c := range cards.Catalog() {
 		listing.Catalog = append(listing.Catalog, listedCard{
 			c.Name, c.NVMLName, c.MemoryBytes, given(c.BandwidthGBPerSecond), given(c.BF16TFLOPS), given(c.FP8TFLOPS), given(c.INT8TOPS),
 			given(c.Watts), c.Capability, given(c.HourlyPrice),

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/scenarios"
@@ -62,12 +61,9 @@ func addCompletions(root *cobra.Command) {
 
 func words(text string) func() []string { return func() []string { return strings.Fields(text) } }
 
-func cardNames() (names []string) {
+func cardNames() []string {
 	_ = cards.Load() // the command will report a broken file
-	for _, card := range gpu.Catalog() {
-		names = append(names, card.Name)
-	}
-	return names
+	return cards.Names()
 }
 
 // completeScenario lists the files itself, since a shell offers its own only where there is no other choice.

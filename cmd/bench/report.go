@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/io/outfile"
 	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
@@ -89,7 +89,7 @@ func completePrices(prices map[string]float64, runs []*results.Run) error {
 		for name := range prices {
 			priced = priced || given(run, name)
 		}
-		if card, _ := gpu.Lookup(run.Record.Setup.GPU); !priced && card.HourlyPrice > 0 {
+		if card, _ := cards.Lookup(run.Record.Setup.GPU); !priced && card.HourlyPrice > 0 {
 			run.Record.Setup.HourlyPrice = &card.HourlyPrice
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/sim"
 )
 
@@ -51,7 +51,7 @@ Nothing measured against this server is a measurement of real hardware.`,
 	flags.StringVar(&config.Model, "model", "simulated", "model name to serve; a size in the name, such as 8B, is the default for --model-size")
 	flags.StringVar(&options.size, "model-size", "24B", "number of parameters, such as 135M or 70B")
 	flags.StringVar(&config.Quantization, "quantize", "fp8", "format of the weights: none, fp8, fp8-block, int8, int4 or a GGUF type")
-	flags.StringVar(&options.card, "gpu", "a100", "GPU to simulate: "+strings.Join(cardNames(), ", "))
+	flags.StringVar(&options.card, "gpu", "a100", "GPU to simulate: "+strings.Join(cards.Names(), ", "))
 	flags.IntVar(&config.CardCount, "gpu-count", 1, "number of GPUs that share the model")
 	flags.Var(newDuration(&config.TTFT), "ttft", "fixed time to first token, instead of the GPU's")
 	flags.Var(newDuration(&config.ITL), "itl", "fixed time between tokens, instead of the GPU's")
@@ -81,8 +81,8 @@ func (f simFlags) resolve(sizeGiven bool) (sim.Config, error) {
 		return config, failure.Input("--host is empty: use 127.0.0.1, or 0.0.0.0 for every interface")
 	}
 	var known bool
-	if config.Card, known = gpu.Lookup(f.card); !known {
-		return config, failure.Input("unknown --gpu %q: use one of %s", f.card, strings.Join(cardNames(), ", "))
+	if config.Card, known = cards.Lookup(f.card); !known {
+		return config, failure.Input("unknown --gpu %q: use one of %s", f.card, strings.Join(cards.Names(), ", "))
 	}
 	var err error
 	if config.Parameters, known = sim.SizeFromName(config.Model); sizeGiven || !known {

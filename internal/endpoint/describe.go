@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/results"
 )
 
@@ -29,7 +29,7 @@ func (e *Endpoint) Describe(ctx context.Context, record *results.Record, version
 	if e.Model.Simulated == nil {
 		return nil
 	}
-	if card, found := gpu.Lookup(e.Model.Simulated.Card); found {
+	if card, found := cards.Lookup(e.Model.Simulated.Card); found {
 		record.Setup.GPU = card.Name
 		record.GPUCounts = map[string]int{card.NVMLName: max(e.Model.Simulated.Count, 1) * len(e.URLs)}
 	}

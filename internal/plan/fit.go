@@ -8,6 +8,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/weights"
@@ -34,6 +35,7 @@ func (p Plan) Fit(model weights.Model) (gpu.Fit, error) {
 	if model.Ready != "" {
 		demand.WeightBytes = model.SourceBytes
 	}
+	demand.Alternatives = cards.Catalog()
 	return model.Layout.Fit(card, demand), nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
@@ -64,7 +64,7 @@ func (p Plan) Setup() results.Setup {
 	if len(s.Deploy.GPUs) > 0 {
 		setup.GPU, setup.HourlyPrice = s.Deploy.GPUs[0].Card, s.Deploy.GPUs[0].HourlyPrice
 		setup.Cards = max(s.Deploy.GPUs[0].Count, 1) * max(setup.Replicas, 1)
-		if card, _ := gpu.Lookup(setup.GPU); setup.HourlyPrice == nil && card.HourlyPrice > 0 {
+		if card, _ := cards.Lookup(setup.GPU); setup.HourlyPrice == nil && card.HourlyPrice > 0 {
 			setup.HourlyPrice = &card.HourlyPrice
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/engine"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/weights"
 	"github.com/servebench/servebench/internal/weights/checkpoint"
 )
@@ -23,7 +24,7 @@ func (p Plan) Card() (gpu.Card, int) {
 	if len(p.Scenario.Deploy.GPUs) == 0 {
 		return gpu.Card{}, 0
 	}
-	card, _ := gpu.Lookup(p.Scenario.Deploy.GPUs[0].Card)
+	card, _ := cards.Lookup(p.Scenario.Deploy.GPUs[0].Card)
 	return card, p.Scenario.Deploy.GPUs[0].Count
 }
 

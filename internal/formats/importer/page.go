@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
@@ -118,7 +118,7 @@ func (p *page) record() results.Record {
 	p.decode("formatter", &r.Formatter)
 	p.decode("gpu_counts", &r.GPUCounts)
 	for name := range r.GPUCounts {
-		if card, known := gpu.Lookup(name); known && len(r.GPUCounts) == 1 {
+		if card, known := cards.Lookup(name); known && len(r.GPUCounts) == 1 {
 			r.Setup.GPU = card.Name
 		}
 	}

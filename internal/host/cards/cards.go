@@ -1,4 +1,4 @@
-// Package cards reads the user's own cards and prices into the catalog.
+// Package cards holds the catalog that bench uses: the built-in cards, with the user's own cards and prices.
 package cards
 
 import (
@@ -40,7 +40,7 @@ func Load() error {
 	}
 	cards, err := parse(content)
 	if err == nil {
-		err = gpu.Register(cards...)
+		err = register(cards...)
 	}
 	if err != nil {
 		return failure.Input("%s: %w", path, err)

@@ -34,10 +34,10 @@ func TestTheFileInTheConfigFolder(t *testing.T) {
 			t.Fatalf("%q: %v", text, err)
 		}
 	}
-	if card, _ := gpu.Lookup("h100"); card.HourlyPrice != 2.5 || card.MemoryBytes != 81559<<20 {
+	if card, _ := cards.Lookup("h100"); card.HourlyPrice != 2.5 || card.MemoryBytes != 81559<<20 {
 		t.Errorf("%+v", card)
 	}
-	if card, _ := gpu.Lookup("l4"); card != (gpu.Card{Name: "l4", NVMLName: "NVIDIA L4", MemoryBytes: 45 << 29, Capability: "8.0"}) {
+	if card, _ := cards.Lookup("l4"); card != (gpu.Card{Name: "l4", NVMLName: "NVIDIA L4", MemoryBytes: 45 << 29, Capability: "8.0"}) {
 		t.Errorf("%+v", card)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/retry"
 )
 
@@ -136,7 +137,7 @@ func describeDevices(devices []telemetry.Device) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		known := "not in the catalog; add it to gpus.yaml"
-		if card, found := gpu.Lookup(name); found {
+		if card, found := cards.Lookup(name); found {
 			known = card.Name
 		} else if gpu.IsSlice(name) {
 			known = "a server gets only a slice of it; turn MIG off, or leave out deploy.gpus"

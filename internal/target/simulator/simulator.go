@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/endpoint"
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/internal/target"
@@ -94,9 +94,9 @@ func configOf(p plan.Plan) (sim.Config, error) {
 		KVTokens: settings.KVTokens, PrefixCache: settings.PrefixCache, ColdStart: settings.ColdStart,
 		PowerLimit: settings.PowerLimit, Cooling: settings.Cooling, Speed: p.SimSpeed(),
 	}
-	config.Card, _ = gpu.Lookup("a100")
+	config.Card, _ = cards.Lookup("a100")
 	if len(s.Deploy.GPUs) > 0 {
-		config.Card, _ = gpu.Lookup(s.Deploy.GPUs[0].Card)
+		config.Card, _ = cards.Lookup(s.Deploy.GPUs[0].Card)
 		config.CardCount = s.Deploy.GPUs[0].Count
 	}
 	if settings.ModelSize != "" {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/host/cards"
 )
 
 // cardsOf returns the GPU resource that a pod asks for, and how many.
@@ -27,7 +28,7 @@ func cardsOf(spec podSpec) (name string, count int) {
 func productOf(labels map[string]string) string { return cmp.Or(labels[nvidiaLabel], labels[amdLabel]) }
 
 func cardByLabel(product string) (gpu.Card, bool) {
-	for _, card := range gpu.Catalog() {
+	for _, card := range cards.Catalog() {
 		if slices.Contains(card.NodeLabels(), product) {
 			return card, true
 		}
