@@ -8,15 +8,10 @@ const (
 	maxMatrixKeys = 100_000
 )
 
-// Validate checks every cell of the matrix, and returns all mistakes as Problems.
-func (s *Scenario) Validate() error {
-	_, err := s.Expand()
-	return err
-}
-
 // Expand returns one valid scenario for each variant and GPU, variant by variant.
 // Each has every change made (the variant's, then the card's) and every default
 // filled in, and keeps only its own card and its variant's name.
+// All mistakes are returned together as Problems.
 func (s *Scenario) Expand() ([]*Scenario, error) {
 	var problems Problems
 	cells := s.expand(&problems)

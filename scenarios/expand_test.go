@@ -48,9 +48,6 @@ func TestTheCommandLineWins(t *testing.T) {
 	if _, err := tryLoad("demo", "sweep.requests=5", "sweep.duration=5s"); err == nil {
 		t.Error("requests and duration were accepted together")
 	}
-	if _, err := ParseOverride("sweep.slo"); err == nil {
-		t.Error("an override without a value was accepted")
-	}
 }
 
 func TestAMatrixHasALimitOnItsKeysInAll(t *testing.T) {

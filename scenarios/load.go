@@ -40,7 +40,7 @@ func Load(source string, overrides ...Override) (*Scenario, error) {
 	return load(text, source, dir, overrides)
 }
 
-// With returns a copy with the overrides made, as Load makes them. Validate it before use.
+// With returns a copy with the overrides made, as Load makes them. Expand checks it.
 func (s *Scenario) With(overrides ...Override) (*Scenario, error) {
 	var problems Problems
 	changed := s.clone()

@@ -30,11 +30,8 @@ func save(t *testing.T, text string) string {
 func tryLoad(source string, settings ...string) (*Scenario, error) {
 	var overrides []Override
 	for _, setting := range settings {
-		o, err := ParseOverride(setting)
-		if err != nil {
-			return nil, err
-		}
-		overrides = append(overrides, o)
+		path, value, _ := strings.Cut(setting, "=")
+		overrides = append(overrides, Override{Path: strings.TrimSpace(path), Value: strings.TrimSpace(value)})
 	}
 	return Load(source, overrides...)
 }
@@ -153,7 +150,8 @@ func TestValidateAScenarioBuiltFromFlags(t *testing.T) {
 	same(t, reload(t, cell), cell)
 
 	s.Stress.Concurrency = 0
-	same(t, s.Validate(), Problems{{Path: "stress.concurrency", Message: "must be from 1 to 100000, not 0"}})
+	_, err := s.Expand()
+	same(t, err, Problems{{Path: "stress.concurrency", Message: "must be from 1 to 100000, not 0"}})
 }
 
 func TestPaths(t *testing.T) {
@@ -176,21 +174,6 @@ variants: {folder: {}, file: {model: m.gguf}, hub: {model: org/m}}`)
 	same(t, mustExpand(t, mustLoad(t, file, "workload.dataset=data"))[0].Workload.Dataset, current+"/data")
 	same(t, mustLoad(t, file).Dir(), dir)
 	same(t, mustLoad(t, save(t, "model: ./m.gguf\ndeploy: {target: attach, url: 'http://localhost'}")).Model, "./m.gguf")
-}
-
-func TestParseDuration(t *testing.T) {
-	for text, milliseconds := range map[string]time.Duration{
-		"20": 20_000, "3.7": 3700, "20s": 20_000, "1m30s": 90_000, "500 ms": 500, " 2 Min 5 sec": 125_000, "0": 0,
-	} {
-		if got, err := ParseDuration(text); err != nil || got != milliseconds*time.Millisecond {
-			t.Errorf("%q gave %v, %v", text, got, err)
-		}
-	}
-	for _, text := range []string{"", "3,7", "1 5s", "1m30", "1:30", "NaN", "inf", "99999999999"} {
-		if got, err := ParseDuration(text); err == nil {
-			t.Errorf("%q gave %v", text, got)
-		}
-	}
 }
 
 func TestTheManualNamesEveryKey(t *testing.T) {
@@ -220,7 +203,7 @@ func FuzzLoad(f *testing.F) {
 			}
 			return
 		}
-		if len(s.Secrets()) == 0 {
+		if len(s.Hidden()) == 0 {
 			same(t, reload(t, s), s)
 		}
 	})

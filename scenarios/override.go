@@ -15,17 +15,6 @@ var rivals = map[string]string{
 	batchSizesKey: ratesKey, ratesKey: batchSizesKey,
 }
 
-// ParseOverride reads "path=value", such as "sweep.slo=2s". Load checks the
-// path and the value, so that their problems come together with the file's.
-func ParseOverride(text string) (Override, error) {
-	path, value, found := strings.Cut(text, "=")
-	if path = strings.TrimSpace(path); !found || path == "" {
-		// The text may hold a secret, so it is not repeated.
-		return Override{}, Problems{{File: commandLine, Message: "must be path=value, such as sweep.slo=2s"}}
-	}
-	return Override{Path: path, Value: strings.TrimSpace(value)}, nil
-}
-
 // change is an override of one key or one entry of a map, parsed.
 type change struct {
 	path  string
@@ -212,7 +201,7 @@ func (s *Scenario) sets() map[string]*[]Override {
 }
 
 // rewrite passes the values of a set through edit, which sees each in a scenario
-// that is otherwise empty. What cannot be read is left for Validate to report.
+// that is otherwise empty. What cannot be read is left for Expand to report.
 func rewrite(set []Override, edit func(*Scenario)) []Override {
 	var edited []Override
 	for _, o := range set {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/servebench/servebench/internal/io/timespan"
 )
 
 // wholeNumber refuses a leading zero: 010 is octal to YAML, and [1,024] is two numbers.
@@ -43,7 +45,7 @@ func setScalar(n *yaml.Node, v reflect.Value) error {
 	case v.Kind() == reflect.String:
 		v.SetString(n.Value)
 	case v.Type() == durationType:
-		duration, err := ParseDuration(text)
+		duration, err := timespan.Parse(text)
 		if err != nil {
 			return err
 		}

@@ -1,10 +1,7 @@
 package scenarios
 
 import (
-	"cmp"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/servebench/servebench/internal/secret"
 )
@@ -28,17 +25,3 @@ func (s *Scenario) Hidden() []Hidden {
 	}
 	return hidden
 }
-
-// Secrets returns the hidden values and their parts, such as the key after Bearer.
-// The longest come first, so that replacing them in order leaves no part of one behind.
-func (s *Scenario) Secrets() []string {
-	var texts []string
-	for _, hidden := range s.Hidden() {
-		texts = append(texts, secret.Value(hidden).Parts()...)
-	}
-	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(texts)
-}
-
-// RedactCommand returns a command line of bench without what Marshal would hide in its URLs, --header, --set and --extra-body.
-func RedactCommand(words []string) []string { return new(secret.Finder).CommandLine(words) }

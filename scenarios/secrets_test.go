@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/servebench/servebench/internal/secret"
 )
 
 func TestSecrets(t *testing.T) {
@@ -37,12 +39,15 @@ workload:
 	if strings.Contains(text, "hush") || strings.Contains(text, "4821") || strings.Count(text, "keep") != 12 || !strings.Contains(text, "temperature: 0.7") {
 		t.Errorf("hidden wrongly:\n%s", text)
 	}
-	secrets := s.Secrets()
+	var secrets []string
+	for _, hidden := range s.Hidden() {
+		secrets = append(secrets, secret.Value(hidden).Parts()...)
+	}
 	for _, number := range strings.Fields("/01 %2F01 02 03 04 05 06 07 08 09 10 11 12 13 14 15 16 17 18 19 20 21") {
 		if !slices.Contains(secrets, "hush"+number) {
 			t.Errorf("hush%s is not in %q", number, secrets)
 		}
 	}
 	same(t, s, before)
-	same(t, reload(t, s).Secrets(), []string(nil))
+	same(t, len(reload(t, s).Hidden()), 0)
 }

@@ -128,7 +128,7 @@ func (a *attachFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	urls := splitURLs(a.urls)
 	a.scenario.Deploy.URL, a.scenario.Deploy.Replicas = urls[0], urls[1:]
-	if err := a.scenario.Validate(); err != nil {
+	if _, err := a.scenario.Expand(); err != nil {
 		return a.inFlagTerms(err)
 	}
 	return a.output.present(cmd, false, func(options pipeline.Options) ([]*results.Run, error) {

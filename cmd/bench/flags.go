@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/servebench/servebench/scenarios"
+	"github.com/servebench/servebench/internal/io/timespan"
 )
 
 // parsedValue is a flag that is read by a function.
@@ -47,7 +47,7 @@ func (v decimalValue) Set(text string) error {
 // newDuration reads durations as scenarios do, bare seconds included.
 func newDuration(target *time.Duration) pflag.Value {
 	value := &parsedValue{kind: "duration", parse: func(text string) (err error) {
-		*target, err = scenarios.ParseDuration(text)
+		*target, err = timespan.Parse(text)
 		return err
 	}}
 	if *target != 0 {
@@ -167,7 +167,7 @@ func newLimits(target *map[string]time.Duration) pflag.Value {
 			if !found {
 				return errors.New("write it as ttft_p99=500ms")
 			}
-			duration, err := scenarios.ParseDuration(value)
+			duration, err := timespan.Parse(value)
 			if err != nil {
 				return err
 			}

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/servebench/servebench/scenarios"
 )
 
 func FuzzFlagValues(f *testing.F) {
@@ -32,7 +30,7 @@ func FuzzFlagValues(f *testing.F) {
 		if headers, err := parseHeaders([]string{text}); err == nil && len(headers) != 1 {
 			t.Errorf("as a header: %v", headers)
 		}
-		if override, err := scenarios.ParseOverride(text); err == nil && override.Path == "" {
+		if overrides, err := parseSets([]string{text}); err == nil && (overrides[0].Path == "" || !strings.Contains(text, "=")) {
 			t.Error("as an override: no key")
 		}
 		if fields, err := parseExtraBody(text); err == nil && len(fields) > 0 && !strings.HasPrefix(strings.TrimSpace(text), "{") {

@@ -95,13 +95,17 @@ func loadScenario(source string, sets []string) (*scenarios.Scenario, error) {
 	return scenarios.Load(source, overrides...)
 }
 
+// parseSets only splits. Loading checks the paths and values, so that their problems come together with the file's.
 func parseSets(sets []string) ([]scenarios.Override, error) {
 	overrides := make([]scenarios.Override, len(sets))
 	for i, text := range sets {
-		var err error
-		if overrides[i], err = scenarios.ParseOverride(text); err != nil {
-			return nil, failure.Input("%w", err)
+		path, value, found := strings.Cut(text, "=")
+		path = strings.TrimSpace(path)
+		if !found || path == "" {
+			// The text may hold a secret, so it is not repeated.
+			return nil, failure.Input("--set: must be path=value, such as sweep.slo=2s")
 		}
+		overrides[i] = scenarios.Override{Path: path, Value: strings.TrimSpace(value)}
 	}
 	return overrides, nil
 }

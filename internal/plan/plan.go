@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/timespan"
 	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/secret"
@@ -81,7 +82,7 @@ func (p *Plan) readClientLag() error {
 	if text == "" {
 		return nil
 	}
-	lag, err := scenarios.ParseDuration(text)
+	lag, err := timespan.Parse(text)
 	if err != nil || lag <= 0 {
 		return failure.Input("BENCH_MAX_CLIENT_LAG must be a duration above zero, such as 50ms")
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
-	"github.com/servebench/servebench/scenarios"
 )
 
 // Record is what a run starts with. version is bench's own, and command the command line that asks for the run.
@@ -27,7 +26,7 @@ func (p Plan) Record(version string, command []string, secrets secret.Set) resul
 		ModelRepo: p.ModelName(), ModelName: s.ModelName,
 		Environment: results.Environment{
 			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(), Commit: commitOf(s.Dir()),
-			Command: secrets.SparingWords().HideAll(scenarios.RedactCommand(command)), Hidden: secret.Fingerprints(p.hiddenValues()),
+			Command: secrets.SparingWords().HideAll(new(secret.Finder).CommandLine(command)), Hidden: secret.Fingerprints(p.hiddenValues()),
 		},
 	}
 	record.SetStatus(results.Pending, "the run began")

@@ -1,11 +1,11 @@
-package scenarios
+package secret
 
 import (
 	"strings"
 	"testing"
 )
 
-func TestRedactCommand(t *testing.T) {
+func TestCommandLineOfBench(t *testing.T) {
 	for given, want := range map[string]string{
 		"--url|https://me:pw@host/v1,http://you:pw@other":                                    "--url|https://REDACTED@host/v1,http://REDACTED@other",
 		"--candidate=http://host?token=abc&x=1":                                              "--candidate=http://host?token=REDACTED&x=1",
@@ -20,7 +20,7 @@ func TestRedactCommand(t *testing.T) {
 		if want == "" {
 			want = given
 		}
-		if got := strings.Join(RedactCommand(strings.Split(given, "|")), "|"); got != want {
+		if got := strings.Join(new(Finder).CommandLine(strings.Split(given, "|")), "|"); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}

@@ -1,4 +1,5 @@
-package scenarios
+// Package timespan reads durations as people write them, in flags, scenarios and variables alike.
+package timespan
 
 import (
 	"fmt"
@@ -18,8 +19,8 @@ var (
 	}
 )
 
-// ParseDuration reads a time such as "20s", "1m30s" or "500 ms". A bare number is seconds.
-func ParseDuration(text string) (time.Duration, error) {
+// Parse reads a time such as "20s", "1m30s" or "500 ms". A bare number is seconds.
+func Parse(text string) (time.Duration, error) {
 	plain := strings.ToLower(strings.TrimSpace(text))
 	if bareNumber.MatchString(plain) {
 		plain += "s"
@@ -32,7 +33,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		return unit
 	}))
 	if err != nil {
-		return 0, fmt.Errorf("must be a duration such as 3.7s, 500ms or 1m30s, not %s", quote(text))
+		return 0, fmt.Errorf("must be a duration such as 3.7s, 500ms or 1m30s, not %.60q", text)
 	}
 	return duration, nil
 }
