@@ -18,9 +18,9 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret]
+          allow: [github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the reader of text and the hiding of secrets}
+            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the names of a run's files, the reader of text and the hiding of secrets}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
@@ -36,9 +36,9 @@ linters:
         profiles:
           list-mode: lax
           files: ["**/profiles/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/loadgen]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/loadgen, github.com/servebench/servebench/internal/io/runfile]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: profiles imports only loadgen and results}
+            - {pkg: github.com/servebench/servebench, desc: profiles imports only loadgen and results and the writer of samples}
         load-is-plain:
           files: ["**/loadgen/**/*.go", "**/loadgen/*.go", "**/profiles/*.go"]
           deny:

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -27,7 +28,7 @@ func (tailed) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
 }
 
 func stoppedAfter(t *testing.T, limit time.Duration) (context.Context, profiles.Subject) {
-	run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m"})
+	run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/dev/testbed/virtual"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -154,7 +155,7 @@ func TestListedSweepEndsWhenHalfOfItsRequestsFail(t *testing.T) {
 func TestSearchGoesOnFromItsStoredPoints(t *testing.T) {
 	stopped := errors.New("stopped")
 	for _, arrival := range []loadgen.Arrival{"", loadgen.Poisson} {
-		run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m"})
+		run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m"})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
@@ -49,7 +50,7 @@ type Progress struct {
 type recording struct {
 	subject  Subject
 	name     string
-	file     *results.SeriesWriter
+	file     *runfile.SeriesWriter
 	progress Progress
 	// succeeded and busy count successes and their time, warm-up included.
 	succeeded int
@@ -64,7 +65,7 @@ func (s Subject) record(name string, progress Progress, remaining func(*recordin
 	r := &recording{subject: s, name: name, progress: progress, remaining: remaining}
 	if s.Run != nil {
 		var err error
-		if r.file, err = s.Run.NewSeries(name); err != nil {
+		if r.file, err = runfile.NewSeries(s.Run, name); err != nil {
 			return nil, err
 		}
 	}

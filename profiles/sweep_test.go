@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -54,7 +55,7 @@ func TestSweepEndsAtAServerThatFailsEverything(t *testing.T) {
 }
 
 func TestInterruptedSweepContinuesFromItsSamples(t *testing.T) {
-	run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m"})
+	run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m"})
 	if err != nil {
 		t.Fatal(err)
 	}

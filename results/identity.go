@@ -1,42 +1,13 @@
 package results
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"math"
-	"math/big"
-	"strings"
 	"time"
 	_ "time/tzdata" // us_pacific_date must not depend on the machine's zone files
 )
 
-const (
-	maxIDLength      = 32
-	modelGroupLength = 24
-)
-
-// SubmissionID names one version of a repo's runs. Only letters, digits, - and _
-// survive, so the id is safe as a folder name.
-func SubmissionID(repo string, version int) string {
-	name := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(repo))
-	// A leading dash would read as a flag wherever the folder is passed to a command.
-	if name = strings.TrimLeft(name, "-"); name == "" {
-		name = "model"
-	}
-	tail := fmt.Sprintf("_v%d", version)
-	if len(name)+len(tail) <= maxIDLength {
-		return name + tail
-	}
-	digest := sha256.Sum256([]byte(repo))
-	hash := new(big.Int).SetBytes(digest[:])
-	tail = "_" + hash.Mod(hash, big.NewInt(100000)).String() + tail
-	return name[:min(len(name), maxIDLength-len(tail))] + tail
-}
+const modelGroupLength = 24
 
 // Derive fills the keys that follow from the others: the names, the date, the model's
 // size, win_ratio, ineligible_reason, throughput_3p7s, the diagnoses, and the answer in SLO when that holds a limit.

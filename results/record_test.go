@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -86,7 +87,7 @@ func TestNamesFollowThePages(t *testing.T) {
 		{"Qwen/Qwen2.5_7B", "qwen-qwen2-5-7b_v1", "Qwen/Qwen2.5_7B"},
 		{"../a b", "a-b_v1", "../a b"},
 	} {
-		run, err := results.Create(t.TempDir(), results.Record{ModelRepo: page.repo})
+		run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: page.repo})
 		if err != nil {
 			t.Fatal(err)
 		}

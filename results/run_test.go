@@ -9,11 +9,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
 func create(t *testing.T, parent string) *results.Run {
-	run, err := results.Create(parent, results.Record{ModelRepo: "org/model", Latencies: a100Rows})
+	run, err := runfile.Create(parent, results.Record{ModelRepo: "org/model", Latencies: a100Rows})
 	if err != nil {
 		t.Error(err)
 	}
@@ -24,7 +25,7 @@ func TestConcurrentRunsGetTheirOwnVersions(t *testing.T) {
 	parent := t.TempDir()
 	var runs sync.WaitGroup
 	for range 8 {
-		runs.Go(func() { _, _ = results.Create(parent, results.Record{ModelRepo: "org/model"}) })
+		runs.Go(func() { _, _ = runfile.Create(parent, results.Record{ModelRepo: "org/model"}) })
 	}
 	runs.Wait()
 	if err := os.RemoveAll(filepath.Join(parent, "org-model_v3")); err != nil {
@@ -71,7 +72,7 @@ func TestSeriesIsWholeOrNamedPartial(t *testing.T) {
 	run := create(t, t.TempDir())
 	sample := &results.Sample{Index: 3, Phase: results.Measured, Start: 0.1, Latency: 2, TTFT: new(0.25), TPOT: []float64{0.02}, GapsMicros: []int64{7, 8}}
 	for name, commit := range map[string]bool{"kept": true, "dropped": false} {
-		series, err := run.NewSeries(name)
+		series, err := runfile.NewSeries(run, name)
 		if err != nil || series.Write(sample) != nil || commit && series.Commit() != nil {
 			t.Fatal("cannot write", name, err)
 		}
@@ -90,7 +91,7 @@ func TestSeriesIsWholeOrNamedPartial(t *testing.T) {
 	if diff := cmp.Diff([]*results.Sample{sample}, got); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := run.NewSeries("../outside"); err == nil {
+	if _, err := runfile.NewSeries(run, "../outside"); err == nil {
 		t.Error("a series may not leave the folder")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/buger/jsonparser"
+
+	"github.com/servebench/servebench/internal/io/runpath"
 )
 
 // maxSampleBytes holds the gaps of several million tokens.
@@ -24,7 +26,7 @@ type SampleTime struct {
 // A request that the run cancelled is left out, since it says nothing of the server, and so is a Carried copy.
 func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 	return func(yield func(SampleTime, error) bool) {
-		path, err := r.seriesPath(series)
+		path, err := runpath.Samples(r.Dir, series)
 		if err != nil {
 			yield(SampleTime{}, err)
 			return

@@ -59,16 +59,16 @@ func TestReleasedRunsOpenWhole(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		record, _ := os.ReadFile(filepath.Join(dir, recordFile))
+		record, _ := os.ReadFile(filepath.Join(dir, "record.json"))
 		checkWhole(t, record, run.Record, dir)
 		for _, point := range run.Record.Points() {
 			tally := NewTally(Criteria{Limits: run.Record.SLO.All(), MaxFailureRate: 1})
 			for _, window := range point.Windows {
 				linesOf := func(name string) []string {
-					text, _ := os.ReadFile(filepath.Join(dir, samplesFolder, name+".jsonl"))
+					text, _ := os.ReadFile(filepath.Join(dir, "samples", name+".jsonl"))
 					return strings.Split(string(text), "\n")
 				}
-				samples, readings := linesOf(window.Series), linesOf(window.Series+readingsSuffix)
+				samples, readings := linesOf(window.Series), linesOf(window.Series+".readings")
 				for sample, err := range run.Samples(window.Series) {
 					if err != nil {
 						t.Fatal(err)

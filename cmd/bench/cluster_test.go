@@ -22,6 +22,7 @@ import (
 	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/internal/dev/testbed/cluster"
 	"github.com/servebench/servebench/internal/dev/testbed/fakehub"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -61,7 +62,7 @@ func ratedCommand(ts *testscript.TestScript, _ bool, args []string) {
 	r.CeloRating, r.CeloRatingAnchor = new(0.0), args[3]
 	_, err = fmt.Sscan(args[1]+" "+args[2], r.CeloRating, &r.NumBattles)
 	ts.Check(err)
-	ts.Check(run.Save())
+	ts.Check(runfile.Save(run))
 }
 
 // hold RUN takes a run's lock, as another bench would; negated, it lets go.

@@ -14,6 +14,7 @@ import (
 	vegeta "github.com/tsenart/vegeta/v12/lib"
 
 	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -27,7 +28,7 @@ func throughVegeta(t *testing.T, samples []results.Sample) (results.Point, veget
 		}
 	}
 	run, tally := &results.Run{Dir: t.TempDir()}, results.NewTally(results.Criteria{})
-	file, err := run.NewSeries("batch-4")
+	file, err := runfile.NewSeries(run, "batch-4")
 	check(err)
 	for _, sample := range samples {
 		tally.Add(&sample)
@@ -92,7 +93,7 @@ func TestVegetaCountsABrokenStreamAsAFailure(t *testing.T) {
 func TestAllPhasesExportACarriedRequestOnce(t *testing.T) {
 	run := &results.Run{Dir: t.TempDir(), Record: results.Record{Latencies: []results.Point{{BatchSize: 1}}}}
 	for name, phase := range map[string]results.Phase{"first": results.CoolDown, "second": results.Carried} {
-		file, err := run.NewSeries(name)
+		file, err := runfile.NewSeries(run, name)
 		if err != nil {
 			t.Fatal(err)
 		}

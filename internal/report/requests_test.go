@@ -12,20 +12,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
 // sampled stores a sweep of that many requests a point, with two cards' readings. At batch size 2 one request fails, and one takes 90 s.
 func sampled(tb testing.TB, requests int, batchSizes ...int) *results.Run {
 	tb.Helper()
-	stored, err := results.Create(tb.TempDir(), a100(noPoints).Record)
+	stored, err := runfile.Create(tb.TempDir(), a100(noPoints).Record)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for n, batch := range batchSizes {
 		window := results.Window{Series: fmt.Sprint("batch-", batch), Origin: stored.Record.Timestamp.Add(time.Duration(n) * 24 * time.Hour), Open: 1, Close: 100}
-		series, err := stored.NewSeries(window.Series)
+		series, err := runfile.NewSeries(stored, window.Series)
 		if err != nil {
 			tb.Fatal(err)
 		}
@@ -58,7 +59,7 @@ func sampled(tb testing.TB, requests int, batchSizes ...int) *results.Run {
 				})
 			}
 		}
-		if err := errors.Join(series.Commit(), stored.SaveReadings(window.Series, readings)); err != nil {
+		if err := errors.Join(series.Commit(), runfile.SaveReadings(stored, window.Series, readings)); err != nil {
 			tb.Fatal(err)
 		}
 		tally.EndWindow(window)
@@ -67,7 +68,7 @@ func sampled(tb testing.TB, requests int, batchSizes ...int) *results.Run {
 		stored.Record.Latencies = append(stored.Record.Latencies, point)
 	}
 	stored.Record.Derive()
-	if err := stored.Save(); err != nil {
+	if err := runfile.Save(stored); err != nil {
 		tb.Fatal(err)
 	}
 	return stored
@@ -94,7 +95,7 @@ func TestTimelineKeepsWhatStandsOut(t *testing.T) {
 }
 
 func TestTimelineShowsACarriedRequestOnce(t *testing.T) {
-	stored, err := results.Create(t.TempDir(), a100(searched).Record)
+	stored, err := runfile.Create(t.TempDir(), a100(searched).Record)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,7 +105,7 @@ func TestTimelineShowsACarriedRequestOnce(t *testing.T) {
 		{{Phase: results.Carried, Start: -3, Latency: 4}, {Phase: results.Measured, Latency: 2}},
 	} {
 		window := results.Window{Series: fmt.Sprint("visit-", i), Origin: time.Unix(int64(3*i), 0)}
-		series, err := stored.NewSeries(window.Series)
+		series, err := runfile.NewSeries(stored, window.Series)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -112,7 +113,7 @@ func TestTimelineShowsACarriedRequestOnce(t *testing.T) {
 			err = errors.Join(err, series.Write(&sample))
 		}
 		stored.Record.Latencies[i].Windows = []results.Window{window}
-		if err := errors.Join(err, series.Commit(), stored.Save()); err != nil {
+		if err := errors.Join(err, series.Commit(), runfile.Save(stored)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/report"
@@ -28,7 +30,7 @@ const (
 	FlaggedFile     = "flagged.jsonl"
 	// RescoringFile holds the settings of the latest scoring of a stored run.
 	RescoringFile = "score.yaml"
-	SamplesFolder = "samples"
+	SamplesFolder = runpath.SamplesFolder
 	// ReferenceFile holds a run's own next tokens.
 	ReferenceFile = SamplesFolder + "/reference.jsonl"
 
@@ -49,7 +51,7 @@ type Run struct {
 
 // Create makes and locks the folder of a new run.
 func Create(parent string, record results.Record, reporter *progress.Reporter) (*Run, error) {
-	run, err := results.Create(parent, record)
+	run, err := runfile.Create(parent, record)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (r *Run) Save() error {
 	for i := range record.Stages {
 		record.Stages[i].Reason = secrets.Hide(record.Stages[i].Reason)
 	}
-	if err := r.Run.Save(); err != nil || r.AfterSave == nil {
+	if err := runfile.Save(r.Run); err != nil || r.AfterSave == nil {
 		return err
 	}
 	return r.AfterSave()

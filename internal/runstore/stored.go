@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
@@ -81,7 +82,7 @@ func Change(run *results.Run, edit func(*results.Record) (renew bool, err error)
 		return nil, err
 	}
 	run.Record.Derive()
-	if err := run.Save(); err != nil || !renew {
+	if err := runfile.Save(run); err != nil || !renew {
 		return nil, err
 	}
 	return WriteReport(run), nil

@@ -6,11 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
 func TestAmendLeavesALockedRunAlone(t *testing.T) {
-	run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m", Outcome: results.OutcomePassed})
+	run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m", Outcome: results.OutcomePassed})
 	if err != nil {
 		t.Fatal(err)
 	}

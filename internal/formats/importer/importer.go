@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
@@ -144,7 +145,7 @@ func (d *draft) claim(parent string) (*results.Run, error) {
 		}
 		d.warn("The folder %s was taken, so this import is the model's next version.", id)
 	}
-	return results.Create(parent, d.record)
+	return runfile.Create(parent, d.record)
 }
 
 func (d *draft) store(run *results.Run) error {
@@ -154,11 +155,11 @@ func (d *draft) store(run *results.Run) error {
 		}
 	}
 	run.Record.SetWarnings(d.notes)
-	return run.Save()
+	return runfile.Save(run)
 }
 
 func storeSeries(run *results.Run, name string, samples []results.Sample) error {
-	file, err := run.NewSeries(name)
+	file, err := runfile.NewSeries(run, name)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -157,7 +158,7 @@ func TestALengthenedPointLosesItsWarning(t *testing.T) {
 
 func TestAReplayCountsToItsLastReply(t *testing.T) {
 	run := &results.Run{Dir: t.TempDir()}
-	file, err := run.NewSeries("trace")
+	file, err := runfile.NewSeries(run, "trace")
 	if err != nil {
 		t.Fatal(err)
 	}

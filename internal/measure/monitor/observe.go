@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -107,7 +108,7 @@ func (m *Monitor) readingsOf(window results.Window, around span) []results.Readi
 	})
 	slices.SortStableFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) })
 	if run != nil && len(readings) > 0 {
-		if err := run.SaveReadings(window.Series, readings); err != nil {
+		if err := runfile.SaveReadings(run, window.Series, readings); err != nil {
 			m.note(topicFiles, "telemetry readings are not kept: %v; check the disk of the run's folder", err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
@@ -96,7 +97,7 @@ func visited(t *testing.T, handler http.Handler, sender loadgen.Sender, visits, 
 	var point results.Point
 	for visit := range visits {
 		name := fmt.Sprint("visit-", visit)
-		file, err := run.NewSeries(name)
+		file, err := runfile.NewSeries(run, name)
 		if err != nil {
 			t.Fatal(err)
 		}

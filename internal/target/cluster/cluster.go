@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/target"
@@ -58,7 +59,7 @@ func New(setup target.Setup) (target.Target, error) {
 	if c.Preview > 0 {
 		c.objects.UID = "uid"
 	}
-	c.name(results.SubmissionID(p.ModelName(), max(c.Preview, 1)))
+	c.name(runfile.SubmissionID(p.ModelName(), max(c.Preview, 1)))
 	if address := cmp.Or(k.Bucket, p.Scenario.Publish.S3); address != "" {
 		var err error
 		if c.bucket, err = publish.S3(address, c.Progress.Log); err != nil {

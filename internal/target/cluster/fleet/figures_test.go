@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/servebench/servebench/internal/dev/testbed"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/sim"
 	"github.com/servebench/servebench/internal/weights/publish/s3"
 	"github.com/servebench/servebench/loadgen"
@@ -87,7 +88,7 @@ func TestWorkersFindOneWorkersAnswer(t *testing.T) {
 }
 
 func TestSavedSamplesInterleaveAndReproduceThePoint(t *testing.T) {
-	run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m"})
+	run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m"})
 	if err != nil {
 		t.Fatal(err)
 	}

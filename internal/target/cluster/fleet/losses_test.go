@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/target/cluster/fleet"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
@@ -29,7 +30,7 @@ func TestLostWorkerInvalidatesThePointAndEndsTheSweep(t *testing.T) {
 		"late":            {open, 0, func(r *rig) { r.links[2].set(false, 3*time.Second) }, "after the common start"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run, err := results.Create(t.TempDir(), results.Record{ModelRepo: "m"})
+			run, err := runfile.Create(t.TempDir(), results.Record{ModelRepo: "m"})
 			if err != nil {
 				t.Fatal(err)
 			}

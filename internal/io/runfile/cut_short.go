@@ -1,19 +1,24 @@
-package results
+package runfile
 
-import "os"
+import (
+	"os"
+
+	"github.com/servebench/servebench/internal/io/textfile"
+	"github.com/servebench/servebench/results"
+)
 
 // CutShort commits a series whose load was called off, and counts the requests that are still measured.
 // The window closes where the oldest unfinished request began, since only the quick ones among the later requests have ended.
-func (w *SeriesWriter) CutShort(window Window) (cut Window, measured int, err error) {
+func (w *SeriesWriter) CutShort(window results.Window) (cut results.Window, measured int, err error) {
 	if err := w.buffer.Flush(); err != nil {
 		return window, 0, saveError(err)
 	}
 	window.CutShort, window.Drains = true, false
-	for sample, err := range decodeFile[Sample](w.file.Name()) {
+	for sample, err := range textfile.JSONLines[results.Sample](w.file.Name()) {
 		if err != nil {
 			return window, 0, err
 		}
-		if sample.Error == ClassCancelled {
+		if sample.Error == results.ClassCancelled {
 			window.Close = max(window.Open, min(window.Close, sample.Start))
 		}
 	}
@@ -22,13 +27,13 @@ func (w *SeriesWriter) CutShort(window Window) (cut Window, measured int, err er
 		return window, 0, err
 	}
 	defer corrected.Close()
-	for sample, err := range decodeFile[Sample](w.file.Name()) {
+	for sample, err := range textfile.JSONLines[results.Sample](w.file.Name()) {
 		if err != nil {
 			return window, 0, err
 		}
-		if sample.Phase == Measured && sample.Start >= window.Close {
-			sample.Phase = CoolDown
-		} else if sample.Phase == Measured {
+		if sample.Phase == results.Measured && sample.Start >= window.Close {
+			sample.Phase = results.CoolDown
+		} else if sample.Phase == results.Measured {
 			measured++
 		}
 		if err := corrected.Write(sample); err != nil {

@@ -1,0 +1,106 @@
+package runfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/servebench/servebench/internal/io/runpath"
+	"github.com/servebench/servebench/results"
+)
+
+const (
+	partialSuffix = ".partial"
+	// flushEvery bounds the samples that a kill can take with it.
+	flushEvery = time.Second
+)
+
+// SeriesWriter streams the samples of one stress attempt or window to the run
+// folder, as JSON lines. Until Commit the file's name ends in ".partial".
+type SeriesWriter struct {
+	path    string
+	file    *os.File
+	buffer  *bufio.Writer
+	encoder *json.Encoder
+	flushed time.Time
+}
+
+// NewSeries starts the series of that name. The caller must Commit or Close it.
+func NewSeries(run *results.Run, name string) (*SeriesWriter, error) {
+	path, err := runpath.Samples(run.Dir, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, saveError(err)
+	}
+	return newSeriesWriter(path, path+partialSuffix)
+}
+
+func newSeriesWriter(path, partial string) (*SeriesWriter, error) {
+	file, err := os.Create(partial)
+	if err != nil {
+		return nil, saveError(err)
+	}
+	buffer := bufio.NewWriterSize(file, 64<<10)
+	return &SeriesWriter{path: path, file: file, buffer: buffer, encoder: json.NewEncoder(buffer)}, nil
+}
+
+// Write appends a sample.
+func (w *SeriesWriter) Write(sample *results.Sample) error {
+	if err := w.encoder.Encode(sample); err != nil || time.Since(w.flushed) < flushEvery {
+		return saveError(err)
+	}
+	w.flushed = time.Now()
+	return saveError(w.buffer.Flush())
+}
+
+// Commit puts the finished file in place.
+func (w *SeriesWriter) Commit() error {
+	if err := cmp.Or(w.buffer.Flush(), w.file.Sync(), w.file.Close()); err != nil {
+		return saveError(err)
+	}
+	return saveError(os.Rename(w.file.Name(), w.path))
+}
+
+// Close leaves the samples of a series that was not committed in their partial file.
+func (w *SeriesWriter) Close() {
+	_ = w.buffer.Flush()
+	if info, err := w.file.Stat(); err == nil && info.Size() == 0 {
+		_ = os.Remove(w.file.Name())
+	}
+	_ = w.file.Close()
+}
+
+func saveError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot save samples: %w", err)
+}
+
+// SaveReadings keeps the telemetry of a series beside its samples, whole or not at all.
+func SaveReadings(run *results.Run, series string, readings []results.Reading) error {
+	path, err := runpath.Readings(run.Dir, series)
+	if err != nil {
+		return err
+	}
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for _, reading := range readings {
+		if err := encoder.Encode(reading); err != nil {
+			return saveError(err)
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return saveError(err)
+	}
+	return saveError(renameio.WriteFile(path, lines.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(path))))
+}

@@ -1,0 +1,25 @@
+// Package runpath names the files of a run's folder that results reads and runfile writes.
+package runpath
+
+import (
+	"fmt"
+	"path/filepath"
+)
+
+const (
+	// Record is the name of the record's file.
+	Record = "record.json"
+	// SamplesFolder holds the series.
+	SamplesFolder = "samples"
+)
+
+// Samples is the file of a series' requests in the run's folder dir.
+func Samples(dir, series string) (string, error) {
+	if !filepath.IsLocal(series) {
+		return "", fmt.Errorf("the series name %q leaves the run's folder", series)
+	}
+	return filepath.Join(dir, SamplesFolder, series+".jsonl"), nil
+}
+
+// Readings is the file of a series' telemetry.
+func Readings(dir, series string) (string, error) { return Samples(dir, series+".readings") }
