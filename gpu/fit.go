@@ -35,8 +35,6 @@ type Demand struct {
 	StateSlots int
 	// StateShare, if set, is the fixed part of the cache's memory that holds those states.
 	StateShare float64
-	// Alternatives are the cards to suggest if the model does not fit; nil means the Catalog.
-	Alternatives []Card
 }
 
 // Fit is an estimate that errs towards fitting. Its sizes are sums over the cards.
@@ -61,7 +59,8 @@ const (
 )
 
 // Fit compares the model's weights and cache with the memory of the cards.
-func (m Model) Fit(card Card, d Demand) Fit {
+// If it does not fit, the problem suggests one of the alternatives, or without any a card of the Catalog.
+func (m Model) Fit(card Card, d Demand, alternatives ...Card) Fit {
 	d.Cards, d.BatchSize, d.BestOf = max(d.Cards, 1), max(d.BatchSize, 1), max(d.BestOf, 1)
 	d.InputTokens, d.OutputTokens = max(d.InputTokens, 1), max(d.OutputTokens, 1)
 	if d.KVBytes <= 0 {
@@ -76,7 +75,7 @@ func (m Model) Fit(card Card, d Demand) Fit {
 		fit.Problem = why + ": " + m.otherSplits(card, d)
 	} else if !fit.Fits {
 		fit.Problem = fmt.Sprintf("the weights take %s and one request's cache %s, and %d x %s has %s for them: %s",
-			inGiB(fit.WeightBytes), inGiB(fit.KVBytesPerRequest), d.Cards, card.Name, inGiB(fit.UsableBytes), m.remedies(card, d))
+			inGiB(fit.WeightBytes), inGiB(fit.KVBytesPerRequest), d.Cards, card.Name, inGiB(fit.UsableBytes), m.remedies(card, d, alternatives))
 	}
 	return fit
 }
@@ -130,7 +129,7 @@ func (m Model) notes(card Card, d Demand, fit Fit) []string {
 }
 
 // remedies names the mildest change of each kind that makes the model fit.
-func (m Model) remedies(card Card, d Demand) string {
+func (m Model) remedies(card Card, d Demand, alternatives []Card) string {
 	var found []string
 	if m.own == nil {
 		for _, mode := range []string{"fp8", "int4"} {
@@ -150,8 +149,8 @@ func (m Model) remedies(card Card, d Demand) string {
 			break
 		}
 	}
-	others := slices.Clone(d.Alternatives)
-	if others == nil {
+	others := slices.Clone(alternatives)
+	if len(others) == 0 {
 		others = Catalog()
 	}
 	others = slices.DeleteFunc(others, func(other Card) bool { return !m.estimate(other, d).Fits })

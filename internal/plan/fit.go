@@ -35,8 +35,7 @@ func (p Plan) Fit(model weights.Model) (gpu.Fit, error) {
 	if model.Ready != "" {
 		demand.WeightBytes = model.SourceBytes
 	}
-	demand.Alternatives = cards.Catalog()
-	return model.Layout.Fit(card, demand), nil
+	return model.Layout.Fit(card, demand, cards.Catalog()...), nil
 }
 
 // Fitted refuses a model that does not fit, and ends a search where the cards' memory does.
