@@ -22,7 +22,7 @@ func (m *meter) keepCutShort() error {
 			continue
 		}
 		windows[v.load] = append(windows[v.load], window)
-		tally, err := m.tallyOf(windows[v.load])
+		tally, err := m.subject.Run.Tally(m.sweep.Criteria, windows[v.load])
 		if err != nil {
 			return err
 		}

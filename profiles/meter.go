@@ -47,7 +47,7 @@ func newMeter(sweep Sweep, subject Subject) (*meter, error) {
 		if point.CutShort || slices.ContainsFunc(point.Windows, lostWorker) {
 			continue // it is measured again
 		}
-		tally, err := m.tallyOf(point.Windows)
+		tally, err := subject.Run.Tally(sweep.Criteria, point.Windows)
 		if err != nil {
 			return nil, fmt.Errorf("cannot continue from the earlier points: %w", err)
 		}
@@ -55,21 +55,6 @@ func newMeter(sweep Sweep, subject Subject) (*meter, error) {
 		m.levels[point.Load()] = &level{tally: tally, point: point}
 	}
 	return m, nil
-}
-
-// tallyOf reads stored windows back.
-func (m *meter) tallyOf(windows []results.Window) (*results.Tally, error) {
-	tally := results.NewTally(m.sweep.Criteria)
-	for _, window := range windows {
-		for sample, err := range m.subject.Run.Samples(window.Series) {
-			if err != nil {
-				return nil, err
-			}
-			tally.Add(sample)
-		}
-		tally.EndWindow(window)
-	}
-	return tally, nil
 }
 
 func (m *meter) points() []results.Point {

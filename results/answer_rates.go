@@ -28,7 +28,7 @@ func (e *estimate) unseenSwings() float64 {
 			information += square(*p.OfferedRate / (stdErr * uneven))
 		}
 	}
-	if _, percentile := e.binding.parts(); percentile > 50 {
+	if e.binding.Metric().Percentile > 50 {
 		information /= 3
 	}
 	if information == 0 {

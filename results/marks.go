@@ -77,22 +77,27 @@ func (m *markTally) add(sample *Sample) {
 	m.connect.add(sample.Connect)
 }
 
-// describe also takes away each timing that too few replies showed, and all that rests on it.
+// hides reports a timing that too few replies showed.
+func (m *markTally) hides(timing *Timing) bool {
+	switch timing {
+	case ttft:
+		return float64(m.counts[MarkNoTTFT]) > mostHidden*float64(m.replies)
+	case tpot:
+		hidden := float64(m.counts[MarkNoTPOT])
+		return hidden > mostHidden*(hidden+float64(m.withTPOT))
+	case itl:
+		return float64(m.withoutGaps) > mostHidden*float64(m.replies)
+	}
+	return false
+}
+
+// describe also takes away all that rests on a limited figure which is hidden.
 func (m *markTally) describe(p *Point, limits Limits) {
 	if p.ConnectMean = m.connect.orZero(); len(m.counts) > 0 {
 		p.Marks = maps.Clone(m.counts)
 	}
 	if m.sent.count > 0 {
 		p.CutPrompts = &CutPrompts{m.sent.orZero(), m.counted.orZero()}
-	}
-	if float64(m.counts[MarkNoTTFT]) > mostHidden*float64(m.replies) {
-		p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99 = spread{}.figures()
-	}
-	if hidden := float64(m.counts[MarkNoTPOT]); hidden > mostHidden*(hidden+float64(m.withTPOT)) {
-		p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99 = spread{}.figures()
-	}
-	if float64(m.withoutGaps) > mostHidden*float64(m.replies) {
-		p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99 = spread{}.figures()
 	}
 	p.TPOTEstimated = p.TPOTMean != nil && float64(m.counts[MarkEstimatedTPOT]) > mostHidden*float64(m.withTPOT)
 	for figure := range limits {

@@ -34,7 +34,7 @@ func (f *fit) pooled(i int, figure Figure) (value, relativeError float64) {
 }
 
 func (f *fit) relativeError(i int, figure Figure) float64 {
-	_, percentile := figure.parts()
+	percentile := figure.Metric().Percentile
 	own := func(p *Point) float64 {
 		if value := *p.Figure(figure); value > 0 && !p.Overloaded {
 			return p.StdErr[figure] / value
@@ -74,8 +74,11 @@ func (f *fit) among(i int, reach float64, average func(values, weights []float64
 
 // skew is a figure over its timing's median; zero if that says nothing.
 func (p *Point) skew(figure Figure) float64 {
-	timing, _ := figure.parts()
-	if median := p.Figure(Figure(timing + "_p50")); median != nil && *median > 0 && !p.Overloaded {
+	timing := figure.Metric().Timing
+	if timing == nil {
+		return 0
+	}
+	if median := p.Figure(timing.Figure(50)); median != nil && *median > 0 && !p.Overloaded {
 		return *p.Figure(figure) / *median
 	}
 	return 0

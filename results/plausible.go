@@ -33,7 +33,11 @@ func checkFigures(key string, value reflect.Value) error {
 	case reflect.Struct:
 		for field, item := range value.Fields() {
 			// Telemetry is a server's word, which must not be able to make a run unreadable.
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "gpu" && name != "server" && !item.IsZero() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "-" {
+				name = strings.ToLower(field.Name)
+			}
+			if name != "" && name != "gpu" && name != "server" && !item.IsZero() {
 				if err := checkFigures(strings.TrimPrefix(key+"."+name, "."), item); err != nil {
 					return err
 				}

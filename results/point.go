@@ -28,6 +28,7 @@ type Point struct {
 	LatencyMean *float64 `json:"latency_mean"`
 	LatencyP50  *float64 `json:"latency_p50"`
 	LatencyP90  *float64 `json:"latency_p90"`
+	LatencyP95  *float64 `json:"latency_p95"`
 	LatencyP99  *float64 `json:"latency_p99"`
 
 	// InFlight is the mean number of successful requests under way inside the window.
@@ -69,15 +70,20 @@ type Point struct {
 	TTFTMean *float64 `json:"ttft_mean"`
 	TTFTP50  *float64 `json:"ttft_p50"`
 	TTFTP90  *float64 `json:"ttft_p90"`
+	TTFTP95  *float64 `json:"ttft_p95"`
 	TTFTP99  *float64 `json:"ttft_p99"`
 	TPOTMean *float64 `json:"tpot_mean"`
 	TPOTP50  *float64 `json:"tpot_p50"`
 	TPOTP90  *float64 `json:"tpot_p90"`
+	TPOTP95  *float64 `json:"tpot_p95"`
 	TPOTP99  *float64 `json:"tpot_p99"`
 	ITLMean  *float64 `json:"itl_mean"`
 	ITLP50   *float64 `json:"itl_p50"`
 	ITLP90   *float64 `json:"itl_p90"`
+	ITLP95   *float64 `json:"itl_p95"`
 	ITLP99   *float64 `json:"itl_p99"`
+	// Percentiles holds the other percentiles that the run named. The record has each as a key of the point, such as ttft_p99_9.
+	Percentiles map[Figure]*float64 `json:"-"`
 
 	// TPOTEstimated says that the TPOT figures rest on chunks that do not say exactly when each token was made.
 	TPOTEstimated bool `json:"tpot_estimated,omitempty"`

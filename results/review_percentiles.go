@@ -10,23 +10,36 @@ import (
 // RequestsToBound applies 1 - p^n >= 95%: with that many requests, the slowest is likely to lie beyond
 // the figure's percentile. It is zero for a mean, and for ITL, of which each request has many.
 func (f Figure) RequestsToBound() int {
-	timing, percentile := f.parts()
-	if !slices.Contains([]string{"latency", "ttft", "tpot"}, timing) || !(percentile > 0 && percentile < 100) {
-		return 0
+	if m := f.Metric(); m.Percentile > 0 && m.Timing != itl {
+		return valuesToBound(m.Percentile)
 	}
+	return 0
+}
+
+func valuesToBound(percentile float64) int {
 	return int(math.Ceil(math.Log(0.05) / math.Log(percentile/100)))
+}
+
+// RequestsToBound is the figure's, but for ITL goes by the gaps that the point's replies had.
+func (p *Point) RequestsToBound(figure Figure) int {
+	m := figure.Metric()
+	if m.Timing != itl || m.Percentile == 0 || !positive(p.ITLMean) || p.TTFTMean == nil || p.LatencyMean == nil {
+		return figure.RequestsToBound()
+	}
+	gapsEach := math.Round((*p.LatencyMean - *p.TTFTMean) / *p.ITLMean)
+	return int(math.Ceil(float64(valuesToBound(m.Percentile)) / max(gapsEach, 1)))
 }
 
 // TooFewFor reports that the point's requests cannot bound a percentile. An imported page may not count them.
 func (p *Point) TooFewFor(figure Figure) bool {
-	return p.Requests > 0 && p.Requests-p.Failed < figure.RequestsToBound()
+	return p.Requests > 0 && p.Requests-p.Failed < p.RequestsToBound(figure)
 }
 
 // ThinPercentile warns of a figure that some of the points cannot bound; found is false if they all can.
 func ThinPercentile(figure Figure, points []Point) (w Warning, found bool) {
 	for _, p := range points {
 		if requests := float64(p.Requests - p.Failed); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
-			w, found = warningAt(&p, values{"requests": requests, "needed": float64(figure.RequestsToBound())}), true
+			w, found = warningAt(&p, values{"requests": requests, "needed": float64(p.RequestsToBound(figure))}), true
 		}
 	}
 	w.Code, w.Detail = codeThinPercentile, string(figure)

@@ -23,6 +23,18 @@ func recordSchema(t *testing.T) *jsonschema.Schema {
 	root.Title, root.Description = "servebench record, format 1", "A run's record.json. Times are seconds. What was not measured is null or absent."
 	root.Properties.Value("format").Const = Format
 	allowNull(root, reflect.TypeFor[Record](), root, map[reflect.Type]bool{})
+	point := root.Definitions["Point"]
+	figure := func(description string) *jsonschema.Schema {
+		return schema.Either(description, schema.Type("number"), schema.Type("null"))
+	}
+	for _, m := range metrics {
+		if m.derived {
+			point.Properties.Set(string(m.Name), figure("The "+m.Label+", in "+string(m.Unit)+"."))
+		}
+	}
+	point.PatternProperties = map[string]*jsonschema.Schema{
+		`^(latency|ttft|tpot|itl)_p[0-9]+(_[0-9]+)?$`: figure("Any percentile that the run named, such as ttft_p99_9."),
+	}
 	return root
 }
 

@@ -1,21 +1,22 @@
 package results
 
 import (
-	"math"
 	"slices"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/montanaflynn/stats"
 )
 
-// spread holds the four figures that a Point gives for each timing.
-type spread struct{ mean, p50, p90, p99 *float64 }
+// statistics gives any percentile of some values, or for zero their mean; nil if there are none.
+type statistics func(percentile float64) *float64
 
-func (s spread) figures() (mean, p50, p90, p99 *float64) { return s.mean, s.p50, s.p90, s.p99 }
-
-func spreadOf(values []float64) spread {
+func statisticsOf(values []float64) statistics {
 	values = sortedCopy(values)
-	return spread{meanOf(values), percentile(values, 50), percentile(values, 90), percentile(values, 99)}
+	return func(p float64) *float64 {
+		if p == 0 {
+			return meanOf(values)
+		}
+		return percentile(values, p)
+	}
 }
 
 func sortedCopy(values []float64) []float64 {
@@ -44,39 +45,4 @@ func ratio(part, whole float64) *float64 {
 		return nil
 	}
 	return new(part / whole)
-}
-
-// maxGapMicros is an hour; a longer gap is counted as that.
-const maxGapMicros = 3600e6
-
-// gapPool holds any number of gaps between chunks in constant memory, to three digits.
-type gapPool struct {
-	histogram *hdrhistogram.Histogram
-	sumMicros float64
-}
-
-func (g *gapPool) add(gapsMicros []int64) {
-	if g.histogram == nil && len(gapsMicros) > 0 {
-		g.histogram = hdrhistogram.New(1, maxGapMicros, 3)
-	}
-	for _, gap := range gapsMicros {
-		gap = min(max(gap, 0), maxGapMicros)
-		_ = g.histogram.RecordValue(gap) // in range, so it cannot fail
-		g.sumMicros += float64(gap)
-	}
-}
-
-func (g *gapPool) spread() spread {
-	if g.histogram == nil {
-		return spread{}
-	}
-	count := float64(g.histogram.TotalCount())
-	ranked := func(rank float64) float64 {
-		return float64(g.histogram.ValueAtQuantile(100*min(rank+1, count)/count)) / 1e6
-	}
-	at := func(p float64) *float64 {
-		rank, share := math.Modf((count - 1) * p)
-		return new(ranked(rank)*(1-share) + ranked(rank+1)*share)
-	}
-	return spread{new(g.sumMicros / count / 1e6), at(0.5), at(0.9), at(0.99)}
 }

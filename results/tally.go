@@ -10,6 +10,8 @@ import (
 type Criteria struct {
 	// Limits decide which requests count towards goodput, and which figures get a standard error.
 	Limits Limits
+	// Percentiles are to be stored beside those that have a limit, and those that every point has. Other figures among them are ignored.
+	Percentiles []Figure
 	// MaxFailureRate is the share of failed requests past which a point is invalid.
 	MaxFailureRate float64
 	// MaxClientLag is the mean delay, in seconds, that this machine may add whatever the latency; zero means 10 ms.
@@ -29,6 +31,7 @@ type Tally struct {
 	latencies, ttfts, tpots []float64
 	sendLags                []float64
 	gaps                    gapPool
+	limitedGaps             gapSeries
 	input, output           runningMean
 	sendLag, readLag, think runningMean
 	ranking                 runningMean
@@ -90,6 +93,9 @@ func (t *Tally) addSuccess(sample *Sample) {
 	}
 	t.tpots = append(t.tpots, sample.TPOT...)
 	t.gaps.add(sample.GapsMicros)
+	if len(t.goodIf.itl) > 0 {
+		t.limitedGaps.add(sample.GapsMicros)
+	}
 	t.marks.add(sample)
 	t.readLag.add(sample.ReadLag)
 	t.input.addCount(sample.InputTokens)
@@ -125,13 +131,10 @@ func (t *Tally) Point() Point {
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
 	point.LatencyDrift, point.Drifting = drift(t.latencies)
 	point.LatencyTenths = tenthsOf(t.latencies)
-	point.LatencyMean, point.LatencyP50, point.LatencyP90, point.LatencyP99 = spreadOf(t.latencies).figures()
+	t.describeTimings(&point)
 	if point.RankingMean = t.ranking.orNil(); point.RankingMean != nil {
 		point.RankingShare = ratio(*point.RankingMean, *point.LatencyMean)
 	}
-	point.TTFTMean, point.TTFTP50, point.TTFTP90, point.TTFTP99 = spreadOf(t.ttfts).figures()
-	point.TPOTMean, point.TPOTP50, point.TPOTP90, point.TPOTP99 = spreadOf(t.tpots).figures()
-	point.ITLMean, point.ITLP50, point.ITLP90, point.ITLP99 = t.gaps.spread().figures()
 	t.flow.describe(&point)
 	if point.OfferedRate != nil {
 		punctual := make([]float64, t.requests-len(t.sendLags))
@@ -145,14 +148,29 @@ func (t *Tally) Point() Point {
 	return point
 }
 
+func (t *Tally) describeTimings(point *Point) {
+	measured := map[*Timing]statistics{latency: statisticsOf(t.latencies), ttft: statisticsOf(t.ttfts), tpot: statisticsOf(t.tpots), itl: t.gaps.statistics()}
+	named := slices.AppendSeq(slices.Clone(t.criteria.Percentiles), maps.Keys(t.criteria.Limits))
+	for timing, statistic := range measured {
+		if t.marks.hides(timing) {
+			statistic = statisticsOf(nil)
+		}
+		for _, figure := range append(timing.Figures(), named...) {
+			if m := figure.Metric(); m.Timing == timing {
+				point.SetFigure(figure, statistic(m.Percentile))
+			}
+		}
+	}
+}
+
 func (t *Tally) standardErrors() map[Figure]float64 {
-	timings := map[string][]float64{"latency": t.latencies, "ttft": t.ttfts, "tpot": t.tpots}
+	series := map[*Timing][]float64{latency: t.latencies, ttft: t.ttfts, tpot: t.tpots, itl: t.limitedGaps.seconds}
 	byFigure := map[Figure]float64{}
 	for _, figure := range append(slices.Collect(maps.Keys(t.criteria.Limits)), MeanLatency) {
-		timing, p := figure.parts()
-		estimate := standardError(timings[timing], t.flow.backlog.gaps)
-		if p > 0 {
-			estimate = percentileError(timings[timing], t.flow.backlog.gaps, p, t.criteria.Limits[figure])
+		m := figure.Metric()
+		estimate := standardError(series[m.Timing], t.flow.backlog.gaps)
+		if m.Percentile > 0 {
+			estimate = percentileError(series[m.Timing], t.flow.backlog.gaps, m.Percentile, t.criteria.Limits[figure])
 		}
 		if estimate != nil {
 			byFigure[figure] = *estimate

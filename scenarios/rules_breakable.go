@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
 )
 
 // breakable refuses the limits that nothing can break, under which every server would pass.
@@ -20,10 +21,10 @@ func (c checker) breakable() {
 	}
 	// Who only shortens the timeout has not chosen the default limit.
 	if s.SLO != Default().Sweep.SLO {
-		refuse("sweep.slo", ceiling.CheckLimit("latency_mean", s.SLO.Seconds()))
+		refuse("sweep.slo", ceiling.CheckLimit(results.MeanLatency.Metric(), s.SLO.Seconds()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
-		refuse(join("sweep.limits", name), ceiling.CheckLimit(name, s.Limits[name].Seconds()))
+		refuse(join("sweep.limits", name), ceiling.CheckLimit(results.Figure(name).Metric(), s.Limits[name].Seconds()))
 	}
 	for i, text := range c.Gate.Require {
 		if rule, err := require.Parse(text); err == nil {

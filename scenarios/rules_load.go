@@ -212,20 +212,23 @@ func (c checker) limits() {
 	if len(s.Limits) == 0 || s.SLO != 0 {
 		c.positiveTime("sweep.slo", s.SLO)
 	}
-	var figures []string
-	for _, figure := range results.Figures() {
-		if figure != results.MeanLatency {
-			figures = append(figures, string(figure))
-		}
-	}
+	canHaveLimit := func(m results.Metric) bool { return m.Timing != nil && m.Name != results.MeanLatency }
 	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
 		path := join("sweep.limits", name)
-		if name == string(results.MeanLatency) {
+		switch metric, err := results.FindMetric(name, canHaveLimit); {
+		case c.problems.full():
+			return
+		case metric.Name == results.MeanLatency:
 			c.fail(path, "cannot hold %s; set sweep.slo", name)
-			continue
+		case metric.Name == results.TokensPerUser:
+			c.fail(path, "is 1 / tpot_mean, so limit that: for 20 tokens a second, set tpot_mean to 50ms")
+		case err != nil && metric.Source != 0:
+			c.fail(path, "only latency, TTFT, TPOT and ITL can have a limit; to bound %s, use a requirement (gate.require)", name)
+		case err != nil:
+			c.fail(path, "%v", err)
+		default:
+			c.positiveTime(path, s.Limits[name])
+			c.require(c.Workload.Stream || !metric.Timing.Streamed, path, "needs streamed replies, without which %s cannot be measured", name)
 		}
-		c.oneOf(path, name, "figure", figures)
-		c.positiveTime(path, s.Limits[name])
-		c.require(c.Workload.Stream || !strings.HasPrefix(name, "t"), path, "needs streamed replies, without which %s cannot be measured", name)
 	}
 }

@@ -123,8 +123,17 @@ func (f *exportFlags) figures(cmd *cobra.Command, runs []*results.Run) (func(io.
 	}
 	var records []*results.Record
 	for _, run := range runs {
+		records = append(records, &run.Record)
+	}
+	percentiles := results.AllPercentiles(records...)
+	for _, run := range runs {
 		r := &run.Record
-		records = append(records, r)
+		if f.format == "csv" || f.format == "vllm" {
+			// Another tool's summary is expected to lack some.
+			if err := run.AddPercentiles(percentiles...); err != nil && r.Imported == nil {
+				warn(cmd, run.Dir+": "+err.Error())
+			}
+		}
 		if f.format == "vllm" && !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return p.Valid }) {
 			return nil, failure.Input("%s has no valid point, and the vllm format holds nothing else; use csv or json", run.Dir)
 		}

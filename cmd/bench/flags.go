@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/servebench/servebench/internal/io/timespan"
+	"github.com/servebench/servebench/results"
 )
 
 // parsedValue is a flag that is read by a function.
@@ -159,22 +160,35 @@ func parseExtraBody(text string) (fields map[string]any, err error) {
 	return fields, nil
 }
 
+func parseLimit(text string) (figure string, limit time.Duration, err error) {
+	figure, value, found := strings.Cut(strings.Replace(text, "<=", "=", 1), "=")
+	if !found {
+		return "", 0, errors.New("write it as ttft_p99=500ms")
+	}
+	figure = strings.ToLower(strings.TrimSpace(figure))
+	if strings.TrimRight(figure, " >") != string(results.TokensPerUser) {
+		limit, err = timespan.Parse(value)
+		return figure, limit, err
+	}
+	rate, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(value), "/s"), 64)
+	if err != nil || !(rate >= 1e-3 && rate <= 1e6) || strings.Contains(text, "<") {
+		return "", 0, fmt.Errorf("give the least tokens a second, as in %s=20", results.TokensPerUser)
+	}
+	return "tpot_mean", time.Duration(float64(time.Second) / rate), nil
+}
+
 // newLimits reads figure=duration, one or several to a flag.
 func newLimits(target *map[string]time.Duration) pflag.Value {
 	return &parsedValue{kind: "metric=duration", parse: func(text string) error {
 		for limit := range strings.SplitSeq(text, ",") {
-			figure, value, found := strings.Cut(strings.Replace(limit, "<=", "=", 1), "=")
-			if !found {
-				return errors.New("write it as ttft_p99=500ms")
-			}
-			duration, err := timespan.Parse(value)
+			figure, duration, err := parseLimit(limit)
 			if err != nil {
 				return err
 			}
 			if *target == nil {
 				*target = map[string]time.Duration{}
 			}
-			(*target)[strings.ToLower(strings.TrimSpace(figure))] = duration
+			(*target)[figure] = duration
 		}
 		return nil
 	}}

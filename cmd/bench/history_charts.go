@@ -7,13 +7,13 @@ import (
 
 	"github.com/servebench/servebench/internal/gate/history"
 	"github.com/servebench/servebench/internal/report"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
 )
 
 func trendsOf(found history.History) (trends []report.Trend) {
 	for _, series := range found.Series {
 		for _, f := range series.Figures {
-			trend := report.Trend{Series: seriesTitle(series.Key), Title: f.Name + " at " + f.At, Axis: f.Name + " (" + require.Unit(f.Name) + ")", Finding: finding(f)}
+			trend := report.Trend{Series: seriesTitle(series.Key), Title: f.Name + " at " + f.At, Axis: f.Name + " (" + string(results.Figure(f.Name).Metric().Unit) + ")", Finding: finding(f)}
 			for i, run := range series.Runs {
 				trend.Runs = append(trend.Runs, report.TrendRun{
 					Tick: cmp.Or(shortCommit(run.Commit), run.Time.UTC().Format(time.DateOnly)), Name: runName(run),

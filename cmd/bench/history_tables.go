@@ -12,7 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/gate/history"
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
 )
 
 const (
@@ -175,7 +175,7 @@ func figureLabel(f history.Figure) string {
 }
 
 func figureValue(f history.Figure, value float64) string {
-	unit := " " + require.Unit(f.Name)
+	unit := " " + string(results.Figure(f.Name).Metric().Unit)
 	if f.HigherIsBetter {
 		unit = "/s"
 	} else if unit == " s" && value < 1 {

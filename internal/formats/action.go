@@ -46,16 +46,17 @@ func actionEntries(r *results.Record, higherIsBetter bool) (entries []actionEntr
 		}
 		entries = append(entries, actionEntry{Name: "throughput within " + strings.Join(limits, ", "), Unit: "requests/s", Value: *r.SLO.Throughput})
 	}
+	metrics := tracked(r)
 	for _, point := range r.Points() {
-		for _, f := range figures {
-			value := f.value(&point)
-			if value == nil || f.higherIsBetter() != higherIsBetter {
+		for _, m := range metrics {
+			value := trackedValue(m, &point)
+			if value == nil || (m.Better == results.Higher) != higherIsBetter {
 				continue
 			}
-			entry := actionEntry{Name: f.key + " at " + point.Label(), Unit: f.unit, Value: *value, Extra: fmt.Sprintf("%d requests, %d failed", point.Requests, point.Failed)}
+			entry := actionEntry{Name: string(m.Name) + " at " + point.Label(), Unit: string(m.Unit), Value: *value, Extra: fmt.Sprintf("%d requests, %d failed", point.Requests, point.Failed)}
 			var repeats []float64
 			for _, repeat := range point.Repeats {
-				if value := f.value(&repeat); value != nil {
+				if value := trackedValue(m, &repeat); value != nil {
 					repeats = append(repeats, *value)
 				}
 			}

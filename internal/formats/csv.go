@@ -26,14 +26,18 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	for _, f := range csvFields(new(results.Record), nil) {
 		header = append(header, f.key)
 	}
+	added := addedColumns(header, records)
+	for _, name := range added {
+		header = append(header, csvName(name))
+	}
 	rows := [][]string{header}
 	for _, r := range records {
 		points := allPoints(r)
 		for _, point := range points {
-			rows = append(rows, csvRow(r, &point))
+			rows = append(rows, csvRow(r, &point, added))
 		}
 		if len(points) == 0 {
-			rows = append(rows, csvRow(r, nil))
+			rows = append(rows, csvRow(r, nil, added))
 		}
 	}
 	var table bytes.Buffer
@@ -49,8 +53,25 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	return err
 }
 
-func csvRow(r *results.Record, p *results.Point) (row []string) {
-	for _, f := range csvFields(r, p) {
+// addedColumns follow those of csvFields, whose places scripts rely on: every other metric
+// of a point that has a direction, and then the percentiles that the runs named.
+func addedColumns(header []string, records []*results.Record) (names []results.Figure) {
+	for _, m := range results.Metrics() {
+		if m.Source == results.FromPoint && m.Better != 0 && !slices.Contains(header, csvName(m.Name)) {
+			names = append(names, m.Name)
+		}
+	}
+	return append(names, results.FurtherPercentiles(records...)...)
+}
+
+func csvName(name results.Figure) string { return strings.TrimPrefix(string(name), "gpu.") }
+
+func csvRow(r *results.Record, p *results.Point, added []results.Figure) (row []string) {
+	fields := csvFields(r, p)
+	for _, name := range added {
+		fields = append(fields, field{csvName(name), known(cmp.Or(p, new(results.Point)).Figure(name))})
+	}
+	for _, f := range fields {
 		switch value := f.value.(type) {
 		case nil:
 			row = append(row, "")
@@ -107,9 +128,10 @@ func csvPoint(p *results.Point) []field {
 		failed = p.Failed
 	}
 	fields := []field{{"batch_size", given(p.BatchSize)}, {"rate", given(p.Rate)}, {"valid", p.Valid}, {"throughput", known(p.Throughput)}}
-	for _, timing := range timings(p) {
-		for i, statistic := range []string{"mean", "p50", "p90", "p99"} {
-			fields = append(fields, field{timing.name + "_" + statistic, known(timing.values[i])})
+	for _, timing := range results.Timings() {
+		for _, percentile := range []float64{0, 50, 90, 99} {
+			name := timing.Figure(percentile)
+			fields = append(fields, field{string(name), known(p.Figure(name))})
 		}
 	}
 	gpu := p.GPU

@@ -14,31 +14,21 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// figure is a number of a point, with its key in the record and its unit in Go's benchmark format.
-type figure struct {
-	key, unit, goUnit string
-	of                func(*results.Point) *float64
+// tracked lists the metrics for benchmark trackers: the table's, and any other percentile that a run named.
+func tracked(records ...*results.Record) []results.Metric {
+	metrics := slices.DeleteFunc(results.Metrics(), func(m results.Metric) bool { return m.BenchmarkUnit == "" })
+	for _, name := range results.FurtherPercentiles(records...) {
+		metrics = append(metrics, name.Metric())
+	}
+	return metrics
 }
 
-var figures = []figure{
-	{"throughput", "requests/s", "requests/s", func(p *results.Point) *float64 { return p.Throughput }},
-	{"output_tokens_per_second", "tokens/s", "tokens/s", func(p *results.Point) *float64 { return p.OutputTokensPerSecond }},
-	{"latency_mean", "s", "sec/op", func(p *results.Point) *float64 { return p.LatencyMean }},
-	{"latency_p50", "s", "p50-sec/op", func(p *results.Point) *float64 { return p.LatencyP50 }},
-	{"latency_p90", "s", "p90-sec/op", func(p *results.Point) *float64 { return p.LatencyP90 }},
-	{"latency_p99", "s", "p99-sec/op", func(p *results.Point) *float64 { return p.LatencyP99 }},
-	{"ttft_mean", "s", "ttft-sec/op", func(p *results.Point) *float64 { return p.TTFTMean }},
-	{"tpot_mean", "s", "sec/token", func(p *results.Point) *float64 { return p.TPOTMean }},
-}
-
-func (f figure) higherIsBetter() bool { return f.unit != "s" }
-
-// value is nil also for an overloaded point's times, which depend on how long it ran.
-func (f figure) value(point *results.Point) *float64 {
-	if !point.Valid || point.Overloaded && !f.higherIsBetter() {
+// trackedValue is nil also for an overloaded point's times, which depend on how long it ran.
+func trackedValue(m results.Metric, point *results.Point) *float64 {
+	if !point.Valid || point.Overloaded && m.Unit == results.Seconds {
 		return nil
 	}
-	return f.of(point)
+	return point.Figure(m.Name)
 }
 
 // subject names what was measured, alike for every run of it, which a run's id is not.
@@ -85,21 +75,6 @@ func timestamp(r *results.Record, zone *time.Location, layout string) any {
 }
 
 func allPoints(r *results.Record) []results.Point { return slices.Concat(r.Latencies, r.Rates) }
-
-// timing holds the mean, p50, p90 and p99 of one kind of time.
-type timing struct {
-	name   string
-	values [4]*float64
-}
-
-func timings(p *results.Point) []timing {
-	return []timing{
-		{"latency", [4]*float64{p.LatencyMean, p.LatencyP50, p.LatencyP90, p.LatencyP99}},
-		{"ttft", [4]*float64{p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99}},
-		{"tpot", [4]*float64{p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99}},
-		{"itl", [4]*float64{p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99}},
-	}
-}
 
 // subjects numbers those that are alike, such as one card in two counts, so that their figures are not pooled.
 func subjects(records []*results.Record) []string {

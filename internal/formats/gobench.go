@@ -11,7 +11,7 @@ import (
 
 // GoBenchmark writes runs in Go's benchmark format, each under its own value of the key "run".
 func GoBenchmark(w io.Writer, records ...*results.Record) error {
-	text := goUnits()
+	text := goUnits(records...)
 	for i, name := range subjects(records) {
 		text += fmt.Sprintf("\nimported: %t\nsimulated: %t\nrun: %s\n", records[i].Imported != nil, records[i].Simulated, name) + goLines(records[i])
 	}
@@ -23,13 +23,13 @@ func GoBenchmark(w io.Writer, records ...*results.Record) error {
 // between them, since benchstat would then put them in separate tables.
 func GoComparison(w io.Writer, baseline, candidate *results.Record) error {
 	_, err := fmt.Fprintf(w, "# Compare with: benchstat -col side FILE\n%simported: %t\nsimulated: %t\n\nside: baseline\n%s\nside: candidate\n%s",
-		goUnits(), baseline.Imported != nil || candidate.Imported != nil, baseline.Simulated || candidate.Simulated, goLines(baseline), goLines(candidate))
+		goUnits(baseline, candidate), baseline.Imported != nil || candidate.Imported != nil, baseline.Simulated || candidate.Simulated, goLines(baseline), goLines(candidate))
 	return err
 }
 
-func goUnits() (text string) {
-	for _, f := range figures {
-		text += fmt.Sprintf("Unit %s better=%s\n", f.goUnit, map[bool]string{true: "higher", false: "lower"}[f.higherIsBetter()])
+func goUnits(records ...*results.Record) (text string) {
+	for _, m := range tracked(records...) {
+		text += fmt.Sprintf("Unit %s better=%s\n", m.BenchmarkUnit, map[bool]string{true: "higher", false: "lower"}[m.Better == results.Higher])
 	}
 	return text
 }
@@ -37,6 +37,7 @@ func goUnits() (text string) {
 // goLines gives a line for each point and repeat, whose iterations are its requests.
 func goLines(r *results.Record) string {
 	var out strings.Builder
+	metrics := tracked(r)
 	fmt.Fprintf(&out, "# %s\n", oneLine(r.SubmissionID))
 	if r.Imported != nil {
 		fmt.Fprintf(&out, "# imported from %s\n", oneLine(importedFrom(r)))
@@ -56,9 +57,9 @@ func goLines(r *results.Record) string {
 		}
 		for _, repeat := range repeats {
 			var values string
-			for _, f := range figures {
-				if value := f.value(&repeat); value != nil {
-					values += fmt.Sprintf("\t%.6g %s", *value, f.goUnit)
+			for _, m := range metrics {
+				if value := trackedValue(m, &repeat); value != nil {
+					values += fmt.Sprintf("\t%.6g %s", *value, m.BenchmarkUnit)
 				}
 			}
 			if values != "" {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,17 +54,23 @@ func vllmFields(r *results.Record, p *results.Point) []field {
 	}
 	fields = append(fields, vllmTotals(p)...)
 	fields = append(fields, field{"request_throughput", p.Throughput}, field{"request_goodput", p.Goodput}, field{"output_throughput", p.OutputTokensPerSecond})
-	if p.Throughput != nil && p.InputTokensMean != nil && p.OutputTokensPerSecond != nil {
-		fields = append(fields, field{"total_token_throughput", *p.Throughput**p.InputTokensMean + *p.OutputTokensPerSecond})
-	}
-	for _, timing := range timings(p) {
-		for i, statistic := range []string{"mean", "median", "p90", "p99"} {
-			if value := timing.values[i]; value != nil {
-				fields = append(fields, field{statistic + "_" + strings.Replace(timing.name, "latency", "e2el", 1) + "_ms", *value * 1000})
+	fields = append(fields, field{"total_token_throughput", p.Figure("total_tokens_per_second")})
+	for _, timing := range results.Timings() {
+		for _, name := range append(timing.Figures(), slices.Sorted(maps.Keys(p.Percentiles))...) {
+			if m, value := name.Metric(), p.Figure(name); m.Timing == timing && value != nil {
+				fields = append(fields, field{vllmKey(m), *value * 1000})
 			}
 		}
 	}
 	return fields
+}
+
+func vllmKey(m results.Metric) string {
+	statistic := m.Statistic()
+	if m.Percentile == 50 {
+		statistic = "median"
+	}
+	return statistic + "_" + strings.Replace(m.Timing.Key, "latency", "e2el", 1) + "_ms"
 }
 
 // vllmTotals is empty for an imported point whose requests were not counted.

@@ -17,6 +17,9 @@ func Require(run *results.Run, rules []require.Rule) (results.Verdict, error) {
 	if err := (&side{run: run}).checkBreakable(rules); err != nil {
 		return results.Verdict{}, err
 	}
+	if err := run.AddPercentiles(require.Figures(rules)...); err != nil {
+		return results.Verdict{}, failure.Input("--require: %w", err)
+	}
 	return require.Judge(&run.Record, rules), nil
 }
 

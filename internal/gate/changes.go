@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 
@@ -21,7 +20,7 @@ func logs(figure string, points []*results.Point, rounds int) []float64 {
 			if rounds > 0 {
 				round = &point.Repeats[i]
 			}
-			value := require.OfPoint(figure, round)
+			value := round.Figure(results.Figure(figure))
 			if value == nil || *value <= 0 {
 				return nil
 			}
@@ -39,9 +38,14 @@ func repeatsOf(points []*results.Point) int {
 	return count
 }
 
+func newChange(figure string) results.Change {
+	m := results.Figure(figure).Metric()
+	return results.Change{Figure: figure, Unit: string(m.Unit), HigherIsBetter: m.Better != results.Lower}
+}
+
 // measure compares a figure over some of the points. The estimate is nil if a side lacks it.
 func (c *comparison) measure(figure string, pairs []pair) (results.Change, *estimate) {
-	change := results.Change{Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure)}
+	change := newChange(figure)
 	var ours, theirs []*results.Point
 	for _, p := range pairs {
 		ours, theirs = append(ours, p.baseline), append(theirs, p.candidate)

@@ -110,10 +110,9 @@ func (c *comparison) weigh() error {
 			return failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
 		}
 		for _, figure := range c.rules.Gated {
-			c.Changes = append(c.Changes, results.Change{
-				Figure: figure, Unit: require.Unit(figure), HigherIsBetter: require.HigherIsBetter(figure),
-				Result: results.Inconclusive, Reason: "the searches share no full point with the same load",
-			})
+			change := newChange(figure)
+			change.Result, change.Reason = results.Inconclusive, "the searches share no full point with the same load"
+			c.Changes = append(c.Changes, change)
 		}
 		work = c.pairsInOrder()
 	} else {

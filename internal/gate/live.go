@@ -20,13 +20,16 @@ var errCutShort = errors.New("the comparison ended before this side was measured
 type liveSide struct {
 	ctx     context.Context
 	session *pipeline.Session
+	run     *results.Run
+	// figures are those that the comparison names, which the scenario may not.
+	figures []results.Figure
 	err     error
 	// roundsLeft counts those that were planned and not measured.
 	roundsLeft int
 }
 
 // openLive returns nil after an error, and no run if the side never got a folder.
-func openLive(ctx context.Context, s *side, options pipeline.Options) (*liveSide, *results.Run, error) {
+func openLive(ctx context.Context, s *side, options pipeline.Options, figures []results.Figure) (*liveSide, *results.Run, error) {
 	options.Side = s.name
 	session, run, err := pipeline.Open(ctx, s.scenario, options)
 	if err != nil {
@@ -35,7 +38,7 @@ func openLive(ctx context.Context, s *side, options pipeline.Options) (*liveSide
 	if err := session.Probe(ctx); err != nil {
 		return nil, run, session.Close(ctx, err)
 	}
-	return &liveSide{ctx: ctx, session: session}, run, nil
+	return &liveSide{ctx: ctx, session: session, run: run, figures: figures}, run, nil
 }
 
 func (l *liveSide) remember(err error) error {
@@ -51,6 +54,7 @@ func (l *liveSide) Suspend() error             { return l.remember(l.session.Sus
 func (l *liveSide) Measure(sweep scenarios.Sweep, rounds int) error {
 	l.roundsLeft = rounds - sweep.Repeats
 	err := l.session.Measure(l.ctx, sweep)
+	err = cmp.Or(err, l.run.AddPercentiles(l.figures...))
 	if record := l.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && mayRecover(record.Points(), sweep, rounds) {
 		return nil
 	}

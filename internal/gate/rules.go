@@ -7,6 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
 )
 
 const mostRounds = 1000
@@ -29,23 +30,17 @@ func DefaultRules() Rules { return Rules{FailAt: 0.03, PassBelow: 0.05, PassBelo
 
 var (
 	alwaysGated = []string{"throughput", "latency_mean"}
-	alwaysShown = []string{"latency_p50", "latency_p90", "latency_p99", "ttft_mean", "ttft_p90", "tpot_mean"}
+	alwaysShown = []string{"latency_p50", "latency_p90", "latency_p95", "latency_p99", "ttft_mean", "ttft_p90", "tpot_mean"}
 	allowable   = []string{"workload", "gpu", "simulated", "imported"}
 )
 
-// Gateable lists the figures that a comparison can judge.
-func Gateable() []string {
-	return slices.DeleteFunc(require.Names(), func(name string) bool {
-		timing := require.IsTime(name) && slices.Contains([]string{"late", "ttft", "tpot", "itl_"}, name[:4])
-		return !timing && !slices.Contains([]string{"throughput", "goodput", "output_tokens_per_second", "gpu.joules_per_output_token"}, name)
-	})
-}
+func gateable(m results.Metric) bool { return m.Source == results.FromPoint && m.Better != 0 }
 
 // Check refuses rules that could never decide.
 func (r Rules) Check() error {
 	for _, name := range r.Gated {
-		if !slices.Contains(Gateable(), name) {
-			return failure.Input("%w", require.Unknown(name, Gateable()))
+		if _, err := results.FindMetric(name, gateable); err != nil {
+			return failure.Input("%w", err)
 		}
 	}
 	for _, name := range r.Allowed {
@@ -61,6 +56,17 @@ func (r Rules) Check() error {
 }
 
 func (r Rules) gated() []string { return distinct(slices.Concat(alwaysGated, r.Gated)) }
+
+// figures lists those that the rules name. Requirements are on the candidate alone.
+func (r Rules) figures(withRequired bool) (figures []results.Figure) {
+	if withRequired {
+		figures = require.Figures(r.Required)
+	}
+	for _, name := range r.Gated {
+		figures = append(figures, results.Figure(name))
+	}
+	return figures
+}
 
 func distinct(names []string) (found []string) {
 	for _, name := range names {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -54,6 +55,17 @@ func (s *side) resolve() error {
 		return failure.Input("the %s is %d runs, and a side is one; choose with --set deploy.gpus=CARD and --set variants=", s.name, len(cells))
 	}
 	return nil
+}
+
+// limited lists the figures that have a limit on this side.
+func (s *side) limited() (figures []results.Figure) {
+	if s.run != nil {
+		return slices.Sorted(maps.Keys(limitsOf(&s.run.Record)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.scenario.Sweep.Limits)) {
+		figures = append(figures, results.Figure(name))
+	}
+	return figures
 }
 
 // sameRun is also true for a copy.

@@ -46,6 +46,10 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		own, _ := require.ParseAll(candidate.scenario.Gate.Require) // validated
 		t.Rules.Required = slices.Concat(t.Rules.Required, own)
 	}
+	// A stored side that lacks a figure is refused before anything is deployed.
+	if err := t.addPercentiles(baseline, candidate); err != nil {
+		return results.Verdict{}, nil, err
+	}
 	at := onlyLook
 	switch {
 	case live:
@@ -54,6 +58,9 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		err = t.measureAlone(ctx, candidate, baseline)
 	case baseline.run == nil:
 		err = t.measureAlone(ctx, baseline, candidate)
+	}
+	if err == nil {
+		err = t.addPercentiles(baseline, candidate)
 	}
 	if err != nil {
 		return results.Verdict{}, nil, err
@@ -72,6 +79,20 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 		err = runstore.SaveVerdict(candidate.run, c.Verdict)
 	}
 	return c.Verdict, runs, err
+}
+
+// addPercentiles gives each side that has a run the percentiles that the rules and either side's limits name.
+func (t Trial) addPercentiles(baseline, candidate *side) error {
+	limited := slices.Concat(baseline.limited(), candidate.limited())
+	for _, s := range []*side{baseline, candidate} {
+		if s.run == nil {
+			continue
+		}
+		if err := s.run.AddPercentiles(slices.Concat(limited, t.Rules.figures(s == candidate))...); err != nil {
+			return failure.Input("the %s: %w", s.name, err)
+		}
+	}
+	return nil
 }
 
 func (t Trial) openSides() (baseline, candidate *side, err error) {
@@ -128,7 +149,7 @@ func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*live
 			return nil, err
 		}
 	}
-	session, run, err := openLive(ctx, s, t.Options)
+	session, run, err := openLive(ctx, s, t.Options, t.Rules.figures(true))
 	s.run = run
 	return session, unmeasured(s, err)
 }

@@ -4,16 +4,18 @@ package gate
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
 
-// followLatency are the figures whose relative noise is that of the mean latency, or less.
-var followLatency = []string{string(results.MeanLatency), "throughput", "goodput", "output_tokens_per_second", tokensFigure}
+// followsLatency reports a figure whose relative noise is that of the mean latency, or less.
+func followsLatency(figure string) bool {
+	m := results.Figure(figure).Metric()
+	isRate := m.Unit == results.RequestsPerSecond || m.Unit == results.TokensPerSecond
+	return isRate || m.Name == results.MeanLatency || figure == tokensFigure
+}
 
 // noiseWithin is the noise of a figure's mean log ratio over the pairs; false if a side did not store it.
 func noiseWithin(figure string, pairs []pair) (noise, bool) {
@@ -31,7 +33,10 @@ func noiseWithin(figure string, pairs []pair) (noise, bool) {
 func (p pair) noise(figure string) (noise, bool) {
 	// An open loop's rates follow its arrivals, and a conversation's its pauses.
 	ownNoise := figure == "throughput" && (p.baseline.Rate > 0 || p.baseline.ThinkMean > 0) && p.baseline.StdErr["throughput"] > 0 && p.candidate.StdErr["throughput"] > 0
-	if slices.Contains(followLatency, figure) && !ownNoise {
+	if figure == string(results.TokensPerUser) {
+		figure = "tpot_mean" // an inverse has the same relative noise
+	}
+	if followsLatency(figure) && !ownNoise {
 		figure = string(results.MeanLatency)
 		// Both runs sent the same lengths at the same times, and pairing takes out the noise that those cause.
 		if ours, theirs := tenths(p.baseline), tenths(p.candidate); ours != nil && len(ours) == len(theirs) {
@@ -42,7 +47,7 @@ func (p pair) noise(figure string) (noise, bool) {
 	var sides []noise
 	for _, point := range []*results.Point{p.baseline, p.candidate} {
 		stdErr, known := point.StdErr[results.Figure(figure)]
-		value := require.OfPoint(figure, point)
+		value := point.Figure(results.Figure(figure))
 		if !known || value == nil || *value <= 0 {
 			return noise{}, false
 		}

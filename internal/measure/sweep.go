@@ -60,7 +60,10 @@ func sweepOf(p plan.Plan, record *results.Record, expected time.Duration) profil
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: p.Load.Workload.Arrivals(), TraceTurns: p.Load.Workload.LaterTurns(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: requests.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
-		Criteria:  results.Criteria{Limits: record.SLO.All(), MaxFailureRate: settings.MaxFailureRate, MaxClientLag: p.Given.MaxClientLag.Seconds()},
+		Criteria: results.Criteria{
+			Limits: record.SLO.All(), Percentiles: require.Figures(p.Requirements()),
+			MaxFailureRate: settings.MaxFailureRate, MaxClientLag: p.Given.MaxClientLag.Seconds(),
+		},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
 		Expected: expected, Earlier: record.Points(), Turns: turns, ThinkTime: think,
 		RequiredBatchSizes: require.BatchSizes(p.Requirements()),

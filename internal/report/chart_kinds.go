@@ -15,10 +15,12 @@ var (
 		{"throughput", throughputChart(byBatch)},
 		{"ttft", ttft.chart(byBatch)},
 		{"tpot", tpot.chart(byBatch)},
+		{"itl", itl.chartIfLimited(byBatch)},
 		{"rate-latency", latency.chart(byRate)},
 		{"rate-throughput", throughputChart(byRate)},
 		{"rate-ttft", ttft.chart(byRate)},
 		{"rate-tpot", tpot.chart(byRate)},
+		{"rate-itl", itl.chartIfLimited(byRate)},
 		{"rate-send-lag", sendLagChart},
 		{"ranking", rankingChart},
 	}

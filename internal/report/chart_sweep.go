@@ -103,6 +103,7 @@ var (
 	dotted   = lesserCurve{[]vg.Length{1.2, 2.4}, draw.PlusGlyph{}, 5.5}
 	dashed   = lesserCurve{[]vg.Length{5, 3}, draw.RingGlyph{}, 2.4}
 	longDash = lesserCurve{[]vg.Length{11, 3}, draw.TriangleGlyph{}, 3.4}
+	dashDots = []lesserCurve{{[]vg.Length{7, 2, 1.2, 2}, draw.SquareGlyph{}, 2.4}, {[]vg.Length{7, 2, 1.2, 2, 1.2, 2}, draw.CrossGlyph{}, 3.4}}
 )
 
 // addLesser draws a further figure of each run. The first one also gives the runs' own curves their key.

@@ -46,13 +46,22 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 	}
 }
 
+func (t timing) chartIfLimited(axis loadAxis) func([]*run) *chart {
+	return func(all []*run) *chart {
+		if len(t.limitedIn(onAxis(all, axis))) == 0 {
+			return nil
+		}
+		return t.chart(axis)(all)
+	}
+}
+
 func (t timing) limitedIn(runs []*run) []results.Figure {
 	var figures []results.Figure
 	for _, r := range runs {
 		figures = append(figures, r.limited()...)
 	}
 	slices.Sort(figures)
-	return slices.DeleteFunc(figures, func(f results.Figure) bool { return timingOf(f) != t })
+	return slices.DeleteFunc(slices.Compact(figures), func(f results.Figure) bool { return timingOf(f) != t })
 }
 
 // metric gives a figure in the timing's unit.
@@ -65,11 +74,17 @@ func (t timing) metric(f results.Figure) metric {
 	}
 }
 
-// addPercentiles draws all of one run, and of several runs p90 and those that have a limit.
+// addPercentiles draws those that have a limit, with p50, p90 and p99 of one run, or p90 of several.
 func (t timing) addPercentiles(s sweep, limited []results.Figure) (drawn []results.Figure) {
 	for i, statistic := range []string{"p50", "p90", "p99"} {
 		if f := t.figure(statistic); len(s.runs) == 1 || statistic == "p90" || slices.Contains(limited, f) {
 			s.addLesser("mean", statistic, t.metric(f), []lesserCurve{dotted, dashed, longDash}[i])
+			drawn = append(drawn, f)
+		}
+	}
+	for i, f := range limited {
+		if f.Metric().Percentile > 0 && !slices.Contains(drawn, f) {
+			s.addLesser("mean", statisticOf(f), t.metric(f), dashDots[i%len(dashDots)])
 			drawn = append(drawn, f)
 		}
 	}

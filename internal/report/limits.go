@@ -11,38 +11,35 @@ import (
 // timing is a duration of a request that can have limits.
 type timing struct {
 	// key begins the names of its figures in a record.
-	key string
-	// name is for the middle of a sentence, and title for its start.
-	name, title string
-	unit        string
-	perSecond   float64
+	key       string
+	title     string
+	unit      string
+	perSecond float64
 }
 
 var (
-	latency = timing{"latency", "latency", "Latency", "s", 1}
-	ttft    = timing{"ttft", "TTFT", "TTFT", "ms", 1000}
-	tpot    = timing{"tpot", "TPOT", "TPOT", "ms", 1000}
+	latency = timingOf(results.MeanLatency)
+	ttft    = timingOf("ttft_mean")
+	tpot    = timingOf("tpot_mean")
+	itl     = timingOf("itl_mean")
 )
 
 func timingOf(f results.Figure) timing {
-	key, _, _ := strings.Cut(string(f), "_")
-	for _, t := range []timing{latency, ttft, tpot} {
-		if t.key == key {
-			return t
-		}
+	t := f.Metric().Timing
+	switch {
+	case t == nil: // a later release's figure is shown by its key
+		return timing{string(f), clean(string(f)), "s", 1}
+	case t.Streamed:
+		return timing{t.Key, t.Label, "ms", 1000}
 	}
-	// A later release's figure is shown by its key.
-	return timing{key, clean(key), clean(key), "s", 1}
+	return timing{t.Key, capitalized(t.Label), "s", 1}
 }
 
 // statisticOf is "mean" or a percentile, such as "p90".
-func statisticOf(f results.Figure) string {
-	_, statistic, _ := strings.Cut(string(f), "_")
-	return clean(statistic)
-}
+func statisticOf(f results.Figure) string { return f.Metric().Statistic() }
 
 // nameOf reads "mean latency" or "p90 TTFT".
-func nameOf(f results.Figure) string { return statisticOf(f) + " " + timingOf(f).name }
+func nameOf(f results.Figure) string { return clean(f.Metric().Label) }
 
 func (t timing) figure(statistic string) results.Figure {
 	return results.Figure(t.key + "_" + statistic)

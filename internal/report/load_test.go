@@ -211,8 +211,10 @@ func TestChartsClaimNoMoreThanWasMeasured(t *testing.T) {
 
 func TestMixedRunsCompare(t *testing.T) {
 	every := results.Limits{}
-	for _, f := range results.Figures() {
-		every[f] = 0.123
+	for _, m := range results.Metrics() {
+		if m.Timing != nil {
+			every[m.Name] = 0.123
+		}
 	}
 	stored := []*results.Run{
 		a100(), atRate(2.5, poisson(limits(3, results.Limits{"ttft_p90": 0.25}))), replay(), ramp(), a6000(failedStress),

@@ -31,8 +31,15 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		return nil, errors.New("a report needs at least one run, and none may be nil")
 	}
 	runs := make([]*run, len(stored))
+	var records []*results.Record
+	for _, s := range stored {
+		records = append(records, &s.Record)
+	}
+	percentiles := results.AllPercentiles(records...)
 	for i, s := range stored {
-		r := &run{Record: s.Record, stored: s, index: i}
+		whole := *s
+		_ = whole.AddPercentiles(percentiles...) // without samples, the tables leave them out
+		r := &run{Record: whole.Record, stored: s, index: i}
 		r.hourlyCost = o.hourlyCost(r)
 		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
 		if r.SLO == nil || len(r.SLO.All()) == 0 {

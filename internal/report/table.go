@@ -28,6 +28,8 @@ type column struct {
 	verbatim bool
 	// pageOnly columns would not fit a terminal.
 	pageOnly bool
+	// optional columns give way where they are empty, or where a terminal has no room.
+	optional bool
 }
 
 type row struct {
@@ -62,15 +64,38 @@ func (c column) onPage() column {
 	return c
 }
 
+func (c column) ifRoom() column {
+	c.optional = true
+	return c
+}
+
 // dropEmptyColumns keeps the first few, and of the others those that have a figure.
 func (t *table) dropEmptyColumns(kept int) {
 	for i := len(t.Columns) - 1; i >= kept; i-- {
-		if !slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[i] != dash }) {
-			t.Columns = slices.Delete(t.Columns, i, i+1)
-			for j := range t.Rows {
-				t.Rows[j].Cells = slices.Delete(t.Rows[j].Cells, i, i+1)
-			}
+		t.dropIfEmpty(i)
+	}
+}
+
+func (t *table) dropOptionalColumns() {
+	width := -cellPadding
+	for _, own := range t.terminalWidths() {
+		width += own + cellPadding
+	}
+	for i := len(t.Columns) - 1; i >= 0; i-- {
+		if t.Columns[i].optional {
+			t.Columns[i].pageOnly = width > terminalWidth
+			t.dropIfEmpty(i)
 		}
+	}
+}
+
+func (t *table) dropIfEmpty(column int) {
+	if slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[column] != dash }) {
+		return
+	}
+	t.Columns = slices.Delete(t.Columns, column, column+1)
+	for i := range t.Rows {
+		t.Rows[i].Cells = slices.Delete(t.Rows[i].Cells, column, column+1)
 	}
 }
 

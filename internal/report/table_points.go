@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -14,7 +13,7 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.rankingTable(), r.scheduleTable(), r.limitsTable(),
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.scheduleTable(), r.limitsTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
 		r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
 }
@@ -51,17 +50,21 @@ func (t *table) noteOnce(note string) {
 
 // markThin marks the cell of a percentile that the point's requests cannot bound.
 func (t *table) markThin(p *results.Point, name results.Figure, cell string) string {
-	if cell == dash || !p.TooFewFor(name) || strings.HasSuffix(string(name), "_p50") {
+	if cell == dash || !p.TooFewFor(name) || name.Metric().Percentile <= 50 {
 		return cell
 	}
-	t.noteOnce("? Too few requests to bound this percentile: p90 needs 29, and p99 needs 299.")
+	if _, further := p.Percentiles[name]; further || name.RequestsToBound() == 0 {
+		t.noteOnce(fmt.Sprintf("? Too few requests to bound the %s: it needs %d.", nameOf(name), p.RequestsToBound(name)))
+	} else {
+		t.noteOnce("? Too few requests to bound this percentile: p90 needs 29, p95 needs 59, and p99 needs 299.")
+	}
 	return cell + "?"
 }
 
 func (r *run) pointsTable(axis loadAxis) *table {
 	t := r.newTable("Latency and throughput by "+axis.name,
 		r.loadColumn(axis), numbers("Throughput", "requests/s"),
-		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p99", "s"),
+		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p95", "s").ifRoom(), numbers("p99", "s"),
 		numbers("TTFT", "p50 ms"), numbers("TPOT", "p50 ms"), numbers("Output", "tokens/s"),
 		numbers("Requests", ""), numbers("Failed", ""))
 	points := axis.points(r)
@@ -72,7 +75,8 @@ func (r *run) pointsTable(axis loadAxis) *table {
 		}
 		t.addPoint(&p, figure(p.Throughput),
 			seconds(p.LatencyMean), seconds(p.LatencyP50),
-			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
+			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p95", seconds(p.LatencyP95)),
+			t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
 			milliseconds(p.TTFTP50), t.markEstimate(&p, "tpot_p50", milliseconds(p.TPOTP50)), figure(p.OutputTokensPerSecond), requests, failed)
 		if cut := p.Unfinished; cut != nil {
 			t.Notes = append(t.Notes, fmt.Sprintf("A further window at %s was cut short, and is not counted above: %s, of which %d failed, with a mean latency of %s s.",
@@ -82,6 +86,7 @@ func (r *run) pointsTable(axis loadAxis) *table {
 			t.Notes = append(t.Notes, sentence(joinPresent(": ", "* The point at "+placeOf(p)+" is invalid", clean(p.InvalidReason))))
 		}
 	}
+	t.dropOptionalColumns()
 	if probes := pointsWhere(points, r.excused); len(probes) > 0 {
 		t.Notes = append(t.Notes, "* The search also tried "+placeOf(probes...)+", where requests failed. That does not count against the run.")
 	}
@@ -101,19 +106,19 @@ func (r *run) tokenTable() *table {
 	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
 		return t
 	}
-	var names []results.Figure
-	for _, name := range []string{"TTFT", "TPOT", "ITL"} {
-		for _, statistic := range []string{"mean", "p50", "p90", "p99"} {
-			t.Columns = append(t.Columns, numbers(name, statistic+" ms"))
-			names = append(names, results.Figure(strings.ToLower(name)+"_"+statistic))
+	var shown []results.Metric
+	for _, timing := range results.Timings() {
+		for _, name := range append(timing.Figures(), results.FurtherPercentiles(&r.Record)...) {
+			if m := name.Metric(); m.Timing == timing && timing.Streamed {
+				shown = append(shown, m)
+				t.Columns = append(t.Columns, numbers(timing.Label, m.Statistic()+" ms"))
+			}
 		}
 	}
 	for _, p := range r.Points() {
 		var cells []string
-		for i, value := range []*float64{
-			p.TTFTMean, p.TTFTP50, p.TTFTP90, p.TTFTP99, p.TPOTMean, p.TPOTP50, p.TPOTP90, p.TPOTP99, p.ITLMean, p.ITLP50, p.ITLP90, p.ITLP99,
-		} {
-			cells = append(cells, t.markEstimate(&p, names[i], t.markThin(&p, names[i], milliseconds(value))))
+		for _, m := range shown {
+			cells = append(cells, t.markEstimate(&p, m.Name, t.markThin(&p, m.Name, milliseconds(p.Figure(m.Name)))))
 		}
 		t.addPoint(&p, cells...)
 	}
@@ -121,11 +126,34 @@ func (r *run) tokenTable() *table {
 	return t
 }
 
+// tokenRateTable has a column for each metric in tokens a second.
+func (r *run) tokenRateTable() *table {
+	t := r.newTable("Token rates by "+r.axis().name, r.loadColumn(r.axis()))
+	t.pageOnly = true
+	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
+		return t
+	}
+	rates := slices.DeleteFunc(results.Metrics(), func(m results.Metric) bool { return m.Unit != results.TokensPerSecond })
+	for _, m := range rates {
+		t.Columns = append(t.Columns, numbers(capitalized(m.Label), string(m.Unit)))
+	}
+	for _, p := range r.Points() {
+		var cells []string
+		for _, m := range rates {
+			cells = append(cells, t.markEstimate(&p, m.Name, figure(p.Figure(m.Name))))
+		}
+		t.addPoint(&p, cells...)
+	}
+	t.dropEmptyColumns(1)
+	t.noteOnce("The rate for each user is 1 / mean TPOT: how fast one reply arrives once it has begun.")
+	return t
+}
+
 func estimatesTPOT(p results.Point) bool { return p.TPOTEstimated }
 
 // markEstimate marks the cell of a TPOT that is an estimate.
 func (t *table) markEstimate(p *results.Point, name results.Figure, cell string) string {
-	if !p.TPOTEstimated || !strings.HasPrefix(string(name), "tpot") {
+	if !p.TPOTEstimated || timingOf(name) != tpot && name != results.TokensPerUser {
 		return cell
 	}
 	t.noteOnce("~ An estimate: the stream does not say exactly when each token was made.")

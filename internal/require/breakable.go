@@ -2,8 +2,9 @@ package require
 
 import (
 	"fmt"
-	"strings"
 	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
 // Ceiling is how far a run's times can go: a request that takes longer has failed, and is in no timing.
@@ -14,14 +15,16 @@ type Ceiling struct {
 }
 
 // CheckLimit refuses a limit on a time that no request can break. The error reads well after the figure's name.
-func (r Ceiling) CheckLimit(figure string, seconds float64) error {
+func (r Ceiling) CheckLimit(metric results.Metric, seconds float64) error {
 	timeout, key := r.Timeout, "sweep.timeout"
-	if strings.HasPrefix(figure, "stress.") {
+	if metric.Source == results.FromStress {
 		timeout, key = r.StressTimeout, "stress.timeout"
 	}
 	what, whole := fmt.Sprintf("%g s", seconds), seconds
 	// Under a second it is a sound limit on a token, also where long replies would time out first.
-	if (strings.HasPrefix(figure, "tpot_") || figure == "itl_mean") && seconds >= 1 && r.OutputTokens > 2 {
+	// A single gap may well be that long, so a percentile of ITL is exempt.
+	eachToken := metric.Timing != nil && metric.Timing.PerToken && (metric.Timing.Key != "itl" || metric.Percentile == 0)
+	if eachToken && seconds >= 1 && r.OutputTokens > 2 {
 		what, whole = fmt.Sprintf("%g s for each of %d tokens", seconds, r.OutputTokens), seconds*float64(r.OutputTokens-1)
 	}
 	if timeout <= 0 || whole < timeout.Seconds() {
@@ -35,10 +38,10 @@ func (r Ceiling) CheckLimit(figure string, seconds float64) error {
 func (r Ceiling) Check(rule Rule) error {
 	bound, atMost := rule.bound/rule.perUnit, rule.operator[0] == '<'
 	switch {
-	case atMost && rule.Figure == "failure_rate" && bound >= 1:
+	case atMost && rule.Metric.Name == "failure_rate" && bound >= 1:
 		return fmt.Errorf("%.80q allows every failure; a bare number is a share, so write 1%% or 0.01 for one in a hundred", rule.Text)
-	case atMost && IsTime(rule.Figure) && !strings.HasPrefix(rule.Figure, "think_"):
-		if err := r.CheckLimit(rule.Figure, bound); err != nil {
+	case atMost && rule.isTime() && rule.Metric.Name != "think_mean":
+		if err := r.CheckLimit(rule.Metric, bound); err != nil {
 			return fmt.Errorf("%.80q %w", rule.Text, err)
 		}
 	}

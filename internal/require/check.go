@@ -54,13 +54,13 @@ func incomplete(record *results.Record) string {
 }
 
 func (r Rule) check(record *results.Record) results.Requirement {
-	read := figures[r.Figure].ofRecord
-	if read == nil {
+	name := r.Metric.Name
+	if r.Metric.Source == results.FromPoint {
 		return r.checkPoints(record)
 	}
-	if value := read(record); value != nil {
+	if value := record.Figure(name); value != nil {
 		// A refusal counts at the time it took, which flatters the attempt.
-		if strings.HasPrefix(r.Figure, "stress.") && IsTime(r.Figure) {
+		if r.Metric.Source == results.FromStress && r.isTime() {
 			if last := record.Stress[len(record.Stress)-1]; !last.Passed && !last.CutShort && last.Failed > 0 {
 				return r.fail("the stress check failed, with %d of %d requests", last.Failed, last.Requests)
 			}
@@ -68,13 +68,13 @@ func (r Rule) check(record *results.Record) results.Requirement {
 		return r.judge(*value, "")
 	}
 	answer := record.SLO
-	if r.Figure == "throughput_3p7s" {
+	if name == "throughput_3p7s" {
 		answer = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(record.Latencies))
-	} else if !strings.HasPrefix(r.Figure, "slo.") || answer == nil {
+	} else if r.Metric.Source != results.FromSweep || answer == nil {
 		return r.fail("not measured")
 	}
 	// A system so fast that it never reached the limit serves at least what was seen.
-	if answer.AtLeast == nil || r.operator[0] != '>' || !strings.Contains(r.Figure, "throughput") {
+	if answer.AtLeast == nil || r.operator[0] != '>' || name != "slo.throughput" && name != "throughput_3p7s" {
 		return r.fail("not measured: %s", cmp.Or(answer.Reason, "the sweep gives no such figure"))
 	}
 	checked := r.judge(*answer.AtLeast, "or more: no point reached the limit")
@@ -93,13 +93,13 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 	}
 	var worst results.Requirement
 	for _, point := range points {
-		value := OfPoint(r.Figure, &point)
+		value := point.Figure(r.Metric.Name)
 		switch {
 		case !point.Valid:
 			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
 		case value == nil:
 			return r.fail("not measured at %s", point.Label())
-		case point.Overloaded && IsTime(r.Figure):
+		case point.Overloaded && r.isTime():
 			return r.fail("the server is overloaded at %s, so its times only grow", point.Label())
 		case worst.Value == nil || r.margin(*value) < r.margin(*worst.Value):
 			worst = r.judge(*value, "at "+point.Label())
@@ -114,7 +114,7 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 // thinPercentiles warns of each percentile that a rule names, and that its points cannot bound.
 func thinPercentiles(record *results.Record, rules []Rule) (sentences []string) {
 	for _, rule := range rules {
-		if w, found := results.ThinPercentile(results.Figure(rule.Figure), rule.pointsOf(record)); found && !slices.Contains(sentences, record.Sentence(w)) {
+		if w, found := results.ThinPercentile(rule.Metric.Name, rule.pointsOf(record)); found && !slices.Contains(sentences, record.Sentence(w)) {
 			sentences = append(sentences, record.Sentence(w))
 		}
 	}

@@ -11,14 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/servebench/servebench/results"
 )
 
 // Rule is a parsed requirement.
 type Rule struct {
-	Text, Figure string
+	Text   string
+	Metric results.Metric
 	// At is a batch size, or a rate in an open loop; zero means every point.
 	At float64
 
@@ -42,36 +41,48 @@ func Parse(text string) (Rule, error) {
 	if parts == nil || splitNumber.MatchString(text) {
 		return Rule{}, fmt.Errorf("%.80q is no requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
 	}
-	rule := Rule{Text: strings.TrimSpace(text), Figure: parts[1], operator: parts[3], unit: parts[5]}
+	rule := Rule{Text: strings.TrimSpace(text), operator: parts[3], unit: parts[5]}
 	rule.At, _ = strconv.ParseFloat(parts[2], 64)
 	var err error
+	if rule.Metric, err = results.FindMetric(parts[1], func(results.Metric) bool { return true }); err != nil {
+		return rule, err
+	}
 	rule.bound, err = strconv.ParseFloat(parts[4], 64)
-	allowed := units(rule.Figure)
+	allowed := map[string]float64{"": 1}
+	maps.Copy(allowed, unitFactors[rule.Metric.Unit])
 	rule.perUnit = allowed[rule.unit]
-	switch figure, known := figures[rule.Figure]; {
-	case !known:
-		return rule, Unknown(rule.Figure, Names())
+	switch {
 	case err != nil:
 		return rule, fmt.Errorf("the number in %q is out of range", text)
-	case parts[2] != "" && (figure.ofPoint == nil || rule.At == 0):
-		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, for a figure of the points", rule.Figure, parts[2])
+	case parts[2] != "" && (rule.Metric.Source != results.FromPoint || rule.At == 0):
+		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, for a figure of the points", rule.Metric.Name, parts[2])
 	case rule.At > maxAt:
 		return rule, fmt.Errorf("the load after @ is past the limit of %d; name a batch size or rate of the sweep", maxAt)
 	case rule.perUnit == 0:
-		return rule, fmt.Errorf("%s is not measured in %s; give a plain number%s", rule.Figure, rule.unit, strings.Join(slices.Sorted(maps.Keys(allowed)), ", or "))
-	case shareFigure.MatchString(rule.Figure) && rule.unit == "" && rule.bound > 1:
-		return rule, fmt.Errorf("%s is a share up to 1; write %g%% or %g", rule.Figure, rule.bound, rule.bound/100)
+		return rule, fmt.Errorf("%s is not measured in %s; give a plain number%s", rule.Metric.Name, rule.unit, strings.Join(slices.Sorted(maps.Keys(allowed)), ", or "))
+	case rule.Metric.Unit == results.Share && rule.unit == "" && rule.bound > 1:
+		return rule, fmt.Errorf("%s is a share up to 1; write %g%% or %g", rule.Metric.Name, rule.bound, rule.bound/100)
 	}
 	return rule, nil
 }
 
-// Unknown is the error for a name that is not among the valid ones.
-func Unknown(name string, valid []string) error {
-	name = name[:min(len(name), 80)]
-	nearest := slices.MinFunc(valid, func(a, b string) int {
-		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-	})
-	return fmt.Errorf("unknown figure %q; did you mean %s? The figures are %s", name, nearest, strings.Join(valid, ", "))
+// unitFactors gives the units that a bound may have, and how many of each make one of the record's.
+var unitFactors = map[results.Unit]map[string]float64{
+	results.Seconds:           {"s": 1, "ms": 1e3, "us": 1e6, "µs": 1e6, "m": 1.0 / 60},
+	results.Share:             {"%": 100},
+	results.RequestsPerSecond: {"/s": 1},
+	results.TokensPerSecond:   {"/s": 1},
+	results.Bytes:             {"mb": 1e-6, "gb": 1e-9, "mib": 0x1p-20, "gib": 0x1p-30},
+}
+
+func (r Rule) isTime() bool { return r.Metric.Unit == results.Seconds }
+
+// Figures lists those that the rules name.
+func Figures(rules []Rule) (figures []results.Figure) {
+	for _, rule := range rules {
+		figures = append(figures, rule.Metric.Name)
+	}
+	return figures
 }
 
 // ParseAll stops at the first bad requirement.
@@ -120,7 +131,7 @@ func (r Rule) judge(value float64, where string) results.Requirement {
 		digits++
 	}
 	unit := r.unit
-	if unit == "" && IsTime(r.Figure) {
+	if unit == "" && r.isTime() {
 		unit = "s"
 	}
 	checked.Detail = strings.Join(strings.Fields(fmt.Sprintf("%.*g %s %s", digits, value*r.perUnit, unit, where)), " ")

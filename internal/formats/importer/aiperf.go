@@ -50,12 +50,12 @@ type aiperfPhase struct {
 }
 
 type aiperfMetric struct {
-	Unit               string
-	Avg, P50, P90, P99 number
+	Unit                    string
+	Avg, P50, P90, P95, P99 number
 }
 
 func (a aiperfMetric) timing() timing {
-	return timing{a.Avg.positive(ms), a.P50.positive(ms), a.P90.positive(ms), a.P99.positive(ms)}
+	return timing{a.Avg.positive(ms), a.P50.positive(ms), a.P90.positive(ms), a.P95.positive(ms), a.P99.positive(ms)}
 }
 
 func readAiperf(object []byte) ([]*measurement, error) {

@@ -78,7 +78,7 @@ type guidellmTotals struct{ Successful, Errored, Incomplete number }
 type guidellmMetric struct {
 	Successful struct {
 		Mean, Median number
-		Percentiles  struct{ P50, P90, P99 number }
+		Percentiles  struct{ P50, P90, P95, P99 number }
 	}
 }
 
@@ -100,7 +100,7 @@ type guidellmRequest struct {
 
 func (g guidellmMetric) timing(unit float64) timing {
 	mean, ranks := g.Successful.Mean, g.Successful.Percentiles
-	return timing{mean.positive(unit), cmp.Or(ranks.P50, g.Successful.Median).positive(unit), ranks.P90.positive(unit), ranks.P99.positive(unit)}
+	return timing{mean.positive(unit), cmp.Or(ranks.P50, g.Successful.Median).positive(unit), ranks.P90.positive(unit), ranks.P95.positive(unit), ranks.P99.positive(unit)}
 }
 
 func readGuidellm(object []byte) (found []*measurement, err error) {

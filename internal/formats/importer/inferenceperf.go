@@ -67,10 +67,10 @@ type inferencePerfStage struct {
 	Failures struct{ Count number }
 }
 
-type inferencePerfMetric struct{ Mean, Median, P50, P90, P99, Cached, Total number }
+type inferencePerfMetric struct{ Mean, Median, P50, P90, P95, P99, Cached, Total number }
 
 func (i inferencePerfMetric) timing() timing {
-	return timing{i.Mean.positive(1), cmp.Or(i.Median, i.P50).positive(1), i.P90.positive(1), i.P99.positive(1)}
+	return timing{i.Mean.positive(1), cmp.Or(i.Median, i.P50).positive(1), i.P90.positive(1), i.P95.positive(1), i.P99.positive(1)}
 }
 
 func readInferencePerf(path string, object []byte) ([]*measurement, error) {

@@ -50,7 +50,7 @@ func readLLMPerf(object []byte) ([]*measurement, error) {
 	// Its inter_token_latency_s includes the wait for the first token, and so is not our TPOT.
 	var figures [2]timing
 	for i, metric := range []string{"end_to_end_latency_s", "ttft_s"} {
-		for j, statistic := range []string{"mean", "quantiles_p50", "quantiles_p90", "quantiles_p99"} {
+		for j, statistic := range []string{"mean", "quantiles_p50", "quantiles_p90", "quantiles_p95", "quantiles_p99"} {
 			var value number
 			key := "results_" + metric + "_" + statistic
 			if err := value.UnmarshalJSON(keys[key]); err != nil {
@@ -59,7 +59,7 @@ func readLLMPerf(object []byte) ([]*measurement, error) {
 			figures[i][j] = value.positive(1)
 		}
 	}
-	m.setTimings(figures[0], figures[1], timing{}, timing{})
+	m.setTimings(figures[:]...)
 	m.setBatchSize(s.Concurrency.count())
 	m.setMarks(keys, func(key string) bool { return key == "name" || strings.HasPrefix(key, "results_") })
 	m.note("llmperf counts tokens with Llama 2's tokenizer, whatever the model, so its lengths and TPOT are not quite the server's.")

@@ -47,22 +47,14 @@ type measurement struct {
 	notes   []string
 }
 
-// timing is the mean, p50, p90 and p99 of something, in seconds.
-type timing [4]*float64
+// timing is the mean, p50, p90, p95 and p99 of something, in seconds.
+type timing [5]*float64
 
-// timings lists where a point keeps its latency, TTFT, TPOT and ITL.
-func timings(p *results.Point) [4][4]**float64 {
-	return [4][4]**float64{
-		{&p.LatencyMean, &p.LatencyP50, &p.LatencyP90, &p.LatencyP99}, {&p.TTFTMean, &p.TTFTP50, &p.TTFTP90, &p.TTFTP99},
-		{&p.TPOTMean, &p.TPOTP50, &p.TPOTP90, &p.TPOTP99}, {&p.ITLMean, &p.ITLP50, &p.ITLP90, &p.ITLP99},
-	}
-}
-
-func (m *measurement) setTimings(latency, ttft, tpot, itl timing) {
-	places := timings(&m.point)
-	for i, figures := range []timing{latency, ttft, tpot, itl} {
-		for j, figure := range figures {
-			*places[i][j] = figure
+// setTimings takes latency, TTFT, TPOT and ITL.
+func (m *measurement) setTimings(given ...timing) {
+	for i, values := range given {
+		for j, name := range results.Timings()[i].Figures() {
+			m.point.SetFigure(name, values[j])
 		}
 	}
 }
@@ -105,10 +97,9 @@ func (m *measurement) complete() {
 	p := &m.point
 	p.Errors = unknownErrors(p.Failed)
 	if requests := m.tally(m.samples); len(m.samples) > 0 && m.summarises(&requests) {
-		computed := timings(&requests)
-		for i, places := range timings(p) {
-			for j, place := range places {
-				*place = cmp.Or(*place, *computed[i][j])
+		for _, timing := range results.Timings() {
+			for _, name := range timing.Figures() {
+				p.SetFigure(name, cmp.Or(p.Figure(name), requests.Figure(name)))
 			}
 		}
 		p.Errors, p.ErrorExamples, p.StdErr, p.Overloaded = requests.Errors, requests.ErrorExamples, requests.StdErr, requests.Overloaded

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -71,18 +74,9 @@ func readVLLM(object []byte) ([]*measurement, error) {
 		m.tool, latency = "sglang", "e2e_latency"
 	}
 	m.began, _ = time.ParseInLocation("20060102-150405", result.Date, time.Local) // else the file's own time stands in
-	var figures [4]timing
-	for i, metric := range []string{latency, "ttft", "tpot", "itl"} {
-		for j, statistic := range []string{"mean", "median", "p90", "p99"} {
-			var value number
-			key := statistic + "_" + metric + "_ms"
-			if err := value.UnmarshalJSON(keys[key]); err != nil {
-				return nil, fmt.Errorf("%s: %w", key, err)
-			}
-			figures[i][j] = value.positive(ms)
-		}
+	if err := m.readVLLMTimings(keys, []string{latency, "ttft", "tpot", "itl"}); err != nil {
+		return nil, err
 	}
-	m.setTimings(figures[0], figures[1], figures[2], figures[3])
 	result.count(m)
 	if err := result.load(m); err != nil {
 		return nil, err
@@ -90,6 +84,39 @@ func readVLLM(object []byte) ([]*measurement, error) {
 	m.setMarks(keys, func(key string) bool { return key == "request_rate" || key == "burstiness" })
 	m.marks += fmt.Sprint(result.Server)
 	return []*measurement{m}, result.requests(m)
+}
+
+// vllmTimingKey matches the mean, the median, or a percentile that --metric-percentiles named.
+var vllmTimingKey = regexp.MustCompile(`^(?:mean|(median)|p(\d+(?:\.\d+)?))_(\w+)_ms$`)
+
+// mostFurtherPercentiles bounds the work that a file can cause.
+const mostFurtherPercentiles = 400
+
+// readVLLMTimings takes the tool's names for latency, TTFT, TPOT and ITL.
+func (m *measurement) readVLLMTimings(keys map[string]json.RawMessage, names []string) error {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		parts := vllmTimingKey.FindStringSubmatch(key)
+		if parts == nil || !slices.Contains(names, parts[3]) {
+			continue
+		}
+		percentile, _ := strconv.ParseFloat(parts[2], 64)
+		if parts[1] != "" {
+			percentile = 50
+		}
+		name := results.Timings()[slices.Index(names, parts[3])].Figure(percentile)
+		if parts[2] != "" && name.Metric().Percentile == 0 {
+			continue // p0 and p100 are no figures of ours
+		}
+		var value number
+		if err := value.UnmarshalJSON(keys[key]); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+		m.point.SetFigure(name, cmp.Or(m.point.Figure(name), value.positive(ms)))
+		if len(m.point.Percentiles) > mostFurtherPercentiles {
+			return fmt.Errorf("it has more than the limit of %d percentiles", mostFurtherPercentiles)
+		}
+	}
+	return nil
 }
 
 func (v *vllmResult) count(m *measurement) {

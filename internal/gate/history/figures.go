@@ -2,7 +2,9 @@ package history
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,25 +32,50 @@ type Figure struct {
 	Course
 }
 
-var sweepMetrics = []string{"slo.throughput", "slo.goodput", "throughput_3p7s"}
-
-// checkMetrics accepts the figures that are positive and have a better direction.
+// checkMetrics accepts the figures that have a better direction.
 func checkMetrics(names []string) ([]string, error) {
-	valid := slices.Concat(sweepMetrics, []string{"throughput", "goodput", "output_tokens_per_second"})
-	for _, name := range require.Names() {
-		if require.IsTime(name) && strings.Contains(name, "_") && !strings.Contains(name, "lag") && name != "think_mean" || strings.HasPrefix(name, "gpu.joules_per") {
-			valid = append(valid, name)
-		}
-	}
 	for _, name := range names {
-		if !slices.Contains(valid, name) {
-			return nil, failure.Input("--metric: %w", require.Unknown(name, valid))
+		if _, err := results.FindMetric(name, func(m results.Metric) bool { return m.Better != 0 }); err != nil {
+			return nil, failure.Input("--metric: %w", err)
 		}
 	}
 	if len(names) == 0 {
 		return DefaultMetrics, nil
 	}
 	return names, nil
+}
+
+// addPercentiles computes those that the runs' records lack. It warns of the latest run where it cannot, and counts the others.
+func addPercentiles(runs []Run, metrics []string) []string {
+	var figures []results.Figure
+	for _, name := range metrics {
+		figures = append(figures, results.Figure(name))
+	}
+	var latest error
+	count := 0
+	for i := range runs {
+		if err := runs[i].addPercentiles(figures); err != nil {
+			latest = err
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("A figure is missing in %d of the series' %d runs: %v.", count, len(runs), latest)}
+}
+
+// addPercentiles looks beside each copy of the record for its samples.
+func (r *Run) addPercentiles(figures []results.Figure) (err error) {
+	for _, path := range r.copies {
+		stored := results.Run{Dir: filepath.Dir(path), Record: *r.record}
+		err = stored.AddPercentiles(figures...)
+		r.record = &stored.Record
+		if err == nil {
+			break
+		}
+	}
+	return err
 }
 
 // reading is a value with what it was measured at.
@@ -59,30 +86,28 @@ type reading struct {
 }
 
 func readings(name string, r *results.Record) (found []reading) {
-	answer := cmp.Or(r.SLO, &results.SLO{})
-	if slices.Contains(sweepMetrics, name) {
-		switch {
-		case isLiveCandidate(r): // its two points lie too far apart to interpolate as a search does
-			return nil
-		case name == "throughput_3p7s":
-			return []reading{{at: "3.7 s", value: r.Throughput3p7s}}
-		case name == "slo.goodput":
-			return []reading{{at: answer.All().String(), value: answer.Goodput}}
-		}
-		return []reading{{at: answer.All().String(), value: answer.Throughput}}
+	metric, answer := results.Figure(name).Metric(), cmp.Or(r.SLO, &results.SLO{})
+	switch {
+	case metric.Source == results.FromPoint:
+	case isLiveCandidate(r): // its two points lie too far apart to interpolate as a search does
+		return nil
+	case name == "throughput_3p7s":
+		return []reading{{at: "3.7 s", value: r.Throughput3p7s}}
+	default:
+		return []reading{{at: answer.All().String(), value: r.Figure(metric.Name)}}
 	}
 	points := require.JudgedPoints(r)
 	for i := range points {
 		point := &points[i]
 		// An overloaded point's times say how long it ran.
-		if !point.Valid || point.Overloaded && require.IsTime(name) {
+		if !point.Valid || point.Overloaded && metric.Unit == results.Seconds {
 			continue
 		}
 		at := strings.TrimSpace(point.Label() + " " + point.Arrival)
 		if name == "goodput" {
 			at += " within " + answer.All().String()
 		}
-		found = append(found, reading{at, point.Load(), require.OfPoint(name, point)})
+		found = append(found, reading{at, point.Load(), point.Figure(metric.Name)})
 	}
 	return found
 }
@@ -101,7 +126,7 @@ func sharedFigures(runs []Run, metrics []string) []Figure {
 					continue
 				}
 				if _, known := byLabel[r.at]; !known {
-					byLabel[r.at] = Figure{Name: name, At: r.at, Load: r.load, HigherIsBetter: require.HigherIsBetter(name), Values: make([]*float64, len(runs))}
+					byLabel[r.at] = Figure{Name: name, At: r.at, Load: r.load, HigherIsBetter: results.Figure(name).Metric().Better == results.Higher, Values: make([]*float64, len(runs))}
 				}
 				byLabel[r.at].Values[i] = r.value
 			}

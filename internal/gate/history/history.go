@@ -72,6 +72,8 @@ type Run struct {
 	Time   time.Time `json:"time"`
 	Commit string    `json:"commit,omitempty"`
 	record *results.Record
+	// copies are the files that hold the record, Path first.
+	copies []string
 }
 
 // Analyse sorts records into series and finds the changes in each.
@@ -103,7 +105,8 @@ func Analyse(stored []Stored, options Options) (History, error) {
 		for ; len(runs) > mostRuns; runs = runs[1:] {
 			history.LeftOut = append(history.LeftOut, LeftOut{runs[0], fmt.Sprintf("before the latest %d of its series", mostRuns)})
 		}
-		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics), Warnings: warmCacheWarnings(runs)}
+		warnings := slices.Concat(warmCacheWarnings(runs), addPercentiles(runs, metrics))
+		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics), Warnings: warnings}
 		for i := range series.Figures {
 			figure := &series.Figures[i]
 			figure.Course = follow(figure.Values, figure.HigherIsBetter, len(series.Figures))
@@ -130,16 +133,19 @@ func warmCacheWarnings(runs []Run) []string {
 
 // distinctRuns orders the records by time. A committed copy of a run counts once.
 func distinctRuns(stored []Stored) (runs []Run) {
-	seen := map[string]bool{}
+	seen := map[string]int{}
 	for _, s := range stored {
 		r := s.Record
 		identity := identityOf(r)
 		if points := r.Points(); len(points) > 0 && points[0].LatencyMean != nil {
 			identity += fmt.Sprint(*points[0].LatencyMean)
 		}
-		if !seen[identity] {
-			seen[identity], runs = true, append(runs, Run{r.SubmissionID, s.Path, r.Timestamp, r.Environment.Commit, r})
+		if i, isCopy := seen[identity]; isCopy {
+			runs[i].copies = append(runs[i].copies, s.Path)
+			continue
 		}
+		seen[identity] = len(runs)
+		runs = append(runs, Run{r.SubmissionID, s.Path, r.Timestamp, r.Environment.Commit, r, []string{s.Path}})
 	}
 	// Within one second, _v10 follows _v9.
 	slices.SortStableFunc(runs, func(a, b Run) int {
