@@ -76,6 +76,15 @@ func TestSearchUnderALimitOnP99(t *testing.T) {
 	}
 }
 
+func TestSearchUnderALimitOnP95(t *testing.T) {
+	server := virtual.Named("spread")
+	want := virtual.Truth{Server: server, Percentile: 95, Limit: 4.6, Requests: 50_000}.OverBatchSizes()
+	s := searchOf(t, server, profiles.Sweep{Seed: 1, Criteria: within(results.Limits{"latency_p95": 4.6})})
+	if !s.covers(want, 0) {
+		t.Errorf("%v, want %v", s.answer.Interval, want)
+	}
+}
+
 func TestSearchFindsAPeakBeforeTheLimit(t *testing.T) {
 	server := virtual.Server{IdleLatency: 1, Slowdown: func(running int) float64 {
 		return 1 + 0.02*float64(running-1) + 0.02*math.Pow(float64(max(running-8, 0)), 2)

@@ -82,6 +82,17 @@ func TestSearchKeepsSeveralLimitsTogether(t *testing.T) {
 	}
 }
 
+func TestSearchUnderALimitOnITL(t *testing.T) {
+	config := pageServer("a100")
+	criteria := within(results.Limits{"itl_p75": 0.04})
+	_, searched := sweepOf(t, config, true, profiles.Sweep{MaxBatchSize: 64, Criteria: criteria})
+	_, dense := sweepOf(t, config, true, profiles.Sweep{BatchSizes: []int{3, 4, 5, 6}, Requests: 60, Criteria: criteria})
+	if dense.Throughput == nil || searched.Binding != "itl_p75" {
+		t.Fatalf("%+v, %+v", dense, searched)
+	}
+	near(t, "throughput", searched.Throughput, *dense.Throughput, 0.05**dense.Throughput)
+}
+
 func TestSearchOverConstantRatesFindsTheCapacity(t *testing.T) {
 	// Constant arrivals meet no queue up to the capacity.
 	sweep := profiles.Sweep{Arrival: loadgen.Constant, MaxBatchSize: 64, Expected: time.Second, Criteria: within(results.Limits{results.MeanLatency: 1.2})}

@@ -119,7 +119,7 @@ func TestUnknownTokensGiveNoTokenRate(t *testing.T) {
 	}
 }
 
-func TestGapsKeepThreeDigits(t *testing.T) {
+func TestGapsGiveExactPercentiles(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, count := range []int{1, 2, 7, 5000} {
 		sample := measured(0, 1)
@@ -132,7 +132,7 @@ func TestGapsKeepThreeDigits(t *testing.T) {
 			rank := p * float64(count-1)
 			low, high := float64(sorted[int(rank)]), float64(sorted[int(math.Ceil(rank))])
 			want := (low + (high-low)*(rank-math.Floor(rank))) / 1e6
-			near(t, "ITL", got, want, want/1000)
+			near(t, "ITL", got, want, 1e-12)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&sweep.Requests, a.key("requests", "sweep.requests"), 0, "requests to measure at each point (default: 200, or what a search needs)")
 	flags.Var(newDuration(&sweep.Duration), a.key("duration", "sweep.duration"), "measure each point for this long, instead of --requests")
 	flags.Var(newDuration(&sweep.SLO), a.key("slo", "sweep.slo"), "limit on the mean latency; --limit turns off its default")
-	flags.Var(newLimits(&sweep.Limits), a.key("limit", "sweep.limits"), "limit on a latency metric, such as ttft_p99=500ms or tpot_mean=50ms; repeatable")
+	flags.Var(newLimits(&sweep.Limits), a.key("limit", "sweep.limits"), "limit on the mean or any percentile of latency, ttft, tpot or itl, such as latency_p95=2s or ttft_p99_9=500ms; repeatable")
 	flags.IntVar(&sweep.Repeats, a.key("repeats", "sweep.repeats"), sweep.Repeats, "times to run the whole sweep")
 	flags.Var(newDuration(&sweep.Timeout), a.key("timeout", "sweep.timeout"), "timeout of each request")
 	flags.Float64Var(&sweep.MaxFailureRate, a.key("max-failure-rate", "sweep.max_failure_rate"), sweep.MaxFailureRate, "a point is invalid if more than this fraction of its requests fail")

@@ -71,7 +71,7 @@ func TestVegetaReportsTheRecordsFigures(t *testing.T) {
 	times := metrics.Latencies
 	for i, theirs := range []time.Duration{times.Mean, times.P50, times.P90, times.P99} {
 		// vegeta estimates percentiles with a t-digest.
-		if ours := *timings(&point)[0].values[i]; math.Abs(theirs.Seconds()/ours-1) > 0.005 {
+		if ours := *[]*float64{point.LatencyMean, point.LatencyP50, point.LatencyP90, point.LatencyP99}[i]; math.Abs(theirs.Seconds()/ours-1) > 0.005 {
 			t.Errorf("vegeta has %s where the record has %g s", theirs, ours)
 		}
 	}
