@@ -36,6 +36,7 @@ require (
 	golang.org/x/text v0.45.0
 	gonum.org/v1/gonum v0.18.0
 	gonum.org/v1/plot v0.17.0
+	k8s.io/api v0.37.2
 	mvdan.cc/sh/v3 v3.15.0
 )
 

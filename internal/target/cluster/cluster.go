@@ -50,9 +50,13 @@ type cluster struct {
 // New needs neither a kubeconfig nor the network.
 func New(setup target.Setup) (target.Target, error) {
 	p, k := setup.Plan, setup.Plan.Scenario.Deploy.Kubernetes
+	tolerations, err := kube.ParseTolerations(k.Tolerations)
+	if err != nil {
+		return nil, err
+	}
 	c := &cluster{Setup: setup, objects: kube.Run{
 		UID: strings.ToLower(rand.Text()), Model: p.ModelName(), Developer: plan.Developer(), Namespace: k.Namespace,
-		ServiceAccount: k.ServiceAccount, PullSecrets: k.PullSecrets, Secrets: k.Secrets, Tolerations: k.Tolerations,
+		ServiceAccount: k.ServiceAccount, PullSecrets: k.PullSecrets, Secrets: k.Secrets, Tolerations: tolerations,
 		Env: map[string]string{}, Runner: kube.Runner{Image: k.RunnerImage},
 	}}
 	c.Keep = c.Keep || c.Earlier != nil && c.Earlier.Kept
@@ -61,7 +65,6 @@ func New(setup target.Setup) (target.Target, error) {
 	}
 	c.name(runfile.SubmissionID(p.ModelName(), max(c.Preview, 1)))
 	if address := cmp.Or(k.Bucket, p.Scenario.Publish.S3); address != "" {
-		var err error
 		if c.bucket, err = publish.S3(address, c.Progress.Log); err != nil {
 			return nil, err
 		}

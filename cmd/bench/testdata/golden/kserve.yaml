@@ -327,7 +327,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME
@@ -478,7 +477,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME

@@ -126,7 +126,7 @@ metadata:
     servebench/developer: root
     servebench/model: org/tiny
     servebench/name: org-tiny-v1
-    servebench/spec: 8c9359bad3c60c5e
+    servebench/spec: 68a69bf384820bbd
     servebench/submission-id: org-tiny_v1
   labels:
     app.kubernetes.io/managed-by: servebench
@@ -273,7 +273,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME
@@ -435,7 +434,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME
@@ -581,7 +579,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME
@@ -732,7 +729,6 @@ spec:
         - name: BENCH_CACHE
           value: /var/servebench/cache/servebench
         - name: BENCH_RUNNER_SHA256
-          value: ""
         - name: HF_HOME
           value: /var/servebench/cache/huggingface
         - name: HOME

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +34,7 @@ type Claim struct {
 // owner is an entry of ownerReferences.
 type owner = metav1.OwnerReference
 
-func ownedBy(item meta, wanted owner) bool {
+func ownedBy(item metav1.ObjectMeta, wanted owner) bool {
 	return slices.ContainsFunc(item.OwnerReferences, func(o owner) bool { return o.UID == wanted.UID })
 }
 
@@ -68,7 +69,7 @@ func (c *Cluster) Claim(ctx context.Context, run Run) (*Claim, error) {
 		if held, err = get[meta](ctx, c, configMaps, run.Name); err != nil {
 			return err
 		}
-		return mustBeOurs(configMaps, held, run.UID)
+		return mustBeOurs(configMaps, held.ObjectMeta, run.UID)
 	})
 	kept := held.Annotations[noteKept] != ""
 	run.Keep = run.Keep || kept
@@ -104,7 +105,7 @@ func (c *Cluster) checkFree(ctx context.Context, run Run) error {
 	for _, want := range all {
 		found, err := get[meta](ctx, c, want.kind, want.name)
 		if err == nil {
-			err = mustBeOurs(want.kind, found, run.UID)
+			err = mustBeOurs(want.kind, found.ObjectMeta, run.UID)
 		}
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			return err
@@ -113,7 +114,7 @@ func (c *Cluster) checkFree(ctx context.Context, run Run) error {
 	return nil
 }
 
-func mustBeOurs(k kind, found meta, uid string) error {
+func mustBeOurs(k kind, found metav1.ObjectMeta, uid string) error {
 	switch {
 	case runLabels(uid).within(found.Labels):
 		return nil
@@ -242,22 +243,22 @@ func (c *Claim) put(ctx context.Context, all ...manifest) error {
 func (c *Claim) putOwned(ctx context.Context, m manifest, under owner) error {
 	cluster := c.cluster
 	m.metadata()["ownerReferences"] = []owner{under}
-	found, err := get[secret](ctx, cluster, m.kind, m.name)
+	found, err := get[corev1.Secret](ctx, cluster, m.kind, m.name)
 	if apierrors.IsNotFound(err) {
 		if err := cluster.create(ctx, m, strictly); !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-		found, err = get[secret](ctx, cluster, m.kind, m.name)
+		found, err = get[corev1.Secret](ctx, cluster, m.kind, m.name)
 	}
 	if err == nil {
-		err = mustBeOurs(m.kind, found.meta, c.current().UID)
+		err = mustBeOurs(m.kind, found.ObjectMeta, c.current().UID)
 	}
 	if err != nil || m.kind != secrets {
 		return err
 	}
-	if !ownedBy(found.meta, under) {
+	if !ownedBy(found.ObjectMeta, under) {
 		// The garbage collector may be about to take this one.
-		if err := cluster.delete(ctx, m.kind, found.meta); err != nil {
+		if err := cluster.delete(ctx, m.kind, found.ObjectMeta); err != nil {
 			return err
 		}
 		return cluster.create(ctx, m, strictly)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -66,10 +68,10 @@ type AccountKeys struct {
 
 // FindAccountKeys passes over what it cannot read, since Preflight reports pods without credentials.
 func (c *Cluster) FindAccountKeys(ctx context.Context, accountName string) (keys AccountKeys) {
-	identity, _ := get[account](ctx, c, accounts, cmp.Or(accountName, "default"))
+	identity, _ := get[corev1.ServiceAccount](ctx, c, accounts, cmp.Or(accountName, "default"))
 	notes := identity.Annotations
 	for _, listed := range identity.Secrets {
-		found, _ := get[secret](ctx, c, secrets, listed.Name)
+		found, _ := get[corev1.Secret](ctx, c, secrets, listed.Name)
 		for _, names := range [][2]string{{awsKeyID, awsSecretKey}, {"awsAccessKeyID", "awsSecretAccessKey"}} {
 			if keys.Secret == "" && found.Data[names[0]] != nil && found.Data[names[1]] != nil {
 				keys, notes = AccountKeys{Secret: found.Name, ID: names[0], Key: names[1]}, joined(notes, found.Annotations)

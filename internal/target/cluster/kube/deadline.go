@@ -17,11 +17,10 @@ var deadlineTask = Task{Name: "deadline"}
 func deadlineManifest(run Run, lease time.Duration) manifest {
 	// The template never runs, but admission policies judge it like any worker's.
 	template := taskPod(Run{Runner: Runner{Image: run.Runner.image()}}, deadlineTask)
-	container := template["containers"].([]object)[0]
-	for _, idle := range []string{"affinity", "volumes", "env", "volumeMounts"} {
-		delete(template, idle)
-		delete(container, idle)
-	}
+	template.Affinity = nil
+	template.Volumes = nil
+	template.Containers[0].Env = nil
+	template.Containers[0].VolumeMounts = nil
 	return newManifest(jobs, jobName(run, deadlineTask), run, runLabels(run.UID).with(labelTask, deadlineTask.Name), object{"spec": object{
 		"parallelism": 0, "completions": 1, "activeDeadlineSeconds": int(lease.Seconds()), "ttlSecondsAfterFinished": 0,
 		"template": object{"spec": template},
@@ -29,7 +28,7 @@ func deadlineManifest(run Run, lease time.Duration) manifest {
 }
 
 func (w workload) lapsed() bool {
-	return w.DeletionTimestamp != nil || w.Status.Conditions.hold("FailureTarget") || w.Status.Conditions.hold("Failed")
+	return w.DeletionTimestamp != nil || w.is("FailureTarget") || w.is("Failed")
 }
 
 // extendDeadline puts the deadline one lease ahead, and makes a new one if it has lapsed.
@@ -46,7 +45,7 @@ func (c *Claim) extendDeadline(ctx context.Context) error {
 			}
 		}
 		if err == nil {
-			err = mustBeOurs(jobs, job.meta, c.current().UID)
+			err = mustBeOurs(jobs, job.ObjectMeta, c.current().UID)
 		}
 		if err != nil {
 			return err

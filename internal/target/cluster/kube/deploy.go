@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -59,19 +60,19 @@ func (c *Claim) Deploy(ctx context.Context, server Server, status func(string), 
 
 func (c *Claim) isServing(ctx context.Context, plan serverPlan) (bool, error) {
 	found, err := get[meta](ctx, c.cluster, plan.main.kind, plan.Name)
-	if err != nil || !plan.labels.within(found.Labels) || found.Annotations[noteSpec] != plan.hash || found.DeletionTimestamp != nil || !ownedBy(found, c.ownerOf(plan.labels)) {
+	if err != nil || !plan.labels.within(found.Labels) || found.Annotations[noteSpec] != plan.hash || found.DeletionTimestamp != nil || !ownedBy(found.ObjectMeta, c.ownerOf(plan.labels)) {
 		return false, ignoreNotFound(err)
 	}
 	if len(plan.SecretEnv) > 0 {
-		stored, err := get[secret](ctx, c.cluster, secrets, envName(plan.Name))
+		stored, err := get[corev1.Secret](ctx, c.cluster, secrets, envName(plan.Name))
 		for key, value := range plan.SecretEnv {
 			if string(stored.Data[key]) != value {
 				return false, ignoreNotFound(err)
 			}
 		}
 	}
-	running, err := list[pod](ctx, c.cluster, pods, plan.labels)
-	return slices.ContainsFunc(running, pod.ready), err
+	running, err := list[corev1.Pod](ctx, c.cluster, pods, plan.labels)
+	return slices.ContainsFunc(running, isReady), err
 }
 
 func ignoreNotFound(err error) error {
@@ -86,7 +87,7 @@ func (s *Service) await(ctx context.Context, status func(string)) error {
 	cluster, watch := s.claim.cluster, vigil{status: status}
 	for start := time.Now(); ; {
 		var found finding
-		var serving *pod
+		var serving *corev1.Pod
 		if err := cluster.persist(ctx, func() (err error) {
 			serving, found, err = s.look(ctx)
 			return err
@@ -112,7 +113,7 @@ func (s *Service) await(ctx context.Context, status func(string)) error {
 }
 
 // look returns the serving pod, or else what keeps it from serving.
-func (s *Service) look(ctx context.Context) (*pod, finding, error) {
+func (s *Service) look(ctx context.Context) (*corev1.Pod, finding, error) {
 	cluster, plan := s.claim.cluster, s.plan
 	main, err := get[workload](ctx, cluster, plan.main.kind, plan.Name)
 	if apierrors.IsNotFound(err) {
@@ -124,20 +125,20 @@ func (s *Service) look(ctx context.Context) (*pod, finding, error) {
 	if refusal := cluster.kserveRefusal(main); refusal.fault != "" {
 		return nil, refusal, nil
 	}
-	all, err := list[pod](ctx, cluster, pods, plan.labels)
+	all, err := list[corev1.Pod](ctx, cluster, pods, plan.labels)
 	if err != nil {
 		return nil, finding{}, err
 	}
-	all = slices.DeleteFunc(all, func(p pod) bool { return p.DeletionTimestamp != nil })
+	all = slices.DeleteFunc(all, func(p corev1.Pod) bool { return p.DeletionTimestamp != nil })
 	if len(all) == 0 {
 		return nil, s.whyNoPod(ctx, main), nil
 	}
-	p := all[max(0, slices.IndexFunc(all, pod.ready))]
+	p := all[max(0, slices.IndexFunc(all, isReady))]
 	s.logs.follow(p, "")
-	if !p.ready() {
+	if !isReady(p) {
 		return nil, cluster.diagnose(ctx, p), nil
 	}
-	if plan.Target == TargetKServe && !main.Status.Conditions.hold("Ready") {
+	if plan.Target == TargetKServe && !main.is("Ready") {
 		return nil, fault("kserve", 2*cluster.pace.stuck, "the pod is ready; waiting for KServe to say so (%s)", kserveVerdict(main)), nil
 	}
 	s.url, err = cluster.addressOf(ctx, workloadName(plan.Server), main.Status.Address.URL)
@@ -148,8 +149,8 @@ func (s *Service) look(ctx context.Context) (*pod, finding, error) {
 // ports, and KServe may be set to make one and still report port 80.
 func (c *Cluster) addressOf(ctx context.Context, name, reported string) (string, error) {
 	address := cmp.Or(reported, fmt.Sprintf("http://%s.%s.svc", name, c.Namespace))
-	found, err := get[struct{ Spec struct{ ClusterIP string } }](ctx, c, services, name)
-	if parsed, parseErr := url.Parse(address); parseErr == nil && parsed.Port() == "" && found.Spec.ClusterIP == "None" {
+	found, err := get[corev1.Service](ctx, c, services, name)
+	if parsed, parseErr := url.Parse(address); parseErr == nil && parsed.Port() == "" && found.Spec.ClusterIP == corev1.ClusterIPNone {
 		parsed.Host = fmt.Sprintf("%s:%d", parsed.Host, serverPort)
 		return parsed.String(), nil
 	}
@@ -162,7 +163,7 @@ func (c *Cluster) addressOf(ctx context.Context, name, reported string) (string,
 func (s *Service) whyNoPod(ctx context.Context, main workload) finding {
 	cluster := s.claim.cluster
 	deployment, err := get[workload](ctx, cluster, deployments, workloadName(s.plan.Server))
-	if refusal := deployment.Status.Conditions.get("ReplicaFailure"); refusal.Status == "True" {
+	if refusal := deployment.condition("ReplicaFailure"); refusal.Status == "True" {
 		return cluster.diagnoseRefusal(ctx, s.plan.labels[labelRun], s.plan.pod, refusal.Message)
 	}
 	if err != nil && s.plan.Target == TargetKServe {

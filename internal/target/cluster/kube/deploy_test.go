@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -23,9 +24,9 @@ func (s *space) same(got, want any) {
 func (s *space) scalesToZero() {
 	ctx := s.T.Context()
 	podsLeft := func() int {
-		found, err := list[pod](ctx, s.Cluster, pods, runLabels(s.run.UID))
+		found, err := list[corev1.Pod](ctx, s.Cluster, pods, runLabels(s.run.UID))
 		must(s.T, err)
-		return len(slices.DeleteFunc(found, pod.ended))
+		return len(slices.DeleteFunc(found, hasEnded))
 	}
 	s.same(s.ScaleToZero(ctx, "another-run") != nil, true)
 	s.same(podsLeft(), 1)
@@ -210,7 +211,7 @@ func (s *space) addQuota(hard string) { s.addQuotaNamed("tight", hard) }
 func (s *space) addQuotaNamed(name, hard string) {
 	s.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: ` + name + `}, spec: {hard: ` + hard + `}}`)
 	eventually(s.T, "the quota's status", func() bool {
-		found, _ := get[quota](s.T.Context(), s.admin, quotas, name)
+		found, _ := get[corev1.ResourceQuota](s.T.Context(), s.admin, quotas, name)
 		return len(found.Status.Used) > 0
 	})
 }

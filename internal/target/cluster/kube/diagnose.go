@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -55,22 +56,22 @@ func (v *vigil) note(f finding) error {
 var finalPullError = regexp.MustCompile(`(?i)not ?found|manifest unknown|unauthorized|denied|forbidden|does not exist|no match for platform`)
 
 // diagnose says why a pod's main container is not running, or not ready.
-func (c *Cluster) diagnose(ctx context.Context, p pod) finding {
-	for _, container := range p.containers() {
+func (c *Cluster) diagnose(ctx context.Context, p corev1.Pod) finding {
+	for _, container := range containerStatuses(p) {
 		if f := c.diagnoseContainer(ctx, p, container); f.fault != "" {
 			return f
 		}
 	}
-	if p.Status.Phase == "Failed" {
+	if p.Status.Phase == corev1.PodFailed {
 		return fault("failed", 0, "pod %s failed on node %s: %s", p.Name, p.Spec.NodeName, podReason(p))
 	}
-	if scheduled := p.Status.Conditions.get("PodScheduled"); scheduled.Reason == "Unschedulable" {
+	if scheduled := podCondition(p, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		return c.diagnoseUnscheduled(ctx, p, scheduled.Message)
 	}
 	if p.Spec.NodeName == "" {
 		return progress("waiting for a node")
 	}
-	if p.main().State.Running != nil {
+	if mainStatus(p).State.Running != nil {
 		return progress("starting on node %s", p.Spec.NodeName)
 	}
 	for _, container := range p.Status.InitContainerStatuses {
@@ -85,7 +86,7 @@ func (c *Cluster) diagnose(ctx context.Context, p pod) finding {
 	return progress("pulling the image on node %s", p.Spec.NodeName)
 }
 
-func (c *Cluster) diagnoseContainer(ctx context.Context, p pod, container containerStatus) finding {
+func (c *Cluster) diagnoseContainer(ctx context.Context, p corev1.Pod, container corev1.ContainerStatus) finding {
 	if waiting := container.State.Waiting; waiting != nil {
 		switch waiting.Reason {
 		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
@@ -104,11 +105,11 @@ func (c *Cluster) diagnoseContainer(ctx context.Context, p pod, container contai
 			return fault("create", c.pace.settle, "container %s cannot be started: %s", container.Name, waiting.Message)
 		}
 	}
-	end := container.lastEnd()
+	end := lastEnd(container)
 	switch {
 	case end == nil:
 		return finding{}
-	case container.isMain():
+	case isMain(container.Name):
 		if end.Reason == oomKilled {
 			return fault("crash", 0, "%s", c.describeEnd(ctx, p, container, "the server"))
 		}
@@ -125,13 +126,15 @@ func (c *Cluster) diagnoseContainer(ctx context.Context, p pod, container contai
 const oomKilled = "OOMKilled"
 
 // describeEnd says how a container last ended, with the end of its log.
-func (c *Cluster) describeEnd(ctx context.Context, p pod, container containerStatus, subject string) string {
-	end := container.lastEnd()
+func (c *Cluster) describeEnd(ctx context.Context, p corev1.Pod, container corev1.ContainerStatus, subject string) string {
+	end := lastEnd(container)
 	text := fmt.Sprintf("%s exited with code %d", subject, end.ExitCode)
 	if end.Reason == oomKilled {
 		text = subject + " ran out of memory and was killed (OOMKilled)"
-		if limit, ok := p.Spec.container(container.Name).Resources.Limits["memory"]; ok {
-			text += ", with a limit of " + limit.String()
+		for _, spec := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+			if limit, ok := spec.Resources.Limits[corev1.ResourceMemory]; ok && spec.Name == container.Name {
+				text += ", with a limit of " + limit.String()
+			}
 		}
 		switch container.Name {
 		case serverContainer, kserveContainer, fetchContainer:
@@ -144,16 +147,16 @@ func (c *Cluster) describeEnd(ctx context.Context, p pod, container containerSta
 	return text
 }
 
-func podReason(p pod) string {
-	disruption := p.Status.Conditions.get("DisruptionTarget")
+func podReason(p corev1.Pod) string {
+	disruption := podCondition(p, corev1.DisruptionTarget)
 	return cmp.Or(strings.TrimSpace(p.Status.Reason+" "+p.Status.Message), disruption.Message, "no reason was given")
 }
 
-func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p pod, verdict string) finding {
-	if slices.ContainsFunc(c.eventsOf(ctx, p.UID), func(e event) bool { return e.Reason == "TriggeredScaleUp" || e.Reason == "Nominated" }) {
+func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p corev1.Pod, verdict string) finding {
+	if slices.ContainsFunc(c.eventsOf(ctx, p.UID), func(e corev1.Event) bool { return e.Reason == "TriggeredScaleUp" || e.Reason == "Nominated" }) {
 		return progress("waiting for the autoscaler to add a node")
 	}
-	all, err := list[node](ctx, c, nodes, nil)
+	all, err := list[corev1.Node](ctx, c, nodes, nil)
 	scales, advice := c.autoscaler(ctx, all, p.Spec)
 	if err == nil {
 		if _, err := usableNodes(all, p.Spec); err != nil {
@@ -164,7 +167,7 @@ func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p pod, verdict string
 			return fault("nodes", patience, "%v%s", err, advice)
 		}
 	}
-	if name, count := cardsOf(p.Spec); count > 0 && strings.Contains(verdict, "Insufficient "+name) {
+	if name, count := cardsOf(p.Spec); count > 0 && strings.Contains(verdict, "Insufficient "+string(name)) {
 		card := cmp.Or(wantedCard(p.Spec), "GPU")
 		if holders := c.passingRuns(ctx, p.Labels[labelRun], wantedCard(p.Spec)); holders != "" {
 			return progress("every %s is taken; waiting for %s to end", card, holders)
@@ -177,15 +180,15 @@ func (c *Cluster) diagnoseUnscheduled(ctx context.Context, p pod, verdict string
 // passingRuns names the other runs, neither kept nor expired, whose pods hold a place on a node
 // and so will give it up. With a card, only pods that have that card count.
 func (c *Cluster) passingRuns(ctx context.Context, ownUID, card string) string {
-	ours := labelSet{labelManager: manager}
+	ours := managedLabels()
 	claims, _ := list[meta](ctx, c, configMaps, ours)
-	running, _ := list[pod](ctx, c, pods, ours)
+	running, _ := list[corev1.Pod](ctx, c, pods, ours)
 	var names []string
 	for _, claim := range claims {
 		uid := claim.Labels[labelRun]
 		expires, _ := time.Parse(time.RFC3339, claim.Annotations[noteExpires])
-		if uid != ownUID && expires.After(c.clock.now()) && slices.ContainsFunc(running, func(p pod) bool {
-			return p.Labels[labelRun] == uid && p.Spec.NodeName != "" && !p.ended() && (card == "" || wantedCard(p.Spec) == card)
+		if uid != ownUID && expires.After(c.clock.now()) && slices.ContainsFunc(running, func(p corev1.Pod) bool {
+			return p.Labels[labelRun] == uid && p.Spec.NodeName != "" && !hasEnded(p) && (card == "" || wantedCard(p.Spec) == card)
 		}) {
 			names = append(names, claim.Name)
 		}
@@ -194,7 +197,7 @@ func (c *Cluster) passingRuns(ctx context.Context, ownUID, card string) string {
 }
 
 // diagnoseRefusal explains why a controller may not create a pod.
-func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID string, spec podSpec, message string) finding {
+func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID string, spec corev1.PodSpec, message string) finding {
 	if advice := webhookAdvice(message); advice != "" {
 		return fault("webhook", c.pace.stuck, "%s", advice)
 	}
@@ -212,15 +215,15 @@ func (c *Cluster) diagnoseRefusal(ctx context.Context, ownUID string, spec podSp
 }
 
 // eventsOf returns an object's events, oldest first, or none if they cannot be read.
-func (c *Cluster) eventsOf(ctx context.Context, uid types.UID) []event {
-	found, _ := search[event](ctx, c, events, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(uid)})
-	slices.SortStableFunc(found, func(a, b event) int { return a.LastTimestamp.Compare(b.LastTimestamp) })
+func (c *Cluster) eventsOf(ctx context.Context, uid types.UID) []corev1.Event {
+	found, _ := search[corev1.Event](ctx, c, events, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(uid)})
+	slices.SortStableFunc(found, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	return found
 }
 
-func (c *Cluster) lastEvent(ctx context.Context, uid types.UID) event {
+func (c *Cluster) lastEvent(ctx context.Context, uid types.UID) corev1.Event {
 	if found := c.eventsOf(ctx, uid); len(found) > 0 {
 		return found[len(found)-1]
 	}
-	return event{}
+	return corev1.Event{}
 }

@@ -147,7 +147,7 @@ func (s *space) serves(service *Service, path, want string) {
 func (s *space) made() (names []string) {
 	s.Helper()
 	for _, k := range append([]kind{pods}, madeKinds...) {
-		found, err := list[meta](s.T.Context(), s.admin, k, labelSet{labelManager: manager})
+		found, err := list[meta](s.T.Context(), s.admin, k, managedLabels())
 		must(s.T, ignoreNotFound(err))
 		for _, item := range found {
 			names = append(names, k.name+"/"+item.Name)

@@ -72,7 +72,7 @@ var passingFailure = regexp.MustCompile(`has been modified|already exists|failed
 
 // kserveRefusal has no fault unless KServe's controller has said that it cannot make the service.
 func (c *Cluster) kserveRefusal(service workload) finding {
-	predictor := service.Status.Conditions.get("PredictorReady")
+	predictor := service.condition("PredictorReady")
 	switch {
 	case service.Status.ModelStatus.TransitionStatus == "InvalidSpec":
 		return fault("invalid", 0, "KServe refuses the InferenceService: %s", kserveVerdict(service))
@@ -85,6 +85,6 @@ func (c *Cluster) kserveRefusal(service workload) finding {
 }
 
 func kserveVerdict(service workload) string {
-	ready, failed := service.Status.Conditions.get("Ready"), service.Status.ModelStatus.LastFailureInfo
+	ready, failed := service.condition("Ready"), service.Status.ModelStatus.LastFailureInfo
 	return cmp.Or(failed.Message, failed.Reason, ready.Message, ready.Reason, "it has no status yet")
 }

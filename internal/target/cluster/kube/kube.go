@@ -8,6 +8,8 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/servebench/servebench/gpu"
 )
 
@@ -52,7 +54,7 @@ type Run struct {
 	AccountKeys AccountKeys
 	// Keep spares the run's own service, and what that needs, when bench dies.
 	Keep        bool
-	Tolerations []map[string]any
+	Tolerations []corev1.Toleration
 	Runner      Runner
 }
 

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Live is a run that has something in the cluster.
@@ -34,7 +36,7 @@ func (c *Cluster) List(ctx context.Context) ([]Live, error) {
 }
 
 func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
-	ours, runs := labelSet{labelManager: manager}, map[string]Live{}
+	ours, runs := managedLabels(), map[string]Live{}
 	// ConfigMaps come last and are made first, so a run that is just starting never looks abandoned.
 	for _, k := range madeKinds {
 		found, err := c.findMade(ctx, k, ours.selector()+","+labelRun)
@@ -56,9 +58,9 @@ func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
 			runs[run.UID] = run
 		}
 	}
-	all, err := list[pod](ctx, c, pods, ours)
+	all, err := list[corev1.Pod](ctx, c, pods, ours)
 	for _, p := range all {
-		if run, ok := runs[p.Labels[labelRun]]; ok && p.Labels[labelServer] == run.Name && p.ready() {
+		if run, ok := runs[p.Labels[labelRun]]; ok && p.Labels[labelServer] == run.Name && isReady(p) {
 			run.Ready = true
 			runs[run.UID] = run
 		}

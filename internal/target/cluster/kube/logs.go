@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/servebench/servebench/internal/host/process"
 )
 
@@ -31,7 +33,7 @@ func (c *Cluster) openLog(ctx context.Context, podName, container string, params
 }
 
 // lastLines returns the end of what a container wrote before it last ended, after the error that it follows from; or "".
-func (c *Cluster) lastLines(ctx context.Context, p pod, container containerStatus) string {
+func (c *Cluster) lastLines(ctx context.Context, p corev1.Pod, container corev1.ContainerStatus) string {
 	ctx, cancel := context.WithTimeout(ctx, c.pace.settle)
 	defer cancel()
 	var text []byte
@@ -40,7 +42,7 @@ func (c *Cluster) lastLines(ctx context.Context, p pod, container containerStatu
 		text, _ = io.ReadAll(io.LimitReader(log, maxTailRead))
 		log.Close()
 	}
-	if end := container.lastEnd(); len(text) == 0 && end != nil {
+	if end := lastEnd(container); len(text) == 0 && end != nil {
 		text = []byte(end.Message)
 	}
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
@@ -77,10 +79,10 @@ func (c *Cluster) copyLogs(ctx context.Context, out io.Writer) *logCopier {
 }
 
 // follow opens, or opens again, the logs of those containers of a pod that have started.
-func (l *logCopier) follow(p pod, prefix string) {
+func (l *logCopier) follow(p corev1.Pod, prefix string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, container := range p.containers() {
+	for _, container := range containerStatuses(p) {
 		ended := container.State.Terminated != nil
 		if l.out == nil || container.State.Running == nil && !ended {
 			continue
@@ -93,7 +95,7 @@ func (l *logCopier) follow(p pod, prefix string) {
 		if stream.ended = ended; stream.open || stream.done {
 			continue
 		}
-		if !container.isMain() {
+		if !isMain(container.Name) {
 			prefix += "[" + container.Name + "] "
 		}
 		stream.open = true

@@ -1,11 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -62,6 +63,8 @@ const (
 // labelSet marks objects, and selects those that have all of it.
 type labelSet map[string]string
 
+func managedLabels() labelSet { return labelSet{labelManager: manager} }
+
 func runLabels(uid string) labelSet { return labelSet{labelManager: manager, labelRun: uid} }
 
 func (l labelSet) with(key, value string) labelSet {
@@ -70,21 +73,10 @@ func (l labelSet) with(key, value string) labelSet {
 	return more
 }
 
-func (l labelSet) selector() string {
-	var terms []string
-	for _, key := range sortedKeys(l) {
-		terms = append(terms, key+"="+l[key])
-	}
-	return strings.Join(terms, ",")
-}
+func (l labelSet) selector() string { return labels.Set(l).String() }
 
-func (l labelSet) within(labels map[string]string) bool {
-	for key, value := range l {
-		if found, ok := labels[key]; !ok || found != value {
-			return false
-		}
-	}
-	return true
+func (l labelSet) within(found map[string]string) bool {
+	return labels.ValidatedSetSelector(l).Matches(labels.Set(found))
 }
 
 // manifest is an object that is ready to be created.
@@ -123,4 +115,4 @@ func convert(from, to any) error {
 	return json.Unmarshal(data, to)
 }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

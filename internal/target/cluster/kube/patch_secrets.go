@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,11 +79,17 @@ func containersIn(value any) (containers []object) {
 
 // publicPatch hides the values for which Kubernetes has no reference, such as annotations and probes.
 func publicPatch(patch object) (public object, err error) {
-	var tree yaml.Node
-	if err := tree.Encode(patch); err != nil {
+	// By way of JSON, since Node.Encode garbles some texts of several lines.
+	text, err := json.Marshal(patch)
+	if err != nil {
 		return nil, err
 	}
-	new(hiding.Finder).Scenario(hiding.PatchKey, &tree)
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, err
+	}
+	tree := document.Content[0]
+	new(hiding.Finder).Scenario(hiding.PatchKey, tree)
 	var hidden any
 	if err := tree.Decode(&hidden); err != nil {
 		return nil, err

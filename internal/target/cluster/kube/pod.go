@@ -1,11 +1,17 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/servebench/servebench/internal/failure"
 )
 
 const (
@@ -25,62 +31,84 @@ const (
 //go:embed boot.sh
 var bootScript string
 
+// ParseTolerations refuses an unknown field, as the cluster would.
+func ParseTolerations(all []map[string]any) ([]corev1.Toleration, error) {
+	tolerations := make([]corev1.Toleration, len(all))
+	for i, fields := range all {
+		text, err := json.Marshal(fields)
+		if err == nil {
+			decoder := json.NewDecoder(bytes.NewReader(text))
+			decoder.DisallowUnknownFields()
+			err = decoder.Decode(&tolerations[i])
+		}
+		if err != nil {
+			return nil, failure.Input("deploy.kubernetes.tolerations[%d]: %w", i, err)
+		}
+	}
+	return tolerations, nil
+}
+
 // basePod returns what the pods of servers and tasks share.
-func basePod(run Run) object {
-	// Service links would give a service named vllm a VLLM_PORT that the engine misreads.
-	spec := object{"enableServiceLinks": false, "automountServiceAccountToken": false, "terminationGracePeriodSeconds": 30}
-	if run.ServiceAccount != "" {
-		spec["serviceAccountName"] = run.ServiceAccount
+func basePod(run Run) corev1.PodSpec {
+	spec := corev1.PodSpec{
+		// Service links would give a service named vllm a VLLM_PORT that the engine misreads.
+		EnableServiceLinks:            new(false),
+		AutomountServiceAccountToken:  new(false),
+		TerminationGracePeriodSeconds: new(int64(30)),
+		ServiceAccountName:            run.ServiceAccount,
+		Tolerations:                   run.Tolerations,
 	}
-	var pullSecrets []object
 	for _, name := range run.PullSecrets {
-		pullSecrets = append(pullSecrets, object{"name": name})
+		spec.ImagePullSecrets = append(spec.ImagePullSecrets, localRef(name))
 	}
-	setList(spec, "imagePullSecrets", pullSecrets)
-	setList(spec, "tolerations", run.Tolerations)
 	return spec
 }
 
 // baseContainer has the run's variables, then env, then the named keys of the owner's Secret.
-func baseContainer(run Run, name string, env map[string]string, owner string, secretKeys []string) object {
+func baseContainer(run Run, name string, env map[string]string, owner string, secretKeys []string) corev1.Container {
+	container := corev1.Container{Name: name, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError}
 	plain := joined(run.Env, env)
-	var variables, sources []object
 	for _, key := range sortedKeys(plain) {
 		if !slices.Contains(secretKeys, key) {
-			variables = append(variables, object{"name": key, "value": literal(plain[key])})
+			container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(plain[key])})
 		}
 	}
 	for _, key := range secretKeys {
-		variables = append(variables, secretVariable(owner, key))
+		container.Env = append(container.Env, secretVariable(owner, key))
 	}
-	for _, secretName := range run.Secrets {
-		sources = append(sources, object{"secretRef": object{"name": secretName}})
-	}
+	sources := slices.Clone(run.Secrets)
 	if len(run.Credentials) > 0 {
-		sources = append(sources, object{"secretRef": object{"name": credentialsName(run)}})
+		sources = append(sources, credentialsName(run))
 	}
-	container := object{"name": name, "terminationMessagePolicy": "FallbackToLogsOnError"}
-	setList(container, "env", variables)
-	setList(container, "envFrom", sources)
+	for _, name := range sources {
+		container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: localRef(name)}})
+	}
 	return container
 }
 
-func secretVariable(owner, key string) object { return fromSecret(key, envName(owner), key) }
+func localRef(name string) corev1.LocalObjectReference {
+	return corev1.LocalObjectReference{Name: name}
+}
 
-func fromSecret(variable, secretName, key string) object {
-	return object{"name": variable, "valueFrom": object{"secretKeyRef": object{"name": secretName, "key": key}}}
+func secretVariable(owner, key string) corev1.EnvVar { return fromSecret(key, envName(owner), key) }
+
+func fromSecret(variable, secretName, key string) corev1.EnvVar {
+	entry := &corev1.SecretKeySelector{LocalObjectReference: localRef(secretName), Key: key}
+	return corev1.EnvVar{Name: variable, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: entry}}
 }
 
 // runnerContainer runs bench with args. The pod must have runnerVolumes.
-func runnerContainer(run Run, name, owner string, args, secretKeys []string) object {
+func runnerContainer(run Run, name, owner string, args, secretKeys []string) corev1.Container {
 	env := map[string]string{
 		"TMPDIR": scratchDir, "HOME": scratchDir, "XDG_CACHE_HOME": scratchDir + "/cache",
 		"BENCH_CACHE": scratchDir + "/cache/servebench", "HF_HOME": scratchDir + "/cache/huggingface",
 	}
-	command, mounts := []string{"bench"}, []object{{"name": "scratch", "mountPath": scratchDir}}
-	var borrowed []object
+	command := []string{"bench"}
+	mounts := []corev1.VolumeMount{{Name: "scratch", MountPath: scratchDir}}
+	var borrowed []corev1.EnvVar
 	if run.Runner.Image == "" {
-		command, env["BENCH_RUNNER_SHA256"] = []string{"sh", "-c", bootScript, "bench"}, run.Runner.SHA256
+		command = []string{"sh", "-c", bootScript, "bench"}
+		env["BENCH_RUNNER_SHA256"] = run.Runner.SHA256
 		borrowed = append(borrowed, fromSecret(runnerURL, runnerName(run), runnerURL))
 	}
 	if keys := run.AccountKeys; keys.Secret != "" {
@@ -88,23 +116,32 @@ func runnerContainer(run Run, name, owner string, args, secretKeys []string) obj
 	}
 	if run.Credentials[renewedKeys] != "" {
 		env[renewedKeysFile] = keysDir + "/s3-keys"
-		mounts = append(mounts, object{"name": "s3-keys", "mountPath": keysDir, "readOnly": true})
+		mounts = append(mounts, corev1.VolumeMount{Name: "s3-keys", MountPath: keysDir, ReadOnly: true})
 	}
 	container := baseContainer(run, name, env, owner, secretKeys)
-	container["env"] = append(container["env"].([]object), borrowed...)
-	container["image"], container["command"], container["volumeMounts"] = run.Runner.image(), command, mounts
-	setList(container, "args", literals(args, nil))
-	container["securityContext"] = object{"allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"ALL"}}}
+	container.Env = append(container.Env, borrowed...)
+	container.Image = run.Runner.image()
+	container.Command = command
+	container.Args = literals(args, nil)
+	container.VolumeMounts = mounts
+	container.SecurityContext = &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
 	return container
 }
 
-func runnerVolumes(run Run) []object {
-	volumes := []object{{"name": "scratch", "emptyDir": object{}}}
+func runnerVolumes(run Run) []corev1.Volume {
+	volumes := []corev1.Volume{emptyDir("scratch", corev1.StorageMediumDefault)}
 	if run.Credentials[renewedKeys] != "" {
-		source := object{"secretName": credentialsName(run), "items": []object{{"key": renewedKeys, "path": "s3-keys"}}}
-		volumes = append(volumes, object{"name": "s3-keys", "secret": source})
+		keys := &corev1.SecretVolumeSource{SecretName: credentialsName(run), Items: []corev1.KeyToPath{{Key: renewedKeys, Path: "s3-keys"}}}
+		volumes = append(volumes, corev1.Volume{Name: "s3-keys", VolumeSource: corev1.VolumeSource{Secret: keys}})
 	}
 	return volumes
+}
+
+func emptyDir(name string, medium corev1.StorageMedium) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: medium}}}
 }
 
 func (r Runner) missing() bool { return r.Image == "" && r.Link == nil }
@@ -134,12 +171,6 @@ func literals(words []string, secretEnv map[string]string) []string {
 		escaped[i] = escape.Replace(word)
 	}
 	return escaped
-}
-
-func setList[T any](parent object, key string, items []T) {
-	if len(items) > 0 {
-		parent[key] = items
-	}
 }
 
 // joined returns a new map in which later entries win.

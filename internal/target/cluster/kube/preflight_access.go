@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -27,7 +28,7 @@ func (in *inspection) checkAccess(ctx context.Context) {
 		env.has[key] = value != ""
 	}
 	for _, name := range in.run.Secrets {
-		found, err := named[secret](ctx, in, secrets, name, "secrets")
+		found, err := named[corev1.Secret](ctx, in, secrets, name, "secrets")
 		env.unsure = env.unsure || err != nil && !apierrors.IsNotFound(err)
 		for key := range found.Data {
 			env.has[key] = true
@@ -40,11 +41,11 @@ func (in *inspection) checkAccess(ctx context.Context) {
 	if weights.Claim != "" {
 		_, _ = named[meta](ctx, in, volumeClaims, weights.Claim, "volume.claim")
 	}
-	var identity account
+	var identity corev1.ServiceAccount
 	if name := in.run.ServiceAccount; name != "" {
-		identity, _ = named[account](ctx, in, accounts, name, "service_account")
+		identity, _ = named[corev1.ServiceAccount](ctx, in, accounts, name, "service_account")
 	} else {
-		identity, _ = get[account](ctx, in.Cluster, accounts, "default")
+		identity, _ = get[corev1.ServiceAccount](ctx, in.Cluster, accounts, "default")
 	}
 
 	hasKeys := env.unsure || env.has[awsKeyID] && env.has[awsSecretKey] || in.run.AccountKeys.Secret != ""
@@ -88,7 +89,7 @@ func (in *inspection) serverSets(name string) bool {
 }
 
 // lacksKeys only warns of an account that the user chose, since some clouds give one a role without a trace on it.
-func (in *inspection) lacksKeys(identity account) {
+func (in *inspection) lacksKeys(identity corev1.ServiceAccount) {
 	switch {
 	case identity.Annotations[awsRole] != "":
 	case in.run.ServiceAccount != "":

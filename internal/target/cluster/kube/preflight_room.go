@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // checkNodes asks whether the pods would fit on empty nodes. What is free now may change before the weights are ready.
@@ -15,7 +17,7 @@ func (in *inspection) checkNodes(ctx context.Context) {
 	if in.server.hasCard() && !slices.Contains(in.server.Card.NodeLabels(), productOf(spec.NodeSelector)) {
 		in.warn("deploy.kubernetes.node_selector or patch replaces the card's label, so bench cannot confirm that those nodes have an %s", in.server.Card.NVMLName)
 	}
-	all, err := list[node](ctx, in.Cluster, nodes, nil)
+	all, err := list[corev1.Node](ctx, in.Cluster, nodes, nil)
 	if err != nil {
 		in.unchecked("the nodes and their cards", err)
 		return
@@ -31,7 +33,7 @@ func (in *inspection) checkNodes(ctx context.Context) {
 		lacks = in.checkDrivers(usable)
 		places := 0
 		for _, n := range usable {
-			places += n.Status.Allocatable.count(name) / count
+			places += countOf(n.Status.Allocatable, name) / count
 		}
 		if places < in.needs.Servers {
 			lacks = append(lacks, fmt.Errorf("the nodes have cards for %d of the %d servers that run at once: --keep profiles a second one", places, in.needs.Servers))
@@ -52,7 +54,7 @@ func (in *inspection) checkNodes(ctx context.Context) {
 }
 
 // checkDrivers goes by the labels of NVIDIA's feature discovery. The pod may land on any of the nodes.
-func (in *inspection) checkDrivers(usable []node) []error {
+func (in *inspection) checkDrivers(usable []corev1.Node) []error {
 	var old []string
 	for _, n := range usable {
 		label := cmp.Or(n.Labels["nvidia.com/cuda.driver-version.major"], n.Labels["nvidia.com/cuda.driver.major"])
@@ -73,18 +75,18 @@ func (in *inspection) checkDrivers(usable []node) []error {
 }
 
 func (in *inspection) checkQuotas(ctx context.Context) {
-	all, err := list[quota](ctx, in.Cluster, quotas, nil)
+	all, err := list[corev1.ResourceQuota](ctx, in.Cluster, quotas, nil)
 	if err != nil {
 		in.unchecked("the namespace's quota", err)
 		return
 	}
-	needed, held := amounts{}, amounts{}
-	needed.charge(in.server.pod, in.needs.Servers)
-	needed.charge(in.task.pod, in.needs.Workers)
-	ours, _ := list[pod](ctx, in.Cluster, pods, labelSet{labelManager: manager})
+	needed, held := corev1.ResourceList{}, corev1.ResourceList{}
+	charge(needed, in.server.pod, in.needs.Servers)
+	charge(needed, in.task.pod, in.needs.Workers)
+	ours, _ := list[corev1.Pod](ctx, in.Cluster, pods, managedLabels())
 	for _, p := range ours {
-		if !p.ended() {
-			held.charge(p.Spec, 1)
+		if !hasEnded(p) {
+			charge(held, p.Spec, 1)
 		}
 	}
 	for _, q := range all {
@@ -93,7 +95,7 @@ func (in *inspection) checkQuotas(ctx context.Context) {
 			continue
 		}
 		for _, name := range sortedKeys(q.Spec.Hard) {
-			need, hard, free := needed[name], q.Spec.Hard[name], q.free(name)
+			need, hard, free := needed[name], q.Spec.Hard[name], freeIn(q, name)
 			if need.IsZero() || need.Cmp(free) <= 0 {
 				continue
 			}

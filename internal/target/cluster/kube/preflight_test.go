@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -49,7 +50,7 @@ func preflightPasses(s *space) {
 	s.add(`{apiVersion: v1, kind: Secret, metadata: {name: mine}}`)
 	s.run.Credentials = map[string]string{awsKeyID: "id", awsSecretKey: "key", hubToken: "token"}
 	s.run.Secrets, s.run.PullSecrets = []string{"mine"}, []string{"mine"}
-	s.run.Tolerations = []map[string]any{{"key": "team", "operator": "Exists"}}
+	s.run.Tolerations = []corev1.Toleration{{Key: "team", Operator: "Exists"}}
 	s.run.Runner = Runner{Arch: runtime.GOARCH}
 	for _, target := range []string{TargetKServe, TargetKubernetes} {
 		for card, weights := range map[string]Weights{
@@ -92,7 +93,7 @@ func preflightNodes(s *space) {
 		return warnings
 	}
 	eventually(s.T, "the node to lose its first taint", func() bool {
-		found, err := get[node](s.T.Context(), s.admin, nodes, "small")
+		found, err := get[corev1.Node](s.T.Context(), s.admin, nodes, "small")
 		return err == nil && len(found.Spec.Taints) == 0
 	})
 	check(Needs{}, "small has 16Gi of memory and the pod needs 32Gi (see deploy.kubernetes.resources)")
@@ -104,7 +105,7 @@ func preflightNodes(s *space) {
 	_, err := s.admin.resource(nodes).Patch(s.T.Context(), "small", types.MergePatchType, taint, metav1.PatchOptions{})
 	must(s.T, err)
 	check(Needs{}, "taint team=a:NoSchedule")
-	s.run.Tolerations = []map[string]any{{"key": "team", "value": "a"}}
+	s.run.Tolerations = []corev1.Toleration{{Key: "team", Value: "a"}}
 	check(Needs{})
 
 	server.NodeSelector = map[string]string{"pool": "large"}

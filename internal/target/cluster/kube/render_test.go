@@ -8,6 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/servebench/servebench/internal/failure"
 )
 
@@ -99,6 +101,26 @@ func TestBadServersAreRefusedByName(t *testing.T) {
 		change(&server)
 		_, err := Render(newRun(), server)
 		if mentions(t, err, want); !errors.Is(err, failure.ErrInput) {
+			t.Errorf("%v is not marked as bad input", err)
+		}
+	}
+}
+
+func TestTextOfAPatchIsRenderedAsWritten(t *testing.T) {
+	server := engine(TargetKubernetes, "")
+	server.Patch = parsed(t, `{spec: {tolerations: [{key: " #-\n"}, {key: "\n\ta"}]}}`)
+	hasFields(t, renderedPod(t, newRun(), server), `{tolerations: [{key: " #-\n"}, {key: "\n\ta"}]}`)
+}
+
+func TestTolerationsAreReadStrictly(t *testing.T) {
+	got, err := ParseTolerations([]map[string]any{{"key": "team", "operator": "Exists", "tolerationSeconds": 60}})
+	must(t, err)
+	if diff := cmp.Diff([]corev1.Toleration{{Key: "team", Operator: "Exists", TolerationSeconds: new(int64(60))}}, got); diff != "" {
+		t.Error(diff)
+	}
+	for want, fields := range map[string]object{`unknown field "efect"`: {"efect": "NoSchedule"}, "value of type string": {"value": true}} {
+		_, err := ParseTolerations([]map[string]any{{}, fields})
+		if mentions(t, err, "deploy.kubernetes.tolerations[1]", want); !errors.Is(err, failure.ErrInput) {
 			t.Errorf("%v is not marked as bad input", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -22,14 +23,14 @@ func (c *Cluster) ScaleToZero(ctx context.Context, uid string) error {
 		return fmt.Errorf("scaling to zero in namespace %s: %w", c.Namespace, err)
 	}
 	for start := time.Now(); ; {
-		var left []pod
+		var left []corev1.Pod
 		if err := c.persist(ctx, func() (err error) {
-			left, err = list[pod](ctx, c, pods, runLabels(uid))
+			left, err = list[corev1.Pod](ctx, c, pods, runLabels(uid))
 			return err
 		}); err != nil {
 			return fmt.Errorf("waiting for the pods in namespace %s to end: %w", c.Namespace, err)
 		}
-		if left = slices.DeleteFunc(left, pod.ended); len(left) == 0 {
+		if left = slices.DeleteFunc(left, hasEnded); len(left) == 0 {
 			return nil
 		}
 		if time.Since(start) > c.pace.outage {

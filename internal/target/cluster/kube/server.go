@@ -7,15 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/servebench/servebench/internal/failure"
 )
 
-const (
-	serverPort = 8080
-	gib        = 1 << 30
-)
+const serverPort = 8080
 
 // serverPlan is a server as manifests.
 type serverPlan struct {
@@ -26,7 +23,7 @@ type serverPlan struct {
 	main manifest
 	hash string
 	// pod is the template after the user's patch.
-	pod podSpec
+	pod corev1.PodSpec
 }
 
 func planServer(run Run, server Server) (serverPlan, error) {
@@ -63,15 +60,6 @@ func checkServer(run Run, server Server) error {
 		return err
 	}
 	return checkServerName(server, run.Namespace)
-}
-
-func checkResources(key string, amounts map[string]string) error {
-	for _, name := range sortedKeys(amounts) {
-		if amount, err := resource.ParseQuantity(amounts[name]); err != nil || amount.Sign() < 0 {
-			return failure.Input("deploy.kubernetes.%s.%s is %q, which is not a quantity such as 8, 500m or 64Gi", key, name, amounts[name])
-		}
-	}
-	return nil
 }
 
 // buildMain wraps the pod template for the target, with the user's patch on one or the other.
@@ -140,7 +128,7 @@ func (p *serverPlan) checkPatched(before object) error {
 			return fmt.Errorf("it may not change %s", strings.Join(field, "."))
 		}
 	}
-	if len(p.pod.Containers) == 0 || !(containerStatus{Name: p.pod.Containers[0].Name}).isMain() {
+	if len(p.pod.Containers) == 0 || !isMain(p.pod.Containers[0].Name) {
 		return fmt.Errorf("it may not remove the container %s", serverContainer)
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Service is a server that became ready.
@@ -46,10 +48,10 @@ func (s *Service) Stop(ctx context.Context) error {
 }
 
 // watch takes an API server's silence for no news: the load does not pass through it.
-func (s *Service) watch(ctx context.Context, serving pod) {
+func (s *Service) watch(ctx context.Context, serving corev1.Pod) {
 	cluster := s.claim.cluster
 	for pause(ctx, cluster.pace.poll) == nil {
-		all, err := list[pod](ctx, cluster, pods, s.plan.labels)
+		all, err := list[corev1.Pod](ctx, cluster, pods, s.plan.labels)
 		if err != nil {
 			continue
 		}
@@ -60,25 +62,25 @@ func (s *Service) watch(ctx context.Context, serving pod) {
 	}
 }
 
-func (s *Service) checkAlive(ctx context.Context, before pod, all []pod) error {
-	i := slices.IndexFunc(all, func(p pod) bool { return p.UID == before.UID })
+func (s *Service) checkAlive(ctx context.Context, before corev1.Pod, all []corev1.Pod) error {
+	i := slices.IndexFunc(all, func(p corev1.Pod) bool { return p.UID == before.UID })
 	if i < 0 {
 		return fmt.Errorf("the server's pod %s was deleted", before.Name)
 	}
 	now := all[i]
-	main := now.main()
+	main := mainStatus(now)
 	switch {
 	case now.DeletionTimestamp != nil:
 		return fmt.Errorf("the server's pod %s was deleted: %s", now.Name, podReason(now))
-	case now.ended():
+	case hasEnded(now):
 		return fmt.Errorf("the server's pod %s ended: %s", now.Name, podReason(now))
-	case main.RestartCount == before.main().RestartCount && main.State.Running != nil:
-		if !now.ready() {
+	case main.RestartCount == mainStatus(before).RestartCount && main.State.Running != nil:
+		if !isReady(now) {
 			return fmt.Errorf("the server's pod %s is no longer ready: its health check has failed for minutes, or node %s is lost", now.Name, now.Spec.NodeName)
 		}
 		s.logs.follow(now, "")
 		return nil
-	case main.lastEnd() == nil:
+	case lastEnd(main) == nil:
 		return fmt.Errorf("the server in pod %s was restarted", now.Name)
 	}
 	return errors.New(s.claim.cluster.describeEnd(ctx, now, main, "the server in pod "+now.Name))

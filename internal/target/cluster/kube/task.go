@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -69,7 +70,7 @@ func (j *runningJob) await(ctx context.Context, status func(string)) error {
 	watch := vigil{status: status}
 	for start := time.Now(); ; {
 		var found finding
-		var ended *pod
+		var ended *corev1.Pod
 		if err := j.cluster.persist(ctx, func() (err error) {
 			ended, found, err = j.look(ctx)
 			return err
@@ -92,16 +93,16 @@ func (j *runningJob) await(ctx context.Context, status func(string)) error {
 }
 
 // look returns worker 0 once it has ended, or else how the Job stands.
-func (j *runningJob) look(ctx context.Context) (*pod, finding, error) {
+func (j *runningJob) look(ctx context.Context) (*corev1.Pod, finding, error) {
 	cluster := j.cluster
-	all, err := list[pod](ctx, cluster, pods, j.plan.labels)
+	all, err := list[corev1.Pod](ctx, cluster, pods, j.plan.labels)
 	if err != nil {
 		return nil, finding{}, err
 	}
-	var leader, waiting *pod
+	var leader, waiting *corev1.Pod
 	var lost []string
 	for _, p := range all {
-		index, state := p.Annotations["batch.kubernetes.io/job-completion-index"], p.main().State
+		index, state := p.Annotations["batch.kubernetes.io/job-completion-index"], mainStatus(p).State
 		if index == "0" {
 			leader = &p
 			j.logs.follow(p, "")
@@ -118,7 +119,7 @@ func (j *runningJob) look(ctx context.Context) (*pod, finding, error) {
 		}
 	}
 	switch {
-	case leader != nil && (leader.main().State.Terminated != nil || leader.ended()):
+	case leader != nil && (mainStatus(*leader).State.Terminated != nil || hasEnded(*leader)):
 		return leader, finding{}, nil
 	case leader == nil && j.started["0"]:
 		return nil, fault("gone", 0, "the pod of worker 0 was deleted"), nil
@@ -151,8 +152,8 @@ func (j *runningJob) whyNoPod(ctx context.Context) (finding, error) {
 	return progress("waiting for the pods to be created"), nil
 }
 
-func (j *runningJob) outcome(ctx context.Context, leader pod) error {
-	main := leader.main()
+func (j *runningJob) outcome(ctx context.Context, leader corev1.Pod) error {
+	main := mainStatus(leader)
 	end := main.State.Terminated
 	switch {
 	case end != nil && end.ExitCode == 0:
@@ -161,11 +162,11 @@ func (j *runningJob) outcome(ctx context.Context, leader pod) error {
 		// The exit code of an evicted worker would pass for the user's own interrupt.
 		return errors.New("the cluster ended pod " + leader.Name + ": " + podReason(leader))
 	case end.Reason == oomKilled:
-		return &ExitError{Code: end.ExitCode, Message: j.cluster.describeEnd(ctx, leader, main, "pod "+leader.Name)}
+		return &ExitError{Code: int(end.ExitCode), Message: j.cluster.describeEnd(ctx, leader, main, "pod "+leader.Name)}
 	}
 	message := strings.TrimSpace(end.Message)
 	if message == "" {
 		message = j.cluster.lastLines(ctx, leader, main)
 	}
-	return &ExitError{Code: end.ExitCode, Message: message}
+	return &ExitError{Code: int(end.ExitCode), Message: message}
 }

@@ -83,7 +83,7 @@ func (c *Cluster) removalRound(ctx context.Context, selector string, deleted fun
 				continue
 			}
 			// What has a controller goes with it anyway, only later.
-			if err := c.delete(ctx, k, item); err == nil && !controlled {
+			if err := c.delete(ctx, k, item.ObjectMeta); err == nil && !controlled {
 				deleted(name)
 			} else if err != nil && (!controlled || !apierrors.IsForbidden(err)) {
 				return nil, err
@@ -104,7 +104,7 @@ func (c *Cluster) findMade(ctx context.Context, k kind, selector string) ([]meta
 }
 
 // delete removes the very object that was seen, and never a successor of the same name.
-func (c *Cluster) delete(ctx context.Context, k kind, item meta) error {
+func (c *Cluster) delete(ctx context.Context, k kind, item metav1.ObjectMeta) error {
 	// A Job's default would leave its pods running.
 	policy := metav1.DeletePropagationBackground
 	err := c.call(ctx, func(ctx context.Context) error {

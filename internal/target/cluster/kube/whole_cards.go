@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/servebench/servebench/gpu"
 )
 
@@ -34,11 +36,11 @@ func sliceOffered(labels map[string]string) string {
 func (s Server) wantsWholeCards() bool { return s.hasCard() && !gpu.IsSlice(s.Card.NVMLName) }
 
 // withWholeCards leaves out the nodes that would give the server less than the card that it names.
-func (s Server) withWholeCards(usable []node) ([]node, error) {
+func (s Server) withWholeCards(usable []corev1.Node) ([]corev1.Node, error) {
 	if !s.wantsWholeCards() {
 		return usable, nil
 	}
-	whole := slices.DeleteFunc(slices.Clone(usable), func(n node) bool { return sliceOffered(n.Labels) != "" })
+	whole := slices.DeleteFunc(slices.Clone(usable), func(n corev1.Node) bool { return sliceOffered(n.Labels) != "" })
 	if len(whole) == 0 {
 		return nil, fmt.Errorf("no node has a whole %s: %s offers parts of cards (%s). To measure those, add the slice to gpus.yaml and name it in deploy.gpus",
 			strings.ToUpper(s.Card.Name), usable[0].Name, sliceOffered(usable[0].Labels))
@@ -47,9 +49,9 @@ func (s Server) withWholeCards(usable []node) ([]node, error) {
 }
 
 // avoidPartitions keeps a pod off AMD's partitioned nodes, which the card's label alone would match.
-func avoidPartitions(spec object, server Server) {
+func avoidPartitions(server Server) *corev1.Affinity {
 	if !server.wantsWholeCards() || server.Card.Vendor() != "amd" {
-		return
+		return nil
 	}
 	var partitions []string
 	for _, compute := range []string{"dpx", "tpx", "qpx", "cpx"} {
@@ -57,8 +59,11 @@ func avoidPartitions(spec object, server Server) {
 			partitions = append(partitions, compute+"_"+memory)
 		}
 	}
-	term := object{"matchExpressions": []object{{"key": amdPartitionLabel, "operator": "NotIn", "values": partitions}}}
-	spec["affinity"] = object{"nodeAffinity": object{"requiredDuringSchedulingIgnoredDuringExecution": object{"nodeSelectorTerms": []object{term}}}}
+	whole := corev1.NodeSelectorRequirement{Key: amdPartitionLabel, Operator: corev1.NodeSelectorOpNotIn, Values: partitions}
+	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{whole}}}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
+	}}
 }
 
 // withCardLabel has the server select its card by the name that this cluster's nodes use, unless the user chose one.
@@ -67,10 +72,10 @@ func (c *Cluster) withCardLabel(ctx context.Context, server Server) Server {
 	if _, chosen := server.NodeSelector[key]; chosen || len(names) == 1 {
 		return server
 	}
-	all, _ := list[node](ctx, c, nodes, nil) // the preflight reports a failure
+	all, _ := list[corev1.Node](ctx, c, nodes, nil) // the preflight reports a failure
 	for _, name := range names {
 		selector := joined(server.NodeSelector, map[string]string{key: name})
-		if slices.ContainsFunc(all, func(n node) bool { return labelSet(selector).within(n.Labels) && sliceOffered(n.Labels) == "" }) {
+		if slices.ContainsFunc(all, func(n corev1.Node) bool { return labelSet(selector).within(n.Labels) && sliceOffered(n.Labels) == "" }) {
 			server.NodeSelector = selector
 			break
 		}
