@@ -13,8 +13,6 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -214,38 +212,24 @@ func accountHasNoRights(s space) {
 }
 
 func inferenceService(s space) {
-	store := testbed.StartMinIO(s.t)
-	endpoint := strings.TrimPrefix(store.URL, "http://")
-	client, err := minio.New(endpoint, &minio.Options{Creds: credentials.NewStaticV4(store.AccessKey, store.SecretKey, ""), Region: store.Region})
-	must(s.t, err)
-	must(s.t, client.MakeBucket(s.t.Context(), "models", minio.MakeBucketOptions{}))
-	_, err = client.PutObject(s.t.Context(), "models", "tiny/weights", strings.NewReader("from S3"), 7, minio.PutObjectOptions{})
-	must(s.t, err)
 	must(s.t, os.CopyFS(s.AddVolume(s.t, s.name, "disk"), fstest.MapFS{"tiny/weights": {Data: []byte("from a volume")}}))
-
 	s.InstallKServe(s.t)
-	s.add(secrets, fmt.Sprintf(`
-kind: Secret
-metadata: {name: keys, annotations: {serving.kserve.io/s3-endpoint: %q, serving.kserve.io/s3-usehttps: "0"}}
-stringData: {AWS_ACCESS_KEY_ID: %q, AWS_SECRET_ACCESS_KEY: %q}`, endpoint, store.AccessKey, store.SecretKey))
-	s.add(serviceAccounts, `{kind: ServiceAccount, metadata: {name: reader}, secrets: [{name: keys}]}`)
-	for name, uri := range map[string]string{"bucket": "s3://models/tiny/", "volume": "pvc://disk/tiny", "empty": "s3://models/none/"} {
+	for name, command := range map[string]string{"volume": `[file-server, "0.0.0.0:8080", /mnt/models]`, "broken": `[sh, -c, "echo No model found; exit 1"]`} {
 		s.add(inferenceServices, `
 kind: InferenceService
 metadata: {name: `+name+`, annotations: {serving.kserve.io/deploymentMode: Standard}}
 spec:
   predictor:
     minReplicas: 1
-    serviceAccountName: reader
+    volumes: [{name: weights, persistentVolumeClaim: {claimName: disk}}]
     containers:
     - name: kserve-container
       image: files
-      command: [file-server, "0.0.0.0:8080", /mnt/models]
-      env: [{name: STORAGE_URI, value: "`+uri+`"}]`)
+      command: `+command+`
+      terminationMessagePolicy: FallbackToLogsOnError
+      volumeMounts: [{name: weights, mountPath: /mnt/models, subPath: tiny}]`)
 	}
-	s.shows(inferenceServices, "http://bucket-predictor."+s.name+".svc.cluster.local", "http://volume-predictor."+s.name+".svc.cluster.local",
-		`"status":"True","type":"Ready"`, "BlockedByFailedLoad", "No model found")
-	s.wantServed("/bucket-predictor/weights", "from S3")
+	s.shows(inferenceServices, "http://volume-predictor."+s.name+".svc.cluster.local", `"status":"True","type":"Ready"`, "BlockedByFailedLoad", "No model found")
 	s.wantServed("/volume-predictor/weights", "from a volume")
 
 	must(s.t, s.Dynamic.Resource(inferenceServices).Namespace(s.name).DeleteCollection(s.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -24,20 +25,20 @@ const (
 // containerRun is a container through all its restarts.
 type containerRun struct {
 	pod         *podRun
-	spec        container
+	spec        corev1.Container
 	initializer bool
 
-	status           containerStatus
+	status           corev1.ContainerStatus
 	program          *program   // nil unless running
-	log, previousLog *logBuffer // of the newest start, and of status.LastState
+	log, previousLog *logBuffer // of the newest start, and of status.LastTerminationState
 }
 
-func newContainerRun(pod *podRun, spec container, initializer bool) *containerRun {
+func newContainerRun(pod *podRun, spec corev1.Container, initializer bool) *containerRun {
 	reason := "ContainerCreating"
 	if len(pod.spec.InitContainers) > 0 {
 		reason = "PodInitializing"
 	}
-	status := containerStatus{Name: spec.Name, Image: spec.Image, State: containerState{Waiting: &waiting{Reason: reason}}}
+	status := corev1.ContainerStatus{Name: spec.Name, Image: spec.Image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}
 	return &containerRun{pod: pod, spec: spec, initializer: initializer, status: status}
 }
 
@@ -56,8 +57,8 @@ func (c *containerRun) run() bool {
 		end := c.runOnce(launch)
 		success, policy := end.ExitCode == 0, c.pod.spec.RestartPolicy
 		c.pod.update(func() {
-			c.program, c.status.State = nil, containerState{Terminated: end}
-			c.status.Started, c.status.Ready = false, c.initializer && success
+			c.program, c.status.State = nil, corev1.ContainerState{Terminated: end}
+			c.status.Started, c.status.Ready = new(false), c.initializer && success
 		})
 		if policy == "Never" || success && (c.initializer || policy == "OnFailure") || !pause(c.pod.wanted, retryInterval) {
 			return success
@@ -95,39 +96,38 @@ func (c *containerRun) prepare() (launch, bool) {
 }
 
 func (c *containerRun) wait(reason, event, message string) {
-	c.pod.update(func() { c.enter(containerState{Waiting: &waiting{reason, message}}) })
+	c.pod.update(func() {
+		c.enter(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}})
+	})
 	c.pod.warn(event, message)
 }
 
-func (c *containerRun) enter(state containerState) {
+func (c *containerRun) enter(state corev1.ContainerState) {
 	if c.status.State.Terminated != nil {
-		c.status.LastState, c.previousLog = c.status.State, c.log
+		c.status.LastTerminationState, c.previousLog = c.status.State, c.log
 	}
 	c.status.State = state
 }
 
-func (c *containerRun) runOnce(launch launch) *terminated {
-	log, end := newLogBuffer(), &terminated{StartedAt: metav1.Now(), Reason: "Error"}
+func (c *containerRun) runOnce(launch launch) *corev1.ContainerStateTerminated {
+	log, end := newLogBuffer(), &corev1.ContainerStateTerminated{StartedAt: metav1.Now(), Reason: "Error"}
 	defer log.close()
 	began := func(started *program) {
 		c.pod.update(func() {
 			if c.log != nil {
 				c.status.RestartCount++
 			}
-			c.enter(containerState{Running: &running{end.StartedAt}})
+			c.enter(corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: end.StartedAt}})
 			c.log, c.program = log, started
 		})
 	}
-	if c.spec.Image == initializerImage {
-		began(nil)
-		end.ExitCode = initializeStorage(c.pod.wanted, launch, log)
-	} else if started, err := c.start(launch, log); err != nil {
+	if started, err := c.start(launch, log); err != nil {
 		began(nil)
 		end.ExitCode, end.Reason, end.Message = 128, "StartError", "failed to create containerd task: "+err.Error()
 	} else {
 		began(started)
 		stopped := c.supervise(started)
-		if end.ExitCode = started.exitCode(); end.ExitCode == killedCode && !stopped {
+		if end.ExitCode = int32(started.exitCode()); int(end.ExitCode) == killedCode && !stopped {
 			end.Reason = "OOMKilled"
 		}
 	}
@@ -181,7 +181,7 @@ func (c *containerRun) supervise(started *program) (stopped bool) {
 		return false
 	case <-healthy.Done():
 	}
-	grace, cancel := context.WithTimeout(c.pod.grace, time.Duration(c.pod.spec.TerminationGracePeriodSeconds)*time.Second)
+	grace, cancel := context.WithTimeout(c.pod.grace, time.Duration(*c.pod.spec.TerminationGracePeriodSeconds)*time.Second)
 	defer cancel()
 	started.stop(grace)
 	return true

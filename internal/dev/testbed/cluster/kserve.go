@@ -44,6 +44,7 @@ spec:
 
 // InstallKServe adds the InferenceService resource for the rest of the cluster's life, with KServe's
 // own schema if BENCH_SHARED_DATA is set, and serves custom containers in Standard mode.
+// It has no storage initializer, which bench does not use.
 func (c *Cluster) InstallKServe(t testing.TB) {
 	t.Helper()
 	c.kserve.Do(func() {

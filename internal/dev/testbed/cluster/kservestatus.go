@@ -3,8 +3,8 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -30,7 +30,7 @@ func serviceStatus(service, deployment, pod *unstructured.Unstructured) object {
 		model["lastFailureInfo"] = earlier // even once the model has loaded
 	}
 
-	failure, loading := loadState(pod)
+	failure := loadFailure(pod)
 	switch name, namespace := service.GetName(), service.GetNamespace(); {
 	case ready:
 		copies["totalCopies"], model["transitionStatus"] = 1, "UpToDate"
@@ -41,8 +41,6 @@ func serviceStatus(service, deployment, pod *unstructured.Unstructured) object {
 	case failure != nil:
 		states["targetModelState"], model["transitionStatus"] = "FailedToLoad", "BlockedByFailedLoad"
 		model["lastFailureInfo"] = object{"reason": "ModelLoadFailed", "message": failure.Message, "exitCode": failure.ExitCode}
-	case loading:
-		states["targetModelState"] = "Loading"
 	}
 	return status
 }
@@ -59,23 +57,21 @@ func predictorCondition(deployment *unstructured.Unstructured) condition {
 	return condition{Type: "PredictorReady", Status: cmp.Or(source.Status, "Unknown"), Reason: source.Reason, Message: source.Message}
 }
 
-func loadState(pod *unstructured.Unstructured) (failure *terminated, loading bool) {
+// loadFailure returns how the server's container has failed, if it has.
+func loadFailure(pod *unstructured.Unstructured) *corev1.ContainerStateTerminated {
 	if pod == nil {
-		return nil, false
+		return nil
 	}
-	status := convert[struct{ InitContainerStatuses, ContainerStatuses []containerStatus }](pod.Object["status"])
-	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+	for _, c := range convert[corev1.Pod](pod).Status.ContainerStatuses {
 		switch state := c.State; {
-		case c.Name != "storage-initializer" && c.Name != "kserve-container":
-		case state.Running != nil && c.Name == "storage-initializer":
-			return nil, true
+		case c.Name != "kserve-container":
 		case state.Terminated != nil && state.Terminated.Reason == "Error":
-			return state.Terminated, false
+			return state.Terminated
 		case state.Waiting != nil && state.Waiting.Reason == "CrashLoopBackOff":
-			return c.LastState.Terminated, false
+			return c.LastTerminationState.Terminated
 		}
 	}
-	return nil, false
+	return nil
 }
 
 // failedStatus stands for as long as the controller, which keeps trying, cannot make one of its objects.

@@ -2,17 +2,17 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 var (
@@ -29,7 +29,7 @@ type launch struct {
 	workDir, messageFile string
 }
 
-func (p *podRun) resolve(spec container) (launch, error) {
+func (p *podRun) resolve(spec corev1.Container) (launch, error) {
 	declared, err := p.environment(spec)
 	if err != nil {
 		return launch{}, err
@@ -96,16 +96,18 @@ func remount(content string, mounts map[string]string) string {
 	})
 }
 
-func (p *podRun) environment(spec container) (map[string]string, error) {
+func (p *podRun) environment(spec corev1.Container) (map[string]string, error) {
 	env := map[string]string{}
 	for _, source := range spec.EnvFrom {
-		resource, from := either(source.SecretRef, source.ConfigMapRef)
-		values, err := p.read(resource, from.Name, from.Optional)
+		if source.SecretRef == nil {
+			return nil, errors.New("the test cluster takes envFrom only from Secrets")
+		}
+		values, err := p.readSecret(source.SecretRef.Name)
 		if err != nil {
 			return nil, err
 		}
 		for key, value := range values {
-			env[source.Prefix+key] = value
+			env[source.Prefix+key] = string(value)
 		}
 	}
 	for _, variable := range spec.Env {
@@ -114,17 +116,17 @@ func (p *podRun) environment(spec container) (map[string]string, error) {
 			env[variable.Name] = expand(variable.Value, env)
 		case source.FieldRef != nil:
 			env[variable.Name] = p.field(source.FieldRef.FieldPath)
-		case source.SecretKeyRef != nil || source.ConfigMapKeyRef != nil:
-			resource, from := either(source.SecretKeyRef, source.ConfigMapKeyRef)
-			values, err := p.read(resource, from.Name, from.Optional)
+		case source.SecretKeyRef != nil:
+			from := source.SecretKeyRef
+			values, err := p.readSecret(from.Name)
 			if err != nil {
 				return nil, err
 			}
-			if value, ok := values[from.Key]; ok {
-				env[variable.Name] = value
-			} else if !from.Optional {
-				return nil, fmt.Errorf("couldn't find key %s in %s %s/%s", from.Key, kinds[resource], p.pod.GetNamespace(), from.Name)
+			value, ok := values[from.Key]
+			if !ok {
+				return nil, fmt.Errorf("couldn't find key %s in Secret %s/%s", from.Key, p.pod.GetNamespace(), from.Name)
 			}
+			env[variable.Name] = string(value)
 		default:
 			return nil, fmt.Errorf("the test cluster does not know the source of %s", variable.Name)
 		}
@@ -145,40 +147,17 @@ func (p *podRun) field(path string) string {
 	return text(p.pod.Object, strings.Split(path, ".")...)
 }
 
-var kinds = map[schema.GroupVersionResource]string{secrets: "Secret", configMaps: "ConfigMap"}
-
-func either[T any](secret, configMap *T) (schema.GroupVersionResource, *T) {
-	if secret != nil {
-		return secrets, secret
-	}
-	return configMaps, configMap
-}
-
-// read returns a Secret's or a ConfigMap's data, waiting out an absent API server.
-func (p *podRun) read(resource schema.GroupVersionResource, name string, optional bool) (map[string]string, error) {
+// readSecret waits out an absent API server. No Secret is optional.
+func (p *podRun) readSecret(name string) (map[string][]byte, error) {
 	for {
-		item, err := p.agent.client.Resource(resource).Namespace(p.pod.GetNamespace()).Get(p.wanted, name, metav1.GetOptions{})
+		item, err := p.agent.client.Resource(secrets).Namespace(p.pod.GetNamespace()).Get(p.wanted, name, metav1.GetOptions{})
 		switch {
-		case err == nil && resource == secrets:
-			return decoded(item.Object["data"]), nil
 		case err == nil:
-			values := decoded(item.Object["binaryData"])
-			maps.Copy(values, convert[map[string]string](item.Object["data"]))
-			return values, nil
-		case apierrors.IsNotFound(err) && optional:
-			return nil, nil
+			return convert[corev1.Secret](item).Data, nil
 		case apierrors.IsNotFound(err):
-			return nil, fmt.Errorf("%s %q not found", strings.ToLower(kinds[resource]), name)
+			return nil, fmt.Errorf("secret %q not found", name)
 		case !pause(p.wanted, retryInterval):
 			return nil, err
 		}
 	}
-}
-
-func decoded(base64Values any) map[string]string {
-	values := map[string]string{}
-	for key, value := range convert[map[string][]byte](base64Values) {
-		values[key] = string(value)
-	}
-	return values
 }

@@ -3,26 +3,20 @@ package cluster
 import (
 	"fmt"
 	"io"
-	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
-// logBuffer holds a program's output as dated lines.
+// logBuffer holds a program's output as lines.
 type logBuffer struct {
 	mu      sync.Mutex
-	lines   []logLine
+	lines   []string
 	partial string
 	ended   bool
 	grew    chan struct{} // closed and replaced at each change
-}
-
-type logLine struct {
-	at   time.Time
-	text string
 }
 
 func newLogBuffer() *logBuffer { return &logBuffer{grew: make(chan struct{})} }
@@ -32,9 +26,7 @@ func (b *logBuffer) Write(content []byte) (int, error) {
 	defer b.mu.Unlock()
 	pending := b.partial + string(content)
 	whole := strings.LastIndexByte(pending, '\n') + 1
-	for line := range strings.Lines(pending[:whole]) {
-		b.lines = append(b.lines, logLine{time.Now(), line})
-	}
+	b.lines = slices.AppendSeq(b.lines, strings.Lines(pending[:whole]))
 	b.partial = pending[whole:]
 	close(b.grew)
 	b.grew = make(chan struct{})
@@ -46,13 +38,13 @@ func (b *logBuffer) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.partial != "" {
-		b.lines, b.partial = append(b.lines, logLine{time.Now(), b.partial}), ""
+		b.lines, b.partial = append(b.lines, b.partial), ""
 	}
 	b.ended = true
 	close(b.grew)
 }
 
-func (b *logBuffer) snapshot() (lines []logLine, ended bool, grew <-chan struct{}) {
+func (b *logBuffer) snapshot() (lines []string, ended bool, grew <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.lines, b.ended, b.grew
@@ -61,11 +53,7 @@ func (b *logBuffer) snapshot() (lines []logLine, ended bool, grew <-chan struct{
 func (b *logBuffer) tail(count int) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var joined strings.Builder
-	for _, line := range b.lines[max(0, len(b.lines)-count):] {
-		joined.WriteString(line.text)
-	}
-	return joined.String() + b.partial
+	return strings.Join(b.lines[max(0, len(b.lines)-count):], "") + b.partial
 }
 
 // serveLogs is the kubelet's route behind the API server's pods/log.
@@ -81,29 +69,15 @@ func (a *agent) serveLogs(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	number := func(name string) int {
-		if value, err := strconv.Atoi(query.Get(name)); err == nil {
-			return value
-		}
-		return math.MaxInt32
-	}
-	since, err := time.Parse(time.RFC3339, query.Get("sinceTime"))
-	if err != nil {
-		since = time.Now().Add(-time.Duration(number("sinceSeconds")) * time.Second)
-	}
 	lines, ended, grew := log.snapshot()
-	for next, room := max(0, len(lines)-number("tailLines")), number("limitBytes"); ; lines, ended, grew = log.snapshot() {
-		for ; next < len(lines); next++ {
-			line := lines[next]
-			if query.Get("timestamps") == "true" {
-				line.text = line.at.UTC().Format("2006-01-02T15:04:05.000000000Z ") + line.text
-			}
-			if !line.at.Before(since) {
-				written, _ := io.WriteString(w, line.text[:min(room, len(line.text))])
-				room -= written
-			}
-		}
-		if ended || room == 0 || query.Get("follow") != "true" || http.NewResponseController(w).Flush() != nil {
+	next := 0
+	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
+		next = max(0, len(lines)-tail)
+	}
+	for ; ; lines, ended, grew = log.snapshot() {
+		_, _ = io.WriteString(w, strings.Join(lines[next:], ""))
+		next = len(lines)
+		if ended || query.Get("follow") != "true" || http.NewResponseController(w).Flush() != nil {
 			return
 		}
 		select {

@@ -17,7 +17,6 @@ type object = map[string]any
 
 var (
 	claims            = core("persistentvolumeclaims")
-	configMaps        = core("configmaps")
 	events            = core("events")
 	namespaces        = core("namespaces")
 	nodes             = core("nodes")

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,7 +19,7 @@ import (
 type podRun struct {
 	agent                 *agent
 	pod                   *unstructured.Unstructured // as it was when bound
-	spec                  podSpec
+	spec                  corev1.PodSpec
 	dir, address, hostIP  string
 	startTime             string
 	initializers, regular []*containerRun
@@ -35,7 +36,7 @@ type podRun struct {
 
 func newPodRun(ctx context.Context, a *agent, pod *unstructured.Unstructured) *podRun {
 	p := &podRun{
-		agent: a, pod: pod, spec: convert[podSpec](pod.Object["spec"]), dir: filepath.Join(a.dir, "pods", string(pod.GetUID())),
+		agent: a, pod: pod, spec: convert[corev1.PodSpec](pod.Object["spec"]), dir: filepath.Join(a.dir, "pods", string(pod.GetUID())),
 		address: newAddress(), startTime: now(), changed: make(chan struct{}, 1),
 	}
 	p.hostIP = p.address // for a node that the test made by hand
@@ -195,7 +196,7 @@ func every(containers []*containerRun, holds func(*containerRun) bool) bool {
 	return !slices.ContainsFunc(containers, func(c *containerRun) bool { return !holds(c) })
 }
 
-func statuses(containers []*containerRun) (all []containerStatus) {
+func statuses(containers []*containerRun) (all []corev1.ContainerStatus) {
 	for _, c := range containers {
 		all = append(all, c.status)
 	}

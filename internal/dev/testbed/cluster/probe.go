@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 const (
@@ -32,7 +35,7 @@ func (c *containerRun) runProbes(ctx context.Context, restart func()) {
 		restart()
 		return
 	}
-	c.pod.update(func() { c.status.Started = true })
+	c.pod.update(func() { c.status.Started = new(true) })
 	var liveness sync.WaitGroup
 	defer liveness.Wait()
 	liveness.Go(func() {
@@ -50,7 +53,7 @@ func (c *containerRun) runProbes(ctx context.Context, restart func()) {
 }
 
 // follow calls verdict at each change between passing and failing, until it returns false. An absent probe passes.
-func (c *containerRun) follow(ctx context.Context, kind string, p *probe, verdict func(passing bool) bool) {
+func (c *containerRun) follow(ctx context.Context, kind string, p *corev1.Probe, verdict func(passing bool) bool) {
 	if p == nil {
 		verdict(true)
 		return
@@ -77,25 +80,24 @@ func (c *containerRun) follow(ctx context.Context, kind string, p *probe, verdic
 	}
 }
 
-func (c *containerRun) ask(ctx context.Context, p *probe) error {
+func (c *containerRun) ask(ctx context.Context, p *corev1.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	target := p.HTTPGet
-	if target == nil {
-		target = p.TCPSocket
+	address := func(port intstr.IntOrString) string {
+		return net.JoinHostPort(c.pod.address, strconv.Itoa(portNumber(c.spec, port)))
 	}
-	if target == nil {
-		return errors.New("the test cluster has only httpGet and tcpSocket probes")
-	}
-	address := net.JoinHostPort(c.pod.address, strconv.Itoa(c.spec.port(target.Port)))
-	if p.HTTPGet == nil {
-		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if p.TCPSocket != nil {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address(p.TCPSocket.Port))
 		if err != nil {
 			return err
 		}
 		return connection.Close()
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/"+strings.TrimPrefix(target.Path, "/"), nil)
+	target := p.HTTPGet
+	if target == nil {
+		return errors.New("the test cluster has only httpGet and tcpSocket probes")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address(target.Port)+"/"+strings.TrimPrefix(target.Path, "/"), nil)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -84,21 +85,15 @@ func (r *router) endpoint(namespace, name string, port int) string {
 	if service == nil {
 		return ""
 	}
-	spec := convert[struct {
-		Selector labels.Set
-		Ports    []struct {
-			Port       int
-			TargetPort intstr.IntOrString
-		}
-	}](service.Object["spec"])
+	spec := convert[corev1.ServiceSpec](service.Object["spec"])
 	var endpoints []string
 	for _, run := range r.agent.inNamespace(namespace) {
-		if len(spec.Selector) == 0 || !spec.Selector.AsSelector().Matches(labels.Set(run.pod.GetLabels())) || !run.serving() {
+		if len(spec.Selector) == 0 || !labels.SelectorFromSet(spec.Selector).Matches(labels.Set(run.pod.GetLabels())) || !run.serving() {
 			continue
 		}
 		for i, p := range spec.Ports {
 			for _, c := range run.spec.Containers {
-				if target := c.port(p.TargetPort); target != 0 && (p.Port == port || port == 0 && i == 0) {
+				if target := portNumber(c, p.TargetPort); target != 0 && (int(p.Port) == port || port == 0 && i == 0) {
 					endpoints = append(endpoints, net.JoinHostPort(run.address, strconv.Itoa(target)))
 				}
 			}
@@ -108,4 +103,14 @@ func (r *router) endpoint(namespace, name string, port int) string {
 		return ""
 	}
 	return endpoints[rand.IntN(len(endpoints))]
+}
+
+// portNumber resolves a number or a name, and is 0 for an unknown name.
+func portNumber(container corev1.Container, port intstr.IntOrString) int {
+	for _, p := range container.Ports {
+		if port.Type == intstr.String && p.Name == port.StrVal {
+			return int(p.ContainerPort)
+		}
+	}
+	return int(port.IntVal)
 }

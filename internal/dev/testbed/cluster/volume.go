@@ -1,13 +1,14 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // mountVolumes gives each volume a folder. One of a kind that the agent does not know is empty.
@@ -18,8 +19,8 @@ func (p *podRun) mountVolumes() error {
 		switch {
 		case v.PersistentVolumeClaim != nil:
 			folder = p.agent.claimDir(p.pod.GetNamespace(), v.PersistentVolumeClaim.ClaimName)
-		case v.Secret != nil || v.ConfigMap != nil:
-			if err := p.writeFiles(v, folder); err != nil {
+		case v.Secret != nil:
+			if err := p.writeFiles(v.Secret, folder); err != nil {
 				return fmt.Errorf("MountVolume.SetUp failed for volume %q : %w", v.Name, err)
 			}
 		}
@@ -28,32 +29,30 @@ func (p *podRun) mountVolumes() error {
 	return nil
 }
 
-// syncVolumes keeps the files of Secrets and ConfigMaps current until ctx ends, as a kubelet does once a minute.
+// syncVolumes keeps the files of Secrets current until ctx ends, as a kubelet does once a minute.
 func (p *podRun) syncVolumes(ctx context.Context) {
 	for pause(ctx, time.Second) {
 		for _, v := range p.spec.Volumes {
-			if v.Secret != nil || v.ConfigMap != nil {
-				_ = p.writeFiles(v, p.volumes[v.Name]) // the old files stay
+			if v.Secret != nil {
+				_ = p.writeFiles(v.Secret, p.volumes[v.Name]) // the old files stay
 			}
 		}
 	}
 }
 
-func (p *podRun) writeFiles(v volume, folder string) error {
-	resource, source := either(v.Secret, v.ConfigMap)
-	files, err := p.read(resource, cmp.Or(source.SecretName, source.Name), source.Optional)
+func (p *podRun) writeFiles(source *corev1.SecretVolumeSource, folder string) error {
+	files, err := p.readSecret(source.SecretName)
 	if err != nil {
 		return err
 	}
 	if len(source.Items) > 0 {
-		chosen := map[string]string{}
+		chosen := map[string][]byte{}
 		for _, item := range source.Items {
 			content, ok := files[item.Key]
-			if ok {
-				chosen[item.Path] = content
-			} else if !source.Optional {
+			if !ok {
 				return fmt.Errorf("references non-existent key: %s", item.Key)
 			}
+			chosen[item.Path] = content
 		}
 		files = chosen
 	}
@@ -63,7 +62,7 @@ func (p *podRun) writeFiles(v volume, folder string) error {
 			return err
 		}
 		// A reader sees the old content or the new.
-		if err := os.WriteFile(folder+".new", []byte(content), fs.FileMode(source.DefaultMode)|0o600); err != nil {
+		if err := os.WriteFile(folder+".new", content, fs.FileMode(*source.DefaultMode)|0o600); err != nil {
 			return err
 		}
 		if err := os.Rename(folder+".new", path); err != nil {
