@@ -162,7 +162,7 @@ func (m Model) remedies(card Card, d Demand, alternatives []Card) string {
 		found = append(found, "with fewer tokens or a lower best_of")
 	}
 	if len(found) == 0 {
-		return "no one change of mode, card or count up to 8 makes it fit"
+		return "no single change of mode, GPU or count up to 8 makes it fit"
 	}
 	return "it would fit " + strings.Join(found, ", or ")
 }

@@ -121,7 +121,7 @@ func (f format) note(card Card) string {
 	case f.name == "fp8" && !amd && err == nil && capability < 8.9:
 		return fmt.Sprintf("FP8 is weight-only on the %s: it saves memory, but the arithmetic stays 16-bit", card.Name)
 	case f.name == "int8" && amd:
-		return fmt.Sprintf("vLLM does not list int8 for AMD cards, so it may not load on the %s: use fp8", card.Name)
+		return fmt.Sprintf("vLLM does not list int8 for AMD GPUs, so it may not load on the %s: use fp8", card.Name)
 	case f.name == "int4" && amd:
 		return fmt.Sprintf("int4's Marlin kernels are NVIDIA's alone, so on the %s it may be slow or not load: use fp8", card.Name)
 	}

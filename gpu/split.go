@@ -41,9 +41,9 @@ func (m Model) unsplit(d Demand) string {
 		switch {
 		case p.kind == cacheHeads && cards%whole == 0, p.kind == expertWidth && (d.ExpertParallel || stored.expertsOnly):
 		case whole%cards != 0:
-			return fmt.Sprintf("tensor parallelism cannot share %s (%d) among %d cards", p.name, whole, cards)
+			return fmt.Sprintf("tensor parallelism cannot share %s (%d) among %d GPUs", p.name, whole, cards)
 		case p.kind >= matrixWidth && block > 0 && whole%block == 0 && whole/cards%block != 0:
-			return fmt.Sprintf("on %d cards each gets %d of %s (%d), which breaks the quantized weights' blocks of %d", cards, whole/cards, p.name, whole, block)
+			return fmt.Sprintf("on %d GPUs each gets %d of %s (%d), which breaks the quantized weights' blocks of %d", cards, whole/cards, p.name, whole, block)
 		}
 	}
 	return ""
@@ -66,7 +66,7 @@ func (m Model) otherSplits(card Card, d Demand) string {
 		found = append(found, "with expert parallelism (vLLM's --enable-expert-parallel, SGLang's --ep-size)")
 	}
 	if found == nil {
-		return "no other count of this card up to 16 would work"
+		return "no other count of this GPU up to 16 would work"
 	}
 	return "it would work " + strings.Join(found, ", or ")
 }

@@ -47,7 +47,7 @@ func (r *Record) SweepFurther() string {
 	}
 	switch {
 	case slices.ContainsFunc(r.Points(), func(p Point) bool { return !p.Valid }):
-		return "mend what made a heavier load invalid"
+		return "fix what made the higher load invalid"
 	case slices.ContainsFunc(r.Points(), reached):
 		return "raise --max-batch-size (sweep.max_batch_size)"
 	}
@@ -58,7 +58,7 @@ func (r *Record) SweepFurther() string {
 func (r *Record) remedyFor(point *Point) string {
 	switch {
 	case point.CutShort:
-		return "Its figures cover that time. bench run --resume measures it in full."
+		return "Its results cover only that time. bench run --resume measures it in full."
 	case point.lostWorker() != "":
 		return "Look at that worker's pod and node, then measure the point again with --resume."
 	case point.Errors[ClassClient] > 0:

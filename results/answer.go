@@ -257,7 +257,7 @@ func (l Limits) whyNone(points, usable []Point) string {
 	case len(points) == 0:
 		return "no point was measured"
 	case len(usable) == 0 && !points[0].steady():
-		return "a " + points[0].Arrival + " holds no rate steady"
+		return "a " + points[0].Arrival + " has no steady rate"
 	case len(usable) == 0 && slices.ContainsFunc(points, func(p Point) bool { return p.Valid && p.LatencyMean == nil }):
 		return "the end-to-end latency was not measured"
 	case len(usable) == 0:

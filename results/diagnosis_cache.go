@@ -51,7 +51,7 @@ func (r *Record) warmCache(p *Point) []Diagnosis {
 	if intended > 0 {
 		shared = fmt.Sprintf(" The shared prefix explains %.0f%%.", intended*100)
 	}
-	return diagnosis(CauseWarmCache, "A warm prefix cache flatters the figures", advice+r.inSimulator("prefix_cache"),
+	return diagnosis(CauseWarmCache, "A warm prefix cache inflates the results", advice+r.inSimulator("prefix_cache"),
 		"At %s the server found %.0f%% of the prompts' tokens in its cache, and skipped their prefill.%s", p.Label(), rate*100, shared)
 }
 

@@ -49,12 +49,12 @@ func (r *Record) throttling(points []Point) []Diagnosis {
 		}
 		draw := ""
 		if g.PowerWatts != nil {
-			draw = fmt.Sprintf(" A card drew %.0f W.", *g.PowerWatts/float64(max(g.Cards, 1)))
+			draw = fmt.Sprintf(" A GPU drew %.0f W.", *g.PowerWatts/float64(max(g.Cards, 1)))
 		}
-		return diagnosis(CausePowerThrottling, "The power cap slows the card",
+		return diagnosis(CausePowerThrottling, "The power cap slows the GPU",
 			"Compare the cap with its maximum (nvidia-smi -q -d POWER) and raise it with nvidia-smi --power-limit. "+
-				"At the maximum, only more cards or another card help."+r.inSimulator("power_limit"),
-			"At %s a card was throttled in %.0f%% of the readings, and the clock averaged %.0f MHz against %.0f MHz at %s.%s",
+				"At the maximum, only more GPUs or another GPU help."+r.inSimulator("power_limit"),
+			"At %s a GPU was throttled in %.0f%% of the readings, and the clock averaged %.0f MHz against %.0f MHz at %s.%s",
 			p.Label(), *g.Throttled*100, *g.SMClockMHz, *fastest.GPU.SMClockMHz, fastest.Label(), draw)
 	})
 }
@@ -66,16 +66,16 @@ func (r *Record) overheating(p *Point) []Diagnosis {
 	}
 	heat := ""
 	if g.CelsiusMax != nil {
-		heat = fmt.Sprintf(" The hottest card reached %.0f °C.", *g.CelsiusMax)
+		heat = fmt.Sprintf(" The hottest GPU reached %.0f °C.", *g.CelsiusMax)
 	}
 	if !slices.Contains(g.ThrottleReasons, "thermal") {
-		return diagnosis(CausePowerThrottling, "The hardware slows the card",
-			"Check the card's power supply and cables; nvidia-smi -q -d PERFORMANCE names the slowdown.",
-			"At %s a card's hardware slowdown or power brake was on in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+		return diagnosis(CausePowerThrottling, "The hardware slows the GPU",
+			"Check the GPU's power supply and cables; nvidia-smi -q -d PERFORMANCE names the slowdown.",
+			"At %s a GPU's hardware slowdown or power brake was on in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
 	}
-	return diagnosis(CauseThermalThrottling, "Heat slows the card",
-		"Improve the card's cooling, or measure on another machine; nvidia-smi -q -d TEMPERATURE shows its thresholds."+r.inSimulator("cooling"),
-		"At %s a card slowed itself down in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+	return diagnosis(CauseThermalThrottling, "Heat slows the GPU",
+		"Improve the GPU's cooling, or measure on another machine; nvidia-smi -q -d TEMPERATURE shows its thresholds."+r.inSimulator("cooling"),
+		"At %s a GPU slowed itself down in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
 }
 
 // slowStart returns the times of the first requests, if they are under half of all and the rest succeeded far faster.

@@ -38,7 +38,7 @@ func (r *Record) kvPressure(p *Point) []Diagnosis {
 	}
 	words := r.words()
 	const title = "The KV cache is full"
-	advice := fmt.Sprintf("To hold more requests, %s, quantize the weights, or add a card. Raising %s will not help.%s",
+	advice := fmt.Sprintf("To hold more requests, %s, quantize the weights, or add a GPU. Raising %s will not help.%s",
 		words.moreCache, words.sequences, r.inSimulator("kv_tokens"))
 	switch {
 	case positive(s.Preemptions) && *s.Preemptions >= max(2, preemptedShare*float64(p.Requests)):

@@ -66,7 +66,7 @@ func (r *Record) saturation(points []Point) []Diagnosis {
 	mostShare := *light.TTFTMean * max(*top.Throughput, top.Rate) / replicas
 	waitShare := (*top.TTFTMean - *before.TTFTMean) / (*top.LatencyMean - *before.LatencyMean)
 	slowed := *top.TPOTMean >= contended**light.TPOTMean
-	split := fmt.Sprintf("%s A prompt takes about %s to read (TTFT less one token at %s), so prefill fills about %.0f%% of the server's time.",
+	split := fmt.Sprintf("%s Prefill of a prompt takes about %s (TTFT minus one token at %s), so prefill fills about %.0f%% of the server's time.",
 		flat, secondsText(prefill), light.Label(), min(share, 1)*100)
 	// A share well past the whole shows that TTFT holds something else, such as the network.
 	prefillKnown := slowed && share <= 1.1 && readsPromptsAlone(light)
@@ -74,17 +74,17 @@ func (r *Record) saturation(points []Point) []Diagnosis {
 	switch {
 	case prefillKnown && share >= mostlyPrefill:
 		return diagnosis(CausePrefill, "Prefill is the limit",
-			fmt.Sprintf("Shorten the prompts, or use more arithmetic: a faster card, more cards, or fp8 or int8 where the card computes in them. "+
-				"If real prompts share a beginning, %s and measure with --shared-prefix. A larger batch only adds latency.", words.cacheOn),
+			fmt.Sprintf("Shorten the prompts, or add compute: a faster GPU, more GPUs, or fp8 or int8 where the GPU computes in them. "+
+				"If real prompts share a prefix, %s and measure with --shared-prefix. A larger batch only adds latency.", words.cacheOn),
 			"%s", split)
 	case slowed && waitShare < 0.3 && mostShare <= mostlyDecode:
 		return diagnosis(CauseDecode, "Decode is the limit",
-			fmt.Sprintf("Shorten the replies or lower best_of, or use faster memory or more cards. A larger batch only adds latency: bound it with %s.", words.sequences),
+			fmt.Sprintf("Shorten the replies or lower best_of, or use faster memory or more GPUs. A larger batch only adds latency: bound it with %s.", words.sequences),
 			"%s TPOT rose from %s at %s to %s, and prefill fills at most %.0f%% of the server's time.",
 			flat, secondsText(*before.TPOTMean), before.Label(), secondsText(*top.TPOTMean), math.Ceil(mostShare*100))
 	case prefillKnown && waitShare < 0.3 && share > 0.3:
 		return diagnosis(CausePrefillAndDecode, "Prefill and decode share the limit",
-			fmt.Sprintf("Use a faster card or more cards, or shorten both prompts and replies. A larger batch only adds latency: bound it with %s.", words.sequences),
+			fmt.Sprintf("Use a faster GPU or more GPUs, or shorten both prompts and replies. A larger batch only adds latency: bound it with %s.", words.sequences),
 			"%s Decode takes the rest.", split)
 	case waitShare > 0.8 && (!slowed || share <= mostlyDecode):
 		return diagnosis(CauseQueueing, "Requests wait before they start",

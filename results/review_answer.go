@@ -47,14 +47,14 @@ var unsteadyServer = check{
 		return warningIf(true, values{"change": growth - 1})
 	},
 	word: func(_ *Record, w Warning) string {
-		const lead = "The server was not steady: at the same loads its latency %s, so the answer is an average that may not hold. %s"
+		const lead = "The server was not steady: at the same loads its latency %s, so the result is an average that may not repeat. %s"
 		switch change := w.Values["change"]; {
 		case change < -tolerance:
 			return fmt.Sprintf(lead, fmt.Sprintf("fell by about %.0f%% during the run", -100*change), "If it was warming up, measure again now.")
 		case change > tolerance:
 			return fmt.Sprintf(lead, fmt.Sprintf("rose by about %.0f%% during the run", 100*change), "Look for heat, a leak or other work on its machine.")
 		}
-		return fmt.Sprintf(lead, "differed from visit to visit by more than chance", "Look for pauses, or other work on its machine.")
+		return fmt.Sprintf(lead, "varied between measurements by more than chance explains", "Look for pauses, or other work on its machine.")
 	},
 }
 
@@ -70,8 +70,8 @@ var slowTail = check{
 		return []Warning{warningAt(p, values{"medians": *p.LatencyP99 / *p.LatencyP50})}
 	},
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("The latencies have a long tail: at %s, p99 is %.0f times the median. A few slow requests weigh on the answer, "+
-			"and the interval allows for that. %s to narrow it.", w.label(), w.Values["medians"], r.measureLonger())
+		return fmt.Sprintf("The latencies have a long tail: at %s, p99 is %.0f times the median. A few slow requests sway the result, "+
+			"which widens its confidence interval. %s to narrow it.", w.label(), w.Values["medians"], r.measureLonger())
 	},
 }
 
@@ -94,7 +94,7 @@ var headlineDiffers = check{
 			values{"headline": *r.Throughput3p7s, "measured": *measured.Throughput})
 	},
 	word: func(_ *Record, w Warning) string {
-		return fmt.Sprintf("throughput_3p7s is %.2f, the batch size at 3.7 s over 3.7 s, but the most that was served within 3.7 s is %.3g requests/s. "+
+		return fmt.Sprintf("throughput_3p7s is %.2f (the batch size at 3.7 s, divided by 3.7 s), but the highest throughput measured within 3.7 s is %.3g requests/s. "+
 			"Plan with slo.throughput, which follows the measured throughputs.", w.Values["headline"], w.Values["measured"])
 	},
 }

@@ -43,7 +43,7 @@ var engineDisagrees = check{
 	word: func(_ *Record, w Warning) string {
 		cause := "The rest was spent outside the engine: in the network, a gateway or a busy client. To leave it out, measure the engine's own port from an idle machine near it."
 		if w.Values["client"] < w.Values["engine"] {
-			cause = "Something between them holds tokens back, or the metrics count other work. Measure the engine's own port, with no other client."
+			cause = "Something between bench and the engine buffers tokens, or the metrics count other work. Measure the engine's own port, with no other client."
 		}
 		return fmt.Sprintf("At %s bench measured a mean %s of %s, and the engine's own metrics %s for the same requests. %s",
 			w.label(), w.Detail, secondsText(w.Values["client"]), secondsText(w.Values["engine"]), cause)

@@ -60,7 +60,7 @@ func wordLittlesLaw(r *Record, w Warning) string {
 	cause := "the window was too short for latencies that vary this much. " + r.measureLonger() + "."
 	switch w.Detail {
 	case "tool":
-		cause = "the tool's figures include its start and drain, or its workers waited between requests. " + r.measureLonger() + "."
+		cause = "the tool's results include its ramp-up and ramp-down, or its workers waited between requests. " + r.measureLonger() + "."
 	case "client":
 		cause = "bench itself takes " + idle + " between a worker's requests, which matters for replies this short. Measure longer replies, or give bench more CPU."
 	case "server":

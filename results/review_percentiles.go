@@ -64,7 +64,7 @@ var thinPercentiles = check{
 		return warnings
 	},
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("Too few requests to bound %s: it needs %.0f, and the point at %s has %.0f. %s.",
+		return fmt.Sprintf("Too few requests for a confidence interval on %s: it needs %.0f, and the point at %s has %.0f. %s.",
 			w.Detail, w.Values["needed"], w.label(), w.Values["requests"], r.measureLonger())
 	},
 }

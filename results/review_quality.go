@@ -24,7 +24,7 @@ var repeatedConversations = check{
 		return warningIf(j.Judged > j.Conversations, values{"judged": float64(j.Judged), "conversations": float64(j.Conversations)})
 	}),
 	word: func(_ *Record, w Warning) string {
-		return fmt.Sprintf("The %.0f judged replies come from only %.0f different conversations, so more replies hardly narrow the score's interval. "+
+		return fmt.Sprintf("The %.0f judged replies come from only %.0f different conversations, so more replies hardly narrow the score's confidence interval. "+
 			"Give a larger --dataset (score.dataset).", w.Values["judged"], w.Values["conversations"])
 	},
 }

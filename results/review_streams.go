@@ -86,7 +86,7 @@ var hiddenTimings = check{
 		return nil
 	},
 	word: func(_ *Record, w Warning) string {
-		return fmt.Sprintf("%s did not show their %s, so that is not measured there and meets no limit. "+
+		return fmt.Sprintf("%s did not show their %s, so it is not measured there, and a limit on it counts as missed. "+
 			"The server must stream its tokens as it makes them.", w.replies(), w.Detail)
 	},
 }

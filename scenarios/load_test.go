@@ -128,7 +128,7 @@ func TestRefusals(t *testing.T) {
 		{"deploy: {target: attach, url: 'http://localhost'}", "model: is required"},
 		{"model: m\ndeploy: {target: attach}", ":2: deploy.url: is required"},
 		{"model: m\ndeploy: {target: attach, url: 'localhost:8000'}", "http://"},
-		{"model: m\ndeploy: {target: attach, url: 'http://localhost', gpus: [a100, h100]}", "several cards"},
+		{"model: m\ndeploy: {target: attach, url: 'http://localhost', gpus: [a100, h100]}", "several GPUs"},
 		{"x-a: &a [*a]", "levels deep"},
 		{"x-a: " + strings.Repeat("[", 40) + strings.Repeat("]", 40), "levels deep"},
 		{aliases, "aliases are expanded"},

@@ -115,7 +115,7 @@ func (d *decoder) set(n *yaml.Node, owner string) []Override {
 
 func allowedInSet(c change, problems *Problems) bool {
 	if c.path == variantsKey || c.path == gpusKey {
-		problems.add(c.at, c.path, "cannot be set by a variant or a card, since each variant runs on each card")
+		problems.add(c.at, c.path, "cannot be set by a variant or a GPU, since each variant runs on each GPU")
 		return false
 	}
 	return true

@@ -181,7 +181,7 @@ func (c checker) target(row []*Scenario) {
 		c.require(d.URL != "", "deploy.url", "is required with target attach: the server's address, such as http://localhost:8000")
 		c.require(c.Quantize.Mode == "none", "quantize.mode", "must be none with target attach, whose server is already running")
 		c.require(!slices.ContainsFunc(row, func(s *Scenario) bool { return s.Deploy.URL == d.URL && s.Model == c.Model }), gpusKey,
-			"would label one attached server as several cards; list one, or give each its own set: {deploy.url: ...}")
+			"would label one attached server as several GPUs; list one, or give each its own set: {deploy.url: ...}")
 	case kind.Of(d.Target).Simulated:
 	case d.Engine == "command":
 		c.require(len(d.Command) > 0, "deploy.command", `is required with engine command, as in [my-server, --port, "{port}"]`)

@@ -32,7 +32,7 @@ func (c checker) breakable() {
 		}
 	}
 	c.require(s.MaxFailureRate != 1 || c.fromStoredRun("sweep.max_failure_rate"), "sweep.max_failure_rate",
-		"of 1 allows every failure; it is a share, so write 0.01 for 1%%")
+		"of 1 allows every failure; it is a fraction, so write 0.01 for 1%%")
 	c.require(c.Stress.Skip || c.Stress.MaxFailures < max(c.Stress.Requests, 1) || c.fromStoredRun("stress.max_failures"), "stress.max_failures",
 		"allows every failure; keep it below stress.requests (%d), since it counts requests", c.Stress.Requests)
 }

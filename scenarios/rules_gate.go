@@ -19,11 +19,11 @@ func (c checker) gate() {
 			c.fail(path, "%v", err)
 		case rule.At == 0:
 		case s.Skip || c.Workload.Trace != "":
-			c.fail(path, "names a point, and this run sweeps none; remove its @")
+			c.fail(path, "names a load after @, but this run has no batch sizes or rates; remove the @ and the load")
 		case s.Rates != nil:
 			c.require(slices.Contains(s.Rates, rule.At), path, "names the rate %g; list it in sweep.rates", rule.At)
 		case rule.At != float64(int(rule.At)):
-			c.fail(path, "names the batch size %g, which is no whole number", rule.At)
+			c.fail(path, "names the batch size %g, which is not a whole number", rule.At)
 		case len(s.BatchSizes) > 0:
 			c.require(slices.Contains(s.BatchSizes, int(rule.At)), path, "names the batch size %g; add it to sweep.batch_sizes", rule.At)
 		default:

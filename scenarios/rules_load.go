@@ -104,7 +104,7 @@ func (c checker) stress() {
 func (c checker) atOnce(path string, requests int) {
 	c.count(path, requests, 1, maxBatchSize)
 	if tokens := c.GenerationParams.MaxInputTokens; requests <= maxBatchSize && tokens <= maxTokens && c.Workload.Dataset == "" {
-		c.require(requests*tokens <= maxTokensInFlight, path, "%d prompts of %d tokens at once pass the limit of %d tokens; lower either",
+		c.require(requests*tokens <= maxTokensInFlight, path, "%d prompts of %d tokens at once exceed the limit of %d tokens; lower either",
 			requests, tokens, maxTokensInFlight)
 	}
 }
@@ -126,7 +126,7 @@ func (c checker) sweep() {
 	c.optionalTime("sweep.max_time", s.MaxTime)
 	if s.Start != "" {
 		c.oneOf("sweep.start", s.Start, "start", starts)
-		c.require(s.Start != "together" || s.Rates == nil && c.Workload.Trace == "", "sweep.start", "is for batch sizes; rates and traces have no workers")
+		c.require(s.Start != "together" || s.Rates == nil && c.Workload.Trace == "", "sweep.start", "applies only to batch sizes, not to rates or a trace")
 	}
 	c.count("sweep.requests", cmp.Or(s.Requests, 1), 1, maxRequests)
 	c.optionalTime("sweep.duration", s.Duration)
@@ -195,11 +195,11 @@ func (c checker) rates() {
 		if !c.origins[item(ratesKey, i)].reported {
 			c.number(ratesKey, &rate, leastRate, maxRate)
 			c.require(!slices.Contains(s.Rates[:i], rate), ratesKey, "lists %g twice; keep one, and use repeats to measure again", rate)
-			c.require(!(rate*s.Duration.Seconds() > maxRequests), "sweep.duration", "makes more than %d requests a point; shorten it", maxRequests)
+			c.require(!(rate*s.Duration.Seconds() > maxRequests), "sweep.duration", "makes more than %d requests per point; shorten it", maxRequests)
 		}
 	}
 	c.oneOf("sweep.arrival", s.Arrival, "arrival pattern", arrivals)
-	c.require(s.Arrival != "ramp" || len(s.Rates) > 0, ratesKey, "must be a list for a ramp, which holds no rate steady to search on")
+	c.require(s.Arrival != "ramp" || len(s.Rates) > 0, ratesKey, "must be a list with ramp arrivals, since a search needs a steady rate")
 	if s.Arrival == "gamma" {
 		c.number("sweep.burstiness", &s.Burstiness, 0.01, 1000)
 	} else {

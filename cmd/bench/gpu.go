@@ -134,7 +134,7 @@ func (l gpuListing) print(out io.Writer) error {
 func (l gpuListing) status() string {
 	switch {
 	case len(l.Devices) == 0:
-		return "No card to use here, so telemetry is off: " + l.Reason + "."
+		return "No GPU to use here, so telemetry is off: " + l.Reason + "."
 	case !l.Telemetry:
 		return "Driver " + l.Devices[0].Driver + ". Telemetry is off: " + l.Reason + "."
 	}

@@ -95,7 +95,7 @@ func judgeHistory(cmd *cobra.Command, found history.History) error {
 		if slices.ContainsFunc(series.Figures, func(f history.Figure) bool { return f.Worse }) {
 			worse = append(worse, seriesTitle(series.Key))
 		} else if !isJudged(series) {
-			warn(cmd, seriesTitle(series.Key)+" has too few figures to be judged")
+			warn(cmd, seriesTitle(series.Key)+" has too few measured runs to be judged")
 		}
 	}
 	if len(worse) > 0 {

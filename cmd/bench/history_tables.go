@@ -162,7 +162,7 @@ func conclusion(series history.Series) string {
 		text = fmt.Sprintf("No change beyond noise in %d runs.", len(series.Runs))
 	}
 	if some(func(f history.Figure) bool { return slices.Contains(f.Outliers, last) }) {
-		text += " The latest run stands apart; it takes three in a row to make a step."
+		text += " The latest run is an outlier; it takes three in a row to count as a change."
 	}
 	if !some(func(f history.Figure) bool { return f.Values[last] != nil }) {
 		text += " The latest run has none of these figures."

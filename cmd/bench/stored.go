@@ -23,9 +23,9 @@ type storeFlags struct {
 
 func (f *storeFlags) add(flags *pflag.FlagSet) {
 	flags.Var(newFolder(&f.dir, "runs"), "out", "folder that holds the runs")
-	flags.BoolVar(&f.cluster, "cluster", false, "also ask the current context's namespace, even if no stored run used it")
-	flags.StringVar(&f.context, "context", "", "also ask this kubeconfig context")
-	flags.StringVar(&f.namespace, "namespace", "", "also ask this namespace")
+	flags.BoolVar(&f.cluster, "cluster", false, "also look in the current context's namespace, even if no stored run used it")
+	flags.StringVar(&f.context, "context", "", "also look in this kubeconfig context")
+	flags.StringVar(&f.namespace, "namespace", "", "also look in this namespace")
 }
 
 // runPath turns the id of a run in the folder into its path, and leaves any other name as it is.

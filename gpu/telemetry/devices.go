@@ -26,7 +26,7 @@ type Device struct {
 }
 
 // ErrSlice is part of the error when CUDA_VISIBLE_DEVICES names a MIG slice.
-var ErrSlice = errors.New("names a MIG slice, and bench picks whole cards only")
+var ErrSlice = errors.New("names a MIG slice, and bench picks whole GPUs only")
 
 // Devices lists the cards that CUDA_VISIBLE_DEVICES allows, in its order. It asks NVML, or else
 // nvidia-smi. When there are none, the error says why.
@@ -39,7 +39,7 @@ func Devices() ([]Device, error) {
 		}
 	}
 	if len(devices) == 0 {
-		return nil, errors.New("the NVIDIA driver lists no card")
+		return nil, errors.New("the NVIDIA driver lists no GPU")
 	}
 	if list, set := os.LookupEnv(visibleVariable); set {
 		return visible(devices, list, os.Getenv("CUDA_DEVICE_ORDER") == "PCI_BUS_ID")

@@ -25,8 +25,8 @@ func TestVisibleDevicesFollowCUDA(t *testing.T) {
 		want     string
 	}{
 		{alike, "2,0", false, "[2 0]"}, {alike, " 1, 2,", false, "[1 2]"}, {alike, "0,2,-1,1", false, "[0 2]"},
-		{alike, "GPU-b,GPU-a2", false, "[2 1]"}, {alike, "GPU-a", false, "hides every card"}, {alike, "", false, "hides every card"},
-		{alike, "7,0", false, "hides every card"}, {alike, "1,GPU-a2", false, "twice"}, {alike, "MIG-1234", false, "MIG slice"},
+		{alike, "GPU-b,GPU-a2", false, "[2 1]"}, {alike, "GPU-a", false, "hides every GPU"}, {alike, "", false, "hides every GPU"},
+		{alike, "7,0", false, "hides every GPU"}, {alike, "1,GPU-a2", false, "twice"}, {alike, "MIG-1234", false, "MIG slice"},
 		{mixed, "0", false, "CUDA_DEVICE_ORDER"}, {mixed, "1", true, "[1]"}, {mixed, "GPU-b2", false, "[1]"},
 	} {
 		devices, err := visible(c.all, c.list, c.busOrder)

@@ -57,7 +57,7 @@ func nvmlSensor(uuid string) (*Sensor, error) {
 func (d *driver) devices() ([]Device, error) {
 	count, status := d.DeviceGetCount()
 	if status != nvml.SUCCESS {
-		return nil, fmt.Errorf("NVML cannot count the cards (%w)", status)
+		return nil, fmt.Errorf("NVML cannot count the GPUs (%w)", status)
 	}
 	var devices []Device
 	var failed error
@@ -68,7 +68,7 @@ func (d *driver) devices() ([]Device, error) {
 			device, status = d.describe(card)
 		}
 		if status != nvml.SUCCESS {
-			failed = fmt.Errorf("NVML cannot read card %d (%w)", index, status)
+			failed = fmt.Errorf("NVML cannot read GPU %d (%w)", index, status)
 			continue
 		}
 		devices = append(devices, device)
@@ -86,7 +86,7 @@ func (d *driver) sensor(uuid string) (*Sensor, error) {
 		device, status = d.describe(card)
 	}
 	if status != nvml.SUCCESS {
-		return nil, fmt.Errorf("NVML cannot read card %q (%w)", uuid, status)
+		return nil, fmt.Errorf("NVML cannot read GPU %q (%w)", uuid, status)
 	}
 	return &Sensor{Device: device, read: func() results.GPUReading { return d.read(card, device.UUID) }}, nil
 }

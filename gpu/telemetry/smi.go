@@ -29,7 +29,7 @@ func smiDevices() ([]Device, error) {
 	for _, card := range cards {
 		index, err := strconv.Atoi(card[0])
 		if err != nil {
-			return nil, fmt.Errorf("nvidia-smi gave %q for a card's number", card[0])
+			return nil, fmt.Errorf("nvidia-smi gave %q for a GPU's number", card[0])
 		}
 		device := Device{
 			Index: index, UUID: card[1], Name: card[2], MemoryBytes: mebibytes(card[3]), UsedBytes: mebibytes(card[4]),

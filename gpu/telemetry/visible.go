@@ -34,15 +34,15 @@ func visible(all []Device, list string, busOrder bool) ([]Device, error) {
 		}
 		// CUDA numbers the fastest card first, and NVML goes by the bus. A guess could take another user's card.
 		if numbered && mixed && !busOrder {
-			return nil, refuse(errors.New("is ambiguous among cards of several kinds; give UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID to use nvidia-smi's numbers"))
+			return nil, refuse(errors.New("is ambiguous among GPUs of several kinds; give UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID to use nvidia-smi's numbers"))
 		}
 		if slices.ContainsFunc(chosen, func(d Device) bool { return d.UUID == matches[0].UUID }) {
-			return nil, refuse(errors.New("names a card twice"))
+			return nil, refuse(errors.New("names a GPU twice"))
 		}
 		chosen = append(chosen, matches[0])
 	}
 	if len(chosen) == 0 {
-		return nil, refuse(fmt.Errorf("hides every card of the %d here", len(all)))
+		return nil, refuse(fmt.Errorf("hides every GPU of the %d here", len(all)))
 	}
 	return chosen, nil
 }

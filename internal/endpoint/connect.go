@@ -131,7 +131,7 @@ func (e *Endpoint) chooseModel() error {
 		e.Model = loadgen.Model{ID: wanted}
 		if len(e.Models) > 0 {
 			e.Model.Simulated = e.Models[0].Simulated
-			e.progress.Note("The server lists %s and not %s, so the figures may be another model's. Check --model.", e.ModelNames(), ShownName(wanted))
+			e.progress.Note("The server lists %s and not %s, so the results may be another model's. Check --model.", e.ModelNames(), ShownName(wanted))
 		}
 	}
 	return nil

@@ -41,7 +41,7 @@ func (e *Endpoint) sequenceCap(ctx context.Context) int {
 	asked, effective := e.Client.SequenceCap(ctx)
 	if needed := e.plan.LargestBatch() * max(e.plan.Scenario.GenerationParams.BestOf, 1); effective > 0 && effective < min(asked, needed) {
 		e.progress.Note("SGLang lowered its cap from %d running sequences to %d for lack of memory, so more than that wait. "+
-			"Raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio, or add a card.", asked, effective)
+			"Raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio, or add a GPU.", asked, effective)
 	}
 	return effective
 }

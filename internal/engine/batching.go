@@ -18,7 +18,7 @@ const stepTokens = 8192
 const (
 	ownAddress = "bench chooses the address, and reaches the server by plain HTTP"
 	ownModel   = "the scenario's model and revision are what is served, under the model's own name"
-	ownCards   = "deploy.gpus says which cards serve"
+	ownCards   = "deploy.gpus says which GPUs serve"
 	ownRecord  = "the record would not show the file's settings; give them in deploy.args"
 )
 
@@ -96,7 +96,7 @@ func (f batchingFlags) shards(spec Spec) (int, error) {
 		return 1, err
 	}
 	if used := shards * stages * replicas; spec.NamesCards() && used != spec.cards() {
-		return 1, failure.Input("deploy.args spreads the model over %d cards, and deploy.gpus gives it %d: set count in deploy.gpus, which also sets %s",
+		return 1, failure.Input("deploy.args spreads the model over %d GPUs, and deploy.gpus gives it %d: set count in deploy.gpus, which also sets %s",
 			used, spec.cards(), f.tensorParallel.name())
 	}
 	return shards, nil

@@ -86,7 +86,7 @@ func Invoke(spec Spec, at Address) (Invocation, error) {
 		return Invocation{}, err
 	}
 	if _, given := spec.Env[visibleDevices]; given && spec.NamesCards() {
-		return Invocation{}, failure.Input("remove %s from deploy.env: the cards of deploy.gpus are picked for the server", visibleDevices)
+		return Invocation{}, failure.Input("remove %s from deploy.env: the GPUs of deploy.gpus are picked for the server", visibleDevices)
 	}
 	call := Invocation{Args: slices.Concat(e.launcher(spec.Launcher), args), Env: map[string]string{}}
 	maps.Copy(call.Env, e.env)

@@ -49,7 +49,7 @@ func fillPlaceholders(spec Spec, at Address) (Spec, error) {
 			}
 			value, known := values[match]
 			if !known && err == nil && match == GPUsPlaceholder {
-				err = failure.Input("%s uses %s, and no card is named: set deploy.gpus, such as [h100]", key, match)
+				err = failure.Input("%s uses %s, and no GPU is named: set deploy.gpus, such as [h100]", key, match)
 			} else if !known && err == nil {
 				err = failure.Input("%s has the unknown placeholder %s: use one of %s", key, match, strings.Join(slices.Sorted(maps.Keys(values)), ", "))
 			}

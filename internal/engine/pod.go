@@ -38,7 +38,7 @@ func InPod(spec Spec) (Container, error) {
 	spec.Devices = nil
 	call, err := Invoke(spec, Address{Host: EveryInterface, Port: strconv.Itoa(podPort)})
 	if err == nil && call.mentions(GPUsPlaceholder) {
-		err = failure.Input("%s is only for target local, since the cluster picks a pod's cards: remove it", GPUsPlaceholder)
+		err = failure.Input("%s is only for target local, since the cluster picks a pod's GPUs: remove it", GPUsPlaceholder)
 	}
 	container.Command, container.Env = call.Args, call.Env
 	return container, err

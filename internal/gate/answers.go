@@ -81,7 +81,7 @@ func (c *comparison) addAnswer() {
 		if result == results.Inconclusive && len(c.pairs) > 0 || result == results.Fail && theirAnswer.Throughput == nil || result == results.Pass && ourAnswer.Throughput == nil {
 			return
 		}
-		change.Reason = "one side never reached the limits, so its figure is a lower bound"
+		change.Reason = "one of the runs never reached the limits, so its throughput is only a lower bound"
 	}
 	change.Candidate = &theirs.value
 	if t.describe(&change); c.searched {

@@ -61,7 +61,7 @@ func compare(baseline, candidate *results.Record, rules Rules, at look) (*compar
 		return c, err
 	}
 	if burstinessUnknown(baseline) || burstinessUnknown(candidate) {
-		c.warn("A record does not say how bursty its arrivals were, so the loads may differ. Name its run's folder.")
+		c.warn("A record does not say how bursty its arrivals were, so the loads may differ. Give the run's folder instead of its record.")
 	}
 	broke, err := c.judgeFault()
 	// A candidate that breaks cuts the baseline's rounds short, perhaps before they have outweighed an early failure.
@@ -111,7 +111,7 @@ func (c *comparison) weigh() error {
 		}
 		for _, figure := range c.rules.Gated {
 			change := newChange(figure)
-			change.Result, change.Reason = results.Inconclusive, "the searches share no full point with the same load"
+			change.Result, change.Reason = results.Inconclusive, "the two searches measured no load in common with enough requests"
 			c.Changes = append(c.Changes, change)
 		}
 		work = c.pairsInOrder()
@@ -143,7 +143,7 @@ func (c *comparison) chooseMethod() {
 		c.Method = methodPaired
 	case c.Rounds >= 2 && !c.searched:
 		c.Method = methodUnpaired
-		c.warn("The repeats show the noise within each run, and not what differs between machines or days. A live comparison is surer.")
+		c.warn("Repeats show the noise within each run, not the differences between machines or days. A live comparison is more reliable.")
 	case hasStandardErrors(c.baseline) && hasStandardErrors(c.candidate):
 		c.Method, c.Rounds = methodSingle, 0
 	default:

@@ -110,7 +110,7 @@ func TestVerdicts(t *testing.T) {
 		"fail unpaired replies were empty":                          {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = new(0.0) })},
 		"fail unpaired were not counted":                            {quiet(3, 0), everyPoint(quiet(3, -0.9), func(p *results.Point) { p.OutputTokensMean = nil })},
 		"fail unpaired 10 of 400 requests failed, against 0 of 400": {quiet(10, 0), everyPoint(quiet(10, -0.1), func(p *results.Point) { p.Failed = 5 })},
-		"inconclusive unpaired more requests would tell":            {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
+		"inconclusive unpaired measure with more requests":          {quiet(10, 0), everyPoint(quiet(10, 0), func(p *results.Point) { p.Failed = 2 })},
 		"fail  fails at batch size 1":                               {quiet(3, 0), everyPoint(quiet(3, -0.5), func(p *results.Point) { p.Valid = false })},
 	} {
 		verdict, err := compareStored(sides[0], sides[1], DefaultRules())

@@ -28,7 +28,7 @@ func hiddenDifferences(baseline, candidate *results.Record) (found []results.Dif
 		difference := results.Difference{Name: label, Baseline: cmp.Or(shownFingerprint(one), "none hidden"), Candidate: cmp.Or(shownFingerprint(other), "none hidden")}
 		if one != "" && other != "" && !secret.Comparable(one, other) {
 			difference.Baseline = "hidden"
-			difference.Candidate = "hidden, and perhaps the same: give both machines one " + secret.FingerprintKeyVariable + " to tell"
+			difference.Candidate = "hidden, and perhaps the same: set the same " + secret.FingerprintKeyVariable + " on both machines to compare them"
 		}
 		// The workload's hash covers no hidden value, and a credential changes no work.
 		var kind string

@@ -14,7 +14,7 @@ import (
 )
 
 // errCutShort ends a run whose comparison broke off for a cause that is not its own.
-var errCutShort = errors.New("the comparison ended before this side was measured in full")
+var errCutShort = errors.New("the comparison ended before this run was measured in full")
 
 // liveSide is a deployed side. It remembers its first error, which Close reports.
 type liveSide struct {
@@ -77,7 +77,7 @@ func (l *liveSide) Scout(sweep scenarios.Sweep) ([]results.Point, error) {
 	points := slices.DeleteFunc(slices.Clone(l.Record().Points()), func(p results.Point) bool { return !p.Valid || p.Overloaded })
 	// A search may well find where the server breaks.
 	if len(points) == 0 || err != nil && !errors.Is(err, failure.ErrModel) {
-		return nil, l.remember(errors.Join(err, errors.New("the search found no load that the server holds")))
+		return nil, l.remember(errors.Join(err, errors.New("the search found no load that the server can sustain")))
 	}
 	return points, l.remember(l.session.Discard())
 }

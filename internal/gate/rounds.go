@@ -119,7 +119,7 @@ func (t Trial) announce(round scenarios.Sweep, takes, deploying time.Duration, w
 	}
 	total := deploying + 2*time.Duration(t.Rounds)*takes
 	if whyInTurn != "" {
-		t.say("only one side can be up at a time, because %s", whyInTurn)
+		t.say("the baseline and the candidate are deployed one at a time, because %s", whyInTurn)
 		text, total = text+", with the sides deployed in turn", total+time.Duration(t.Rounds)*deploying
 	} else {
 		total += time.Duration(t.Rounds) * takes / 2 // the idle times

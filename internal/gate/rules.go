@@ -49,7 +49,7 @@ func (r Rules) Check() error {
 		}
 	}
 	if !(r.FailAt >= 0 && r.FailAt <= r.PassBelow && r.PassBelow > 0 && r.PassBelow <= r.PassBelowPoint) {
-		return failure.Input("the limits must rise from --fail-at (%g%%) to --pass-below (%g%%) to --pass-below-point (%g%%)",
+		return failure.Input("the thresholds must be in rising order: --fail-at (%g%%), --pass-below (%g%%), --pass-below-point (%g%%)",
 			100*r.FailAt, 100*r.PassBelow, 100*r.PassBelowPoint)
 	}
 	return nil

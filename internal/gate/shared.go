@@ -12,7 +12,7 @@ import (
 func checkCardsWereFree(allowed []string, records ...*results.Record) error {
 	for _, r := range records {
 		if r.Environment.SharedGPU && !slices.Contains(allowed, "gpu") {
-			return failure.Input("the runs cannot be compared: another process used the GPU of %s; measure it again on a free card, or give --allow-difference gpu",
+			return failure.Input("the runs cannot be compared: another process used the GPU of %s; measure it again on a free GPU, or give --allow-difference gpu",
 				cmp.Or(r.SubmissionID, "one of them"))
 		}
 	}

@@ -52,7 +52,7 @@ func (s *side) resolve() error {
 		return err
 	}
 	if s.scenario = cells[0]; len(cells) > 1 {
-		return failure.Input("the %s is %d runs, and a side is one; choose with --set deploy.gpus=CARD and --set variants=", s.name, len(cells))
+		return failure.Input("the %s scenario expands to %d runs; pick one with --set deploy.gpus=GPU and --set variants=", s.name, len(cells))
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ func (c *comparison) conclude() {
 	c.Result = gravest(c.Result, c.resultOfChanges())
 	basis := map[string]string{
 		methodPaired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
-		methodUnpaired:  fmt.Sprintf("over %d repeats a side", c.Rounds),
-		methodSingle:    "from one run a side",
+		methodUnpaired:  fmt.Sprintf("over %d repeats of each", c.Rounds),
+		methodSingle:    "from one run of each",
 		methodTolerance: "by tolerance alone; without standard errors no significance is claimed",
 	}[c.Method]
 	deciding := slices.DeleteFunc(slices.Clone(c.Changes), func(change results.Change) bool { return change.Result != c.Result })
@@ -68,11 +68,11 @@ func (c *comparison) advice() string {
 	case len(undecided) == 0 && len(c.pairs) == 0 && len(c.rules.Gated) > 0:
 		return "list the loads with --batch-sizes or --rates, or compare live"
 	case len(undecided) == 0:
-		return "more requests would tell"
+		return "measure with more requests"
 	case c.drift > math.Log1p(c.rules.FailAt):
 		return "a server's speed changed while it was measured; let it settle, or compare live"
 	case c.answered:
-		return "a search with a smaller --precision or a longer --max-time would tell, and so would a live comparison"
+		return "search with a smaller --precision or a longer --max-time, or compare live"
 	}
 	c.RoundsNeeded = leastRounds(max(c.Rounds, 1), func(rounds int) bool { return resultAt(c.tests, look{rounds, 1}) != results.Inconclusive })
 	switch {
@@ -127,7 +127,7 @@ func (c *comparison) calibrate() {
 		needed = fmt.Sprintf("no number of rounds up to %d catches %g%%", mostRounds, percent(found.Slowdown))
 	}
 	if c.Result == results.Fail {
-		c.warn("Against itself the target would have failed the gate. Look for other work on its machine, or for a cache that the second side finds warm.")
+		c.warn("Compared with itself, the server would have failed the gate. Look for other work on its machine, or for a cache that is warm the second time.")
 	}
 	c.Calibration, c.RoundsNeeded, c.Result = found, 0, results.Pass
 	c.Summary = fmt.Sprintf("A round's noise is %.1f%%, so %d rounds catch a slowdown of %.1f%%; %s.", 100*found.Noise, c.Rounds, 100*found.Detectable, needed)

@@ -73,7 +73,7 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 	if t.Calibrate {
 		c.calibrate()
 	} else if live && (baseline.url != candidate.url || baseline.run.Record.Deployment != nil) {
-		c.warn("Rounds do not average away what is fixed for a deployment, such as its host. To see that offset, compare two deployments of the baseline.")
+		c.warn("More rounds do not average out differences between deployments, such as their hosts. To see how large those are, compare two deployments of the baseline.")
 	}
 	if measuresCandidate {
 		err = runstore.SaveVerdict(candidate.run, c.Verdict)
@@ -117,13 +117,13 @@ func (t Trial) openSides() (baseline, candidate *side, err error) {
 	switch {
 	case err != nil:
 	case baseline.run != nil && t.Calibrate:
-		err = failure.Input("calibration measures; give it a scenario or a URL, not a stored run")
+		err = failure.Input("--calibrate needs a server to measure; give it a scenario or a URL, not a stored run")
 	case baseline.run != nil && candidate.run != nil && len(t.Overrides) > 0:
-		err = failure.Input("both sides are stored runs, so nothing is measured; remove the flags that set %s", t.Overrides[0].Path)
+		err = failure.Input("the baseline and the candidate are both stored runs, so nothing is measured; remove the flags that set %s", t.Overrides[0].Path)
 	case baseline.run != nil && candidate.run != nil && sameRun(&baseline.run.Record, &candidate.run.Record):
-		err = failure.Input("both sides are the same run, %q; name another run as the candidate", baseline.run.Record.SubmissionID)
+		err = failure.Input("the baseline and the candidate are the same run, %q; name another run as the candidate", baseline.run.Record.SubmissionID)
 	case baseline.run == nil && candidate.run == nil && !t.Calibrate && overridden(t.Overrides, "deploy.url"):
-		err = failure.Input("--set deploy.url would make both sides one server; give each side's URL as --baseline and --candidate")
+		err = failure.Input("--set deploy.url would make the baseline and the candidate one server; give their URLs as --baseline and --candidate")
 	}
 	return baseline, candidate, err
 }

@@ -71,7 +71,7 @@ func RecordCards(p plan.Plan, run *runstore.Run, counts map[string]int) {
 		return
 	}
 	run.Record.Setup.GPU, run.Record.Setup.HourlyPrice = "", nil
-	run.Progress.Note("The server had only a part of a card (%s), so the run has neither the name nor the price in deploy.gpus. "+
+	run.Progress.Note("The server had only a part of a GPU (%s), so the run has neither the name nor the price in deploy.gpus. "+
 		"Add the slice to gpus.yaml, and name it there.", slice)
 }
 

@@ -44,7 +44,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		// A kill or a full disk may have come between the record and the report.
 		return stored, runstore.WriteReport(stored)
 	case record.Setup.Side != "":
-		return nil, failure.Input("%s is the %s of a comparison, which cannot be continued one side at a time; run bench gate again", run.Dir, record.Setup.Side)
+		return nil, failure.Input("%s is the %s of a comparison, which cannot be resumed on its own; run bench gate again", run.Dir, record.Setup.Side)
 	case record.Status == results.Inactive:
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
 	}

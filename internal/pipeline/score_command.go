@@ -93,9 +93,9 @@ func scenarioToRun(source string, overrides []scenarios.Override) (s *scenarios.
 	case !s.Score.Wanted():
 		err = failure.Input("give --judge, --against or --reference (score.judge, against, reference)")
 	case s.Score.Judge.URL == "" && changes(overrides, "score.samples"):
-		err = failure.Input("--samples (score.samples) needs --judge; --prompts sizes a comparison")
+		err = failure.Input("--samples (score.samples) needs --judge; for --against, use --prompts")
 	case s.Score.Against == "" && !s.Score.Reference && changes(overrides, "score.prompts", "score.tokens"):
-		err = failure.Input("--prompts and --tokens (score.prompts, tokens) need --against or --reference; --samples sizes the judging")
+		err = failure.Input("--prompts and --tokens (score.prompts, tokens) need --against or --reference; for --judge, use --samples")
 	}
 	return s, err
 }
@@ -119,7 +119,7 @@ func recordReference(ctx context.Context, source string, overrides []scenarios.O
 		Dataset: scenario.Score.Dataset, Concurrency: scenario.Score.Concurrency, Timeout: scenario.Score.Timeout,
 	}
 	if cells, err := scenario.Expand(); err == nil && len(cells) > 1 {
-		return "", failure.Input("it is %d runs, and a baseline is one; give it one card and no variants", len(cells))
+		return "", failure.Input("the scenario expands to %d runs, but a baseline must be one; give it one GPU and no variants", len(cells))
 	}
 	runs, err := Run(ctx, scenario, options)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/weights"
 )
 
-var errNoCard = errors.New("the scenario names no card")
+var errNoCard = errors.New("the scenario names no GPU")
 
 // Fit estimates the memory that an examined model needs on the plan's cards.
 func (p Plan) Fit(model weights.Model) (gpu.Fit, error) {
@@ -54,7 +54,7 @@ func (p Plan) Fitted(model weights.Model, reporter *progress.Reporter) (Plan, er
 	// A server that is sized beyond its memory may refuse to start.
 	if sweep := p.Scenario.Sweep; fit.Fits && !settings.Force && p.Searches() && fit.LargestBatch < sweep.MaxBatchSize {
 		sweep.MaxBatchSize = slices.Max(append(require.BatchSizes(p.Requirements()), fit.LargestBatch, 1))
-		reporter.Note("The search ends at batch size %d, the most that the card's memory seems to hold. --force lifts that.", sweep.MaxBatchSize)
+		reporter.Note("The search ends at batch size %d, the most that the GPU's memory seems to hold. --force lifts that.", sweep.MaxBatchSize)
 		p = p.WithSweep(sweep)
 		fit, _ = p.Fit(model)
 	}

@@ -100,7 +100,7 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 		case value == nil:
 			return r.fail("not measured at %s", point.Label())
 		case point.Overloaded && r.isTime():
-			return r.fail("the server is overloaded at %s, so its times only grow", point.Label())
+			return r.fail("the server is overloaded at %s, so its latencies keep growing", point.Label())
 		case worst.Value == nil || r.margin(*value) < r.margin(*worst.Value):
 			worst = r.judge(*value, "at "+point.Label())
 		}

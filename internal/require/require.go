@@ -39,7 +39,7 @@ func Parse(text string) (Rule, error) {
 	spelling := strings.NewReplacer("≤", "<=", "≥", ">=", "μ", "µ").Replace(strings.ToLower(text))
 	parts := syntax.FindStringSubmatch(strings.Join(strings.Fields(spelling), ""))
 	if parts == nil || splitNumber.MatchString(text) {
-		return Rule{}, fmt.Errorf("%.80q is no requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
+		return Rule{}, fmt.Errorf("%.80q is not a requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
 	}
 	rule := Rule{Text: strings.TrimSpace(text), operator: parts[3], unit: parts[5]}
 	rule.At, _ = strconv.ParseFloat(parts[2], 64)
@@ -61,7 +61,7 @@ func Parse(text string) (Rule, error) {
 	case rule.perUnit == 0:
 		return rule, fmt.Errorf("%s is not measured in %s; give a plain number%s", rule.Metric.Name, rule.unit, strings.Join(slices.Sorted(maps.Keys(allowed)), ", or "))
 	case rule.Metric.Unit == results.Share && rule.unit == "" && rule.bound > 1:
-		return rule, fmt.Errorf("%s is a share up to 1; write %g%% or %g", rule.Metric.Name, rule.bound, rule.bound/100)
+		return rule, fmt.Errorf("%s is a fraction from 0 to 1; write %g%% or %g", rule.Metric.Name, rule.bound, rule.bound/100)
 	}
 	return rule, nil
 }

@@ -71,10 +71,10 @@ func TestRequirements(t *testing.T) {
 func TestBadRequirementsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"throughput_3p7s":      "in quotes",
-		"latency_mean<1,5":     "no requirement",
-		"latency_mean<1 5":     "no requirement",
-		"latency_mean<nan":     "no requirement",
-		"latency_mean<1 .5":    "no requirement",
+		"latency_mean<1,5":     "not a requirement",
+		"latency_mean<1 5":     "not a requirement",
+		"latency_mean<nan":     "not a requirement",
+		"latency_mean<1 .5":    "not a requirement",
 		"latency_mean<1e999":   "out of range",
 		"ttft_q98<1":           "ttft_p99, weights.bytes",
 		"ttft_p99.9<1":         "did you mean ttft_p99_9?",

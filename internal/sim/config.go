@@ -83,7 +83,7 @@ func (c Config) resolved() (Config, error) {
 	case c.fixedTimings():
 		c.Card, c.CardCount = gpu.Card{}, 0
 	case c.Card.MemoryBytes <= 0 || c.Card.BandwidthGBPerSecond <= 0 || c.Card.BF16TFLOPS <= 0:
-		return c, failure.Input("the simulator has nothing to take its timings from: give it a card, or a fixed TTFT or ITL")
+		return c, failure.Input("the simulator has nothing to take its timings from: give it a GPU, or a fixed TTFT or ITL")
 	case c.Parameters == 0:
 		return c, failure.Input("the name %q does not tell the model's size: give the simulator one, such as 24B", c.Model)
 	default:
@@ -93,7 +93,7 @@ func (c Config) resolved() (Config, error) {
 		switch least := leastPower * c.Card.Watts; {
 		case watts == 0:
 		case least == 0:
-			return c, failure.Input("a power limit or cooling needs a card with a rated power: drop it, or drop TTFT and ITL and name such a card")
+			return c, failure.Input("a power limit or cooling needs a GPU with a rated power: drop it, or drop TTFT and ITL and name such a GPU")
 		case !(watts >= least && watts <= maxWatts):
 			return c, failure.Input("the power limit or cooling is %g W: use %g to %d for %s, or 0 for enough", watts, least, maxWatts, c.Card.Name)
 		}
@@ -106,7 +106,7 @@ func (c Config) checkRanges() error {
 	case c.Parameters < 0 || c.Parameters > maxParameters:
 		return failure.Input("the model's size is %d: use up to 100T parameters, such as 24B", c.Parameters)
 	case c.CardCount < 0 || c.CardCount > maxCardCount:
-		return failure.Input("the number of cards is %d: use 1 to %d", c.CardCount, maxCardCount)
+		return failure.Input("the number of GPUs is %d: use 1 to %d", c.CardCount, maxCardCount)
 	case min(c.TTFT, c.ITL) < 0 || max(c.TTFT, c.ITL) > maxTiming:
 		return failure.Input("TTFT is %s and ITL is %s: keep both between 0 and 1h", c.TTFT, c.ITL)
 	case !(c.Jitter >= 0 && c.Jitter <= 1):

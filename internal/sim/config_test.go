@@ -15,9 +15,9 @@ func TestBadConfigs(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"does not fit 1 x a6000": func(c *Config) { c.Quantization = "none" },
 		"q4_k_m":                 func(c *Config) { c.Quantization = "fp7" },
-		"give it a card":         func(c *Config) { c.Card = gpu.Card{} },
+		"give it a GPU":          func(c *Config) { c.Card = gpu.Card{} },
 		"such as 24B":            func(c *Config) { c.Parameters = 0 },
-		"number of cards":        func(c *Config) { c.CardCount = -1 },
+		"number of GPUs":         func(c *Config) { c.CardCount = -1 },
 		"jitter":                 func(c *Config) { c.Jitter = math.NaN() },
 		"TTFT":                   func(c *Config) { c.ITL = -ms },
 		"cap on sequences":       func(c *Config) { c.MaxSequences = -1 },

@@ -83,7 +83,7 @@ func newCosts(config Config, tuned tuning) (costs, error) {
 	memory := usableMemory * float64(card.MemoryBytes) * float64(config.CardCount)
 	kvCapacity := int((memory - weightBytes) / kvBytes)
 	if kvCapacity < 1 {
-		return costs{}, failure.Input("the model does not fit %d x %s: its weights take %.1f GB with quantization %s, and %.1f GB is usable; quantize it further, or use more or larger cards",
+		return costs{}, failure.Input("the model does not fit %d x %s: its weights take %.1f GB with quantization %s, and %.1f GB is usable; quantize it further, or use more or larger GPUs",
 			config.CardCount, card.Name, weightBytes/1e9, mode, memory/1e9)
 	}
 	if config.KVTokens > 0 {

@@ -56,7 +56,7 @@ func New(config Config) (*Server, error) {
 		}
 	}
 	if config.MaxModelLen > prices.kvCapacity {
-		return nil, failure.Input("a context of %d tokens does not fit the KV cache, which holds %d on %d x %s: shorten it, or use more or larger cards",
+		return nil, failure.Input("a context of %d tokens does not fit the KV cache, which holds %d on %d x %s: shorten it, or use more or larger GPUs",
 			config.MaxModelLen, prices.kvCapacity, config.CardCount, config.Card.Name)
 	}
 	config.MaxModelLen = cmp.Or(config.MaxModelLen, min(defaultMaxModelLen, prices.kvCapacity))

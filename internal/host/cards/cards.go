@@ -36,7 +36,7 @@ func Load() error {
 	}
 	content, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
-		return failure.Input("cannot read your cards: %w", err)
+		return failure.Input("cannot read your file of GPUs: %w", err)
 	}
 	cards, err := parse(content)
 	if err == nil {
@@ -92,7 +92,7 @@ func eachEntry(mapping *yaml.Node, visit func(key, value *yaml.Node) error) erro
 		return fmt.Errorf("line %d: replace the no-break space (U+00A0) after the colon with a plain one", mapping.Line)
 	}
 	if mapping.Kind != yaml.MappingNode {
-		return fmt.Errorf("line %d: write each card's name with its keys, as in %s", mapping.Line, example)
+		return fmt.Errorf("line %d: write each GPU's name with its keys, as in %s", mapping.Line, example)
 	}
 	seen := map[string]bool{}
 	for entry := range slices.Chunk(mapping.Content, 2) {

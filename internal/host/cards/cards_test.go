@@ -49,9 +49,9 @@ func TestBadFiles(t *testing.T) {
 		t.Errorf("a named file that is missing: %v", err)
 	}
 	for text, want := range map[string]string{
-		"- h100": "line 1: write each card", "h100: 2.5": "line 1: write each card", "h100: {price: 2}": `unknown key "price"`,
+		"- h100": "line 1: write each GPU", "h100: 2.5": "line 1: write each GPU", "h100: {price: 2}": `unknown key "price"`,
 		"h100: {hourly_price: 2,5}": "with a point", "h100:\n  hourly_price: $2": `line 2: hourly_price is "$2"`, "h100: {watts: nan}": "watts is",
-		"h100: {}\nH100: {}": "twice", "h10: {hourly_price: 2}": `card "h10" needs the name`, "a: {}\n---\nb: {}": "more than one", "h100: {": "yaml",
+		"h100: {}\nH100: {}": "twice", "h10: {hourly_price: 2}": `GPU "h10" needs the name`, "a: {}\n---\nb: {}": "more than one", "h100: {": "yaml",
 	} {
 		save(t, path, text)
 		if err := cards.Load(); !errors.Is(err, failure.ErrInput) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {

@@ -61,7 +61,7 @@ func register(cards ...gpu.Card) error {
 			changed = append(changed, card)
 		}
 		if err := check(card); err != nil {
-			return fmt.Errorf("card %q %w", card.Name, err)
+			return fmt.Errorf("GPU %q %w", card.Name, err)
 		}
 	}
 	catalog = changed

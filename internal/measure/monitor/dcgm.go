@@ -111,10 +111,10 @@ func (m *Monitor) addDCGMReadings(w *dcgmWatch, found page) error {
 		w.cards = cards
 		m.locked(func() { m.cards = cards })
 	} else if !slices.Equal(cards, w.cards) {
-		return errors.New("it now shows other cards, as a Service in front of several nodes does")
+		return errors.New("it now shows other GPUs, as a Service in front of several nodes does")
 	}
 	if sliced(cards) {
-		m.note(topicSlice, "GPU telemetry is off: the server has a MIG slice, for which dcgm-exporter repeats the power of the whole card")
+		m.note(topicSlice, "GPU telemetry is off: the server has a MIG slice, for which dcgm-exporter repeats the power of the whole GPU")
 		return nil
 	}
 	now := m.now()
@@ -197,13 +197,13 @@ func (w *dcgmWatch) choose(found page) ([]*exportedCard, error) {
 	missing := slices.IndexFunc(w.chosen, func(name string) bool { return name != "all" && !seen[name] })
 	switch {
 	case len(seen) == 0:
-		return nil, errors.New("it shows no card with any field that bench reads, such as DCGM_FI_DEV_BOARD_POWER_WATTS or DCGM_FI_DEV_POWER_USAGE")
+		return nil, errors.New("it shows no GPU with any field that bench reads, such as DCGM_FI_DEV_BOARD_POWER_WATTS or DCGM_FI_DEV_POWER_USAGE")
 	case missing >= 0:
-		return nil, fmt.Errorf("it shows no card %q", w.chosen[missing])
+		return nil, fmt.Errorf("it shows no GPU %q", w.chosen[missing])
 	case len(cards) == 0:
-		return nil, fmt.Errorf("it shows no card of pod %s, which takes the exporter of that pod's node, run with DCGM_EXPORTER_KUBERNETES=true", w.pod)
+		return nil, fmt.Errorf("it shows no GPU of pod %s, which takes the exporter of that pod's node, run with DCGM_EXPORTER_KUBERNETES=true", w.pod)
 	case len(cards) > 1 && len(w.chosen) == 0 && w.pod == "":
-		return nil, fmt.Errorf("it shows %d cards, so end the address with the server's, as in #0,1 or #all", len(cards))
+		return nil, fmt.Errorf("it shows %d GPUs, so add the server's GPUs to the address, as in #0,1 or #all", len(cards))
 	}
 	return slices.SortedFunc(maps.Values(cards), func(a, b *exportedCard) int { return cmp.Compare(a.uuid, b.uuid) }), nil
 }

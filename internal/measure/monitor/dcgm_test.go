@@ -73,12 +73,12 @@ func TestDCGMCardsAreNeverGuessed(t *testing.T) {
 		cards   int
 		note    string
 	}{
-		{Options{DCGMURL: "http://node"}, 0, "shows 3 cards"},
+		{Options{DCGMURL: "http://node"}, 0, "shows 3 GPUs"},
 		{Options{DCGMURL: "http://node/metrics#all"}, 3, ""},
 		{Options{DCGMURL: "http://node#0, GPU-1", Pod: "absent"}, 2, ""},
-		{Options{DCGMURL: "http://node#0,7"}, 0, `no card "7"`},
+		{Options{DCGMURL: "http://node#0,7"}, 0, `no GPU "7"`},
 		{Options{DCGMURL: "http://node", Devices: []string{"GPU-1"}}, 1, ""},
-		{Options{DCGMURL: "http://node", Pod: "model", Namespace: "elsewhere"}, 0, "no card of pod model"},
+		{Options{DCGMURL: "http://node", Pod: "model", Namespace: "elsewhere"}, 0, "no GPU of pod model"},
 		{Options{DCGMURL: "http://user:secret@node/wrong"}, 0, "dcgm-exporter at node: it serves no metrics (HTTP 404)"},
 		{Options{DCGMURL: "node:9400"}, 0, "not an address"},
 	} {

@@ -84,11 +84,11 @@ func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble err
 		m.note(topicGPULost, "some points have no GPU figures: dcgm-exporter refreshed too seldom for a window of %.3g s; "+
 			"run it with --collect-interval 1000, or at its usual 30 s %s", windows[0].seconds, m.longerWindows())
 	default:
-		m.note(topicGPULost, "some points have no GPU figures: the cards gave too few readings in a window of %.3g s; "+
-			"set sweep.duration to 10s or more, and check the cards with bench gpu", windows[0].seconds)
+		m.note(topicGPULost, "some points have no GPU figures: the GPUs gave too few readings in a window of %.3g s; "+
+			"set sweep.duration to 10s or more, and check the GPUs with bench gpu", windows[0].seconds)
 	}
 	if share := usage.Slowed; share != nil && *share > slowedShare {
-		m.note(topicSlowed, "a card was slowed by heat or by its hardware for %.0f%% of %s, so the figures understate it; check its cooling and power supply",
+		m.note(topicSlowed, "a GPU was slowed by heat or by its hardware for %.0f%% of %s, so the figures understate it; check its cooling and power supply",
 			*share*100, point.Label())
 	}
 }

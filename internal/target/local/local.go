@@ -77,9 +77,9 @@ func (l *local) Reach(context.Context) error {
 		// Not even by force: the server would take one of those, and its figures would bear another's name.
 		return err
 	case force || card.Vendor() != "nvidia":
-		l.Progress.Note("The server chose its own cards, so nothing shows that they were %s (%v). Check its log.", card.Name, err)
+		l.Progress.Note("The server chose its own GPUs, so nothing shows that they were %s (%v). Check its log.", card.Name, err)
 	default:
-		return fmt.Errorf("%w; if the machine has the card all the same, use --force to let the server choose", err)
+		return fmt.Errorf("%w; if the machine has the GPU all the same, use --force to let the server choose", err)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (l *local) Conflict(other plan.Plan) string {
 	case !other.Target.OnThisMachine:
 	case count == 0 || otherCount == 0:
 		if needsCards(l.Plan) || needsCards(other) || count+otherCount > 0 {
-			return "a side names no card, and would take whichever it finds; name each side's in deploy.gpus to run both at once"
+			return "a scenario names no GPU, and would take whichever it finds; set deploy.gpus in each to run both at once"
 		}
 	case card.Name == otherCard.Name && cardsOfMachine().Check(card, count+otherCount) != nil:
 		return fmt.Sprintf("together they need %d x %s, and this machine has fewer", count+otherCount, card.Name)
@@ -146,7 +146,7 @@ func (l *local) takeCards(ctx context.Context) (server target.Server, release fu
 	card, count := l.Plan.Card()
 	if !l.leasesCards {
 		if count == 0 && needsCards(l.Plan) && cardsOfMachine().SeesCards() {
-			server.Cards.Unwatched = "GPU telemetry is off, and the record names no card. Name the card in deploy.gpus."
+			server.Cards.Unwatched = "GPU telemetry is off, and the record names no GPU. Name the GPU in deploy.gpus."
 		}
 		return server, func() {}, nil
 	}

@@ -112,15 +112,15 @@ func (p *CardPool) Acquire(ctx context.Context, card gpu.Card, count int, waitin
 
 func (p *CardPool) matching(card gpu.Card, count int) ([]telemetry.Device, error) {
 	if card.Vendor() == "amd" {
-		return nil, failure.Input("target local picks only NVIDIA cards: for the %s, leave out deploy.gpus and set HIP_VISIBLE_DEVICES in deploy.env", card.Name)
+		return nil, failure.Input("target local picks only NVIDIA GPUs: for the %s, leave out deploy.gpus and set HIP_VISIBLE_DEVICES in deploy.env", card.Name)
 	}
 	all, err := p.list()
 	if err != nil {
-		return nil, failure.Input("deploy.gpus asks for %d x %s, and no card was found: %w", count, card.Name, err)
+		return nil, failure.Input("deploy.gpus asks for %d x %s, and no GPU was found: %w", count, card.Name, err)
 	}
 	matching := slices.DeleteFunc(slices.Clone(all), func(d telemetry.Device) bool { return d.MIG || !strings.EqualFold(d.Name, card.NVMLName) })
 	if len(matching) < count {
-		return nil, failure.Input("deploy.gpus asks for %d x %s (%s), and this machine shows %s: change deploy.gpus, or CUDA_VISIBLE_DEVICES if it hides cards",
+		return nil, failure.Input("deploy.gpus asks for %d x %s (%s), and this machine shows %s: change deploy.gpus, or CUDA_VISIBLE_DEVICES if it hides GPUs",
 			count, card.Name, card.NVMLName, describeDevices(all))
 	}
 	return matching, nil
@@ -226,6 +226,6 @@ func sharedWarning(device telemetry.Device) string {
 	if len(device.Processes) > 0 {
 		who += " (pid " + strings.Trim(fmt.Sprint(device.Processes), "[]") + ")"
 	}
-	return fmt.Sprintf("%s is on GPU %d (%s), of which %.1f GiB are taken, so the figures may be low and the gate will not compare them: end it, or hide the card with CUDA_VISIBLE_DEVICES",
+	return fmt.Sprintf("%s is on GPU %d (%s), of which %.1f GiB are taken, so the figures may be low and the gate will not compare them: end it, or hide the GPU with CUDA_VISIBLE_DEVICES",
 		who, device.Index, device.Name, float64(device.UsedBytes)/(1<<30))
 }

@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-var errCardLocked = errors.New("another bench holds the card")
+var errCardLocked = errors.New("another bench holds the GPU")
 
 // lockCard claims a card among all users' bench processes, by binding a name in Linux's abstract socket namespace.
 // Runners with folders of their own would not see each other's lock files. The name is free once this process ends.
