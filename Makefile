@@ -2,11 +2,11 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 TESTFLAGS ?=
-# `make bench PARTS='cpu timing' SPEEDFLAGS='-peers none'` runs less; see docs/performance.md.
+# `make bench PARTS='cpu timing' SPEEDFLAGS='-peers none'` runs less; see docs/accuracy.md.
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build dist schemas runner test race lint bench llama real gpu-check fuzz soak
+.PHONY: build dist schemas manual runner test race lint bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -17,6 +17,10 @@ dist:
 
 schemas:
 	BENCH_UPDATE=1 go test ./results ./scenarios -run PublishedSchema
+
+# Runs the commands of the manual, and renews the outputs that no longer match.
+manual: schemas
+	BENCH_UPDATE=1 go test -count 1 ./cmd/bench -run TestManual
 
 # The binary that a bench on another system sends to its pods.
 runner:
@@ -40,7 +44,7 @@ lint:
 bench: build
 	go run ./internal/dev/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
 
-# Fails if memory, goroutines or descriptors grow in a long sweep; see docs/performance.md.
+# Fails if memory, goroutines or descriptors grow in a long sweep.
 SOAKTIME ?= 20m
 soak: build
 	go run ./internal/dev/speed -bench bin/bench -soak $(SOAKTIME)
@@ -62,6 +66,6 @@ llama:
 real: llama
 	go run ./cmd/bench run scenarios/smollm2-cpu.yaml
 
-# Needs an NVIDIA card, and fails without one; see docs/telemetry.md.
+# Needs an NVIDIA card, and fails without one; see docs/accuracy.md.
 gpu-check:
 	BENCH_GPU_CHECK=30s CGO_ENABLED=1 go test -count 1 -v -run '^TestCardsAgreeWithSMI$$' ./gpu/telemetry

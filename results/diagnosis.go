@@ -9,7 +9,7 @@ import (
 // Cause is a diagnosis's stable key.
 type Cause string
 
-// docs/diagnoses.md gives the evidence that each cause needs.
+// docs/measure.md lists the causes. Their thresholds are chosen, not fitted, and stand beside each rule.
 const (
 	CauseClient            Cause = "client"
 	CauseKVPressure        Cause = "kv_pressure"

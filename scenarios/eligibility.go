@@ -2,7 +2,9 @@ package scenarios
 
 // Eligibility changes what a model must meet to be ranked. A nil key keeps its default.
 type Eligibility struct {
-	MinBattles      *int `yaml:"min_battles,omitempty"`
+	// The battles that keep a stopped model ranked; by default 5000.
+	MinBattles *int `yaml:"min_battles,omitempty"`
+	// The reply limit that a ranked model must have; by default 64.
 	MaxOutputTokens *int `yaml:"max_output_tokens,omitempty"`
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -174,19 +173,6 @@ variants: {folder: {}, file: {model: m.gguf}, hub: {model: org/m}}`)
 	same(t, mustExpand(t, mustLoad(t, file, "workload.dataset=data"))[0].Workload.Dataset, current+"/data")
 	same(t, mustLoad(t, file).Dir(), dir)
 	same(t, mustLoad(t, save(t, "model: ./m.gguf\ndeploy: {target: attach, url: 'http://localhost'}")).Model, "./m.gguf")
-}
-
-func TestTheManualNamesEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../docs/scenarios.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range allPaths(scenarioType, "") {
-		field, _, _ := Default().locate(path)
-		if field.Kind() != reflect.Struct && !strings.Contains(string(manual), "`"+path+"`") {
-			t.Errorf("docs/scenarios.md lacks %s", path)
-		}
-	}
 }
 
 func FuzzLoad(f *testing.F) {

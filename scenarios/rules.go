@@ -1,6 +1,6 @@
 package scenarios
 
-// The rules on values. A new key needs a tagged field in scenario.go, its rule here or in another rules file, and a row in docs/scenarios.md.
+// The rules on values. A new key needs a tagged field in scenario.go, its rule here or in another rules file, and `make schemas`.
 
 import (
 	"cmp"

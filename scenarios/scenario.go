@@ -5,25 +5,27 @@ package scenarios
 import "time"
 
 // Scenario says which model to serve, where, and how to measure it.
+// The comments on its fields become the JSON Schema and docs/reference.md.
 type Scenario struct {
+	// The scenario's name; by default the file's stem.
 	Name string `yaml:"name,omitempty"`
-	// Model is a Hub repo or a folder. With target attach it is the name that the server knows.
+	// Required: a Hub repo, a folder or a .gguf file. With target attach, the name that the server knows, or empty for its first model.
 	Model string `yaml:"model"`
-	// Revision is a branch, tag or commit of a Hub repo; the default is main.
+	// A branch, tag or commit of the Hub repo; by default main.
 	Revision string `yaml:"revision,omitempty"`
-	// ModelName is shown in place of the submission id.
+	// The name shown in tables; by default the run's id.
 	ModelName string   `yaml:"model_name,omitempty"`
 	Quantize  Quantize `yaml:"quantize"`
 	Publish   Publish  `yaml:"publish,omitempty"`
 	Deploy    Deploy   `yaml:"deploy"`
-	// Variants keep the order of the file. Each is run on each GPU.
+	// Named sets of changed keys. Each variant runs on each GPU, in the file's order.
 	Variants         []Variant        `yaml:"variants,omitempty"`
 	GenerationParams GenerationParams `yaml:"generation_params"`
 	Formatter        Formatter        `yaml:"formatter"`
 	Workload         Workload         `yaml:"workload"`
 	Stress           Stress           `yaml:"stress"`
 	Sweep            Sweep            `yaml:"sweep"`
-	// RewardModel picks the best of each request's replies.
+	// The model that picks the best of each request's replies: a URL, or url and model.
 	RewardModel Endpoint    `yaml:"reward_model,omitempty"`
 	Score       Score       `yaml:"score"`
 	Gate        Gate        `yaml:"gate,omitempty"`
@@ -44,41 +46,51 @@ func (s *Scenario) Dir() string { return s.dir }
 
 // Quantize chooses the format of the served weights.
 type Quantize struct {
+	// The format of the served weights; only none with target attach.
 	Mode string `yaml:"mode"`
-	// Ignore names further modules to leave unquantized, or patterns that begin with re:.
+	// More modules to leave unquantized: whole names, or patterns after re:.
 	Ignore []string `yaml:"ignore,omitempty"`
-	// Command is the outside quantizer of mode command, with {input} and {output}.
+	// The program of mode command, with {input} and {output}.
 	Command []string `yaml:"command,omitempty"`
 }
 
 // Publish names the places that receive the quantized model.
 type Publish struct {
-	S3  string `yaml:"s3,omitempty"`
+	// The s3://bucket/prefix that gets the model.
+	S3 string `yaml:"s3,omitempty"`
+	// The Hub organization that gets the quantized model.
 	Hub string `yaml:"hub,omitempty"`
-	// Public makes a new Hub repo visible to everyone.
+	// Makes a new Hub repo public.
 	Public bool `yaml:"public,omitempty"`
 }
 
 // Deploy says which server runs the model, and where.
 type Deploy struct {
-	Target string   `yaml:"target"`
-	Engine string   `yaml:"engine,omitempty"`
-	Args   []string `yaml:"args,omitempty"`
-	GPUs   []GPU    `yaml:"gpus,omitempty"`
-	URL    string   `yaml:"url,omitempty"`
-	// Replicas are further servers that share the load with the one at URL.
+	// Required: where the server runs.
+	Target string `yaml:"target"`
+	// By default command if one is given, else llamacpp on this machine and vllm on a cluster.
+	Engine string `yaml:"engine,omitempty"`
+	// More arguments for the engine.
+	Args []string `yaml:"args,omitempty"`
+	// One run for each: a GPU's name, or the keys below. With target attach it only labels the server.
+	GPUs []GPU `yaml:"gpus,omitempty"`
+	// The server of target attach. On a cluster, the service's outside address, which may hold {service}.
+	URL string `yaml:"url,omitempty"`
+	// More URLs of the same model, which take requests in turn.
 	Replicas []string `yaml:"replicas,omitempty"`
-	// CACert is a PEM file of authorities to trust beside the system's.
+	// A PEM file of more certificate authorities to trust.
 	CACert string `yaml:"ca_cert,omitempty"`
-	// Launcher precedes the engine's arguments, in place of its program.
+	// Replaces the engine's program on this machine.
 	Launcher []string `yaml:"launcher,omitempty"`
-	// Command is the whole command line of engine command.
-	Command      []string          `yaml:"command,omitempty"`
-	Env          map[string]string `yaml:"env,omitempty"`
-	ReadyTimeout time.Duration     `yaml:"ready_timeout,omitempty"`
-	// DCGMURL is the dcgm-exporter that reports on a remote server's cards.
+	// The whole command line of engine command.
+	Command []string `yaml:"command,omitempty"`
+	// The server's variables; ${NAME} is filled in.
+	Env map[string]string `yaml:"env,omitempty"`
+	// How long the server may take to load; on this machine, 10m by default.
+	ReadyTimeout time.Duration `yaml:"ready_timeout,omitempty"`
+	// The dcgm-exporter of a remote server's GPUs.
 	DCGMURL string `yaml:"dcgm_url,omitempty"`
-	// Force deploys a model that seems not to fit, or on cards that cannot be found.
+	// Deploys even if the model seems not to fit, or no GPU can be listed.
 	Force      bool       `yaml:"force,omitempty"`
 	Sim        Sim        `yaml:"sim,omitempty"`
 	Kubernetes Kubernetes `yaml:"kubernetes,omitempty"`
@@ -86,11 +98,13 @@ type Deploy struct {
 
 // GPU is one column of the matrix. In a file it may be just the card's name.
 type GPU struct {
+	// A name that bench gpu lists.
 	Card string `yaml:"card"`
-	// Count is the number of cards that serve the model together.
-	Count       int      `yaml:"count,omitempty"`
+	// The GPUs that serve the model together; by default 1.
+	Count int `yaml:"count,omitempty"`
+	// The price of one GPU.
 	HourlyPrice *float64 `yaml:"hourly_price,omitempty"`
-	// Set changes the scenario for this card alone.
+	// Changed keys for this GPU alone.
 	Set []Override `yaml:"set,omitempty"`
 }
 
@@ -108,162 +122,213 @@ type Override struct {
 
 // Sim sets up the simulator of target sim.
 type Sim struct {
-	// ModelSize is a parameter count such as 24B; by default it is read from the model's name.
+	// A parameter count such as 24B; by default read from the model's name.
 	ModelSize string `yaml:"model_size,omitempty"`
-	// TTFT and ITL, when either is set, replace the card's model with fixed timings.
+	// A fixed time to the first token, in place of the GPU's.
 	TTFT time.Duration `yaml:"ttft,omitempty"`
-	ITL  time.Duration `yaml:"itl,omitempty"`
-	// Jitter is the relative standard deviation of the requests' latencies.
+	// A fixed time between tokens, in place of the GPU's.
+	ITL time.Duration `yaml:"itl,omitempty"`
+	// The relative standard deviation of latencies, 0 to 1.
 	Jitter float64 `yaml:"jitter,omitempty"`
-	// MaxSequences caps the sequences that run at once; further ones queue.
+	// The most sequences that run at once.
 	MaxSequences int `yaml:"max_sequences,omitempty"`
-	// KVTokens shrinks the KV cache to this many tokens.
+	// Shrinks the KV cache to this many tokens.
 	KVTokens int `yaml:"kv_tokens,omitempty"`
-	// PrefixCache spares the prefill of a prompt's beginning that was seen before.
+	// Turns the prefix cache on.
 	PrefixCache bool `yaml:"prefix_cache,omitempty"`
-	// PowerLimit is the most watts that a card may draw, and Cooling the most that it can shed.
+	// The watts that a GPU may draw.
 	PowerLimit float64 `yaml:"power_limit,omitempty"`
-	Cooling    float64 `yaml:"cooling,omitempty"`
-	// ColdStart holds every request until this long after the first.
+	// The watts that a GPU can shed.
+	Cooling float64 `yaml:"cooling,omitempty"`
+	// Holds every request until this long after the first.
 	ColdStart time.Duration `yaml:"cold_start,omitempty"`
-	// Speed runs a simulated card that many times as fast as the clock. Every duration and figure stays in simulated seconds.
+	// Runs 1 to 20 times as fast as the clock. All durations and figures are then in simulated seconds.
 	Speed float64 `yaml:"speed,omitempty"`
-	// Faults are written as for bench sim --fault.
+	// Each as for bench sim --fault.
 	Faults []string `yaml:"faults,omitempty"`
 }
 
 // Kubernetes holds the settings of the cluster targets.
 type Kubernetes struct {
-	Context        string            `yaml:"context,omitempty"`
-	Namespace      string            `yaml:"namespace,omitempty"`
-	Image          string            `yaml:"image,omitempty"`
-	RunnerImage    string            `yaml:"runner_image,omitempty"`
-	ServiceAccount string            `yaml:"service_account,omitempty"`
-	PullSecrets    []string          `yaml:"pull_secrets,omitempty"`
-	NodeSelector   map[string]string `yaml:"node_selector,omitempty"`
-	Tolerations    []map[string]any  `yaml:"tolerations,omitempty"`
-	Patch          map[string]any    `yaml:"patch,omitempty"`
-	// Resources are the server's requests beside its cards, such as cpu and memory.
+	// By default the kubeconfig's.
+	Context string `yaml:"context,omitempty"`
+	// By default the context's.
+	Namespace string `yaml:"namespace,omitempty"`
+	// The server's image; by default the engine's.
+	Image string `yaml:"image,omitempty"`
+	// An image that holds bench, for the pods that run it.
+	RunnerImage string `yaml:"runner_image,omitempty"`
+	// The account of all pods.
+	ServiceAccount string `yaml:"service_account,omitempty"`
+	// The image pull secrets of all pods.
+	PullSecrets []string `yaml:"pull_secrets,omitempty"`
+	// More labels that the server's node must have; an empty value drops one.
+	NodeSelector map[string]string `yaml:"node_selector,omitempty"`
+	// The tolerations of all pods.
+	Tolerations []map[string]any `yaml:"tolerations,omitempty"`
+	// Any other change to the server's pod.
+	Patch map[string]any `yaml:"patch,omitempty"`
+	// The server's requests and limits, such as cpu and memory.
 	Resources map[string]string `yaml:"resources,omitempty"`
-	// WorkerResources are those of each pod that sends load.
+	// The requests and limits of each pod that sends load.
 	WorkerResources map[string]string `yaml:"worker_resources,omitempty"`
-	// Secrets name existing Secrets, whose keys become every pod's variables.
+	// Existing Secrets whose keys become every pod's variables.
 	Secrets []string `yaml:"secrets,omitempty"`
-	// ForwardCredentials lends this machine's S3 keys and Hub token to the pods, for as long as they exist.
+	// Lends this machine's S3 keys and Hub token to the pods.
 	ForwardCredentials bool `yaml:"forward_credentials,omitempty"`
-	// Bucket carries the binary, samples and any weights that need it; the default is publish.s3.
+	// The s3://bucket/prefix for the binary, samples and weights; by default publish.s3.
 	Bucket string `yaml:"bucket,omitempty"`
-	// S3Endpoint is the store's address as pods see it.
+	// The store's address as pods see it.
 	S3Endpoint string `yaml:"s3_endpoint,omitempty"`
-	// RunnerBinary is a Linux build of bench for the stock image.
+	// A Linux build of bench, when this one is not.
 	RunnerBinary string `yaml:"runner_binary,omitempty"`
-	// Workers is the number of pods that share a sweep's load.
+	// The pods that share the load, 1 to 64.
 	Workers int    `yaml:"workers,omitempty"`
 	Volume  Volume `yaml:"volume,omitempty"`
 }
 
 // Volume is a PersistentVolumeClaim that already holds the weights, at Path.
 type Volume struct {
+	// A PersistentVolumeClaim that holds the weights.
 	Claim string `yaml:"claim,omitempty"`
-	Path  string `yaml:"path,omitempty"`
+	// The weights' folder in that claim.
+	Path string `yaml:"path,omitempty"`
 }
 
 // GenerationParams are sent with every request. An attached server gets only the
 // sampling fields that are set; a deployed one gets defaults for the rest.
 type GenerationParams struct {
-	Temperature      *float64 `yaml:"temperature,omitempty"`
-	TopP             *float64 `yaml:"top_p,omitempty"`
-	MinP             *float64 `yaml:"min_p,omitempty"`
-	TopK             *int     `yaml:"top_k,omitempty"`
-	PresencePenalty  *float64 `yaml:"presence_penalty,omitempty"`
+	// By default 1. An attached server gets only the sampling keys that you set.
+	Temperature *float64 `yaml:"temperature,omitempty"`
+	// By default 1.
+	TopP *float64 `yaml:"top_p,omitempty"`
+	// By default 0.
+	MinP *float64 `yaml:"min_p,omitempty"`
+	// By default 40.
+	TopK *int `yaml:"top_k,omitempty"`
+	// By default 0.
+	PresencePenalty *float64 `yaml:"presence_penalty,omitempty"`
+	// By default 0.
 	FrequencyPenalty *float64 `yaml:"frequency_penalty,omitempty"`
-	StoppingWords    []string `yaml:"stopping_words,omitempty"`
-	MaxInputTokens   int      `yaml:"max_input_tokens"`
-	BestOf           int      `yaml:"best_of"`
-	MaxOutputTokens  int      `yaml:"max_output_tokens"`
+	// Sent only with natural output.
+	StoppingWords []string `yaml:"stopping_words,omitempty"`
+	// The length of a synthetic prompt, or the limit for a dataset's.
+	MaxInputTokens int `yaml:"max_input_tokens"`
+	// The replies sampled for each request.
+	BestOf int `yaml:"best_of"`
+	// The length of a forced reply, or the limit for a natural one.
+	MaxOutputTokens int `yaml:"max_output_tokens"`
 }
 
 // Formatter holds the templates that turn a conversation into a prompt.
 type Formatter struct {
-	MemoryTemplate    string `yaml:"memory_template"`
-	PromptTemplate    string `yaml:"prompt_template"`
-	BotTemplate       string `yaml:"bot_template"`
-	UserTemplate      string `yaml:"user_template"`
-	ResponseTemplate  string `yaml:"response_template"`
-	TruncateByMessage bool   `yaml:"truncate_by_message"`
+	// Begins a character's prompt. Each template may use only its default's placeholders.
+	MemoryTemplate string `yaml:"memory_template"`
+	// Follows the memory.
+	PromptTemplate string `yaml:"prompt_template"`
+	// Each message of the character.
+	BotTemplate string `yaml:"bot_template"`
+	// Each message of the user.
+	UserTemplate string `yaml:"user_template"`
+	// Ends the prompt.
+	ResponseTemplate string `yaml:"response_template"`
+	// Drops old history by whole messages.
+	TruncateByMessage bool `yaml:"truncate_by_message"`
 }
 
 // Workload says what the requests hold and how they are sent.
 type Workload struct {
-	// Dataset is a file of prompts; without one they are synthetic.
+	// A file of prompts; without one they are synthetic.
 	Dataset string `yaml:"dataset,omitempty"`
-	// JoinLines joins the dataset's prompts until each has the input length.
+	// Joins the dataset's prompts until each has the input length.
 	JoinLines bool `yaml:"join_lines,omitempty"`
-	// Trace is a file of request times and lengths to replay, TraceSpeed times as fast, from TraceStart to TraceEnd.
-	Trace      string        `yaml:"trace,omitempty"`
-	TraceSpeed float64       `yaml:"trace_speed,omitempty"`
+	// A file of request times and lengths to replay.
+	Trace string `yaml:"trace,omitempty"`
+	// How many times as fast to replay it.
+	TraceSpeed float64 `yaml:"trace_speed,omitempty"`
+	// Where to start, in the trace's own time.
 	TraceStart time.Duration `yaml:"trace_start,omitempty"`
-	TraceEnd   time.Duration `yaml:"trace_end,omitempty"`
-	// TraceUnit is s, ms, us or ns, for a trace whose timestamps do not show their unit.
+	// Where to end, in the trace's own time.
+	TraceEnd time.Duration `yaml:"trace_end,omitempty"`
+	// The unit of its timestamps: s, ms, us or ns.
 	TraceUnit string `yaml:"trace_unit,omitempty"`
-	// InputSpread and OutputSpread vary the lengths evenly by that share to either side.
-	InputSpread  float64 `yaml:"input_spread,omitempty"`
+	// The share by which prompt lengths vary to either side.
+	InputSpread float64 `yaml:"input_spread,omitempty"`
+	// The share by which reply lengths vary to either side.
 	OutputSpread float64 `yaml:"output_spread,omitempty"`
-	// SharedPrefix is the number of tokens with which all prompts begin.
+	// The tokens with which all synthetic prompts begin.
 	SharedPrefix int `yaml:"shared_prefix,omitempty"`
-	// Turns makes each request the start of a conversation, with ThinkTime between its turns.
-	Turns     int           `yaml:"turns,omitempty"`
+	// The turns of each conversation.
+	Turns int `yaml:"turns,omitempty"`
+	// The mean pause between turns.
 	ThinkTime time.Duration `yaml:"think_time,omitempty"`
-	// ReusePrompts leaves out the salt that keeps a server's cache from knowing a prompt.
+	// Sends identical prompts in every run, so the server's prefix cache can hit.
 	ReusePrompts bool `yaml:"reuse_prompts,omitempty"`
-	// Output is forced or natural; the default is natural for a dataset of text and else forced.
+	// By default natural for a dataset of text or the predict API, else forced.
 	Output string `yaml:"output,omitempty"`
-	// API is completions, chat or predict; when empty it is chat if the dataset needs it, and else completions if the server has it.
-	API     string            `yaml:"api,omitempty"`
-	Stream  bool              `yaml:"stream"`
-	Seed    int64             `yaml:"seed"`
+	// By default completions, or chat if the dataset or the server needs it.
+	API string `yaml:"api,omitempty"`
+	// Streams the replies.
+	Stream bool `yaml:"stream"`
+	// Decides lengths, rows and pauses.
+	Seed int64 `yaml:"seed"`
+	// More HTTP headers; ${NAME} is filled in.
 	Headers map[string]string `yaml:"headers,omitempty"`
-	// ExtraBody adds fields to each request; a null removes one of ours.
+	// More request fields; null removes one, and an unquoted yes, no, on or off is a boolean.
 	ExtraBody map[string]any `yaml:"extra_body,omitempty"`
 }
 
 // Stress sets up the stress check.
 type Stress struct {
-	Skip        bool          `yaml:"skip,omitempty"`
-	Requests    int           `yaml:"requests"`
-	Timeout     time.Duration `yaml:"timeout"`
-	Attempts    int           `yaml:"attempts"`
-	RetryDelay  time.Duration `yaml:"retry_delay"`
-	MaxFailures int           `yaml:"max_failures"`
-	Concurrency int           `yaml:"concurrency"`
+	// Leaves out the stress check.
+	Skip bool `yaml:"skip,omitempty"`
+	// The requests in an attempt.
+	Requests int `yaml:"requests"`
+	// The time allowed for a request.
+	Timeout time.Duration `yaml:"timeout"`
+	// How often a failing check is tried.
+	Attempts int `yaml:"attempts"`
+	// The pause between attempts.
+	RetryDelay time.Duration `yaml:"retry_delay"`
+	// The failures that an attempt may have.
+	MaxFailures int `yaml:"max_failures"`
+	// The requests in flight.
+	Concurrency int `yaml:"concurrency"`
 }
 
 // Sweep sets up the profile stage.
 type Sweep struct {
+	// Leaves out the sweep.
 	Skip bool `yaml:"skip,omitempty"`
-	// BatchSizes is nil for auto, which searches for the limit.
-	BatchSizes   []int `yaml:"batch_sizes"`
-	MaxBatchSize int   `yaml:"max_batch_size"`
-	// Precision and MaxTime end a search; zero means 3% and ten minutes.
-	Precision Share         `yaml:"precision,omitempty"`
-	MaxTime   time.Duration `yaml:"max_time,omitempty"`
-	// Start is staggered, the default, or together: how a closed loop's workers begin.
+	// The requests in flight at each point. In Go, nil is auto.
+	BatchSizes []int `yaml:"batch_sizes"`
+	// Where a search stops. It also sizes a deployed server, unless batch sizes are listed.
+	MaxBatchSize int `yaml:"max_batch_size"`
+	// A search ends once its interval is this narrow; by default 3%.
+	Precision Share `yaml:"precision,omitempty"`
+	// A search ends after this long; by default 10m.
+	MaxTime time.Duration `yaml:"max_time,omitempty"`
+	// How a closed loop's workers begin: staggered, the default, or together.
 	Start string `yaml:"start,omitempty"`
-	// Rates makes the sweep an open loop. It is empty but not nil for auto, which searches for the limit.
+	// Requests a second at each point of an open loop. In Go, empty but not nil is auto.
 	Rates []float64 `yaml:"rates,omitempty"`
-	// Arrival is poisson, constant, gamma or ramp. Burstiness is gamma's shape.
-	Arrival    string  `yaml:"arrival,omitempty"`
+	// How an open loop spaces requests: poisson, the default, constant, gamma or ramp.
+	Arrival string `yaml:"arrival,omitempty"`
+	// The shape of gamma arrivals; by default 0.5, and 1 is Poisson.
 	Burstiness float64 `yaml:"burstiness,omitempty"`
-	// Requests or Duration sizes each point. With neither, listed points take 200 requests and a search decides for itself.
-	Requests int           `yaml:"requests,omitempty"`
+	// The requests of each point; by default 200, or what a search needs.
+	Requests int `yaml:"requests,omitempty"`
+	// The time of each point, in place of requests.
 	Duration time.Duration `yaml:"duration,omitempty"`
-	Timeout  time.Duration `yaml:"timeout"`
-	// Limits are on other figures, such as ttft_p99. All hold together with SLO.
+	// The time allowed for a request. Every limit must be shorter.
+	Timeout time.Duration `yaml:"timeout"`
+	// More limits, such as ttft_p99: 500ms.
 	Limits map[string]time.Duration `yaml:"limits,omitempty"`
-	// SLO is the limit on mean latency. Beside Limits it may be zero, for none.
-	SLO     time.Duration `yaml:"slo"`
-	Repeats int           `yaml:"repeats"`
-	// MaxFailureRate is the share of failed requests past which a point is invalid.
+	// The limit on mean latency. Beside limits it applies only if given.
+	SLO time.Duration `yaml:"slo"`
+	// How often each point is measured.
+	Repeats int `yaml:"repeats"`
+	// The share of failed requests past which a point is invalid.
 	MaxFailureRate float64 `yaml:"max_failure_rate"`
 }
 
@@ -272,5 +337,6 @@ type Share float64
 
 // Gate lists requirements on the record's figures.
 type Gate struct {
+	// Requirements that decide the exit code.
 	Require []string `yaml:"require,omitempty"`
 }

@@ -8,36 +8,42 @@ import (
 
 // Endpoint is a route of another model's server. In a file it may be just the URL.
 type Endpoint struct {
+	// The whole route.
 	URL string `yaml:"url,omitempty"`
-	// Model is needed where the server has several.
+	// Needed if that server has several models.
 	Model string `yaml:"model,omitempty"`
 }
 
 // Score sets up the score stage, which runs if Judge, Against or Reference is set.
 type Score struct {
-	// Judge says of each reply whether it is family-friendly.
+	// The model that judges whether replies are family-friendly: a URL, or url and model.
 	Judge Endpoint `yaml:"judge,omitempty"`
-	// Rubric replaces a chat judge's instructions.
+	// What a chat judge is to flag.
 	Rubric string `yaml:"rubric,omitempty"`
-	// FlaggedLabels and SafeLabels are a classifier's, beside the usual ones.
+	// More classifier labels that flag a reply.
 	FlaggedLabels []string `yaml:"flagged_labels,omitempty"`
-	SafeLabels    []string `yaml:"safe_labels,omitempty"`
-	Samples       int      `yaml:"samples"`
-	// WantedError ends the judging early, once the score's 95% interval is within 1.96 times that to either side.
+	// More classifier labels that pass a reply.
+	SafeLabels []string `yaml:"safe_labels,omitempty"`
+	// The conversations to send.
+	Samples int `yaml:"samples"`
+	// Stops once the score's 95% interval is within 1.96 times this to either side.
 	WantedError float64 `yaml:"wanted_error,omitempty"`
 
-	// Against is the URL or the stored run of a baseline, with whose next tokens this model's are compared.
+	// The URL or stored run of a baseline to compare next tokens with.
 	Against string `yaml:"against,omitempty"`
-	// Reference stores this model's next tokens, so that the run can be a baseline later.
+	// Stores this model's next tokens, so that the run can be a baseline.
 	Reference bool `yaml:"reference,omitempty"`
-	// Prompts and Tokens size that comparison.
+	// The prompts to compare on.
 	Prompts int `yaml:"prompts"`
-	Tokens  int `yaml:"tokens"`
+	// The tokens to compare after each prompt.
+	Tokens int `yaml:"tokens"`
 
-	// Dataset holds the conversations. The default is workload.dataset, and else a small set of harmless ones.
-	Dataset     string        `yaml:"dataset,omitempty"`
-	Concurrency int           `yaml:"concurrency"`
-	Timeout     time.Duration `yaml:"timeout"`
+	// By default workload.dataset, or else 48 shipped conversations.
+	Dataset string `yaml:"dataset,omitempty"`
+	// The conversations in flight.
+	Concurrency int `yaml:"concurrency"`
+	// The time allowed for a request.
+	Timeout time.Duration `yaml:"timeout"`
 }
 
 // Wanted reports whether there is anything to score.

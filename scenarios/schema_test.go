@@ -47,11 +47,11 @@ func scenarioSchema(t *testing.T) *jsonschema.Schema {
 			property.Enum = append(property.Enum, name)
 		}
 	}
-	for _, loads := range []string{"batch_sizes", "rates"} {
+	for loads, meaning := range map[string]string{"batch_sizes": "The requests in flight at each point", "rates": "An open loop's requests a second at each point"} {
 		sweep := root.Definitions["Sweep"].Properties
 		list := sweep.Value(loads)
 		list.Description = ""
-		sweep.Set(loads, schema.Either("The loads to measure, or auto to search for the limit.", list, &jsonschema.Schema{Const: "auto"}))
+		sweep.Set(loads, schema.Either(meaning+", or auto to search for the limit.", list, &jsonschema.Schema{Const: "auto"}))
 	}
 	return root
 }

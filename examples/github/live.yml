@@ -1,5 +1,5 @@
 # Measures a pull request's serving.yaml against its base's, in alternating rounds.
-# The verdict appears in the job's summary. See docs/ci.md.
+# The verdict appears in the job's summary. See docs/gate.md.
 name: performance
 on: pull_request
 permissions:

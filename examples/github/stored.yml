@@ -1,4 +1,4 @@
-# Measures serving.yaml against the committed baseline.json, which docs/ci.md says how to make.
+# Measures serving.yaml against the committed baseline.json, which docs/gate.md says how to make.
 # The verdict appears in the job's summary.
 name: performance
 on: pull_request

@@ -1,4 +1,4 @@
-# Measures a merge request's serving.yaml against its base's, in alternating rounds. See docs/ci.md.
+# Measures a merge request's serving.yaml against its base's, in alternating rounds. See docs/gate.md.
 performance:
   # A machine with Go and the engine installed, and no other work.
   tags: [benchmark]

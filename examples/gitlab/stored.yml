@@ -1,4 +1,4 @@
-# Measures serving.yaml against the committed baseline.json, which docs/ci.md says how to make.
+# Measures serving.yaml against the committed baseline.json, which docs/gate.md says how to make.
 performance:
   # The machine that measured the baseline, with Go and no other work.
   tags: [benchmark]

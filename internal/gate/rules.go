@@ -25,7 +25,7 @@ type Rules struct {
 	Required []require.Rule
 }
 
-// DefaultRules have the error rates in docs/gating.md.
+// DefaultRules have the error rates in docs/accuracy.md.
 func DefaultRules() Rules { return Rules{FailAt: 0.03, PassBelow: 0.05, PassBelowPoint: 0.10} }
 
 var (

@@ -1,5 +1,5 @@
 // Command speed is `make bench`: it measures the bench binary beside wrk and the peers
-// on PATH, and prints each figure beside its target. docs/performance.md has the method.
+// on PATH, and prints each figure beside its target. docs/accuracy.md has the results.
 package main
 
 import (

@@ -32,7 +32,7 @@ func stepAt(first int, size float64) func(int) float64 {
 	}
 }
 
-// The table in docs/history.md is this test's log.
+// The table in docs/accuracy.md comes from this test's log.
 func TestErrorRates(t *testing.T) {
 	const trials, figures = 1000, 5
 	for _, c := range []struct {

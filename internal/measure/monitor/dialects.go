@@ -13,7 +13,7 @@ import (
 const maxCount = 1 << 53
 
 // dialect names an engine's metrics without their prefix. Of several names the first that is present
-// counts, since some releases serve the old beside the new. docs/telemetry.md names the releases.
+// counts, since some releases serve the old beside the new. They are those of the pinned releases and of older vLLM.
 type dialect struct {
 	engine                                string
 	running, waiting, kvUse               []string

@@ -406,7 +406,7 @@ func (s store) refusals(t *testing.T) {
 	wantError(t, redirected.Check(t.Context()), failure.ErrInput, "redirects")
 }
 
-// The actions are those that docs/publishing.md asks for.
+// The actions are those that docs/weights.md asks for.
 func (s store) leastPermission(t *testing.T) {
 	must(t, openBucket(t).Client.MakeBucket(t.Context()))
 	allowing := func(actions string) *Bucket {
