@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/servebench/servebench/internal/suggest"
 )
 
 // Figure is the name of a Metric, and its key in the record.
@@ -127,9 +127,7 @@ func FindMetric(name string, suits func(Metric) bool) (Metric, error) {
 		return m, fmt.Errorf("the figure %s cannot be used here. %s", name, choices)
 	}
 	name = name[:min(len(name), 80)]
-	nearest := slices.MinFunc(names, func(a, b string) int {
-		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-	})
+	nearest, _ := suggest.Nearest(name, names)
 	return m, fmt.Errorf("unknown figure %q; did you mean %s? %s", name, nearest, choices)
 }
 

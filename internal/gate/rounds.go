@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -74,11 +75,8 @@ func (t Trial) takeRounds(ctx context.Context, baseline, candidate server, round
 	random := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)) // repeatable on a test's clock
 	var took time.Duration
 	measure := func(side server) error {
-		select {
-		case <-time.After(time.Duration(random.Float64() * float64(took) / 2)):
-		case <-ctx.Done(): // the side then reports it
-		}
-		if started := time.Now(); !inTurn { // a deployment's time varies by itself
+		_ = retry.Sleep(ctx, time.Duration(random.Float64()*float64(took)/2)) // the side reports an interrupt
+		if started := time.Now(); !inTurn {                                   // a deployment's time varies by itself
 			defer func() { took = time.Since(started) }()
 		}
 		return side.Measure(round, at.rounds)
