@@ -18,9 +18,9 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
+          allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the names of a run's files, the reader of text and the hiding of secrets}
+            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the table of engines, the names of a run's files, the reader of text, the hiding of secrets and the suggester}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]

@@ -9,9 +9,9 @@ const (
 	repeatedPrompts, repeatedShare = 1.5, 0.2
 )
 
-// lookUps is how often a request's prompt is looked up in the prefix cache. SGLang computes it once by itself before several choices.
+// lookUps is how often a request's prompt is looked up in the prefix cache.
 func (r *Record) lookUps() float64 {
-	if r.choices() > 1 && r.engine() == "sglang" {
+	if r.choices() > 1 && r.engine().PromptBeforeChoices {
 		return r.choices() + 1
 	}
 	return r.choices()
@@ -20,8 +20,8 @@ func (r *Record) lookUps() float64 {
 // computedPrompts is how many times over the server computed a request's prompt, with the hit rate that says so.
 func (r *Record) computedPrompts(p *Point) (times, hitRate float64, known bool) {
 	rate := p.CacheHitRate
-	// A reply's usage speaks for one of its choices, and on SGLang that one always finds its own prompt.
-	if rate == nil || r.choices() > 1 && (r.engine() == "sglang" || p.Server != nil && p.Server.PrefixHitRate != nil) {
+	// A reply's usage speaks for one of its choices, and that one may always find its own prompt.
+	if rate == nil || r.choices() > 1 && (r.engine().PromptBeforeChoices || p.Server != nil && p.Server.PrefixHitRate != nil) {
 		if p.Server == nil || p.Server.PrefixHitRate == nil {
 			return 0, 0, false
 		}
@@ -43,9 +43,9 @@ func (r *Record) warmCache(p *Point) []Diagnosis {
 	if 1-computed <= intended+warmShare {
 		return nil
 	}
-	advice := "Unless real traffic repeats as much, " + r.words().cacheOff + ", or use longer prompts."
+	advice := "Unless real traffic repeats as much, " + r.engine().Advice().CacheOff + ", or use longer prompts."
 	if r.Workload.ReusePrompts {
-		advice = "Unless real traffic repeats as much, leave out --reuse-prompts (workload.reuse_prompts), or " + r.words().cacheOff + "."
+		advice = "Unless real traffic repeats as much, leave out --reuse-prompts (workload.reuse_prompts), or " + r.engine().Advice().CacheOff + "."
 	}
 	shared := ""
 	if intended > 0 {
@@ -63,7 +63,7 @@ func (r *Record) repeatedPrefill(p *Point) []Diagnosis {
 	}
 	const title = "Each choice computes the prompt again"
 	if s.PrefixBlock != nil && *s.PrefixBlock == 0 {
-		return diagnosis(CauseRepeatedPrefill, title, "To share a prompt among its choices, "+r.words().cacheOn+".",
+		return diagnosis(CauseRepeatedPrefill, title, "To share a prompt among its choices, "+r.engine().Advice().CacheOn+".",
 			"The server's prefix cache is off, so with best_of %.0f it computed each prompt that many times.", r.choices())
 	}
 	computed, rate, _ := r.computedPrompts(p)
@@ -74,7 +74,7 @@ func (r *Record) repeatedPrefill(p *Point) []Diagnosis {
 	if s.PrefixBlock != nil && positive(p.InputTokensMean) {
 		blocks = fmt.Sprintf(" It shares only whole blocks of %.0f tokens, and a prompt has %.0f.", *s.PrefixBlock, *p.InputTokensMean)
 	}
-	return diagnosis(CauseRepeatedPrefill, title, "To share more of a prompt, "+r.words().smallerBlocks+".",
+	return diagnosis(CauseRepeatedPrefill, title, "To share more of a prompt, "+r.engine().Advice().SmallerBlocks+".",
 		"At %s, with best_of %.0f, the server found %.0f%% of the prompts' tokens in its cache, so it computed each prompt %.1f times.%s",
 		p.Label(), r.choices(), rate*100, computed, blocks)
 }

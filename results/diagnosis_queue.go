@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/servebench/servebench/internal/engine"
 )
 
 const (
@@ -36,10 +38,10 @@ func (r *Record) kvPressure(p *Point) []Diagnosis {
 	if s == nil {
 		return nil
 	}
-	words := r.words()
+	words := r.engine().Advice()
 	const title = "The KV cache is full"
 	advice := fmt.Sprintf("To hold more requests, %s, quantize the weights, or add a GPU. Raising %s will not help.%s",
-		words.moreCache, words.sequences, r.inSimulator("kv_tokens"))
+		words.MoreCache, words.Sequences, r.inSimulator("kv_tokens"))
 	switch {
 	case positive(s.Preemptions) && *s.Preemptions >= max(2, preemptedShare*float64(p.Requests)):
 		peak := ""
@@ -64,8 +66,8 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 	}
 	room := ""
 	switch {
-	case s.Engine == "llamacpp" || r.Simulated && s.KVUseMean == nil:
-		// llama.cpp, and the simulator with fixed timings, queue a request only for want of a slot.
+	case engine.Named(s.Engine).QueuesOnlyForSlots || r.Simulated && s.KVUseMean == nil:
+		// The simulator with fixed timings also queues a request only for want of a slot.
 	case s.KVUseMean == nil || s.KVUseMax == nil || *s.KVUseMax+r.cachePerRequest(s) > cacheRoomy || !r.onlyCapExplains(p):
 		return nil
 	default:
@@ -82,8 +84,8 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 	if needed := p.Load() * r.choices() / float64(max(s.Replicas, 1)); p.BatchSize > 0 && needed > *s.RunningMax {
 		wanted = fmt.Sprintf("to %.0f or more", needed)
 	}
-	advice := fmt.Sprintf("Raise %s %s.%s%s", r.words().sequences, wanted, choices, r.inSimulator("max_sequences"))
-	if kept := r.Environment.MaxSequences; kept > 0 && float64(kept) < r.serverSetting(r.words().sequences) {
+	advice := fmt.Sprintf("Raise %s %s.%s%s", r.engine().Advice().Sequences, wanted, choices, r.inSimulator("max_sequences"))
+	if kept := r.Environment.MaxSequences; kept > 0 && float64(kept) < r.serverSetting(r.engine().Advice().Sequences) {
 		advice = fmt.Sprintf("The server lowered its cap to %d for lack of memory: raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio.%s", kept, choices)
 	}
 	return diagnosis(CauseSequenceCap, "Requests queue at the sequence cap", advice,
@@ -93,8 +95,8 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 
 // onlyCapExplains rules out a queue for prefill: steps that are full of prompt tokens also hold the batch steady.
 func (r *Record) onlyCapExplains(p *Point) bool {
-	words := r.words()
-	if limit := cmp.Or(float64(r.Environment.MaxSequences), r.serverSetting(words.sequences)); limit > 0 {
+	words := r.engine().Advice()
+	if limit := cmp.Or(float64(r.Environment.MaxSequences), r.serverSetting(words.Sequences)); limit > 0 {
 		return *p.Server.RunningMax+r.choices() > limit
 	}
 	if !positive(p.InputTokensMean, p.OutputTokensMean) {
@@ -102,5 +104,5 @@ func (r *Record) onlyCapExplains(p *Point) bool {
 	}
 	// A sequence stays for a step for each of its tokens, and its successor brings a prompt.
 	promptTokensPerStep := p.Server.runningEach() * *p.InputTokensMean / (*p.OutputTokensMean / r.choices())
-	return promptTokensPerStep < 0.6*cmp.Or(r.serverSetting(words.stepTokens), leastStepTokens)
+	return promptTokensPerStep < 0.6*cmp.Or(r.serverSetting(words.StepTokens), leastStepTokens)
 }

@@ -53,7 +53,7 @@ func (r *Record) saturation(points []Point) []Diagnosis {
 	if top == nil || *top.LatencyMean <= *before.LatencyMean {
 		return nil
 	}
-	light, words := &points[0], r.words()
+	light, words := &points[0], r.engine().Advice()
 	flat := fmt.Sprintf("From %s to %s throughput went only from %.3g to %.3g requests/s.", before.Label(), top.Label(), *before.Throughput, *top.Throughput)
 	if top.Overloaded {
 		flat = fmt.Sprintf("At %s the server finished only %.3g requests/s.", top.Label(), *top.Throughput)
@@ -75,21 +75,21 @@ func (r *Record) saturation(points []Point) []Diagnosis {
 	case prefillKnown && share >= mostlyPrefill:
 		return diagnosis(CausePrefill, "Prefill is the limit",
 			fmt.Sprintf("Shorten the prompts, or add compute: a faster GPU, more GPUs, or fp8 or int8 where the GPU computes in them. "+
-				"If real prompts share a prefix, %s and measure with --shared-prefix. A larger batch only adds latency.", words.cacheOn),
+				"If real prompts share a prefix, %s and measure with --shared-prefix. A larger batch only adds latency.", words.CacheOn),
 			"%s", split)
 	case slowed && waitShare < 0.3 && mostShare <= mostlyDecode:
 		return diagnosis(CauseDecode, "Decode is the limit",
-			fmt.Sprintf("Shorten the replies or lower best_of, or use faster memory or more GPUs. A larger batch only adds latency: bound it with %s.", words.sequences),
+			fmt.Sprintf("Shorten the replies or lower best_of, or use faster memory or more GPUs. A larger batch only adds latency: bound it with %s.", words.Sequences),
 			"%s TPOT rose from %s at %s to %s, and prefill fills at most %.0f%% of the server's time.",
 			flat, secondsText(*before.TPOTMean), before.Label(), secondsText(*top.TPOTMean), math.Ceil(mostShare*100))
 	case prefillKnown && waitShare < 0.3 && share > 0.3:
 		return diagnosis(CausePrefillAndDecode, "Prefill and decode share the limit",
-			fmt.Sprintf("Use a faster GPU or more GPUs, or shorten both prompts and replies. A larger batch only adds latency: bound it with %s.", words.sequences),
+			fmt.Sprintf("Use a faster GPU or more GPUs, or shorten both prompts and replies. A larger batch only adds latency: bound it with %s.", words.Sequences),
 			"%s Decode takes the rest.", split)
 	case waitShare > 0.8 && (!slowed || share <= mostlyDecode):
 		return diagnosis(CauseQueueing, "Requests wait before they start",
 			fmt.Sprintf("The measurements do not show what they wait for. Check %s, the size of the KV cache, and any gateway's limit. "+
-				"The engine's /metrics, over points of 10 s or more, can tell these apart.", words.sequences),
+				"The engine's /metrics, over points of 10 s or more, can tell these apart.", words.Sequences),
 			"%s TTFT rose from %s at %s to %s, while TPOT went from %s to %s.", flat, secondsText(*before.TTFTMean), before.Label(),
 			secondsText(*top.TTFTMean), secondsText(*before.TPOTMean), secondsText(*top.TPOTMean))
 	}

@@ -126,9 +126,8 @@ func FindMetric(name string, suits func(Metric) bool) (Metric, error) {
 	if m.Source != 0 {
 		return m, fmt.Errorf("the figure %s cannot be used here. %s", name, choices)
 	}
-	name = name[:min(len(name), 80)]
 	nearest, _ := suggest.Nearest(name, names)
-	return m, fmt.Errorf("unknown figure %q; did you mean %s? %s", name, nearest, choices)
+	return m, fmt.Errorf("unknown figure %.80q; did you mean %s? %s", name, nearest, choices)
 }
 
 // Statistic is "mean" or a percentile, such as "p99.9", for a figure of a timing.

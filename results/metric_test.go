@@ -105,7 +105,7 @@ func TestAMissingPercentileIsNeverGuessed(t *testing.T) {
 		},
 		"cannot be read": func(r *Run) {
 			r.Dir = t.TempDir()
-			path, _ := r.seriesPath(r.Record.Latencies[0].Windows[0].Series)
+			path := filepath.Join(r.Dir, "samples", r.Record.Latencies[0].Windows[0].Series+".jsonl")
 			_ = os.Mkdir(filepath.Dir(path), 0o755)
 			_ = os.WriteFile(path, []byte("{"), 0o644)
 		},

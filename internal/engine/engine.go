@@ -1,4 +1,4 @@
-// Package engine knows each kind of server: its arguments, its memory and how to tell that it is ready. It knows
+// Package engine knows each kind of server: its arguments, memory, readiness, metrics and advice. It knows
 // nothing of where a server runs. An engine is one file, whose init adds it to the table.
 package engine
 
@@ -35,10 +35,17 @@ type Engine struct {
 	Downloads bool
 	// Inspect, if set, checks that a ready server is what was asked for.
 	Inspect func(ctx context.Context, spec Spec, url string) (version string, err error)
+	// Metrics names what it serves at /metrics.
+	Metrics Metrics
+	// PromptBeforeChoices says that it computes a prompt once by itself before several choices, each of which then finds it cached.
+	PromptBeforeChoices bool
+	// QueuesOnlyForSlots says that a request never waits for room in the KV cache.
+	QueuesOnlyForSlots bool
 
 	// arguments checks the spec, whose placeholders are filled in, and turns it
 	// into the server's arguments.
 	arguments func(spec Spec, at Address) ([]string, error)
+	advice    Advice
 	// env are variables that the server gets unless the scenario sets them.
 	env map[string]string
 	// withheld are prefixes of the variables that the server must not inherit.

@@ -21,7 +21,27 @@ func init() {
 		withheld:  []string{"LLAMA_"},
 		arguments: llamaArguments,
 		Inspect:   inspectLlama,
+		Metrics:   llamaMetrics,
+		advice:    llamaAdvice,
+
+		QueuesOnlyForSlots: true,
 	}
+}
+
+var llamaMetrics = Metrics{
+	Running:             []string{"requests_processing"},
+	Waiting:             []string{"requests_deferred"},
+	OutputTokens:        []string{"tokens_predicted_total"},
+	TokenGaps:           []Total{{"tokens_predicted_seconds_total", "tokens_predicted_total"}},
+	GapsCountFirstToken: true,
+}
+
+var llamaAdvice = Advice{
+	Sequences:  "--parallel",
+	StepTokens: "--batch-size",
+	MoreCache:  "raise --ctx-size",
+	CacheOff:   "start llama-server with --no-cache-prompt",
+	CacheOn:    "leave --cache-prompt on",
 }
 
 const (

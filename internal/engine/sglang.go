@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/servebench/servebench/gpu"
 )
@@ -27,7 +28,37 @@ func init() {
 		arguments: sglangArguments,
 		memory:    sglangMemory,
 		Inspect:   inspectSGLang,
+		Metrics:   sglangMetrics,
+		advice:    sglangAdvice,
+
+		PromptBeforeChoices: true,
 	}
+}
+
+var sglangMetrics = Metrics{
+	Running:      []string{"num_running_reqs"},
+	Waiting:      []string{"num_queue_reqs"},
+	KVUse:        []string{"token_usage"},
+	OutputTokens: []string{"generation_tokens_total"},
+	Preemptions:  []string{"num_retracted_requests_total"},
+	Prefills:     []string{"prefill_effective_tokens_total"},
+	IsHit:        func(labels map[string]string) bool { return strings.HasSuffix(labels["mode"], "_hit") },
+	TTFT:         histograms("time_to_first_token"),
+	TPOT:         histograms("request_time_per_output_token"),
+	TokenGaps:    histograms("inter_token_latency", "time_per_output_token"),
+	Queue:        histograms("queue_time"),
+	Latency:      histograms("e2e_request_latency"),
+	RankLabels:   []string{"tp_rank", "pp_rank", "moe_ep_rank"},
+	PartLabels:   []string{"priority"},
+}
+
+var sglangAdvice = Advice{
+	Sequences:     "--max-running-requests",
+	StepTokens:    "--chunked-prefill-size",
+	MoreCache:     "raise --mem-fraction-static or set --kv-cache-dtype fp8_e4m3",
+	CacheOff:      "start SGLang with --disable-radix-cache",
+	CacheOn:       "leave out --disable-radix-cache",
+	SmallerBlocks: "lower --page-size",
 }
 
 const (

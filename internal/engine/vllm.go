@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/failure"
@@ -25,7 +26,48 @@ func init() {
 		arguments: vllmArguments,
 		memory:    vllmMemory,
 		Inspect:   inspectVLLM,
+		Metrics:   vllmMetrics,
+		advice:    vllmAdvice,
 	}
+}
+
+var vllmMetrics = Metrics{
+	Running:       []string{"num_requests_running"},
+	Waiting:       []string{"num_requests_waiting"},
+	KVUse:         []string{"kv_cache_usage_perc", "gpu_cache_usage_perc"},
+	OutputTokens:  []string{"generation_tokens_total"},
+	Preemptions:   []string{"num_preemptions_total"},
+	PrefixHits:    []string{"prefix_cache_hits_total", "gpu_prefix_cache_hits_total"},
+	PrefixQueries: []string{"prefix_cache_queries_total", "gpu_prefix_cache_queries_total"},
+	CacheConfig:   []string{"cache_config_info"},
+	PrefixBlock:   vllmPrefixBlock,
+	TTFT:          histograms("time_to_first_token"),
+	TPOT:          histograms("request_time_per_output_token"),
+	TokenGaps:     histograms("inter_token_latency", "time_per_output_token"),
+	Queue:         histograms("request_queue_time"),
+	Latency:       histograms("e2e_request_latency"),
+}
+
+// vllmPrefixBlock skips the settings that are not set, which read "None".
+func vllmPrefixBlock(labels map[string]string) (float64, bool) {
+	if labels["enable_prefix_caching"] == "False" {
+		return 0, true
+	}
+	for _, key := range []string{"cache_hit_alignment_tokens", "prefix_match_unit", "block_size"} {
+		if tokens, err := strconv.ParseUint(labels[key], 10, 32); err == nil && tokens > 0 {
+			return float64(tokens), true
+		}
+	}
+	return 0, false
+}
+
+var vllmAdvice = Advice{
+	Sequences:     "--max-num-seqs",
+	StepTokens:    "--max-num-batched-tokens",
+	MoreCache:     "raise --gpu-memory-utilization or set --kv-cache-dtype fp8",
+	CacheOff:      "start vLLM with --no-enable-prefix-caching",
+	CacheOn:       "use --enable-prefix-caching",
+	SmallerBlocks: "lower --block-size, or for a model with linear attention set --prefix-match-unit 16",
 }
 
 const (

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/endpoint/routes"
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/results"
 )
 
@@ -37,8 +38,8 @@ func (m *Monitor) engineScraper(serverURL string) (*scraper, error) {
 	return m.newScraper(address.String(), headers, m.options.TLS, engineMetrics()), nil
 }
 
-// engine is one replica's metrics.
-type engine struct {
+// replicaScraper is one replica's metrics.
+type replicaScraper struct {
 	replica int
 	// turn is held for a scrape, which keeps the readings in order, and guards the rest.
 	turn    chan struct{}
@@ -49,7 +50,7 @@ type engine struct {
 	givenUp  atomic.Bool
 }
 
-func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
+func (m *Monitor) watchEngine(ctx context.Context, e *replicaScraper) {
 	defer e.scraper.close()
 	for m.readEngine(ctx, e) {
 		if !m.pause(ctx, about(engineInterval)) {
@@ -59,7 +60,7 @@ func (m *Monitor) watchEngine(ctx context.Context, e *engine) {
 }
 
 // readEngine takes one reading, and reports whether the engine is worth asking again.
-func (m *Monitor) readEngine(ctx context.Context, e *engine) bool {
+func (m *Monitor) readEngine(ctx context.Context, e *replicaScraper) bool {
 	select {
 	case e.turn <- struct{}{}:
 		defer func() { <-e.turn }()
@@ -91,11 +92,11 @@ func (m *Monitor) readEngine(ctx context.Context, e *engine) bool {
 }
 
 func (m *Monitor) addEngineReading(found page, replica int, asked time.Time) error {
-	for _, d := range dialects {
-		if state, ok := d.read(found); ok {
+	for _, name := range engine.Names() {
+		if state, ok := readEngine(name, found); ok {
 			state.Replica = replica
 			now := m.now()
-			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: d.engine, Server: &state})
+			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: name, Server: &state})
 			return nil
 		}
 	}

@@ -56,7 +56,7 @@ type Monitor struct {
 	stop    context.CancelFunc
 	// searched is closed after the first look for cards.
 	searched chan struct{}
-	engines  []*engine
+	engines  []*replicaScraper
 
 	mu       sync.Mutex
 	readings []results.Reading
@@ -100,7 +100,7 @@ func Start(ctx context.Context, options Options) *Monitor {
 	for replica, serverURL := range options.MetricsURLs {
 		// No request can go to an address that does not parse, which the run reports.
 		if s, err := m.engineScraper(serverURL); err == nil {
-			e := &engine{replica: replica, turn: make(chan struct{}, 1), scraper: s}
+			e := &replicaScraper{replica: replica, turn: make(chan struct{}, 1), scraper: s}
 			m.engines = append(m.engines, e)
 			go m.watchEngine(ctx, e)
 		}

@@ -65,7 +65,7 @@ func (m *Monitor) observe(window results.Window) observation {
 
 // mayHaveMetrics spares a server without metrics the reading of its samples.
 func (m *Monitor) mayHaveMetrics() bool {
-	return slices.ContainsFunc(m.engines, func(e *engine) bool { return !e.givenUp.Load() })
+	return slices.ContainsFunc(m.engines, func(e *replicaScraper) bool { return !e.givenUp.Load() })
 }
 
 // with gives each card or replica a track, of the readings that reflect nothing outside the window.

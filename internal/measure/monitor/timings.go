@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/results"
 )
 
@@ -154,8 +155,8 @@ func addTimings(usage *results.ServerUsage, windows stretches) {
 		return
 	}
 	share := 1.0
-	if usage.Engine == "llamacpp" {
-		// It counts a reply's first token, whose time belongs to the prompt. Only we know how many replies there were.
+	if engine.Named(usage.Engine).Metrics.GapsCountFirstToken {
+		// Only we know how many replies there were.
 		share = ours.perToken.Count / max(ours.perToken.Count+ours.tpot.Count, 1)
 	}
 	usage.TPOTMean = describe("tpot_mean", func(r *results.ServerReading) *results.Total { return r.TokenGaps }, ends, ours.perToken, share)
