@@ -32,6 +32,8 @@ The baseline and the candidate can each be a stored run, or live: a scenario or 
 If both are live, they are measured in alternating rounds, with the flags of bench sweep;
 --requests is each point's total over --rounds. If one is a stored run, the other gets its load.
 
+` + metricHelp(gate.Gateable) + `
+
 Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not measured, 4 inconclusive.`,
 		Example: `  bench gate runs/my-model_v3 --require 'throughput_3p7s>=1.3' --require 'ttft_p99@8<=500ms'
   bench gate --baseline main.yaml --candidate branch.yaml --junit gate.xml

@@ -29,6 +29,7 @@ func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [DIR]",
 		Short: "Show stored runs' metrics over time, and mark sudden changes and slow drift",
+		Long:  "Show stored runs' metrics over time, and mark sudden changes and slow drift.\n\n" + metricHelp(history.Followable),
 		Example: `  bench history --out charts
   bench history nightly --metric ttft_p99 --fail-if-worse`,
 		Args: cobra.MaximumNArgs(1),

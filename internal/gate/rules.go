@@ -34,12 +34,13 @@ var (
 	allowable   = []string{"workload", "gpu", "simulated", "imported"}
 )
 
-func gateable(m results.Metric) bool { return m.Source == results.FromPoint && m.Better != 0 }
+// Gateable reports a metric that a comparison can judge.
+func Gateable(m results.Metric) bool { return m.Source == results.FromPoint && m.Better != 0 }
 
 // Check refuses rules that could never decide.
 func (r Rules) Check() error {
 	for _, name := range r.Gated {
-		if _, err := results.FindMetric(name, gateable); err != nil {
+		if _, err := results.FindMetric(name, Gateable); err != nil {
 			return failure.Input("%w", err)
 		}
 	}

@@ -128,6 +128,10 @@ func (s *Session) score(ctx context.Context) error {
 }
 
 func (s *Session) gate(context.Context) error {
+	// Points that were measured elsewhere, or before a resume, may lack a percentile.
+	if err := s.run.AddPercentiles(require.Figures(s.plan.Requirements())...); err != nil {
+		return err
+	}
 	record := s.Record()
 	record.Derive()
 	record.Gate = new(require.Judge(record, s.plan.Requirements()))

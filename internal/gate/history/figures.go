@@ -32,10 +32,12 @@ type Figure struct {
 	Course
 }
 
-// checkMetrics accepts the figures that have a better direction.
+// Followable reports a metric that a history can follow: one with a better direction.
+func Followable(m results.Metric) bool { return m.Better != 0 }
+
 func checkMetrics(names []string) ([]string, error) {
 	for _, name := range names {
-		if _, err := results.FindMetric(name, func(m results.Metric) bool { return m.Better != 0 }); err != nil {
+		if _, err := results.FindMetric(name, Followable); err != nil {
 			return nil, failure.Input("--metric: %w", err)
 		}
 	}

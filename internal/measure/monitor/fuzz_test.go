@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/servebench/servebench/internal/engine"
 )
 
 func FuzzAnyPageGivesReadingsThatCanBeStored(f *testing.F) {
@@ -21,8 +23,8 @@ func FuzzAnyPageGivesReadingsThatCanBeStored(f *testing.F) {
 			return
 		}
 		var states []any
-		for _, d := range dialects {
-			state, _ := d.read(found)
+		for _, name := range engine.Names() {
+			state, _ := readEngine(name, found)
 			if use := state.KVUse; use != nil && (*use < 0 || *use > 1) {
 				t.Errorf("the KV cache's share is %v", *use)
 			}
