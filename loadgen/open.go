@@ -137,10 +137,10 @@ type Replay struct {
 }
 
 // Rate is the mean of the requests a second.
-func (r Replay) Rate() float64 { return float64(len(r.Offsets)+len(r.Later)) / r.Span().Seconds() }
+func (r Replay) Rate() float64 { return float64(len(r.Offsets)+len(r.Later)) / r.span().Seconds() }
 
-// Span is the time that the arrivals take, with one mean gap for the last.
-func (r Replay) Span() time.Duration {
+// span is the time that the arrivals take, with one mean gap for the last.
+func (r Replay) span() time.Duration {
 	count, last := time.Duration(len(r.Offsets)+len(r.Later)), time.Duration(0)
 	for _, times := range [][]time.Duration{r.Offsets, r.Later} {
 		if len(times) > 0 {
@@ -158,7 +158,7 @@ func (r Replay) Run(ctx context.Context, series Series) (results.Window, error) 
 	if len(r.Offsets) == 0 || r.Offsets[0] < 0 || !slices.IsSorted(r.Offsets) {
 		return results.Window{}, errors.New("a replay needs offsets that start at zero or later and never fall")
 	}
-	plan := schedule{arrivals: []iter.Seq[time.Duration]{slices.Values(r.Offsets)}, close: max(r.Span(), r.Offsets[len(r.Offsets)-1]+1), whole: true}
+	plan := schedule{arrivals: []iter.Seq[time.Duration]{slices.Values(r.Offsets)}, close: max(r.span(), r.Offsets[len(r.Offsets)-1]+1), whole: true}
 	series.Relay = nil
 	window, err := runSchedule(ctx, series, 0, func(bool) schedule { return plan })
 	window.Drains = true

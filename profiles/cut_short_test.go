@@ -101,7 +101,7 @@ func TestAStoppedSearchKeepsEveryVisit(t *testing.T) {
 				t.Fatal(limit, points, err)
 			}
 			for _, point := range points {
-				if err := subject.Run.CheckSamples(&point); err != nil || point.Valid == point.CutShort || point.Failed > 0 {
+				if err := runfile.CheckSamples(subject.Run, &point); err != nil || point.Valid == point.CutShort || point.Failed > 0 {
 					t.Errorf("after %v: %+v, %v", limit, point, err)
 				}
 			}

@@ -111,9 +111,9 @@ func FindMetric(name string, suits func(Metric) bool) (Metric, error) {
 		return m, nil
 	}
 	if timing, percentile := parsePercentile(m.Name); timing != nil && (percentile <= 0 || percentile >= 100) {
-		return m, fmt.Errorf("unknown figure %q; a percentile lies above 0 and below 100, and 99.9 is written %s", name, timing.Figure(99.9))
+		return m, fmt.Errorf("unknown metric %q; a percentile lies above 0 and below 100, and 99.9 is written %s", name, timing.Figure(99.9))
 	} else if timing != nil && m.Source == 0 {
-		return m, fmt.Errorf("unknown figure %q; did you mean %s?", name, timing.Figure(percentile))
+		return m, fmt.Errorf("unknown metric %q; did you mean %s?", name, timing.Figure(percentile))
 	}
 	var names []string
 	for _, other := range metrics {
@@ -122,12 +122,12 @@ func FindMetric(name string, suits func(Metric) bool) (Metric, error) {
 		}
 	}
 	slices.Sort(names)
-	choices := "The figures are " + strings.Join(names, ", ") + ", and any other percentile of latency, ttft, tpot or itl, such as ttft_p99_9"
+	choices := "The metrics are " + strings.Join(names, ", ") + ", and any other percentile of latency, ttft, tpot or itl, such as ttft_p99_9"
 	if m.Source != 0 {
-		return m, fmt.Errorf("the figure %s cannot be used here. %s", name, choices)
+		return m, fmt.Errorf("the metric %s cannot be used here. %s", name, choices)
 	}
 	nearest, _ := suggest.Nearest(name, names)
-	return m, fmt.Errorf("unknown figure %.80q; did you mean %s? %s", name, nearest, choices)
+	return m, fmt.Errorf("unknown metric %.80q; did you mean %s? %s", name, nearest, choices)
 }
 
 // Statistic is "mean" or a percentile, such as "p99.9", for a figure of a timing.

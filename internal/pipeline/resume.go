@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/target"
@@ -114,7 +115,7 @@ func keepWhatHolds(run *runstore.Run) error {
 	}
 	// Further windows would be pooled with whatever is left of a point's samples.
 	run.DropPoints(func(point results.Point) bool {
-		err := run.CheckSamples(&point)
+		err := runfile.CheckSamples(run.Run, &point)
 		if err != nil {
 			log.Warn(fmt.Sprintf("the point at %s will be measured again: %v", point.Label(), err))
 		}

@@ -95,7 +95,7 @@ func readSeries(r *run, name string) ([]request, error) {
 		return nil, fs.ErrNotExist
 	}
 	var read []request
-	for sample, err := range r.stored.SampleTimes(name) {
+	for sample, err := range sampleTimes(r.stored, name) {
 		if err != nil {
 			return nil, err
 		}

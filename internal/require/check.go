@@ -75,7 +75,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 	}
 	// A system so fast that it never reached the limit serves at least what was seen.
 	if answer.AtLeast == nil || r.operator[0] != '>' || name != "slo.throughput" && name != "throughput_3p7s" {
-		return r.fail("not measured: %s", cmp.Or(answer.Reason, "the sweep gives no such figure"))
+		return r.fail("not measured: %s", cmp.Or(answer.Reason, "the sweep gives no such metric"))
 	}
 	checked := r.judge(*answer.AtLeast, "or more: no point reached the limit")
 	if checked.Result != results.Pass {

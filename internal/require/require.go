@@ -55,7 +55,7 @@ func Parse(text string) (Rule, error) {
 	case err != nil:
 		return rule, fmt.Errorf("the number in %q is out of range", text)
 	case parts[2] != "" && (rule.Metric.Source != results.FromPoint || rule.At == 0):
-		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, for a figure of the points", rule.Metric.Name, parts[2])
+		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, and applies only to a metric of each point", rule.Metric.Name, parts[2])
 	case rule.At > maxAt:
 		return rule, fmt.Errorf("the load after @ is past the limit of %d; name a batch size or rate of the sweep", maxAt)
 	case rule.perUnit == 0:

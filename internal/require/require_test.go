@@ -86,7 +86,7 @@ func TestBadRequirementsNameTheCause(t *testing.T) {
 		"latency_mean@0<1":     "no value at 0",
 		"throughput>1ms":       "not measured in ms",
 		"attainment>=99":       "write 99% or 0.99",
-		"generation_params>=1": "unknown figure",
+		"generation_params>=1": "unknown metric",
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)

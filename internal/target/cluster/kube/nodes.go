@@ -86,9 +86,9 @@ func noMatchingNode(all []corev1.Node, spec corev1.PodSpec) error {
 	if wanted == "" || products[wanted] {
 		return fmt.Errorf("no node has all of the labels %s: check deploy.kubernetes.node_selector", labelSet(spec.NodeSelector).selector())
 	}
-	present := "the nodes' cards are " + strings.Join(sortedKeys(products), ", ")
+	present := "the nodes' GPUs are " + strings.Join(sortedKeys(products), ", ")
 	if len(products) == 0 {
-		present = "no node names its card"
+		present = "no node names its GPU"
 	}
 	return fmt.Errorf("no node has an %s (label %s); %s. If your nodes name it otherwise, set deploy.kubernetes.node_selector", wantedCard(spec), wanted, present)
 }

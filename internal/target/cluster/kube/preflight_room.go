@@ -15,11 +15,11 @@ func (in *inspection) checkNodes(ctx context.Context) {
 	spec := in.server.pod
 	name, count := cardsOf(spec)
 	if in.server.hasCard() && !slices.Contains(in.server.Card.NodeLabels(), productOf(spec.NodeSelector)) {
-		in.warn("deploy.kubernetes.node_selector or patch replaces the card's label, so bench cannot confirm that those nodes have an %s", in.server.Card.NVMLName)
+		in.warn("deploy.kubernetes.node_selector or patch replaces the GPU's label, so bench cannot confirm that those nodes have an %s", in.server.Card.NVMLName)
 	}
 	all, err := list[corev1.Node](ctx, in.Cluster, nodes, nil)
 	if err != nil {
-		in.unchecked("the nodes and their cards", err)
+		in.unchecked("the nodes and their GPUs", err)
 		return
 	}
 	var lacks []error
@@ -36,7 +36,7 @@ func (in *inspection) checkNodes(ctx context.Context) {
 			places += countOf(n.Status.Allocatable, name) / count
 		}
 		if places < in.needs.Servers {
-			lacks = append(lacks, fmt.Errorf("the nodes have cards for %d of the %d servers that run at once: --keep profiles a second one", places, in.needs.Servers))
+			lacks = append(lacks, fmt.Errorf("the nodes have GPUs for %d of the %d servers that run at once: --keep profiles a second one", places, in.needs.Servers))
 		}
 	}
 	if in.needs.Tasks {

@@ -80,7 +80,7 @@ func preflightPermissions(s *space) {
 	s.run.Secrets = []string{"unreadable"}
 	warnings, problems := s.preflight(engine(TargetKubernetes, "h200"), Needs{Tasks: true, S3: true})
 	finds(s.T, problems, "you may not: delete configmaps; delete deployments; create, get, list, delete, patch jobs; list pods; delete services")
-	finds(s.T, warnings, "logs", "nodes and their cards could not be checked", "Secret unreadable could not", "quota could not")
+	finds(s.T, warnings, "logs", "nodes and their GPUs could not be checked", "Secret unreadable could not", "quota could not")
 }
 
 func preflightNodes(s *space) {
@@ -99,7 +99,7 @@ func preflightNodes(s *space) {
 	check(Needs{}, "small has 16Gi of memory and the pod needs 32Gi (see deploy.kubernetes.resources)")
 	server.Resources = map[string]string{"memory": "8Gi"}
 	check(Needs{})
-	check(Needs{Servers: 2}, "cards for 1 of the 2 servers")
+	check(Needs{Servers: 2}, "GPUs for 1 of the 2 servers")
 
 	taint := []byte(`{"spec": {"taints": [{"key": "team", "value": "a", "effect": "NoSchedule"}, {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}]}}`)
 	_, err := s.admin.resource(nodes).Patch(s.T.Context(), "small", types.MergePatchType, taint, metav1.PatchOptions{})

@@ -42,7 +42,7 @@ func (s Server) withWholeCards(usable []corev1.Node) ([]corev1.Node, error) {
 	}
 	whole := slices.DeleteFunc(slices.Clone(usable), func(n corev1.Node) bool { return sliceOffered(n.Labels) != "" })
 	if len(whole) == 0 {
-		return nil, fmt.Errorf("no node has a whole %s: %s offers parts of cards (%s). To measure those, add the slice to gpus.yaml and name it in deploy.gpus",
+		return nil, fmt.Errorf("no node has a whole %s: %s offers parts of GPUs (%s). To measure those, add the slice to gpus.yaml and name it in deploy.gpus",
 			strings.ToUpper(s.Card.Name), usable[0].Name, sliceOffered(usable[0].Labels))
 	}
 	return whole, nil

@@ -28,7 +28,7 @@ func preflightWantsWholeCards(s *space) {
 	s.bed.AddNode(s.T, "amd-split", map[string]string{"pool": s.Namespace, amdLabel: "AMD_Instinct_MI300X_OAM", amdPartitionLabel: "cpx_nps4"},
 		map[string]string{"amd.com/gpu": "64"})
 	_, problems := s.preflight(server, Needs{})
-	finds(s.T, problems, "no node has a whole MI300X: amd-split offers parts of cards (AMD Instinct MI300X cpx_nps4)")
+	finds(s.T, problems, "no node has a whole MI300X: amd-split offers parts of GPUs (AMD Instinct MI300X cpx_nps4)")
 
 	s.bed.AddNode(s.T, "amd-virtual", map[string]string{"pool": s.Namespace, amdLabel: "AMD_Instinct_MI300X_VF", amdPartitionLabel: "spx_nps1"},
 		map[string]string{"amd.com/gpu": "8"})

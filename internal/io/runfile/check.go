@@ -1,12 +1,16 @@
-package results
+package runfile
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/servebench/servebench/results"
+)
 
 // CheckSamples reports a point whose stored samples are unreadable, or fewer than it was made from.
-func (r *Run) CheckSamples(point *Point) error {
+func CheckSamples(run *results.Run, point *results.Point) error {
 	found := 0
 	for _, window := range point.Windows {
-		for _, err := range r.Samples(window.Series) {
+		for _, err := range run.Samples(window.Series) {
 			if found++; err != nil {
 				return err
 			}

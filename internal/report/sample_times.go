@@ -1,4 +1,4 @@
-package results
+package report
 
 import (
 	"bufio"
@@ -10,30 +10,31 @@ import (
 	"github.com/buger/jsonparser"
 
 	"github.com/servebench/servebench/internal/io/runpath"
+	"github.com/servebench/servebench/results"
 )
 
 // maxSampleBytes holds the gaps of several million tokens.
 const maxSampleBytes = 64 << 20
 
-// SampleTime is the part of a Sample that places it on a timeline.
-type SampleTime struct {
-	Phase          Phase
+// sampleTime is the part of a Sample that places it on a timeline.
+type sampleTime struct {
+	Phase          results.Phase
 	Start, Latency float64
 	Failed         bool
 }
 
-// SampleTimes is Samples for a caller that needs no more than a SampleTime, and is many times as fast.
+// sampleTimes is Run.Samples for a caller that needs no more than a sampleTime, and is many times as fast.
 // A request that the run cancelled is left out, since it says nothing of the server, and so is a Carried copy.
-func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
-	return func(yield func(SampleTime, error) bool) {
+func sampleTimes(r *results.Run, series string) iter.Seq2[sampleTime, error] {
+	return func(yield func(sampleTime, error) bool) {
 		path, err := runpath.Samples(r.Dir, series)
 		if err != nil {
-			yield(SampleTime{}, err)
+			yield(sampleTime{}, err)
 			return
 		}
 		file, err := os.Open(path)
 		if err != nil {
-			yield(SampleTime{}, err)
+			yield(sampleTime{}, err)
 			return
 		}
 		defer file.Close()
@@ -46,20 +47,20 @@ func (r *Run) SampleTimes(series string) iter.Seq2[SampleTime, error] {
 			}
 			sample, cancelled, err := parseSampleTime(lines.Bytes())
 			if err != nil {
-				yield(SampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
+				yield(sampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 				return
 			}
-			if !cancelled && sample.Phase != Carried && !yield(sample, nil) {
+			if !cancelled && sample.Phase != results.Carried && !yield(sample, nil) {
 				return
 			}
 		}
 		if err := lines.Err(); err != nil {
-			yield(SampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
+			yield(sampleTime{}, fmt.Errorf("%s:%d: %w", file.Name(), line, err))
 		}
 	}
 }
 
-func parseSampleTime(line []byte) (sample SampleTime, cancelled bool, err error) {
+func parseSampleTime(line []byte) (sample sampleTime, cancelled bool, err error) {
 	// The gaps are most of a line, and its end. Quotes inside a string are escaped, so no text matches.
 	if at := bytes.Index(line, []byte(`,"gaps_us":[`)); at > 0 && bytes.IndexByte(line[at:], ']') == len(line)-at-2 {
 		line = append(line[:at], '}')
@@ -67,7 +68,7 @@ func parseSampleTime(line []byte) (sample SampleTime, cancelled bool, err error)
 	err = jsonparser.ObjectEach(line, func(key, value []byte, _ jsonparser.ValueType, _ int) (err error) {
 		switch string(key) {
 		case "phase":
-			for _, phase := range [...]Phase{Measured, WarmUp, CoolDown, Carried} {
+			for _, phase := range [...]results.Phase{results.Measured, results.WarmUp, results.CoolDown, results.Carried} {
 				if string(value) == string(phase) {
 					sample.Phase = phase
 				}
@@ -77,7 +78,7 @@ func parseSampleTime(line []byte) (sample SampleTime, cancelled bool, err error)
 		case "latency":
 			sample.Latency, err = jsonparser.ParseFloat(value)
 		case "error":
-			sample.Failed, cancelled = len(value) > 0, string(value) == string(ClassCancelled)
+			sample.Failed, cancelled = len(value) > 0, string(value) == string(results.ClassCancelled)
 		}
 		return err
 	})
