@@ -21,3 +21,10 @@ func TestMarshalReadsBack(t *testing.T) {
 		}
 	}
 }
+
+// yaml.v3's own encoder writes these as block scalars, which then read back changed or not at all.
+func TestMarshalKeepsTextOfSeveralLines(t *testing.T) {
+	s := mustLoad(t, save(t, minimal))
+	s.GenerationParams.StoppingWords = []string{" #-\n", "\n\t", "\n-", "\n {\n", " \t{\n#"}
+	same(t, reload(t, s), s)
+}
