@@ -23,6 +23,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/servebench/servebench/internal/retry"
 )
 
 // patience is long, for a machine that runs many tests at once.
@@ -154,10 +156,5 @@ func must(t testing.TB, err error) {
 
 // pause reports whether the whole time passed.
 func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+	return retry.Sleep(ctx, duration) == nil
 }

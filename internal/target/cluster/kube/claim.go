@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/servebench/servebench/internal/retry"
 )
 
 // Claim is a run's hold on its name: a ConfigMap that owns, itself or through the run's
@@ -153,7 +155,7 @@ func (c *Claim) renew(ctx context.Context) error {
 }
 
 func (c *Claim) keepRenewing(ctx context.Context) {
-	for failing := false; pause(ctx, c.cluster.pace.lease/15) == nil; {
+	for failing := false; retry.Sleep(ctx, c.cluster.pace.lease/15) == nil; {
 		err := c.renew(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			c.cluster.log.Warn("the run's deadline or credentials were not renewed, and it will fail if that lasts: " + err.Error())

@@ -25,6 +25,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/retry"
 )
 
 // Cluster is one namespace of a Kubernetes cluster.
@@ -216,8 +217,8 @@ func (c *Cluster) persist(ctx context.Context, step func() error) error {
 		case time.Since(last) > c.pace.stuck || !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err):
 			return err
 		}
-		if err := pause(ctx, c.pace.poll); err != nil {
-			return err
+		if retry.Sleep(ctx, c.pace.poll) != nil {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -241,11 +242,19 @@ func (c *Cluster) unreachable(err error) error {
 	return fmt.Errorf("the cluster of context %s does not answer at %s: %w", c.Context, c.host, err)
 }
 
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
+// poll repeats a step, through outages, until it is done or fails. Unlike a watch, that needs no care when the API server restarts.
+func (c *Cluster) poll(ctx context.Context, interval time.Duration, step func() (done bool, err error)) error {
+	for {
+		var done bool
+		err := c.persist(ctx, func() (err error) {
+			done, err = step()
+			return err
+		})
+		if done || err != nil {
+			return err
+		}
+		if retry.Sleep(ctx, interval) != nil {
+			return context.Cause(ctx)
+		}
 	}
 }

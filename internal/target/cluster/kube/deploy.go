@@ -82,34 +82,26 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// await polls, which needs no care when the API server restarts and costs it little.
 func (s *Service) await(ctx context.Context, status func(string)) error {
-	cluster, watch := s.claim.cluster, vigil{status: status}
-	for start := time.Now(); ; {
+	cluster, watch, start := s.claim.cluster, waitState{status: status}, time.Now()
+	var serving *corev1.Pod
+	err := cluster.poll(ctx, cluster.pace.poll, func() (done bool, err error) {
 		var found finding
-		var serving *corev1.Pod
-		if err := cluster.persist(ctx, func() (err error) {
-			serving, found, err = s.look(ctx)
-			return err
-		}); err != nil {
-			return err
+		if serving, found, err = s.look(ctx); serving != nil || err != nil {
+			return true, err
 		}
-		if serving != nil {
-			s.Pod, s.Node, s.NodeIP = serving.Name, serving.Spec.NodeName, serving.Status.HostIP
-			s.GPUCounts = cluster.gpuCounts(ctx, *serving)
-			s.stopWatching = background(ctx, func(ctx context.Context) { s.watch(ctx, *serving) })
-			return nil
+		if err = watch.note(found); err == nil && time.Since(start) > s.plan.ReadyTimeout {
+			err = fmt.Errorf("%s was not ready after %s (deploy.ready_timeout); its last state: %s", s.plan.Name, s.plan.ReadyTimeout, found.text)
 		}
-		if err := watch.note(found); err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		if time.Since(start) > s.plan.ReadyTimeout {
-			return fmt.Errorf("%s was not ready after %s (deploy.ready_timeout); its last state: %s", s.plan.Name, s.plan.ReadyTimeout, found.text)
-		}
-		if err := pause(ctx, cluster.pace.poll); err != nil {
-			return err
-		}
+		return false, err
+	})
+	if err != nil {
+		return err
 	}
+	s.Pod, s.Node, s.NodeIP = serving.Name, serving.Spec.NodeName, serving.Status.HostIP
+	s.GPUCounts = cluster.gpuCounts(ctx, *serving)
+	s.stopWatching = background(ctx, func(ctx context.Context) { s.watch(ctx, *serving) })
+	return nil
 }
 
 // look returns the serving pod, or else what keeps it from serving.

@@ -30,14 +30,14 @@ func fault(name string, patience time.Duration, format string, args ...any) find
 	return finding{text: fmt.Sprintf(format, args...), fault: name, patience: patience}
 }
 
-// vigil tells of changes in a wait, and times its faults.
-type vigil struct {
+// waitState tells of changes in a wait, and times its faults.
+type waitState struct {
 	status func(string)
 	last   finding
 	since  time.Time
 }
 
-func (v *vigil) note(f finding) error {
+func (v *waitState) note(f finding) error {
 	if f.fault != v.last.fault {
 		v.since = time.Now()
 	}

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/servebench/servebench/internal/host/process"
+	"github.com/servebench/servebench/internal/retry"
 )
 
 const (
@@ -140,7 +141,7 @@ func (l *logCopier) drain(ctx context.Context, grace time.Duration) {
 		return slices.ContainsFunc(slices.Collect(maps.Values(l.streams)), func(s *logStream) bool { return s.ended && s.open })
 	}
 	for start := time.Now(); pending() && time.Since(start) < grace; {
-		if pause(ctx, 10*time.Millisecond) != nil {
+		if retry.Sleep(ctx, 10*time.Millisecond) != nil {
 			return
 		}
 	}

@@ -22,25 +22,21 @@ func (c *Cluster) ScaleToZero(ctx context.Context, uid string) error {
 	if err := c.persist(ctx, func() error { return c.stopServers(ctx, runLabels(uid)) }); err != nil {
 		return fmt.Errorf("scaling to zero in namespace %s: %w", c.Namespace, err)
 	}
-	for start := time.Now(); ; {
-		var left []corev1.Pod
-		if err := c.persist(ctx, func() (err error) {
-			left, err = list[corev1.Pod](ctx, c, pods, runLabels(uid))
-			return err
-		}); err != nil {
-			return fmt.Errorf("waiting for the pods in namespace %s to end: %w", c.Namespace, err)
-		}
-		if left = slices.DeleteFunc(left, hasEnded); len(left) == 0 {
-			return nil
-		}
-		if time.Since(start) > c.pace.outage {
-			return fmt.Errorf("namespace %s still has pod %s after %s: a finalizer, a lost node or a KServe too old for %s may hold it; try again, or run `bench teardown`",
-				c.Namespace, left[0].Name, c.pace.outage, kserveStop)
-		}
-		if err := pause(ctx, c.pace.poll/2); err != nil {
-			return err
-		}
+	start := time.Now()
+	var left []corev1.Pod
+	err := c.poll(ctx, c.pace.poll/2, func() (done bool, err error) {
+		left, err = list[corev1.Pod](ctx, c, pods, runLabels(uid))
+		left = slices.DeleteFunc(left, hasEnded)
+		return len(left) == 0 || time.Since(start) > c.pace.outage, err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the pods in namespace %s to end: %w", c.Namespace, err)
 	}
+	if len(left) > 0 {
+		return fmt.Errorf("namespace %s still has pod %s after %s: a finalizer, a lost node or a KServe too old for %s may hold it; try again, or run `bench teardown`",
+			c.Namespace, left[0].Name, c.pace.outage, kserveStop)
+	}
+	return nil
 }
 
 func (c *Cluster) stopServers(ctx context.Context, labels labelSet) error {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/servebench/servebench/internal/retry"
 )
 
 // Service is a server that became ready.
@@ -26,9 +28,6 @@ type Service struct {
 
 // URL is the server's root, as pods reach it.
 func (s *Service) URL() string { return s.url }
-
-// EngineVersion is empty, since only a client in the cluster can ask.
-func (s *Service) EngineVersion() string { return "" }
 
 // Died delivers once if the pod restarts or is lost. Kubernetes would mend either,
 // but what was measured across the gap is void.
@@ -50,7 +49,7 @@ func (s *Service) Stop(ctx context.Context) error {
 // watch takes an API server's silence for no news: the load does not pass through it.
 func (s *Service) watch(ctx context.Context, serving corev1.Pod) {
 	cluster := s.claim.cluster
-	for pause(ctx, cluster.pace.poll) == nil {
+	for retry.Sleep(ctx, cluster.pace.poll) == nil {
 		all, err := list[corev1.Pod](ctx, cluster, pods, s.plan.labels)
 		if err != nil {
 			continue

@@ -67,29 +67,25 @@ type runningJob struct {
 }
 
 func (j *runningJob) await(ctx context.Context, status func(string)) error {
-	watch := vigil{status: status}
-	for start := time.Now(); ; {
+	watch, start := waitState{status: status}, time.Now()
+	var ended *corev1.Pod
+	err := j.cluster.poll(ctx, j.cluster.pace.poll, func() (done bool, err error) {
 		var found finding
-		var ended *corev1.Pod
-		if err := j.cluster.persist(ctx, func() (err error) {
-			ended, found, err = j.look(ctx)
-			return err
-		}); err != nil {
-			return err
-		}
-		if ended != nil {
-			return j.outcome(ctx, *ended)
+		if ended, found, err = j.look(ctx); ended != nil || err != nil {
+			return true, err
 		}
 		if err := watch.note(found); err != nil {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("the Job %s: %w", j.plan.name, err))
+			return false, fmt.Errorf("the Job %s: %w", j.plan.name, err)
 		}
 		if len(j.started) < j.workers && time.Since(start) > defaultReadyTimeout {
-			return fmt.Errorf("the Job %s had not started after %s; its last state: %s", j.plan.name, defaultReadyTimeout, found.text)
+			return false, fmt.Errorf("the Job %s had not started after %s; its last state: %s", j.plan.name, defaultReadyTimeout, found.text)
 		}
-		if err := pause(ctx, j.cluster.pace.poll); err != nil {
-			return err
-		}
+		return false, nil
+	})
+	if err != nil {
+		return err
 	}
+	return j.outcome(ctx, *ended)
 }
 
 // look returns worker 0 once it has ended, or else how the Job stands.

@@ -39,30 +39,24 @@ func (c *Cluster) cleanUpContext(ctx context.Context) (context.Context, context.
 
 // remove deletes in rounds until a round finds nothing, so that it also catches what a controller made meanwhile.
 func (c *Cluster) remove(ctx context.Context, selector string) (removed []string, err error) {
-	for start := time.Now(); ; {
-		var left []string
-		err := c.persist(ctx, func() (err error) {
-			left, err = c.removalRound(ctx, selector, func(name string) {
-				if !slices.Contains(removed, name) {
-					removed = append(removed, name)
-				}
-			})
-			return err
+	start := time.Now()
+	var left []string
+	err = c.poll(ctx, c.pace.poll/2, func() (done bool, err error) {
+		left, err = c.removalRound(ctx, selector, func(name string) {
+			if !slices.Contains(removed, name) {
+				removed = append(removed, name)
+			}
 		})
-		if err != nil {
-			return removed, fmt.Errorf("removing from namespace %s: %w", c.Namespace, err)
-		}
-		if len(left) == 0 {
-			return removed, nil
-		}
-		if time.Since(start) > c.pace.outage {
-			return removed, fmt.Errorf("namespace %s still has %s after %s: a finalizer or a lost node may hold it; run `bench teardown` again later",
-				c.Namespace, strings.Join(left, ", "), c.pace.outage)
-		}
-		if err := pause(ctx, c.pace.poll/2); err != nil {
-			return removed, err
-		}
+		return len(left) == 0 || time.Since(start) > c.pace.outage, err
+	})
+	if err != nil {
+		return removed, fmt.Errorf("removing from namespace %s: %w", c.Namespace, err)
 	}
+	if len(left) > 0 {
+		return removed, fmt.Errorf("namespace %s still has %s after %s: a finalizer or a lost node may hold it; run `bench teardown` again later",
+			c.Namespace, strings.Join(left, ", "), c.pace.outage)
+	}
+	return removed, nil
 }
 
 // removalRound returns what it found. The ConfigMap waits for a round that finds nothing else.
