@@ -20,7 +20,7 @@ linters:
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
           allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: results and gpu import nothing of ours but the table of engines, the names of a run's files, the reader of text, the hiding of secrets and the suggester}
+            - {pkg: github.com/servebench/servebench, desc: results and gpu import only the few packages that are allowed here}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]

@@ -9,31 +9,35 @@ import (
 const (
 	// maxGapMicros is an hour; a longer gap is counted as that.
 	maxGapMicros = 3600e6
-	// shortGapMicros bounds the gaps that come too often for a map.
-	shortGapMicros = 1 << 16
+	// Gaps of up to a second come too often for a map. They are counted in pages, each made when first needed.
+	gapPages, gapsInPage = 1024, 1024
 	// mostKeptGaps is how many gaps the standard error of an ITL figure rests on.
 	mostKeptGaps = 1 << 16
 )
 
 // gapPool counts the gaps between chunks by their microseconds, so that its percentiles are exact however many there are.
 type gapPool struct {
-	short            []uint32
+	short            []*[gapsInPage]uint32
 	long             map[int64]uint32
 	count, sumMicros float64
 }
 
 func (g *gapPool) add(gapsMicros []int64) {
 	if g.short == nil && len(gapsMicros) > 0 {
-		g.short, g.long = make([]uint32, shortGapMicros), map[int64]uint32{}
+		g.short, g.long = make([]*[gapsInPage]uint32, gapPages), map[int64]uint32{}
 	}
 	for _, gap := range gapsMicros {
 		gap = min(max(gap, 0), maxGapMicros)
-		if gap < shortGapMicros {
-			g.short[gap]++
-		} else {
-			g.long[gap]++
-		}
 		g.sumMicros += float64(gap)
+		page := gap / gapsInPage
+		if page >= gapPages {
+			g.long[gap]++
+			continue
+		}
+		if g.short[page] == nil {
+			g.short[page] = new([gapsInPage]uint32)
+		}
+		g.short[page][gap%gapsInPage]++
 	}
 	g.count += float64(len(gapsMicros))
 }
@@ -48,8 +52,10 @@ func (g *gapPool) statistics() statistics {
 			seconds, upTo = append(seconds, float64(gap)/1e6), append(upTo, seen)
 		}
 	}
-	for gap, count := range g.short {
-		note(int64(gap), count)
+	for page, counts := range g.short {
+		for i := 0; counts != nil && i < gapsInPage; i++ {
+			note(int64(page*gapsInPage+i), counts[i])
+		}
 	}
 	for _, gap := range slices.Sorted(maps.Keys(g.long)) {
 		note(gap, g.long[gap])

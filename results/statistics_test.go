@@ -124,7 +124,8 @@ func TestGapsGiveExactPercentiles(t *testing.T) {
 	for _, count := range []int{1, 2, 7, 5000} {
 		sample := measured(0, 1)
 		for range count {
-			sample.GapsMicros = append(sample.GapsMicros, int64(2000+random.ExpFloat64()*30000))
+			// About one in thirty is longer than a second.
+			sample.GapsMicros = append(sample.GapsMicros, int64(2000+random.ExpFloat64()*300_000))
 		}
 		sorted := slices.Sorted(slices.Values(sample.GapsMicros))
 		point := fold(results.Criteria{}, results.Window{Close: 1}, sample)
