@@ -85,7 +85,7 @@ func TestABaselineIsLeftOutWithoutItsCandidate(t *testing.T) {
 func TestWarmCachesAreOneWarning(t *testing.T) {
 	warm := func(r *results.Record) { r.Latencies[0].CacheHitRate = new(0.9) }
 	got := analysed(t, night(1, 1, warm), night(2, 1, warm), night(3, 1)).Series[0].Warnings
-	if len(got) != 1 || !strings.Contains(got[0], "figures of m_v2") || !strings.Contains(got[0], "2 of the series' 3 runs") {
+	if len(got) != 1 || !strings.Contains(got[0], "results of m_v2") || !strings.Contains(got[0], "2 of the series' 3 runs") {
 		t.Errorf("got %q", got)
 	}
 	if got := analysed(t, night(1, 1)).Series[0].Warnings; got != nil {
