@@ -24,14 +24,12 @@ type Container struct {
 	HealthPath, Image string
 	// LeastDriver is the oldest NVIDIA driver that Image runs on, or zero.
 	LeastDriver int
-	// Downloads says that the engine takes a Hub repo as ModelPath, at Revision.
-	Downloads bool
 }
 
 // InPod returns the engine's container. Secrets are not hidden in it.
 func InPod(spec Spec) (Container, error) {
 	kind := Named(spec.Engine)
-	container := Container{HealthPath: kind.HealthPath, Image: kind.Images[spec.Card.Vendor()], Downloads: kind.Downloads, LeastDriver: LeastDriver(kind.CUDA)}
+	container := Container{HealthPath: kind.HealthPath, Image: kind.Images[spec.Card.Vendor()], LeastDriver: LeastDriver(kind.CUDA)}
 	if IsContainerLauncher(spec.Launcher) {
 		return container, failure.Input("deploy.launcher starts a container, and a pod is one already: remove it, and set deploy.kubernetes.image")
 	}

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
 
@@ -20,9 +19,11 @@ const (
 )
 
 var (
-	stageStart     = regexp.MustCompile(`^Running pipeline stage (\S+)$`)
-	stageEnd       = regexp.MustCompile(`^Pipeline stage (\S+) completed in ` + decimal + `s$`)
-	stageSkip      = regexp.MustCompile(`^Pipeline stage \S+ skipped, reason=(.*)$`)
+	stageStart = regexp.MustCompile(`^Running pipeline stage (\S+)$`)
+	stageEnd   = regexp.MustCompile(`^Pipeline stage (\S+) completed in ` + decimal + `s$`)
+	stageSkip  = regexp.MustCompile(`^Pipeline stage \S+ skipped, reason=(.*)$`)
+	// The log spells a submission's id with one hyphen for each run of these.
+	separators     = regexp.MustCompile(`[-_]+`)
 	quantizeLine   = regexp.MustCompile(`^(\S+)-uploader: Using quantization_mode: (\S+)$`)
 	healthyLine    = regexp.MustCompile(`^Received healthy response to inference request in ` + decimal + `s$`)
 	timeoutCause   = regexp.MustCompile(`\((?:read|connect) timeout=` + decimal + `\)`)
@@ -93,7 +94,7 @@ func (l *pageLog) readStage(line string) {
 		if stage := &r.Stages[len(r.Stages)-1]; stage.Status == results.StageRunning {
 			stage.Status, stage.Reason = results.StageSkipped, match[1]
 		}
-	} else if match := quantizeLine.FindStringSubmatch(line); match != nil && match[1] == kube.ServiceName(r.SubmissionID, "") {
+	} else if match := quantizeLine.FindStringSubmatch(line); match != nil && match[1] == separators.ReplaceAllString(r.SubmissionID, "-") {
 		r.Setup.Quantization = match[2]
 	}
 }

@@ -50,7 +50,7 @@ func TestEveryCardGetsTheSameSettings(t *testing.T) {
 			if got := strings.Join(pod.Command, " "); err != nil || got != want {
 				t.Errorf("%s on %s: %v\n got %s\nwant %s", name, each.Name, err, got, want)
 			}
-			if !pod.Downloads || !strings.Contains(pod.Image, ":v") || strings.Contains(pod.Image, "rocm") != (each.Name == "mi300x") {
+			if !engine.Named(name).Downloads || !strings.Contains(pod.Image, ":v") || strings.Contains(pod.Image, "rocm") != (each.Name == "mi300x") {
 				t.Errorf("%s on %s: %+v", name, each.Name, pod)
 			}
 		}
@@ -139,7 +139,7 @@ func TestTheOtherEnginesInAPod(t *testing.T) {
 	} {
 		spec.ModelPath = "/mnt/m.gguf"
 		pod, err := engine.InPod(spec)
-		if err != nil || !strings.HasPrefix(strings.Join(pod.Command, " "), want) || pod.Downloads || pod.Image != "" || pod.HealthPath != "/health" {
+		if err != nil || !strings.HasPrefix(strings.Join(pod.Command, " "), want) || engine.Named(spec.Engine).Downloads || pod.Image != "" || pod.HealthPath != "/health" {
 			t.Errorf("%+v, %v; want %s", pod, err, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // Live is a run that has something in the cluster.
 type Live struct {
-	Name, SubmissionID, UID, Model, Developer, Bucket string
+	Name, SubmissionID, UID, Bucket string
 	// Expires is by this machine's clock, and zero for a kept run. Objects that have lost their ConfigMap expired when they were made.
 	Created, Expires time.Time
 	// Ready says that the pod of the run's service is.
@@ -47,7 +47,7 @@ func (c *Cluster) liveRuns(ctx context.Context) (map[string]Live, error) {
 			notes, created := item.Annotations, item.CreationTimestamp.Time
 			run := Live{
 				Name: cmp.Or(notes[noteName], item.Name), SubmissionID: notes[noteSubmission], UID: item.Labels[labelRun],
-				Model: notes[noteModel], Developer: notes[noteDeveloper], Bucket: notes[noteBucket],
+				Bucket:  notes[noteBucket],
 				Created: created, Expires: created.Add(-c.clock.skew()), Kept: notes[noteKept] != "",
 			}
 			if expires, err := time.Parse(time.RFC3339, notes[noteExpires]); run.Kept {
