@@ -161,8 +161,8 @@ func clip(text string, runes int) string {
 	return text
 }
 
-// wrap breaks text into lines that fit, at spaces where it can. Nothing is cut
-// off, since long names often differ only at their ends.
+// wrap breaks text into lines that fit, at spaces where it can and else after underscores.
+// Nothing is cut off, since long names often differ only at their ends.
 func wrap(text string, fits func(string) bool) []string {
 	var lines []string
 	line := ""
@@ -174,11 +174,16 @@ func wrap(text string, fits func(string) bool) []string {
 		if line != "" {
 			lines, line = append(lines, line), ""
 		}
-		for _, r := range word {
-			if line != "" && !fits(line+string(r)) {
+		for part := range strings.SplitAfterSeq(word, "_") {
+			if line != "" && !fits(line+part) && fits(part) {
 				lines, line = append(lines, line), ""
 			}
-			line += string(r)
+			for _, r := range part {
+				if line != "" && !fits(line+string(r)) {
+					lines, line = append(lines, line), ""
+				}
+				line += string(r)
+			}
 		}
 	}
 	return append(lines, line)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -53,9 +54,15 @@ func (t *table) markThin(p *results.Point, name results.Figure, cell string) str
 	if cell == dash || !p.TooFewFor(name) || name.Metric().Percentile <= 50 {
 		return cell
 	}
-	if _, further := p.Percentiles[name]; further || name.RequestsToBound() == 0 {
-		t.noteOnce(fmt.Sprintf("? Too few requests to bound the %s: it needs %d.", nameOf(name), p.RequestsToBound(name)))
-	} else {
+	lead := "? Too few requests to bound the " + nameOf(name) + ":"
+	_, further := p.Percentiles[name]
+	switch {
+	case slices.ContainsFunc(t.Notes, func(note string) bool { return strings.HasPrefix(note, lead) }):
+	case name.RequestsToBound() == 0: // an ITL's need goes by the length of each point's replies
+		t.noteOnce(fmt.Sprintf("%s it needs about %d.", lead, p.RequestsToBound(name)))
+	case further:
+		t.noteOnce(fmt.Sprintf("%s it needs %d.", lead, p.RequestsToBound(name)))
+	default:
 		t.noteOnce("? Too few requests to bound this percentile: p90 needs 29, p95 needs 59, and p99 needs 299.")
 	}
 	return cell + "?"

@@ -170,6 +170,27 @@ func TestTablesFitTheTerminal(t *testing.T) {
 	}
 }
 
+func TestLongNameWrapsAfterAnUnderscore(t *testing.T) {
+	got := wrap("output_tokens_per_second_per_user", func(line string) bool { return len(line) <= 31 })
+	if want := []string{"output_tokens_per_second_per_", "user"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestThinITLHasOneNote(t *testing.T) {
+	var limits table
+	for _, gaps := range []float64{10, 20} {
+		p := results.Point{Requests: 5, TTFTMean: new(1.0), ITLMean: new(1.0), LatencyMean: new(1 + gaps)}
+		if got := limits.markThin(&p, "itl_p99", "1"); got != "1?" {
+			t.Errorf("with %v gaps a reply, the cell is %q", gaps, got)
+		}
+	}
+	// A p99 needs 299 values, which 30 replies of 10 gaps have.
+	if want := []string{"? Too few requests to bound the p99 ITL: it needs about 30."}; !slices.Equal(limits.Notes, want) {
+		t.Errorf("got %q, want %q", limits.Notes, want)
+	}
+}
+
 func TestTerminalGetsNoControlCharacters(t *testing.T) {
 	const awkward = "red\x1b[31m\u009b\a\r\u202e\xff"
 	for _, runs := range [][]*results.Run{
