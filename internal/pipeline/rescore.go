@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/secret"
@@ -166,7 +167,8 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 
 // replyRecipe is equal where the same model would reply alike.
 func replyRecipe(s *scenarios.Scenario) string {
-	encoded, _ := json.Marshal([]any{s.GenerationParams, s.Formatter, s.Workload.API, s.Workload.ExtraBody, s.RewardModel.URL != ""}) // validated, so it encodes
+	body := loadspec.PublicBody(s.Workload.ExtraBody) // a stored scenario lacks its secrets
+	encoded, _ := json.Marshal([]any{s.GenerationParams, s.Formatter, s.Workload.API, body, s.RewardModel.URL != ""}) // validated, so it encodes
 	return string(encoded)
 }
 
