@@ -58,7 +58,7 @@ func lifeOfADeployment(s *space) {
 	must(s.T, claim.Keep(ctx))
 	live, err := s.List(ctx)
 	must(s.T, err)
-	s.same(live, []Live{{Name: "demo-v1", SubmissionID: "demo_v1", UID: s.run.UID, Model: "org/Demo", Developer: "dev", Created: live[0].Created, Kept: true, Ready: true}})
+	s.same(live, []Live{{Name: "demo-v1", SubmissionID: "demo_v1", UID: s.run.UID, Created: live[0].Created, Kept: true, Ready: true}})
 
 	claim = s.claim()
 	s.same(claim.Kept(), true)
