@@ -150,6 +150,14 @@ func (c *comparison) addFigure(figure string) error {
 	return nil
 }
 
+// thinFailsAt is the ratio from which a percentile fails that is no more than a run's slowest request or two.
+const thinFailsAt = 2
+
+func isThin(figure string, pairs []pair) bool {
+	name := results.Figure(figure)
+	return slices.ContainsFunc(pairs, func(p pair) bool { return p.baseline.TooFewFor(name) || p.candidate.TooFewFor(name) })
+}
+
 func (c *comparison) judge(change *results.Change, t test, pairs []pair) {
 	broken := c.applyLimit(&t, change.Figure, pairs)
 	// Below overload an open loop's throughput is that of its arrivals.
@@ -163,6 +171,9 @@ func (c *comparison) judge(change *results.Change, t test, pairs []pair) {
 		change.Reason = broken
 	}
 	if t.freedom == 0 && c.Method != methodTolerance {
+		if change.Result == results.Fail && broken == "" && t.worse < math.Log(thinFailsAt) && isThin(change.Figure, pairs) {
+			change.Result, change.Reason = results.Inconclusive, "too few requests to bound this percentile"
+		}
 		c.warn("A run has no standard error of %s, which was judged by tolerance alone. Measure both runs with a limit on it, or with --repeats.", change.Figure)
 	}
 }

@@ -259,3 +259,23 @@ func TestTimeoutsOnAMachineThatSlowsDecideNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAPercentileOfTooFewRequestsFailsOnlyIfItDoubles(t *testing.T) {
+	run := func(requests int, p99 float64) *results.Record {
+		return &results.Record{Latencies: []results.Point{{
+			BatchSize: 1, Valid: true, Requests: requests, LatencyMean: new(1.0), Throughput: new(1.0), LatencyP99: &p99,
+			StdErr: map[results.Figure]float64{results.MeanLatency: 0.001, results.Throughput: 0.001},
+		}}}
+	}
+	rules := DefaultRules()
+	rules.Gated = []string{"latency_p99"}
+	for _, c := range []struct {
+		requests int
+		p99      float64
+		want     results.Result
+	}{{50, 2.2, results.Inconclusive}, {50, 4.2, results.Fail}, {500, 2.2, results.Fail}} {
+		if verdict, err := compareStored(run(c.requests, 2), run(c.requests, c.p99), rules); err != nil || verdict.Result != c.want {
+			t.Errorf("%+v: %s, %v", c, verdict.Summary, err)
+		}
+	}
+}

@@ -35,7 +35,7 @@ func ServedModels(ctx context.Context, cell *scenarios.Scenario, wanted string, 
 	if connection != nil {
 		defer connection.Close()
 		for _, model := range connection.Models {
-			names = append(names, secrets.Hide(model.ID))
+			names = append(names, secrets.SparingWords().Hide(model.ID))
 		}
 	}
 	return names, secrets.HideIn(err)

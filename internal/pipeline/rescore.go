@@ -167,7 +167,7 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 
 // replyRecipe is equal where the same model would reply alike.
 func replyRecipe(s *scenarios.Scenario) string {
-	body := loadspec.PublicBody(s.Workload.ExtraBody) // a stored scenario lacks its secrets
+	body := loadspec.PublicBody(s.Workload.ExtraBody)                                                                 // a stored scenario lacks its secrets
 	encoded, _ := json.Marshal([]any{s.GenerationParams, s.Formatter, s.Workload.API, body, s.RewardModel.URL != ""}) // validated, so it encodes
 	return string(encoded)
 }
