@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 )
 
@@ -74,7 +75,7 @@ func decide(run *results.Run, action Action, reason string, args ...any) Decisio
 // Governs reports whether a record stands for a deployment that bench keeps on a cluster.
 func Governs(r *results.Record) bool {
 	d := r.Deployment
-	return r.Imported == nil && d != nil && d.Kept && !d.Removed &&
+	return r.Imported == nil && !kind.Of(r.Setup.Target).Attached && d != nil && d.Kept && !d.Removed &&
 		(r.Status == results.Deployed || r.Status == results.Inactive)
 }
 
