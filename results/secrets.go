@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/secret"
 )
@@ -19,7 +20,7 @@ func (r *Run) hideEarlierSecrets() {
 	}
 	var f secret.Finder
 	env.Command = f.CommandLine(env.Command)
-	scenario, _ := textfile.Read(filepath.Join(r.Dir, "scenario.yaml"), maxScenarioBytes)
+	scenario, _ := textfile.Read(filepath.Join(r.Dir, runpath.Scenario), maxScenarioBytes)
 	f.ScenarioText("", string(scenario))
 	// A record may have been copied out of its folder.
 	if _, err := os.Stat(filepath.Join(r.Dir, "log.jsonl")); err != nil || len(scenario) == 0 {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
@@ -40,9 +41,9 @@ func (c checker) breakable() {
 // fromStoredRun reports that a key was read from a run's own copy of its scenario, which must load whatever limits the run had.
 func (c checker) fromStoredRun(path string) bool {
 	folder, name := filepath.Split(c.origins.of(path).file)
-	if name != "scenario.yaml" && name != "score.yaml" {
+	if name != runpath.Scenario && name != "score.yaml" {
 		return false
 	}
-	_, err := os.Stat(filepath.Join(folder, "record.json"))
+	_, err := os.Stat(filepath.Join(folder, runpath.Record))
 	return err == nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
@@ -44,7 +45,7 @@ func openRun(dir, name string) (*results.Run, error) {
 	if err == nil {
 		return run, nil
 	}
-	if inside, _ := filepath.Glob(filepath.Join(name, "*", "record.json")); len(inside) > 0 && errors.Is(err, fs.ErrNotExist) {
+	if inside, _ := filepath.Glob(filepath.Join(name, "*", runpath.Record)); len(inside) > 0 && errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Input("%s is a folder of runs; name one, such as %s, or all, as in %s/*/", name, filepath.Dir(inside[0]), filepath.Clean(name))
 	}
 	return nil, failure.Input("%w", err)
@@ -58,7 +59,7 @@ func storedRuns(cmd *cobra.Command, dir string) ([]*results.Run, error) {
 	}
 	var runs []*results.Run
 	for _, entry := range entries {
-		if run, err := results.Open(filepath.Join(dir, entry.Name(), "record.json")); err == nil {
+		if run, err := results.Open(filepath.Join(dir, entry.Name(), runpath.Record)); err == nil {
 			runs = append(runs, run)
 		} else if entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
 			warn(cmd, err.Error())

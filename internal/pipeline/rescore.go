@@ -12,6 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/endpoint"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/plan/loadspec"
@@ -42,7 +43,7 @@ func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options
 	if err != nil {
 		return nil, err
 	}
-	original, err := scenarios.Load(filepath.Join(stored.Dir, runstore.ScenarioFile))
+	original, err := scenarios.Load(filepath.Join(stored.Dir, runpath.Scenario))
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +140,7 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 	}
 	settings := filepath.Join(run.Dir, runstore.RescoringFile)
 	if _, err := os.Stat(settings); err != nil {
-		settings = filepath.Join(run.Dir, runstore.ScenarioFile)
+		settings = filepath.Join(run.Dir, runpath.Scenario)
 	}
 	stored, err := scenarios.Load(settings)
 	if err != nil {

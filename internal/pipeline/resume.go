@@ -13,6 +13,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/target"
@@ -140,7 +141,7 @@ func keepWhatHolds(run *runstore.Run) error {
 
 // cellToResume also returns the server's working folder, if the scenario is the stored copy.
 func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scenarios.Override) (cell *scenarios.Scenario, workDir string, err error) {
-	path := filepath.Join(run.Dir, runstore.ScenarioFile)
+	path := filepath.Join(run.Dir, runpath.Scenario)
 	stored, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && len(run.Record.Stages) == 0 && run.Record.Imported == nil {
 		return nil, "", failure.Input("%s ended before its first stage, so there is nothing to resume; start a new run", run.Dir)

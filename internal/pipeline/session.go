@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/endpoint"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/runstore"
@@ -91,7 +92,7 @@ func (p prepared) create(ctx context.Context) (*Session, error) {
 	}
 	scenario, err := p.plan.StoredScenario()
 	if err == nil {
-		err = run.WriteFile(runstore.ScenarioFile, scenario)
+		err = run.WriteFile(runpath.Scenario, scenario)
 	}
 	if err != nil {
 		run.Unlock()

@@ -8,11 +8,11 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/secret"
 )
 
 const (
-	scenarioFile     = "scenario.yaml"
 	maxScenarioBytes = 32 << 10
 )
 
@@ -23,7 +23,7 @@ type recipe struct{ Command, Scenario string }
 func (r *run) recipe() *recipe {
 	found := recipe{Command: clean(shellescape.QuoteCommand(r.Environment.Command))}
 	if r.inItsFolder() {
-		found.Scenario = readScenario(filepath.Join(r.stored.Dir, scenarioFile))
+		found.Scenario = readScenario(filepath.Join(r.stored.Dir, runpath.Scenario))
 	}
 	if found == (recipe{}) {
 		return nil
@@ -42,7 +42,7 @@ func readScenario(path string) string {
 	case err != nil:
 		return ""
 	case len(text) > maxScenarioBytes:
-		return "# Too long to show; see " + scenarioFile + " in the run's folder."
+		return "# Too long to show; see " + runpath.Scenario + " in the run's folder."
 	}
 	// An earlier release stored values that are hidden today.
 	return new(secret.Finder).ScenarioText("", strings.ToValidUTF8(string(text), "\uFFFD"))

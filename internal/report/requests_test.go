@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
 )
 
@@ -146,7 +147,7 @@ func TestDamagedSamplesCostOnlyTheirCharts(t *testing.T) {
 func TestOnlyARunsOwnScenarioIsShown(t *testing.T) {
 	stored := sampled(t, 10, 1)
 	stored.Record.Environment.Command = []string{"bench", "run", "my $HOME.yaml"}
-	if err := os.WriteFile(filepath.Join(stored.Dir, scenarioFile), []byte("model: <mine>\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(stored.Dir, runpath.Scenario), []byte("model: <mine>\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if html := pageOf(t, stored); !strings.Contains(html, "model: &lt;mine&gt;") || !strings.Contains(html, "bench run &#39;my $HOME.yaml&#39;") {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
 )
 
@@ -57,11 +58,11 @@ func (r *Run) SetAside() (folder string, err error) {
 	entries, _ := os.ReadDir(filepath.Join(r.Dir, SamplesFolder))
 	for _, entry := range entries {
 		name := loadSeries.FindStringSubmatch(entry.Name())
-		if name == nil || used[name[1]] && !strings.HasSuffix(name[0], ".partial") {
+		if name == nil || used[name[1]] && !strings.HasSuffix(name[0], runpath.PartialSuffix) {
 			continue
 		}
 		folder = cmp.Or(folder, filepath.Join(setAsideFolder, time.Now().UTC().Format("20060102T150405.000")))
-		to := filepath.Join(r.Dir, folder, strings.TrimSuffix(entry.Name(), ".partial"))
+		to := filepath.Join(r.Dir, folder, strings.TrimSuffix(entry.Name(), runpath.PartialSuffix))
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o755), os.Rename(filepath.Join(r.Dir, SamplesFolder, entry.Name()), to)); err != nil {
 			return "", fmt.Errorf("cannot set the earlier samples aside: %w", err)
 		}

@@ -22,7 +22,6 @@ import (
 
 // What the stages put into a run's folder, beside the record and the report.
 const (
-	ScenarioFile    = "scenario.yaml"
 	ManifestsFile   = "manifests.yaml"
 	ServerLogFile   = "server.log"
 	QuantizeLogFile = "quantize.log"

@@ -18,9 +18,11 @@ import (
 
 const errNothingToPublish = failure.Skip("nothing was quantized, and the Hub takes no plain copy")
 
-// Open sets the Stores. It uses no network.
+// Open sets the Stores, unless it has done so. It uses no network.
 func (s *Supply) Open() error {
-	s.Stores = nil
+	if s.Stores != nil {
+		return nil
+	}
 	if address := cmp.Or(s.Publish.S3, s.Bucket); address != "" {
 		bucket, err := publish.S3(address, s.Progress.Log)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
@@ -167,7 +168,7 @@ func baselineSides(stored []Stored) map[*results.Record]bool {
 	type side struct{ folder, id, commit string }
 	sideOf := func(s Stored, id string) side {
 		folder := filepath.Dir(s.Path)
-		if filepath.Base(s.Path) == recordFile {
+		if filepath.Base(s.Path) == runpath.Record {
 			folder = filepath.Dir(folder)
 		}
 		return side{folder, id, s.Record.Environment.Commit}

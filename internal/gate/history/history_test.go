@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
 )
 
@@ -22,7 +23,7 @@ func night(n int, latency float64, edits ...func(*results.Record)) Stored {
 	for _, edit := range edits {
 		edit(r)
 	}
-	return Stored{filepath.Join("runs", r.SubmissionID, recordFile), r}
+	return Stored{filepath.Join("runs", r.SubmissionID, runpath.Record), r}
 }
 
 func analysed(t *testing.T, stored ...Stored) History {

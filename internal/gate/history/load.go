@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
 
 const (
-	recordFile     = "record.json"
 	maxRecordBytes = 64 << 20
 	maxRecordItems = 100_000
 )
@@ -57,7 +57,7 @@ func Load(ctx context.Context, dir string) (found []Stored, warnings []string, e
 
 // readRecords takes one record or the array that bench run prints. Other JSON files hold none.
 func readRecords(path string) ([]*results.Record, error) {
-	named := strings.TrimSuffix(filepath.Base(path), ".gz") == recordFile
+	named := strings.TrimSuffix(filepath.Base(path), ".gz") == runpath.Record
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxRecordBytes && !named {
 		return nil, err
 	}

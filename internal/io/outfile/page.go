@@ -92,9 +92,10 @@ func (p Page) earlierFiles(dir string) (ours []string) {
 		return p.format1Files(dir, page)
 	}
 	list, after, _ := strings.Cut(string(page[at+len(listStart):]), strings.TrimSpace(listEnd))
+	unlisted := append(slices.Clip(page[:at]), strings.TrimSpace(after)...)
 	for _, listed := range strings.Fields(list) {
 		name, _, _ := strings.Cut(listed, "=")
-		content := append(slices.Clip(page[:at]), strings.TrimSpace(after)...)
+		content := unlisted
 		if name != p.Name {
 			content = readRegular(filepath.Join(dir, name))
 		}

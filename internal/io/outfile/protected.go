@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/io/textfile"
 )
 
@@ -30,7 +31,7 @@ func CheckReportFolder(dir string, shown []string) error {
 // runOwning returns the folder of the run that the path is part of, or "".
 func runOwning(path string) string {
 	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
-		if runFile.MatchString(filepath.Base(path)) && exists(filepath.Join(dir, "record.json")) {
+		if runFile.MatchString(filepath.Base(path)) && exists(filepath.Join(dir, runpath.Record)) {
 			return dir
 		}
 	}
@@ -78,7 +79,7 @@ func InputsNamedBy(words ...string) (inputs Inputs) {
 		inputs.add("", word)
 	}
 	for _, path := range slices.Clone(inputs) {
-		if stored := filepath.Join(path, "scenario.yaml"); runOwning(stored) != "" {
+		if stored := filepath.Join(path, runpath.Scenario); runOwning(stored) != "" {
 			path = stored
 		}
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxScenarioBytes || !isYAML(path) {

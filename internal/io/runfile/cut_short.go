@@ -3,6 +3,7 @@ package runfile
 import (
 	"os"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 )
@@ -22,7 +23,7 @@ func (w *SeriesWriter) CutShort(window results.Window) (cut results.Window, meas
 			window.Close = max(window.Open, min(window.Close, sample.Start))
 		}
 	}
-	corrected, err := newSeriesWriter(w.path, w.path+".cut"+partialSuffix)
+	corrected, err := newSeriesWriter(w.path, w.path+".cut"+runpath.PartialSuffix)
 	if err != nil {
 		return window, 0, err
 	}

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	partialSuffix = ".partial"
 	// flushEvery bounds the samples that a kill can take with it.
 	flushEvery = time.Second
 )
@@ -41,7 +40,7 @@ func NewSeries(run *results.Run, name string) (*SeriesWriter, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, saveError(err)
 	}
-	return newSeriesWriter(path, path+partialSuffix)
+	return newSeriesWriter(path, path+runpath.PartialSuffix)
 }
 
 func newSeriesWriter(path, partial string) (*SeriesWriter, error) {

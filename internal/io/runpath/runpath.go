@@ -1,4 +1,4 @@
-// Package runpath names the files of a run's folder that results reads and runfile writes.
+// Package runpath names the files of a run's folder that several packages read or write.
 package runpath
 
 import (
@@ -9,6 +9,10 @@ import (
 const (
 	// Record is the name of the record's file.
 	Record = "record.json"
+	// Scenario is the name of the stored scenario.
+	Scenario = "scenario.yaml"
+	// PartialSuffix ends the name of a series that is still being written.
+	PartialSuffix = ".partial"
 	// SamplesFolder holds the series.
 	SamplesFolder = "samples"
 )

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -55,14 +56,14 @@ func Recover(r *results.Record, path string) {
 }
 
 func fromFolder(path string) results.Load {
-	if filepath.Base(path) == "record.json" {
+	if filepath.Base(path) == runpath.Record {
 		path = filepath.Dir(path)
 	}
 	// A copied record may lie beside some other scenario.
 	if _, err := os.Stat(filepath.Join(path, "log.jsonl")); err != nil {
 		return nil
 	}
-	text, _ := textfile.Read(filepath.Join(path, "scenario.yaml"), maxScenarioBytes)
+	text, _ := textfile.Read(filepath.Join(path, runpath.Scenario), maxScenarioBytes)
 	return keysOf(text)
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/internal/weights/publish/s3"
 	"github.com/servebench/servebench/internal/weights/publish/transfer"
@@ -54,7 +55,7 @@ func (m *mirror) changed(folders ...string) (names []string) {
 	}
 	for _, folder := range folders {
 		_ = fs.WalkDir(os.DirFS(m.dir), folder, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(name, ".partial") {
+			if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(name, runpath.PartialSuffix) {
 				return nil //nolint:nilerr // a run need not have the folder yet
 			}
 			if stat, err := os.Stat(filepath.Join(m.dir, name)); err == nil && m.versions[name] != fmt.Sprint(stat.Size(), stat.ModTime()) {
