@@ -202,12 +202,12 @@ func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 func (r *closedRun) admit() (t ticket, index int, phase results.Phase, on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ctx.Err() != nil || r.draining() {
+	if r.over() || r.draining() {
 		return t, 0, "", false
 	}
 	ready := r.stagger.over(r.elapsed()) && r.workers == r.wanted && (r.unspread == 0 || r.streak.suspect())
 	if phase = r.window.admit(r.leg.elapsed(), ready); r.window.closed {
-		if r.closeWindow(); r.ctx.Err() != nil {
+		if r.closeWindow(); r.over() {
 			return t, 0, "", false
 		}
 	}

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -34,6 +35,9 @@ type load struct {
 	// drained is set while the load sends nothing after its window, and is called once at most drainTo requests are left.
 	drained func()
 	drainTo int
+	// capped says that the server has turned a request away. The load then calls none off at its end, but is ending
+	// until the last has come back: one that the server went on with would hold a slot that the next load needs.
+	capped, ending bool
 }
 
 // startLoad returns at the series' origin.
@@ -55,7 +59,7 @@ func startLoad(ctx context.Context, series Series) *load {
 
 // takeOver starts another series on a load that is still on, and else returns nil. It needs the lock.
 func (l *load) takeOver(ctx context.Context, series Series) *leg {
-	if l.ctx.Err() != nil || series.Share != nil {
+	if l.over() || series.Share != nil {
 		return nil
 	}
 	next := newLeg(ctx, series, l, l.elapsed())
@@ -135,15 +139,20 @@ func (l *load) stopIfSettled() {
 	if l.draining() && l.booked <= l.drainTo {
 		l.drained()
 	}
-	if l.alone && (l.streak.allFailing || l.closed && l.awaited == 0 && !l.held || l.draining() && l.booked == 0) {
+	l.ending = l.ending || l.alone && (l.streak.allFailing || l.closed && l.awaited == 0 && !l.held || l.draining() && l.booked == 0)
+	if l.ending && (!l.capped || l.streak.inFlight == 0) {
 		l.stop()
 	}
 }
+
+// over reports that no further request may start.
+func (l *load) over() bool { return l.ending || l.ctx.Err() != nil }
 
 // end counts a request, which has its number within the load, and delivers it. then, if set, runs first under the lock.
 func (l *load) end(t ticket, reply *Reply, then func()) {
 	l.mu.Lock()
 	l.streak.end(&reply.Sample)
+	l.capped = l.capped || reply.Sample.Error == results.ClassRateLimited || reply.Sample.Status == http.StatusServiceUnavailable
 	if then != nil {
 		then()
 	}

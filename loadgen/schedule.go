@@ -143,7 +143,7 @@ func (r *scheduleRun) converse(t ticket, request Request, due time.Duration) {
 func (r *scheduleRun) begin(t *ticket, due time.Duration) (index int, phase results.Phase, on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ctx.Err() != nil {
+	if r.over() {
 		r.cancel(*t)
 		return 0, "", false
 	}

@@ -3,6 +3,7 @@ package profiles_test
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -115,6 +116,61 @@ func TestSearchOverUsersWhoThinkForLong(t *testing.T) {
 		// Many users who think are nearly Poisson's arrivals, which give 4.05; the same number always in flight give 4.32.
 		if near(t, "throughput", answer.Throughput, 4.18, 0.5); answer.Interval[0] > 4.32 || answer.Interval[1] < 4.05 || answer.Steady != nil && !*answer.Steady {
 			t.Errorf("%v, steady %v", *answer.Interval, answer.Steady)
+		}
+	}
+}
+
+// capped refuses requests past its slots at once. A request keeps its slot to its end, even if the client has left.
+type capped struct {
+	slots  int64
+	held   atomic.Int64
+	served sync.WaitGroup
+}
+
+func (c *capped) Send(ctx context.Context, _ loadgen.Request) loadgen.Reply {
+	reply := loadgen.Reply{Sent: time.Now()}
+	if c.held.Add(1) > c.slots {
+		c.held.Add(-1)
+		time.Sleep(200 * time.Microsecond)
+		reply.Sample.Error, reply.Sample.Status = results.ClassRateLimited, 429
+	} else {
+		done := make(chan struct{})
+		c.served.Go(func() {
+			time.Sleep(50 * time.Millisecond)
+			c.held.Add(-1)
+			time.Sleep(5 * time.Millisecond)
+			close(done)
+		})
+		select {
+		case <-done:
+		case <-ctx.Done():
+			reply.Sample.Error = results.ClassCancelled
+		}
+	}
+	reply.Sample.Latency = time.Since(reply.Sent).Seconds()
+	return reply
+}
+
+func TestAVisitPastACapLeavesNoSlotTaken(t *testing.T) {
+	for _, sweep := range []profiles.Sweep{{Requests: 24}, {Requests: 60}, {MaxTime: 5 * time.Second}} {
+		for slots := int64(1); slots <= 6; slots++ {
+			sweep.Criteria, sweep.Expected, sweep.MaxBatchSize = criteria, 55*time.Millisecond, 8
+			record := &results.Record{Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3.7}}
+			synctest.Test(t, func(t *testing.T) {
+				server := &capped{slots: slots}
+				defer server.served.Wait()
+				var err error
+				record.Latencies, err = sweep.Run(t.Context(), profiles.Subject{Sender: server, Source: func(string, int) loadgen.Request { return loadgen.Request{} }})
+				if err != nil {
+					t.Fatal(err)
+				}
+			})
+			record.Derive()
+			for _, p := range record.Latencies {
+				if int64(p.BatchSize) <= slots && !p.Valid || !p.Valid && !record.Excused(&p) {
+					t.Errorf("%d slots, %d requests: at %s, %s", slots, sweep.Requests, p.Label(), p.InvalidReason)
+				}
+			}
 		}
 	}
 }
