@@ -18,13 +18,13 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
+          allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
           deny:
             - {pkg: github.com/servebench/servebench, desc: results and gpu import only the few packages that are allowed here}
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/report, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/results, github.com/servebench/servebench/internal/io/texttable, github.com/servebench/servebench/internal/io/outfile, github.com/servebench/servebench/internal/secret]
+          allow: [github.com/servebench/servebench/internal/report, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/results, github.com/servebench/servebench/internal/io/texttable, github.com/servebench/servebench/internal/io/outfile, github.com/servebench/servebench/internal/secret]
           deny:
             - {pkg: github.com/servebench/servebench, desc: a report is made from run folders alone}
         loadgen:
@@ -36,7 +36,7 @@ linters:
         profiles:
           list-mode: lax
           files: ["**/profiles/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/loadgen, github.com/servebench/servebench/internal/io/runfile]
+          allow: [github.com/servebench/servebench/results, github.com/servebench/servebench/loadgen, github.com/servebench/servebench/internal/io/runfile, github.com/servebench/servebench/internal/io/spill]
           deny:
             - {pkg: github.com/servebench/servebench, desc: profiles imports only loadgen and results and the writer of samples}
         load-is-plain:

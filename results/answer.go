@@ -158,7 +158,7 @@ func (e *estimate) quantile(share float64, of func(outcome) float64) float64 {
 	for i, o := range e.drawn {
 		values[i] = of(o)
 	}
-	return *percentile(values, 100*share)
+	return *statisticsOf(values)(100 * share)
 }
 
 // wander is the share of the answer that is in doubt because the server differed from visit to visit.

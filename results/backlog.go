@@ -3,7 +3,7 @@ package results
 import (
 	"math"
 
-	"github.com/montanaflynn/stats"
+	"github.com/servebench/servebench/internal/io/spill"
 )
 
 // backlog holds an open loop's arrivals against its completions, over all its windows.
@@ -17,18 +17,20 @@ type backlog struct {
 	rise    float64
 	latency runningMean
 	// gaps are those between the measured starts.
-	gaps []float64
+	gaps numbers
 	// cleared counts the successes that ended in so many seconds from each window's opening, up to the last few.
 	cleared, clearing float64
 }
 
 // add takes a window's requests and the latencies of its measured successes, both in order of start.
-func (b *backlog) add(requests []span, latencies []float64, window Window) {
+func (b *backlog) add(requests *spill.List[span], latencies column, window Window) {
 	b.seconds += window.Close - window.Open
-	var ends []float64
-	for i, request := range requests {
+	var ends numbers
+	defer ends.Clear()
+	var previous span
+	for request := range requests.All() {
 		if end := request.start + request.latency - window.Open; request.ok && end > 0 {
-			ends = append(ends, end)
+			ends.Append(end)
 		}
 		b.due += window.holds(request.start)
 		b.sent += window.holds(request.start + request.sendLag)
@@ -36,34 +38,42 @@ func (b *backlog) add(requests []span, latencies []float64, window Window) {
 		if request.start < window.Open && request.start+request.latency >= window.Open {
 			b.found++
 		}
-		if request.measured && i+1 < len(requests) {
-			b.gaps = append(b.gaps, requests[i+1].start-request.start)
+		if previous.measured {
+			b.gaps.Append(request.start - previous.start)
 		}
+		previous = request
 	}
-	pause := longestPause(ends, window)
-	for _, request := range requests {
+	sortedEnds := spill.Sorted(&ends)
+	defer sortedEnds.Clear()
+	pause := longestPause(sortedEnds, window)
+	for request := range requests.All() {
 		b.paused += pause.holds(request.start)
 	}
-	if len(ends) > 0 {
-		b.cleared, b.clearing = b.cleared+0.9*float64(len(ends)), b.clearing+*percentile(ends, 90)
+	if ends.Len() > 0 {
+		b.cleared += 0.9 * float64(ends.Len())
+		b.clearing += percentile(sortedEnds, 90)
 	}
-	for _, latency := range latencies {
+	for latency := range latencies.all() {
 		b.latency.add(latency)
 	}
-	if half := len(latencies) / 2; half > 1 {
-		b.rise += 2 * (*meanOf(latencies[half:]) - *meanOf(latencies[:half]))
+	if first, second := latencies.halves(); first.len() > 1 {
+		b.rise += 2 * (second.mean() - first.mean())
 	}
 }
 
-// longestPause is the longest stretch of a window without an end, up to half of it. Ends count from its opening.
-func longestPause(ends []float64, window Window) (pause Window) {
+// longestPause is the longest stretch of a window without an end, up to half of it. Ends count from its opening, and are sorted.
+func longestPause(ends *numbers, window Window) (pause Window) {
 	length, last := window.Close-window.Open, 0.0
-	for _, end := range append(sortedCopy(ends), length) {
+	reach := func(end float64) {
 		if end = min(end, length); end-last > pause.Close-pause.Open {
 			pause = Window{Open: window.Open + last, Close: window.Open + end}
 		}
 		last = end
 	}
+	for end := range ends.All() {
+		reach(end)
+	}
+	reach(length)
 	pause.Close = min(pause.Close, pause.Open+length/2)
 	return pause
 }
@@ -87,11 +97,11 @@ func (b *backlog) overloaded() bool {
 
 // unevenness is the relative deviation of the gaps: 0 for constant arrivals, and 1 for Poisson's.
 func (b *backlog) unevenness() float64 {
-	if len(b.gaps) < 2 {
+	gaps := columnOf(&b.gaps)
+	if gaps.len() < 2 {
 		return 0
 	}
-	deviation, _ := stats.StandardDeviation(b.gaps)
-	return deviation / max(*meanOf(b.gaps), 1e-9)
+	return math.Sqrt(gaps.squares()/float64(gaps.len())) / max(gaps.mean(), 1e-9)
 }
 
 // swamped says that shares of time would count waiting in a growing queue as work done: 39% too much at twice

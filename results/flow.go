@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/servebench/servebench/internal/io/spill"
 )
 
 // flow counts what passed through a point's windows, which gives its rates.
 type flow struct {
 	// open holds the requests of the series being added, until its window is known.
-	open    []span
+	open    spill.List[span]
 	windows []Window
+	// successes counts the measured ones in those windows.
+	successes int
 
 	seconds float64
 	// byShare counts a request across an edge by its share of time inside, and byEnd by where it ended.
@@ -53,28 +57,31 @@ func (f *flow) add(sample *Sample, good bool) {
 	if sample.OutputTokens != nil {
 		request.tokens = int32(*sample.OutputTokens)
 	}
-	f.open = append(f.open, request)
+	f.open.Append(request)
 }
 
-// endWindow returns the latencies of the window's measured successes in order of start.
-func (f *flow) endWindow(window Window) []float64 {
-	requests := f.open
-	slices.SortFunc(requests, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	var latencies []float64
-	for _, request := range requests {
+// endWindow takes the latencies of all measured successes, and puts those of this window in order of start.
+func (f *flow) endWindow(window Window, all *numbers) {
+	requests := f.open.SortedFunc(func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	defer requests.Clear()
+	f.open.Clear()
+	all.Truncate(f.successes)
+	for request := range requests.All() {
 		if request.measured && request.ok {
-			latencies = append(latencies, request.latency)
+			all.Append(request.latency)
 		}
 	}
-	window.Successes = len(latencies)
+	latencies := columnOf(all).part(f.successes, all.Len())
+	f.successes = all.Len()
+	window.Successes = latencies.len()
 	window.Typical, window.TypicalError = typical(latencies)
-	f.open, f.windows = nil, append(f.windows, window)
+	f.windows = append(f.windows, window)
 	weight := max(window.Close, 1e-9)
 	f.wakeLag.sum, f.wakeLag.count = f.wakeLag.sum+weight*window.WakeLag, f.wakeLag.count+weight
 	if window.OpenLoop {
 		f.backlog.add(requests, latencies, window)
 	}
-	for _, request := range requests {
+	for request := range requests.All() {
 		share, ended := request.shareInside(window), request.endsInside(window)
 		if window.Drains {
 			share, ended, window.Close = 1, 1, max(window.Close, request.start+request.latency)
@@ -86,7 +93,6 @@ func (f *flow) endWindow(window Window) []float64 {
 		}
 	}
 	f.seconds += window.Close - window.Open
-	return latencies
 }
 
 // holds is 1 for a moment inside the window, and else 0.

@@ -1,15 +1,13 @@
 package results
 
 import (
-	"maps"
 	"math"
-	"slices"
 )
 
 const (
 	// maxGapMicros is an hour; a longer gap is counted as that.
 	maxGapMicros = 3600e6
-	// Gaps of up to a second come too often for a map. They are counted in pages, each made when first needed.
+	// Gaps of up to a second come too often to keep each. They are counted in pages, each made when first needed.
 	gapPages, gapsInPage = 1024, 1024
 	// mostKeptGaps is how many gaps the standard error of an ITL figure rests on.
 	mostKeptGaps = 1 << 16
@@ -18,20 +16,20 @@ const (
 // gapPool counts the gaps between chunks by their microseconds, so that its percentiles are exact however many there are.
 type gapPool struct {
 	short            []*[gapsInPage]uint32
-	long             map[int64]uint32
+	long             numbers
 	count, sumMicros float64
 }
 
 func (g *gapPool) add(gapsMicros []int64) {
 	if g.short == nil && len(gapsMicros) > 0 {
-		g.short, g.long = make([]*[gapsInPage]uint32, gapPages), map[int64]uint32{}
+		g.short = make([]*[gapsInPage]uint32, gapPages)
 	}
 	for _, gap := range gapsMicros {
 		gap = min(max(gap, 0), maxGapMicros)
 		g.sumMicros += float64(gap)
 		page := gap / gapsInPage
 		if page >= gapPages {
-			g.long[gap]++
+			g.long.Append(float64(gap) / 1e6)
 			continue
 		}
 		if g.short[page] == nil {
@@ -42,35 +40,36 @@ func (g *gapPool) add(gapsMicros []int64) {
 	g.count += float64(len(gapsMicros))
 }
 
-func (g *gapPool) statistics() statistics {
-	// upTo counts the gaps of at most each length.
-	var seconds, upTo []float64
-	seen := 0.0
-	note := func(gap int64, count uint32) {
-		if count > 0 {
-			seen += float64(count)
-			seconds, upTo = append(seconds, float64(gap)/1e6), append(upTo, seen)
-		}
-	}
-	for page, counts := range g.short {
-		for i := 0; counts != nil && i < gapsInPage; i++ {
-			note(int64(page*gapsInPage+i), counts[i])
-		}
-	}
-	for _, gap := range slices.Sorted(maps.Keys(g.long)) {
-		note(gap, g.long[gap])
-	}
+// statistics takes the long gaps, sorted.
+func (g *gapPool) statistics(long *numbers) statistics {
 	ranked := func(rank float64) float64 {
-		i, _ := slices.BinarySearch(upTo, min(rank+1, seen))
-		return seconds[i]
+		rank = min(rank, g.count-1)
+		if short := g.count - float64(long.Len()); rank >= short {
+			return long.At(int(rank - short))
+		}
+		return float64(g.shortAt(int64(rank))) / 1e6
 	}
 	return func(p float64) *float64 {
-		if p == 0 || seen == 0 {
+		if p == 0 || g.count == 0 {
 			return ratio(g.sumMicros/1e6, g.count)
 		}
-		rank, share := math.Modf((seen - 1) * p / 100)
-		return new(ranked(rank) + (ranked(rank+1)-ranked(rank))*share)
+		rank, share := math.Modf((g.count - 1) * p / 100)
+		low, high := ranked(rank), ranked(rank+1)
+		return new(low + (high-low)*share)
 	}
+}
+
+// shortAt gives the microseconds of the gap that has so many before it.
+func (g *gapPool) shortAt(rank int64) int {
+	for page, counts := range g.short {
+		for i := 0; counts != nil && i < gapsInPage; i++ {
+			rank -= int64(counts[i])
+			if rank < 0 {
+				return page*gapsInPage + i
+			}
+		}
+	}
+	return gapPages * gapsInPage
 }
 
 // gapSeries keeps evenly spaced gaps in the order in which their requests ended, since that order shows their noise.

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"slices"
 	"strconv"
 )
 
@@ -16,15 +15,15 @@ func NewStressAttempt(samples []Sample, maxFailures int) StressAttempt {
 		failures.add(&samples[i])
 		times[i] = samples[i].Latency
 	}
-	slices.Sort(times)
+	statistic := statisticsOf(times)
 	attempt := StressAttempt{
-		Requests: len(samples), Failed: failures.total, Mean: meanOf(times),
+		Requests: len(samples), Failed: failures.total, Mean: statistic(0),
 		Percentiles: map[string]float64{}, Passed: len(samples) > 0 && failures.total <= maxFailures,
 	}
 	attempt.SlowStart = slowStart(samples)
 	attempt.Errors, attempt.ErrorExamples = failures.snapshot()
 	for _, p := range stressPercentiles {
-		if value := percentile(times, float64(p)); value != nil {
+		if value := statistic(float64(p)); value != nil {
 			attempt.Percentiles[strconv.Itoa(p)] = *value
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/servebench/servebench/internal/io/spill"
 )
 
 // Criteria are what a point's requests are judged by.
@@ -19,7 +21,8 @@ type Criteria struct {
 }
 
 // Tally folds samples into a Point. Add a series' samples in any order, then call
-// EndWindow; further series may follow. It keeps a few numbers for each request.
+// EndWindow; further series may follow. Its memory does not grow with their number: a few numbers
+// for each request go to temporary files, which need no closing.
 type Tally struct {
 	criteria Criteria
 	goodIf   perRequest
@@ -28,8 +31,8 @@ type Tally struct {
 	sent, requests, good int
 	failures             failureCount
 	// The timings of measured successes. EndWindow puts the latencies in order of start.
-	latencies, ttfts, tpots []float64
-	sendLags                []float64
+	latencies, ttfts, tpots numbers
+	sendLags                numbers
 	gaps                    gapPool
 	limitedGaps             gapSeries
 	input, output           runningMean
@@ -38,6 +41,8 @@ type Tally struct {
 	cached, cacheable       float64
 	tokenSource             TokenSource
 	marks                   markTally
+	// unreadable is set once a temporary file has failed, and the figures are lost.
+	unreadable error
 }
 
 type runningMean struct{ sum, count float64 }
@@ -73,7 +78,7 @@ func (t *Tally) Add(sample *Sample) {
 	t.think.add(sample.Think)
 	t.sendLag.add(sample.SendLag)
 	if sample.SendLag > 0 {
-		t.sendLags = append(t.sendLags, sample.SendLag)
+		t.sendLags.Append(sample.SendLag)
 	}
 	if good {
 		t.good++
@@ -84,14 +89,16 @@ func (t *Tally) Add(sample *Sample) {
 }
 
 func (t *Tally) addSuccess(sample *Sample) {
-	t.latencies = append(t.latencies, sample.Latency)
+	t.latencies.Append(sample.Latency)
 	if sample.TTFT != nil {
-		t.ttfts = append(t.ttfts, *sample.TTFT)
+		t.ttfts.Append(*sample.TTFT)
 	}
 	if sample.Ranking != nil {
 		t.ranking.add(*sample.Ranking)
 	}
-	t.tpots = append(t.tpots, sample.TPOT...)
+	for _, tpot := range sample.TPOT {
+		t.tpots.Append(tpot)
+	}
 	t.gaps.add(sample.GapsMicros)
 	if len(t.goodIf.itl) > 0 {
 		t.limitedGaps.add(sample.GapsMicros)
@@ -112,33 +119,45 @@ func (t *Tally) addSuccess(sample *Sample) {
 
 // EndWindow closes the series whose samples were just added.
 func (t *Tally) EndWindow(window Window) {
-	byStart := t.flow.endWindow(window)
-	copy(t.latencies[len(t.latencies)-len(byStart):], byStart)
+	defer spill.Recover(&t.unreadable)
+	t.flow.endWindow(window, &t.latencies)
 }
 
 // Point returns the figures so far; the caller names the load. Before EndWindow the
 // latest series has timings and counts, but no rates yet.
 func (t *Tally) Point() Point {
+	var point Point
+	if t.unreadable == nil {
+		point = t.point()
+	}
+	if t.unreadable != nil {
+		point = Point{Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Windows: slices.Clone(t.flow.windows), InvalidReason: t.unreadable.Error()}
+		point.Errors, point.ErrorExamples = t.failures.snapshot()
+	}
+	return point
+}
+
+func (t *Tally) point() Point {
+	defer spill.Recover(&t.unreadable)
 	point := Point{
 		Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Attainment: ratio(float64(t.good), float64(t.requests)),
 		InputTokensMean: t.input.orNil(), OutputTokensMean: t.output.orNil(), ThinkMean: t.think.orZero(),
-		TokenSource: t.tokenSource, CacheHitRate: ratio(t.cached, t.cacheable), StdErr: t.standardErrors(),
+		TokenSource: t.tokenSource, CacheHitRate: ratio(t.cached, t.cacheable), StdErr: map[Figure]float64{},
 		MaxFailureRate: t.criteria.MaxFailureRate,
 	}
 	if t.requests > 0 {
 		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero()))
 	}
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
-	point.LatencyDrift, point.Drifting = drift(t.latencies)
-	point.LatencyTenths = tenthsOf(t.latencies)
+	point.LatencyDrift, point.Drifting = drift(columnOf(&t.latencies))
+	point.LatencyTenths = tenthsOf(columnOf(&t.latencies))
 	t.describeTimings(&point)
 	if point.RankingMean = t.ranking.orNil(); point.RankingMean != nil {
 		point.RankingShare = ratio(*point.RankingMean, *point.LatencyMean)
 	}
 	t.flow.describe(&point)
 	if point.OfferedRate != nil {
-		punctual := make([]float64, t.requests-len(t.sendLags))
-		point.SendLagP99 = percentile(append(punctual, t.sendLags...), 99)
+		point.SendLagP99 = t.sendLagP99()
 	}
 	t.marks.describe(&point, t.criteria.Limits)
 	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
@@ -149,9 +168,16 @@ func (t *Tally) Point() Point {
 }
 
 func (t *Tally) describeTimings(point *Point) {
-	measured := map[*Timing]statistics{latency: statisticsOf(t.latencies), ttft: statisticsOf(t.ttfts), tpot: statisticsOf(t.tpots), itl: t.gaps.statistics()}
 	named := slices.AppendSeq(slices.Clone(t.criteria.Percentiles), maps.Keys(t.criteria.Limits))
-	for timing, statistic := range measured {
+	for timing, values := range map[*Timing]*numbers{latency: &t.latencies, ttft: &t.ttfts, tpot: &t.tpots, itl: spill.Of(t.limitedGaps.seconds)} {
+		sorted := spill.Sorted(values)
+		t.describeErrors(point, timing, columnOf(values), sorted)
+		statistic := statisticsOfSorted(sorted)
+		if timing == itl {
+			// Its errors rest on some of the gaps, and its figures on all.
+			sorted = spill.Sorted(&t.gaps.long)
+			statistic = t.gaps.statistics(sorted)
+		}
 		if t.marks.hides(timing) {
 			statistic = statisticsOf(nil)
 		}
@@ -160,21 +186,39 @@ func (t *Tally) describeTimings(point *Point) {
 				point.SetFigure(figure, statistic(m.Percentile))
 			}
 		}
+		sorted.Clear()
 	}
 }
 
-func (t *Tally) standardErrors() map[Figure]float64 {
-	series := map[*Timing][]float64{latency: t.latencies, ttft: t.ttfts, tpot: t.tpots, itl: t.limitedGaps.seconds}
-	byFigure := map[Figure]float64{}
+// describeErrors gives a standard error to the mean latency and to each figure with a limit.
+func (t *Tally) describeErrors(point *Point, timing *Timing, values column, sorted *numbers) {
+	arrivals := columnOf(&t.flow.backlog.gaps)
 	for _, figure := range append(slices.Collect(maps.Keys(t.criteria.Limits)), MeanLatency) {
 		m := figure.Metric()
-		estimate := standardError(series[m.Timing], t.flow.backlog.gaps)
-		if m.Percentile > 0 {
-			estimate = percentileError(series[m.Timing], t.flow.backlog.gaps, m.Percentile, t.criteria.Limits[figure])
+		if m.Timing != timing || values.len() < 2 {
+			continue
 		}
-		if estimate != nil {
-			byFigure[figure] = *estimate
+		if m.Percentile > 0 {
+			point.StdErr[figure] = percentileError(values, arrivals, sorted, m.Percentile, t.criteria.Limits[figure])
+		} else {
+			point.StdErr[figure] = standardError(values, arrivals)
 		}
 	}
-	return byFigure
+}
+
+// sendLagP99 also counts the requests that went out on time, whose lags are not kept.
+func (t *Tally) sendLagP99() *float64 {
+	if t.requests == 0 {
+		return nil
+	}
+	late := spill.Sorted(&t.sendLags)
+	defer late.Clear()
+	punctual := t.requests - late.Len()
+	ranked := func(rank int) float64 {
+		if rank < punctual {
+			return 0
+		}
+		return late.At(rank - punctual)
+	}
+	return new(spill.Percentile(t.requests, ranked, 99))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"gonum.org/v1/plot/plotter"
 
 	"github.com/servebench/servebench/results"
 )
@@ -63,13 +64,13 @@ func (r *run) timelineChart(seen *requests) *chart {
 		c.limits = []float64{r.limits[results.MeanLatency]}
 		c.legend = append(c.legend, legendEntry{label: "mean limit, " + r.limitOn(results.MeanLatency), pen: limitPen()})
 	}
-	c.addGauges(seen.gauges, seen.bands[len(seen.bands)-1].to)
+	c.addGauges(seen.gauges)
 	return c
 }
 
-func (c *chart) addGauges(readings gauges, end float64) {
+func (c *chart) addGauges(lines []plotter.XYs) {
 	for i, kind := range gaugeKinds {
-		line := series{name: kind.name, points: readings.line(i, end), pen: runPen(i + 1).lineOnly(), tags: []string{kind.name}}
+		line := series{name: kind.name, points: lines[i], pen: runPen(i + 1).lineOnly(), tags: []string{kind.name}}
 		if len(line.points) < 2 {
 			continue
 		}

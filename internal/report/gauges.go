@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/servebench/servebench/internal/io/spill"
 	"github.com/servebench/servebench/results"
 )
 
@@ -34,7 +35,7 @@ var gaugeKinds = []gaugeKind{
 }
 
 // gauges holds the readings on the timeline's clock: by kind, then by card or replica.
-type gauges map[int]map[string]plotter.XYs
+type gauges map[int]map[string]*spill.List[plotter.XY]
 
 // read adds those of a window that fall within its requests' times.
 func (g gauges) read(r *run, window results.Window, times span, clock float64) error {
@@ -51,9 +52,12 @@ func (g gauges) read(r *run, window results.Window, times span, clock float64) e
 		for i, kind := range gaugeKinds {
 			if value := kind.value(*card, *server); known(value) {
 				if g[i] == nil {
-					g[i] = map[string]plotter.XYs{}
+					g[i] = map[string]*spill.List[plotter.XY]{}
 				}
-				g[i][source] = append(g[i][source], plotter.XY{X: clock + at - times.low, Y: *value * kind.scale})
+				if g[i][source] == nil {
+					g[i][source] = new(spill.List[plotter.XY])
+				}
+				g[i][source].Append(plotter.XY{X: clock + at - times.low, Y: *value * kind.scale})
 			}
 		}
 	}
@@ -67,7 +71,7 @@ func (g gauges) line(kind int, end float64) (line plotter.XYs) {
 	sources := float64(len(g[kind]))
 	for _, source := range slices.Sorted(maps.Keys(g[kind])) {
 		var own [mostGaugePoints + 1]sum
-		for _, p := range g[kind][source] {
+		for p := range g[kind][source].All() {
 			slot := &own[min(max(int(span{0, end}.share(p.X)*mostGaugePoints), 0), mostGaugePoints)]
 			*slot = sum{slot.at + p.X, slot.value + p.Y, slot.count + 1}
 		}

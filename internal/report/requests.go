@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/servebench/servebench/internal/io/spill"
 	"github.com/servebench/servebench/results"
 )
 
@@ -40,7 +43,8 @@ type requests struct {
 	timeline []request
 	all      int
 	bands    []band
-	gauges   gauges
+	// gauges has a line for each of gaugeKinds.
+	gauges []plotter.XYs
 	// damage says why samples that exist are not shown.
 	damage error
 }
@@ -68,7 +72,7 @@ func (r *run) inItsFolder() bool {
 }
 
 func (r *run) readRequests() *requests {
-	seen := &requests{gauges: gauges{}}
+	seen := &requests{}
 	if !r.inItsFolder() {
 		return seen
 	}
@@ -90,11 +94,11 @@ func (seen *requests) note(err error) {
 	}
 }
 
-func readSeries(r *run, name string) ([]request, error) {
+func readSeries(r *run, name string) (*spill.List[request], error) {
 	if name == "" {
 		return nil, fs.ErrNotExist
 	}
-	var read []request
+	read := new(spill.List[request])
 	for sample, err := range sampleTimes(r.stored, name) {
 		if err != nil {
 			return nil, err
@@ -105,27 +109,30 @@ func readSeries(r *run, name string) ([]request, error) {
 		} else if sample.Phase == results.WarmUp || sample.Phase == results.CoolDown {
 			mark.kind = unmeasuredRequest
 		}
-		read = append(read, mark)
+		read.Append(mark)
 	}
 	return read, nil
 }
 
-func (seen *requests) readStress(r *run) error {
+func (seen *requests) readStress(r *run) (err error) {
+	defer spill.Recover(&err)
 	for _, attempt := range r.Stress {
-		read, err := readSeries(r, attempt.Series)
+		all, err := readSeries(r, attempt.Series)
 		if err != nil {
 			return err
 		}
+		read := slices.Collect(all.All())
 		slices.SortStableFunc(read, func(a, b request) int { return cmp.Compare(a.at, b.at) })
 		for i := range read {
 			read[i].at = float64(i + 1)
 		}
-		seen.stress = append(seen.stress, thinned(read, mostStressRequests))
+		seen.stress = append(seen.stress, thinned(spill.Of(read), mostStressRequests))
 	}
 	return nil
 }
 
-func (seen *requests) readSweep(r *run) error {
+func (seen *requests) readSweep(r *run) (err error) {
+	defer spill.Recover(&err)
 	type stretch struct {
 		point  int
 		window results.Window
@@ -139,7 +146,8 @@ func (seen *requests) readSweep(r *run) error {
 	}
 	slices.SortStableFunc(stretches, func(a, b stretch) int { return a.window.Origin.Compare(b.window.Origin) })
 
-	latencies := make([][]float64, len(points))
+	latencies := make([]spill.List[float64], len(points))
+	readings := gauges{}
 	var clock float64
 	var ended time.Time
 	for _, s := range stretches {
@@ -147,14 +155,14 @@ func (seen *requests) readSweep(r *run) error {
 		if err != nil {
 			return err
 		}
-		if len(read) == 0 {
+		if read.Len() == 0 {
 			continue
 		}
 		times := emptySpan()
-		for _, sample := range read {
+		for sample := range read.All() {
 			times.cover(sample.at, sample.at+sample.latency)
 			if sample.kind == measuredRequest {
-				latencies[s.point] = append(latencies[s.point], sample.latency)
+				latencies[s.point].Append(sample.latency)
 			}
 		}
 		// A search begins a visit while the last one's requests are still in flight.
@@ -170,53 +178,56 @@ func (seen *requests) readSweep(r *run) error {
 			sample.at += clock - times.low
 			seen.timeline = append(seen.timeline, sample)
 		}
-		if err := seen.gauges.read(r, s.window, times, clock); err != nil {
+		if err := readings.read(r, s.window, times, clock); err != nil {
 			return err
 		}
 		label := loadOf(&points[s.point]) + wordIf(points[s.point].Rate > 0, "/s")
-		seen.bands, seen.all = append(seen.bands, band{clock, clock + times.high - times.low, label}), seen.all+len(read)
+		seen.bands, seen.all = append(seen.bands, band{clock, clock + times.high - times.low, label}), seen.all+read.Len()
+		read.Clear()
 		clock += times.high - times.low
 	}
-	seen.timeline = thinned(seen.timeline, mostTimelineRequests)
+	for kind := range gaugeKinds {
+		seen.gauges = append(seen.gauges, readings.line(kind, clock))
+	}
+	seen.timeline = thinned(spill.Of(seen.timeline), mostTimelineRequests)
 	for i, p := range points {
-		if r.onCurve(p) && len(latencies[i]) > 0 {
-			seen.distributions = append(seen.distributions, distribution{p, quantiles(latencies[i])})
+		if r.onCurve(p) && latencies[i].Len() > 0 {
+			seen.distributions = append(seen.distributions, distribution{p, quantiles(&latencies[i])})
 		}
+		latencies[i].Clear()
 	}
 	return nil
 }
 
-// quantiles interpolates between ranks, as the record's percentiles do. It sorts once, where a library would for each.
-func quantiles(values []float64) []float64 {
-	slices.Sort(values)
-	at := make([]float64, len(distributionShares))
-	for i, share := range distributionShares {
-		rank, part := math.Modf(share / 100 * float64(len(values)-1))
-		low, high := values[int(rank)], values[min(int(rank)+1, len(values)-1)]
-		at[i] = low + part*(high-low)
+func quantiles(values *spill.List[float64]) (at []float64) {
+	sorted := spill.Sorted(values)
+	defer sorted.Clear()
+	for _, share := range distributionShares {
+		at = append(at, spill.Percentile(sorted.Len(), sorted.At, share))
 	}
 	return at
 }
 
 // thinned keeps one request of each kind in each cell of a grid, which coarsens until few enough are left.
 // Unlike a random choice, that keeps outliers and lone failures.
-func thinned(all []request, most int) []request {
+func thinned(all *spill.List[request], most int) []request {
 	height := func(sample request) float64 { return math.Log(max(sample.latency, 1e-6)) }
-	for columns := 400.0; len(all) > most && columns >= 1; columns *= 0.8 {
+	for columns := 400.0; all.Len() > most && columns >= 1; columns *= 0.8 {
 		x, y := emptySpan(), emptySpan()
-		for _, sample := range all {
+		for sample := range all.All() {
 			x.cover(sample.at)
 			y.cover(height(sample))
 		}
 		rows, taken := columns/4, map[[3]int16]bool{}
-		all = slices.DeleteFunc(all, func(sample request) bool {
+		var kept []request
+		for sample := range all.All() {
 			cell := [3]int16{int16(columns * x.share(sample.at)), int16(rows * y.share(height(sample))), int16(sample.kind)}
-			if taken[cell] {
-				return true
+			if !taken[cell] {
+				taken[cell] = true
+				kept = append(kept, sample)
 			}
-			taken[cell] = true
-			return false
-		})
+		}
+		all = spill.Of(kept)
 	}
-	return all
+	return slices.Collect(all.All())
 }
