@@ -12,97 +12,128 @@ import (
 	"github.com/servebench/servebench/internal/dev/speed/paced"
 )
 
-var cpuLoad = load{Pace: paced.Pace{FirstToken: 20 * time.Millisecond, Gap: 20 * time.Millisecond}, streams: 512, input: 128, output: 128, requests: 6 * 512}
+var cpuLoad = load{Pace: paced.Pace{FirstToken: 20 * time.Millisecond, Gap: 20 * time.Millisecond}, streams: 512, input: 128, output: 128, requests: 4 * 512}
 
-// cost is a client's CPU in microseconds a token, and the tokens a second that it drew.
-type cost struct{ micros, rate float64 }
+// unjudged is the limit of a rival that is only shown.
+const unjudged = 0
 
-func (c cost) String() string { return fmt.Sprintf("%.1f µs at %.0f tokens/s", c.micros, c.rate) }
+func measureCPU(ctx context.Context, r *rig) error {
+	return r.compareCPU(ctx, "cpu", cpuLoad, 5, map[string]float64{"wrk": 1.25, fastestPeer: 0.75})
+}
+
+func measureTLS(ctx context.Context, r *rig) error {
+	l := cpuLoad
+	l.tls = true
+	return r.compareCPU(ctx, "tls", l, 3, map[string]float64{"wrk": unjudged})
+}
+
+func measureChat(ctx context.Context, r *rig) error {
+	l := cpuLoad
+	l.chat = true
+	return r.compareCPU(ctx, "chat", l, 3, map[string]float64{"wrk": unjudged})
+}
 
 // rival is a client whose cost bench's is divided by, round by round.
 type rival struct {
-	name    string
-	command client
-	limit   float64
-	ratios  []float64
-	failed  bool
+	contender
+	limit  float64
+	ratios []float64
+	failed bool
 }
 
-// settled spares the later rounds of a rival that is further off than noise could make it.
-func (v *rival) settled() bool { return v.failed || len(v.ratios) > 0 && v.ratios[0] < v.limit/2 }
+// settled spares the later rounds of a rival that is only shown, or is further off than noise could make it.
+func (v *rival) settled() bool {
+	return v.failed || len(v.ratios) > 0 && (v.limit == unjudged || v.ratios[0] < v.limit/2)
+}
 
-func measureCPU(ctx context.Context, r *rig) error {
-	const rounds = 5
-	r.printf("\nClient CPU a streamed token, %d streams", cpuLoad.streams)
-	var rivals []*rival
-	if wrk, err := r.wrk(cpuLoad); err != nil {
+// compareCPU holds bench below each rival's cost, times that rival's limit if it has one.
+func (r *rig) compareCPU(ctx context.Context, part string, l load, rounds int, limits map[string]float64) error {
+	r.printf("\nClient CPU a streamed token, %d streams of %s over %s", l.streams, l.route("completions", "chat with running usage"), l.transport())
+	rivals, err := r.rivals(l, limits)
+	if err != nil {
 		return err
-	} else if wrk != nil {
-		rivals = append(rivals, &rival{name: "wrk", command: wrk, limit: 1.7})
 	}
-	for _, p := range r.peers {
-		rivals = append(rivals, &rival{name: p.name, command: p.command, limit: 1})
-	}
+	var drawn []float64
 	for range rounds {
-		ours, err := r.cost(ctx, r.closedSweep(cpuLoad))
+		ours, err := r.cost(ctx, r.ours, l)
 		if err != nil {
 			return err
 		}
-		r.figure("bench", ours.String())
+		drawn = append(drawn, ours.rate/l.offered())
 		for _, v := range slices.DeleteFunc(slices.Clone(rivals), (*rival).settled) {
-			theirs, err := r.cost(ctx, v.command)
-			if v.failed = err != nil; v.failed {
-				r.fail(v.name, err)
+			theirs, err := r.cost(ctx, v.contender, l)
+			if err != nil {
+				v.failed = true
+				r.fail(part+": "+v.name, err)
 				continue
 			}
-			r.figure(v.name, theirs.String())
-			v.ratios = append(v.ratios, ours.micros/theirs.micros)
+			v.ratios = append(v.ratios, ours.micros()/theirs.micros())
 		}
 	}
+	// A client that falls behind reads several tokens at once, which is cheaper.
+	r.judge(part+": bench drew", fmt.Sprintf("%.1f%% of the load", 100*median(drawn)), fmt.Sprintf("at least %g%%", 100*nearlyAll), median(drawn) >= nearlyAll)
 	for _, v := range rivals {
-		if !v.failed {
-			ratio := median(v.ratios)
-			r.judge("bench / "+v.name, fmt.Sprintf("%.2f (%.2f to %.2f)", ratio, slices.Min(v.ratios), slices.Max(v.ratios)),
-				fmt.Sprintf("below %g", v.limit), ratio < v.limit)
+		if v.failed {
+			continue
+		}
+		name := part + ": bench / " + v.name
+		ratio := median(v.ratios)
+		value := fmt.Sprintf("%.2f (%.2f to %.2f)", ratio, slices.Min(v.ratios), slices.Max(v.ratios))
+		if v.limit == unjudged {
+			r.figure(name, value)
+		} else {
+			r.judge(name, value, fmt.Sprintf("below %g", v.limit), ratio < v.limit)
 		}
 	}
 	return nil
 }
 
-// cost watches two lifetimes of steady load, so no client pays for its start or its report.
-func (r *rig) cost(ctx context.Context, command client) (c cost, err error) {
-	err = r.trial(ctx, cpuLoad, command, func(s *server, p *process) error {
-		var before paced.Progress
-		err := p.until(func() (_ bool, err error) {
-			before, err = s.progress()
-			return before.Tokens >= int64(cpuLoad.streams*cpuLoad.output), err
-		})
+func (r *rig) rivals(l load, limits map[string]float64) ([]*rival, error) {
+	var rivals []*rival
+	add := func(c contender, limit float64) {
+		if given, ok := limits[c.name]; ok {
+			limit = given
+		}
+		rivals = append(rivals, &rival{contender: c, limit: limit})
+	}
+	if onPath("wrk") {
+		wrk, err := r.wrk(l)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		opened, spent := time.Now(), p.cpuTime()
-		if err := p.runFor(2 * cpuLoad.lifetime()); err != nil {
-			return err
-		}
-		after, err := s.progress()
-		tokens := float64(after.Tokens - before.Tokens)
-		c = cost{micros: float64((p.cpuTime() - spent).Microseconds()) / tokens, rate: tokens / time.Since(opened).Seconds()}
-		return err
-	})
-	return c, err
+		add(wrk, unjudged)
+	} else {
+		r.printf("  Skipped wrk: not on PATH.")
+	}
+	if r.before != nil {
+		add(*r.before, 1.05) // the same build differs from itself by about as much
+	}
+	for _, p := range r.peers {
+		add(p, 1)
+	}
+	return rivals, nil
 }
 
-// wrk is nil if it is not installed.
-func (r *rig) wrk(l load) (client, error) {
-	if !onPath("wrk") {
-		r.printf("  Skipped wrk: not on PATH.")
-		return nil, nil
+func (r *rig) cost(ctx context.Context, c contender, l load) (f flow, err error) {
+	err = r.trial(ctx, l, c.command, func(s *server, p *process) (err error) {
+		f, err = watchFlow(s, p, l, 3*time.Second)
+		return err
+	})
+	if err == nil {
+		r.figure(c.name, fmt.Sprintf("%.2f µs at %.0f tokens/s", f.micros(), f.rate))
 	}
+	return f, err
+}
+
+func (r *rig) wrk(l load) (contender, error) {
+	prompt := fmt.Sprintf(l.route(`"prompt":%q`, `"messages":[{"role":"user","content":%q}]`), "the"+strings.Repeat(" word", l.input-1))
 	script := filepath.Join(r.scratch, "post.lua")
 	err := os.WriteFile(script, fmt.Appendf(nil, `wrk.method = "POST"
-wrk.body = '{"model":%q,"stream":true,"max_tokens":%d,"prompt":"the%s"}'
-`, paced.Model, l.output, strings.Repeat(" word", l.input-1)), 0o644)
-	return func(url string, l load) []string {
-		return append(words("wrk --threads 1 --connections %d --duration 60s --timeout 60s %s/v1/completions", l.streams, url), "--script", script)
-	}, err
+wrk.body = '{"model":%q,"stream":true,"max_tokens":%d,%s}'
+`, paced.Model, l.output, prompt), 0o644)
+	command := func(url string, l load) []string {
+		return append(words("wrk --threads 1 --connections %d --duration 60s --timeout 60s %s%s",
+			l.streams, url, l.route(paced.TextPath, paced.ChatPath)), "--script", script)
+	}
+	return contender{name: "wrk", command: command}, err
 }

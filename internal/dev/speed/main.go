@@ -21,12 +21,16 @@ import (
 
 // parts can each run alone. A new one is a file and a line here.
 var parts = map[string]func(context.Context, *rig) error{
+	"ceiling":  measureCeiling,
+	"chat":     measureChat,
 	"cpu":      measureCPU,
 	"memory":   measureMemory,
 	"quantize": measureQuantize,
 	"rate":     measureRate,
 	"start":    measureStart,
+	"tick":     measureTick,
 	"timing":   measureTiming,
+	"tls":      measureTLS,
 }
 
 func main() {
@@ -47,6 +51,7 @@ func run(ctx context.Context, args []string) error {
 	flags.StringVar(&r.bench, "bench", "bin/bench", "the binary to measure")
 	flags.StringVar(&r.tokenizer, "tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct", "Hub repo or folder with which the peers write prompts")
 	wanted := flags.String("peers", "all", "the peers to run: all, none, or their names with commas between")
+	before := flags.String("before", "", "an earlier build of bench, which the measured one must not fall behind")
 	flags.DurationVar(&r.soak, "soak", 0, "watch one sweep of this length for leaks, in place of the parts")
 	_ = flags.Parse(args) // exits on an error
 
@@ -64,7 +69,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	host := machine.Describe()
 	r.printf("%s, %d cores, %s", host.CPU, host.Cores, runtime.Version())
-	if err := r.setUp(); err != nil {
+	if err := r.setUp(*before); err != nil {
 		return err
 	}
 	defer os.RemoveAll(r.scratch)

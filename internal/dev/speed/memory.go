@@ -10,25 +10,31 @@ import (
 
 func measureMemory(ctx context.Context, r *rig) error {
 	const brief = 5 * time.Second
-	// Both loads draw 20,000 tokens/s.
+	// Each load draws 20,000 tokens/s. The last has short replies, so that what a request leaves behind adds up.
 	thousand := load{Pace: paced.Pace{Gap: 50 * time.Millisecond}, streams: 1000, input: 1024, output: 32}
 	tenThousand := load{Pace: paced.Pace{Gap: 500 * time.Millisecond}, streams: 10_000, input: 1024, output: 12}
+	busy := load{Pace: paced.Pace{Gap: 50 * time.Millisecond}, streams: 1000, input: 128, output: 8}
 	r.printf("\nPeak resident memory of bench")
-	short, err := r.peak(ctx, thousand, brief)
+	narrow, err := r.peak(ctx, thousand, brief)
 	if err != nil {
 		return err
 	}
-	r.judge("1,000 streams", fmt.Sprintf("%.0f MB", short), "under 100 MB", short < 100)
-	long, err := r.peak(ctx, thousand, 10*brief)
-	if err != nil {
-		return err
-	}
-	r.judge("ten times as long", fmt.Sprintf("%.0f MB (%.2f x)", long, long/short), "at most 2 x", long <= 2*short)
+	r.judge("1,000 streams", fmt.Sprintf("%.0f MB", narrow), "at most 75 MB", narrow <= 75)
 	wide, err := r.peak(ctx, tenThousand, brief)
 	if err != nil {
 		return err
 	}
-	r.judge("10,000 streams", fmt.Sprintf("%.0f MB", wide), "under 600 MB", wide < 600)
+	r.judge("10,000 streams", fmt.Sprintf("%.0f MB", wide), "at most 300 MB", wide <= 300)
+	short, err := r.peak(ctx, busy, brief)
+	if err != nil {
+		return err
+	}
+	r.figure("2,500 requests/s for 5 s", fmt.Sprintf("%.0f MB", short))
+	long, err := r.peak(ctx, busy, 10*brief)
+	if err != nil {
+		return err
+	}
+	r.judge("ten times as long", fmt.Sprintf("%.0f MB (%.2f x)", long, long/short), "at most 1.05 x", long <= 1.05*short)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // runLimit bounds each program that the benchmark starts, beyond the length of a soak.
@@ -123,9 +124,18 @@ func (p *process) cpuTime() (total time.Duration) {
 	processes, _ := procfs.AllProcs()
 	for _, member := range processes {
 		if stat, err := member.Stat(); err == nil && stat.Session == p.cmd.Process.Pid {
-			ofEndedChildren := time.Duration(stat.CUTime + stat.CSTime)
-			total += (time.Duration(stat.UTime+stat.STime) + ofEndedChildren) * clockTick
+			ofEndedChildren := time.Duration(stat.CUTime+stat.CSTime) * clockTick
+			total += cpuClock(member.PID) + ofEndedChildren
 		}
 	}
 	return total
+}
+
+// cpuClock is the scheduler's count for all of a process's threads, in nanoseconds where /proc has 10 ms ticks.
+func cpuClock(pid int) time.Duration {
+	const schedulerClock = 2
+	var spent unix.Timespec
+	// This is the id that clock_getcpuclockid gives. It fails only for a process that has just ended.
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &spent)
+	return time.Duration(spent.Nano())
 }

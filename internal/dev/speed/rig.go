@@ -16,18 +16,25 @@ import (
 type rig struct {
 	sheet
 	bench, tokenizer, scratch string
-	peers                     []peer
-	soak                      time.Duration
+	ours                      contender
+	// before is another build of bench, or nil.
+	before *contender
+	peers  []contender
+	soak   time.Duration
 	// serverCore and clientCore are empty where processes cannot be pinned.
 	serverCore, clientCore string
 }
 
-func (r *rig) setUp() (err error) {
-	if r.bench, err = filepath.Abs(r.bench); err != nil {
-		return err
-	}
-	if _, err = exec.LookPath(r.bench); err != nil {
+func (r *rig) setUp(before string) (err error) {
+	if r.bench, err = program(r.bench); err != nil {
 		return fmt.Errorf("%w; run make build", err)
+	}
+	r.ours = r.build("bench", r.bench)
+	if before != "" {
+		if before, err = program(before); err != nil {
+			return fmt.Errorf("-before: %w", err)
+		}
+		r.before = new(r.build("before", before))
 	}
 	// Each program runs in a folder of its own.
 	if _, err := os.Stat(r.tokenizer); err == nil {
@@ -47,6 +54,15 @@ func (r *rig) setUp() (err error) {
 	}
 	r.scratch, err = os.MkdirTemp("", "speed")
 	return err
+}
+
+// program gives a path that holds in any folder.
+func program(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath(path)
 }
 
 // outerCores returns the first and the last core that this process may use.

@@ -2,52 +2,95 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/dev/speed/paced"
 )
 
-// serveCommand makes this program the paced server: speed serve FIRST_TOKEN GAP.
+// serveCommand makes this program the paced server: speed serve FIRST_TOKEN GAP [AUTHORITY].
+// Given a file to write its authority's certificate to, it speaks TLS.
 const serveCommand = "serve"
 
 func serve(ctx context.Context, args []string) error {
-	if len(args) != 2 {
-		return errors.New("serve takes the wait for the first token and the gap, as in: serve 100ms 20ms")
+	if len(args) != 2 && len(args) != 3 {
+		return errors.New("serve takes the wait for the first token, the gap, and for TLS a file to write, as in: serve 100ms 20ms ca.pem")
 	}
 	firstToken, firstErr := time.ParseDuration(args[0])
 	gap, gapErr := time.ParseDuration(args[1])
-	listener, listenErr := paced.Listen(ctx)
-	if err := errors.Join(firstErr, gapErr, listenErr); err != nil {
+	listener, err := paced.Listen(ctx)
+	if err := errors.Join(firstErr, gapErr, err); err != nil {
 		return err
 	}
-	fmt.Printf("http://%s\n", listener.Addr())
-	return paced.Serve(ctx, listener, paced.Pace{FirstToken: firstToken, Gap: gap})
+	scheme := "http"
+	var config *tls.Config
+	if len(args) == 3 {
+		scheme = "https"
+		if config, err = writeAuthority(args[2]); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("%s://%s\n", scheme, listener.Addr())
+	return paced.Serve(ctx, listener, paced.Pace{FirstToken: firstToken, Gap: gap}, config)
+}
+
+// writeAuthority adds the system's authorities, since a peer trusts one file and also fetches a tokenizer.
+func writeAuthority(path string) (*tls.Config, error) {
+	config, authority, err := paced.NewTLS()
+	if err != nil {
+		return nil, err
+	}
+	system, _ := os.ReadFile(cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt"))
+	return config, os.WriteFile(path, append(authority, system...), 0o600)
 }
 
 // server is the paced server in another process. Each client gets a new one.
 type server struct {
 	*process
-	url string
+	url  string
+	http *http.Client
 }
 
-func (r *rig) startServer(ctx context.Context, pace paced.Pace) (*server, error) {
+// authorityFile is written anew by each server that speaks TLS.
+func (r *rig) authorityFile() string { return filepath.Join(r.scratch, "authority.pem") }
+
+func (r *rig) startServer(ctx context.Context, l load) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	p, err := r.start(ctx, r.serverCore, self, serveCommand, pace.FirstToken.String(), pace.Gap.String())
+	command := []string{self, serveCommand, l.FirstToken.String(), l.Gap.String()}
+	if l.tls {
+		command = append(command, r.authorityFile())
+	}
+	p, err := r.start(ctx, r.serverCore, command...)
 	if err != nil {
 		return nil, err
 	}
 	url, err := p.firstLine()
-	return &server{p, url}, err
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if l.tls {
+		authority, err := os.ReadFile(r.authorityFile())
+		if err != nil {
+			p.stop()
+			return nil, err
+		}
+		roots.AppendCertsFromPEM(authority)
+	}
+	return &server{p, url, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}, nil
 }
 
 // firstLine waits for a server to print its URL.
@@ -76,7 +119,7 @@ func (s *server) ask(path string, question, answer any) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.Post(s.url+path, "application/json", bytes.NewReader(body))
+	response, err := s.http.Post(s.url+path, "application/json", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

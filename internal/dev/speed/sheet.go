@@ -17,14 +17,14 @@ type sheet struct {
 
 func (s *sheet) printf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
 
-func (s *sheet) figure(name, value string) { s.printf("  %-26s %s", name, value) }
+func (s *sheet) figure(name, value string) { s.printf("  %-30s %s", name, value) }
 
 func (s *sheet) judge(name, value, target string, met bool) {
 	verdict := "met"
 	if !met {
 		verdict, s.faults = "MISSED", append(s.faults, name)
 	}
-	s.printf("  %-26s %-22s target: %-20s %s", name, value, target, verdict)
+	s.printf("  %-30s %-22s target: %-20s %s", name, value, target, verdict)
 }
 
 func (s *sheet) fail(name string, err error) {

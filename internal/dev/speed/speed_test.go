@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -22,7 +21,7 @@ func TestPeersThatAreMissingAreNamed(t *testing.T) {
 	if want := "Skipped vllm: not asked for.\nSkipped aiperf: not on PATH.\nSkipped guidellm: not on PATH.\n"; out.String() != want {
 		t.Errorf("printed %q", out.String())
 	}
-	if len(r.peers) != 1 || !slices.Equal(r.peers[0].command("http://s", cpuLoad)[:4], []string{"env", "vllm-rs", "bench", "serve"}) {
+	if len(r.peers) != 1 || !strings.Contains(strings.Join(r.peers[0].command("http://s", cpuLoad), " "), " vllm-rs bench serve --") {
 		t.Errorf("peers = %+v", r.peers)
 	}
 	if err := r.findPeers("locust"); err == nil {

@@ -12,7 +12,7 @@ func measureStart(ctx context.Context, r *rig) error {
 	r.printf("\nFrom starting bench to its first generation request")
 	var times []float64
 	for range rounds {
-		err := r.trial(ctx, l, r.closedSweep(l), func(s *server, p *process) error {
+		err := r.trial(ctx, l, r.ours.command, func(s *server, p *process) error {
 			return p.until(func() (bool, error) {
 				progress, err := s.progress()
 				if progress.FirstRequest.IsZero() {

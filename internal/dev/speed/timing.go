@@ -11,37 +11,28 @@ import (
 
 var timingLoad = load{Pace: paced.Pace{FirstToken: 50 * time.Millisecond, Gap: 50 * time.Millisecond}, streams: 1000, input: 128, output: 64, requests: 2000}
 
+// allowedError is in milliseconds.
+const allowedError = 0.5
+
 // timing is a mean TTFT and a p99 gap between tokens, or their errors, in milliseconds.
 type timing struct {
 	ttft, gap float64
 	hasGap    bool
+	// idle is the server's median wait from a reply's end to the next request.
+	idle float64
 }
 
 func measureTiming(ctx context.Context, r *rig) error {
 	l := timingLoad
-	r.printf("\nTiming error against the server's clock, %d streams and %.0f tokens/s", l.streams, float64(l.streams)/l.Gap.Seconds())
-	var ours timing
-	err := r.trial(ctx, l, r.closedSweep(l), func(s *server, p *process) error {
-		point, err := onlyPoint(p)
-		if err == nil {
-			ours, err = r.timingError("bench", timing{*point.TTFTMean * 1000, *point.ITLP99 * 1000, true}, s, measuredBy(point, l))
-		}
-		return err
-	})
+	r.printf("\nTiming error against the server's clock, %d streams and %.0f tokens/s", l.streams, l.offered())
+	ours, err := r.timingError(ctx, r.ours, l)
 	if err != nil {
 		return err
 	}
-	r.judge("bench: mean TTFT", signed(ours.ttft), "within 2 ms", math.Abs(ours.ttft) <= 2)
-	r.judge("bench: p99 gap", signed(ours.gap), "within 2 ms", math.Abs(ours.gap) <= 2)
+	r.judgeError("bench: mean TTFT", ours.ttft)
+	r.judgeError("bench: p99 gap", ours.gap)
 	for _, other := range r.peers {
-		var theirs timing
-		err := r.trial(ctx, l, other.command, func(s *server, p *process) error {
-			got, err := other.reported(p)
-			if err == nil {
-				theirs, err = r.timingError(other.name, got, s, paced.Selection{Tokens: l.output, To: time.Now()})
-			}
-			return err
-		})
+		theirs, err := r.timingError(ctx, other, l)
 		if err != nil {
 			r.fail(other.name, err)
 			continue
@@ -54,16 +45,35 @@ func measureTiming(ctx context.Context, r *rig) error {
 	return nil
 }
 
-// timingError takes the server's figures for the same requests off a client's.
-func (r *rig) timingError(name string, got timing, s *server, selection paced.Selection) (timing, error) {
-	truth, err := s.summary(selection)
+func (s *sheet) judgeError(name string, off float64) {
+	s.judge(name, signed(off), fmt.Sprintf("under %g ms", allowedError), math.Abs(off) < allowedError)
+}
+
+func (r *rig) timingError(ctx context.Context, c contender, l load) (off timing, err error) {
+	err = r.trial(ctx, l, c.command, func(s *server, p *process) error {
+		var truth paced.Summary
+		if off, truth, err = c.errorAgainst(s, p, l); err != nil {
+			return err
+		}
+		progress, err := s.progress()
+		r.figure(c.name, fmt.Sprintf("the server saw %d requests, up to %d at once: mean TTFT %.2f ms, p99 gap %.2f ms",
+			truth.Requests, progress.PeakInFlight, millis(truth.MeanTTFT), millis(truth.GapP99)))
+		return err
+	})
+	return off, err
+}
+
+// errorAgainst waits for the client, and takes the server's figures for the same requests off its own.
+func (c contender) errorAgainst(s *server, p *process, l load) (timing, paced.Summary, error) {
+	got, covered, err := c.reported(p, l)
 	if err != nil {
-		return timing{}, err
+		return timing{}, paced.Summary{}, err
 	}
-	progress, err := s.progress()
-	r.figure(name, fmt.Sprintf("the server saw %d requests, up to %d at once: mean TTFT %.2f ms, p99 gap %.2f ms",
-		truth.Requests, progress.PeakInFlight, millis(truth.MeanTTFT), millis(truth.GapP99)))
-	return timing{got.ttft - millis(truth.MeanTTFT), got.gap - millis(truth.GapP99), got.hasGap}, err
+	truth, err := s.summary(covered)
+	got.ttft -= millis(truth.MeanTTFT)
+	got.gap -= millis(truth.GapP99)
+	got.idle = millis(truth.MedianIdle)
+	return got, truth, err
 }
 
 func signed(millis float64) string { return fmt.Sprintf("%+.2f ms", millis) }

@@ -4,18 +4,31 @@ package paced
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 )
 
 // Model is the one name that the server lists.
 const Model = "paced"
+
+// longestReply bounds the tokens of a reply, since all its bytes are kept.
+const longestReply = 4096
+
+// The routes that generate.
+const (
+	TextPath = "/v1/completions"
+	ChatPath = "/v1/chat/completions"
+)
 
 // Pace is the least wait for a reply's first token, and the gap between its tokens.
 type Pace struct{ FirstToken, Gap time.Duration }
@@ -23,11 +36,14 @@ type Pace struct{ FirstToken, Gap time.Duration }
 type server struct {
 	wheel *wheel
 	log   *log
+	tls   *tls.Config
+	// scripts has the writes of each shape of reply, so that a token costs no formatting.
+	scripts sync.Map
 }
 
-// Serve answers on a listener from Listen until the context ends.
-func Serve(ctx context.Context, listener net.Listener, pace Pace) error {
-	s := &server{log: new(log)}
+// Serve answers on a listener from Listen until the context ends. With a nil config it speaks plain HTTP.
+func Serve(ctx context.Context, listener net.Listener, pace Pace, config *tls.Config) error {
+	s := &server{log: new(log), tls: config}
 	s.wheel = newWheel(pace, s.log)
 	go s.wheel.turn(ctx)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
@@ -44,8 +60,12 @@ func Serve(ctx context.Context, listener net.Listener, pace Pace) error {
 
 func (s *server) converse(conn net.Conn) {
 	defer conn.Close()
-	stamped := &stampReader{conn: conn}
-	reader := bufio.NewReader(stamped)
+	stamped := &stampedConn{Conn: conn}
+	conn = stamped
+	if s.tls != nil {
+		conn = tls.Server(stamped, s.tls)
+	}
+	reader := bufio.NewReader(conn)
 	for {
 		request, err := http.ReadRequest(reader)
 		if err != nil {
@@ -55,8 +75,8 @@ func (s *server) converse(conn net.Conn) {
 		if err != nil {
 			return
 		}
-		if request.URL.Path == "/v1/completions" {
-			err = s.complete(conn, body, stamped.arrived)
+		if request.URL.Path == TextPath || request.URL.Path == ChatPath {
+			err = s.complete(conn, request.URL.Path == ChatPath, body, stamped.arrived)
 		} else {
 			err = writeJSON(conn, s.answer(request.URL.Path, body))
 		}
@@ -66,19 +86,41 @@ func (s *server) converse(conn net.Conn) {
 	}
 }
 
-func (s *server) complete(conn net.Conn, body []byte, arrived time.Time) error {
-	var request struct {
-		Prompt    json.RawMessage
-		MaxTokens int `json:"max_tokens"`
+// prompt is the text of a request. Each word of it is a token.
+type prompt struct {
+	Prompt   json.RawMessage
+	Messages []struct{ Content json.RawMessage }
+}
+
+func (p prompt) tokens() int {
+	spaces := bytes.Count(p.Prompt, []byte(" "))
+	for _, message := range p.Messages {
+		spaces += bytes.Count(message.Content, []byte(" "))
 	}
-	if json.Unmarshal(body, &request) != nil || request.MaxTokens < 1 {
+	return spaces + 1
+}
+
+func (s *server) complete(conn net.Conn, chat bool, body []byte, arrived time.Time) error {
+	var request struct {
+		prompt
+		MaxTokens           int `json:"max_tokens"`
+		MaxCompletionTokens int `json:"max_completion_tokens"`
+	}
+	err := json.Unmarshal(body, &request)
+	output := cmp.Or(request.MaxCompletionTokens, request.MaxTokens)
+	if err != nil || output < 1 || output > longestReply {
 		return writeJSON(conn, nil)
 	}
 	if _, err := io.WriteString(conn, streamHead); err != nil {
 		return err
 	}
-	words := strings.Count(string(request.Prompt), " ") + 1
-	return s.wheel.play(&stream{out: conn, ending: ending(words, request.MaxTokens), reply: reply{arrived: arrived, tokens: request.MaxTokens}})
+	wanted := shape{chat: chat, input: request.tokens(), output: output}
+	script, known := s.scripts.Load(wanted)
+	if !known {
+		script = wanted.writes()
+		s.scripts.Store(wanted, script)
+	}
+	return s.wheel.play(conn, script.([][]byte), arrived)
 }
 
 // answer is nil for a question that the server does not know.
@@ -89,10 +131,16 @@ func (s *server) answer(path string, body []byte) any {
 	case "/v1/models":
 		return map[string]any{"object": "list", "data": []any{map[string]string{"id": Model, "object": "model", "root": Model}}}
 	case "/tokenize":
-		// Only llama.cpp's form: peers would use vLLM's to rebuild their prompts from token ids.
-		var question struct{ Content string }
-		if json.Unmarshal(body, &question) == nil && question.Content != "" {
+		// Not vLLM's form for text: peers would use it to rebuild their prompts from token ids.
+		var question struct {
+			prompt
+			Content string
+		}
+		switch err := json.Unmarshal(body, &question); {
+		case err == nil && question.Content != "":
 			return map[string]int{"count": len(strings.Fields(question.Content))}
+		case err == nil && question.Messages != nil:
+			return map[string]int{"count": question.tokens()}
 		}
 	case ProgressPath:
 		return s.log.progress()

@@ -23,7 +23,7 @@ func TestStreamsThatStartTogetherAreSpreadOverTheGap(t *testing.T) {
 		for range 4 {
 			streams.Go(func() {
 				var out bytes.Buffer
-				err := w.play(&stream{out: &out, ending: ending(1, 3), reply: reply{arrived: start, tokens: 3}})
+				err := w.play(&out, shape{input: 1, output: 3}.writes(), start)
 				if n := strings.Count(out.String(), `"text":" word"`); err != nil || n != 3 {
 					t.Errorf("%d tokens, error %v", n, err)
 				}
@@ -35,8 +35,9 @@ func TestStreamsThatStartTogetherAreSpreadOverTheGap(t *testing.T) {
 		time.Sleep(tick)
 
 		// The first tokens leave at 20, 21, 22 and 23 ms.
-		if got, want := log.summarize(Selection{Tokens: 3, From: start, To: start.Add(1)}), (Summary{4, 21500 * time.Microsecond, 4 * ms}); got != want {
-			t.Errorf("summary = %+v, want %+v", got, want)
+		got := log.summarize(Selection{Tokens: 3, From: start, To: start.Add(1)})
+		if got.Requests != 4 || got.MeanTTFT != 21500*time.Microsecond || got.GapP99 != 4*ms {
+			t.Errorf("summary = %+v", got)
 		}
 		if got := log.progress(); got.Tokens != 12 || got.PeakInFlight != 4 || got.InFlight != 0 || !got.FirstRequest.Equal(start) {
 			t.Errorf("progress = %+v", got)
@@ -55,7 +56,7 @@ func TestARealClientGetsWholeReplies(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A late wheel catches up by five ticks, which with a gap of one tick would rightly read as held events.
-	go func() { _ = Serve(t.Context(), listener, Pace{FirstToken: 5 * ms, Gap: 20 * ms}) }()
+	go func() { _ = Serve(t.Context(), listener, Pace{FirstToken: 5 * ms, Gap: 20 * ms}, nil) }()
 	client, err := loadgen.NewClient(loadgen.Options{URL: "http://" + listener.Addr().String(), Stream: true, Forced: true})
 	if err != nil {
 		t.Fatal(err)

@@ -23,16 +23,16 @@ func Listen(ctx context.Context) (net.Listener, error) {
 	return config.Listen(ctx, "tcp", "127.0.0.1:0")
 }
 
-// stampReader notes when the bytes last read came, so that the server's own delay in
+// stampedConn notes when the bytes last read came, so that the server's own delay in
 // reading a request is not charged to the client.
-type stampReader struct {
-	conn    net.Conn
+type stampedConn struct {
+	net.Conn
 	arrived time.Time
 	control [64]byte
 }
 
-func (r *stampReader) Read(p []byte) (int, error) {
-	raw, err := r.conn.(syscall.Conn).SyscallConn()
+func (r *stampedConn) Read(p []byte) (int, error) {
+	raw, err := r.Conn.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return 0, err
 	}

@@ -25,8 +25,7 @@ type wheel struct {
 type stream struct {
 	reply
 	out    io.Writer
-	ending []byte
-	last   time.Time
+	writes [][]byte
 	done   chan error
 }
 
@@ -34,9 +33,10 @@ func newWheel(pace Pace, log *log) *wheel {
 	return &wheel{firstToken: pace.FirstToken, log: log, lanes: make([][]*stream, max(pace.Gap/tick, 1))}
 }
 
-// play returns when the stream has been written.
-func (w *wheel) play(s *stream) error {
-	s.done, s.gapsMicros = make(chan error, 1), make([]int32, 0, min(s.tokens, 1024))
+// play returns when it has made the writes, one a gap.
+func (w *wheel) play(out io.Writer, writes [][]byte, arrived time.Time) error {
+	s := &stream{out: out, writes: writes, done: make(chan error, 1)}
+	s.reply = reply{arrived: arrived, tokens: len(writes), gapsMicros: make([]int32, 0, len(writes))}
 	w.log.begin(s.arrived)
 	w.mu.Lock()
 	w.joining = append(w.joining, s)
@@ -50,8 +50,10 @@ func (w *wheel) turn(ctx context.Context) {
 	due := time.Now()
 	for lane := 0; ctx.Err() == nil; lane = (lane + 1) % len(w.lanes) {
 		// After a stall the wheel goes on from now, since catching up would send a burst.
-		if due = due.Add(tick); time.Since(due) > 5*tick {
-			due = time.Now()
+		due = due.Add(tick)
+		if late := time.Since(due); late > 5*tick {
+			due = due.Add(late)
+			w.log.slipped.Add(int64(late))
 		}
 		time.Sleep(time.Until(due))
 		w.admit(lane)
@@ -87,11 +89,7 @@ func (w *wheel) advance(s *stream) bool {
 		s.ttft = now.Sub(s.arrived)
 	}
 	s.last = now
-	event := token
-	if sent == s.tokens {
-		event = s.ending
-	}
-	_, err := s.out.Write(event)
+	_, err := s.out.Write(s.writes[sent-1])
 	w.log.tokens.Add(1)
 	if err == nil && sent < s.tokens {
 		return false
