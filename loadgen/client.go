@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/servebench/servebench/results"
 )
@@ -15,11 +19,12 @@ import (
 // Client is the Sender for OpenAI-style servers. It is safe for concurrent use, and
 // follows no redirect, so its key goes to no other host.
 type Client struct {
-	options   Options
-	endpoint  endpoint
-	template  bodyTemplate
-	header    http.Header
-	transport *transport
+	options  Options
+	endpoint endpoint
+	template bodyTemplate
+	header   http.Header
+	route    route
+	pool     *pool
 	// noTokenizer is set once the server has failed to count a reply, so that it is asked for no more.
 	noTokenizer atomic.Bool
 	// templatesApart is set once the server has applied a chat template on a route of its own, as llama.cpp does.
@@ -44,10 +49,20 @@ func NewClient(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		options: options, endpoint: endpoint, template: template,
-		header: requestHeader(options, endpoint), transport: newTransport(options),
-	}, nil
+	c := &Client{options: options, endpoint: endpoint, template: template, header: requestHeader(options, endpoint)}
+	if c.route, err = newRoute(&c.endpoint.base, options); err != nil {
+		return nil, err
+	}
+	if c.route.relayed() {
+		maps.Copy(c.header, c.route.proxyHeader())
+	}
+	for name, values := range c.header {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, ",")) {
+			return nil, fmt.Errorf("the header %q has a character that HTTP does not allow", name)
+		}
+	}
+	c.pool = newPool(c.route.connect)
+	return c, nil
 }
 
 func requestHeader(options Options, endpoint endpoint) http.Header {
@@ -65,12 +80,10 @@ func requestHeader(options Options, endpoint endpoint) http.Header {
 }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.close() }
+func (c *Client) Close() { c.pool.close() }
 
 // Send performs one generation.
 func (c *Client) Send(ctx context.Context, request Request) Reply {
-	exchangeCtx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
 	exchange := newExchange(c.options, request)
 	arrivals := &exchange.arrivals
 	path := c.endpoint.generationPath(c.options.API, c.options.Model)
@@ -80,9 +93,9 @@ func (c *Client) Send(ctx context.Context, request Request) Reply {
 	}
 	arrivals.sent = exchange.sent
 	way := passage{arrivals: arrivals}
-	response, err := c.roundTrip(exchangeCtx, &way, path, body)
+	response, err := c.roundTrip(ctx, &way, path, body)
 	if err == nil {
-		err = exchange.read(response, hangUp)
+		err = exchange.read(response)
 		_ = response.Body.Close()
 	}
 	reply := exchange.reply(classify(ctx, err), time.Now())
@@ -103,10 +116,8 @@ func (c *Client) Route() string {
 
 // Proxy is the proxy that the environment puts before the server, without credentials, or "".
 func (c *Client) Proxy() string {
-	if choose := c.transport.pooled.Proxy; choose != nil {
-		if proxy, _ := choose(&http.Request{URL: &c.endpoint.base}); proxy != nil {
-			return proxy.Scheme + "://" + proxy.Host
-		}
+	if c.route.proxy == nil {
+		return ""
 	}
-	return ""
+	return c.route.proxy.Scheme + "://" + c.route.proxy.Host
 }

@@ -58,8 +58,6 @@ func classify(ctx context.Context, err error) *Failure {
 		return failf(results.ClassConnect, "%s", detail)
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return failf(results.ClassReset, "the server closed the connection before the reply was whole")
-	case strings.Contains(err.Error(), "response headers exceeded"):
-		return failf(results.ClassTooLarge, "the reply's headers are longer than %d MB", maxHeaderBytes>>20)
 	case strings.Contains(detail, "malformed"):
 		return failf(results.ClassMalformed, "%s", detail)
 	default:

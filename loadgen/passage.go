@@ -3,11 +3,12 @@ package loadgen
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -23,75 +24,107 @@ type passage struct {
 	// connecting is how long the request waited for a new connection.
 	connecting  time.Duration
 	reconnected bool
-
-	conn    httptrace.GotConnInfo
-	gotConn time.Time
-	// net/http sets these from other goroutines.
-	written, answered atomic.Bool
 }
 
 // roundTrip makes a GET, or a POST of the body. A request that went into a connection which
 // the server was closing has not reached it, and goes out on a new one. No connection is
 // reused after that, so a server that really drops requests has them counted as failures.
 func (c *Client) roundTrip(ctx context.Context, way *passage, path string, body []byte) (*http.Response, error) {
-	for {
-		response, err := c.attempt(ctx, way, path, &body)
+	for ctx.Err() == nil {
+		conn, waited, err := c.pool.take(ctx)
+		if way.connecting += waited; err != nil {
+			return nil, err
+		}
+		taken, unwatch := time.Now(), context.AfterFunc(ctx, conn.close)
+		conn.reportTo(way.arrivals)
+		conn.write(func(out io.Writer) error { return c.writeRequest(out, path, body) })
+		response, answered, err := conn.readHead()
 		if err == nil {
-			if way.conn.Reused {
-				c.transport.reuses.Store(true)
-			}
-			return response, refuseCompressed(response)
+			return response, c.receive(response, conn, unwatch)
 		}
-		if ctx.Err() != nil || !way.conn.Reused || way.answered.Load() || way.reconnected {
+		reused := !answered && !conn.idleSince.IsZero() && !way.reconnected && ctx.Err() == nil
+		unread := reused && errors.Is(err, io.EOF) && conn.awaitReset()
+		unwatch()
+		conn.close()
+		sent := <-conn.written
+		switch {
+		case !reused:
+			return nil, err
+		case sent.bytes == 0 || body == nil: // nothing can be done twice
+			continue
+		}
+		c.pool.stopReusing()
+		// A close that comes at once, from a server that may time connections out, is not a dropped request.
+		closing := time.Since(taken) < closingTime && (!c.pool.reuses.Load() || taken.Sub(conn.idleSince) >= closingTime)
+		if way.reconnected = unread || closing || errors.Is(sent.err, syscall.EPIPE); !way.reconnected {
 			return nil, err
 		}
-		if c.transport.stopReusing(); !way.metAClose(c.transport.reuses.Load()) {
-			return nil, err
-		}
-		way.reconnected, way.conn = true, httptrace.GotConnInfo{}
 	}
+	return nil, ctx.Err()
 }
 
-// metAClose tells a connection that was closing from a server that read the request and dropped it.
-func (p *passage) metAClose(serverReuses bool) bool {
-	if conn, ok := beneathTLS(p.conn.Conn).(interface{ refusedData() bool }); ok && conn.refusedData() {
-		return true
-	}
-	return time.Since(p.gotConn) < closingTime && (!serverReuses || p.conn.IdleTime >= closingTime)
+// awaitReset reports that the server closed the connection without reading the last request, where the kernel tells.
+func (c *connection) awaitReset() bool {
+	socket, ok := c.raw.(interface{ awaitReset() bool })
+	return ok && socket.awaitReset()
 }
 
-// attempt lets go of the body once a reply has begun, since net/http keeps a request until its reply ends.
-func (c *Client) attempt(ctx context.Context, way *passage, path string, body *[]byte) (*http.Response, error) {
-	request := http.Request{Method: http.MethodGet, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host")}
-	reader, rewound := bytes.NewReader(*body), false
-	if *body != nil {
-		request.Method, request.ContentLength, request.Body = http.MethodPost, int64(len(*body)), io.NopCloser(reader)
-		// net/http uses this only when a dead idle connection took none of the request.
-		request.GetBody = func() (io.ReadCloser, error) {
-			rewound = true
-			return io.NopCloser(bytes.NewReader(*body)), nil
-		}
+func (c *Client) writeRequest(out io.Writer, path string, body []byte) error {
+	request := http.Request{Method: http.MethodGet, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host"), Close: c.pool.hangsUp.Load()}
+	if body != nil {
+		request.Method, request.ContentLength, request.Body = http.MethodPost, int64(len(body)), io.NopCloser(bytes.NewReader(body))
 	}
-	began := time.Now()
-	way.written.Store(false)
-	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(info httptrace.GotConnInfo) {
-			if way.conn, way.gotConn = info, time.Now(); !info.Reused || !info.WasIdle {
-				way.connecting += way.gotConn.Sub(began)
-			}
-			if began = way.gotConn; way.arrivals != nil {
-				way.arrivals.follow(info)
-			}
-		},
-		WroteRequest:         func(httptrace.WroteRequestInfo) { way.written.Store(true) },
-		GotFirstResponseByte: func() { way.answered.Store(true) },
-	})))
-	if err == nil {
-		if *body = nil; way.written.Load() && !rewound && !way.reconnected {
-			reader.Reset(nil)
-		}
+	if c.route.relayed() {
+		return request.WriteProxy(out)
 	}
-	return response, err
+	return request.Write(out)
+}
+
+// receive ties the connection to the reply's body.
+func (c *Client) receive(response *http.Response, conn *connection, unwatch func() bool) error {
+	if !conn.idleSince.IsZero() {
+		c.pool.reuses.Store(true)
+	}
+	// Each idle connection holds one of this server's few threads, which other requests then wait for.
+	if strings.HasPrefix(response.Header.Get("Server"), "llama.cpp") {
+		c.pool.stopReusing()
+	}
+	body := &replyBody{source: response.Body, conn: conn, unwatch: unwatch}
+	if response.Body = body; !response.Close && response.StatusCode >= http.StatusOK {
+		body.pool = c.pool
+	}
+	return refuseCompressed(response)
+}
+
+// replyBody frees its connection when it is closed, which may be done twice, and in the middle of a read.
+type replyBody struct {
+	source io.Reader
+	conn   *connection
+	// pool is nil if the server keeps no connection.
+	pool *pool
+	// unwatch reports true only once, and never after the request's context has closed the connection.
+	unwatch func() bool
+	ended   atomic.Bool
+}
+
+func (b *replyBody) Read(p []byte) (int, error) {
+	n, err := b.source.Read(p)
+	if err == io.EOF {
+		b.ended.Store(true)
+	}
+	return n, err
+}
+
+func (b *replyBody) Close() error {
+	switch {
+	case !b.unwatch():
+	case b.ended.Load() && b.pool != nil && b.conn.clean():
+		b.conn.reportTo(nil)
+		b.pool.put(b.conn)
+	default:
+		b.conn.close()
+	}
+	return nil
 }
 
 // refuseCompressed closes a reply that was compressed against our wish: a compressor holds tokens back.

@@ -18,8 +18,8 @@ const closeGrace = 100 * time.Millisecond
 
 var readBuffers = sync.Pool{New: func() any { return new([4096]byte) }}
 
-// read takes in a reply. hangUp breaks off the read.
-func (x *exchange) read(response *http.Response, hangUp func()) error {
+// read takes in a reply.
+func (x *exchange) read(response *http.Response) error {
 	x.status = response.StatusCode
 	if x.status/100 != 2 {
 		return statusFailure(response)
@@ -49,7 +49,7 @@ func (x *exchange) read(response *http.Response, hangUp func()) error {
 		case readErr != nil:
 			return readErr
 		case x.done && closing == nil:
-			closing = time.AfterFunc(closeGrace, hangUp)
+			closing = time.AfterFunc(closeGrace, func() { _ = source.Close() })
 			defer closing.Stop()
 		}
 	}

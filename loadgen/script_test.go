@@ -77,7 +77,7 @@ func newClient(t *testing.T, handler http.Handler, options loadgen.Options) *loa
 	return client
 }
 
-// exchange sends one request for maxTokens on virtual time, with a timeout of 10 s.
+// exchange sends one request for maxTokens on virtual time, with a timeout of 10 s. A script must end the same way on real sockets.
 func exchange(t *testing.T, handler http.Handler, options loadgen.Options, maxTokens int) (sample results.Sample) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -90,6 +90,9 @@ func exchange(t *testing.T, handler http.Handler, options loadgen.Options, maxTo
 			t.Fatal(err)
 		}
 	})
+	if reply, ok := handler.(script); ok {
+		checkOnSockets(t, reply, options, maxTokens, sample)
+	}
 	return sample
 }
 

@@ -3,7 +3,6 @@ package loadgen
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"sync/atomic"
 	"time"
@@ -18,10 +17,13 @@ const (
 	fewestSpares, mostSpares = 2, 64
 )
 
+type connector = func(context.Context) (*connection, error)
+
 // spares keeps a few connections open ahead of need where connecting is slow, so
 // that a request which finds no idle one is not timed with a handshake.
 type spares struct {
-	ready chan *spare
+	dial  connector
+	ready chan *connection
 	// keepers counts the goroutines that each hold one spare.
 	keepers  atomic.Int32
 	lastNeed atomic.Pointer[time.Time]
@@ -29,13 +31,9 @@ type spares struct {
 	closing  atomic.Bool
 }
 
-// spare is a connection under watch: a read that only the server's close or a deadline ends.
-type spare struct {
-	conn    net.Conn
-	watched chan error
+func newSpares(dial connector) *spares {
+	return &spares{dial: dial, ready: make(chan *connection), closed: make(chan struct{})}
 }
-
-func newSpares() *spares { return &spares{ready: make(chan *spare), closed: make(chan struct{})} }
 
 func (s *spares) close() {
 	if !s.closing.Swap(true) {
@@ -43,77 +41,59 @@ func (s *spares) close() {
 	}
 }
 
-// before returns a dialer that takes a spare if one is ready. A transport dials only one address.
-func (s *spares) before(dial dialer) dialer {
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		began := time.Now()
-		s.lastNeed.Store(&began)
-		select {
-		case taken := <-s.ready:
-			if taken.claim() {
-				return taken.conn, nil
-			}
-		default:
+// connect takes a spare if one is ready, and else dials.
+func (s *spares) connect(ctx context.Context) (*connection, error) {
+	began := time.Now()
+	s.lastNeed.Store(&began)
+	select {
+	case spare := <-s.ready:
+		if spare.claim() {
+			return spare, nil
 		}
-		conn, err := dial(ctx, network, address)
-		if err == nil && time.Since(began) >= slowDial {
-			for range max(1, fewestSpares-s.keepers.Load()) {
-				if s.keepers.Add(1) > mostSpares {
-					s.keepers.Add(-1)
-					break
-				}
-				go s.keep(func(ctx context.Context) (net.Conn, error) { return dial(ctx, network, address) })
-			}
-		}
-		return conn, err
+	default:
 	}
+	conn, err := s.dial(ctx)
+	if err == nil && time.Since(began) >= slowDial {
+		for range max(1, fewestSpares-s.keepers.Load()) {
+			if s.keepers.Add(1) > mostSpares {
+				s.keepers.Add(-1)
+				break
+			}
+			go s.keep()
+		}
+	}
+	return conn, err
 }
 
 // keep offers one connection after another, until they are no longer needed or no longer worth it.
-func (s *spares) keep(dial func(context.Context) (net.Conn, error)) {
+func (s *spares) keep() {
 	defer s.keepers.Add(-1)
 	for life := spareLife; !s.closing.Load() && life > slowDial; {
 		dialing, cancel := context.WithTimeout(context.Background(), questionTimeout)
 		began := time.Now()
-		conn, err := dial(dialing)
+		spare, err := s.dial(dialing)
 		if cancel(); err != nil {
 			return
 		}
 		// One slow dial may have been this machine's doing.
 		if time.Since(began) < slowDial/2 {
-			_ = conn.Close()
+			spare.close()
 			return
 		}
-		offered, opened := watch(conn), time.Now()
+		opened := time.Now()
+		spare.watch(life)
 		select {
-		case s.ready <- offered:
+		case s.ready <- spare:
 			continue
-		case <-offered.watched:
-			life = time.Since(opened) / 2 // so that none is handed out while the server closes it
-		case <-time.After(life):
+		case err := <-spare.watched:
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
+				life = time.Since(opened) / 2 // so that none is handed out while the server closes it
+			}
 		case <-s.closed:
+			spare.close()
 		}
-		if _ = conn.Close(); s.keepers.Load() > fewestSpares || time.Since(*s.lastNeed.Load()) > idleTimeout {
+		if s.keepers.Load() > fewestSpares || time.Since(*s.lastNeed.Load()) > idleTimeout {
 			return
 		}
 	}
-}
-
-func watch(conn net.Conn) *spare {
-	s := &spare{conn, make(chan error, 1)}
-	go func() {
-		_, err := conn.Read(make([]byte, 1))
-		s.watched <- err
-	}()
-	return s
-}
-
-// claim ends the watch, and reports whether the connection is still open.
-func (s *spare) claim() bool {
-	_ = s.conn.SetReadDeadline(time.Unix(1, 0))
-	if errors.Is(<-s.watched, os.ErrDeadlineExceeded) && s.conn.SetReadDeadline(time.Time{}) == nil {
-		return true
-	}
-	_ = s.conn.Close()
-	return false
 }
