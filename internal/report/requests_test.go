@@ -60,7 +60,7 @@ func sampled(tb testing.TB, requests int, batchSizes ...int) *results.Run {
 				})
 			}
 		}
-		if err := errors.Join(series.Commit(), runfile.SaveReadings(stored, window.Series, readings)); err != nil {
+		if err := errors.Join(series.Commit(), runfile.SaveReadings(stored, window.Series, slices.Values(readings))); err != nil {
 			tb.Fatal(err)
 		}
 		tally.EndWindow(window)

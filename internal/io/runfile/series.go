@@ -2,10 +2,10 @@ package runfile
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -86,20 +86,28 @@ func saveError(err error) error {
 }
 
 // SaveReadings keeps the telemetry of a series beside its samples, whole or not at all.
-func SaveReadings(run *results.Run, series string, readings []results.Reading) error {
+func SaveReadings(run *results.Run, series string, readings iter.Seq[results.Reading]) error {
 	path, err := runpath.Readings(run.Dir, series)
 	if err != nil {
 		return err
 	}
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	for _, reading := range readings {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return saveError(err)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644), renameio.WithExistingPermissions(), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return saveError(err)
+	}
+	defer func() { _ = file.Cleanup() }()
+	buffer := bufio.NewWriter(file)
+	encoder := json.NewEncoder(buffer)
+	for reading := range readings {
 		if err := encoder.Encode(reading); err != nil {
 			return saveError(err)
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := buffer.Flush(); err != nil {
 		return saveError(err)
 	}
-	return saveError(renameio.WriteFile(path, lines.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(path))))
+	return saveError(file.CloseAtomicallyReplace())
 }

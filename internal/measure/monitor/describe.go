@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/servebench/servebench/internal/io/spill"
 	"github.com/servebench/servebench/results"
 )
 
@@ -28,6 +29,13 @@ func (m *Monitor) Describe(point *results.Point) {
 	for i := range point.Repeats {
 		m.Describe(&point.Repeats[i])
 	}
+	if err := m.describe(point); err != nil {
+		m.note(topicFiles, "some points lack telemetry: %v", err)
+	}
+}
+
+func (m *Monitor) describe(point *results.Point) (err error) {
+	defer spill.Recover(&err)
 	m.mu.Lock()
 	cards, realCards, gpuTrouble, serverTrouble := len(m.cards), !simulated(m.cards) && !sliced(m.cards), m.gpuTrouble, m.serverTrouble
 	m.mu.Unlock()
@@ -61,6 +69,7 @@ func (m *Monitor) Describe(point *results.Point) {
 	if serverTrouble != nil && len(servers) > 0 && (point.Server == nil || point.Server.RunningMean == nil) {
 		m.note(topicServerLost, "the server's /metrics stopped answering (%v), so some points lack its figures; see the server's log", serverTrouble)
 	}
+	return nil
 }
 
 func (m *Monitor) reviewGPU(point *results.Point, windows stretches, trouble error) {

@@ -22,7 +22,6 @@ func (s span) holds(moment time.Time) bool { return !moment.Before(s.from) && !m
 func (m *Monitor) Around(drive Drive) Drive {
 	return func(ctx context.Context, loop loadgen.Loop, series loadgen.Series) (window results.Window, err error) {
 		began := m.now()
-		m.locked(func() { m.unobserved[series.Name] = began })
 		m.readEngines(ctx)
 		if drive == nil {
 			window, err = loop.Run(ctx, series)

@@ -18,12 +18,8 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	// maxReadings bounds memory at about 100 MB, which is 8 hours of 8 cards. Past it the oldest tenth goes.
-	maxReadings = 500_000
-	// maxCardWait bounds the wait for a driver that hangs.
-	maxCardWait = 15 * time.Second
-)
+// maxCardWait bounds the wait for a driver that hangs.
+const maxCardWait = 15 * time.Second
 
 // Options says what to watch. All of it is optional.
 type Options struct {
@@ -59,13 +55,11 @@ type Monitor struct {
 	engines  []*replicaScraper
 
 	mu       sync.Mutex
-	readings []results.Reading
+	readings *journal
 	cards    []card
 	notes    []note
 	// driven holds each series' time between the readings before and after it.
 	driven map[string]span
-	// unobserved holds the start of each series that still needs its readings. A search's series overlap.
-	unobserved map[string]time.Time
 	// observed keeps what was made of each window, since a point is described again after each further one.
 	observed map[windowKey]observation
 	// lacking says, by its first series, whether a point is without GPU figures.
@@ -85,7 +79,7 @@ func Start(ctx context.Context, options Options) *Monitor {
 	ctx, stop := context.WithCancel(ctx)
 	m := &Monitor{
 		options: options, started: time.Now(), stop: stop, searched: make(chan struct{}),
-		driven: map[string]span{}, unobserved: map[string]time.Time{},
+		driven: map[string]span{}, readings: newJournal(nil),
 		observed: map[windowKey]observation{}, lacking: map[string]bool{},
 	}
 	searched := sync.OnceFunc(func() { close(m.searched) })
@@ -162,10 +156,7 @@ func (m *Monitor) locked(change func()) {
 func (m *Monitor) add(reading results.Reading) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.readings) >= maxReadings {
-		m.readings = slices.Delete(m.readings, 0, maxReadings/10)
-	}
-	m.readings = append(m.readings, reading)
+	m.readings.add(reading)
 }
 
 // note keeps the first warning on each topic.

@@ -1,9 +1,7 @@
 package monitor
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/servebench/servebench/internal/io/runfile"
@@ -49,16 +47,14 @@ func (m *Monitor) observe(window results.Window) observation {
 	if window.Relieved > 0 {
 		blank.series.to = moment(window, window.Relieved).Add(-engineLead) // the next series began with a reading
 	}
-	byCard, byReplica := map[string][]results.Reading{}, map[string][]results.Reading{}
-	for _, r := range m.readingsOf(window, around) {
-		if r.GPU != nil {
-			seen.source, byCard[r.GPU.UUID] = r.Source, append(byCard[r.GPU.UUID], r)
-		} else if r.Server != nil {
-			replica := strconv.Itoa(r.Server.Replica)
-			seen.engine, byReplica[replica] = r.Source, append(byReplica[replica], r)
+	seen.cards, seen.replicas = blank, blank
+	for _, t := range m.readingsOf(window, around).tracks(blank.window, blank.seconds) {
+		if t.source.isCard {
+			seen.source, seen.cards.tracks = t.source.name, append(seen.cards.tracks, t)
+		} else {
+			seen.engine, seen.replicas.tracks = t.source.name, append(seen.replicas.tracks, t)
 		}
 	}
-	seen.cards, seen.replicas = blank.with(byCard), blank.with(byReplica)
 	m.locked(func() { m.observed[key] = seen })
 	return seen
 }
@@ -68,60 +64,42 @@ func (m *Monitor) mayHaveMetrics() bool {
 	return slices.ContainsFunc(m.engines, func(e *replicaScraper) bool { return !e.givenUp.Load() })
 }
 
-// with gives each card or replica a track, of the readings that reflect nothing outside the window.
-func (s stretch) with(readings map[string][]results.Reading) stretch {
-	for _, key := range slices.Sorted(maps.Keys(readings)) {
-		inside := slices.DeleteFunc(slices.Clone(readings[key]), func(r results.Reading) bool {
-			return r.Time.Sub(s.window.from).Seconds() < r.Age || r.Time.After(s.window.to)
-		})
-		s.tracks = append(s.tracks, track{readings: inside, series: readings[key], seconds: s.seconds})
-	}
-	return s
-}
-
 // padded adds an empty track for each card or replica that gave no reading.
 func (s stretch) padded(expected int) stretch {
 	s.tracks = slices.Concat(s.tracks, make([]track, max(expected-len(s.tracks), 0)))
 	return s
 }
 
-// readingsOf moves a series' readings to the run folder, or finds there those of an earlier process.
-func (m *Monitor) readingsOf(window results.Window, around span) []results.Reading {
+// readingsOf saves a series' readings in the run folder, or finds there those of an earlier process.
+func (m *Monitor) readingsOf(window results.Window, around span) (readings *journal) {
 	run := m.options.Run
 	if run != nil && window.Origin.Before(m.options.Clock.At(m.started)) {
-		// A mirrored folder may still hold those of an earlier window of that name.
-		if stored := m.load(window.Series); len(stored) > 0 && !stored[len(stored)-1].Time.Before(window.Origin) {
-			return stored
-		}
-		return nil
+		return m.load(window)
 	}
-	var readings []results.Reading
-	m.locked(func() {
-		delete(m.unobserved, window.Series)
-		others := slices.Collect(maps.Values(m.unobserved))
-		m.readings = slices.DeleteFunc(m.readings, func(r results.Reading) bool {
-			if around.holds(r.Time) {
-				readings = append(readings, r)
-			}
-			return run != nil && around.holds(r.Time) && !slices.ContainsFunc(others, func(began time.Time) bool { return !began.After(r.Time) })
-		})
-	})
-	slices.SortStableFunc(readings, func(a, b results.Reading) int { return a.Time.Compare(b.Time) })
-	if run != nil && len(readings) > 0 {
-		if err := runfile.SaveReadings(run, window.Series, readings); err != nil {
+	m.locked(func() { readings = m.readings.during(around) })
+	if run != nil && readings.entries.Len() > 0 {
+		readings.sort(mixed)
+		if err := runfile.SaveReadings(run, window.Series, readings.all()); err != nil {
 			m.note(topicFiles, "telemetry readings are not kept: %v; check the disk of the run's folder", err)
 		}
 	}
 	return readings
 }
 
-func (m *Monitor) load(series string) (readings []results.Reading) {
-	for reading, err := range m.options.Run.Readings(series) {
+func (m *Monitor) load(window results.Window) *journal {
+	readings := newJournal(nil)
+	var last time.Time
+	for reading, err := range m.options.Run.Readings(window.Series) {
 		if err != nil {
 			m.note(topicFiles, "telemetry readings are damaged, so their point has none: %v; measure it again to get them", err)
-			return nil
+			return newJournal(nil)
 		}
-		readings = append(readings, reading)
+		readings.add(reading)
+		last = reading.Time
+	}
+	// A mirrored folder may still hold those of an earlier window of that name.
+	if last.Before(window.Origin) {
+		return newJournal(nil)
 	}
 	return readings
 }

@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/servebench/servebench/results"
 )
@@ -20,15 +22,34 @@ const (
 	minWindowShare = 0.8
 )
 
-// track is the readings of one card or replica that lie wholly inside a window, in order of time.
+// track is the readings of one card or replica around a window, in order of time.
 type track struct {
-	readings []results.Reading
-	// series also holds those before and after the window.
-	series []results.Reading
+	source source
+	// They are a range of a journal.
+	journal  *journal
+	from, to int
+	window   span
 	// seconds is the window's length.
 	seconds float64
 	// pooled is set where other windows make up for the few readings of a brief one.
 	pooled bool
+}
+
+// series yields them all. As from a journal, no pointer of theirs may be kept.
+func (t track) series() iter.Seq[results.Reading] {
+	if t.journal == nil {
+		return func(func(results.Reading) bool) {}
+	}
+	return t.journal.read(t.from, t.to)
+}
+
+// inside yields those that reflect nothing outside the window.
+func (t track) inside(yield func(results.Reading) bool) {
+	for r := range t.series() {
+		if r.Time.Sub(t.window.from).Seconds() >= r.Age && !r.Time.After(t.window.to) && !yield(r) {
+			return
+		}
+	}
 }
 
 // field picks one quantity out of a reading.
@@ -64,56 +85,89 @@ func quotient(dividend, divisor *float64) *float64 {
 	return new(*dividend / *divisor)
 }
 
-// values returns a quantity's values and the seconds from the first to the last, or none if they cannot speak for the window.
-func (t track) values(of field) (values []float64, span float64) {
-	var last results.Reading
+// summary folds a quantity's values, in order of time.
+type summary struct {
+	count, falls           int
+	sum, most, first, last float64
+}
+
+func (s *summary) add(value float64) {
+	if s.count == 0 {
+		s.most, s.first, s.last = value, value, value
+	}
+	s.count++
+	s.sum += value
+	s.most = max(s.most, value)
+	if value < s.last {
+		s.falls++
+	}
+	s.last = value
+}
+
+// values sums up a quantity, and gives the seconds from its first value to its last. It counts none if they cannot speak for the window.
+func (t track) values(of field) (values summary, span float64) {
+	var last time.Time
 	covered := 0.0
-	for _, reading := range t.readings {
+	for reading := range t.inside {
 		value := of(reading)
 		if value == nil {
 			continue
 		}
-		if len(values) > 0 {
-			gap := reading.Time.Sub(last.Time).Seconds()
+		if values.count > 0 {
+			gap := reading.Time.Sub(last).Seconds()
 			if span += gap; gap <= maxGap+reading.Age {
 				covered += gap
 			}
 		}
-		values, last = append(values, *value), reading
+		values.add(*value)
+		last = reading.Time
 	}
 	least, coverable := minReadings, t.seconds
 	if slow := t.slowRefresh(); slow > 0 {
 		least, coverable = minSlowReadings, t.seconds-2*slow
 	}
-	if !t.pooled && (len(values) < least || covered < minCoverage*coverable) {
-		return nil, 0
+	if !t.pooled && (values.count < least || covered < minCoverage*coverable) {
+		return summary{}, 0
 	}
 	return values, span
 }
 
 // slowRefresh is the age of a card's readings, if they come so seldom that a window loses much at its ends; else zero.
 func (t track) slowRefresh() float64 {
-	if len(t.readings) == 0 || t.readings[0].Source != sourceDCGM || t.readings[0].Age <= maxGap {
-		return 0
+	for first := range t.inside {
+		if first.Source == sourceDCGM && first.Age > maxGap {
+			return first.Age
+		}
+		break
 	}
-	return t.readings[0].Age
+	return 0
 }
 
-// gauge measures a track by a statistic of one quantity.
-func gauge(reduce statistic, of field) func(track) *float64 {
+// gaugeMean measures a track by the mean of one quantity.
+func gaugeMean(of field) func(track) *float64 {
 	return func(t track) *float64 {
 		values, _ := t.values(of)
-		return reduce(values)
+		return quotient(&values.sum, new(float64(values.count)))
+	}
+}
+
+// gaugeMax measures a track by the highest value of one quantity.
+func gaugeMax(of field) func(track) *float64 {
+	return func(t track) *float64 {
+		if values, _ := t.values(of); values.count > 0 {
+			return &values.most
+		}
+		return nil
 	}
 }
 
 // increase is nil for a counter that fell: what it had counted before its reset is unknown.
 func (t track) increase(of field) (amount *float64, span float64) {
 	values, span := t.values(of)
-	if len(values) == 0 || !slices.IsSorted(values) {
+	if values.count == 0 || values.falls > 0 {
 		return nil, 0
 	}
-	return new(values[len(values)-1] - values[0]), span
+	return new(values.last - values.first), span
 }
 
 // stretch is a window's tracks.

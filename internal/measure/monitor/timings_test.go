@@ -196,11 +196,11 @@ func TestBriefVisitsTogetherGiveGauges(t *testing.T) {
 
 func TestOverlappingSeriesAreNoLoadBalancer(t *testing.T) {
 	series := func(from float64) stretch {
-		var readings []results.Reading
+		readings := newJournal(nil)
 		for second := from; second < from+4; second++ {
-			readings = append(readings, results.Reading{Time: time.Unix(int64(second), 0), Server: &results.ServerReading{OutputTokens: new(second)}})
+			readings.add(results.Reading{Time: time.Unix(int64(second), 0), Server: &results.ServerReading{OutputTokens: new(second)}})
 		}
-		return stretch{tracks: []track{{series: readings}}}
+		return stretch{tracks: readings.tracks(span{}, 0)}
 	}
 	if balanced(stretches{series(0), series(2), series(4)}) {
 		t.Error("one rising counter reads as several engines")

@@ -17,17 +17,19 @@ var minEnergySpan = map[string]float64{sourceNVML: 2, sourceSimulated: 2, source
 func gpuUsage(source string, windows stretches, point *results.Point) *results.GPUUsage {
 	usage := &results.GPUUsage{
 		Source: source, Cards: len(windows[len(windows)-1].tracks),
-		Utilization:    windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.Utilization })),
-		MemoryActivity: windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.MemoryActivity })),
-		MemoryBytesMax: windows.peak(sum, gauge(highest, func(r results.Reading) *float64 { return r.GPU.MemoryBytes })),
+		Utilization:    windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.Utilization })),
+		MemoryActivity: windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.MemoryActivity })),
+		MemoryBytesMax: windows.peak(sum, gaugeMax(func(r results.Reading) *float64 { return r.GPU.MemoryBytes })),
 		PowerWatts:     windows.average(sum, countedPower),
-		SMClockMHz:     windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.SMClockMHz })),
-		MemoryClockMHz: windows.average(mean, gauge(mean, func(r results.Reading) *float64 { return r.GPU.MemoryClockMHz })),
-		CelsiusMax:     windows.peak(highest, gauge(highest, func(r results.Reading) *float64 { return r.GPU.Celsius })),
+		SMClockMHz:     windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.SMClockMHz })),
+		MemoryClockMHz: windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.MemoryClockMHz })),
+		CelsiusMax:     windows.peak(highest, gaugeMax(func(r results.Reading) *float64 { return r.GPU.Celsius })),
 	}
 	for _, s := range windows {
 		for _, t := range s.tracks {
-			usage.Readings += len(t.readings)
+			for range t.inside {
+				usage.Readings++
+			}
 		}
 	}
 	usage.Readings /= max(usage.Cards, 1)
@@ -36,7 +38,7 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 		usage.JoulesPerRequest = quotient(usage.PowerWatts, point.Throughput)
 		usage.JoulesPerOutputToken = quotient(usage.PowerWatts, point.OutputTokensPerSecond)
 	} else {
-		usage.PowerWatts = windows.average(sum, gauge(mean, func(r results.Reading) *float64 { return r.GPU.PowerWatts }))
+		usage.PowerWatts = windows.average(sum, gaugeMean(func(r results.Reading) *float64 { return r.GPU.PowerWatts }))
 	}
 	var anyReason uint64
 	for _, reason := range throttleReasons {
@@ -53,14 +55,14 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 // countedPower is nil for a counter that stands still, since a card that is on draws power.
 func countedPower(t track) *float64 {
 	joules, span := t.increase(func(r results.Reading) *float64 { return r.GPU.EnergyJoules })
-	if joules == nil || *joules == 0 || span < minEnergySpan[t.readings[0].Source] {
+	if joules == nil || *joules == 0 || span < minEnergySpan[t.source.name] {
 		return nil
 	}
 	return quotient(joules, &span)
 }
 
 func throttledShare(windows stretches, bits uint64) *float64 {
-	return windows.average(highest, gauge(mean, func(r results.Reading) *float64 {
+	return windows.average(highest, gaugeMean(func(r results.Reading) *float64 {
 		if r.GPU.ClockEvents == nil {
 			return nil
 		}
@@ -75,9 +77,9 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 	counted := func(of field) *float64 { return windows.counted(func(s stretch) span { return s.window }, of) }
 	usage := &results.ServerUsage{
 		Engine: engine, Replicas: len(windows[len(windows)-1].tracks),
-		RunningMean: windows.average(sum, gauge(mean, running)), RunningMax: windows.peak(highest, gauge(highest, running)),
-		WaitingMean: windows.average(sum, gauge(mean, waiting)), WaitingMax: windows.peak(highest, gauge(highest, waiting)),
-		KVUseMean: windows.average(mean, gauge(mean, kvUse)), KVUseMax: windows.peak(highest, gauge(highest, kvUse)),
+		RunningMean: windows.average(sum, gaugeMean(running)), RunningMax: windows.peak(highest, gaugeMax(running)),
+		WaitingMean: windows.average(sum, gaugeMean(waiting)), WaitingMax: windows.peak(highest, gaugeMax(waiting)),
+		KVUseMean: windows.average(mean, gaugeMean(kvUse)), KVUseMax: windows.peak(highest, gaugeMax(kvUse)),
 		Preemptions: counted(func(r results.Reading) *float64 { return r.Server.Preemptions }),
 		PrefixHitRate: quotient(counted(func(r results.Reading) *float64 { return r.Server.PrefixHits }),
 			counted(func(r results.Reading) *float64 { return r.Server.PrefixQueries })),
@@ -87,8 +89,11 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 		*usage.PrefixHitRate = min(*usage.PrefixHitRate, 1)
 	}
 	for _, t := range windows[len(windows)-1].tracks {
-		if len(t.series) > 0 {
-			usage.PrefixBlock = t.series[len(t.series)-1].Server.PrefixBlock
+		for r := range t.series() {
+			usage.PrefixBlock = nil
+			if block := r.Server.PrefixBlock; block != nil {
+				usage.PrefixBlock = new(*block)
+			}
 		}
 	}
 	addTimings(usage, windows)
