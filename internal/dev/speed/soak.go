@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/servebench/servebench/results"
 )
@@ -28,6 +27,9 @@ generation_params: {max_input_tokens: 128, max_output_tokens: 16}
 stress: {skip: true}
 sweep: {batch_sizes: [32, 33], duration: %[2]s, timeout: 5s, max_failure_rate: 0.1}
 `
+
+// heapSlack is the megabytes that a point's lists take while they fill. It is the same however long the soak is.
+const heapSlack = 1.5
 
 // vitals are bench's at one heartbeat. The first three are from its log, the others from /proc.
 type vitals struct {
@@ -99,18 +101,20 @@ func (s *sheet) judgeSoak(points []results.Point, beats []vitals) error {
 	var medians []vitals
 	for _, point := range points {
 		window := point.Windows[0]
-		var sent, heap, resident, goroutines, descriptors []float64
+		var heap, resident, goroutines, descriptors []float64
 		for _, v := range beats {
 			if at := v.Time.Sub(window.Origin).Seconds(); at > window.Open && at < window.Close {
-				sent, heap = append(sent, at/window.Close*float64(point.Sent)), append(heap, v.Heap)
+				heap = append(heap, v.Heap/1e6)
 				resident, goroutines, descriptors = append(resident, v.resident), append(goroutines, v.Goroutines), append(descriptors, v.descriptors)
 			}
 		}
-		if len(sent) < 2 {
+		if len(heap) < 2 {
 			return errors.New("a point had fewer than two heartbeats; soak for at least 3m")
 		}
-		_, perRequest := stat.LinearRegression(sent, heap, nil, false)
-		s.figure(point.Label(), fmt.Sprintf("%d requests, %d failed; the live heap grew by %.0f bytes a request", point.Requests, point.Failed, perRequest))
+		s.figure(point.Label(), fmt.Sprintf("%d requests, %d failed", point.Requests, point.Failed))
+		third := max(len(heap)/3, 1)
+		early, late := median(heap[:third]), median(heap[len(heap)-third:])
+		s.judge("its live heap MB", fmt.Sprintf("%.1f, then %.1f", early, late), fmt.Sprintf("at most %g more", heapSlack), late <= early+heapSlack)
 		medians = append(medians, vitals{Goroutines: median(goroutines), resident: median(resident) / 1e6, descriptors: median(descriptors)})
 	}
 	first, last := medians[0], medians[len(medians)-1]

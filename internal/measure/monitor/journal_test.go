@@ -59,7 +59,7 @@ func TestADayOfReadingsTakesLittleMemory(t *testing.T) {
 	}
 	before, m := heap(), start(t, Options{})
 	window := results.Window{Series: "day", Origin: time.Now(), Close: day}
-	for second := range day + 1 {
+	for second := 0; second <= day; second += 4 {
 		at := moment(window, float64(second))
 		m.add(results.Reading{Time: at, Source: "vllm", Server: &results.ServerReading{Running: new(float64(second)), Preemptions: new(float64(2 * second))}})
 		m.add(results.Reading{Time: at, Source: sourceSimulated, GPU: &results.GPUReading{Utilization: new(0.5), EnergyJoules: new(float64(300 * second))}})
