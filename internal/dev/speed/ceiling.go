@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// The ladder's loads go from 400 streams to 7,000, about 20,000 to 340,000 tokens/s.
+	// The ladder's loads go from 250 streams to 2,500, about 12,000 to 124,000 tokens/s.
 	ladderSteps = 31
-	ladderBase  = 400
-	ladderRatio = 1.1
+	ladderBase  = 250
+	ladderRatio = 1.08
 	// ceilingError is in milliseconds. It is wide, so that a client fails by falling behind, not by how it reads the clock.
 	ceilingError = 5.0
 	// ceilingMargin is what bench must time for each token that the fastest peer times.
@@ -64,7 +64,7 @@ type ceiling struct {
 
 func (c ceiling) String() string {
 	if c.lowerBound {
-		return fmt.Sprintf("at least %.0f tokens/s: only a lower bound, since the server could offer no more", c.rate)
+		return fmt.Sprintf("at least %.0f tokens/s: only a lower bound, since the server offered no more", c.rate)
 	}
 	return fmt.Sprintf("%.0f tokens/s", c.rate)
 }
@@ -89,10 +89,19 @@ func findCeiling(try func(load) attempt) ceiling {
 }
 
 func measureCeiling(ctx context.Context, r *rig) error {
-	r.printf("\nTokens a second that one core times: it draws %g%% of the load, and mean TTFT and p99 gap are within %g ms of the server's", 100*nearlyAll, ceilingError)
-	ours := r.ceiling(ctx, r.ours)
+	r.printf("\nThe most tokens a second that a client times")
+	r.printf("  A load is held if the client draws %g%% of it, and its mean TTFT and p99 gap are within %g ms of the server's.", 100*nearlyAll, ceilingError)
+	probe, err := r.occupyClientCore(ctx)
+	shared := err == nil
+	if shared {
+		probe.stop()
+		r.printf("  Each client gets %.0f%% of its core, so that the server can outrun it. The figures are for that share.", 100*clientShare)
+	} else {
+		r.printf("  Each client gets its whole core, so the server may be the limit. A share takes chrt and the right to use it: %v", err)
+	}
+	ours := r.ceiling(ctx, r.ours, shared)
 	if peer := r.fastest(); peer != nil {
-		r.judgeCeiling(ours, r.ceiling(ctx, *peer))
+		r.judgeCeiling(ours, r.ceiling(ctx, *peer, shared))
 	}
 	return nil
 }
@@ -114,10 +123,21 @@ func (s *sheet) judgeCeiling(ours, theirs ceiling) {
 	s.judge("ceiling: bench / "+fastestPeer, value, fmt.Sprintf("at least %g", ceilingMargin), met)
 }
 
-func (r *rig) ceiling(ctx context.Context, c contender) ceiling {
+func (r *rig) ceiling(ctx context.Context, c contender, shared bool) ceiling {
 	found := findCeiling(func(l load) attempt {
 		a := attempt{offered: l.offered()}
 		a.err = r.trial(ctx, l, c.command, func(s *server, p *process) (err error) {
+			if shared {
+				// Until its first token a client only prepares, and may have the whole core.
+				if err := s.awaitTokens(p, 1); err != nil {
+					return err
+				}
+				occupier, err := r.occupyClientCore(ctx)
+				if err != nil {
+					return err
+				}
+				defer occupier.stop()
+			}
 			if a.flow, err = watchFlow(s, p, l, l.lifetime()); err != nil {
 				return err
 			}

@@ -23,11 +23,7 @@ func (f flow) micros() float64 { return f.client / f.rate * 1e6 }
 // watchFlow begins after the ramp, so no client pays for its start or its report.
 func watchFlow(s *server, p *process, l load, duration time.Duration) (flow, error) {
 	// An even ramp has drawn these tokens when it is half over.
-	err := p.until(func() (bool, error) {
-		progress, err := s.progress()
-		return progress.Tokens >= int64(l.streams*l.output/8), err
-	})
-	if err != nil {
+	if err := s.awaitTokens(p, l.streams*l.output/8); err != nil {
 		return flow{}, err
 	}
 	if err := p.runFor(l.lifetime()); err != nil {

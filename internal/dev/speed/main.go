@@ -46,6 +46,9 @@ func run(ctx context.Context, args []string) error {
 	if len(args) > 0 && args[0] == serveCommand {
 		return serve(ctx, args[1:])
 	}
+	if len(args) > 0 && args[0] == occupyCommand {
+		return occupy(ctx)
+	}
 	r := &rig{sheet: sheet{out: os.Stdout}}
 	flags := flag.NewFlagSet("speed [flags] [PART...]", flag.ExitOnError)
 	flags.StringVar(&r.bench, "bench", "bin/bench", "the binary to measure")

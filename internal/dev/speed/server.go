@@ -107,6 +107,14 @@ func (s *server) progress() (progress paced.Progress, err error) {
 	return progress, err
 }
 
+// awaitTokens returns when the client has been sent that many.
+func (s *server) awaitTokens(client *process, tokens int) error {
+	return client.until(func() (bool, error) {
+		progress, err := s.progress()
+		return progress.Tokens >= int64(tokens), err
+	})
+}
+
 func (s *server) summary(selection paced.Selection) (summary paced.Summary, err error) {
 	if err = s.ask(paced.SummaryPath, selection, &summary); err == nil && summary.Requests == 0 {
 		err = errors.New("the server finished none of its requests")

@@ -3,6 +3,12 @@ package paced
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +54,65 @@ func TestStreamsThatStartTogetherAreSpreadOverTheGap(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestIdleTimeIsFromAReplysLastTokenToTheNextRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		log := new(log)
+		w := newWheel(Pace{FirstToken: 5 * ms, Gap: 2 * ms}, log)
+		go w.turn(ctx)
+		for _, idle := range []time.Duration{0, 9 * ms, 300 * time.Microsecond, 700 * time.Microsecond} {
+			time.Sleep(idle)
+			if err := w.play(io.Discard, shape{output: 3}.writes(), time.Now()); err != nil {
+				t.Error(err)
+			}
+		}
+		cancel()
+		time.Sleep(tick)
+		if got := log.summarize(Selection{Tokens: 3, To: time.Now()}); got.MedianIdle != 700*time.Microsecond {
+			t.Errorf("summary = %+v", got)
+		}
+	})
+}
+
+func TestAChatOverTLSHasRunningUsage(t *testing.T) {
+	config, authority, err := NewTLS()
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := Listen(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = Serve(t.Context(), listener, Pace{}, config) }()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	defer client.CloseIdleConnections()
+	response, err := client.Post("https://"+listener.Addr().String()+ChatPath, "application/json",
+		strings.NewReader(`{"messages":[{"role":"user","content":"one two"}],"max_completion_tokens":2}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	events, whole := strings.CutSuffix(string(body), "\n\ndata: [DONE]\n\n")
+	if err != nil || !whole {
+		t.Fatalf("read %q, error %v", body, err)
+	}
+	var totals []int
+	for line := range strings.SplitSeq(events, "\n\n") {
+		var event struct{ Usage map[string]int }
+		if err := json.Unmarshal([]byte(strings.TrimPrefix(line, "data: ")), &event); err != nil {
+			t.Fatal(err)
+		}
+		totals = append(totals, event.Usage["total_tokens"])
+	}
+	// The role, two tokens, and the closing usage.
+	if want := []int{2, 3, 4, 4}; !slices.Equal(totals, want) {
+		t.Errorf("total tokens = %v, want %v", totals, want)
+	}
 }
 
 func TestARealClientGetsWholeReplies(t *testing.T) {
