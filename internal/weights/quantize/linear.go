@@ -140,7 +140,9 @@ func (l *linear) measure(values, codes []byte, scales []float32) {
 	for i := range int(l.columns) {
 		weight := float64(l.float.At(values, i))
 		difference := float64(kernel.Decode(l.code, codes, i))*float64(scales[i/int(l.blockColumns)]) - weight
-		squaredError, squaredWeight = squaredError+difference*difference, squaredWeight+weight*weight
+		// The conversion keeps arm64 from fusing the one product that is not exact.
+		squaredError += float64(difference * difference)
+		squaredWeight += weight * weight
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

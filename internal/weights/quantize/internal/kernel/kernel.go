@@ -1,5 +1,5 @@
 // Package kernel owns the arithmetic of data-free quantization, bit for bit as
-// llm-compressor does it: a portable version, and an AVX2 one that must equal it.
+// llm-compressor does it: a portable version, and AVX2 and NEON ones that must equal it.
 package kernel
 
 import (
@@ -110,11 +110,15 @@ func Scale(f Float, c Code, largest float32) float32 {
 	return epsilons[f]
 }
 
-// Encode quantizes finite values. For Int4 their number must be even.
+// Encode quantizes values by a scale of their own type, such as Scale returns.
+// For Int4 their number must be even. NaN gets the highest code.
 func Encode(f Float, c Code, output, data []byte, scale float32) {
 	done := encodeVector(f, c, output[:c.Size(len(data)/f.Size())], data, scale)
 	encodePortable(f, c, output[c.Size(done):], data[done*f.Size():], scale)
 }
+
+// fp8Rebias is the difference between the exponent biases of f32 and e4m3, in place beside three bits of mantissa.
+const fp8Rebias = (127 - 7) << 3
 
 // Decode returns quantized weight i, before its scale.
 func Decode(c Code, output []byte, i int) float32 {

@@ -3,47 +3,91 @@ package kernel
 import (
 	"bytes"
 	"encoding/binary"
+	"flag"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
-// everyValue holds all finite values of a 16-bit type, or as many random ones of f32.
+var scales = flag.Int("scales", 56, "how many random scales every value is tried at")
+
+type encoder func(f Float, c Code, output, data []byte, scale float32)
+
+// kernels must all give the bytes of encodePlain.
+func kernels() map[string]encoder {
+	if !hasVector {
+		return map[string]encoder{"portable": Encode}
+	}
+	return map[string]encoder{"portable": encodePortable, "vector": Encode}
+}
+
+// everyValue holds all values of a 16-bit type. For f32 it holds each bf16, many of which are ties, and then one just above it.
 func everyValue(f Float, random *rand.Rand) (data []byte) {
 	for bits := range uint32(1 << 16) {
-		if f == F32 {
-			bits = bits<<16 | random.Uint32()>>16
+		if f != F32 {
+			data = binary.LittleEndian.AppendUint16(data, uint16(bits))
+			continue
 		}
-		if value := f.widen(bits); !Finite(float32(math.Abs(float64(value)))) {
-			bits = 0
-		}
-		data = append(data, binary.LittleEndian.AppendUint32(nil, bits)[:f.Size()]...)
+		data = binary.LittleEndian.AppendUint32(data, bits<<16)
+		data = binary.LittleEndian.AppendUint32(data, bits<<16|random.Uint32()>>16)
 	}
 	return data
 }
 
-func TestVectorEqualsPortableOnEveryValue(t *testing.T) {
-	if !hasVector {
-		t.Skip("this processor has no vector kernel")
+func checkKernels(t *testing.T, f Float, c Code, data []byte, scale float32) {
+	t.Helper()
+	// The bytes after the output must stay as they are.
+	untouched := bytes.Repeat([]byte{0xa5}, c.Size(len(data)/f.Size())+32)
+	want := bytes.Clone(untouched)
+	encodePlain(f, c, want, data, scale)
+	for name, encode := range kernels() {
+		got := bytes.Clone(untouched)
+		encode(f, c, got, data, scale)
+		if !bytes.Equal(got, want) {
+			t.Fatalf("%s differs on %d bytes of type %d, code %d, scale %g", name, len(data), f, c, scale)
+		}
 	}
+}
+
+func TestKernelsFollowTheDefinitionOnEveryValue(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, f := range []Float{BF16, F16, F32} {
+		highest := [...]uint32{BF16: 0x7f7f, F16: 0x7bff, F32: 0x7f7fffff}[f]
 		data := everyValue(f, random)
-		largest := []float32{0, 1, 448, 7.5, 127.5, f.widen(1), f.widen(300), Largest(f, data)}
-		for range 56 {
-			largest = append(largest, float32(math.Abs(float64(f.At(data, random.IntN(1<<16))))))
+		largest := []float32{0, 1, 448, 7.5, 127.5, f.widen(1), f.widen(300), f.widen(highest)}
+		for range *scales {
+			largest = append(largest, f.widen(random.Uint32N(highest)))
 		}
 		for _, c := range []Code{FP8, Int8, Int4} {
-			got, want := make([]byte, c.Size(1<<16)), make([]byte, c.Size(1<<16))
 			for _, magnitude := range largest {
-				scale := Scale(f, c, magnitude)
-				Encode(f, c, got, data, scale)
-				if encodePortable(f, c, want, data, scale); !bytes.Equal(got, want) {
-					t.Fatalf("type %d, code %d, scale %g", f, c, scale)
+				checkKernels(t, f, c, data, Scale(f, c, magnitude))
+			}
+		}
+	}
+}
+
+func TestKernelsFollowTheDefinitionAtEveryLengthAndAlignment(t *testing.T) {
+	for _, f := range []Float{BF16, F16, F32} {
+		for length := range 300 {
+			data := normalWeights(f, length+length%8)[length%8*f.Size():]
+			for _, c := range []Code{FP8, Int8, Int4} {
+				if c != Int4 || length%2 == 0 {
+					checkKernels(t, f, c, data, Scale(f, c, 0.04))
 				}
 			}
 		}
 	}
+}
+
+func normalWeights(f Float, count int) []byte {
+	random := rand.New(rand.NewPCG(3, 4))
+	data := make([]byte, count*f.Size())
+	for i := range count {
+		f.Put(data, i, float32(0.02*random.NormFloat64()))
+	}
+	return data
 }
 
 func TestEveryLengthAndPlaceOfTheLargest(t *testing.T) {
@@ -89,17 +133,31 @@ func TestFP8IsTheNearestCodeWithTiesToEven(t *testing.T) {
 	}
 }
 
+// BenchmarkEncode gives each kernel's speed in source bytes, and as a multiple of the plain loop's.
 func BenchmarkEncode(b *testing.B) {
-	data, output := make([]byte, 2<<16), make([]byte, 1<<16)
-	for i := range output {
-		BF16.Put(data, i, float32(rand.NormFloat64()))
-	}
-	for name, encode := range map[string]func(Float, Code, []byte, []byte, float32){"chosen": Encode, "portable": encodePortable} {
-		b.Run(name, func(b *testing.B) {
-			b.SetBytes(int64(len(data)))
-			for b.Loop() {
-				encode(BF16, FP8, output, data, 0.01)
+	const count = 1 << 16
+	output := make([]byte, count)
+	encoders := kernels()
+	encoders["plain"] = encodePlain
+	for f, source := range []string{BF16: "bf16", F16: "f16", F32: "f32"} {
+		data := normalWeights(Float(f), count)
+		for c, code := range []string{FP8: "fp8", Int8: "int8", Int4: "int4"} {
+			scale := Scale(Float(f), Code(c), Largest(Float(f), data))
+			var plain float64
+			for _, name := range slices.Sorted(maps.Keys(encoders)) {
+				b.Run(source+"/"+code+"/"+name, func(b *testing.B) {
+					b.SetBytes(int64(len(data)))
+					for b.Loop() {
+						encoders[name](Float(f), Code(c), output, data, scale)
+					}
+					seconds := b.Elapsed().Seconds() / float64(b.N)
+					if name == "plain" {
+						plain = seconds
+					} else if plain > 0 {
+						b.ReportMetric(plain/seconds, "x-plain")
+					}
+				})
 			}
-		})
+		}
 	}
 }

@@ -26,8 +26,8 @@ DATA order<>+16(SB)/8, $0x0000000600000002
 DATA order<>+24(SB)/8, $0x0000000700000003
 GLOBL order<>(SB), RODATA|NOPTR, $32
 
-// func largestAVX2(data *byte, bytes int, wide bool) uint32
-TEXT ·largestAVX2(SB), NOSPLIT, $0-28
+// func largestAssembly(data *byte, bytes int, wide bool) uint32
+TEXT ·largestAssembly(SB), NOSPLIT, $0-28
 	MOVQ  data+0(FP), SI
 	MOVQ  bytes+8(FP), CX
 	VPXOR Y0, Y0, Y0
@@ -113,8 +113,8 @@ reduce:
 	VPMAXSD   Y5, Y4, Y4; \
 	VPOR      Y4, V, V
 
-// func encodeAVX2(output, data *byte, values int, f Float, c Code, scale, lowest, highest float32)
-TEXT ·encodeAVX2(SB), NOSPLIT, $0-52
+// func encodeAssembly(output, data *byte, values int, f Float, c Code, scale, lowest, highest float32)
+TEXT ·encodeAssembly(SB), NOSPLIT, $0-52
 	MOVQ         output+0(FP), DI
 	MOVQ         data+8(FP), SI
 	MOVQ         values+16(FP), CX
