@@ -33,11 +33,12 @@ func Inspect(path string) (Info, error) {
 	if gguf != "" {
 		return inspectGGUF(gguf)
 	}
-	weights, weightsErr := OpenWeights(path)
+	config, err := ReadConfig(path)
+	count := parameterCount{config: config}
+	weights, stored, weightsErr := openWeights(path, count.add)
 	if weightsErr == nil {
 		defer weights.Close()
 	}
-	config, err := ReadConfig(path)
 	// Mistral's native format has params.json in place of config.json, and its weights tell better what is wrong.
 	if _, statErr := os.Stat(filepath.Join(path, "params.json")); statErr == nil {
 		err = cmp.Or(weightsErr, err)
@@ -47,10 +48,10 @@ func Inspect(path string) (Info, error) {
 	}
 	return Info{
 		Architecture:  config.Architecture,
-		Parameters:    countParameters(weights.Tensors(), config),
+		Parameters:    count.finish(weights.tensors, stored),
 		ContextLength: config.ContextLength,
 		Quantization:  config.Quantization,
-		Bytes:         weights.Bytes(),
+		Bytes:         weights.bytes,
 	}, nil
 }
 

@@ -16,35 +16,59 @@ var (
 	}
 )
 
+var embeddingSuffixes = []string{"embed_tokens.weight", "wte.weight", "word_embeddings.weight", "shared.weight"}
+
 // IsBuffer reports whether a tensor is one that frameworks compute afresh, such as
 // a causal mask, although some checkpoints store it.
 func IsBuffer(name string) bool { return hasAnySuffix(name, bufferSuffixes) }
 
-func countParameters(tensors []Tensor, config Config) int64 {
-	stored := make(map[string]bool, len(tensors))
-	for _, t := range tensors {
-		stored[t.Name] = true
+// A parameterCount takes the tensors one at a time, so that they need not all be held.
+type parameterCount struct {
+	config        Config
+	hasEmbeddings bool
+	total         int64
+}
+
+// add counts a tensor, unless its count depends on which others there are: that one is left for finish.
+func (c *parameterCount) add(t Tensor) (left bool) {
+	if hasAnySuffix(t.Name, embeddingSuffixes) {
+		c.hasEmbeddings = true
 	}
-	hasEmbeddings := slices.ContainsFunc(tensors, func(t Tensor) bool {
-		return hasAnySuffix(t.Name, []string{"embed_tokens.weight", "wte.weight", "word_embeddings.weight", "shared.weight"})
-	})
-	var total int64
-	for _, t := range tensors {
-		switch {
-		case IsBuffer(t.Name):
-		case config.TiedEmbeddings && hasEmbeddings && strings.HasSuffix(t.Name, "lm_head.weight"):
-		case config.Quantization == "":
-			total += t.Elements()
-		case hasAnySuffix(t.Name, quantizerSuffixes):
-		case config.packedBits > 0 && hasAnySuffix(t.Name, []string{".weight_packed", ".qweight"}):
-			total += t.Size * 8 / config.packedBits
-		case t.DType == "U8" && (strings.HasSuffix(t.Name, "_blocks") || stored[t.Name+".absmax"] || stored[t.Name+"_scale_2"]):
-			total += t.Size * 2 // MXFP4, bitsandbytes and NVFP4 keep two weights in a byte
-		default:
-			total += t.Elements()
-		}
+	left = t.DType == "U8" || strings.HasSuffix(t.Name, "lm_head.weight")
+	if !left {
+		c.total += c.parameters(t, nil)
 	}
-	return total
+	return left
+}
+
+func (c *parameterCount) finish(left []Tensor, stored directory) int64 {
+	for _, t := range left {
+		c.total += c.parameters(t, stored)
+	}
+	return c.total
+}
+
+func (c *parameterCount) parameters(t Tensor, stored directory) int64 {
+	has := func(suffix string) bool {
+		_, found := stored[hashName(t.Name+suffix)]
+		return found
+	}
+	switch {
+	case IsBuffer(t.Name):
+		return 0
+	case c.config.TiedEmbeddings && c.hasEmbeddings && strings.HasSuffix(t.Name, "lm_head.weight"):
+		return 0
+	case c.config.Quantization == "":
+		return t.Elements()
+	case hasAnySuffix(t.Name, quantizerSuffixes):
+		return 0
+	case c.config.packedBits > 0 && hasAnySuffix(t.Name, []string{".weight_packed", ".qweight"}):
+		return t.Size * 8 / c.config.packedBits
+	case t.DType == "U8" && (strings.HasSuffix(t.Name, "_blocks") || has(".absmax") || has("_scale_2")):
+		return t.Size * 2 // MXFP4, bitsandbytes and NVFP4 keep two weights in a byte
+	default:
+		return t.Elements()
+	}
 }
 
 func hasAnySuffix(name string, suffixes []string) bool {

@@ -102,7 +102,7 @@ func TestBadShardsNameTheFile(t *testing.T) {
 
 func TestShardedWeights(t *testing.T) {
 	dir := files{
-		IndexName:                  `{"weight_map": {"a": "1.safetensors", "b": "1.safetensors", "c": "2.safetensors"}}`,
+		IndexName:                  `{"metadata": {"total_size": NaN}, "weight_map": {"a": "1.safetensors", "b": "1.safetensors", "c": "2.safetensors"}}`,
 		"1.safetensors":            goodShard,
 		"consolidated.safetensors": "not in the index",
 	}.write(t)

@@ -1,23 +1,17 @@
 package checkpoint
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/servebench/servebench/internal/failure"
 )
 
-// IndexName is the file that says which shard holds each tensor.
-const IndexName = "model.safetensors.index.json"
-
-const (
-	singleName = "model.safetensors"
-	maxShards  = 4096
-)
+const singleName = "model.safetensors"
 
 var shardName = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
 
@@ -25,52 +19,47 @@ var shardName = regexp.MustCompile(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`)
 type Weights struct {
 	files   []*os.File
 	tensors []Tensor
-	byName  map[string]int
 	bytes   int64
 }
 
 // OpenWeights checks the headers of a folder's weights: model.safetensors, else the
 // shards that the index names, else the only safetensors file.
 func OpenWeights(dir string) (*Weights, error) {
+	w, _, err := openWeights(dir, func(Tensor) bool { return true })
+	return w, err
+}
+
+// openWeights shows keep every tensor, and holds only those that it wants.
+func openWeights(dir string, keep func(Tensor) bool) (_ *Weights, _ directory, err error) {
 	shards, index, err := findShards(dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	w := &Weights{byName: map[string]int{}}
+	if index == nil {
+		index = directory{}
+	}
+	w := &Weights{}
+	defer func() {
+		if err != nil {
+			w.Close()
+		}
+	}()
 	for _, shard := range shards {
-		if err := w.add(filepath.Join(dir, shard)); err != nil {
-			w.Close()
-			return nil, err
+		if err := w.add(dir, shard, index, keep); err != nil {
+			return nil, nil, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(index)) {
-		if t, _ := w.Tensor(name); t.File != filepath.Join(dir, index[name]) {
-			w.Close()
-			return nil, failure.Input("%s puts tensor %q in %q, which lacks it: download the model again",
-				filepath.Join(dir, IndexName), name, index[name])
-		}
+	if err := index.check(filepath.Join(dir, IndexName)); err != nil {
+		return nil, nil, err
 	}
-	if len(w.tensors) == 0 {
-		w.Close()
-		return nil, failure.Input("the weights in %s have no tensors: download the model again", dir)
+	if len(index) == 0 {
+		return nil, nil, failure.Input("the weights in %s have no tensors: download the model again", dir)
 	}
-	return w, nil
+	return w, index, nil
 }
 
 // Tensors returns every tensor, shard by shard, in the order of their data.
 func (w *Weights) Tensors() []Tensor { return w.tensors }
-
-// Tensor finds a tensor by name.
-func (w *Weights) Tensor(name string) (Tensor, bool) {
-	i, ok := w.byName[name]
-	if !ok {
-		return Tensor{}, false
-	}
-	return w.tensors[i], true
-}
-
-// Bytes returns the size of all shards.
-func (w *Weights) Bytes() int64 { return w.bytes }
 
 // Close ends the reading of tensors.
 func (w *Weights) Close() {
@@ -79,7 +68,8 @@ func (w *Weights) Close() {
 	}
 }
 
-func (w *Weights) add(path string) error {
+func (w *Weights) add(dir, shard string, index directory, keep func(Tensor) bool) error {
+	path, id := filepath.Join(dir, shard), unique.Make(shard)
 	file, size, err := open(path)
 	if err != nil {
 		return err
@@ -90,19 +80,22 @@ func (w *Weights) add(path string) error {
 	if err != nil {
 		return failure.Input("%s: %w; download or save it again", path, err)
 	}
-	for _, t := range tensors {
-		if other, ok := w.Tensor(t.Name); ok {
-			return failure.Input("tensor %q is in both %s and %s: download the model again", t.Name, other.File, path)
+	for i, t := range tensors {
+		key := hashName(t.Name)
+		entry := index[key]
+		if entry.found != (shardID{}) {
+			return failure.Input("tensor %q is in both %s and %s: download the model again", t.Name, filepath.Join(dir, entry.found.Value()), path)
 		}
-		t.File = path
-		w.byName[t.Name] = len(w.tensors)
-		w.tensors = append(w.tensors, t)
+		entry.found = id
+		index[key] = entry
+		tensors[i].File = path
 	}
+	w.tensors = append(w.tensors, slices.DeleteFunc(tensors, func(t Tensor) bool { return !keep(t) })...)
 	return nil
 }
 
-// findShards returns the weight files and, if there is an index, each tensor's file.
-func findShards(dir string) ([]string, map[string]string, error) {
+// findShards returns the weight files and, if there is an index, what it lists.
+func findShards(dir string) ([]string, directory, error) {
 	names, err := listNames(dir)
 	if err != nil {
 		return nil, nil, err
@@ -127,23 +120,4 @@ func findShards(dir string) ([]string, map[string]string, error) {
 			"save the model as safetensors with transformers' save_pretrained", dir, pickles[0])
 	}
 	return nil, nil, failure.Input("%s has no .safetensors weights: name the folder that holds them", dir)
-}
-
-func readIndex(path string) ([]string, map[string]string, error) {
-	var index struct {
-		Files map[string]string `json:"weight_map"`
-	}
-	if err := ReadJSON(path, &index); err != nil {
-		return nil, nil, err
-	}
-	shards := slices.Compact(slices.Sorted(maps.Values(index.Files)))
-	if len(shards) == 0 || len(shards) > maxShards {
-		return nil, nil, failure.Input("%s names %d shards, not 1 to %d: download it again", path, len(shards), maxShards)
-	}
-	for _, shard := range shards {
-		if !filepath.IsLocal(shard) {
-			return nil, nil, failure.Input("%s names %q, which is outside the model's folder: do not trust this model", path, shard)
-		}
-	}
-	return shards, index.Files, nil
 }

@@ -71,8 +71,9 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 	if err != nil {
 		return err
 	}
-	for _, layer := range layers {
-		receipt.Layers = append(receipt.Layers, layer.layer())
+	receipt.Layers = make([]Layer, len(layers))
+	for i, layer := range layers {
+		receipt.Layers[i] = layer.layer()
 	}
 	receipt.Ignore, receipt.Warnings = chosen.ignore, c.warnings(layers)
 	if len(tensors) > len(weights.Tensors()) && !expertMergingFamilies.MatchString(c.config.Architecture) {
@@ -87,25 +88,28 @@ func (c compression) write(ctx context.Context, dir string, receipt *Receipt) er
 
 // writeTensors quantizes the chosen matrices, which it returns, and copies the other tensors.
 func (c compression) writeTensors(ctx context.Context, dir string, tensors []checkpoint.Tensor, chosen selection) (layers []*linear, _ error) {
-	modules, works := make([][]*slot, len(tensors)), make([]work, len(tensors))
+	modules := make([]module, len(tensors))
 	for i := range tensors {
 		t := &tensors[i]
-		if module, isMatrix := moduleOf(t); !isMatrix || !chosen.quantized[module] {
-			copied := newSlot(t.Name, t.DType, t.Shape...)
-			modules[i], works[i] = []*slot{copied}, copyWork(t, copied)
+		if name, isMatrix := moduleOf(t); !isMatrix || !chosen.quantized[name] {
+			modules[i] = &copied{source: t}
 			continue
 		}
 		layer, err := newLinear(c.scheme, t)
 		if err != nil {
 			return nil, err
 		}
-		layers, modules[i], works[i] = append(layers, layer), layer.slots(), layer.work()
+		layers, modules[i] = append(layers, layer), layer
 	}
 	files, err := createShards(dir, modules)
 	for _, file := range files {
 		defer file.Close()
 	}
 	if err == nil {
+		works := make([]work, len(modules))
+		for i, m := range modules {
+			works[i] = m.work()
+		}
 		err = stream(ctx, works, c.job.Progress)
 	}
 	for _, file := range files {
@@ -116,8 +120,19 @@ func (c compression) writeTensors(ctx context.Context, dir string, tensors []che
 	return layers, err
 }
 
-// copyWork checks weights only: a mask or a clipping bound may rightly be infinite.
-func copyWork(t *checkpoint.Tensor, to *slot) work {
+// copied is a tensor that stays as it is.
+type copied struct {
+	source *checkpoint.Tensor
+	place
+}
+
+func (c *copied) slots() []slot {
+	return []slot{{c.source, "", c.source.DType, c.source.Shape, &c.place}}
+}
+
+// work checks weights only: a mask or a clipping bound may rightly be infinite.
+func (c *copied) work() work {
+	t := c.source
 	float, isFloat := floats[t.DType]
 	checked := isFloat && !checkpoint.IsBuffer(t.Name) && (strings.HasSuffix(t.Name, "weight") || strings.HasSuffix(t.Name, "bias"))
 	return work{tensor: t, unit: 8, convert: func(source []byte, offset int64, _ *scratch) error {
@@ -126,7 +141,7 @@ func copyWork(t *checkpoint.Tensor, to *slot) work {
 				return damagedError(t, largest)
 			}
 		}
-		return to.write(source, offset)
+		return c.write(source, offset)
 	}}
 }
 

@@ -13,7 +13,7 @@ const maxTensors = 200_000
 
 // splitExperts replaces each stack of experts by one matrix for each expert and projection.
 func splitExperts(tensors []checkpoint.Tensor, hidden int64) ([]checkpoint.Tensor, error) {
-	var split []checkpoint.Tensor
+	split, stacked := make([]checkpoint.Tensor, 0, len(tensors)), false
 	for _, t := range tensors {
 		stack := strings.TrimSuffix(t.Name, ".weight")
 		parent, projections, hiddenAxis := "", []string(nil), 0
@@ -26,6 +26,7 @@ func splitExperts(tensors []checkpoint.Tensor, hidden int64) ([]checkpoint.Tenso
 			split = append(split, t)
 			continue
 		}
+		stacked = true
 		parts := int64(len(projections))
 		if t.Shape[1]%parts != 0 || hidden > 0 && t.Shape[hiddenAxis] != hidden {
 			return nil, failure.Input("tensor %q of %s has the shape %v, so its experts are stored transposed and cannot be split: use mode command",
@@ -38,6 +39,9 @@ func splitExperts(tensors []checkpoint.Tensor, hidden int64) ([]checkpoint.Tenso
 			name := fmt.Sprintf("%s.%d.%s.weight", parent, part/parts, projections[part%parts])
 			split = append(split, t.Part(name, part, []int64{t.Shape[1] / parts, t.Shape[2]}))
 		}
+	}
+	if !stacked {
+		return tensors, nil // which the caller holds anyway
 	}
 	return split, nil
 }

@@ -24,12 +24,13 @@ var floats = map[checkpoint.DType]kernel.Float{checkpoint.BF16: kernel.BF16, che
 
 // linear is a layer on its way from a source matrix to its codes and scales.
 type linear struct {
-	scheme
-	source        *checkpoint.Tensor
-	float         kernel.Float
-	rows, columns int64
-	// weight and scale are where they go; shape is set only for packed weights.
-	weight, scale, shape *slot
+	code                    kernel.Code
+	blockRows, blockColumns int64
+	source                  *checkpoint.Tensor
+	float                   kernel.Float
+	rows, columns           int64
+	// Only packed weights have their shape stored.
+	weight, scale, shape place
 
 	mu                          sync.Mutex
 	squaredError, squaredWeight float64
@@ -37,7 +38,7 @@ type linear struct {
 
 func newLinear(s scheme, t *checkpoint.Tensor) (*linear, error) {
 	float, isFloat := floats[t.DType]
-	l := &linear{scheme: s, source: t, float: float, rows: t.Shape[0], columns: t.Shape[1]}
+	l := &linear{code: s.code, blockRows: s.blockRows, source: t, float: float, rows: t.Shape[0], columns: t.Shape[1]}
 	switch {
 	case !isFloat:
 		return nil, failure.Input("tensor %q of %s is %s, so it is already quantized: use mode none, or name its source", t.Name, t.File, t.DType)
@@ -47,26 +48,23 @@ func newLinear(s scheme, t *checkpoint.Tensor) (*linear, error) {
 		return nil, failure.Input("mode %s needs rows that divide by %d, and those of tensor %q are %d wide: use int8 or fp8, or leave it out with --ignore",
 			s.mode, group, t.Name, l.columns)
 	}
-	l.blockColumns = cmp.Or(l.blockColumns, l.columns)
-	l.scale = newSlot(t.Name+"_scale", t.DType, (l.rows+l.blockRows-1)/l.blockRows, l.scalesAcross())
-	switch s.code {
-	case kernel.FP8:
-		l.weight = newSlot(t.Name, "F8_E4M3", l.rows, l.columns)
-	case kernel.Int8:
-		l.weight = newSlot(t.Name, "I8", l.rows, l.columns)
-	case kernel.Int4:
-		l.weight, l.shape = newSlot(t.Name+"_packed", "I32", l.rows, l.columns/8), newSlot(t.Name+"_shape", "I64", 2)
-	}
+	l.blockColumns = cmp.Or(s.blockColumns, l.columns)
 	return l, nil
 }
 
 func (l *linear) scalesAcross() int64 { return (l.columns + l.blockColumns - 1) / l.blockColumns }
 
-func (l *linear) slots() []*slot {
-	if l.shape != nil {
-		return []*slot{l.weight, l.scale, l.shape}
+func (l *linear) slots() []slot {
+	t := l.source
+	scale := slot{t, "_scale", t.DType, []int64{(l.rows + l.blockRows - 1) / l.blockRows, l.scalesAcross()}, &l.scale}
+	switch l.code {
+	case kernel.FP8:
+		return []slot{{t, "", "F8_E4M3", t.Shape, &l.weight}, scale}
+	case kernel.Int8:
+		return []slot{{t, "", "I8", t.Shape, &l.weight}, scale}
+	default:
+		return []slot{{t, "_packed", "I32", []int64{l.rows, l.columns / 8}, &l.weight}, scale, {t, "_shape", "I64", []int64{2}, &l.shape}}
 	}
-	return []*slot{l.weight, l.scale}
 }
 
 func (l *linear) work() work {
@@ -100,7 +98,7 @@ func (l *linear) convert(source []byte, offset int64, s *scratch) error {
 			}
 		}
 	}
-	if offset == 0 && l.shape != nil {
+	if offset == 0 && l.code == kernel.Int4 {
 		shape := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(l.rows)), uint64(l.columns))
 		if err := l.shape.write(shape, 0); err != nil {
 			return err

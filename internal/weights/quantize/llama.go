@@ -155,18 +155,22 @@ func (m *llama) tensors(matrices encoding) []ggufTensor {
 // model would load without it, and be another model.
 func bind(tensors []ggufTensor, weights *checkpoint.Weights, tied bool) error {
 	used := map[string]bool{"lm_head.weight": tied}
+	byName := map[string]checkpoint.Tensor{}
+	for _, t := range weights.Tensors() {
+		byName[t.Name] = t
+	}
 	for i := range tensors {
 		t := &tensors[i]
 		if t.computed != nil {
 			continue
 		}
-		source, ok := weights.Tensor(t.sourceName)
+		source, ok := byName[t.sourceName]
 		if !ok {
-			source, ok = weights.Tensor(strings.TrimPrefix(t.sourceName, "model."))
+			source, ok = byName[strings.TrimPrefix(t.sourceName, "model.")]
 		}
 		// Saving keeps either name of a tied matrix.
 		if !ok && tied && t.name == "token_embd.weight" {
-			source, ok = weights.Tensor("lm_head.weight")
+			source, ok = byName["lm_head.weight"]
 		}
 		switch {
 		case !ok:

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -43,12 +44,18 @@ func createFile(path string) (*os.File, error) {
 }
 
 func writeFile(path string, data []byte) error {
+	return writeStream(path, func(out io.Writer) { _, _ = out.Write(data) })
+}
+
+// writeStream reports the first error of the writes that fill makes.
+func writeStream(path string, fill func(out io.Writer)) error {
 	file, err := createFile(path)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	return writeError(errors.Join(err, file.Sync(), file.Close()))
+	out := bufio.NewWriterSize(file, 64<<10)
+	fill(out)
+	return writeError(errors.Join(out.Flush(), file.Sync(), file.Close()))
 }
 
 func copyFile(to, from string) error {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/servebench/servebench/internal/weights/checkpoint"
@@ -65,6 +66,8 @@ func (j Job) fill(dir, key string, convert func(*Receipt) error) error {
 	if err := convert(&receipt); err != nil {
 		return err
 	}
+	// Otherwise the next collection would be paced by what the conversion held, buffers included.
+	runtime.GC()
 	if after, _ := j.Key(); after != key {
 		return changedError(j.Source)
 	}
