@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,16 +25,63 @@ os.sync()
 open("result", "w").write(f"{time.monotonic() - started} {version('llmcompressor')}")
 `
 
+// expertsScenario quantizes in a run, and then serves a simulator in place of the result.
+const expertsScenario = `
+name: experts
+model: %q
+quantize: {mode: int4}
+deploy: {target: local, engine: command, command: [%q, sim, --port, "{port}", --model, "{model_name}", --ttft, 100ms, --itl, 1ms]}
+stress: {skip: true}
+sweep: {skip: true}
+`
+
+var compressedModes = []string{"fp8", "fp8-block", "int8", "int4"}
+
 func measureQuantize(ctx context.Context, r *rig) error {
+	return errors.Join(r.quantizeLargeTensors(ctx), r.quantizeManyTensors(ctx))
+}
+
+func (r *rig) quantizeManyTensors(ctx context.Context) error {
+	folder := filepath.Join(r.scratch, "experts")
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	source, scenario := filepath.Join(folder, "model"), filepath.Join(folder, "scenario.yaml")
+	if _, err := writeCheckpoint(source, manyTensors/tensorsALayer, expertLayer); err != nil {
+		return err
+	}
+	if err := os.WriteFile(scenario, fmt.Appendf(nil, expertsScenario, source, r.bench), 0o644); err != nil {
+		return err
+	}
+	r.printf("\nPeak memory while quantizing a model of %d tensors", manyTensors)
+	measure := func(name string, args ...string) error {
+		p, took, err := r.runAndSync(ctx, append([]string{"env", "BENCH_CACHE=" + folder, r.bench}, args...)...)
+		if err != nil {
+			return err
+		}
+		r.judge(name, fmt.Sprintf("%.0f MB, %.0f s", p.peakMegabytes(), took.Seconds()), "under 256 MB", p.peakMegabytes() < 256)
+		return nil
+	}
+	for _, mode := range compressedModes {
+		if err := measure(mode, "quantize", source, "--mode", mode, "--out", "out"); err != nil {
+			return err
+		}
+	}
+	// This comes last, since it fills the cache.
+	return measure("int4 in bench run", "run", scenario)
+}
+
+func (r *rig) quantizeLargeTensors(ctx context.Context) error {
 	const rounds = 5
 	source := filepath.Join(r.scratch, "model")
-	size, err := writeCheckpoint(source)
+	size, err := writeCheckpoint(source, 2, mistralLayer)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(source)
 	r.printf("\nQuantizing %.1f GB of Mistral-Small-24B's layers, with the sync; medians of %d rounds", float64(size)/1e9, rounds)
-	names := []string{"cp -r", "fp8", "fp8-block", "int8", "int4"}
+	names := append([]string{"cp -r"}, compressedModes...)
 	seconds, peak := map[string][]float64{}, 0.0
 	for range rounds {
 		for _, name := range names {
