@@ -29,9 +29,8 @@ func ladderLoad(step int) load {
 // attempt is one client under one load of the ladder.
 type attempt struct {
 	flow
-	offered float64
-	off     timing
-	err     error
+	off timing
+	err error
 }
 
 func (a attempt) held() bool {
@@ -47,7 +46,7 @@ func (a attempt) String() string {
 	case a.held():
 		outcome = "held"
 	case a.serverFull():
-		outcome = "failed, and the server was full"
+		outcome = "failed, and the server was full or late"
 	}
 	errs := fmt.Sprintf("errors %s and %s", signed(a.off.ttft), signed(a.off.gap))
 	if a.err != nil {
@@ -77,7 +76,7 @@ func findCeiling(try func(load) attempt) ceiling {
 		for range 2 {
 			a := try(ladderLoad(step))
 			if a.held() {
-				found.rate = a.rate
+				found.rate = max(found.rate, a.rate)
 				return false
 			}
 			serverFull = serverFull && a.serverFull()
@@ -125,7 +124,7 @@ func (s *sheet) judgeCeiling(ours, theirs ceiling) {
 
 func (r *rig) ceiling(ctx context.Context, c contender, shared bool) ceiling {
 	found := findCeiling(func(l load) attempt {
-		a := attempt{offered: l.offered()}
+		var a attempt
 		a.err = r.trial(ctx, l, c.command, func(s *server, p *process) (err error) {
 			if shared {
 				// Until its first token a client only prepares, and may have the whole core.

@@ -16,12 +16,12 @@ func TestTheCeilingIsTheLastLoadThatWasHeld(t *testing.T) {
 		"its TTFT is off":        {beyond: func(a *attempt) { a.off.ttft = 6 }},
 		"its gaps are too short": {beyond: func(a *attempt) { a.off.gap = -6 }},
 		"its point is invalid":   {beyond: func(a *attempt) { a.err = errors.New("invalid") }},
-		"the server is busy":     {beyond: func(a *attempt) { a.flow = flow{server: 0.99} }, lowerBound: true},
-		"the server is late":     {beyond: func(a *attempt) { a.flow = flow{slipped: 0.1} }, lowerBound: true},
+		"the server is busy":     {beyond: func(a *attempt) { a.flow = flow{offered: limit, server: 0.99} }, lowerBound: true},
+		"the server is late":     {beyond: func(a *attempt) { a.flow = flow{offered: limit, slipped: 0.1} }, lowerBound: true},
 	} {
 		stalled := false
 		got := findCeiling(func(l load) attempt {
-			a := attempt{flow: flow{rate: l.offered()}, offered: l.offered()}
+			a := attempt{flow: flow{rate: l.offered(), offered: l.offered()}}
 			// The first load is within the limit, and fails once.
 			if a.offered > limit || !stalled {
 				c.beyond(&a)

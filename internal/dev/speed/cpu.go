@@ -59,7 +59,7 @@ func (r *rig) compareCPU(ctx context.Context, part string, l load, rounds int, l
 		if err != nil {
 			return err
 		}
-		drawn = append(drawn, ours.rate/l.offered())
+		drawn = append(drawn, ours.rate/ours.offered)
 		for _, v := range slices.DeleteFunc(slices.Clone(rivals), (*rival).settled) {
 			theirs, err := r.cost(ctx, v.contender, l)
 			if err != nil {

@@ -11,8 +11,9 @@ const nearlyAll = 0.95
 
 // flow is a stretch of steady load.
 type flow struct {
-	// rate is the tokens a second that the server wrote.
-	rate float64
+	// rate is the tokens a second that the server wrote. offered is what it would have
+	// written for a client that never delays a request, less what it lost by falling behind.
+	rate, offered float64
 	// client and server are shares of a core, and slipped is the share of the time that the server fell behind its pace.
 	client, server, slipped float64
 }
@@ -22,11 +23,8 @@ func (f flow) micros() float64 { return f.client / f.rate * 1e6 }
 
 // watchFlow begins after the ramp, so no client pays for its start or its report.
 func watchFlow(s *server, p *process, l load, duration time.Duration) (flow, error) {
-	// An even ramp has drawn these tokens when it is half over.
-	if err := s.awaitTokens(p, l.streams*l.output/8); err != nil {
-		return flow{}, err
-	}
-	if err := p.runFor(l.lifetime()); err != nil {
+	// By these tokens every stream has begun, and a slow client has made its connections.
+	if err := s.awaitTokens(p, l.streams*l.output); err != nil {
 		return flow{}, err
 	}
 	before, err := read(s, p)
@@ -38,11 +36,13 @@ func watchFlow(s *server, p *process, l load, duration time.Duration) (flow, err
 	}
 	after, err := read(s, p)
 	seconds := after.at.Sub(before.at).Seconds()
+	slipped := (after.Slipped - before.Slipped).Seconds() / seconds
 	return flow{
+		offered: l.offered() * (1 - slipped),
 		rate:    float64(after.Tokens-before.Tokens) / seconds,
 		client:  (after.client - before.client).Seconds() / seconds,
 		server:  (after.server - before.server).Seconds() / seconds,
-		slipped: (after.Slipped - before.Slipped).Seconds() / seconds,
+		slipped: slipped,
 	}, err
 }
 
