@@ -23,8 +23,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Other tests share the cores, and these judge behaviour rather than speed.
-	os.Setenv("BENCH_MAX_CLIENT_LAG", "1m")
 	testscript.Main(m, map[string]func(){"test-server": serve})
 }
 

@@ -137,6 +137,8 @@ type user struct {
 	// next is set while the conversation goes on, and think is the pause before it.
 	next  *Request
 	think time.Duration
+	// free is when the worker could have sent again, on a machine without delays; zero before its first request.
+	free time.Time
 }
 
 // work leaves its first conversation after firstTurns, which sets it apart from the other workers.
@@ -145,7 +147,7 @@ func (r *closedRun) work(firstTurns int) {
 	joined, spread := -1, r.turns < 2
 	for on, sent := true, 0; on && r.sleepUntil(r.elapsed()+state.think, nil); sent++ {
 		if sent == firstTurns {
-			state = user{}
+			state = user{free: state.free}
 		}
 		r.mu.Lock()
 		leaves := r.workers > r.wanted
@@ -162,6 +164,9 @@ func (r *closedRun) work(firstTurns int) {
 		hurry := r.hurry
 		if r.streak.suspect() {
 			start, hurry = r.elapsed()+failurePause, nil
+		}
+		if settling || start > r.elapsed() {
+			state.free = time.Time{} // the wait is meant
 		}
 		r.mu.Unlock()
 		if on = r.sleepUntil(start, hurry); on {
@@ -183,9 +188,12 @@ func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
 	state.next = nil
 	reply := t.leg.send(whole, index, phase)
 	reply.Sample.Think = state.think.Seconds()
-	*state = user{}
+	if !state.free.IsZero() && !reply.Sent.IsZero() {
+		reply.Sample.Turnaround = max(r.clock.Of(reply.Sent.Sub(state.free))-state.think, 0).Round(time.Microsecond).Seconds()
+	}
+	*state = user{free: time.Now().Add(-reply.unread)}
 	if next, think, ok := followUp(request, reply); ok {
-		*state = user{&next, think}
+		state.next, state.think = &next, think
 	}
 	sample := reply.Sample
 	r.end(t, reply, func() {

@@ -192,3 +192,16 @@ func TestLoopEndsWithItsContextOrObserver(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkerThatSendsLateIsChargedToTheClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowSource := func(string, int) loadgen.Request {
+			time.Sleep(100 * ms)
+			return loadgen.Request{}
+		}
+		point := collect(t, loadgen.ClosedLoop{Workers: 4, Requests: 400}, taking(time.Second), slowSource)
+		low, high := point.ServerRange(results.Throughput)
+		near(t, "throughput", &low, 4/1.1, 0.01)
+		near(t, "the server's own", &high, 4, 0.02)
+	})
+}

@@ -23,6 +23,7 @@ type exchange struct {
 	// now is when the bytes being read arrived. Like all the times here it counts from sent.
 	now      time.Duration
 	arrivals arrivals
+	unread   time.Duration
 
 	payload     payload
 	frame       frame
@@ -133,7 +134,7 @@ func (x *exchange) ended() bool {
 
 // reply turns the exchange into a sample. broke is the failure of the read, if any.
 func (x *exchange) reply(broke *Failure, end time.Time) Reply {
-	reply := Reply{Sent: x.sent, Sample: results.Sample{Status: x.status}}
+	reply := Reply{Sent: x.sent, Sample: results.Sample{Status: x.status}, unread: x.unread}
 	sample := &reply.Sample
 	x.countInto(sample)
 	x.timeInto(sample)

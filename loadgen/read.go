@@ -43,6 +43,7 @@ func (x *exchange) read(response *http.Response) error {
 		}
 		switch {
 		case errors.Is(readErr, io.EOF):
+			x.unread = max(time.Since(x.sent)-x.arrivals.last(), 0)
 			return body.finish()
 		case readErr != nil && x.ended():
 			return nil

@@ -75,6 +75,8 @@ type Reply struct {
 	// Texts holds each choice's output, if the request asked for it.
 	Texts []string
 
+	// unread is how long ago a whole reply's last bytes had come when it was read to its end.
+	unread time.Duration
 	// recount asks the server's tokenizer for the count that its usage did not give.
 	// Loops call it off the worker's path, so that it holds up no request.
 	recount func(context.Context, *results.Sample)

@@ -7,11 +7,7 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const (
-	wakeInterval = 50 * time.Millisecond
-	// leastStall is far more than a busy scheduler delays a process that is ready to run.
-	leastStall = 200 * time.Millisecond
-)
+const wakeInterval = 50 * time.Millisecond
 
 // watchWakeLag measures how late this process runs work that is due, which is the sign that it
 // is short of CPU. stop writes that into the window.
@@ -51,8 +47,9 @@ type wakes struct {
 
 // wake charges a stall to every tick that fell into it, and also keeps it apart, since a long window's mean hides it.
 func (w *wakes) wake(now time.Time) {
-	if stall := now.Sub(w.due); stall >= leastStall {
-		w.longest, w.stalled = max(w.longest, stall), w.stalled+stall
+	lag := now.Sub(w.due)
+	if w.longest = max(w.longest, lag); lag >= results.LeastStall {
+		w.stalled += lag
 	}
 	for ; !w.due.After(now); w.due = w.due.Add(wakeInterval) {
 		w.late += now.Sub(w.due)
@@ -62,5 +59,7 @@ func (w *wakes) wake(now time.Time) {
 
 func (w *wakes) describe(window *results.Window, clock Clock) {
 	window.WakeLag = clock.Of(w.late).Seconds() / float64(max(w.ticks, 1))
-	window.LongestStall, window.Stalled = clock.Of(w.longest).Seconds(), clock.Of(w.stalled).Seconds()
+	if window.LongestLag = clock.Of(w.longest).Seconds(); w.stalled > 0 {
+		window.LongestStall, window.Stalled = window.LongestLag, clock.Of(w.stalled).Seconds()
+	}
 }

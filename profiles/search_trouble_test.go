@@ -74,7 +74,7 @@ func TestAServerThatHangsForGoodFailsTheSearch(t *testing.T) {
 func TestStrayTroubleLeavesTheAnswerAlone(t *testing.T) {
 	for name, trouble := range map[string]func(*results.Sample){
 		"a failure":      func(s *results.Sample) { s.Error, s.Status = results.ClassServer, 500 },
-		"a late reading": func(s *results.Sample) { s.ReadLag = 3 },
+		"a late reading": func(s *results.Sample) { s.ReadLag, s.Connect = 3, s.Latency },
 	} {
 		for arrival, truth := range map[loadgen.Arrival]float64{"": 4.32, loadgen.Poisson: 4.05} {
 			record := recordOf(t, profiles.Sweep{Arrival: arrival, Seed: 1}, withTrouble(func(_ context.Context, number int64, reply *loadgen.Reply) {
@@ -90,7 +90,12 @@ func TestStrayTroubleLeavesTheAnswerAlone(t *testing.T) {
 }
 
 func TestAClientThatStaysSlowEndsTheSearch(t *testing.T) {
-	record := recordOf(t, profiles.Sweep{}, withTrouble(func(_ context.Context, _ int64, reply *loadgen.Reply) { reply.Sample.ReadLag = 1 }))
+	record := recordOf(t, profiles.Sweep{}, func(subject *profiles.Subject) {
+		subject.Source = func(string, int) loadgen.Request {
+			time.Sleep(time.Second)
+			return loadgen.Request{}
+		}
+	})
 	if point := record.Faulty(); point == nil || !point.ClientAtFault() || len(record.Latencies) > 2 {
 		t.Errorf("%d points, and %+v is at fault", len(record.Latencies), point)
 	}

@@ -149,13 +149,3 @@ func TestChunksThatArriveTogetherEarnAWarning(t *testing.T) {
 		t.Errorf("%q", warnings)
 	}
 }
-
-func TestClientLagInvalidatesPastWhatIsAllowed(t *testing.T) {
-	for allowed, valid := range map[float64]bool{0: false, 0.02: false, 0.05: true} {
-		tally := results.NewTally(results.Criteria{MaxClientLag: allowed})
-		tally.Add(&results.Sample{Phase: results.Measured, Latency: 0.1, ReadLag: 0.03})
-		if point := tally.Point(); point.Valid != valid || point.ClientAtFault() == valid {
-			t.Errorf("%v allowed: %+v", allowed, point)
-		}
-	}
-}

@@ -118,6 +118,8 @@ var requestMetrics = []Metric{
 	{Name: "think_mean", Unit: Seconds, ofPoint: func(p *Point) *float64 { return unlessZero(p.ThinkMean) }},
 	{Name: "send_lag_p99", Unit: Seconds, ofPoint: func(p *Point) *float64 { return p.SendLagP99 }},
 	{Name: "client_lag", Unit: Seconds, ofPoint: func(p *Point) *float64 { return p.ClientLag }},
+	{Name: "client_error.idle", ofPoint: func(p *Point) *float64 { return ifPresent(p.ClientLag, orBlank(p.ClientError).Idle) }},
+	{Name: "client_error.missed", Unit: Share, ofPoint: func(p *Point) *float64 { return ifPresent(p.ClientLag, orBlank(p.ClientError).Missed) }},
 	{Name: "client_stall", Unit: Seconds, ofPoint: func(p *Point) *float64 { return unlessZero(p.ClientStall) }},
 }
 

@@ -108,6 +108,8 @@ type Point struct {
 	StdErr map[Figure]float64 `json:"stderr,omitempty"`
 	// ClientLag is the mean delay that this machine added to a request or to the reading of a reply.
 	ClientLag *float64 `json:"client_lag,omitempty"`
+	// ClientError is how far that may have moved the figures. It is nil if this machine kept up.
+	ClientError *ClientError `json:"client_error,omitempty"`
 	// ClientTooSlow says that this lag made the point invalid.
 	ClientTooSlow bool `json:"client_too_slow,omitempty"`
 	// ClientStall is the longest that bench itself did not run, if that could have changed a figure.
@@ -124,6 +126,9 @@ type Point struct {
 	// Repeats holds each repeat's own figures, when the sweep was run more than once.
 	Repeats []Point `json:"repeats,omitempty"`
 }
+
+// LeastStall is far more than a busy scheduler delays a process that is ready to run.
+const LeastStall = 200 * time.Millisecond
 
 // Window is the measured stretch of one series of samples.
 type Window struct {
@@ -147,6 +152,8 @@ type Window struct {
 	TypicalError float64 `json:"typical_latency_error,omitempty"`
 	// WakeLag is how late this process woke from its timers, on average. Of several workers, it is the worst one's.
 	WakeLag float64 `json:"wake_lag,omitempty"`
+	// LongestLag is the latest that it woke.
+	LongestLag float64 `json:"longest_lag,omitempty"`
 	// LongestStall is the longest that it did not run at all, and Stalled the sum of such stops.
 	LongestStall float64 `json:"longest_stall,omitempty"`
 	Stalled      float64 `json:"stalled,omitempty"`

@@ -6,7 +6,35 @@ import (
 	"time"
 )
 
-const codeClientStall WarningCode = "client_stall"
+const (
+	codeClientStall WarningCode = "client_stall"
+	codeClientError WarningCode = "client_error"
+)
+
+// laggingClient warns once, of the point with the most figures moved among those that the answer rests on. A stall has its own warning.
+var laggingClient = check{
+	code: codeClientError,
+	find: func(r *Record) (warnings []Warning) {
+		most := 0
+		for _, p := range r.Points() {
+			if moved := p.movedFigures(); p.Valid && p.ClientStall == 0 && len(moved) > most && r.decides(&p) {
+				low, high := p.ServerRange(moved[0])
+				w := warningAt(&p, values{"measured": *p.Figure(moved[0]), "low": low, "high": high})
+				w.Detail = string(moved[0])
+				warnings, most = []Warning{w}, len(moved)
+			}
+		}
+		return warnings
+	},
+	word: func(r *Record, w Warning) string {
+		m, text := Figure(w.Detail).Metric(), secondsText
+		if m.Timing == nil {
+			text = func(rate float64) string { return fmt.Sprintf("%.3g %s", rate, m.Unit) }
+		}
+		return fmt.Sprintf("At %s bench itself ran late: the %s is %s, and the server's own may be from %s to %s. Tables mark such figures with ^. %s.",
+			w.label(), m.Label, text(w.Values["measured"]), text(w.Values["low"]), text(w.Values["high"]), r.moreCPU())
+	},
+}
 
 var stalledClient = check{
 	code: codeClientStall,

@@ -63,8 +63,13 @@ func buffered(p Point) bool {
 var bufferedReplies = check{
 	code: "buffered",
 	find: func(r *Record) []Warning { return warningIf(slices.ContainsFunc(r.Points(), buffered), nil) },
-	word: saying("The replies' chunks arrived together, in bursts, so they do not show the model's TPOT or ITL, and TTFT includes the wait. " +
-		"Turn off buffering in the gateway or proxy."),
+	word: func(r *Record, _ Warning) string {
+		remedy := "Turn off buffering in the gateway or proxy."
+		if !slices.ContainsFunc(r.Points(), func(p Point) bool { return buffered(p) && !p.ClientHid(tpot.Figure(0)) }) {
+			remedy = "Reading them late may have joined them. " + r.moreCPU() + ". " + remedy
+		}
+		return "The replies' chunks arrived together, in bursts, so they do not show the model's TPOT or ITL, and TTFT includes the wait. " + remedy
+	},
 }
 
 var hiddenTimings = check{

@@ -57,6 +57,8 @@ type Sample struct {
 	SendLag float64 `json:"send_lag,omitempty"`
 	// ReadLag is the mean time for which the reply's bytes waited in the kernel, where it tells.
 	ReadLag float64 `json:"read_lag,omitempty"`
+	// Turnaround is how long after the end of its worker's last reply a closed loop sent the request, less any pause that was meant.
+	Turnaround float64 `json:"turnaround,omitempty"`
 	// Think is the pause that a conversation's user made before this request.
 	Think float64 `json:"think,omitempty"`
 	// Latency runs from Start to the last output chunk or finish reason, or to the failure.

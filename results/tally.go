@@ -16,7 +16,7 @@ type Criteria struct {
 	Percentiles []Figure
 	// MaxFailureRate is the share of failed requests past which a point is invalid.
 	MaxFailureRate float64
-	// MaxClientLag is the mean delay, in seconds, that this machine may add whatever the latency; zero means 10 ms.
+	// MaxClientLag is the mean delay, in seconds, that this machine may add without being held to account; zero means none.
 	MaxClientLag float64
 }
 
@@ -41,6 +41,7 @@ type Tally struct {
 	cached, cacheable       float64
 	tokenSource             TokenSource
 	marks                   markTally
+	client                  clientTally
 	// unreadable is set once a temporary file has failed, and the figures are lost.
 	unreadable error
 }
@@ -70,6 +71,7 @@ func (t *Tally) Add(sample *Sample) {
 	}
 	good := sample.OK() && t.goodIf.keptBy(sample)
 	t.flow.add(sample, good)
+	t.client.add(sample, t.goodIf, good)
 	if sample.Phase != Measured {
 		return
 	}
@@ -146,7 +148,7 @@ func (t *Tally) point() Point {
 		MaxFailureRate: t.criteria.MaxFailureRate,
 	}
 	if t.requests > 0 {
-		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero()))
+		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero(), t.client.idle/float64(t.requests)))
 	}
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
 	point.LatencyDrift, point.Drifting = drift(columnOf(&t.latencies))
@@ -160,7 +162,8 @@ func (t *Tally) point() Point {
 		point.SendLagP99 = t.sendLagP99()
 	}
 	t.marks.describe(&point, t.criteria.Limits)
-	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point), t.stall(&point)
+	point.ClientError = t.clientError(&point)
+	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point) != "", t.stall(&point)
 	point.CutShort = len(point.Windows) > 0 && !slices.ContainsFunc(point.Windows, func(w Window) bool { return !w.CutShort })
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""

@@ -3,6 +3,8 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 func (t *Tally) invalidReason(point *Point) string {
@@ -14,10 +16,10 @@ func (t *Tally) invalidReason(point *Point) string {
 	case point.Errors[ClassClient] > 0:
 		return "this machine, not the server, could not send every request: " + point.ErrorExamples[ClassClient]
 	case point.ClientTooSlow:
-		return fmt.Sprintf("this machine, not the server, was short of CPU: bench ran %.0f ms late on average", *point.ClientLag*1000)
+		return "this machine, not the server, was short of CPU: " + t.tooSlow(point)
 	case point.Requests == 0 || len(point.Windows) > 0 && point.Throughput == nil && point.Failed == 0:
 		return "no request was measured"
-	case point.Failed == point.Requests || float64(point.Failed)/float64(point.Requests) > t.criteria.MaxFailureRate:
+	case t.failsTooOften(point.Failed, point.Requests):
 		return describeFailures(point.Failed, point.Requests, point.Errors, point.ErrorExamples)
 	}
 	return ""
@@ -37,10 +39,46 @@ func (p *Point) lostWorker() string {
 	return ""
 }
 
-// tooSlow is true for a lag that is both beyond what is allowed and large enough to move the latency.
-func (t *Tally) tooSlow(p *Point) bool {
-	const usualJitter = 0.010
-	return p.ClientLag != nil && p.LatencyMean != nil && *p.ClientLag > max(cmp.Or(t.criteria.MaxClientLag, usualJitter), tolerance**p.LatencyMean)
+// tooSlow says how this machine's lag keeps the point from speaking for the server, or "" if it does not.
+// A figure that it moved without deciding anything is only marked.
+func (t *Tally) tooSlow(p *Point) string {
+	if p.ClientLag == nil {
+		return ""
+	}
+	c, longest := &t.client, *cmp.Or(p.SendLagP99, new(0.0))
+	for _, window := range p.Windows {
+		longest = max(longest, window.LongestStall)
+	}
+	if allowed := t.criteria.MaxClientLag; allowed > 0 && *p.ClientLag <= allowed {
+		return ""
+	}
+	taken := c.busy/float64(p.Requests) - p.ThinkMean
+	// A request that timed out during a stall may have been answered.
+	ours := c.lateFailures + int(onlyIf(2*longest >= c.timeouts.orZero(), c.timeouts.count))
+	low, _ := p.ServerRange(MeanLatency)
+	lost := max(*cmp.Or(p.LatencyMean, &low)-low, c.idle/float64(p.Requests))
+	switch {
+	case t.failsTooOften(p.Failed, p.Requests) && (!t.failsTooOften(p.Failed-ours, p.Requests) || *p.ClientLag > tolerance*max(taken, HeadlineLatency)):
+		return fmt.Sprintf("bench ran up to %s late, which may be why %d of %d requests failed", secondsText(max(longest, *p.ClientLag)), p.Failed, p.Requests)
+	case p.Overloaded && longest >= max(LeastStall.Seconds(), 2*tolerance*taken):
+		return fmt.Sprintf("bench sent requests up to %s late and then all at once, which may be why the backlog grew", secondsText(longest))
+	case lost > tolerance*max(taken, HeadlineLatency):
+		return fmt.Sprintf("bench held each request up by %s on average", secondsText(lost))
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.criteria.Limits)) {
+		if p.ClientHid(name) {
+			return "bench read the tokens too late to measure the " + name.Metric().Label
+		}
+		limit := t.criteria.Limits[name]
+		if low, high := p.ServerRange(name); p.ClientMoved(name) && low <= limit && limit < high {
+			return fmt.Sprintf("the server's own %s lies between %s and %s, on either side of its limit", name.Metric().Label, secondsText(low), secondsText(high))
+		}
+	}
+	return ""
+}
+
+func (t *Tally) failsTooOften(failed, requests int) bool {
+	return failed == requests || float64(failed)/float64(requests) > t.criteria.MaxFailureRate
 }
 
 // stall is the longest stop of this process, unless the user allows it or it is too short to move a timing.

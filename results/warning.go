@@ -58,6 +58,7 @@ type check struct {
 var checks = []check{
 	invalidPoint,
 	stalledClient,
+	laggingClient,
 	overloadedPoint,
 	driftingPoint,
 	littlesLaw,
@@ -141,7 +142,7 @@ func (r *Record) Caveats() (sentences []string) {
 		sentences = append(sentences, warning)
 	}
 	for _, w := range r.Findings() {
-		if w.Code == codeClientStall {
+		if w.Code == codeClientStall || w.Code == codeClientError {
 			sentences = append(sentences, cmp.Or(r.SubmissionID, "The run")+": "+r.Sentence(w))
 		}
 	}

@@ -42,7 +42,7 @@ func TestEachServerGetsOnlyItsOwnKeyOnEveryRoute(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), "bench", strings.Fields(strings.ReplaceAll(line, "LOCAL", server.URL)+" --input-tokens 8 --output-tokens 2")...)
 		cmd.Dir = t.TempDir()
 		cmd.Env = []string{
-			"PATH=" + os.Getenv("PATH"), "HOME=" + cmd.Dir, "BENCH_MAX_CLIENT_LAG=1m", "GORACE=atexit_sleep_ms=0", "HTTP_PROXY=" + server.URL,
+			"PATH=" + os.Getenv("PATH"), "HOME=" + cmd.Dir, "GORACE=atexit_sleep_ms=0", "HTTP_PROXY=" + server.URL,
 			"OPENAI_API_KEY=openai-key", "OPENAI_BASE_URL=http://base.invalid/v1", "BENCH_API_KEY=" + benchKey,
 		}
 		output, _ := cmd.CombinedOutput()

@@ -66,7 +66,7 @@ func (s *site) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = s.dir, []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "WORK=" + s.dir, "TMPDIR=" + s.path("tmp"),
-		"HF_HUB_OFFLINE=1", "BENCH_MAX_CLIENT_LAG=1m", "GORACE=atexit_sleep_ms=0",
+		"HF_HUB_OFFLINE=1", "GORACE=atexit_sleep_ms=0",
 	}
 	return cmd
 }

@@ -83,8 +83,6 @@ func newManualReader(t *testing.T, bin string) *manualReader {
 		"HOME=" + dir,
 		"HF_HUB_OFFLINE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
-		// Other tests share the cores.
-		"BENCH_MAX_CLIENT_LAG=1m",
 	}}
 }
 

@@ -55,8 +55,6 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...m
 		Dir: dir, RequireExplicitExec: true, Cmds: commands,
 		Setup: func(env *testscript.Env) error {
 			setup(env)
-			// Other tests share the cores, and these judge behaviour rather than speed.
-			env.Setenv("BENCH_MAX_CLIENT_LAG", "1m")
 			env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 			// The race detector otherwise sleeps for a second in every process.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")

@@ -160,7 +160,7 @@ func searchEverything(t *testing.T, target, scenario, set string) {
 		cmd := exec.CommandContext(t.Context(), "bench", args...)
 		cmd.Dir = dir
 		cmd.Env = []string{
-			"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "HF_HUB_OFFLINE=1", "BENCH_MAX_CLIENT_LAG=1m", "GORACE=atexit_sleep_ms=0", "GITHUB_STEP_SUMMARY=summary.md",
+			"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "HF_HUB_OFFLINE=1", "GORACE=atexit_sleep_ms=0", "GITHUB_STEP_SUMMARY=summary.md",
 			"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=tigerlily-s3", "AWS_REGION=us-east-1", "GIVEN=tigerlily-given", "INHERITED=tigerlily-inherited",
 		}
 		output, _ := cmd.CombinedOutput() // most of these fail, as they are meant to

@@ -75,6 +75,9 @@ func (c *comparison) addAnswer() {
 		t.freedom = 30
 	}
 	t.stdErr, t.stdErrUp = math.Hypot(ours.below, theirs.above), math.Hypot(ours.above, theirs.below)
+	ourLow, ourHigh := c.baseline.AnswerRange(limits, ours.value)
+	theirLow, theirHigh := c.candidate.AnswerRange(limits, theirs.value)
+	t.allowForClient(slackAround(ours.value, ourLow, ourHigh), slackAround(theirs.value, theirLow, theirHigh), true, 1)
 	if !bounded {
 		// A lower bound tells only in one direction. Otherwise the points that both measured are judged.
 		result := t.result()

@@ -77,6 +77,9 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 		e.worse = -e.worse
 	}
 	e.drift = c.drift
+	for _, p := range pairs {
+		e.allowForClient(slackOf(p.baseline, figure), slackOf(p.candidate, figure), change.HigherIsBetter, 1/float64(len(pairs)))
+	}
 	e.describe(&change)
 	return change, &e
 }
@@ -134,6 +137,8 @@ func (c *comparison) addFigure(figure string) error {
 		case !gated:
 		case change.Baseline == nil:
 			return failure.Input("the baseline has no %s to compare with; leave it out of --metric and the limits, or measure it with --stream", figure)
+		case e == nil && slices.ContainsFunc(pairs, func(p pair) bool { return p.candidate.ClientHid(results.Figure(figure)) }):
+			change.Result, change.Reason = results.Inconclusive, "bench read the candidate's tokens too late"
 		case e == nil:
 			change.Result, change.Reason = results.Fail, "the candidate has none"
 		default:

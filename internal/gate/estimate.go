@@ -13,8 +13,10 @@ type estimate struct {
 	// stdErrUp is the error towards a worse candidate, and stdErr that towards a better one. Either may be infinite.
 	stdErrUp float64
 	// drift is how far the servers' speeds moved while they were measured, which may be all of the difference.
-	drift  float64
-	rounds int
+	drift float64
+	// clientWorse and clientBetter are how much worse, and better, the client's lag may have made the candidate look.
+	clientWorse, clientBetter float64
+	rounds                    int
 }
 
 // noise is one independent part of an estimate's variance.

@@ -29,12 +29,15 @@ type test struct {
 }
 
 func (t test) result() results.Result {
-	least, most := t.worse-t.drift, t.worse+t.drift
+	least, most := t.worse-t.drift-t.clientWorse, t.worse+t.drift+t.clientBetter
 	if t.freedom == 0 {
-		if t.worse >= math.Log1p(t.passBelow) || t.breaksLimit {
+		switch {
+		case t.worse-t.clientWorse >= math.Log1p(t.passBelow) || t.breaksLimit:
 			return results.Fail
+		case t.worse+t.clientBetter < math.Log1p(t.passBelow):
+			return results.Pass
 		}
-		return results.Pass
+		return results.Inconclusive
 	}
 	up := t.marginUp(boundChance * t.share)
 	switch {

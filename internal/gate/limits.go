@@ -36,8 +36,9 @@ func (c *comparison) applyLimit(t *test, name string, pairs []pair) (broken stri
 		if ours == nil || theirs == nil {
 			return ""
 		}
+		low, high := p.candidate.ServerRange(figure)
 		// A search dwells on the loads at the limit, and its answer says what was lost there.
-		if headroom = min(headroom, math.Log(limit / *theirs)); len(pairs) == 1 && (!c.answered || c.answerLost) && *ours <= limit && *theirs > limit {
+		if headroom = min(headroom, math.Log(limit/high)); len(pairs) == 1 && (!c.answered || c.answerLost) && *ours <= limit && low > limit {
 			t.breaksLimit, broken = true, fmt.Sprintf("the candidate's %.4g s breaks the limit of %g s, which the baseline keeps", *theirs, limit)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (c *comparison) conclude() {
-	missed := c.Result == results.Fail
+	missed := c.Result != results.Pass
 	c.Result = gravest(c.Result, c.resultOfChanges())
 	basis := map[string]string{
 		methodPaired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
@@ -69,6 +69,8 @@ func (c *comparison) advice() string {
 		return "list the loads with --batch-sizes or --rates, or compare live"
 	case len(undecided) == 0:
 		return "measure with more requests"
+	case !slices.ContainsFunc(undecided, func(t test) bool { return !t.turnsOnClient() }):
+		return "bench itself ran late enough to decide that; give it more CPU"
 	case c.drift > math.Log1p(c.rules.FailAt):
 		return "a server's speed changed while it was measured; let it settle, or compare live"
 	case c.answered:

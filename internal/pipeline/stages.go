@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
@@ -135,8 +136,11 @@ func (s *Session) gate(context.Context) error {
 	record := s.Record()
 	record.Derive()
 	record.Gate = new(require.Judge(record, s.plan.Requirements()))
-	if record.Gate.Result != results.Pass {
+	switch record.Gate.Result {
+	case results.Fail:
 		return failure.Model("%s", record.Gate.Summary)
+	case results.Inconclusive:
+		return errors.New(record.Gate.Summary) // this machine's fault, and not the model's
 	}
 	return nil
 }

@@ -49,6 +49,16 @@ func (t *table) noteOnce(note string) {
 	}
 }
 
+// cell gives a figure with the marks of whatever puts it in doubt.
+func (t *table) cell(p *results.Point, name results.Figure, format func(*float64) string) string {
+	text := t.markEstimate(p, name, t.markThin(p, name, format(p.Figure(name))))
+	if !p.Valid || !p.ClientMoved(name) {
+		return text
+	}
+	t.noteOnce("^ bench itself ran late, and may have moved this figure by over 5%.")
+	return text + "^"
+}
+
 // markThin marks the cell of a percentile that the point's requests cannot bound.
 func (t *table) markThin(p *results.Point, name results.Figure, cell string) string {
 	if cell == dash || !p.TooFewFor(name) || name.Metric().Percentile <= 50 {
@@ -80,11 +90,10 @@ func (r *run) pointsTable(axis loadAxis) *table {
 		if p.Requests > 0 {
 			requests, failed = strconv.Itoa(p.Requests), strconv.Itoa(p.Failed)
 		}
-		t.addPoint(&p, figure(p.Throughput),
-			seconds(p.LatencyMean), seconds(p.LatencyP50),
-			t.markThin(&p, "latency_p90", seconds(p.LatencyP90)), t.markThin(&p, "latency_p95", seconds(p.LatencyP95)),
-			t.markThin(&p, "latency_p99", seconds(p.LatencyP99)),
-			milliseconds(p.TTFTP50), t.markEstimate(&p, "tpot_p50", milliseconds(p.TPOTP50)), figure(p.OutputTokensPerSecond), requests, failed)
+		t.addPoint(&p, t.cell(&p, "throughput", figure),
+			t.cell(&p, "latency_mean", seconds), t.cell(&p, "latency_p50", seconds), t.cell(&p, "latency_p90", seconds),
+			t.cell(&p, "latency_p95", seconds), t.cell(&p, "latency_p99", seconds),
+			t.cell(&p, "ttft_p50", milliseconds), t.cell(&p, "tpot_p50", milliseconds), t.cell(&p, "output_tokens_per_second", figure), requests, failed)
 		if cut := p.Unfinished; cut != nil {
 			t.Notes = append(t.Notes, fmt.Sprintf("A further window at %s was cut short, and is not counted above: %s, of which %d failed, with a mean latency of %s s.",
 				placeOf(p), plural(cut.Requests, "request"), cut.Failed, seconds(cut.LatencyMean)))
@@ -125,7 +134,7 @@ func (r *run) tokenTable() *table {
 	for _, p := range r.Points() {
 		var cells []string
 		for _, m := range shown {
-			cells = append(cells, t.markEstimate(&p, m.Name, t.markThin(&p, m.Name, milliseconds(p.Figure(m.Name)))))
+			cells = append(cells, t.cell(&p, m.Name, milliseconds))
 		}
 		t.addPoint(&p, cells...)
 	}
@@ -147,7 +156,7 @@ func (r *run) tokenRateTable() *table {
 	for _, p := range r.Points() {
 		var cells []string
 		for _, m := range rates {
-			cells = append(cells, t.markEstimate(&p, m.Name, figure(p.Figure(m.Name))))
+			cells = append(cells, t.cell(&p, m.Name, figure))
 		}
 		t.addPoint(&p, cells...)
 	}
@@ -205,9 +214,9 @@ func (r *run) limitsTable() *table {
 	for _, p := range r.Points() {
 		var cells []string
 		for _, f := range figures {
-			cells = append(cells, t.markEstimate(&p, f, t.markThin(&p, f, timingOf(f).measured(p.Figure(f)))))
+			cells = append(cells, t.cell(&p, f, timingOf(f).measured))
 		}
-		t.addPoint(&p, append(cells, figure(p.Goodput), percent(p.Attainment), r.verdict(&p))...)
+		t.addPoint(&p, append(cells, t.cell(&p, "goodput", figure), t.cell(&p, "attainment", percent), r.verdict(&p))...)
 	}
 	return t
 }

@@ -77,7 +77,7 @@ func (r *run) engineTimesTable(axis loadAxis) *table {
 	for _, p := range axis.points(r) {
 		if u := p.Server; u != nil && (known(u.TTFTMean) || known(u.TPOTMean) || known(u.LatencyMean)) {
 			t.addPoint(&p, milliseconds(p.TTFTMean), milliseconds(u.TTFTMean), milliseconds(u.QueueMean),
-				t.markEstimate(&p, "tpot_mean", milliseconds(p.TPOTMean)), milliseconds(u.TPOTMean), figure(p.LatencyMean), figure(u.LatencyMean))
+				t.cell(&p, "tpot_mean", milliseconds), milliseconds(u.TPOTMean), figure(p.LatencyMean), figure(u.LatencyMean))
 		}
 	}
 	t.Notes = []string{"The engine's means leave out the network, count each choice as a request, and include the requests at a window's edges."}

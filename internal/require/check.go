@@ -19,15 +19,20 @@ func Judge(record *results.Record, rules []Rule) results.Verdict {
 	if doubt := incomplete(record); doubt != "" {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("The run %s %s, so only what it had measured by then was judged. Resume it, or measure it again.", record.SubmissionID, doubt))
 	}
-	var missed []string
+	byResult := map[results.Result][]string{}
 	for _, rule := range rules {
 		checked := rule.check(record)
-		if verdict.Requirements = append(verdict.Requirements, checked); checked.Result != results.Pass {
-			verdict.Result, missed = results.Fail, append(missed, fmt.Sprintf("%s (%s)", checked.Text, checked.Detail))
-		}
+		verdict.Requirements = append(verdict.Requirements, checked)
+		byResult[checked.Result] = append(byResult[checked.Result], fmt.Sprintf("%s (%s)", checked.Text, checked.Detail))
 	}
-	if verdict.Summary = record.SubmissionID + " meets every requirement."; len(missed) > 0 {
-		verdict.Summary = record.SubmissionID + " misses " + strings.Join(missed, " and ") + "."
+	switch missed, open := byResult[results.Fail], byResult[results.Inconclusive]; {
+	case len(missed) > 0:
+		verdict.Result, verdict.Summary = results.Fail, record.SubmissionID+" misses "+strings.Join(missed, " and ")+"."
+	case len(open) > 0:
+		verdict.Result = results.Inconclusive
+		verdict.Summary = record.SubmissionID + " cannot be judged on " + strings.Join(open, " and ") + "; give bench more CPU, and measure again."
+	default:
+		verdict.Summary = record.SubmissionID + " meets every requirement."
 	}
 	return verdict
 }
@@ -65,7 +70,7 @@ func (r Rule) check(record *results.Record) results.Requirement {
 				return r.fail("the stress check failed, with %d of %d requests", last.Failed, last.Requests)
 			}
 		}
-		return r.judge(*value, "")
+		return r.doubtAnswer(record, r.judge(*value, ""))
 	}
 	answer := record.SLO
 	if name == "throughput_3p7s" {
@@ -77,12 +82,36 @@ func (r Rule) check(record *results.Record) results.Requirement {
 	if answer.AtLeast == nil || r.operator[0] != '>' || name != "slo.throughput" && name != "throughput_3p7s" {
 		return r.fail("not measured: %s", cmp.Or(answer.Reason, "the sweep gives no such metric"))
 	}
-	checked := r.judge(*answer.AtLeast, "or more: no point reached the limit")
-	if checked.Result != results.Pass {
+	checked := r.doubtAnswer(record, r.judge(*answer.AtLeast, "or more: no point reached the limit"))
+	if checked.Result == results.Fail {
 		checked.Detail += ", so " + record.SweepFurther()
 	}
 	return checked
 }
+
+// doubt leaves a requirement open if the client may have carried its figure across the bound. The server's own is from low to high.
+func (r Rule) doubt(checked results.Requirement, low, high float64) results.Requirement {
+	if r.judge(low, "").Result != checked.Result || r.judge(high, "").Result != checked.Result {
+		checked.Result = results.Inconclusive
+		checked.Detail += fmt.Sprintf(", but bench itself ran late, and the server's own may be from %s to %s", r.judge(low, "").Detail, r.judge(high, "").Detail)
+	}
+	return checked
+}
+
+// doubtAnswer is doubt for the figures that are read off the points.
+func (r Rule) doubtAnswer(record *results.Record, checked results.Requirement) results.Requirement {
+	if r.Metric.Source != results.FromSweep || r.Metric.Name == "slo.requests" {
+		return checked
+	}
+	limits := results.Limits{results.MeanLatency: results.HeadlineLatency}
+	if r.Metric.Name != "throughput_3p7s" {
+		limits = record.SLO.All()
+	}
+	low, high := record.AnswerRange(limits, *checked.Value)
+	return r.doubt(checked, low, high)
+}
+
+var gravity = map[results.Result]int{results.Inconclusive: 1, results.Fail: 2}
 
 func (r Rule) checkPoints(record *results.Record) results.Requirement {
 	points := r.pointsOf(record)
@@ -95,14 +124,25 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 	for _, point := range points {
 		value := point.Figure(r.Metric.Name)
 		switch {
+		case point.ClientTooSlow:
+			return results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "at " + point.Label() + " " + point.InvalidReason}
 		case !point.Valid:
 			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
+		case point.ClientHid(r.Metric.Name):
+			if worst.Result != results.Fail {
+				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "bench read the tokens too late at " + point.Label()}
+			}
+			continue
 		case value == nil:
 			return r.fail("not measured at %s", point.Label())
 		case point.Overloaded && r.isTime():
 			return r.fail("the server is overloaded at %s, so its latencies keep growing", point.Label())
-		case worst.Value == nil || r.margin(*value) < r.margin(*worst.Value):
-			worst = r.judge(*value, "at "+point.Label())
+		}
+		low, high := point.ServerRange(r.Metric.Name)
+		checked := r.doubt(r.judge(*value, "at "+point.Label()), low, high)
+		graver := gravity[checked.Result] - gravity[worst.Result]
+		if graver > 0 || graver == 0 && (worst.Value == nil || r.margin(*value) < r.margin(*worst.Value)) {
+			worst = checked
 		}
 	}
 	if stage := Unfinished(record); stage != "" && r.At == 0 && worst.Result == results.Pass {

@@ -23,7 +23,7 @@ func Rejudge(record *results.Record) bool {
 	}
 	fresh, before := Judge(record, rules), stored.Result
 	stored.Requirements = fresh.Requirements
-	if compared := resultOfComparison(stored); compared != results.Fail && (fresh.Result == results.Fail || before == results.Fail || stored.Baseline == "") {
+	if compared := resultOfComparison(stored); compared != results.Fail && (fresh.Result != results.Pass || before == results.Fail || stored.Baseline == "") {
 		if stored.Result, stored.Summary = fresh.Result, fresh.Summary; fresh.Result == results.Pass && compared == results.Inconclusive {
 			stored.Result, stored.Summary = compared, fresh.Summary+" Its comparison with the baseline is inconclusive."
 		}
@@ -51,6 +51,8 @@ func followVerdict(record *results.Record) {
 	status, reason, from, to := results.StageOK, "", results.OutcomeModelFailed, results.OutcomePassed
 	if record.Gate.Result == results.Fail {
 		status, reason, from, to = results.StageFailed, record.Gate.Summary, to, from
+	} else if slices.ContainsFunc(record.Gate.Requirements, func(r results.Requirement) bool { return r.Result == results.Inconclusive }) {
+		status, reason, to = results.StageFailed, record.Gate.Summary, results.OutcomeNotMeasured
 	}
 	if record.Outcome == from && Unfinished(record) == "" {
 		record.Outcome = to

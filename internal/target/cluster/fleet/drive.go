@@ -103,6 +103,7 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 		}
 		if latest.Ended != nil {
 			ended[latest.worker], worst.WakeLag = true, max(worst.WakeLag, latest.Ended.WakeLag)
+			worst.LongestLag = max(worst.LongestLag, latest.Ended.LongestLag)
 			worst.LongestStall, worst.Stalled = max(worst.LongestStall, latest.Ended.LongestStall), max(worst.Stalled, latest.Ended.Stalled)
 			if latest.worker == 0 {
 				window = *latest.Ended
@@ -112,7 +113,7 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 			err = merged.add(latest.worker, latest.Samples, latest.Ended != nil)
 		}
 	}
-	window.WakeLag, window.LongestStall, window.Stalled = worst.WakeLag, worst.LongestStall, worst.Stalled
+	window.WakeLag, window.LongestLag, window.LongestStall, window.Stalled = worst.WakeLag, worst.LongestLag, worst.LongestStall, worst.Stalled
 	if len(l.lost) > 0 {
 		merged.cut()
 	}
