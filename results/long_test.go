@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -105,6 +108,27 @@ func checkAgainstLibrary(t *testing.T, point *results.Point, samples []*results.
 	second, _ := stats.Mean(latencies[len(latencies)/2:])
 	near(t, "mean", point.LatencyMean, whole, 1e-12)
 	near(t, "drift", point.LatencyDrift, second/first-1, 1e-12)
+}
+
+func TestALostTemporaryFileGivesNoFigures(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	tally := results.NewTally(results.Criteria{})
+	for i := range 10_000 {
+		tally.Add(measured(float64(i), 1))
+	}
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for _, path := range descriptors {
+		if name, _ := os.Readlink(path); strings.Contains(name, "bench-spill-") {
+			_ = os.Truncate(path, 0)
+		}
+	}
+	tally.EndWindow(results.Window{Close: 10_000})
+	point := tally.Point()
+	if point.Valid || !point.ClientAtFault() || point.LatencyMean != nil || point.Requests != 10_000 || !strings.Contains(point.InvalidReason, "TMPDIR") {
+		t.Errorf("point = %+v", point)
+	}
 }
 
 // peakHeap is the most that the collections found alive during the work, beyond what was there before.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/io/spill"
 )
@@ -137,6 +138,10 @@ func (t *Tally) Point() Point {
 		point.Errors, point.ErrorExamples = t.failures.snapshot()
 	}
 	return point
+}
+
+func (p *Point) lostItsNumbers() bool {
+	return strings.HasPrefix(p.InvalidReason, spill.ErrUnreadable.Error())
 }
 
 func (t *Tally) point() Point {

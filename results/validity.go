@@ -27,7 +27,7 @@ func (t *Tally) invalidReason(point *Point) string {
 
 // ClientAtFault reports that the machines that sent the load, or stopping them, made the point invalid, and not the server.
 func (p *Point) ClientAtFault() bool {
-	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.CutShort || p.lostWorker() != ""
+	return p.Errors[ClassClient] > 0 || p.ClientTooSlow || p.CutShort || p.lostWorker() != "" || p.lostItsNumbers()
 }
 
 func (p *Point) lostWorker() string {
