@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build dist schemas manual runner test race lint bench llama real gpu-check fuzz soak
+.PHONY: build dist schemas manual runner test race test-arm64 lint bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -33,6 +33,11 @@ test:
 UNWATCHED := image/... compress/flate hash/adler32 golang.org/x/image/... github.com/golang/freetype/... git.sr.ht/~sbinet/gg
 race:
 	$(MAKE) test TESTFLAGS="-race -count=1 $(UNWATCHED:%=-gcflags=%=-race=false) $(TESTFLAGS)"
+
+# Needs qemu-user. The Cortex-A53 has only ARMv8.0, so a later instruction fails here.
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec 'qemu-aarch64 -cpu cortex-a53' \
+		-run 'Kernels|Largest|FP8|EqualsLLMCompressors|EqualsLlamaQuantize|EncodeF16|EverySourceType' ./internal/weights/quantize/...
 
 lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
@@ -76,6 +77,18 @@ func TestShardsStayUnderTheLimitAndHoldTheSameTensors(t *testing.T) {
 	copied, err := Into(t.Context(), Job{Source: sharded.Path, Mode: "none"}, filepath.Join(t.TempDir(), "copy"))
 	if must(t, err); !cmp.Equal(want, digests(t, copied.Path)) {
 		t.Error("the copy differs")
+	}
+}
+
+func TestIndexIsSortedAndIndentedAsEncodingJSONDoesIt(t *testing.T) {
+	useEmptyCache(t)
+	got := readFile(t, filepath.Join(convert(t, qwenMoE().write(t), "int4").Path, checkpoint.IndexName))
+	var index map[string]map[string]json.RawMessage
+	must(t, json.Unmarshal(got, &index))
+	want, err := json.MarshalIndent(index, "", "  ")
+	must(t, err)
+	if diff := cmp.Diff(string(want)+"\n", string(got)); diff != "" || len(index["weight_map"]) == 0 {
+		t.Errorf("%d tensors:\n%s", len(index["weight_map"]), diff)
 	}
 }
 
