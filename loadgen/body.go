@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/servebench/servebench/results"
 )
 
 // bodyTemplate holds the fields that all requests share, encoded once.
@@ -115,7 +117,7 @@ func openAIFields(options Options) map[string]any {
 	return fields
 }
 
-func (t *bodyTemplate) encode(request Request) ([]byte, error) {
+func (t *bodyTemplate) encode(request *Request) ([]byte, error) {
 	key, input := `"prompt":`, any(request.Prompt)
 	switch t.options.API {
 	case Chat:
@@ -127,7 +129,7 @@ func (t *bodyTemplate) encode(request Request) ([]byte, error) {
 	if len(request.Fields) > 0 {
 		var err error
 		if opening, err = t.opening(request.Fields); err != nil {
-			return nil, err
+			return nil, notJSON(err)
 		}
 	}
 	body := append(make([]byte, 0, len(opening)+len(request.Prompt)+64), opening...)
@@ -135,8 +137,14 @@ func (t *bodyTemplate) encode(request Request) ([]byte, error) {
 		body = append(strconv.AppendInt(append(body, t.maxTokens...), int64(request.MaxTokens), 10), ',')
 	}
 	buffer := bytes.NewBuffer(append(body, key...))
-	err := json.NewEncoder(buffer).Encode(input)
-	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}'), err
+	if err := json.NewEncoder(buffer).Encode(input); err != nil {
+		return nil, notJSON(err)
+	}
+	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}'), nil
+}
+
+func notJSON(err error) error {
+	return failf(results.ClassClient, "the request is not valid JSON: %v", err)
 }
 
 func encodable(messages []Message) []any {
@@ -149,11 +157,11 @@ func encodable(messages []Message) []any {
 	return values
 }
 
-// withoutInput is what to keep of a request while its reply streams. Prompts would
-// otherwise be most of a wide load's memory.
-func (r Request) withoutInput() Request {
+// takeInput returns the whole request, and leaves it without its input, which would otherwise be most of a wide load's memory.
+func (r *Request) takeInput() Request {
+	whole := *r
 	r.Prompt, r.Messages, r.Fields = "", nil, nil
-	return r
+	return whole
 }
 
 // leastTokens is the prompt's known length, or else its words, since a word takes at least one token.

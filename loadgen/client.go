@@ -21,6 +21,8 @@ import (
 type Client struct {
 	options  Options
 	endpoint endpoint
+	// path is that of generations.
+	path     string
 	template bodyTemplate
 	header   http.Header
 	route    route
@@ -50,6 +52,7 @@ func NewClient(options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{options: options, endpoint: endpoint, template: template, header: requestHeader(options, endpoint)}
+	c.path = endpoint.generationPath(options.API, options.Model)
 	if c.route, err = newRoute(&c.endpoint.base, options); err != nil {
 		return nil, err
 	}
@@ -83,36 +86,38 @@ func requestHeader(options Options, endpoint endpoint) http.Header {
 func (c *Client) Close() { c.pool.close() }
 
 // Send performs one generation.
-func (c *Client) Send(ctx context.Context, request Request) Reply {
-	exchange := newExchange(c.options, request)
-	arrivals := &exchange.arrivals
-	path := c.endpoint.generationPath(c.options.API, c.options.Model)
-	body, err := c.template.encode(request)
-	if exchange.sent = time.Now(); err != nil {
-		return exchange.reply(failf(results.ClassClient, "the request is not valid JSON: %v", err), exchange.sent)
-	}
-	arrivals.sent = exchange.sent
-	way := passage{arrivals: arrivals}
-	response, err := c.roundTrip(ctx, &way, path, body)
+func (c *Client) Send(ctx context.Context, request Request) (reply Reply) {
+	x := newExchange(&c.options, &request)
+	body, err := c.template.encode(&request)
+	x.sent = time.Now()
+	x.arrivals.sent, x.way.arrivals = x.sent, &x.arrivals
+	var response *http.Response
 	if err == nil {
-		err = exchange.read(response)
+		response, err = c.roundTrip(ctx, &x.way, c.path, body)
+	}
+	if err == nil {
+		err = x.read(response)
 		_ = response.Body.Close()
 	}
-	reply := exchange.reply(classify(ctx, err), time.Now())
-	reply.Sample.ReadLag, reply.Sample.Connect = arrivals.meanWait().Seconds(), way.connecting.Seconds()
-	if way.reconnected && reply.Sample.OK() {
-		reply.Sample.Mark(results.MarkReconnected)
-	}
-	if reply.Sample.OK() && reply.Sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
-		reply.recount = exchange.recountWith(c.countText)
-	}
+	c.conclude(&reply, x, classify(ctx, err))
 	return reply
 }
 
-// Route is the URL that generations go to, without credentials or query.
-func (c *Client) Route() string {
-	return c.endpoint.show(c.endpoint.generationPath(c.options.API, c.options.Model))
+// conclude is apart from Send, whose frame each stream holds for as long as it lasts.
+func (c *Client) conclude(reply *Reply, x *exchange, broke *Failure) {
+	*reply = x.reply(broke, time.Now())
+	sample := &reply.Sample
+	sample.ReadLag, sample.Connect = x.arrivals.meanWait().Seconds(), x.way.connecting.Seconds()
+	if x.way.reconnected && sample.OK() {
+		sample.Mark(results.MarkReconnected)
+	}
+	if sample.OK() && sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
+		reply.recount = x.recountWith(c.countText)
+	}
 }
+
+// Route is the URL that generations go to, without credentials or query.
+func (c *Client) Route() string { return c.endpoint.show(c.path) }
 
 // Proxy is the proxy that the environment puts before the server, without credentials, or "".
 func (c *Client) Proxy() string {

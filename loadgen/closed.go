@@ -72,9 +72,7 @@ func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*close
 	if workers == 0 {
 		run.stop()
 	} else if c.Workers > 1 && c.Expected <= 0 && !c.Together {
-		if sample, on := run.step(new(user), false); on && sample.OK() {
-			run.stagger.spread = seconds(sample.Latency)
-		}
+		run.stagger.spread, _ = run.step(new(user), false)
 	}
 	run.mu.Lock()
 	defer run.mu.Unlock()
@@ -175,36 +173,34 @@ func (r *closedRun) work(firstTurns int) {
 	}
 }
 
-// step sends one request, and reports whether the load is still on.
-func (r *closedRun) step(state *user, settling bool) (results.Sample, bool) {
+// step sends one request, and gives the time that it took if it succeeded.
+func (r *closedRun) step(state *user, settling bool) (took time.Duration, on bool) {
 	t, index, phase, on := r.admit()
 	if !on {
-		return results.Sample{}, false
+		return 0, false
 	}
 	if state.next == nil {
-		state.next = new(t.leg.fresh())
+		state.next = t.leg.fresh()
 	}
-	whole, request := *state.next, state.next.withoutInput()
-	state.next = nil
-	reply := t.leg.send(whole, index, phase)
+	reply := t.leg.send(state.next, index, phase)
 	reply.Sample.Think = state.think.Seconds()
 	if !state.free.IsZero() && !reply.Sent.IsZero() {
 		reply.Sample.Turnaround = max(r.clock.Of(reply.Sent.Sub(state.free))-state.think, 0).Round(time.Microsecond).Seconds()
 	}
-	*state = user{free: time.Now().Add(-reply.unread)}
-	if next, think, ok := followUp(request, reply); ok {
-		state.next, state.think = &next, think
+	state.free = time.Now().Add(-reply.unread)
+	state.next, state.think = followUp(state.next, reply)
+	if reply.Sample.OK() {
+		took = seconds(reply.Sample.Latency)
 	}
-	sample := reply.Sample
 	r.end(t, reply, func() {
 		if settling {
-			r.stagger.settle(&sample)
+			r.stagger.settle(took)
 		}
 		if r.streak.suspect() {
 			r.cutStaggerShort()
 		}
 	})
-	return sample, r.ctx.Err() == nil
+	return took, r.ctx.Err() == nil
 }
 
 func (r *closedRun) admit() (t ticket, index int, phase results.Phase, on bool) {

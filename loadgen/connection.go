@@ -18,8 +18,8 @@ import (
 
 const (
 	maxHeaderBytes = 1 << 20
-	// bufferBytes holds several events.
-	bufferBytes = 2048
+	// bufferBytes holds a few events.
+	bufferBytes = 1024
 	// promptBytes is what a socket takes without waiting for its peer.
 	promptBytes = 32 << 10
 )

@@ -56,7 +56,7 @@ func FuzzReplyIsAlwaysJudged(f *testing.F) {
 	f.Add(`data: {"choices":[{"index":1,"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{"completion_tokens":2}}` + "\n\ndata: [DONE]\n\n")
 	f.Add(`{"choices":[{"text":"a"},{"message":{"content":"b"}}],"usage":{"completion_tokens":2},"timings":{}}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		x := newExchange(Options{Choices: 2}, Request{MaxTokens: 1, KeepText: true})
+		x := newExchange(&Options{Choices: 2}, &Request{MaxTokens: 1, KeepText: true})
 		reader := bodyReader{exchange: x, events: eventSplitter{emit: x.addEvent}}
 		err := reader.feed([]byte(body))
 		if err == nil {

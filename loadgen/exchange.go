@@ -24,6 +24,7 @@ type exchange struct {
 	now      time.Duration
 	arrivals arrivals
 	unread   time.Duration
+	way      passage
 
 	payload     payload
 	frame       frame
@@ -37,14 +38,13 @@ type exchange struct {
 	whole     bool // the reply was not a stream
 }
 
-func newExchange(options Options, request Request) *exchange {
-	if request.InputTokens = request.leastTokens(); options.API == Predict {
-		request.MaxTokens = 0 // it is not sent
+func newExchange(options *Options, request *Request) *exchange {
+	x := &exchange{request: *request, forced: options.Forced, choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage}}
+	x.request.takeInput()
+	if x.request.InputTokens = request.leastTokens(); options.API == Predict {
+		x.request.MaxTokens = 0 // it is not sent
 	}
-	return &exchange{
-		request: request.withoutInput(), forced: options.Forced,
-		choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage},
-	}
+	return x
 }
 
 func (x *exchange) addEvent(data []byte, isError bool) error {

@@ -44,7 +44,7 @@ func TestAnEventAllocatesNothing(t *testing.T) {
 		completionFrame, countedFrame, reasoningFrame, `{"choices":[{"text":""}]}`,
 		`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":"@"}}]}}]}`,
 	} {
-		x, data := newExchange(Options{Choices: 1}, Request{MaxTokens: 256}), framed(shape, "a")
+		x, data := newExchange(&Options{Choices: 1}, &Request{MaxTokens: 256}), framed(shape, "a")
 		if allocations := testing.AllocsPerRun(200, func() {
 			if err := x.addEvent(data, false); err != nil {
 				t.Fatal(err)

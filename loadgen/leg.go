@@ -82,27 +82,31 @@ func (g *leg) relievedAt() float64 {
 }
 
 // fresh takes the source's next request.
-func (g *leg) fresh() Request {
+func (g *leg) fresh() *Request {
 	return g.numbered(g.load.share.nth(int(g.conversations.Add(1)) - 1))
 }
 
-func (g *leg) numbered(number int) Request {
+func (g *leg) numbered(number int) *Request {
 	request := g.series.Source(g.series.Name, number)
 	if request.Next != nil {
 		request.conversation, request.KeepText = number+1, true
 	}
-	return request
+	return &request
 }
 
-// send gives the sample its index and start within the load.
-func (g *leg) send(request Request, index int, phase results.Phase) *Reply {
+// send gives the sample its index and start within the load. The request is left without its input.
+func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
 	ctx, clock := g.load.ctx, g.load.clock
 	if g.series.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, clock.Wall(g.series.Timeout))
 		defer cancel()
 	}
-	reply := g.series.Sender.Send(ctx, request)
+	if inFlight := g.series.InFlight; inFlight != nil {
+		inFlight.Add(1)
+		defer inFlight.Add(-1)
+	}
+	reply := g.series.Sender.Send(ctx, request.takeInput())
 	clock.Convert(&reply.Sample)
 	// A request that we called off says nothing about the server.
 	if reply.Sample.Error == results.ClassCancelled {

@@ -24,6 +24,7 @@ func (x *exchange) read(response *http.Response) error {
 	if x.status/100 != 2 {
 		return statusFailure(response)
 	}
+	response.Header = nil // a long stream need not hold it
 	source, body := response.Body, bodyReader{exchange: x, events: eventSplitter{emit: x.addEvent}}
 	var closing *time.Timer
 	for {

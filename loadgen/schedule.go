@@ -112,27 +112,25 @@ func (r *scheduleRun) mayGoOn(own *leg) bool {
 }
 
 // converse sends a request that is due, and the turns that follow from it.
-func (r *scheduleRun) converse(t ticket, request Request, due time.Duration) {
+func (r *scheduleRun) converse(t ticket, request *Request, due time.Duration) {
 	var think time.Duration
-	for more := true; more; {
+	for request != nil {
 		r.sleepUntil(due, nil)
 		index, phase, on := r.begin(&t, due)
 		if !on {
 			return
 		}
-		whole := request
-		request = request.withoutInput()
-		reply := t.leg.send(whole, index, phase)
+		reply := t.leg.send(request, index, phase)
 		sample := &reply.Sample
 		lag := max(sample.Start-due.Seconds(), 0)
 		sample.Start, sample.SendLag, sample.Latency, sample.Think = due.Seconds(), lag, sample.Latency+lag, think.Seconds()
 		if sample.TTFT != nil {
 			*sample.TTFT += lag
 		}
-		request, think, more = followUp(request, reply)
+		request, think = followUp(request, reply)
 		due = r.elapsed() + think
 		r.end(t, reply, func() {
-			if more {
+			if request != nil {
 				t = r.book(due < r.close)
 			}
 		})

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -18,6 +19,8 @@ type Series struct {
 	Timeout time.Duration
 	// Observe gets every request's sample, one call at a time. An error ends the series.
 	Observe func(*results.Sample) error
+	// InFlight, if set, counts the requests that have not ended.
+	InFlight *atomic.Int64
 	// Share, if set, leaves the rest of a Loop's load to other processes. A Round is not shared.
 	Share *Share
 	// Relay, if set, keeps the load on for the next ClosedLoop or OpenLoop, until that starts or the relay is released.
@@ -38,20 +41,20 @@ type Loop interface {
 var ErrAllFailed = errors.New("every request failed")
 
 // followUp returns the conversation's next turn, if it has one.
-func followUp(request Request, reply *Reply) (next Request, think time.Duration, ok bool) {
+func followUp(request *Request, reply *Reply) (*Request, time.Duration) {
 	if request.Next == nil || !reply.Sample.OK() {
-		return Request{}, 0, false
+		return nil, 0
 	}
 	text := ""
 	if len(reply.Texts) > 0 {
 		text = reply.Texts[0]
 	}
-	next, think = request.Next(text)
+	next, think := request.Next(text)
 	next.conversation, next.KeepText = request.conversation, next.KeepText || next.Next != nil
 	if next.Gap > 0 {
 		free := request.behind + seconds(reply.Sample.Latency)
 		think = max(think, next.Gap-free)
 		next.behind = free + think - next.Gap
 	}
-	return next, think, true
+	return &next, think
 }

@@ -2,8 +2,6 @@ package loadgen
 
 import (
 	"time"
-
-	"github.com/servebench/servebench/results"
 )
 
 // stagger spreads a closed loop's workers over one request's duration. Equal requests
@@ -59,10 +57,8 @@ func (s *stagger) place(joined *int, now time.Duration) (start time.Duration, se
 
 // settle takes a worker's first request of a pass. If requests under full load turn
 // out far longer than the spread, the workers are bunched, and one more pass follows.
-func (s *stagger) settle(sample *results.Sample) {
-	if sample.OK() {
-		s.busy += seconds(sample.Latency)
-	}
+func (s *stagger) settle(took time.Duration) {
+	s.busy += took
 	if s.settled++; s.settled < s.share.of(s.workers) {
 		return
 	}

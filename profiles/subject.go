@@ -4,6 +4,7 @@ package profiles
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/internal/io/runfile"
@@ -19,6 +20,8 @@ type Subject struct {
 	Run *results.Run
 	// Watch, if set, is called when a series starts and after each request, one call at a time.
 	Watch func(Progress)
+	// InFlight, if set, counts this process's requests that have not ended.
+	InFlight *atomic.Int64
 	// Clock is the one that the server runs on. Every duration of a profile and its results is on it too.
 	Clock loadgen.Clock
 	// Drive, if set, runs each of a sweep's loops in place of Loop.Run, as when several processes share the load.
@@ -75,7 +78,7 @@ func (s Subject) record(name string, progress Progress, remaining func(*recordin
 
 func (r *recording) series(timeout time.Duration, keep func(*results.Sample) error) loadgen.Series {
 	return loadgen.Series{
-		Name: r.name, Sender: r.subject.Sender, Source: r.subject.Source, Timeout: timeout, Clock: r.subject.Clock,
+		Name: r.name, Sender: r.subject.Sender, Source: r.subject.Source, Timeout: timeout, Clock: r.subject.Clock, InFlight: r.subject.InFlight,
 		Observe: func(sample *results.Sample) error {
 			if err := keep(sample); err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/host/cards"
@@ -36,7 +37,7 @@ var (
 )
 
 var (
-	variantName = regexp.MustCompile(`^[\pL\pN][\pL\pN._+-]{0,63}$`)
+	variantName = regexp.MustCompile(`^[\pL\pN][\pL\pN._+-]*$`)
 	placeholder = regexp.MustCompile(`\{\s*[\pL_][\pL\pN_ -]*\}`)
 	// headerName matches as much of a name as RFC 9110 allows in a token.
 	headerName = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]*")
@@ -46,7 +47,7 @@ var (
 func (c checker) matrix() {
 	for i, variant := range c.Variants {
 		path := join(variantsKey, variant.Name)
-		c.require(variantName.MatchString(variant.Name), path, "needs a name of at most 64 letters, digits and . _ + -, such as fp8")
+		c.require(variantName.MatchString(variant.Name) && utf8.RuneCountInString(variant.Name) <= 64, path, "needs a name of at most 64 letters, digits and . _ + -, such as fp8")
 		c.require(!slices.ContainsFunc(c.Variants[:i], func(v Variant) bool { return strings.EqualFold(v.Name, variant.Name) }),
 			path, "is the name of an earlier variant; rename one")
 	}

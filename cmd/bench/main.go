@@ -24,7 +24,7 @@ import (
 )
 
 func main() {
-	// Each stream has three stacks, which the collector counts in the garbage that it allows.
+	// The collector counts each stream's stack in the garbage that it allows.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}

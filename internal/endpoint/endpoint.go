@@ -169,7 +169,7 @@ func ShownName(name string) string {
 
 // Hiding returns a sender whose failures do not repeat a secret.
 func Hiding(next loadgen.Sender, secrets secret.Set) loadgen.Sender {
-	return hidingSender{secrets, next}
+	return &hidingSender{secrets, next}
 }
 
 type hidingSender struct {
@@ -177,7 +177,7 @@ type hidingSender struct {
 	next loadgen.Sender
 }
 
-func (h hidingSender) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
+func (h *hidingSender) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
 	reply := h.next.Send(ctx, request)
 	if reply.Sample.Detail != "" {
 		reply.Sample.Detail = h.Hide(reply.Sample.Detail)

@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/servebench/servebench/internal/progress"
-	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
@@ -25,7 +23,6 @@ const (
 // live follows the series being measured. A request costs it two atomic additions;
 // samples reach it off the requests' path, and the arithmetic waits for a tick.
 type live struct {
-	next     loadgen.Sender
 	inFlight atomic.Int64
 	// shared is set when other workers send too, whose requests in flight are unknown.
 	shared, simulated bool
@@ -59,19 +56,13 @@ func (r *ring) sorted() []float64 {
 
 // showLive reports the subject's series until stop is called.
 func (h Here) showLive(subject *profiles.Subject, simulated bool) (stop func()) {
-	l := &live{next: subject.Sender, shared: h.Drive != nil, simulated: simulated}
-	subject.Sender, subject.Watch = l, l.watch
+	l := &live{shared: h.Drive != nil, simulated: simulated}
+	subject.InFlight, subject.Watch = &l.inFlight, l.watch
 	return progress.Every(liveInterval, func() {
 		if parts, remaining := l.status(); parts != nil {
 			h.Progress.Status(remaining, parts...)
 		}
 	})
-}
-
-func (l *live) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
-	l.inFlight.Add(1)
-	defer l.inFlight.Add(-1)
-	return l.next.Send(ctx, request)
 }
 
 func (l *live) watch(progress profiles.Progress) {

@@ -1,27 +1,18 @@
 package measure
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 )
 
-type sleepingSender time.Duration
-
-func (s sleepingSender) Send(context.Context, loadgen.Request) loadgen.Reply {
-	time.Sleep(time.Duration(s))
-	return loadgen.Reply{}
-}
-
 func TestLiveStatus(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &live{next: sleepingSender(time.Second)}
+		l := new(live)
 		shows := func(want string) {
 			t.Helper()
 			synctest.Wait()
@@ -36,11 +27,10 @@ func TestLiveStatus(t *testing.T) {
 		}
 		shows("")
 		l.watch(progress)
-		for range 3 {
-			go l.Send(t.Context(), loadgen.Request{})
-		}
+		l.inFlight.Store(3)
 		shows("batch size 3, 0/200, 3 in flight")
 		time.Sleep(time.Second)
+		l.inFlight.Store(0)
 		end(9, 9, results.WarmUp, "")
 		shows("batch size 3, warming up, 0 in flight")
 
@@ -67,13 +57,4 @@ func TestLiveStatus(t *testing.T) {
 		}
 		shows("100 requests/s, 5000 done, simulated 100 req/s, p50 250ms, p90 250ms, p99 250ms, 0 failed")
 	})
-}
-
-func BenchmarkLiveRequest(b *testing.B) {
-	l := &live{next: sleepingSender(0)}
-	progress := profiles.Progress{Sample: &results.Sample{Phase: results.Measured}}
-	for b.Loop() {
-		l.Send(b.Context(), loadgen.Request{})
-		l.watch(progress)
-	}
 }
