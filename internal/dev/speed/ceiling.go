@@ -99,9 +99,15 @@ func measureCeiling(ctx context.Context, r *rig) error {
 		r.printf("  Each client gets its whole core, so the server may be the limit. A share takes chrt and the right to use it: %v", err)
 	}
 	ours := r.ceiling(ctx, r.ours, shared)
-	if peer := r.fastest(); peer != nil {
-		r.judgeCeiling(ours, r.ceiling(ctx, *peer, shared))
+	peer := r.fastest()
+	if peer == nil {
+		return nil
 	}
+	theirs := r.ceiling(ctx, *peer, shared)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.judgeCeiling(ours, theirs)
 	return nil
 }
 
