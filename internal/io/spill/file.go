@@ -10,7 +10,7 @@ var ErrUnreadable = errors.New("this machine cannot read back its own temporary 
 
 type readError struct{ error }
 
-// Recover, when deferred, stores the error of a failed read. Such a read panics, so that no figure is ever made from part of a list.
+// Recover must be deferred, and stores the error of a failed read. Such a read panics, so that no figure is ever made from part of a list.
 func Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:
