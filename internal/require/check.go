@@ -124,15 +124,14 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 	for _, point := range points {
 		value := point.Figure(r.Metric.Name)
 		switch {
-		case point.ClientTooSlow:
-			return results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "at " + point.Label() + " " + point.InvalidReason}
-		case !point.Valid:
-			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
-		case point.ClientHid(r.Metric.Name):
+		case point.ClientTooSlow || point.Valid && point.ClientHid(r.Metric.Name):
 			if worst.Result != results.Fail {
-				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "bench read the tokens too late at " + point.Label()}
+				cause := cmp.Or(point.InvalidReason, "bench read the tokens too late")
+				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "at " + point.Label() + " " + cause}
 			}
 			continue
+		case !point.Valid:
+			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
 		case value == nil:
 			return r.fail("not measured at %s", point.Label())
 		case point.Overloaded && r.isTime():
