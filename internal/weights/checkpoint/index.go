@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"hash/maphash"
 	"io"
 	"maps"
@@ -121,7 +122,7 @@ func streamIndex(path string, index directory) bool {
 		return false
 	}
 	_, err = decoder.Token()
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
 
 // eachMember reads an object. read gets each key, and must decode its value.
