@@ -20,11 +20,7 @@ type arrivals struct {
 	reads  int
 }
 
-// note takes a read that has just ended, and the kernel's stamp on it in Unix nanoseconds, or zero.
-func (a *arrivals) note(stamp int64) {
-	now := time.Now()
-	a.noteAt(now.Sub(a.sent), now.UnixNano(), stamp)
-}
+func (a *arrivals) note(p packet) { a.noteAt(p.read.Sub(a.sent), p.read.UnixNano(), p.stamp) }
 
 // noteAt uses the stamp, which is wall-clock time, only to tell how long the bytes
 // waited, and takes that off the monotonic time of the read.

@@ -4,6 +4,7 @@ package loadgen
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,15 +16,28 @@ import (
 
 // poller is the process's one edge-triggered epoll. It wakes a socket's reader only when there is something to read.
 type poller struct {
-	fd     int
-	origin time.Time
-	tempo  tempo
-	events [256]unix.EpollEvent
-	// The sockets count these for the tempo.
-	writes, blockedWrites atomic.Int64
+	fd      int
+	origin  time.Time
+	events  [batchSize]unix.EpollEvent
+	notices [batchSize]notice
+	// The sockets tell the tempo of their writes, and of a request that polling held up.
+	writes  atomic.Int64
+	heldUp  atomic.Bool
+	helpers sync.WaitGroup
 
-	mu      sync.Mutex
-	sockets map[int32]*socket
+	mu    sync.Mutex
+	tempo tempo
+	// sockets are indexed by descriptor.
+	sockets []*socket
+}
+
+const batchSize = 256
+
+// notice is an event on its way to its socket.
+type notice struct {
+	socket  *socket
+	events  uint32
+	mayHold bool
 }
 
 var shared struct {
@@ -41,7 +55,7 @@ func sharedPoller() (*poller, error) {
 			return nil, os.NewSyscallError("epoll_create1", err)
 		}
 		_ = unix.SetNonblock(fd, true) // which makes os.NewFile watch it
-		shared.poller = &poller{fd: fd, origin: time.Now(), sockets: map[int32]*socket{}}
+		shared.poller = &poller{fd: fd, origin: time.Now()}
 		go shared.poller.run()
 	}
 	return shared.poller, nil
@@ -56,7 +70,8 @@ func (p *poller) add(s *socket) error {
 	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
 		return os.NewSyscallError("epoll_ctl", err)
 	}
-	p.sockets[event.Fd] = s
+	p.sockets = append(p.sockets, make([]*socket, max(s.fd+1-len(p.sockets), 0))...)
+	p.sockets[s.fd] = s
 	return nil
 }
 
@@ -65,7 +80,7 @@ func (p *poller) remove(s *socket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil)
-	delete(p.sockets, int32(s.fd))
+	p.sockets[s.fd] = nil
 }
 
 func (p *poller) run() {
@@ -92,39 +107,60 @@ func (p *poller) pollPromptly() {
 }
 
 // poll passes on every event that is waiting, and reports whether the next poll can wait for a tick.
-func (p *poller) poll() (ticking bool) {
+func (p *poller) poll() bool {
 	now := time.Since(p.origin)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
-		if errno != 0 {
-			n = 0 // without a timeout it is never interrupted
-		}
-		for _, event := range p.events[:n] {
-			p.pass(event, now)
-		}
-		if int(n) < len(p.events) {
-			break
-		}
+	notices := p.gather(p.notices[:0], now)
+	// A backed-up load may be more than one core can read.
+	for len(notices) == batchSize {
+		full := slices.Clone(notices)
+		p.helpers.Go(func() { deliver(full) })
+		notices = p.gather(p.notices[:0], now)
 	}
-	if p.tempo.due(now) {
-		p.tempo.decide(now, int(p.writes.Swap(0)), p.blockedWrites.Swap(0) > 0)
+	deliver(notices)
+	p.helpers.Wait()
+	ticking, quiet := p.review(now)
+	for _, s := range quiet {
+		s.release()
 	}
-	return p.tempo.ticking
+	return ticking
 }
 
-func (p *poller) pass(event unix.EpollEvent, now time.Duration) {
-	s := p.sockets[event.Fd]
-	if event.Events&endingEvents != 0 {
-		s.ending.Store(true)
+// review renews the tempo once a period, and finds the sockets whose backlog no further packet has come to end.
+func (p *poller) review(now time.Duration) (ticking bool, quiet []*socket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ticking = p.tempo.ticking; !p.tempo.due(now) {
+		return ticking, nil
 	}
-	if event.Events&(unix.EPOLLIN|endingEvents) != 0 {
-		p.tempo.count(now - s.lastEvent)
-		s.lastEvent = now
-		notify(s.readable)
+	if p.tempo.decide(now, int(p.writes.Swap(0)), p.heldUp.Swap(false)); ticking {
+		for _, s := range p.sockets {
+			if s != nil && s.mayHold && (now-s.lastEvent >= tempoPeriod || !p.tempo.ticking) {
+				s.mayHold, quiet = false, append(quiet, s)
+			}
+		}
 	}
-	if s.blocked.Load() {
-		notify(s.writable)
+	return p.tempo.ticking, quiet
+}
+
+func (p *poller) gather(notices []notice, now time.Duration) []notice {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), batchSize, 0, 0, 0)
+	if errno != 0 {
+		return notices // without a timeout it is never interrupted
+	}
+	for _, event := range p.events[:n] {
+		s := p.sockets[event.Fd]
+		gap := now - s.lastEvent
+		p.tempo.count(gap)
+		s.lastEvent, s.mayHold = now, p.tempo.ticking && gap >= calmGap && gap < tempoPeriod
+		notices = append(notices, notice{s, event.Events, s.mayHold})
+	}
+	return notices
+}
+
+func deliver(notices []notice) {
+	for _, n := range notices {
+		n.socket.awaken(n.events, n.mayHold)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -20,26 +19,34 @@ import (
 // recvmsg, which also gives the time at which the kernel took in the read's last packet.
 // Its user makes one Read and one Write at a time. Only reads have a deadline.
 type socket struct {
-	// Conn is the runtime's closed handle, which still knows the addresses.
-	net.Conn
-	poller *poller
+	// lastEvent and mayHold belong to the poller. What each packet touches comes first, to share the CPU's cache lines.
+	lastEvent time.Duration
+	mayHold   bool
+
+	// mu guards the fields down to the deadline. It is also held through each system call, so that none meets a descriptor that was closed and given out again.
+	mu sync.Mutex
+	// drained says that the kernel has nothing more, so that a read can wait without trying first.
+	drained bool
+	// ending is set once the peer has closed, which no later event would repeat.
+	ending bool
+	// blocked is set while a write waits for room.
+	blocked bool
+	// holding says that the reader was not woken for the latest packet.
+	holding bool
+	fd      int
+	// broken keeps a failure, which the kernel reports only once.
+	broken   error
+	shortest shortest
+	backlog  backlog
+	expired  bool
+	deadline *time.Timer
+
 	// readable and writable each hold one notice that a call may now get further.
 	readable, writable chan struct{}
-	// lastEvent belongs to the poller.
-	lastEvent time.Duration
-	// ending is set once the peer has closed, which no later event would repeat.
-	ending  atomic.Bool
-	blocked atomic.Bool
-
-	// drained says that the last read left nothing, so the next can wait without trying first.
-	drained  bool
-	arrivals *arrivals
-
-	// mu is held through each system call, so that none meets a descriptor that was closed and given out again.
-	mu       sync.Mutex
-	fd       int
-	deadline *time.Timer
-	expired  bool
+	arrivals           *arrivals
+	poller             *poller
+	// Conn is the runtime's closed handle, which still knows the addresses.
+	net.Conn
 }
 
 // adopt moves a TCP connection to the shared poller. Other kinds stay as they are, as do all where the kernel will not stamp packets.
@@ -86,37 +93,87 @@ func notify(waiter chan struct{}) {
 
 func (s *socket) reportTo(a *arrivals) { s.arrivals = a }
 
+// awaken takes the poller's event. mayHold lets a usual packet wait in the backlog.
+func (s *socket) awaken(events uint32, mayHold bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.blocked {
+		notify(s.writable)
+	}
+	if events&(unix.EPOLLIN|endingEvents) == 0 {
+		return
+	}
+	s.ending = s.ending || events&endingEvents != 0
+	mayHold, s.drained = mayHold && s.drained && !s.ending, false
+	if s.holding = mayHold && s.hold(); !s.holding {
+		notify(s.readable)
+	}
+}
+
+// hold reads into the backlog, and reports whether the reader can sleep on.
+func (s *socket) hold() bool {
+	if !s.backlog.fits(0) {
+		return false
+	}
+	got, err := s.receive(s.backlog.space())
+	if err != nil {
+		s.backlog.freeIfEmpty()
+		return false
+	}
+	return s.backlog.add(got) && s.shortest.usual(got.size)
+}
+
+// release ends a hold.
+func (s *socket) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.backlog.empty() {
+		notify(s.readable)
+	}
+}
+
 func (s *socket) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
 	for {
-		if s.drained && !s.ending.Load() {
+		switch got, err := s.next(p); err { //nolint:errorlint // these are never wrapped
+		case nil:
+			if s.arrivals != nil {
+				s.arrivals.note(got)
+			}
+			return got.size, nil
+		case unix.EAGAIN:
 			<-s.readable
-		}
-		n, stamp, err := s.receive(p)
-		switch {
-		case err == unix.EAGAIN: //nolint:errorlint // it is never wrapped, and this is the hot path
-			s.drained = false
-			<-s.readable
-			continue
-		case err != nil:
-			s.drained = false
+		case io.EOF:
+			return 0, err
+		default:
 			return 0, s.failure("read", err)
-		case n == 0:
-			s.drained = false
-			return 0, io.EOF
 		}
-		if s.drained = n < len(p); s.arrivals != nil {
-			s.arrivals.note(stamp)
-		}
-		return n, nil
 	}
 }
 
-// receive never blocks, so its call is raw: announcing it to the scheduler would wake the runtime's monitor thread.
-// The stamp is zero for a packet that came before the kernel had switched stamps on.
-func (s *socket) receive(p []byte) (n int, stamp int64, err error) {
+func (s *socket) next(p []byte) (got packet, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !s.backlog.empty():
+		return s.backlog.take(p), nil
+	case s.drained && !s.expired:
+		return got, unix.EAGAIN
+	}
+	if got, err = s.receive(p); s.expired && err == unix.EAGAIN { //nolint:errorlint // it is never wrapped
+		err = os.ErrDeadlineExceeded
+	}
+	return got, err
+}
+
+// receive needs the lock. It never blocks, so its call is raw: announcing it to the scheduler would wake the
+// runtime's monitor thread. A packet that came before the kernel had switched stamps on has none.
+func (s *socket) receive(p []byte) (packet, error) {
+	if s.broken != nil {
+		return packet{}, s.broken
+	}
 	var control struct {
 		header unix.Cmsghdr
 		stamp  unix.Timespec
@@ -125,34 +182,30 @@ func (s *socket) receive(p []byte) (n int, stamp int64, err error) {
 		Iov: &unix.Iovec{Base: &p[0], Len: uint64(len(p))}, Iovlen: 1,
 		Control: (*byte)(unsafe.Pointer(&control)), Controllen: uint64(unsafe.Sizeof(control)),
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.fd < 0 {
-		return 0, 0, net.ErrClosed
-	}
-	if s.expired {
-		notify(s.readable) // for the next read, should this one get data
-	}
-	received, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), 0)
+	size, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), 0)
 	switch {
-	case errno == unix.EAGAIN && s.expired:
-		return 0, 0, os.ErrDeadlineExceeded
+	case errno == unix.EAGAIN:
+		s.drained = true
+		return packet{}, errno
 	case errno != 0:
-		return 0, 0, errno
-	case control.header.Level == unix.SOL_SOCKET && control.header.Type == unix.SCM_TIMESTAMPNS:
-		stamp = control.stamp.Nano()
+		s.broken = errno
+		return packet{}, errno
+	case size == 0:
+		return packet{}, io.EOF
 	}
-	return int(received), stamp, nil
+	got := packet{size: int(size), read: time.Now()}
+	if control.header.Level == unix.SOL_SOCKET && control.header.Type == unix.SCM_TIMESTAMPNS {
+		got.stamp = control.stamp.Nano()
+	}
+	s.drained = got.size < len(p) && !s.ending
+	return got, nil
 }
 
 func (s *socket) Write(p []byte) (written int, err error) {
 	s.poller.writes.Add(1)
-	defer s.blocked.Store(false)
 	for written < len(p) {
-		s.blocked.Store(true)
 		n, err := s.send(p[written:])
 		if written += n; err == unix.EAGAIN { //nolint:errorlint // it is never wrapped
-			s.poller.blockedWrites.Add(1)
 			<-s.writable
 		} else if err != nil {
 			return written, s.failure("write", err)
@@ -168,7 +221,11 @@ func (s *socket) send(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
-	if errno != 0 {
+	// A request after a held packet shows that this server's replies end like any token.
+	if s.blocked = errno == unix.EAGAIN; s.blocked || s.holding {
+		s.poller.heldUp.Store(true)
+	}
+	if s.shortest, s.holding = 0, false; errno != 0 {
 		return 0, errno
 	}
 	return int(n), nil
@@ -214,7 +271,7 @@ func (s *socket) Close() error {
 	}
 	s.poller.remove(s)
 	err := unix.Close(s.fd)
-	s.fd = -1
+	s.fd, s.broken, s.drained = -1, net.ErrClosed, false
 	notify(s.readable)
 	notify(s.writable)
 	return os.NewSyscallError("close", err)

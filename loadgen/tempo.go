@@ -10,8 +10,8 @@ const (
 	// A load is wide from this many events a tick, of which at most one in hastyShare follows its socket's last within calmGap.
 	// Together they take 64 streams, and requests of over a hundred ticks.
 	wideEvents, hastyShare, calmGap = 8, 16, 8 * tick
-	// blockedPause is how long a write that had to wait keeps the tick off, since the wait is part of a request's time.
-	blockedPause = 10 * time.Second
+	// heldUpPause is how long the tick stays off after a request had to wait for the poller, as one that fills its socket does.
+	heldUpPause = 10 * time.Second
 )
 
 // tempo decides whether sockets are polled on a tick or at each packet. The kernel's stamps keep times exact under a tick, but for
@@ -33,9 +33,9 @@ func (t *tempo) count(gap time.Duration) {
 func (t *tempo) due(now time.Duration) bool { return now-t.since >= tempoPeriod }
 
 // decide ends a period. Each write counts as hasty, since it may have waited for a tick.
-func (t *tempo) decide(now time.Duration, writes int, blocked bool) {
-	if blocked {
-		t.paused = now + blockedPause
+func (t *tempo) decide(now time.Duration, writes int, heldUp bool) {
+	if heldUp {
+		t.paused = now + heldUpPause
 	}
 	wide := t.events >= wideEvents*int((now-t.since)/tick)
 	t.ticking = wide && (t.hasty+writes)*hastyShare <= t.events && now >= t.paused

@@ -23,8 +23,9 @@ func (f flow) micros() float64 { return f.client / f.rate * 1e6 }
 
 // watchFlow begins after the ramp, so no client pays for its start or its report.
 func watchFlow(s *server, p *process, l load, duration time.Duration) (flow, error) {
-	// By these tokens every stream has begun, and a slow client has made its connections.
-	if err := s.awaitTokens(p, l.streams*l.output); err != nil {
+	// By these tokens every connection is past its first reply, whether the client started them together or in turn.
+	// The kernel acknowledges each packet of that reply, and far fewer of later ones.
+	if err := s.awaitTokens(p, 2*l.streams*l.output); err != nil {
 		return flow{}, err
 	}
 	before, err := read(s, p)
