@@ -23,7 +23,7 @@ const (
 
 func ladderLoad(step int) load {
 	streams := int(ladderBase * math.Pow(ladderRatio, float64(step)))
-	return load{Pace: paced.Pace{FirstToken: 20 * time.Millisecond, Gap: 20 * time.Millisecond}, streams: streams, input: 128, output: 64, requests: 3 * streams}
+	return load{Pace: paced.Pace{FirstToken: 20 * time.Millisecond, Gap: 20 * time.Millisecond}, streams: streams, input: 128, output: 64, requests: 4 * streams}
 }
 
 // attempt is one client under one load of the ladder.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,8 +53,27 @@ func (r *rig) setUp(before string) (err error) {
 	if err := errors.Join(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files), syscall.Setrlimit(syscall.RLIMIT_NOFILE, &files)); err != nil {
 		return err
 	}
-	r.scratch, err = os.MkdirTemp("", "speed")
+	if r.scratch, err = os.MkdirTemp("", "speed"); err != nil {
+		return err
+	}
+	r.bench, err = install(r.bench, r.scratch)
 	return err
+}
+
+// install copies a program as unpacking an archive does, in small writes. What the linker has just written may lie in huge pages
+// of the page cache, and the whole file then counts as resident: 20 MB more, for the same use of memory.
+func install(program, folder string) (string, error) {
+	source, err := os.Open(program)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	copied, err := os.OpenFile(filepath.Join(folder, "bench"), os.O_WRONLY|os.O_CREATE, 0o755)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(struct{ io.Writer }{copied}, struct{ io.Reader }{source})
+	return copied.Name(), errors.Join(err, copied.Close())
 }
 
 // program gives a path that holds in any folder.
