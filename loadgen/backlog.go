@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// backlogBytes holds about a dozen tokens.
-	backlogBytes = 4096
+	// backlogBytes holds about ten tokens.
+	backlogBytes = 3072
 	// usualSlack is how many bytes longer than its shortest a stream's usual packet may be. [DONE] with the body's end takes 25.
 	usualSlack = 16
 )

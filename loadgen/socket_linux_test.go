@@ -12,10 +12,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func init() {
@@ -161,4 +165,69 @@ func TestEveryByteCrossesManySocketsInBothDirections(t *testing.T) {
 		}
 		all.Wait()
 	})
+}
+
+// The bounds come from the order of events, as each packet is written only once the poller has taken the last.
+func TestHeldPacketsKeepTheirOwnTimes(t *testing.T) {
+	ours, theirs := socketPair(t)
+	s, sent := ours.(*socket), time.Now()
+	s.poller.remove(s) // the test plays the poller
+	s.reportTo(&arrivals{sent: sent})
+	time.Sleep(50 * time.Millisecond) // the kernel switches stamps on a moment after the first socket asks
+	if _, err := s.next(make([]byte, 1)); !errors.Is(err, syscall.EAGAIN) {
+		t.Fatal(err)
+	}
+	const token = "data: a token\n\n"
+	packets := []string{token, token, "data: a longer token\n\n", token, token + "data: [DONE]\n\n0\r\n\r\n"}
+	var bounds [][2]time.Time
+	for i, text := range packets {
+		before := time.Now()
+		_, _ = io.WriteString(theirs, text)
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, -1)
+		bounds = append(bounds, [2]time.Time{before, time.Now()})
+		select {
+		case <-s.readable:
+		default:
+		}
+		s.awaken(unix.EPOLLIN, true)
+		if woken, want := len(s.readable) > 0, i == 0 || i == len(packets)-1; woken != want {
+			t.Errorf("packet %d woke the reader: %v", i, woken)
+		}
+		time.Sleep(4 * clockTolerance)
+	}
+	_ = s.Close() // as a timeout would, which must lose nothing that came in time
+	for i, want := range packets {
+		got := make([]byte, len(want))
+		if _, err := io.ReadFull(iotest.HalfReader(s), got); err != nil || string(got) != want {
+			t.Fatalf("packet %d is %q, %v", i, got, err)
+		}
+		if at := sent.Add(s.arrivals.last()); at.Before(bounds[i][0].Add(-clockTolerance)) || at.After(bounds[i][1].Add(clockTolerance)) {
+			t.Errorf("packet %d came at %v, want within %v", i, at, bounds[i])
+		}
+	}
+}
+
+// Nothing follows these packets, so only the poller's review can end their hold.
+func TestAStreamThatGoesQuietIsStillRead(t *testing.T) {
+	ours, theirs := socketPair(t)
+	p := ours.(*socket).poller
+	ForceTick(t)
+	const tokens = 20
+	go func() {
+		for range tokens {
+			time.Sleep(2 * calmGap)
+			_, _ = io.WriteString(theirs, "token")
+		}
+		time.Sleep(2 * calmGap)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.tempo.since = 0
+	}()
+	for got := ""; got != strings.Repeat("token", tokens); {
+		part := make([]byte, 1024)
+		n, err := ours.Read(part)
+		if got += string(part[:n]); err != nil {
+			t.Fatalf("read %q, then %v", got, err)
+		}
+	}
 }

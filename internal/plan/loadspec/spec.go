@@ -116,9 +116,26 @@ func (l LoadSpec) wholeHash(digest string) string {
 	if w.JoinLines {
 		parts = append(parts, "joined")
 	}
+	if further := furtherKeys(w); further != "" {
+		parts = append(parts, further)
+	}
 	encoded, _ := json.Marshal(parts) // validated, so it encodes
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
+}
+
+// furtherKeys is the text of the keys that are set and have no place of their own in the hash, so that a new key enters it unasked.
+func furtherKeys(w scenarios.Workload) string {
+	// The digest covers the files, as they were read.
+	w.Dataset, w.Trace, w.TraceUnit = "", "", ""
+	w.JoinLines, w.TraceSpeed, w.TraceStart, w.TraceEnd, w.ExtraBody = false, 0, 0, 0, nil
+	w.API, w.Stream, w.Output, w.Seed, w.ReusePrompts = "", false, "", 0, false
+	w.InputSpread, w.OutputSpread, w.SharedPrefix, w.Turns, w.ThinkTime = 0, 0, 0, 0, 0
+	text, _ := yaml.Marshal(w) // validated, so it encodes
+	if none, _ := yaml.Marshal(scenarios.Workload{}); string(text) == string(none) {
+		return ""
+	}
+	return string(text)
 }
 
 // keysOf reads a spec's keys from a scenario's text. It checks none, so a file that the scenario names may be gone.
