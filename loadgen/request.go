@@ -24,6 +24,8 @@ type Request struct {
 	MaxTokens int
 	// InputTokens is the prompt's length, where it is known. A server that counts clearly fewer has cut the prompt.
 	InputTokens int
+	// Reusable is the share of the prompt that earlier requests began with too, where that is known.
+	Reusable float32
 	// KeepText asks for Reply.Texts.
 	KeepText bool
 	// Next, if set, continues a conversation: the loop calls it with the first choice's

@@ -75,6 +75,8 @@ type Sample struct {
 	// InputTokens and CachedTokens are the server's counts.
 	InputTokens  *int `json:"input_tokens,omitempty"`
 	CachedTokens *int `json:"cached_tokens,omitempty"`
+	// Reusable is the share of the prompt that an unbounded prefix cache would have held; zero if none, or unknown.
+	Reusable float64 `json:"reusable,omitempty"`
 	// SentTokens is the least that the prompt held. It is set only where the server counted clearly fewer.
 	SentTokens int `json:"sent_tokens,omitempty"`
 	// OutputTokens sums the choices.

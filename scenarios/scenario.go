@@ -242,7 +242,7 @@ type Workload struct {
 	Dataset string `yaml:"dataset,omitempty"`
 	// Joins the dataset's prompts until each has the input length.
 	JoinLines bool `yaml:"join_lines,omitempty"`
-	// A file of request times and lengths to replay.
+	// A file of request times and lengths to replay, or a file or folder of agent sessions.
 	Trace string `yaml:"trace,omitempty"`
 	// How many times as fast to replay it.
 	TraceSpeed float64 `yaml:"trace_speed,omitempty"`
@@ -252,12 +252,22 @@ type Workload struct {
 	TraceEnd time.Duration `yaml:"trace_end,omitempty"`
 	// The unit of its timestamps: s, ms, us or ns.
 	TraceUnit string `yaml:"trace_unit,omitempty"`
+	// Multiplies its lengths, so that it fits a smaller context.
+	TraceScale float64 `yaml:"trace_scale,omitempty"`
+	// The longest pause in an agent session, in the trace's own time; by default 10s.
+	TraceMaxIdle time.Duration `yaml:"trace_max_idle,omitempty"`
+	// How lengths vary: uniform, the default, or normal or lognormal, whose spread is the standard deviation over the mean.
+	Lengths string `yaml:"lengths,omitempty"`
 	// The share by which prompt lengths vary to either side.
 	InputSpread float64 `yaml:"input_spread,omitempty"`
 	// The share by which reply lengths vary to either side.
 	OutputSpread float64 `yaml:"output_spread,omitempty"`
 	// The tokens with which all synthetic prompts begin.
 	SharedPrefix int `yaml:"shared_prefix,omitempty"`
+	// How many different shared prefixes there are; by default one.
+	Prefixes int `yaml:"prefixes,omitempty"`
+	// A header that carries each conversation's or session's id, for sticky routing.
+	SessionHeader string `yaml:"session_header,omitempty"`
 	// The turns of each conversation.
 	Turns int `yaml:"turns,omitempty"`
 	// The mean pause between turns.

@@ -82,6 +82,8 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&workload.InputSpread, a.key("input-spread", "workload.input_spread"), 0, "vary prompt lengths: 0.2 is up to 20% shorter or longer")
 	flags.Float64Var(&workload.OutputSpread, a.key("output-spread", "workload.output_spread"), 0, "vary reply lengths: 0.2 is up to 20% shorter or longer")
 	flags.IntVar(&workload.SharedPrefix, a.key("shared-prefix", "workload.shared_prefix"), 0, "length in tokens of a prefix that all prompts share")
+	flags.IntVar(&workload.Prefixes, a.key("prefixes", "workload.prefixes"), 0, "number of different shared prefixes, of which each prompt takes one (default 1)")
+	flags.StringVar(&workload.Lengths, a.key("lengths", "workload.lengths"), "", "uniform, normal or lognormal; for the last two a spread is the standard deviation over the mean (default uniform)")
 	flags.BoolVar(&workload.ReusePrompts, a.key("reuse-prompts", "workload.reuse_prompts"), false, "send identical prompts in every run, so the server's prefix cache can hit")
 
 	const unsent = " (default: not sent)"

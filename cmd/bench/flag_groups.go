@@ -15,7 +15,7 @@ type flagGroup struct{ title, names string }
 
 // requestGroups go with addRequestFlags.
 var requestGroups = []flagGroup{
-	{"Prompts and replies", "input-tokens output-tokens dataset join-lines input-spread output-spread output shared-prefix reuse-prompts seed"},
+	{"Prompts and replies", "input-tokens output-tokens dataset join-lines input-spread output-spread lengths output shared-prefix prefixes reuse-prompts seed"},
 	{"Sampling", "best-of reward-model temperature top-p top-k min-p presence-penalty frequency-penalty stop"},
 	{"Connection", "model api stream timeout header extra-body ca-cert"},
 }
@@ -24,7 +24,7 @@ var requestGroups = []flagGroup{
 var loadGroups = append([]flagGroup{
 	{"Load", "slo limit batch-sizes rates requests duration repeats max-failure-rate start arrival burstiness"},
 	{"Search", "precision max-time max-batch-size"},
-	{"Traces and conversations", "trace trace-speed trace-start trace-end trace-unit turns think-time"},
+	{"Traces and conversations", "trace trace-speed trace-start trace-end trace-unit trace-scale trace-max-idle turns think-time session-header"},
 }, requestGroups...)
 
 // groupFlags lists a command's flags under headings, the common ones first.

@@ -19,7 +19,7 @@ type scoreFlags struct {
 }
 
 // loadOnlyFlags come with the request flags, and shape nothing that is scored.
-var loadOnlyFlags = []string{"output", "input-spread", "output-spread", "shared-prefix", "reuse-prompts"}
+var loadOnlyFlags = []string{"output", "input-spread", "output-spread", "lengths", "shared-prefix", "prefixes", "reuse-prompts"}
 
 func newScoreCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -34,7 +34,7 @@ replays recorded traffic. Each batch size or rate that is measured is called a p
 
 func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	sweep, workload := &a.scenario.Sweep, &a.scenario.Workload
-	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "numbers of concurrent requests to measure, such as 1,8,32, or auto to search")
+	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "numbers of concurrent requests or agent sessions to measure, such as 1,8,32, or auto to search")
 	flags.IntVar(&sweep.MaxBatchSize, a.key("max-batch-size", "sweep.max_batch_size"), sweep.MaxBatchSize, "largest batch size that a search may try")
 	flags.Var(newShare((*float64)(&sweep.Precision)), a.key("precision", "sweep.precision"), "stop searching once the 95% confidence interval is within this much of the answer")
 	flags.Lookup("precision").DefValue = fmt.Sprintf("%g%%", 100*profiles.DefaultPrecision)
@@ -43,7 +43,7 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests per second to send, however many are in flight (open loop), such as 1,2,4, or auto to search")
 	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "how requests arrive with --rates: poisson, constant, gamma or ramp (default poisson)")
 	flags.Float64Var(&sweep.Burstiness, a.key("burstiness", "sweep.burstiness"), 0, "shape of gamma arrivals: 1 is Poisson, less is burstier (default 0.5)")
-	flags.StringVar(&workload.Trace, a.key("trace", "workload.trace"), "", "Azure, BurstGPT, Mooncake or Bailian trace to replay")
+	flags.StringVar(&workload.Trace, a.key("trace", "workload.trace"), "", "Azure, BurstGPT, Mooncake or Bailian trace to replay, or a file or folder of agent sessions")
 	flags.Float64Var(&workload.TraceSpeed, a.key("trace-speed", "workload.trace_speed"), 0, "replay speed: 2 is twice as fast as recorded (default 1)")
 	flags.Var(newDuration(&workload.TraceStart), a.key("trace-start", "workload.trace_start"), "start the replay this far into the trace")
 	flags.Var(newDuration(&workload.TraceEnd), a.key("trace-end", "workload.trace_end"), "end the replay this far into the trace")
@@ -55,6 +55,9 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&sweep.Repeats, a.key("repeats", "sweep.repeats"), sweep.Repeats, "times to run the whole sweep")
 	flags.Var(newDuration(&sweep.Timeout), a.key("timeout", "sweep.timeout"), "timeout of each request")
 	flags.Float64Var(&sweep.MaxFailureRate, a.key("max-failure-rate", "sweep.max_failure_rate"), sweep.MaxFailureRate, "a point is invalid if more than this fraction of its requests fail")
+	flags.Float64Var(&workload.TraceScale, a.key("trace-scale", "workload.trace_scale"), 0, "multiply the trace's lengths: 0.1 fits a context a tenth as long (default 1)")
+	flags.Var(newDuration(&workload.TraceMaxIdle), a.key("trace-max-idle", "workload.trace_max_idle"), "longest pause in an agent session, before --trace-speed (default 10s)")
+	flags.StringVar(&workload.SessionHeader, a.key("session-header", "workload.session_header"), "", "header that carries each conversation's or session's id, for sticky routing")
 	flags.IntVar(&workload.Turns, a.key("turns", "workload.turns"), 0, "turns in each conversation (default 1, or all turns of a dataset's conversation)")
 	flags.Var(newDuration(&workload.ThinkTime), a.key("think-time", "workload.think_time"), "mean pause between turns")
 	a.addRequestFlags(flags)
