@@ -101,6 +101,10 @@ func (s *socket) awaken(events uint32, mayHold bool) {
 		notify(s.writable)
 	}
 	if events&(unix.EPOLLIN|endingEvents) == 0 {
+		// An earlier event's read took this one's packet. The poller reviews only the sockets that may still hold.
+		if !mayHold && !s.backlog.empty() {
+			notify(s.readable)
+		}
 		return
 	}
 	s.ending = s.ending || events&endingEvents != 0
@@ -137,13 +141,13 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	for {
-		switch got, err := s.next(p); err { //nolint:errorlint // these are never wrapped
+		switch got, err := s.next(p); err {
 		case nil:
 			if s.arrivals != nil {
 				s.arrivals.note(got)
 			}
 			return got.size, nil
-		case unix.EAGAIN:
+		case unix.EAGAIN: //nolint:errorlint // it is never wrapped
 			<-s.readable
 		case io.EOF:
 			return 0, err

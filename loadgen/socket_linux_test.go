@@ -231,3 +231,36 @@ func TestAStreamThatGoesQuietIsStillRead(t *testing.T) {
 		}
 	}
 }
+
+// The reply's end comes between the poller's event and its read, so the end's own event finds nothing to read.
+func TestAPacketThatWasHeldAheadOfItsEventIsStillRead(t *testing.T) {
+	ours, theirs := socketPair(t)
+	s := ours.(*socket)
+	s.poller.remove(s)
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(fd)
+	p := &poller{fd: fd, tempo: tempo{ticking: true}}
+	if err := p.add(s); err != nil {
+		t.Fatal(err)
+	}
+	const token, end = "data: a token\n\n", "0\r\n\r\n"
+	arrive := func(text string, unread int) {
+		_, _ = io.WriteString(theirs, text)
+		for got := 0; got < unread; time.Sleep(tick) {
+			got, _ = unix.IoctlGetInt(s.fd, unix.SIOCINQ)
+		}
+	}
+	s.drained, s.shortest = true, shortest(len(token))
+	arrive(token, len(token))
+	notices := p.gather(nil, 2*calmGap)
+	arrive(end, len(token+end))
+	deliver(notices)
+	deliver(p.gather(nil, 2*calmGap+tick))
+	_, quiet := p.review(3 * tempoPeriod)
+	if len(s.readable) == 0 && len(quiet) == 0 {
+		t.Error("nothing will wake the reader")
+	}
+}
