@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -104,4 +105,40 @@ func TestOnlyTheFirstRequestWaitsForASlowConnection(t *testing.T) {
 			near(t, fmt.Sprint("TTFT of request ", i), sample.TTFT, connect+0.01, 1e-9)
 		}
 	}
+}
+
+// Each request that finds a freed connection ends long before its own dial does.
+func TestASlowDialOutlivesTheRequestThatBeganIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const workers, connectTime = 4, 300 * ms
+		var server plainServer
+		var dials atomic.Int32
+		client, _ := loadgen.NewClient(loadgen.Options{URL: "http://server", Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if dials.Add(1) > 1 {
+				select {
+				case <-time.After(connectTime):
+				case <-ctx.Done():
+					return nil, ctx.Err()
+				}
+			}
+			return server.dial(ctx, network, address)
+		}})
+		client.Send(t.Context(), loadgen.Request{})
+		began := time.Now()
+		var all sync.WaitGroup
+		for range workers {
+			all.Go(func() {
+				var last results.Sample
+				for time.Since(began) < 3*connectTime {
+					ctx, cancel := context.WithCancel(t.Context())
+					last = client.Send(ctx, loadgen.Request{}).Sample
+					cancel()
+				}
+				near(t, "the last latency", &last.Latency, 0.01, 1e-9)
+			})
+		}
+		all.Wait()
+		client.Close()
+		time.Sleep(time.Minute)
+	})
 }

@@ -58,9 +58,10 @@ func (p *pool) latest() (c *connection) {
 func (p *pool) await(ctx context.Context) (*connection, error) {
 	dialed, failed, served := make(chan *connection), make(chan error, 1), make(chan struct{})
 	defer close(served)
+	dialing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
-		c, err := p.spares.connect(ctx)
-		if err != nil {
+		c, err := p.spares.connect(dialing)
+		if cancel(); err != nil {
 			failed <- err
 			return
 		}
@@ -74,10 +75,13 @@ func (p *pool) await(ctx context.Context) (*connection, error) {
 	case c := <-dialed:
 		return c, nil
 	case c := <-p.freed:
+		// The dial outlives this request, or else short requests would queue for too few connections for ever.
+		time.AfterFunc(questionTimeout, cancel)
 		return c, nil
 	case err := <-failed:
 		return nil, err
 	case <-ctx.Done():
+		cancel()
 		return nil, ctx.Err()
 	}
 }
