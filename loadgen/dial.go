@@ -13,7 +13,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
+	"golang.org/x/net/idna"
 	"golang.org/x/net/proxy"
 )
 
@@ -58,7 +60,16 @@ func (r *route) proxyHeader() http.Header {
 
 func hostAndPort(u *url.URL) string {
 	usual := map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), usual[u.Scheme]))
+	return net.JoinHostPort(asciiHost(u), cmp.Or(u.Port(), usual[u.Scheme]))
+}
+
+// asciiHost spells an international name as DNS and certificates do. Any other stays as it is.
+func asciiHost(u *url.URL) string {
+	name := u.Hostname()
+	if ascii, err := idna.Lookup.ToASCII(name); err == nil && utf8.RuneCountInString(name) < len(name) {
+		return ascii
+	}
+	return name
 }
 
 // wire lies beneath any TLS, and lets its connection be replaced.
@@ -138,7 +149,7 @@ func (r *route) secure(conn net.Conn, peer *url.URL) (net.Conn, error) {
 		return conn, nil
 	}
 	config := cmp.Or(r.tls.Clone(), new(tls.Config))
-	config.NextProtos, config.ServerName = nil, cmp.Or(config.ServerName, peer.Hostname())
+	config.NextProtos, config.ServerName = nil, cmp.Or(config.ServerName, asciiHost(peer))
 	secured := tls.Client(conn, config)
 	return secured, secured.Handshake()
 }

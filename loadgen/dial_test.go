@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"io"
 	"net"
@@ -121,5 +122,37 @@ func TestAHeaderCannotStartAnother(t *testing.T) {
 	_, err := NewClient(Options{URL: "http://server", APIKey: "secret\r\nX-Admin: 1"})
 	if err == nil || !strings.Contains(err.Error(), `"Authorization"`) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("error = %v", err)
+	}
+}
+
+func TestAnInternationalNameIsDialedInASCII(t *testing.T) {
+	dialed, named := make(chan string, 1), make(chan string, 1)
+	client, _ := NewClient(Options{URL: "https://Bücher.example", Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+		dialed <- address
+		ours, theirs := net.Pipe()
+		go func() {
+			defer theirs.Close()
+			_ = tls.Server(theirs, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+				named <- hello.ServerName
+				return nil, io.EOF
+			}}).Handshake()
+		}()
+		return ours, nil
+	}})
+	client.Send(t.Context(), Request{})
+	if address, name := <-dialed, <-named; address != "xn--bcher-kva.example:443" || name != "xn--bcher-kva.example" {
+		t.Errorf("dialed %s, and asked for the certificate of %s", address, name)
+	}
+}
+
+func TestARequestThatCannotBeWrittenDoesNotBlameTheServer(t *testing.T) {
+	relay := httptest.NewServer(http.HandlerFunc(answer))
+	defer relay.Close()
+	original := proxyFor
+	defer func() { proxyFor = original }()
+	proxyFor = func(*http.Request) (*url.URL, error) { return url.Parse(relay.URL) }
+	client, _ := NewClient(Options{URL: relay.URL, Headers: http.Header{"Host": {"two words"}}})
+	if sample := client.Send(t.Context(), Request{}).Sample; sample.Error != results.ClassClient || !strings.Contains(sample.Detail, "Host") {
+		t.Errorf("sample = %+v", sample)
 	}
 }

@@ -47,7 +47,9 @@ func (c *Client) roundTrip(ctx context.Context, way *passage, path string, body 
 		unwatch()
 		conn.close()
 		sent := <-conn.written
-		switch {
+		switch _, unwritable := errors.AsType[*Failure](sent.err); {
+		case unwritable:
+			return nil, sent.err
 		case !reused:
 			return nil, err
 		case sent.bytes == 0 || body == nil: // nothing can be done twice
