@@ -130,3 +130,17 @@ func TestAStalledClientDoesNotBlameTheServer(t *testing.T) {
 		}
 	}
 }
+
+func TestAFigureThatTheClientBroughtToZeroIsMarked(t *testing.T) {
+	// Three tokens of 20 ms are read at once.
+	point := lagged(results.Criteria{Limits: results.Limits{"itl_p50": 0.01}}, results.Window{WakeLag: 0.03, LongestLag: 0.06}, func(_ int, s *results.Sample) {
+		s.GapsMicros = []int64{60_000, 0, 0, 60_000, 0, 0}
+	})
+	if !point.ClientMoved("itl_p50") || point.Valid {
+		t.Errorf("the median gap is %v and valid is %t, with %+v", *point.Figure("itl_p50"), point.Valid, point.ClientError)
+	}
+	point = lagged(results.Criteria{Limits: results.Limits{"ttft_p99": 0.05}}, results.Window{}, func(_ int, s *results.Sample) { sentLate(s, 0.03) })
+	if !point.ClientMoved("goodput") {
+		t.Errorf("the goodput is %v, with %+v", *point.Goodput, point.ClientError)
+	}
+}

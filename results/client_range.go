@@ -41,10 +41,11 @@ func (p *Point) ServerRange(name Figure) (low, high float64) {
 // clientShare is how far the client may have moved a figure, as a share of it.
 func (p *Point) clientShare(name Figure) float64 {
 	value := p.Figure(name)
-	if value == nil || *value <= 0 {
-		return 0
-	}
 	low, high := p.ServerRange(name)
+	if value == nil || *value <= 0 {
+		// Late reads can bring the median gap to zero, and late sends the goodput.
+		return onlyIf(high > 0, 1)
+	}
 	return max(*value-low, high-*value) / *value
 }
 
