@@ -7,7 +7,11 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const wakeInterval = 50 * time.Millisecond
+const (
+	wakeInterval = 50 * time.Millisecond
+	// timerGrain is how late a timer may fire on an idle machine. Taking it off each tick, and not off their mean, keeps rare pauses in sight.
+	timerGrain = 2 * time.Millisecond
+)
 
 // watchWakeLag measures how late this process runs work that is due, which is the sign that it
 // is short of CPU. stop writes that into the window.
@@ -52,7 +56,7 @@ func (w *wakes) wake(now time.Time) {
 		w.stalled += lag
 	}
 	for ; !w.due.After(now); w.due = w.due.Add(wakeInterval) {
-		w.late += now.Sub(w.due)
+		w.late += max(now.Sub(w.due)-timerGrain, 0)
 		w.ticks++
 	}
 }

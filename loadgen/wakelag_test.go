@@ -17,3 +17,16 @@ func TestAStallIsKeptApartFromTheMeanLag(t *testing.T) {
 		t.Errorf("%+v", window)
 	}
 }
+
+func TestRarePausesCountAndAnIdleTimersGrainDoesNot(t *testing.T) {
+	for pause, want := range map[time.Duration]float64{time.Millisecond: 0, 42 * time.Millisecond: 0.0004} {
+		w := wakes{due: time.Unix(0, 0)}
+		for tick := range 1000 {
+			w.wake(w.due.Add(max(time.Millisecond, map[int]time.Duration{0: pause}[tick%100])))
+		}
+		var window results.Window
+		if w.describe(&window, Clock{}); window.WakeLag != want {
+			t.Errorf("with pauses of %v the lag is %v, want %v", pause, window.WakeLag, want)
+		}
+	}
+}

@@ -3,8 +3,8 @@ package results
 const (
 	// usualDelay is what an idle machine may add to a request, in seconds. It is within bench's stated accuracy, and is not counted.
 	usualDelay = 0.002
-	// timerGrain is how late Go's timers fire on an idle machine, which its reads do not.
-	timerGrain = 0.001
+	// pollingTick is how long a packet may wait to be read on an idle machine.
+	pollingTick = 0.001
 	// unluckyTiming is the mean delay of replies that always come as a pause of this machine begins, over that of a timer,
 	// on a machine that runs half of the time.
 	unluckyTiming = 4
@@ -162,11 +162,11 @@ func (t *Tally) clientError(p *Point) *ClientError {
 
 // lateness is how long after a packet's arrival this machine may have come to read it.
 func (t *Tally) lateness(p *Point) Delay {
-	usual := max(t.flow.wakeLag.orZero(), t.readLag.orZero())
-	late := Delay{Mean: unluckyTiming * max(usual-timerGrain, 0), Longest: max(usual, t.client.longestRead)}
+	wake, read := t.flow.wakeLag.orZero(), t.readLag.orZero()
+	late := Delay{Mean: unluckyTiming * max(wake, read-pollingTick), Longest: max(wake, read, t.client.longestRead)}
 	for _, window := range p.Windows {
 		late.Longest = max(late.Longest, window.LongestLag, window.LongestStall)
-		late.Mean = max(late.Mean, window.LongestStall*window.Stalled/max(t.flow.seconds, window.Stalled, timerGrain))
+		late.Mean = max(late.Mean, window.LongestStall*window.Stalled/max(t.flow.seconds, window.Stalled, pollingTick))
 	}
 	late.Mean = min(late.Mean, late.Longest)
 	return late

@@ -2,6 +2,7 @@ package results_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestALagCountsOnlyAgainstTheFiguresThatItCanMove(t *testing.T) {
 }
 
 func TestBurstsOnAPromptClientAreTheServers(t *testing.T) {
-	point := lagged(results.Criteria{}, results.Window{WakeLag: 0.0006, LongestLag: 0.003}, func(_ int, s *results.Sample) { s.GapsMicros[0] = 0 })
+	point := lagged(results.Criteria{}, results.Window{WakeLag: 0.00001, LongestLag: 0.003}, func(_ int, s *results.Sample) { s.GapsMicros[0] = 0 })
 	if point.ClientError != nil {
 		t.Errorf("%+v", point.ClientError)
 	}
@@ -142,5 +143,15 @@ func TestAFigureThatTheClientBroughtToZeroIsMarked(t *testing.T) {
 	point = lagged(results.Criteria{Limits: results.Limits{"ttft_p99": 0.05}}, results.Window{}, func(_ int, s *results.Sample) { sentLate(s, 0.03) })
 	if !point.ClientMoved("goodput") {
 		t.Errorf("the goodput is %v, with %+v", *point.Goodput, point.ClientError)
+	}
+}
+
+func TestShortFrequentPausesMarkTheTailOfTheGaps(t *testing.T) {
+	// A pause of 40 ms in every 90 tokens of 10 ms.
+	point := lagged(results.Criteria{}, results.Window{WakeLag: 0.0008, LongestLag: 0.04}, func(_ int, s *results.Sample) {
+		s.GapsMicros = append(slices.Repeat([]int64{10_000}, 86), 40_000, 0, 0, 0)
+	})
+	if !point.ClientMoved("itl_p99") || point.ClientMoved("latency_mean") {
+		t.Errorf("the p99 gap is %v, with %+v", *point.ITLP99, point.ClientError)
 	}
 }

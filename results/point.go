@@ -150,7 +150,7 @@ type Window struct {
 	Successes    int     `json:"successes,omitempty"`
 	Typical      float64 `json:"typical_latency,omitempty"`
 	TypicalError float64 `json:"typical_latency_error,omitempty"`
-	// WakeLag is how late this process woke from its timers, on average. Of several workers, it is the worst one's.
+	// WakeLag is how late this process woke from its timers, past 2 ms, on average. Of several workers, it is the worst one's.
 	WakeLag float64 `json:"wake_lag,omitempty"`
 	// LongestLag is the latest that it woke.
 	LongestLag float64 `json:"longest_lag,omitempty"`
