@@ -15,6 +15,7 @@ import (
 // bodyTemplate holds the fields that all requests share, encoded once.
 type bodyTemplate struct {
 	options Options
+	api     *protocol
 	// shared opens the object, and ends where another field can follow.
 	shared []byte
 	// maxTokens is that field's key and colon; nil if the field is not sent.
@@ -22,9 +23,9 @@ type bodyTemplate struct {
 }
 
 func newBodyTemplate(options Options) (bodyTemplate, error) {
-	template := bodyTemplate{options: options}
-	name := cmp.Or(options.MaxTokensField, "max_tokens")
-	if _, replaced := options.ExtraBody[name]; !replaced && options.API != Predict {
+	template := bodyTemplate{options: options, api: options.API.protocol()}
+	name := cmp.Or(options.MaxTokensField, template.api.limit)
+	if _, replaced := options.ExtraBody[name]; !replaced && template.api.Limits {
 		template.maxTokens = append(strconv.AppendQuote(nil, name), ':')
 	}
 	var err error
@@ -40,11 +41,17 @@ var clientFields = []string{"model", "prompt", "messages", "stream", "stream_opt
 // opening encodes all but the input and its limit, with a request's own fields.
 func (t *bodyTemplate) opening(own map[string]json.RawMessage) ([]byte, error) {
 	options, fields := t.options, map[string]any{}
-	if options.API != Predict {
-		fields = openAIFields(options)
+	if t.api.settings != nil {
+		fields = t.api.settings(options)
+	}
+	if t.api.translate != nil && len(own) > 0 {
+		var err error
+		if own, err = t.api.translate(own); err != nil {
+			return nil, err
+		}
 	}
 	for name, value := range own {
-		if slices.Contains(clientFields, name) || options.Forced && (name == "stop" || name == "ignore_eos") {
+		if slices.Contains(clientFields, name) || options.Forced && (name == "stop" || name == "stop_sequences" || name == "ignore_eos") {
 			continue
 		}
 		var object map[string]any
@@ -85,7 +92,7 @@ func merge(fields, extra map[string]any) {
 }
 
 func openAIFields(options Options) map[string]any {
-	fields := map[string]any{"model": options.Model, "stream": options.Stream}
+	fields := samplingFields(options, "stop")
 	if options.Stream && options.Usage != NoUsage {
 		usage := map[string]any{"include_usage": true}
 		if options.Usage == RunningUsage {
@@ -97,11 +104,17 @@ func openAIFields(options Options) map[string]any {
 	if options.Choices > 1 {
 		fields["n"] = options.Choices
 	}
+	return fields
+}
+
+// samplingFields are those that all APIs with a limit share. stop is the field for the stop words.
+func samplingFields(options Options, stop string) map[string]any {
+	fields := map[string]any{"model": options.Model, "stream": options.Stream}
 	sampling := options.Sampling
 	if options.Forced {
 		fields["ignore_eos"] = true
 	} else if len(sampling.Stop) > 0 {
-		fields["stop"] = sampling.Stop
+		fields[stop] = sampling.Stop
 	}
 	for name, value := range map[string]*float64{
 		"temperature": sampling.Temperature, "top_p": sampling.TopP, "min_p": sampling.MinP,
@@ -118,33 +131,33 @@ func openAIFields(options Options) map[string]any {
 }
 
 func (t *bodyTemplate) encode(request *Request) ([]byte, error) {
-	key, input := `"prompt":`, any(request.Prompt)
-	switch t.options.API {
-	case Chat:
-		key, input = `"messages":`, encodable(request.chat())
-	case Predict:
-		key, input = `"instances":`, []string{request.Prompt}
+	input, err := t.api.input(request)
+	if err != nil {
+		return nil, t.cannotCarry(err)
 	}
 	opening := t.shared
 	if len(request.Fields) > 0 {
-		var err error
 		if opening, err = t.opening(request.Fields); err != nil {
-			return nil, notJSON(err)
+			return nil, t.cannotCarry(err)
 		}
 	}
 	body := append(make([]byte, 0, len(opening)+len(request.Prompt)+64), opening...)
 	if t.maxTokens != nil {
 		body = append(strconv.AppendInt(append(body, t.maxTokens...), int64(request.MaxTokens), 10), ',')
 	}
-	buffer := bytes.NewBuffer(append(body, key...))
+	// The input's object is written over the last byte, which then replaces its opening brace.
+	seam, last := len(body)-1, body[len(body)-1]
+	buffer := bytes.NewBuffer(body[:seam])
 	if err := json.NewEncoder(buffer).Encode(input); err != nil {
-		return nil, notJSON(err)
+		return nil, failf(results.ClassClient, "the request is not valid JSON: %v", err)
 	}
-	return append(bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), '}'), nil
+	body = bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	body[seam] = last
+	return body, nil
 }
 
-func notJSON(err error) error {
-	return failf(results.ClassClient, "the request is not valid JSON: %v", err)
+func (t *bodyTemplate) cannotCarry(err error) error {
+	return failf(results.ClassClient, "the %s API cannot carry the request: %v", t.api.name, err)
 }
 
 func encodable(messages []Message) []any {
@@ -160,7 +173,7 @@ func encodable(messages []Message) []any {
 // takeInput returns the whole request, and leaves it without its input, which would otherwise be most of a wide load's memory.
 func (r *Request) takeInput() Request {
 	whole := *r
-	r.Prompt, r.Messages, r.Fields = "", nil, nil
+	r.Prompt, r.Messages, r.Inputs, r.Fields = "", nil, nil, nil
 	return whole
 }
 

@@ -3,7 +3,6 @@ package loadgen
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -37,11 +36,13 @@ type Client struct {
 func NewClient(options Options) (*Client, error) {
 	options.API = cmp.Or(options.API, Completions)
 	options.Choices = max(options.Choices, 1)
-	switch {
-	case options.API != Completions && options.API != Chat && options.API != Predict:
-		return nil, fmt.Errorf("unknown API %q: use completions, chat or predict", options.API)
-	case options.API == Predict && (options.Choices > 1 || options.Forced):
-		return nil, errors.New("the predict API can neither force a reply's length nor ask for several choices")
+	switch api := options.API.protocol(); {
+	case api.name == "":
+		return nil, fmt.Errorf("unknown API %q: use one of %s", options.API, strings.Join(APINames(), ", "))
+	case options.Choices > 1 && !api.Choices:
+		return nil, fmt.Errorf("the %s API cannot ask for several choices", api.name)
+	case options.Forced && !api.Limits:
+		return nil, fmt.Errorf("the %s API cannot force a reply's length", api.name)
 	}
 	endpoint, err := parseEndpoint(options.URL, options.BarePath)
 	if err != nil {
@@ -75,6 +76,9 @@ func requestHeader(options Options, endpoint endpoint) http.Header {
 		request.SetBasicAuth(endpoint.user.Username(), password)
 	} else if options.APIKey != "" {
 		request.Header.Set("Authorization", "Bearer "+options.APIKey)
+	}
+	if sign := options.API.protocol().sign; sign != nil {
+		sign(request.Header, options.APIKey)
 	}
 	for name, values := range options.Headers {
 		request.Header[http.CanonicalHeaderKey(name)] = values
@@ -111,7 +115,7 @@ func (c *Client) conclude(reply *Reply, x *exchange, broke *Failure) {
 	if x.way.reconnected && sample.OK() {
 		sample.Mark(results.MarkReconnected)
 	}
-	if sample.OK() && sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
+	if sample.OK() && sample.Inputs == 0 && sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
 		reply.recount = x.recountWith(c.countText)
 	}
 }

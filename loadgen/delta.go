@@ -100,3 +100,32 @@ func (p *payload) join(into *[]byte, more []byte) {
 	p.joined = append(p.joined, more...)
 	*into = p.joined[start:]
 }
+
+// The finish reasons that stand in for those of other APIs.
+var finishedAtLimit, finishedItself = []byte("length"), []byte("stop")
+
+// only is the event's one choice, on an API that has no others.
+func (p *payload) only() *choiceDelta {
+	if len(p.choices) == 0 {
+		p.choices = append(p.choices, choiceDelta{})
+	}
+	return &p.choices[0]
+}
+
+// openCall takes the item or block that starts a tool call. As on chat, the tool's name is output.
+func (p *payload) openCall(item []byte) {
+	delta := p.only()
+	delta.opaque, delta.call = true, field(item, "name")
+}
+
+// gatherItems reads the typed items or blocks of a whole reply.
+func (p *payload) gatherItems(list []byte) {
+	_, _ = jsonparser.ArrayEach(list, func(item []byte, kind jsonparser.ValueType, _ int, _ error) {
+		delta := p.only()
+		into := &delta.text
+		if field(item, "name") != nil {
+			delta.opaque, into = true, &delta.call
+		}
+		p.gather(delta, into, item, kind, 0)
+	})
+}

@@ -40,14 +40,7 @@ func (e *endpoint) at(path string) *url.URL {
 }
 
 func (e *endpoint) generationPath(api API, model string) string {
-	switch api {
-	case Chat:
-		return e.api + "/chat/completions"
-	case Predict:
-		return e.api + "/models/" + model + ":predict"
-	default:
-		return e.api + "/completions"
-	}
+	return e.api + strings.Replace(api.protocol().route, "{model}", model, 1)
 }
 
 // show gives a route without the query, which may hold a key.

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +19,10 @@ const usualChunks = 256
 type exchange struct {
 	request Request
 	forced  bool
-	sent    time.Time
-	status  int
+	// inputs is zero unless the API pools.
+	inputs int
+	sent   time.Time
+	status int
 	// now is when the bytes being read arrived. Like all the times here it counts from sent.
 	now      time.Duration
 	arrivals arrivals
@@ -34,15 +37,19 @@ type exchange struct {
 	// lastIndex is the index of the last output, where one choice was asked for.
 	lastIndex int
 	tokens    tokenLedger
-	done      bool // [DONE] came
+	done      bool // [DONE] came, or the API's like
 	whole     bool // the reply was not a stream
 }
 
 func newExchange(options *Options, request *Request) *exchange {
 	x := &exchange{request: *request, forced: options.Forced, choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage}}
 	x.request.takeInput()
-	if x.request.InputTokens = request.leastTokens(); options.API == Predict {
+	api := options.API.protocol()
+	if x.request.InputTokens, x.payload.decoder = request.leastTokens(), api.decode; !api.Limits {
 		x.request.MaxTokens = 0 // it is not sent
+	}
+	if api.Pools {
+		x.inputs = max(len(request.Inputs), 1)
 	}
 	return x
 }
@@ -69,12 +76,15 @@ func (x *exchange) addWhole(data []byte) error {
 
 func (x *exchange) addPayload(data []byte) error {
 	x.events++
-	if err := x.frame.decode(&x.payload, data); err != nil {
+	if err := x.frame.decode(&x.payload, data); errors.Is(err, errBadResult) {
+		return failf(results.ClassMalformed, "%v", err)
+	} else if err != nil {
 		return failf(results.ClassMalformed, "the server sent something other than a reply: %s", excerpt(data))
 	}
 	if x.payload.failed {
 		return bodyFailure(data)
 	}
+	x.done = x.done || x.payload.done
 	running := -1
 	if len(x.payload.choices) == 1 && !x.whole {
 		running = x.payload.usage.generated()
@@ -146,6 +156,9 @@ func (x *exchange) reply(broke *Failure, end time.Time) Reply {
 		sample.Marks, sample.SentTokens = nil, 0
 		return reply
 	}
+	if sample.Inputs = x.inputs; x.inputs > 0 {
+		return reply
+	}
 	if !slices.ContainsFunc(x.choices, func(c choice) bool { return c.hasOutput || len(c.chunks) > 1 }) {
 		sample.Mark(results.MarkNoOutput)
 	}
@@ -184,6 +197,9 @@ func (x *exchange) timeInto(sample *results.Sample) {
 }
 
 func (x *exchange) judge(sample *results.Sample) *Failure {
+	if x.inputs > 0 {
+		return x.judgePooled()
+	}
 	seen, answered, atLimit := 0, 0, 0
 	for _, c := range x.choices {
 		seen += oneIf(c.seen)

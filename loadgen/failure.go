@@ -126,7 +126,7 @@ func bodyFailure(body []byte) *Failure {
 }
 
 func errorMessage(body []byte) string {
-	for _, path := range [][]string{{"error", "message"}, {"message"}, {"detail"}, {"error"}} {
+	for _, path := range [][]string{{"error", "message"}, {"response", "error", "message"}, {"message"}, {"detail"}, {"error"}} {
 		if message, err := jsonparser.GetString(body, path...); err == nil && message != "" {
 			return excerpt([]byte(message))
 		}

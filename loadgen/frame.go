@@ -26,6 +26,7 @@ type hole struct{ start, end, holds int }
 const (
 	textHole = runningNumbers + iota
 	reasoningHole
+	paddingHole
 )
 
 // decode gives what p.decode would. Between calls, p must stay as the last one left it.
@@ -65,6 +66,9 @@ func (f *frame) fill(p *payload, data []byte) bool {
 		case reasoningHole:
 			size = stringLength(rest)
 			p.choices[0].reasoning = rest[:size]
+		case paddingHole:
+			size = stringLength(rest)
+			p.padding = rest[:size]
 		default:
 			*p.running(h.holds), size = leadingCount(rest)
 			p.digits[h.holds] = rest[:size]
@@ -100,10 +104,10 @@ func leadingCount(data []byte) (value, digits int) {
 // learn keeps the frame of an event whose only output is whole strings of text or reasoning.
 func (f *frame) learn(p *payload, data []byte) {
 	delta := &p.choices[0]
-	if delta.opaque || len(delta.finish) > 0 || len(p.joined) > 0 {
+	if delta.opaque || len(delta.call) > 0 || len(delta.finish) > 0 || len(p.joined) > 0 {
 		return
 	}
-	parts := [reasoningHole + 1][]byte{textHole: delta.text, reasoningHole: delta.reasoning}
+	parts := [paddingHole + 1][]byte{textHole: delta.text, reasoningHole: delta.reasoning, paddingHole: p.padding}
 	copy(parts[:], p.digits[:])
 	holes := f.holes
 	for holds, part := range parts {

@@ -7,17 +7,6 @@ import (
 	"net/http"
 )
 
-// API is a protocol for generation.
-type API string
-
-// The protocols that a Client speaks.
-const (
-	Completions API = "completions"
-	Chat        API = "chat"
-	// Predict is KServe's V1 protocol, which carries a prompt and nothing else.
-	Predict API = "predict"
-)
-
 // Usage is how much of its token counts a stream is asked for.
 type Usage int
 

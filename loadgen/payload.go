@@ -11,9 +11,18 @@ import (
 // JSON-escaped, and point into the input unless a choice had its output in several pieces.
 // Decoding only these fields, in place, is most of what keeps the client cheap.
 type payload struct {
+	// decoder is the API's own, if it has one.
+	decoder func(*payload, []byte) error
 	choices []choiceDelta
 	usage   usage
 	failed  bool
+	// done is set by the event that closes a stream.
+	done bool
+	// results counts the vectors or scores.
+	results int
+	// sequence numbers the event, and padding hides its length. Only the frame needs them.
+	sequence int
+	padding  []byte
 	// fromLlamaCpp is set by the timings object, which only that server adds.
 	fromLlamaCpp bool
 	// digits holds the text of each number that changes from one token to the next.
@@ -28,6 +37,7 @@ const (
 	outputNumber
 	reasoningNumber
 	totalNumber
+	sequenceNumber
 	runningNumbers
 )
 
@@ -40,6 +50,8 @@ func (p *payload) running(number int) *int {
 		return &p.usage.reasoning
 	case totalNumber:
 		return &p.usage.total
+	case sequenceNumber:
+		return &p.sequence
 	}
 	return &p.choices[0].index
 }
@@ -47,9 +59,12 @@ func (p *payload) running(number int) *int {
 var errNotObject = errors.New("not a JSON object")
 
 func (p *payload) decode(data []byte) error {
-	*p = payload{choices: p.choices[:0], usage: noUsage, joined: p.joined[:0]}
+	*p = payload{decoder: p.decoder, choices: p.choices[:0], usage: noUsage, joined: p.joined[:0]}
 	if len(data) < 2 || data[0] != '{' || data[len(data)-1] != '}' {
 		return errNotObject
+	}
+	if p.decoder != nil {
+		return p.decoder(p, data)
 	}
 	return jsonparser.ObjectEach(data, func(key, value []byte, kind jsonparser.ValueType, _ int) error {
 		switch string(key) {
@@ -63,23 +78,27 @@ func (p *payload) decode(data []byte) error {
 			if kind == jsonparser.Object {
 				return p.decodeUsage(value)
 			}
-		case "error":
-			p.failed = p.failed || isSet(value, kind)
-		case "object":
-			p.failed = p.failed || string(value) == "error"
 		case "timings":
 			p.fromLlamaCpp = true
+		default:
+			p.noteError(key, value, kind)
 		}
 		return nil
 	})
 }
 
-func (p *payload) decodeUsage(object []byte) error {
-	setRunning := func(number int, digits []byte) {
-		if n := count(digits); n >= 0 {
-			*p.running(number), p.digits[number] = n, digits
-		}
+// noteError takes a top-level field, and knows those that mark an error on any API.
+func (p *payload) noteError(key, value []byte, kind jsonparser.ValueType) {
+	p.failed = p.failed || string(key) == "error" && isSet(value, kind) || string(key) == "object" && string(value) == "error"
+}
+
+func (p *payload) setRunning(number int, digits []byte) {
+	if n := count(digits); n >= 0 {
+		*p.running(number), p.digits[number] = n, digits
 	}
+}
+
+func (p *payload) decodeUsage(object []byte) error {
 	return jsonparser.ObjectEach(object, func(key, value []byte, kind jsonparser.ValueType, _ int) error {
 		if kind != jsonparser.Number && kind != jsonparser.Object {
 			return nil
@@ -90,13 +109,13 @@ func (p *payload) decodeUsage(object []byte) error {
 		case "prompt_tokens_details":
 			p.usage.cached = count(member(value, "cached_tokens"))
 		case "completion_tokens":
-			setRunning(outputNumber, value)
+			p.setRunning(outputNumber, value)
 		case "completion_tokens_details":
-			setRunning(reasoningNumber, member(value, "reasoning_tokens"))
+			p.setRunning(reasoningNumber, member(value, "reasoning_tokens"))
 		case "reasoning_tokens":
-			setRunning(reasoningNumber, value)
+			p.setRunning(reasoningNumber, value)
 		case "total_tokens":
-			setRunning(totalNumber, value)
+			p.setRunning(totalNumber, value)
 		}
 		return nil
 	})
@@ -124,7 +143,7 @@ func (p *payload) decodePredictions(object []byte) error {
 	if err != nil || kind == jsonparser.Null {
 		return nil //nolint:nilerr // no prediction is an empty reply
 	}
-	delta := choiceDelta{text: value, finish: []byte("stop")}
+	delta := choiceDelta{text: value, finish: finishedItself}
 	p.choices = append(p.choices, delta)
 	if kind == jsonparser.Object {
 		p.choices[len(p.choices)-1].text = nil
@@ -153,6 +172,21 @@ func member(object []byte, key string) []byte {
 		return value
 	}
 	return nil
+}
+
+// field is the value at a path, or nil where that is missing or empty.
+func field(object []byte, path ...string) []byte {
+	if value, kind, _, err := jsonparser.Get(object, path...); err == nil && isSet(value, kind) {
+		return value
+	}
+	return nil
+}
+
+func ifString(value []byte, kind jsonparser.ValueType) []byte {
+	if kind != jsonparser.String {
+		return nil
+	}
+	return value
 }
 
 // count is negative for anything but a count.

@@ -63,6 +63,7 @@ type bodyReader struct {
 	exchange *exchange
 	events   eventSplitter
 	whole    []byte
+	vectors  vectorSkipper
 	first    byte
 	size     int
 }
@@ -80,7 +81,12 @@ func (b *bodyReader) feed(input []byte) error {
 	if b.first != '{' {
 		return b.events.feed(input)
 	}
-	if b.whole = append(b.whole, input...); len(b.whole) > maxEventBytes {
+	if b.exchange.inputs > 0 {
+		b.whole = b.vectors.append(b.whole, input)
+	} else {
+		b.whole = append(b.whole, input...)
+	}
+	if len(b.whole) > maxEventBytes {
 		return failf(results.ClassTooLarge, "an unstreamed reply is longer than %d MB", maxEventBytes>>20)
 	}
 	return nil

@@ -17,6 +17,8 @@ type Request struct {
 	// Prompt is the text to continue. On the chat API it is the one user message, unless there are Messages.
 	Prompt   string
 	Messages []Message
+	// Inputs are the texts to embed, or the documents to rank against Prompt. Without any, Prompt is the one input.
+	Inputs []string
 	// Fields are this request's own, such as tools or temperature. They replace those of the client's
 	// Sampling, and give way to its ExtraBody, to Forced, and to the fields that the client itself writes.
 	Fields map[string]json.RawMessage

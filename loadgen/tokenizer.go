@@ -12,7 +12,7 @@ import (
 // CountTokens asks the server's tokenizer for the request's length as the model will
 // see it, with special tokens and the chat template.
 func (c *Client) CountTokens(ctx context.Context, request Request) (int, error) {
-	if c.options.API != Chat {
+	if !c.template.api.Chat {
 		return c.tokenizeText(ctx, request.Prompt, true)
 	}
 	chat := map[string]any{"model": c.options.Model, "messages": request.chat()}

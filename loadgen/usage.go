@@ -36,7 +36,7 @@ func (x *exchange) noteUsage() {
 	}
 	// A later usage may leave out what an earlier one gave.
 	known := ledger.last
-	if ledger.last, ledger.fromLlamaCpp = p.usage, p.fromLlamaCpp; p.usage.input <= 0 {
+	if ledger.last, ledger.fromLlamaCpp = p.usage, p.fromLlamaCpp; p.usage.input <= 0 || p.usage.cached < 0 && known.cached > 0 {
 		ledger.last.input, ledger.last.cached = known.input, known.cached
 	}
 	switch {

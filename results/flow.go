@@ -28,13 +28,14 @@ type flow struct {
 type span struct {
 	start, latency, sendLag float64
 	tokens                  int32 // negative when unknown
+	inputs                  int32
 	measured, ok, good      bool
 }
 
 // work sums successes.
 type work struct {
-	completed, good, tokens float64
-	tokensUnknown           bool
+	completed, good, tokens, inputs float64
+	generates, tokensUnknown        bool
 }
 
 func (w *work) add(request span, share float64) {
@@ -45,13 +46,17 @@ func (w *work) add(request span, share float64) {
 	if request.good {
 		w.good += share
 	}
+	if w.inputs += share * float64(request.inputs); request.inputs > 0 {
+		return
+	}
+	w.generates = true
 	w.tokens += share * float64(request.tokens)
 	w.tokensUnknown = w.tokensUnknown || request.tokens < 0
 }
 
 func (f *flow) add(sample *Sample, good bool) {
 	request := span{
-		start: sample.Start, latency: sample.Latency, sendLag: sample.SendLag, tokens: -1,
+		start: sample.Start, latency: sample.Latency, sendLag: sample.SendLag, tokens: -1, inputs: int32(sample.Inputs),
 		measured: sample.Phase == Measured, ok: sample.OK(), good: good,
 	}
 	if sample.OutputTokens != nil {
@@ -125,7 +130,10 @@ func (f *flow) describe(point *Point) {
 	if cleared := ratio(f.backlog.cleared, f.backlog.clearing); point.Overloaded && cleared != nil && point.Throughput != nil {
 		point.Capacity = new(max(*cleared, *point.Throughput))
 	}
-	if !done.tokensUnknown {
+	if done.inputs > 0 {
+		point.InputsPerSecond = ratio(done.inputs, f.seconds)
+	}
+	if !done.tokensUnknown && (done.generates || done.inputs == 0) {
 		point.OutputTokensPerSecond = ratio(done.tokens, f.seconds)
 	}
 	stdErr, known := point.StdErr[MeanLatency]

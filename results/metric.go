@@ -31,6 +31,7 @@ const (
 	Share             Unit = "share"
 	RequestsPerSecond Unit = "requests/s"
 	TokensPerSecond   Unit = "tokens/s"
+	InputsPerSecond   Unit = "inputs/s"
 	Tokens            Unit = "tokens"
 	Bytes             Unit = "bytes"
 	Joules            Unit = "J"

@@ -71,6 +71,10 @@ var comparedMetrics = []Metric{
 		Name: "gpu.joules_per_request", Label: "energy for a request", Unit: Joules, Better: Lower,
 		ofPoint: func(p *Point) *float64 { return orBlank(p.GPU).JoulesPerRequest },
 	},
+	{
+		Name: "inputs_per_second", Label: "rate of inputs", Unit: InputsPerSecond, Better: Higher, BenchmarkUnit: "inputs/s",
+		ofPoint: func(p *Point) *float64 { return p.InputsPerSecond },
+	},
 }
 
 // tokensPerUser is the speed at which one reply is read once it has begun. It inverts the mean, where

@@ -53,6 +53,9 @@ type Point struct {
 	// Unfinished holds the figures of a further repeat or visit that was cut short. They are not part of the point's.
 	Unfinished *Point `json:"unfinished,omitempty"`
 
+	// InputsPerSecond counts the texts that were embedded or ranked.
+	InputsPerSecond *float64 `json:"inputs_per_second,omitempty"`
+
 	InputTokensMean *float64 `json:"input_tokens_mean"`
 	// OutputTokensMean is for one request, over all its choices.
 	OutputTokensMean      *float64 `json:"output_tokens_mean"`

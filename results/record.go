@@ -196,6 +196,8 @@ type Workload struct {
 	Source string `json:"source,omitempty"`
 	API    string `json:"api,omitempty"`
 	Stream bool   `json:"stream"`
+	// Inputs is the texts in each request, on an API that embeds or ranks them and generates nothing.
+	Inputs int `json:"inputs,omitempty"`
 	// Output is "forced" or "natural".
 	Output string `json:"output,omitempty"`
 	Seed   int64  `json:"seed"`

@@ -72,6 +72,8 @@ type Sample struct {
 	// TPOT has one value for each choice whose chunks show it.
 	TPOT []float64 `json:"tpot,omitempty"`
 
+	// Inputs counts the texts that were embedded or ranked. Such a request has no output.
+	Inputs int `json:"inputs,omitempty"`
 	// InputTokens and CachedTokens are the server's counts.
 	InputTokens  *int `json:"input_tokens,omitempty"`
 	CachedTokens *int `json:"cached_tokens,omitempty"`

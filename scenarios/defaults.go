@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -48,13 +49,17 @@ func (s *Scenario) fillDependentDefaults() {
 			deploy.Engine = "command"
 		}
 	}
+	api := s.API().Traits()
+	if api.Pools {
+		s.Workload.Inputs = cmp.Or(s.Workload.Inputs, 1)
+	}
 	if s.Workload.Output == "" {
 		s.Workload.Output, s.defaultOutput = "forced", true
-		if s.Workload.Dataset != "" || s.Workload.API == "predict" {
+		if s.Workload.Dataset != "" || !api.Forces {
 			s.Workload.Output = "natural"
 		}
 	}
-	s.Workload.Stream = s.Workload.Stream && s.Workload.API != "predict"
+	s.Workload.Stream = s.Workload.Stream && api.Streams
 	s.fillSweepDefaults()
 	if params := &s.GenerationParams; !kind.Of(s.Deploy.Target).Attached {
 		fill(&params.Temperature, 1)

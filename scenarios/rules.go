@@ -16,6 +16,7 @@ import (
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/target/kind"
+	"github.com/servebench/servebench/loadgen"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 var (
 	targets = kind.Names()
 	engines = engine.Names()
-	apis    = []string{"completions", "chat", "predict"}
+	apis    = loadgen.APINames()
 	outputs = []string{"forced", "natural"}
 	// From bf16 on, these are llama-quantize's types.
 	quantizeModes = strings.Fields(`none fp8 fp8-block int8 int4 q8_0 f16 command
@@ -70,6 +71,7 @@ func (c checker) cell(row []*Scenario) {
 	c.formatter()
 	c.workload()
 	c.prompts()
+	c.api()
 	c.trace()
 	c.stress()
 	c.sweep()

@@ -103,7 +103,7 @@ func (c checker) stress() {
 // atOnce checks a number of requests whose prompts are all in memory together.
 func (c checker) atOnce(path string, requests int) {
 	c.count(path, requests, 1, maxBatchSize)
-	if tokens := c.GenerationParams.MaxInputTokens; requests <= maxBatchSize && tokens <= maxTokens && c.Workload.Dataset == "" {
+	if tokens := c.GenerationParams.MaxInputTokens * max(c.Workload.Inputs, 1); requests <= maxBatchSize && tokens <= maxTokens && c.Workload.Dataset == "" {
 		c.require(requests*tokens <= maxTokensInFlight, path, "%d prompts of %d tokens at once exceed the limit of %d tokens; lower either",
 			requests, tokens, maxTokensInFlight)
 	}
@@ -152,10 +152,6 @@ func (c checker) prompts() {
 		if key, own := ownFields[name]; own && (w.ExtraBody[name] != nil || name != "model") {
 			c.fail(join("workload.extra_body", name), "cannot hold %s; set %s", name, key)
 		}
-	}
-	if w.API == "predict" {
-		c.require(params.BestOf == 1, "generation_params.best_of", "must be 1 with the predict API, which carries only a prompt")
-		c.require(w.Output != "forced", "workload.output", "must be natural with the predict API, which carries only a prompt")
 	}
 }
 

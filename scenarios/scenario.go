@@ -274,10 +274,12 @@ type Workload struct {
 	ThinkTime time.Duration `yaml:"think_time,omitempty"`
 	// Sends identical prompts in every run, so the server's prefix cache can hit.
 	ReusePrompts bool `yaml:"reuse_prompts,omitempty"`
-	// By default natural for a dataset of text or the predict API, else forced.
+	// By default natural for a dataset of text and where the API cannot force a length, else forced.
 	Output string `yaml:"output,omitempty"`
-	// By default completions, or chat if the dataset or the server needs it.
+	// completions, chat, responses, messages, embeddings, rerank or predict. By default completions, or chat if the dataset or the server needs it.
 	API string `yaml:"api,omitempty"`
+	// The texts to embed, or documents to rank, in each request; by default 1.
+	Inputs int `yaml:"inputs,omitempty"`
 	// Streams the replies.
 	Stream bool `yaml:"stream"`
 	// Decides lengths, rows and pauses.

@@ -64,7 +64,8 @@ func (a *attachFlags) key(flag, path string) string {
 func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	workload, params := &a.scenario.Workload, &a.scenario.GenerationParams
 	flags.StringVar(&a.scenario.Model, a.key("model", "model"), "", "model name to request (default: the first that the server lists)")
-	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "API to call: completions, chat or predict (default completions)")
+	flags.StringVar(&workload.API, a.key("api", "workload.api"), "", "API to call: completions, chat, responses, messages, embeddings, rerank or predict (default completions)")
+	flags.IntVar(&workload.Inputs, a.key("inputs", "workload.inputs"), 0, "texts to embed, or documents to rank, in each request; each has --input-tokens (default 1)")
 	flags.BoolVar(&workload.Stream, a.key("stream", "workload.stream"), workload.Stream, "stream the replies; with --stream=false, TTFT, TPOT and ITL are not measured")
 	flags.IntVar(&params.MaxInputTokens, a.key("input-tokens", "generation_params.max_input_tokens"), params.MaxInputTokens, "tokens in each prompt; with --dataset, the maximum")
 	flags.IntVar(&params.MaxOutputTokens, a.key("output-tokens", "generation_params.max_output_tokens"), params.MaxOutputTokens, "tokens in each reply; with natural output, the maximum")

@@ -95,8 +95,9 @@ func printRequest(out io.Writer, label string, request loadgen.Request) error {
 		Run       string            `json:"run,omitempty"`
 		Prompt    string            `json:"prompt,omitempty"`
 		Messages  []loadgen.Message `json:"messages,omitempty"`
-		MaxTokens int               `json:"max_tokens"`
-	}{label, request.Prompt, request.Messages, request.MaxTokens})
+		Inputs    []string          `json:"inputs,omitempty"`
+		MaxTokens int               `json:"max_tokens,omitempty"`
+	}{label, request.Prompt, request.Messages, request.Inputs, request.MaxTokens})
 	if err == nil && len(request.Fields) > 0 {
 		err = encoder.Encode(request.Fields)
 	}

@@ -66,8 +66,11 @@ func (e *Endpoint) explain(url string, refusal *loadgen.Failure) error {
 		return failure.Input("the server refused the model %s (%w); --model may be %s", ShownName(e.Model.ID), refusal, e.ModelNames())
 	case e.refusedSetting(refusal) != "" && !lacksRoute(e.Options.API, refusal):
 		return failure.Input("%s refused the first request (%w); %s", address, refusal, e.refusedSetting(refusal))
+	case lacksRoute(e.Options.API, refusal) && e.Options.API.Traits().Pools:
+		return fmt.Errorf("%s refused the first request (%w); check the URL and --model, and that the server was started for %s: "+
+			"vLLM with --runner pooling, llama-server with --embeddings or --reranking", address, refusal, e.Options.API)
 	case lacksRoute(e.Options.API, refusal) || refusal.Status < 400 || !e.Options.Forced:
-		return fmt.Errorf("%s refused the first request (%w); check the URL, --model, and --api (completions, chat or predict)", address, refusal)
+		return fmt.Errorf("%s refused the first request (%w); check the URL, --model, and --api (%s)", address, refusal, strings.Join(loadgen.APINames(), ", "))
 	default:
 		return fmt.Errorf("%s refused the first request (%w); if it rejects the field ignore_eos, %s", address, refusal, naturalRemedy)
 	}
@@ -76,6 +79,9 @@ func (e *Endpoint) explain(url string, refusal *loadgen.Failure) error {
 func (e *Endpoint) contextRemedy() string {
 	if e.plan.Scenario.Workload.Trace != "" {
 		return "give the server a longer context, or pick another slice with --trace-start and --trace-end (workload.trace_start, trace_end)"
+	}
+	if e.Options.API.Traits().Pools {
+		return "lower --input-tokens (generation_params.max_input_tokens), which is the length of each input"
 	}
 	return "lower --input-tokens or --output-tokens (generation_params.max_input_tokens, max_output_tokens), or give the server a longer context"
 }

@@ -78,7 +78,7 @@ func (e *Endpoint) mayBeTheRoute(refusal *loadgen.Failure) bool {
 // negotiateFields tries one route, and changes the requests' fields while that may help.
 func (e *Endpoint) negotiateFields(ctx context.Context, options loadgen.Options, try func(loadgen.Source) error) error {
 	var notes []string
-	if options.API == loadgen.Chat && e.plan.API() != string(loadgen.Chat) {
+	if string(options.API) != e.plan.API() {
 		notes = append(notes, chatNote)
 	}
 	for {
@@ -123,7 +123,7 @@ func (e *Endpoint) useOptions(options loadgen.Options) error {
 // should know. Each change is made at most once.
 func (e *Endpoint) adapt(options *loadgen.Options, refusal *loadgen.Failure) (note string, changed bool) {
 	ofUsage := refusal.NamesUsage()
-	if options.API == loadgen.Predict || lacksRoute(options.API, refusal) {
+	if !options.API.Traits().Choices || lacksRoute(options.API, refusal) {
 		return "", false
 	}
 	rejected := refusal.Class == results.ClassRejected && refusal.Status >= 400

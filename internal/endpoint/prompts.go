@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/servebench/servebench/internal/plan"
@@ -38,20 +39,20 @@ func (e *Endpoint) Prompts(ctx context.Context, mayGenerate bool) (loadgen.Sourc
 func (e *Endpoint) TakePromptsFrom(p plan.Plan) { e.plan, e.prompts.source = p, nil }
 
 func (e *Endpoint) fitPrompts(ctx context.Context, mayGenerate bool) error {
-	client, api := e.Client, e.Options.API
-	options := workload.SourceOptions{Chat: api == loadgen.Chat, Count: client.CountTokens, Progress: e.ShowCounting}
+	api, count := e.Options.API.Traits(), e.counter()
+	options := workload.SourceOptions{Chat: api.Chat, Count: count, Progress: e.ShowCounting}
 	var err error
 	options.Vocabulary, err = workload.Calibrate(ctx, func(ctx context.Context, prompt string) (int, error) {
-		return client.CountTokens(ctx, loadgen.Request{Prompt: prompt})
+		return count(ctx, loadgen.Request{Prompt: prompt})
 	}, true, e.plan.Given.Salt)
 	if err != nil {
 		e.progress.Log.Debug("the server's tokenizer cannot be asked: " + err.Error())
-		if options.Count = nil; mayGenerate && api != loadgen.Predict {
+		if options.Count = nil; mayGenerate && (api.Limits || api.Pools) {
 			options.Vocabulary, err = workload.Calibrate(ctx, e.countByUsage, false, e.plan.Given.Salt)
 		}
 	}
 	if e.prompts.calibrated = err == nil; err != nil {
-		if options.Vocabulary = workload.Uncalibrated(); mayGenerate && e.plan.Load.Workload.Name() == "synthetic" {
+		if options.Vocabulary = (workload.Vocabulary{}); mayGenerate && e.plan.Load.Workload.Name() == "synthetic" {
 			e.progress.Note("The server did not count a prompt's tokens, so lengths assume one token a word. Turn on its usage reports for exact lengths.")
 		}
 	}
@@ -60,13 +61,36 @@ func (e *Endpoint) fitPrompts(ctx context.Context, mayGenerate bool) error {
 	return cmp.Or(ctx.Err(), err)
 }
 
+// counter asks the server's tokenizer. That knows nothing of a reranker's query, nor of the template that a pooling
+// model puts around each input, so the usage of one short request tells what those add.
+func (e *Endpoint) counter() func(context.Context, loadgen.Request) (int, error) {
+	count := e.Client.CountTokens
+	if !e.Options.API.Traits().Pools {
+		return count
+	}
+	var once sync.Once
+	added := 0
+	return func(ctx context.Context, request loadgen.Request) (int, error) {
+		tokens, err := count(ctx, request)
+		if err != nil {
+			return 0, err
+		}
+		once.Do(func() {
+			if used, err := e.countByUsage(ctx, request.Prompt); err == nil {
+				added = used - tokens
+			}
+		})
+		return tokens + added, nil
+	}
+}
+
 // ShowCounting is the progress of counting a dataset's tokens.
 func (e *Endpoint) ShowCounting(done, total int) {
 	e.progress.Status(0, "counting tokens", fmt.Sprintf("%d of %d prompts", done, total))
 }
 
 func (e *Endpoint) countByUsage(ctx context.Context, prompt string) (int, error) {
-	if tokens := e.sendAlone(ctx, loadgen.Request{Prompt: prompt, MaxTokens: 1}).InputTokens; tokens != nil {
+	if tokens := e.sendAlone(ctx, e.plan.Load.Workload.Alone(prompt)).InputTokens; tokens != nil {
 		return *tokens, nil
 	}
 	return 0, errors.New("the reply has no usage")

@@ -13,7 +13,7 @@ import (
 // followsLatency reports a figure whose relative noise is that of the mean latency, or less.
 func followsLatency(figure string) bool {
 	m := results.Figure(figure).Metric()
-	isRate := m.Unit == results.RequestsPerSecond || m.Unit == results.TokensPerSecond
+	isRate := m.Unit == results.RequestsPerSecond || m.Unit == results.TokensPerSecond || m.Unit == results.InputsPerSecond
 	return isRate || m.Name == results.MeanLatency || figure == tokensFigure
 }
 

@@ -80,7 +80,7 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 }
 
 func firstRequests(ctx context.Context, p plan.Plan, count int) ([]loadgen.Request, error) {
-	source, err := p.Load.Workload.Source(ctx, workload.SourceOptions{Vocabulary: workload.Uncalibrated(), Chat: p.API() == "chat"})
+	source, err := p.Load.Workload.Source(ctx, workload.SourceOptions{Chat: p.Scenario.API().Traits().Chat})
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,11 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan/loadspec"
-	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
@@ -29,6 +26,7 @@ func (p *Plan) loadWorkload() (err error) {
 	usual := scenarios.Default().GenerationParams
 	unit, _ := time.ParseDuration("1" + w.TraceUnit) // 0 without one
 	p.Load.Workload, err = workload.Load(workload.Spec{
+		Inputs: w.Inputs, Queries: p.Scenario.API().Traits().Queries,
 		TraceUnit: unit, JoinLines: w.JoinLines, Forced: w.Output == "forced",
 		InputChosen: params.MaxInputTokens != usual.MaxInputTokens, OutputChosen: params.MaxOutputTokens != usual.MaxOutputTokens,
 		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
@@ -45,26 +43,21 @@ func (p *Plan) loadWorkload() (err error) {
 // suitDataset fills in the settings that follow from the rows.
 func (p *Plan) suitDataset() error {
 	w := &p.Scenario.Workload
-	if p.Load.Workload.OnlyLengths() && p.Scenario.OutputIsDefault() && w.API != string(loadgen.Predict) {
+	if p.Load.Workload.OnlyLengths() && p.Scenario.OutputIsDefault() && p.Scenario.API().Traits().Forces {
 		w.Output = "forced"
 	}
-	if !p.Load.Workload.ChatOnly() {
-		return nil
+	if p.Load.Workload.ChatOnly() && w.API == "" && p.Scenario.API() == loadgen.Completions {
+		w.API = string(loadgen.Chat)
 	}
-	if w.API = cmp.Or(w.API, string(loadgen.Chat)); w.API != string(loadgen.Chat) {
-		return failure.Input("%s has chat requests, tools, formats or images, which the %s API cannot carry; use --api chat (workload.api)", w.Dataset, w.API)
+	api := p.Scenario.API()
+	if p.Load.Workload.ChatOnly() && !api.Traits().Chat {
+		return failure.Input("%s has chat requests, tools, formats or images, which the %s API cannot carry; use --api chat (workload.api)", w.Dataset, api)
 	}
-	return nil
+	return p.Load.Workload.Suit(api)
 }
 
-// API is the one asked for, or else the one whose whole route the URL names.
-func (p Plan) API() string {
-	byURL := "completions"
-	if strings.HasSuffix(strings.TrimRight(secret.PublicURL(p.Scenario.Deploy.URL), "/"), "/chat/completions") {
-		byURL = "chat"
-	}
-	return cmp.Or(p.Scenario.Workload.API, byURL)
-}
+// API is the name of the scenario's.
+func (p Plan) API() string { return string(p.Scenario.API()) }
 
 // LargestBatch is the most requests that the run will have in flight.
 func (p Plan) LargestBatch() int {

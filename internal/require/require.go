@@ -72,6 +72,7 @@ var unitFactors = map[results.Unit]map[string]float64{
 	results.Share:             {"%": 100},
 	results.RequestsPerSecond: {"/s": 1},
 	results.TokensPerSecond:   {"/s": 1},
+	results.InputsPerSecond:   {"/s": 1},
 	results.Bytes:             {"mb": 1e-6, "gb": 1e-9, "mib": 0x1p-20, "gib": 0x1p-30},
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/scoring/quality"
 	"github.com/servebench/servebench/internal/secret"
-	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
 
@@ -39,7 +38,7 @@ func (s *Scorer) judgeReplies(ctx context.Context, server *endpoint.Endpoint, ru
 	if options.Forced = false; s.ranker == nil {
 		options.Choices = 1
 	}
-	request, err := s.conversationSource(ctx, server, options.API == loadgen.Chat)
+	request, err := s.conversationSource(ctx, server, options.API.Traits().Chat)
 	if err := cmp.Or(err, s.CheckGraders(ctx, &run.Record)); err != nil {
 		return err
 	}

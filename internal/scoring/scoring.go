@@ -123,9 +123,7 @@ func (s *Scorer) Score(ctx context.Context, server *endpoint.Endpoint, run *runs
 func (s *Scorer) conversationSource(ctx context.Context, server *endpoint.Endpoint, chat bool) (func(i int) loadgen.Request, error) {
 	options := workload.SourceOptions{Chat: chat, Progress: server.ShowCounting}
 	counter := server.Options
-	if counter.URL, counter.API = server.URLs[0], loadgen.Completions; chat {
-		counter.API = loadgen.Chat
-	}
+	counter.URL = server.URLs[0]
 	client, err := loadgen.NewClient(counter)
 	if err != nil {
 		return nil, err

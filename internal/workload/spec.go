@@ -34,6 +34,9 @@ type Spec struct {
 	// InputTokens and OutputTokens are the mean lengths of synthetic requests, and the
 	// limits of a dataset's. A trace has its own.
 	InputTokens, OutputTokens int
+	// Inputs above 0 gives each request that many prompts to embed or rank, and no reply. Queries adds what to rank them against.
+	Inputs  int
+	Queries bool
 	// InputSpread and OutputSpread of 0.2 make lengths uniform within ±20%.
 	InputSpread, OutputSpread float64
 	// SharedPrefix is how many of InputTokens begin all requests of a run.

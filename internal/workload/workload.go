@@ -108,6 +108,13 @@ func (w *Workload) Conversations() (turns int, think time.Duration) {
 
 // Longest gives the tokens of the request that needs the most context, last turn included.
 func (w *Workload) Longest() (input, output int) {
+	if input, output = w.longest(); w.spec.Inputs > 0 {
+		return input, 0
+	}
+	return input, output
+}
+
+func (w *Workload) longest() (input, output int) {
 	s := w.spec
 	if w.OnlyLengths() {
 		for _, calls := range w.sessions {
@@ -183,9 +190,17 @@ type SourceOptions struct {
 // Source prepares the requests for one server. What it returns never calls the server.
 func (w *Workload) Source(ctx context.Context, o SourceOptions) (loadgen.Source, error) {
 	if len(o.Vocabulary.words) == 0 {
-		o.Vocabulary = Uncalibrated()
+		o.Vocabulary = w.uncalibrated()
 	}
 	writer := w.newWriter(o)
+	source, err := w.prompts(ctx, writer, o)
+	if w.spec.Inputs > 0 && err == nil {
+		source = writer.pooled(source)
+	}
+	return source, err
+}
+
+func (w *Workload) prompts(ctx context.Context, writer writer, o SourceOptions) (loadgen.Source, error) {
 	switch {
 	case w.OnlyLengths():
 		return w.traceSource(ctx, writer, o), nil

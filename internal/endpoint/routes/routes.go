@@ -10,8 +10,11 @@ func Prefixes(path string) (root, api string) {
 	if models := strings.LastIndex(path, "/models/"); models >= 0 && strings.HasSuffix(path, ":predict") {
 		path = path[:models]
 	}
+	if path == "/rerank" {
+		path = "" // engines serve it at the root too, and list their models only under /v1
+	}
 	api = strings.TrimSuffix(path, "/v1") + "/v1"
-	for _, route := range []string{"/chat/completions", "/completions", "/models"} {
+	for _, route := range []string{"/chat/completions", "/completions", "/embeddings", "/rerank", "/responses", "/messages", "/models"} {
 		if prefix, found := strings.CutSuffix(path, route); found {
 			api = prefix
 			break

@@ -63,7 +63,7 @@ func (l LoadSpec) Describe(r *results.Record, source, digest string) {
 func (l LoadSpec) requests(source string) results.Workload {
 	w := l.Workload
 	return results.Workload{
-		Source: source, API: w.API, Stream: w.Stream, Output: w.Output, Seed: w.Seed,
+		Source: source, API: w.API, Stream: w.Stream, Inputs: w.Inputs, Output: w.Output, Seed: w.Seed,
 		InputSpread: w.InputSpread, OutputSpread: w.OutputSpread, SharedPrefix: w.SharedPrefix,
 		Turns: w.Turns, ThinkTime: w.ThinkTime.Seconds(), ReusePrompts: w.ReusePrompts,
 	}
