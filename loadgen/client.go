@@ -93,6 +93,7 @@ func (c *Client) Close() { c.pool.close() }
 func (c *Client) Send(ctx context.Context, request Request) (reply Reply) {
 	x := newExchange(&c.options, &request)
 	body, err := c.template.encode(&request)
+	x.way.id = c.newRequestID()
 	x.sent = time.Now()
 	x.arrivals.sent, x.way.arrivals = x.sent, &x.arrivals
 	var response *http.Response
@@ -117,6 +118,9 @@ func (c *Client) conclude(reply *Reply, x *exchange, broke *Failure) {
 	}
 	if sample.OK() && sample.Inputs == 0 && sample.TokenSource != results.TokensFromUsage && !c.noTokenizer.Load() {
 		reply.recount = x.recountWith(c.countText)
+	}
+	if sample.RequestID = x.way.id; x.transcript != nil {
+		reply.recount = x.reviewAfter(reply.recount, c.options.SaveReplies)
 	}
 }
 

@@ -29,6 +29,8 @@ type exchange struct {
 	unread   time.Duration
 	way      passage
 
+	// transcript is nil unless the reply is to be judged or saved.
+	transcript  *transcript
 	payload     payload
 	frame       frame
 	choices     []choice
@@ -44,6 +46,7 @@ type exchange struct {
 func newExchange(options *Options, request *Request) *exchange {
 	x := &exchange{request: *request, forced: options.Forced, choices: make([]choice, options.Choices), tokens: tokenLedger{last: noUsage}}
 	x.request.takeInput()
+	x.transcript, x.way.content = newTranscript(options, request), request.Content
 	api := options.API.protocol()
 	if x.request.InputTokens, x.payload.decoder = request.leastTokens(), api.decode; !api.Limits {
 		x.request.MaxTokens = 0 // it is not sent
@@ -85,6 +88,9 @@ func (x *exchange) addPayload(data []byte) error {
 		return bodyFailure(data)
 	}
 	x.done = x.done || x.payload.done
+	if x.transcript != nil {
+		x.transcript.add(&x.payload, data)
+	}
 	running := -1
 	if len(x.payload.choices) == 1 && !x.whole {
 		running = x.payload.usage.generated()

@@ -40,6 +40,8 @@ type Options struct {
 	ExtraBody map[string]any
 	// MaxTokensField renames max_tokens, for servers that want max_completion_tokens.
 	MaxTokensField string
+	// SaveReplies, if set, has a loop put each reply into its sample. It takes the secrets out of a text.
+	SaveReplies func(string) string
 	// TLS holds a private CA or a client certificate.
 	TLS *tls.Config
 	// Dial replaces the network, as for a Unix socket.

@@ -1,10 +1,10 @@
 package loadgen
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -19,6 +19,9 @@ const closingTime = time.Second
 
 // passage is how a request got to the server.
 type passage struct {
+	// id and content go out with a generation.
+	id      string
+	content *Content
 	// arrivals, if set, is told when the reply's bytes come.
 	arrivals *arrivals
 	// connecting is how long the request waited for a new connection.
@@ -37,7 +40,7 @@ func (c *Client) roundTrip(ctx context.Context, way *passage, path string, body 
 		}
 		taken, unwatch := time.Now(), context.AfterFunc(ctx, conn.close)
 		conn.reportTo(way.arrivals)
-		conn.write(func(out io.Writer) error { return c.writeRequest(out, path, body) })
+		conn.write(func(out io.Writer) error { return c.writeRequest(out, way, path, body) })
 		response, answered, err := conn.readHead()
 		if err == nil {
 			return response, c.receive(response, conn, unwatch)
@@ -71,10 +74,15 @@ func (c *connection) awaitReset() bool {
 	return ok && socket.awaitReset()
 }
 
-func (c *Client) writeRequest(out io.Writer, path string, body []byte) error {
+func (c *Client) writeRequest(out io.Writer, way *passage, path string, body []byte) error {
 	request := http.Request{Method: http.MethodGet, URL: c.endpoint.at(path), Header: c.header, Host: c.header.Get("Host"), Close: c.pool.hangsUp.Load()}
 	if body != nil {
-		request.Method, request.ContentLength, request.Body = http.MethodPost, int64(len(body)), io.NopCloser(bytes.NewReader(body))
+		whole, size := way.content.spliced(body)
+		request.Method, request.ContentLength, request.Body = http.MethodPost, size, io.NopCloser(whole)
+	}
+	if way.id != "" {
+		request.Header = maps.Clone(request.Header)
+		request.Header[requestIDHeader] = []string{way.id}
 	}
 	if c.route.relayed() {
 		return request.WriteProxy(out)

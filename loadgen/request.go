@@ -28,6 +28,8 @@ type Request struct {
 	InputTokens int
 	// Reusable is the share of the prompt that earlier requests began with too, where that is known.
 	Reusable float32
+	// Content is nil unless the request has attachments, or a reply to be judged.
+	Content *Content
 	// KeepText asks for Reply.Texts.
 	KeepText bool
 	// Next, if set, continues a conversation: the loop calls it with the first choice's
@@ -81,7 +83,7 @@ type Reply struct {
 
 	// unread is how long ago a whole reply's last bytes had come when it was read to its end.
 	unread time.Duration
-	// recount asks the server's tokenizer for the count that its usage did not give.
+	// recount asks the server's tokenizer for the count that its usage did not give, and judges and saves the reply.
 	// Loops call it off the worker's path, so that it holds up no request.
 	recount func(context.Context, *results.Sample)
 }

@@ -49,6 +49,7 @@ const mostHidden = 0.1
 type markTally struct {
 	replies, withTPOT, withoutGaps int
 	counts                         map[Mark]int
+	forms                          formCounts
 	sent, counted, connect         runningMean
 }
 
@@ -75,6 +76,7 @@ func (m *markTally) add(sample *Sample) {
 		m.counted.addCount(sample.InputTokens)
 	}
 	m.connect.add(sample.Connect)
+	m.forms.add(sample.Form)
 }
 
 // hides reports a timing that too few replies showed.
@@ -96,6 +98,7 @@ func (m *markTally) describe(p *Point, limits Limits) {
 	if p.ConnectMean = m.connect.orZero(); len(m.counts) > 0 {
 		p.Marks = maps.Clone(m.counts)
 	}
+	p.Forms = maps.Clone(m.forms)
 	if m.sent.count > 0 {
 		p.CutPrompts = &CutPrompts{m.sent.orZero(), m.counted.orZero()}
 	}

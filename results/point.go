@@ -92,6 +92,8 @@ type Point struct {
 	TPOTEstimated bool `json:"tpot_estimated,omitempty"`
 	// Marks counts the measured successes that have each mark.
 	Marks map[Mark]int `json:"marks,omitempty"`
+	// Forms counts the measured successes that were asked for a tool call or JSON, by what they were.
+	Forms map[Form]int `json:"forms,omitempty"`
 	// CutPrompts holds the mean lengths of the prompts that the server counted as shorter than they were.
 	CutPrompts *CutPrompts `json:"cut_prompts,omitempty"`
 	// ConnectMean is the part of LatencyMean and TTFTMean that went into opening connections.

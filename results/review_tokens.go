@@ -32,7 +32,7 @@ var promptLength = check{
 		i := slices.IndexFunc(r.Points(), func(p Point) bool {
 			return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/float64(r.MaxInputTokens)-1) > 0.01
 		})
-		if i >= 0 && r.Workload.Source == "synthetic" && r.Workload.InputSpread == 0 && r.Workload.Turns < 2 {
+		if i >= 0 && r.Workload.Source == "synthetic" && r.Workload.InputSpread == 0 && r.Workload.Turns < 2 && !r.addsToText() {
 			return []Warning{{Values: values{"counted": *r.Points()[i].InputTokensMean, "asked": float64(r.MaxInputTokens)}}}
 		}
 		if i = slices.IndexFunc(r.Points(), func(p Point) bool { return p.CutPrompts != nil }); i < 0 {
@@ -50,4 +50,9 @@ var promptLength = check{
 		}
 		return counted + ". Compare runs by input_tokens_mean" + r.setting(", or change --input-tokens (max_input_tokens).", ".")
 	},
+}
+
+// addsToText reports requests with images, tools or a schema, whose tokens come on top of those that were asked for.
+func (r *Record) addsToText() bool {
+	return r.Load["workload.images"]+r.Load["workload.tools"]+r.Load["workload.response_format"] != ""
 }

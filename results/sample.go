@@ -51,6 +51,8 @@ type Sample struct {
 	// Index is the request's number within its series.
 	Index int   `json:"index"`
 	Phase Phase `json:"phase"`
+	// RequestID went to the server as X-Request-Id. It is empty where the user gave that header.
+	RequestID string `json:"request_id,omitempty"`
 	// Start counts from the origin of the series. In an open loop it is the scheduled
 	// time, and SendLag is how much later the request went out.
 	Start   float64 `json:"start"`
@@ -87,6 +89,10 @@ type Sample struct {
 
 	// Marks says what was unusual about a successful reply.
 	Marks []Mark `json:"marks,omitempty"`
+	// Form is set for a successful reply whose request had tools or a response format.
+	Form Form `json:"form,omitempty"`
+	// Reply is set where replies are saved, and only until it is stored, in a file beside the samples.
+	Reply *[]Output `json:"reply,omitempty"`
 
 	Status int        `json:"status,omitempty"`
 	Error  ErrorClass `json:"error,omitempty"`

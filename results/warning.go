@@ -72,6 +72,7 @@ var checks = []check{
 	longerThanAsked,
 	noOutput,
 	noAnswer,
+	cutForms,
 	bufferedReplies,
 	hiddenTimings,
 	estimatedTPOT,

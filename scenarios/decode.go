@@ -46,6 +46,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 		v.Set(reflect.ValueOf(d.variants(n, path)))
 	case v.Type() == setType:
 		v.Set(reflect.ValueOf(d.set(n, path)))
+	case v.Type() == reflect.TypeFor[JSON]() && n.Kind != yaml.ScalarNode:
+		v.SetString(d.jsonText(n, path))
 	case v.Type() == gpuType && n.Kind == yaml.ScalarNode:
 		v.Set(reflect.ValueOf(GPU{Card: n.Value}))
 	case v.Type() == reflect.TypeFor[Endpoint]() && n.Kind == yaml.ScalarNode:

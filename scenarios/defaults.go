@@ -34,6 +34,7 @@ func (s *Scenario) normalize() {
 	for _, name := range []*string{&s.Quantize.Mode, &s.Deploy.Target, &s.Deploy.Engine, &s.Workload.Output, &s.Workload.API, &s.Sweep.Arrival, &s.Sweep.Start} {
 		*name = strings.ToLower(strings.TrimSpace(*name))
 	}
+	s.Workload.normalizeContent()
 	for i, written := range s.Deploy.GPUs {
 		if card, ok := cards.Lookup(strings.TrimSpace(written.Card)); ok {
 			s.Deploy.GPUs[i].Card = card.Name
@@ -55,7 +56,7 @@ func (s *Scenario) fillDependentDefaults() {
 	}
 	if s.Workload.Output == "" {
 		s.Workload.Output, s.defaultOutput = "forced", true
-		if s.Workload.Dataset != "" || !api.Forces {
+		if s.Workload.Dataset != "" || s.Workload.Tools+s.Workload.ResponseFormat != "" || !api.Forces {
 			s.Workload.Output = "natural"
 		}
 	}

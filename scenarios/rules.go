@@ -72,6 +72,7 @@ func (c checker) cell(row []*Scenario) {
 	c.workload()
 	c.prompts()
 	c.api()
+	c.content()
 	c.trace()
 	c.stress()
 	c.sweep()

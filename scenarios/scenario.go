@@ -272,9 +272,19 @@ type Workload struct {
 	Turns int `yaml:"turns,omitempty"`
 	// The mean pause between turns.
 	ThinkTime time.Duration `yaml:"think_time,omitempty"`
+	// The synthetic images in each request, up to 64.
+	Images int `yaml:"images,omitempty"`
+	// Their width and height, 64 to 4096 pixels; by default 1024x768.
+	ImageSize string `yaml:"image_size,omitempty"`
+	// The list of tools to offer, as the chat API takes it.
+	Tools JSON `yaml:"tools,omitempty"`
+	// auto, required, none, or the name of the tool to call.
+	ToolChoice JSON `yaml:"tool_choice,omitempty"`
+	// A JSON schema for the replies, or a whole response format.
+	ResponseFormat JSON `yaml:"response_format,omitempty"`
 	// Sends identical prompts in every run, so the server's prefix cache can hit.
 	ReusePrompts bool `yaml:"reuse_prompts,omitempty"`
-	// By default natural for a dataset of text and where the API cannot force a length, else forced.
+	// By default natural for a dataset of text, tools, a response format, and where the API cannot force a length, else forced.
 	Output string `yaml:"output,omitempty"`
 	// completions, chat, responses, messages, embeddings, rerank or predict. By default completions, or chat if the dataset or the server needs it.
 	API string `yaml:"api,omitempty"`
@@ -342,6 +352,8 @@ type Sweep struct {
 	Repeats int `yaml:"repeats"`
 	// The share of failed requests past which a point is invalid.
 	MaxFailureRate float64 `yaml:"max_failure_rate"`
+	// Stores each reply's text, reasoning and tool calls beside its sample.
+	SaveReplies bool `yaml:"save_replies,omitempty"`
 }
 
 // Share is a part of a whole, written as 3% or 0.03.

@@ -21,6 +21,8 @@ func scenarioSchema(t *testing.T) *jsonschema.Schema {
 		switch kind {
 		case durationType, shareType:
 			return schema.Either("", schema.Type("string"), schema.Type("number"))
+		case reflect.TypeFor[JSON]():
+			return schema.Either("", schema.Type("string"), schema.Type("object"), schema.Type("array"))
 		case variantsType:
 			return &jsonschema.Schema{Type: "object", AdditionalProperties: changes()}
 		case setType:

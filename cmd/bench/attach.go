@@ -74,7 +74,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
 	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts (default: synthetic prompts)")
 	flags.BoolVar(&workload.JoinLines, a.key("join-lines", "workload.join_lines"), false, "join the dataset's lines into prompts of --input-tokens")
-	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "reply length: forced is exactly --output-tokens, natural lets the model stop (default: natural with --dataset, else forced)")
+	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "reply length: forced is exactly --output-tokens, natural lets the model stop (default: natural with --dataset, --tools or --response-format, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "random seed for the prompts")
 	flags.StringArrayVar(&a.headers, a.key("header", "workload.headers"), nil, `extra header, as "Name: value"; repeatable`)
 
@@ -95,6 +95,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.Var(newOptional(&params.PresencePenalty), a.key("presence-penalty", "generation_params.presence_penalty"), "presence penalty"+unsent)
 	flags.Var(newOptional(&params.FrequencyPenalty), a.key("frequency-penalty", "generation_params.frequency_penalty"), "frequency penalty"+unsent)
 	flags.StringArrayVar(&params.StoppingWords, a.key("stop", "generation_params.stopping_words"), nil, "stop sequence, sent only with natural output; repeatable")
+	a.addContentFlags(flags)
 	a.output.add(flags)
 }
 

@@ -97,7 +97,7 @@ func printRequest(out io.Writer, label string, request loadgen.Request) error {
 		Messages  []loadgen.Message `json:"messages,omitempty"`
 		Inputs    []string          `json:"inputs,omitempty"`
 		MaxTokens int               `json:"max_tokens,omitempty"`
-	}{label, request.Prompt, request.Messages, request.Inputs, request.MaxTokens})
+	}{label, request.Prompt, request.WholeMessages(), request.Inputs, request.MaxTokens})
 	if err == nil && len(request.Fields) > 0 {
 		err = encoder.Encode(request.Fields)
 	}

@@ -60,8 +60,13 @@ func (e *Endpoint) clientOptions() loadgen.Options {
 	for name, value := range e.plan.Load.Headers {
 		headers.Set(name, value)
 	}
+	var hide func(string) string
+	if e.plan.Scenario.Sweep.SaveReplies {
+		hide = func(text string) string { return e.progress.Secrets().Hide(text) }
+	}
 	return loadgen.Options{
-		ExtraBody: workload.ExtraBody, Headers: headers, API: loadgen.API(e.plan.API()),
+		SaveReplies: hide,
+		ExtraBody:   workload.ExtraBody, Headers: headers, API: loadgen.API(e.plan.API()),
 		Stream: workload.Stream, Choices: params.BestOf, Forced: workload.Output == "forced",
 		Sampling: loadgen.Sampling{
 			Temperature: params.Temperature, TopP: params.TopP, MinP: params.MinP, TopK: params.TopK,

@@ -22,7 +22,7 @@ func (s Spec) sequences() int { return s.batchSize() * s.bestOf() }
 func (s Spec) sequenceTokens() int { return s.MaxInputTokens + s.MaxOutputTokens }
 
 // contextTokens is the context that each sequence is given.
-func (s Spec) contextTokens() int { return s.sequenceTokens() + templateMargin }
+func (s Spec) contextTokens() int { return s.sequenceTokens() + templateMargin + s.SpareTokens }
 
 // cards is the number of cards that the scenario names, or zero.
 func (s Spec) cards() int {

@@ -31,6 +31,7 @@ type Spec struct {
 	MaxBatchSize, BestOf            int
 	MaxInputTokens, MaxOutputTokens int
 	PrefixCache                     bool // the workload repeats prefixes on purpose
+	SpareTokens                     int  // room for images and tools, whose tokens are not known
 	ModelContext                    int  // the most tokens that the model allows; zero if unknown
 	Model                           Traits
 

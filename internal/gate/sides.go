@@ -105,7 +105,9 @@ func (s *side) repeat(stored *side, overrides []scenarios.Override) error {
 	if s.url == "" {
 		outsideSweep := func(o scenarios.Override) bool { return !strings.HasPrefix(o.Path, "sweep") }
 		load, overrides = slices.DeleteFunc(load, outsideSweep), slices.DeleteFunc(slices.Clone(overrides), outsideSweep)
-		own, s.scenario.Sweep = s.scenario.Sweep.Limits, scenarios.Default().Sweep
+		fresh := scenarios.Default().Sweep
+		fresh.SaveReplies = s.scenario.Sweep.SaveReplies
+		own, s.scenario.Sweep = s.scenario.Sweep.Limits, fresh
 	} else if s.scenario = attached(scenarios.Default(), s.url); kind.Of(record.Setup.Target).Attached && record.Setup.GPU != "" && !record.Simulated {
 		s.scenario.Deploy.GPUs = []scenarios.GPU{{Card: record.Setup.GPU}}
 	}

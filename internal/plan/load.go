@@ -32,12 +32,13 @@ func (p *Plan) loadWorkload() (err error) {
 		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
 		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
+		Content:   contentOf(w),
 		Formatter: results.Formatter(p.Scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: p.Given.Salt,
 	})
 	if err != nil {
 		return err
 	}
-	return p.suitDataset()
+	return cmp.Or(p.suitDataset(), p.suitContent())
 }
 
 // suitDataset fills in the settings that follow from the rows.

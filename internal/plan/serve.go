@@ -40,6 +40,7 @@ func (p Plan) Serve(model weights.Model) engine.Spec {
 		PrefixCache: s.Workload.SharedPrefix > 0 || turns > 1 || s.Workload.ReusePrompts || load.OnlyLengths(),
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = load.Longest()
+	spec.SpareTokens = load.SpareTokens()
 	spec.Card, spec.GPUCount = p.Card()
 	if model.Layout != nil {
 		spec.ModelContext = model.Layout.ContextTokens()

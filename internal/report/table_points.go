@@ -14,7 +14,7 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.scheduleTable(), r.limitsTable(),
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
 		r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
 }

@@ -46,6 +46,7 @@ type Spec struct {
 	// ThinkTime is the mean pause between turns; each is uniform within ±50% of it.
 	ThinkTime time.Duration
 	Formatter results.Formatter
+	Content   ContentSpec
 	// ReusePrompts leaves out the salts, so that prompts repeat across points and runs.
 	ReusePrompts bool
 	Seed         int64

@@ -22,6 +22,8 @@ type Workload struct {
 	conversations []rows.Conversation
 	chatOnly      bool
 	firstFileLine int
+	// content is nil where requests hold only text.
+	content *content
 	// sessions are the calls of a file of lengths. Most traces have one in each.
 	sessions             [][]rows.Call
 	blockTokens          int
@@ -43,6 +45,9 @@ func Load(spec Spec) (*Workload, error) {
 	}
 	if err == nil && spec.Dataset != "" {
 		err = w.loadDataset()
+	}
+	if err == nil {
+		err = w.loadContent()
 	}
 	if err != nil {
 		return nil, err
@@ -189,6 +194,11 @@ type SourceOptions struct {
 
 // Source prepares the requests for one server. What it returns never calls the server.
 func (w *Workload) Source(ctx context.Context, o SourceOptions) (loadgen.Source, error) {
+	source, err := w.textSource(ctx, o)
+	return w.content.around(source), err
+}
+
+func (w *Workload) textSource(ctx context.Context, o SourceOptions) (loadgen.Source, error) {
 	if len(o.Vocabulary.words) == 0 {
 		o.Vocabulary = w.uncalibrated()
 	}

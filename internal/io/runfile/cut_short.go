@@ -1,6 +1,7 @@
 package runfile
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/servebench/servebench/internal/io/runpath"
@@ -41,7 +42,7 @@ func (w *SeriesWriter) CutShort(window results.Window) (cut results.Window, meas
 			return window, 0, err
 		}
 	}
-	if err := corrected.Commit(); err != nil {
+	if err := cmp.Or(w.commitReplies(), corrected.Commit()); err != nil {
 		return window, 0, err
 	}
 	return window, measured, saveError(os.Remove(w.file.Name()))

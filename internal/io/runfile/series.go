@@ -29,6 +29,8 @@ type SeriesWriter struct {
 	buffer  *bufio.Writer
 	encoder *json.Encoder
 	flushed time.Time
+	// replies is nil until a sample has one.
+	replies *SeriesWriter
 }
 
 // NewSeries starts the series of that name. The caller must Commit or Close it.
@@ -54,7 +56,16 @@ func newSeriesWriter(path, partial string) (*SeriesWriter, error) {
 
 // Write appends a sample.
 func (w *SeriesWriter) Write(sample *results.Sample) error {
-	if err := w.encoder.Encode(sample); err != nil || time.Since(w.flushed) < flushEvery {
+	if sample.Reply != nil {
+		if err := w.moveReply(sample); err != nil {
+			return err
+		}
+	}
+	return w.writeLine(sample)
+}
+
+func (w *SeriesWriter) writeLine(value any) error {
+	if err := w.encoder.Encode(value); err != nil || time.Since(w.flushed) < flushEvery {
 		return saveError(err)
 	}
 	w.flushed = time.Now()
@@ -63,6 +74,9 @@ func (w *SeriesWriter) Write(sample *results.Sample) error {
 
 // Commit puts the finished file in place.
 func (w *SeriesWriter) Commit() error {
+	if err := w.commitReplies(); err != nil {
+		return err
+	}
 	if err := cmp.Or(w.buffer.Flush(), w.file.Sync(), w.file.Close()); err != nil {
 		return saveError(err)
 	}
@@ -71,6 +85,9 @@ func (w *SeriesWriter) Commit() error {
 
 // Close leaves the samples of a series that was not committed in their partial file.
 func (w *SeriesWriter) Close() {
+	if w.replies != nil {
+		w.replies.Close()
+	}
 	_ = w.buffer.Flush()
 	if info, err := w.file.Stat(); err == nil && info.Size() == 0 {
 		_ = os.Remove(w.file.Name())

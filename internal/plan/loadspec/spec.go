@@ -36,6 +36,8 @@ var sections = []string{"generation_params", "formatter", "workload", "sweep", "
 // Of takes the spec from a scenario of one run.
 func Of(s *scenarios.Scenario) LoadSpec {
 	spec := LoadSpec{Params: s.GenerationParams, Formatter: s.Formatter, Workload: s.Workload, Sweep: s.Sweep, Reward: s.RewardModel}
+	// A run that repeats this load stores replies only if it is asked to.
+	spec.Sweep.SaveReplies = false
 	if spec.Workload.Headers = nil; kind.Of(s.Deploy.Target).Attached {
 		spec.Model = s.Model
 	}

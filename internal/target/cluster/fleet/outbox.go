@@ -44,6 +44,11 @@ func (o *outbox) add(order int, sample *results.Sample) {
 	last := o.last(order)
 	last.Samples = append(last.Samples, sample)
 	o.values += fixedValues + len(sample.GapsMicros) + len(sample.TPOT) + len(sample.Detail)/4
+	if sample.Reply != nil {
+		for _, choice := range *sample.Reply {
+			o.values += choice.Size() / 4
+		}
+	}
 }
 
 func (o *outbox) end(order int, window results.Window) {

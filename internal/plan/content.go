@@ -1,0 +1,30 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/workload"
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/scenarios"
+)
+
+func contentOf(w scenarios.Workload) workload.ContentSpec {
+	width, height := w.ImagePixels()
+	return workload.ContentSpec{
+		Images: w.Images, ImageWidth: width, ImageHeight: height,
+		Tools: string(w.Tools), ToolChoice: string(w.ToolChoice), ResponseFormat: string(w.ResponseFormat), ExtraBody: w.ExtraBody,
+	}
+}
+
+// suitContent chooses an API that can carry the settings' images, tools and format.
+func (p *Plan) suitContent() error {
+	w := &p.Scenario.Workload
+	if !contentOf(*w).NeedsChat() {
+		return nil
+	}
+	if w.API = cmp.Or(w.API, string(loadgen.Chat)); w.API != string(loadgen.Chat) {
+		return failure.Input("the %s API cannot carry images, tools or a response format; use --api chat (workload.api)", w.API)
+	}
+	return nil
+}
