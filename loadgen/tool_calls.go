@@ -49,7 +49,7 @@ func readCalls(lists []callList, event []byte) {
 		list.begin(index, "").add(item)
 	case kind == "response.output_item.done" && isCall(item) && len(list.at(index).arguments) == 0:
 		list.at(index).add(item)
-	case kind == "response.function_call_arguments.delta":
+	case kind == "response.function_call_arguments.delta", kind == "response.custom_tool_call_input.delta":
 		list.at(index).addArguments(event, "delta")
 	case kind == "content_block_start" && isCall(block):
 		list.begin(index, "").add(block)
@@ -60,7 +60,7 @@ func readCalls(lists []callList, event []byte) {
 
 func isCall(item []byte) bool {
 	kind := textAt(item, "type")
-	return kind == "function_call" || kind == "tool_use"
+	return kind == "function_call" || kind == "custom_tool_call" || kind == "tool_use"
 }
 
 func (l *callList) readChoice(choice []byte) {

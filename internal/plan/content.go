@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
@@ -23,8 +21,15 @@ func (p *Plan) suitContent() error {
 	if !contentOf(*w).NeedsChat() {
 		return nil
 	}
-	if w.API = cmp.Or(w.API, string(loadgen.Chat)); w.API != string(loadgen.Chat) {
-		return failure.Input("the %s API cannot carry images, tools or a response format; use --api chat (workload.api)", w.API)
+	if w.API == "" && p.Scenario.API() == loadgen.Completions {
+		w.API = string(loadgen.Chat)
+	}
+	api := p.Scenario.API()
+	if !api.Traits().Chat {
+		return failure.Input("the %s API cannot carry images, tools or a response format; use --api chat (workload.api)", api)
+	}
+	if err := api.Check(loadgen.Request{Fields: contentOf(*w).RequestFields()}); err != nil {
+		return failure.Input("%w; use --api chat (workload.api)", err)
 	}
 	return nil
 }

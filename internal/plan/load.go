@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ func (p *Plan) loadWorkload() (err error) {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(p.suitDataset(), p.suitContent())
+	return cmp.Or(p.suitContent(), p.suitDataset())
 }
 
 // suitDataset fills in the settings that follow from the rows.

@@ -37,7 +37,8 @@ type content struct {
 	rules map[form.Ask]*form.Rule
 }
 
-func (s ContentSpec) requestFields() map[string]json.RawMessage {
+// RequestFields are the tools, their choice and the format, as the chat API takes them.
+func (s ContentSpec) RequestFields() map[string]json.RawMessage {
 	fields := map[string]json.RawMessage{}
 	if s.Tools != "" {
 		fields["tools"] = wrapTools(s.Tools)
@@ -88,7 +89,7 @@ func encode(value any) json.RawMessage {
 
 // loadContent checks the settings' and the rows' schemas. It leaves the workload without content if it is all text.
 func (w *Workload) loadContent() error {
-	c := &content{Spec: &w.spec, fields: w.spec.Content.requestFields(), replaced: map[string]string{}, rules: map[form.Ask]*form.Rule{}}
+	c := &content{Spec: &w.spec, fields: w.spec.Content.RequestFields(), replaced: map[string]string{}, rules: map[form.Ask]*form.Rule{}}
 	schemas := form.Schemas{}
 	if _, err := c.askOf(c.fieldsWith(nil)).Rule(schemas); err != nil {
 		return failure.Input("%w; correct --tools, --tool-choice or --response-format (workload.tools, tool_choice, response_format)", err)
