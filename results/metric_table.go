@@ -157,6 +157,8 @@ var serverMetrics = []Metric{
 	{Name: "server.preemptions", ofPoint: func(p *Point) *float64 { return orBlank(p.Server).Preemptions }},
 	{Name: "server.prefix_hit_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).PrefixHitRate }},
 	{Name: "server.prefix_block", Unit: Tokens, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).PrefixBlock }},
+	{Name: "server.acceptance_length", Unit: Tokens, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).AcceptanceLength }},
+	{Name: "server.acceptance_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).AcceptanceRate }},
 	{Name: "server.ttft_mean", Unit: Seconds, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).TTFTMean }},
 	{Name: "server.tpot_mean", Unit: Seconds, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).TPOTMean }},
 	{Name: "server.queue_mean", Unit: Seconds, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).QueueMean }},

@@ -55,6 +55,9 @@ type Record struct {
 	RankingGroup        string `json:"ranking_group"`
 	USPacificDate       string `json:"us_pacific_date"`
 
+	// DatasetCommits has the commit of each Hub dataset, under the name that the scenario gave it.
+	DatasetCommits map[string]string `json:"dataset_commits,omitempty"`
+
 	ModelRepo          string `json:"model_repo"`
 	ModelRevision      string `json:"model_revision,omitempty"`
 	ModelName          string `json:"model_name"`
@@ -192,10 +195,12 @@ type Formatter struct {
 
 // Workload describes the requests that were sent.
 type Workload struct {
-	// Source is "synthetic" or the name of a dataset or trace file.
+	// Source is "synthetic", the name of a dataset or trace file, or a Hub dataset with its config and split.
 	Source string `json:"source,omitempty"`
-	API    string `json:"api,omitempty"`
-	Stream bool   `json:"stream"`
+	// SyntheticText says that the source gives only lengths, for which prompts are made of random words.
+	SyntheticText bool   `json:"synthetic_text,omitempty"`
+	API           string `json:"api,omitempty"`
+	Stream        bool   `json:"stream"`
 	// Inputs is the texts in each request, on an API that embeds or ranks them and generates nothing.
 	Inputs int `json:"inputs,omitempty"`
 	// Output is "forced" or "natural".

@@ -52,6 +52,10 @@ type ServerUsage struct {
 	PrefixHitRate *float64 `json:"prefix_hit_rate"`
 	// PrefixBlock is the number of tokens that the prefix cache shares as one, and zero if that cache is off.
 	PrefixBlock *float64 `json:"prefix_block,omitempty"`
+	// AcceptanceLength is the mean number of tokens that a step of speculative decoding yields: 1 + accepted tokens / drafts.
+	AcceptanceLength *float64 `json:"acceptance_length,omitempty"`
+	// AcceptanceRate is the share of the drafted tokens that were accepted.
+	AcceptanceRate *float64 `json:"acceptance_rate,omitempty"`
 
 	// These are the engine's own means, in seconds, over each choice of the measured requests and of those that ran beside them.
 	TTFTMean    *float64 `json:"ttft_mean"`
@@ -112,14 +116,20 @@ type ServerReading struct {
 	Waiting     *float64 `json:"waiting,omitempty"`
 	KVUse       *float64 `json:"kv_use,omitempty"`
 	PrefixBlock *float64 `json:"prefix_block,omitempty"`
+	// These two come from an engine that does not count its drafts.
+	AcceptanceLength *float64 `json:"acceptance_length,omitempty"`
+	AcceptanceRate   *float64 `json:"acceptance_rate,omitempty"`
 	// The rest are counters, which start again when the engine does.
-	OutputTokens  *float64 `json:"output_tokens,omitempty"`
-	Preemptions   *float64 `json:"preemptions,omitempty"`
-	PrefixHits    *float64 `json:"prefix_hits,omitempty"`
-	PrefixQueries *float64 `json:"prefix_queries,omitempty"`
-	TTFT          *Total   `json:"ttft,omitempty"`
-	Queue         *Total   `json:"queue,omitempty"`
-	Latency       *Total   `json:"latency,omitempty"`
+	OutputTokens   *float64 `json:"output_tokens,omitempty"`
+	Preemptions    *float64 `json:"preemptions,omitempty"`
+	PrefixHits     *float64 `json:"prefix_hits,omitempty"`
+	PrefixQueries  *float64 `json:"prefix_queries,omitempty"`
+	Drafts         *float64 `json:"drafts,omitempty"`
+	DraftTokens    *float64 `json:"draft_tokens,omitempty"`
+	AcceptedTokens *float64 `json:"accepted_tokens,omitempty"`
+	TTFT           *Total   `json:"ttft,omitempty"`
+	Queue          *Total   `json:"queue,omitempty"`
+	Latency        *Total   `json:"latency,omitempty"`
 	// TPOT counts replies, and TokenGaps tokens.
 	TPOT      *Total `json:"tpot,omitempty"`
 	TokenGaps *Total `json:"token_gaps,omitempty"`

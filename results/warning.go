@@ -79,6 +79,7 @@ var checks = []check{
 	slowConnections,
 	proxied,
 	engineDisagrees,
+	syntheticSpeculation,
 	thinPercentiles,
 	judgingRemark,
 	repeatedConversations,

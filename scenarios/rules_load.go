@@ -141,6 +141,7 @@ func (c checker) prompts() {
 	c.number("workload.input_spread", &w.InputSpread, 0, 0.99)
 	c.number("workload.output_spread", &w.OutputSpread, 0, 0.99)
 	c.count("workload.shared_prefix", w.SharedPrefix, 0, max(params.MaxInputTokens-1, 0))
+	c.require(w.DatasetColumn == "" || w.Dataset != "", "workload.dataset_column", "needs workload.dataset")
 	c.require(!w.JoinLines || w.Dataset != "", "workload.join_lines", "needs workload.dataset")
 	c.count("workload.turns", w.Turns, 0, 1000)
 	c.optionalTime("workload.think_time", w.ThinkTime)

@@ -238,8 +238,10 @@ type Formatter struct {
 
 // Workload says what the requests hold and how they are sent.
 type Workload struct {
-	// A file of prompts; without one they are synthetic.
+	// A file of prompts, or a Hub dataset as hf:ORG/NAME[@REVISION][:CONFIG][:SPLIT]; without one they are synthetic.
 	Dataset string `yaml:"dataset,omitempty"`
+	// The dataset's column that holds the prompt or the messages.
+	DatasetColumn string `yaml:"dataset_column,omitempty"`
 	// Joins the dataset's prompts until each has the input length.
 	JoinLines bool `yaml:"join_lines,omitempty"`
 	// A file of request times and lengths to replay, or a file or folder of agent sessions.

@@ -72,7 +72,8 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&params.BestOf, a.key("best-of", "generation_params.best_of"), params.BestOf, "replies sampled for each request")
 	flags.StringVar(&a.scenario.RewardModel.URL, a.key("reward-model", "reward_model.url"), "",
 		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
-	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts (default: synthetic prompts)")
+	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts, or hf:ORG/NAME[:CONFIG][:SPLIT] for a Hub dataset (default: synthetic prompts)")
+	flags.StringVar(&workload.DatasetColumn, a.key("dataset-column", "workload.dataset_column"), "", "the dataset's column that holds the prompt (default: found by its name)")
 	flags.BoolVar(&workload.JoinLines, a.key("join-lines", "workload.join_lines"), false, "join the dataset's lines into prompts of --input-tokens")
 	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "reply length: forced is exactly --output-tokens, natural lets the model stop (default: natural with --dataset, --tools or --response-format, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "random seed for the prompts")

@@ -34,6 +34,10 @@ var llamaMetrics = Metrics{
 	OutputTokens:        []string{"tokens_predicted_total"},
 	TokenGaps:           []Total{{"tokens_predicted_seconds_total", "tokens_predicted_total"}},
 	GapsCountFirstToken: true,
+
+	Drafts:         []string{"spec_decode_num_drafts_total"},
+	DraftTokens:    []string{"spec_decode_num_draft_tokens_total"},
+	AcceptedTokens: []string{"spec_decode_num_accepted_tokens_total"},
 }
 
 var llamaAdvice = Advice{

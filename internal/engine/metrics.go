@@ -15,6 +15,10 @@ type Metrics struct {
 	CacheConfig []string
 	PrefixBlock func(labels map[string]string) (tokens float64, known bool)
 
+	// Drafts counts the steps of speculative decoding. An engine without these three counters may have the two gauges.
+	Drafts, DraftTokens, AcceptedTokens []string
+	AcceptanceLength, AcceptanceRate    []string
+
 	// TPOT counts replies, and TokenGaps tokens.
 	TTFT, TPOT, TokenGaps, Queue, Latency []Total
 	// GapsCountFirstToken says that TokenGaps also counts a reply's first token, whose time belongs to the prompt.
@@ -36,7 +40,8 @@ func histograms(names ...string) (totals []Total) {
 
 // Names lists every metric that is read.
 func (m Metrics) Names() []string {
-	names := slices.Concat(m.Running, m.Waiting, m.KVUse, m.OutputTokens, m.Preemptions, m.PrefixHits, m.PrefixQueries, m.Prefills, m.CacheConfig)
+	names := slices.Concat(m.Running, m.Waiting, m.KVUse, m.OutputTokens, m.Preemptions, m.PrefixHits, m.PrefixQueries, m.Prefills, m.CacheConfig,
+		m.Drafts, m.DraftTokens, m.AcceptedTokens, m.AcceptanceLength, m.AcceptanceRate)
 	for _, total := range slices.Concat(m.TTFT, m.TPOT, m.TokenGaps, m.Queue, m.Latency) {
 		names = append(names, total.Seconds, total.Count)
 	}

@@ -50,6 +50,9 @@ var sglangMetrics = Metrics{
 	Latency:      histograms("e2e_request_latency"),
 	RankLabels:   []string{"tp_rank", "pp_rank", "moe_ep_rank"},
 	PartLabels:   []string{"priority"},
+
+	AcceptanceLength: []string{"spec_accept_length"},
+	AcceptanceRate:   []string{"spec_accept_rate"},
 }
 
 var sglangAdvice = Advice{

@@ -46,6 +46,10 @@ var vllmMetrics = Metrics{
 	TokenGaps:     histograms("inter_token_latency", "time_per_output_token"),
 	Queue:         histograms("request_queue_time"),
 	Latency:       histograms("e2e_request_latency"),
+
+	Drafts:         []string{"spec_decode_num_drafts_total"},
+	DraftTokens:    []string{"spec_decode_num_draft_tokens_total"},
+	AcceptedTokens: []string{"spec_decode_num_accepted_tokens_total"},
 }
 
 // vllmPrefixBlock skips the settings that are not set, which read "None".

@@ -107,6 +107,7 @@ func (p Plan) loadSpec(api string) loadspec.LoadSpec {
 func (p Plan) DescribeLoad(record *results.Record, api string) {
 	p.loadSpec(api).Describe(record, p.Load.Workload.Name(), p.Load.Workload.Digest())
 	record.Setup.Search = p.Searches()
+	record.Workload.SyntheticText = p.Load.Workload.OnlyLengths()
 	record.Workload.Turns, _ = p.Load.Workload.Conversations()
 }
 

@@ -16,7 +16,7 @@ const mostTerminalLimits = 3
 func (r *run) pointTables() []*table {
 	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
-		r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
+		r.speculationTable(byBatch), r.speculationTable(byRate), r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
 }
 
 func (r *run) loadColumn(axis loadAxis) column {

@@ -68,6 +68,18 @@ func (r *run) serverTable(axis loadAxis) *table {
 	return t
 }
 
+// speculationTable is empty unless the engine drafted tokens at some point.
+func (r *run) speculationTable(axis loadAxis) *table {
+	t := r.newTable("Speculative decoding by "+axis.name, r.loadColumn(axis), numbers("Acceptance length", "tokens"), numbers("Acceptance rate", "%"))
+	for _, p := range axis.points(r) {
+		if u := p.Server; u != nil && known(u.AcceptanceLength) {
+			t.addPoint(&p, figure(u.AcceptanceLength), percent(u.AcceptanceRate))
+		}
+	}
+	t.Notes = []string{"From the engine's own metrics. The length is the mean yield of a step that had a draft, and the rate is the share of drafted tokens kept."}
+	return t
+}
+
 // engineTimesTable is empty unless the engine timed some point's requests.
 func (r *run) engineTimesTable(axis loadAxis) *table {
 	t := r.newTable("Our means and the engine's by "+axis.name, r.loadColumn(axis),

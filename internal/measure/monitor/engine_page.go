@@ -48,6 +48,12 @@ func readEngine(name string, found page) (results.ServerReading, bool) {
 		OutputTokens: total(m.OutputTokens), Preemptions: total(m.Preemptions),
 		PrefixHits: total(m.PrefixHits), PrefixQueries: total(m.PrefixQueries),
 		TTFT: timed(m.TTFT), TPOT: timed(m.TPOT), TokenGaps: timed(m.TokenGaps), Queue: timed(m.Queue), Latency: timed(m.Latency),
+		Drafts: total(m.Drafts), DraftTokens: total(m.DraftTokens), AcceptedTokens: total(m.AcceptedTokens),
+	}
+	// The gauges are 0 until an engine has speculated, and a step yields at least one token.
+	lengths := distinct(m, first(m.AcceptanceLength), maxCount)
+	if len(lengths) > 0 && lengths[0] >= 1 {
+		state.AcceptanceLength, state.AcceptanceRate = mean(lengths), mean(distinct(m, first(m.AcceptanceRate), 1))
 	}
 	for _, config := range first(m.CacheConfig) {
 		if tokens, known := m.PrefixBlock(config.labels); known {

@@ -30,7 +30,7 @@ type entry struct {
 	age   float64
 	// order is its place in the first journal, and source its place among the sources.
 	order, source int
-	values        [8]float64
+	values        [13]float64
 	totals        [5]results.Total
 	events        uint64
 	hasEvents     bool
@@ -41,7 +41,10 @@ func cardValues(r *results.GPUReading) []**float64 {
 }
 
 func serverValues(r *results.ServerReading) []**float64 {
-	return []**float64{&r.Running, &r.Waiting, &r.KVUse, &r.PrefixBlock, &r.OutputTokens, &r.Preemptions, &r.PrefixHits, &r.PrefixQueries}
+	return []**float64{
+		&r.Running, &r.Waiting, &r.KVUse, &r.PrefixBlock, &r.OutputTokens, &r.Preemptions, &r.PrefixHits, &r.PrefixQueries,
+		&r.Drafts, &r.DraftTokens, &r.AcceptedTokens, &r.AcceptanceLength, &r.AcceptanceRate,
+	}
 }
 
 func serverTotals(r *results.ServerReading) []**results.Total {

@@ -97,5 +97,6 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 		}
 	}
 	addTimings(usage, windows)
+	addSpeculation(usage, windows, counted)
 	return usage
 }

@@ -129,7 +129,7 @@ func (l LoadSpec) wholeHash(digest string) string {
 // furtherKeys is the text of the keys that are set and have no place of their own in the hash, so that a new key enters it unasked.
 func furtherKeys(w scenarios.Workload) string {
 	// The digest covers the files, as they were read.
-	w.Dataset, w.Trace, w.TraceUnit = "", "", ""
+	w.Dataset, w.DatasetColumn, w.Trace, w.TraceUnit = "", "", "", ""
 	w.JoinLines, w.TraceSpeed, w.TraceStart, w.TraceEnd, w.ExtraBody = false, 0, 0, 0, nil
 	w.API, w.Stream, w.Output, w.Seed, w.ReusePrompts = "", false, "", 0, false
 	w.InputSpread, w.OutputSpread, w.SharedPrefix, w.Turns, w.ThinkTime = 0, 0, 0, 0, 0
