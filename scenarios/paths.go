@@ -9,6 +9,12 @@ import (
 	"github.com/servebench/servebench/internal/target/kind"
 )
 
+// HubPrefix begins the name of a dataset on the Hugging Face Hub.
+const HubPrefix = "hf:"
+
+// OnHub tells such a dataset from a file.
+func OnHub(dataset string) bool { return strings.HasPrefix(dataset, HubPrefix) }
+
 // resolvePaths makes the scenario's paths absolute, and those in its variants and cards.
 func (s *Scenario) resolvePaths() {
 	s.absolutize(s.Deploy.Target, s.folderOf)
@@ -54,7 +60,7 @@ func isLocalModel(model, folder string) bool {
 
 // absolute leaves a path as it is when the home or current folder is unknown; opening it then says why.
 func absolute(path, folder string) string {
-	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+	if path == "" || filepath.IsAbs(path) || OnHub(path) || strings.Contains(path, "://") {
 		return path
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {

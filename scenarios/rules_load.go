@@ -68,7 +68,7 @@ func (c checker) formatter() {
 
 func (c checker) workload() {
 	w := c.Workload
-	if w.Dataset != "" {
+	if w.Dataset != "" && !OnHub(w.Dataset) {
 		c.exists("workload.dataset", w.Dataset)
 	}
 	c.oneOf("workload.output", w.Output, "output", outputs)

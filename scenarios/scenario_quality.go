@@ -40,6 +40,8 @@ type Score struct {
 
 	// By default workload.dataset, or else 48 shipped conversations.
 	Dataset string `yaml:"dataset,omitempty"`
+	// Its column that holds the prompt or the messages.
+	DatasetColumn string `yaml:"dataset_column,omitempty"`
 	// The conversations in flight.
 	Concurrency int `yaml:"concurrency"`
 	// The time allowed for a request.
@@ -66,7 +68,8 @@ func (c checker) quality() {
 	c.count("score.tokens", s.Tokens, 1, 4096)
 	c.count("score.concurrency", s.Concurrency, 1, 4096)
 	c.positiveTime("score.timeout", s.Timeout)
-	if s.Dataset != "" {
+	c.require(s.DatasetColumn == "" || s.Dataset+c.Workload.Dataset != "", "score.dataset_column", "needs score.dataset")
+	if s.Dataset != "" && !OnHub(s.Dataset) {
 		c.exists("score.dataset", s.Dataset)
 	}
 	if strings.Contains(s.Against, "://") {

@@ -57,10 +57,11 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	f.addRequestFlags(flags)
 	flags.Lookup("dataset").Usage = "file of conversations (default: a small set of harmless ones)"
 	f.key("dataset", "score.dataset")
+	f.key("dataset-column", "score.dataset_column")
 	for _, unused := range loadOnlyFlags {
 		_ = flags.MarkHidden(unused)
 	}
-	groupFlags(cmd, "url judge against dataset concurrency set resume out json", append([]flagGroup{
+	groupFlags(cmd, "url judge against dataset dataset-column concurrency set resume out json", append([]flagGroup{
 		{"With --judge", "judge-model samples wanted-error rubric flagged-label safe-label"},
 		{"With --against", "prompts tokens reference"},
 	}, requestGroups...)...)
@@ -87,7 +88,7 @@ func (f *scoreFlags) run(cmd *cobra.Command, args []string) error {
 		return failure.Input("name what to score: --url, a scenario or a run (see bench score --help)")
 	}
 	// A scenario's score.dataset would otherwise win over --dataset.
-	f.scenario.Score.Dataset = f.scenario.Workload.Dataset
+	f.scenario.Score.Dataset, f.scenario.Score.DatasetColumn = f.scenario.Workload.Dataset, f.scenario.Workload.DatasetColumn
 	overrides, err := f.overrides(cmd.Flags())
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (at loo
 	addLimits(&baseline.scenario.Sweep, candidate.scenario.Sweep.Limits)
 	candidate.scenario.Sweep, candidate.scenario.Gate = baseline.scenario.Sweep, baseline.scenario.Gate
 	at = t.looks()[0]
-	draft, err := t.checkBeforeDeploying(baseline, candidate)
+	draft, err := t.checkBeforeDeploying(ctx, baseline, candidate)
 	if err != nil {
 		return at, err
 	}
@@ -97,9 +97,9 @@ func (t Trial) takeRounds(ctx context.Context, baseline, candidate server, round
 }
 
 // checkBeforeDeploying returns the record that the candidate would start with.
-func (t Trial) checkBeforeDeploying(baseline, candidate *side) (*results.Record, error) {
-	ours, ourErr := t.draft(baseline)
-	theirs, theirErr := t.draft(candidate)
+func (t Trial) checkBeforeDeploying(ctx context.Context, baseline, candidate *side) (*results.Record, error) {
+	ours, ourErr := t.draft(ctx, baseline)
+	theirs, theirErr := t.draft(ctx, candidate)
 	if err := cmp.Or(ourErr, theirErr); err != nil {
 		return nil, err
 	}

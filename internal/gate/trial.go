@@ -156,9 +156,10 @@ func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*live
 
 func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
 	t.prepare(s)
+	t.Options.Commits = stored.run.Record.DatasetCommits
 	if w := s.scenario.Workload; s.url != "" && w.Dataset+w.Trace != "" {
 		// The file of prompts may have changed, and nothing of it is sent before that is known.
-		draft, err := t.draft(s)
+		draft, err := t.draft(ctx, s)
 		if err == nil {
 			err = t.checkSides(s, draft, &stored.run.Record, "gpu", "simulated")
 		}
@@ -177,8 +178,8 @@ func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
 	return unmeasured(s, session.Close())
 }
 
-func (t Trial) draft(s *side) (*results.Record, error) {
-	draft, err := pipeline.Draft(s.scenario, t.Options)
+func (t Trial) draft(ctx context.Context, s *side) (*results.Record, error) {
+	draft, err := pipeline.Draft(ctx, s.scenario, t.Options)
 	if err != nil {
 		return nil, fmt.Errorf("the %s: %w", s.name, err)
 	}

@@ -49,7 +49,7 @@ func Check(ctx context.Context, scenario *scenarios.Scenario, options Options) (
 }
 
 func checkCell(ctx context.Context, cell *scenarios.Scenario, options Options) (Planned, []error) {
-	p, err := prepare(cell, options, origin{label: plan.Label(cell)})
+	p, err := prepare(ctx, cell, options, origin{label: plan.Label(cell)})
 	card, count := p.plan.Card()
 	planned := Planned{Label: p.progress.Label, GPU: card.Name, Count: count, Mode: cell.Quantize.Mode, Problems: []string{}}
 	errs := []error{err}

@@ -23,7 +23,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 	}
 	all := make([]prepared, len(cells))
 	for i, cell := range cells {
-		if all[i], err = prepareChecked(cell, options, labelled(cell, len(cells))); err != nil {
+		if all[i], err = prepareChecked(ctx, cell, options, labelled(cell, len(cells))); err != nil {
 			return nil, err
 		}
 	}

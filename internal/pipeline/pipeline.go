@@ -5,6 +5,8 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"log/slog"
+	"maps"
 	"math/rand/v2"
 
 	"github.com/servebench/servebench/internal/endpoint"
@@ -31,6 +33,8 @@ type Options struct {
 	View    progress.View
 	// Side names the run as one side of a comparison, whose caller judges the requirements.
 	Side string
+	// Commits pins Hub datasets, as a stored run's record has them.
+	Commits map[string]string
 	// Embedded is as in target.Setup.
 	Embedded bool
 }
@@ -62,12 +66,13 @@ func labelled(cell *scenarios.Scenario, cells int) origin {
 	return origin{label: plan.Label(cell)}
 }
 
-// prepare uses no network. After an error the result has only its reporter.
-func prepare(cell *scenarios.Scenario, options Options, from origin) (p prepared, err error) {
+// prepare uses the network only for a Hub dataset. After an error the result has only its reporter.
+func prepare(ctx context.Context, cell *scenarios.Scenario, options Options, from origin) (p prepared, err error) {
 	if from.preview == 0 {
 		from.given.Salt = rand.Uint64()
 	}
 	from.given.Names = []string{options.OutDir}
+	from.given.Commits, from.given.Draw = maps.Clone(options.Commits), plan.FromHub(ctx, slog.New(options.View.Handler(from.label)))
 	p = prepared{options: options, undo: new(cleanups)}
 	p.plan, err = plan.Resolve(cell, from.given)
 	p.progress = progress.New(options.View, cmp.Or(from.label, options.Side), p.plan.Secrets())
@@ -85,8 +90,8 @@ func prepare(cell *scenarios.Scenario, options Options, from origin) (p prepared
 }
 
 // prepareChecked also finds, without the network, what would stop the run later.
-func prepareChecked(cell *scenarios.Scenario, options Options, from origin) (prepared, error) {
-	p, err := prepare(cell, options, from)
+func prepareChecked(ctx context.Context, cell *scenarios.Scenario, options Options, from origin) (prepared, error) {
+	p, err := prepare(ctx, cell, options, from)
 	if err != nil {
 		return p, err
 	}

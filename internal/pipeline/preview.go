@@ -13,9 +13,9 @@ import (
 	"github.com/servebench/servebench/scenarios"
 )
 
-// Draft is the record that a cell would start with. It uses no network.
-func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
-	p, err := prepareChecked(cell, options, origin{})
+// Draft is the record that a cell would start with. It asks no server but the Hub, for a dataset.
+func Draft(ctx context.Context, cell *scenarios.Scenario, options Options) (*results.Record, error) {
+	p, err := prepareChecked(ctx, cell, options, origin{})
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func Draft(cell *scenarios.Scenario, options Options) (*results.Record, error) {
 func ServedModels(ctx context.Context, cell *scenarios.Scenario, wanted string, options Options) (names []string, err error) {
 	asking := *cell
 	asking.Model = wanted
-	p, err := prepareChecked(&asking, options, origin{})
+	p, err := prepareChecked(ctx, &asking, options, origin{})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ type Rendering struct {
 	Notes    []string
 }
 
-// Render gives each run's command line or manifests, or if asked its first requests. It uses no network.
+// Render gives each run's command line or manifests, or if asked its first requests. It asks no server but the Hub, for a dataset.
 func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]Rendering, error) {
 	cells, err := scenario.Expand()
 	if err != nil {
@@ -60,7 +60,7 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 	for i, cell := range cells {
 		from := labelled(cell, len(cells))
 		from.preview, from.given.Unchecked = i+1, true
-		p, err := prepare(cell, Options{View: progress.Unseen{}}, from)
+		p, err := prepare(ctx, cell, Options{View: progress.Unseen{}}, from)
 		rendering := Rendering{Label: from.label}
 		switch {
 		case err != nil:

@@ -29,7 +29,7 @@ const earlierScoreNote = "A later scoring did not finish, so the family-friendly
 
 // rescore adds the score stage to a stored run whose server still answers.
 func rescore(ctx context.Context, path string, cell *scenarios.Scenario, options Options) (_ *results.Run, err error) {
-	p, err := prepareChecked(cell, options, origin{})
+	p, err := prepareChecked(ctx, cell, options, origin{})
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		return nil, failure.Input("%s was deactivated, and resuming would deploy it again; start a new run, or first run: bench teardown %[1]s", run.Dir)
 	}
 	cell.Deploy.Force = cell.Deploy.Force || options.Force
-	p, err := prepareChecked(cell, options, origin{given: plan.Given{WorkDir: workDir, Revision: run.Record.ModelRevision}, earlier: run.Record.Deployment})
+	options.Commits = run.Record.DatasetCommits
+	p, err := prepareChecked(ctx, cell, options, origin{given: plan.Given{WorkDir: workDir, Revision: run.Record.ModelRevision}, earlier: run.Record.Deployment})
 	if err != nil {
 		return nil, err
 	}

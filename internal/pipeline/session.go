@@ -40,7 +40,7 @@ type Session struct {
 
 // Open takes a cell through its stress check. The session is nil after an error, and the run is nil if it never got a folder.
 func Open(ctx context.Context, cell *scenarios.Scenario, options Options) (*Session, *results.Run, error) {
-	p, err := prepareChecked(cell, options, origin{})
+	p, err := prepareChecked(ctx, cell, options, origin{})
 	if err == nil {
 		err = p.target.Reach(ctx)
 	}

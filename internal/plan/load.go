@@ -26,11 +26,11 @@ func (p *Plan) loadWorkload() (err error) {
 	w, params := p.Scenario.Workload, p.Scenario.GenerationParams
 	usual := scenarios.Default().GenerationParams
 	unit, _ := time.ParseDuration("1" + w.TraceUnit) // 0 without one
-	p.Load.Workload, err = workload.Load(workload.Spec{
+	p.Load.Workload, err = p.readWorkload(workload.Spec{
 		Inputs: w.Inputs, Queries: p.Scenario.API().Traits().Queries,
 		TraceUnit: unit, JoinLines: w.JoinLines, Forced: w.Output == "forced",
 		InputChosen: params.MaxInputTokens != usual.MaxInputTokens, OutputChosen: params.MaxOutputTokens != usual.MaxOutputTokens,
-		Dataset: w.Dataset, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
+		Dataset: w.Dataset, Column: w.DatasetColumn, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
 		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
 		Content:   contentOf(w),

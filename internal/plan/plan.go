@@ -41,6 +41,10 @@ type Given struct {
 	WorkDir string
 	// Revision is the commit that a resumed run began with.
 	Revision string
+	// Commits pins Hub datasets, by the names that the scenario gives them. Resolve adds to it.
+	Commits map[string]string
+	// Draw reaches the Hub for them. Without it only the cache is read.
+	Draw Draw `json:"-"`
 	// MaxClientLag is zero unless the user has set it.
 	MaxClientLag time.Duration
 	// Variables are those that the scenario refers to, and GraderKeys the keys of the endpoints that it names.
@@ -57,10 +61,13 @@ func Outline(cell *scenarios.Scenario) Plan {
 	return Plan{Scenario: new(*cell), Target: kind.Of(cell.Deploy.Target)}
 }
 
-// Resolve reads the files that the scenario names, and uses no network. After an error the plan still knows its Secrets.
+// Resolve reads the files that the scenario names, and uses no network but Given.Draw. After an error the plan still knows its Secrets.
 func Resolve(cell *scenarios.Scenario, given Given) (Plan, error) {
 	p := Outline(cell)
 	p.Given, p.Notes = given, unexpanded(cell)
+	if given.Commits == nil {
+		p.Given.Commits = map[string]string{}
+	}
 	p.Given.WorkDir = cmp.Or(given.WorkDir, cell.Dir())
 	p.Given.GraderKeys = graderKeys(cell, given.GraderKeys)
 	p.Load.askedModel = loadspec.Of(cell).Model

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"os/user"
 	"runtime"
@@ -28,6 +29,9 @@ func (p Plan) Record(version string, command []string, secrets secret.Set) resul
 			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(), Commit: commitOf(s.Dir()),
 			Command: secrets.SparingWords().HideAll(new(secret.Finder).CommandLine(command)), Hidden: secret.Fingerprints(p.hiddenValues()),
 		},
+	}
+	if len(p.Given.Commits) > 0 {
+		record.DatasetCommits = maps.Clone(p.Given.Commits)
 	}
 	record.SetStatus(results.Pending, "the run began")
 	record.RewardModel = cmp.Or(secret.PublicURL(s.RewardModel.URL), results.NoRewardModel)

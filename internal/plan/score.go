@@ -45,9 +45,12 @@ func (p *Plan) loadConversations() (err error) {
 	if !s.Score.Wanted() {
 		return nil
 	}
-	dataset := cmp.Or(s.Score.Dataset, s.Workload.Dataset)
-	p.Score.Conversations, err = workload.Load(workload.Spec{
-		Dataset: dataset, Shipped: dataset == "", NeedsText: true, MostRows: max(s.Score.Samples, s.Score.Prompts), ReusePrompts: true, Seed: s.Workload.Seed,
+	dataset, column := s.Score.Dataset, s.Score.DatasetColumn
+	if dataset == "" {
+		dataset, column = s.Workload.Dataset, cmp.Or(column, s.Workload.DatasetColumn)
+	}
+	p.Score.Conversations, err = p.readWorkload(workload.Spec{
+		Dataset: dataset, Column: column, Shipped: dataset == "", NeedsText: true, MostRows: max(s.Score.Samples, s.Score.Prompts), ReusePrompts: true, Seed: s.Workload.Seed,
 		InputTokens: s.GenerationParams.MaxInputTokens, OutputTokens: s.GenerationParams.MaxOutputTokens, Formatter: results.Formatter(s.Formatter),
 	})
 	return err

@@ -36,11 +36,11 @@ func (w *Workload) loadDataset() error {
 		keep = joiner.add
 	}
 	if w.spec.Shipped {
-		read = func(name string, keep func(rows.Conversation)) (rows.Dataset, error) {
+		read = func(name, _ string, keep func(rows.Conversation)) (rows.Dataset, error) {
 			return rows.ParseDataset(name, strings.NewReader(shippedConversations), keep)
 		}
 	}
-	dataset, err := read(w.spec.Dataset, keep)
+	dataset, err := read(w.spec.Dataset, w.spec.Column, keep)
 	if err != nil {
 		return err
 	}
@@ -51,9 +51,8 @@ func (w *Workload) loadDataset() error {
 	if joiner.finish(); joiner.refused > 0 {
 		return failure.Input("%s:%d: the row is more than a prompt, so --join-lines (workload.join_lines) cannot join it", w.spec.Dataset, joiner.refused)
 	}
-	if w.conversations = sample.shuffled(); sample.seen > sample.most {
-		w.note("%s: a sample of %d of its %d rows is used. Another --seed (workload.seed) gives another sample.", w.Name(), sample.most, sample.seen)
-	}
+	w.conversations = sample.shuffled()
+	w.noteSample(sample)
 	w.noteOverridden()
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// sampleRows bounds the memory, and the counting before the first request.
-	sampleRows = 1000
+	// SampleRows bounds the memory, and the counting before the first request.
+	SampleRows = 1000
 	// joinedBytesPerToken is more than prose has, so that truncation gives a joined prompt its exact length.
 	joinedBytesPerToken = 8
 )
@@ -25,7 +25,7 @@ type sample struct {
 }
 
 func newSample(spec Spec) *sample {
-	return &sample{random: stream(uint64(spec.Seed), "rows", 0), most: max(sampleRows, spec.MostRows), places: map[int]int{}}
+	return &sample{random: stream(uint64(spec.Seed), "rows", 0), most: max(SampleRows, spec.MostRows), places: map[int]int{}}
 }
 
 func (s *sample) add(c rows.Conversation) {

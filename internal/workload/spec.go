@@ -12,6 +12,9 @@ import (
 type Spec struct {
 	// Dataset and Trace are files. With neither, prompts are synthetic.
 	Dataset, Trace string
+	// Column names the dataset's column that holds the prompt, if its name does not show it.
+	Column string
+	Origin Origin
 	// Shipped takes the project's own conversations for the dataset.
 	Shipped bool
 	// MostRows raises the size of the sample that is drawn from a large dataset.

@@ -55,9 +55,9 @@ func Load(spec Spec) (*Workload, error) {
 	return w, nil
 }
 
-// Name is "synthetic" or the file's base name.
+// Name is "synthetic" or the file's base name, or its origin's.
 func (w *Workload) Name() string {
-	return filepath.Base(cmp.Or(w.spec.Trace, w.spec.Dataset, "synthetic"))
+	return cmp.Or(w.spec.Origin.Name, filepath.Base(cmp.Or(w.spec.Trace, w.spec.Dataset, "synthetic")))
 }
 
 // Rows counts the dataset's rows that are used. Request i has row i, and past the last they repeat.

@@ -92,12 +92,24 @@ func Open(path string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, describe(path, err)
 	}
-	text, err := decode(file)
+	text, err := Decode(path, file)
 	if err != nil {
 		file.Close()
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{text, file}, nil
+}
+
+// Decode is Open for the bytes of a file that is elsewhere.
+func Decode(path string, file io.Reader) (io.Reader, error) {
+	text, err := decode(file)
+	if err != nil {
 		return nil, describe(path, err)
 	}
-	return &reader{Closer: file, text: text, path: path}, nil
+	return &reader{text: text, path: path}, nil
 }
 
 func decode(file io.Reader) (io.Reader, error) {
@@ -147,7 +159,6 @@ func (v *validator) Transform(dst, src []byte, atEOF bool) (int, int, error) {
 }
 
 type reader struct {
-	io.Closer
 	text io.Reader
 	path string
 }

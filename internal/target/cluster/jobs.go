@@ -101,7 +101,7 @@ func (j jobs) Run(ctx context.Context, task measure.Task, run *runstore.Run) err
 
 // brief uploads what the workers start from, and returns their order.
 func (j jobs) brief(ctx context.Context, m *mirror, task measure.Task, record *results.Record) (string, error) {
-	scenario := *task.Plan.Scenario
+	scenario := *task.Plan.WithLocalRows().Scenario
 	for role, path := range inputFiles(&scenario) {
 		if *path == "" {
 			continue

@@ -30,7 +30,7 @@ const (
 type repoCache struct{ dir, locks string }
 
 func (c *Client) repoCache(repo string) repoCache {
-	name := "models--" + strings.ReplaceAll(repo, "/", "--")
+	name := strings.ReplaceAll(typed(repo), "/", "--")
 	return repoCache{dir: filepath.Join(c.cacheDir, name), locks: filepath.Join(c.cacheDir, ".locks", name)}
 }
 

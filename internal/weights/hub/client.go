@@ -1,5 +1,5 @@
 // Package hub is the client of the Hugging Face Hub. It pins a revision to a commit, and downloads the files that serving
-// needs, verified, into the cache that it shares with the huggingface_hub library. It also uploads to a repo.
+// needs, verified, into the cache that it shares with the huggingface_hub library. It also reads parts of datasets, and uploads to a repo.
 package hub
 
 import (

@@ -81,6 +81,10 @@ func startOver(blob *partial, cause error) error {
 	return &outage{cause: cause}
 }
 
+func (s *Snapshot) addressOf(file File) string {
+	return s.client.address(strings.Split(s.Repo+"/resolve/"+s.Commit+"/"+file.Path, "/")...)
+}
+
 // transfer always starts at the Hub, so a signed URL is never used twice.
 func (s *Snapshot) transfer(ctx context.Context, blob *partial, report func(bytes int64)) error {
 	c := s.client
@@ -93,8 +97,7 @@ func (s *Snapshot) transfer(ctx context.Context, blob *partial, report func(byte
 	if blob.size > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", blob.size))
 	}
-	address := c.address(strings.Split(s.Repo+"/resolve/"+s.Commit+"/"+blob.want.Path, "/")...)
-	response, err := c.get(ctx, address, header)
+	response, err := c.get(ctx, s.addressOf(blob.want), header)
 	if err != nil {
 		return err
 	}

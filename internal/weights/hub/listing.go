@@ -58,8 +58,8 @@ func (f File) check() error {
 	return nil
 }
 
-func (c *Client) modelAPI(repo, route, revision string) string {
-	return c.address(append(strings.Split("api/models/"+repo, "/"), route, revision)...)
+func (c *Client) repoAPI(repo, route, revision string) string {
+	return c.address(append(strings.Split("api/"+typed(repo), "/"), route, revision)...)
 }
 
 // pin returns the commit that a revision names now.
@@ -67,7 +67,7 @@ func (c *Client) pin(ctx context.Context, repo, revision string) (string, error)
 	var info struct {
 		SHA string `json:"sha"`
 	}
-	if _, err := c.query(ctx, c.modelAPI(repo, "revision", revision), repo, revision, &info); err != nil {
+	if _, err := c.query(ctx, c.repoAPI(repo, "revision", revision), repo, revision, &info); err != nil {
 		return "", err
 	}
 	if !sha1Pattern.MatchString(info.SHA) {
@@ -79,7 +79,7 @@ func (c *Client) pin(ctx context.Context, repo, revision string) (string, error)
 // list returns every file of a commit.
 func (c *Client) list(ctx context.Context, repo, commit string) ([]File, error) {
 	var files []File
-	address := c.modelAPI(repo, "tree", commit) + "?recursive=true"
+	address := c.repoAPI(repo, "tree", commit) + "?recursive=true"
 	for page := 0; address != ""; page++ {
 		var entries []treeEntry
 		var err error
@@ -100,7 +100,7 @@ func (c *Client) list(ctx context.Context, repo, commit string) ([]File, error) 
 			files = append(files, file)
 		}
 		if len(files) > maxTreeFiles || (address != "" && page+1 == maxTreePages) {
-			return nil, fmt.Errorf("%s lists over %d files or %d pages; download the model yourself and give its folder",
+			return nil, fmt.Errorf("%s lists over %d files or %d pages; download what you need of it, and give that path",
 				repo, maxTreeFiles, maxTreePages)
 		}
 	}

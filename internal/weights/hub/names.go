@@ -13,6 +13,14 @@ var (
 	sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
+// typed puts a repo's type before its name, as the API and the cache have it. A dataset's name has it already.
+func typed(repo string) string {
+	if strings.HasPrefix(repo, datasetPrefix) {
+		return repo
+	}
+	return "models/" + repo
+}
+
 // SplitRepo separates "org/name:FILE_OR_QUANT" into the repo and the choice of GGUF file, which may be empty.
 func SplitRepo(name string) (repo, choice string) {
 	repo, choice, _ = strings.Cut(name, ":")

@@ -35,7 +35,7 @@ func (c *Client) Inspect(ctx context.Context, name string) (*Repo, error) {
 		SHA     string `json:"sha"`
 		Private bool   `json:"private"`
 	}
-	_, err := c.send(ctx, call{purpose: "look up " + name, method: http.MethodGet, address: c.modelAPI(name, "revision", mainBranch), reply: &info})
+	_, err := c.send(ctx, call{purpose: "look up " + name, method: http.MethodGet, address: c.repoAPI(name, "revision", mainBranch), reply: &info})
 	denied, isDenial := errors.AsType[*denial](err)
 	switch {
 	case isDenial && denied.code == "RevisionNotFound":

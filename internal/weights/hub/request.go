@@ -165,7 +165,7 @@ func (c *Client) cause(status int, code, repo, revision string) error {
 	case code == "GatedRepo":
 		return c.gated(repo)
 	case code == "RevisionNotFound":
-		return fmt.Errorf("%s has no revision %q; name a branch, tag or commit from %s/%s", repo, revision, c.origin(), repo)
+		return fmt.Errorf("%s has %w %q; name a branch, tag or commit from %s/%s", repo, ErrNoRevision, revision, c.origin(), repo)
 	case code == "EntryNotFound":
 		return fmt.Errorf("the Hub lists a file of %s that it does not serve; try another revision", repo)
 	case status == http.StatusUnauthorized && c.token != "" && !c.anonymous:

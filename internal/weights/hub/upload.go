@@ -77,7 +77,7 @@ func (r *Repo) preupload(ctx context.Context, files []transfer.File) (isLarge ma
 			ShouldIgnore bool   `json:"shouldIgnore"`
 		} `json:"files"`
 	}
-	err = r.client.post(ctx, "upload to "+r.Name, r.client.modelAPI(r.Name, "preupload", mainBranch), "application/json",
+	err = r.client.post(ctx, "upload to "+r.Name, r.client.repoAPI(r.Name, "preupload", mainBranch), "application/json",
 		map[string]any{"files": described}, &reply)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (r *Repo) commitFiles(ctx context.Context, summary string, large, inline []
 		Commit string `json:"commitOid"`
 	}
 	_, err := r.client.send(ctx, call{
-		purpose: "commit to " + r.Name, method: http.MethodPost, address: r.client.modelAPI(r.Name, "commit", mainBranch),
+		purpose: "commit to " + r.Name, method: http.MethodPost, address: r.client.repoAPI(r.Name, "commit", mainBranch),
 		contentType: "application/x-ndjson", body: bodyOf(body.Bytes()), reply: &reply,
 	})
 	if deniedWith(err, http.StatusPreconditionFailed) || deniedWith(err, http.StatusConflict) {

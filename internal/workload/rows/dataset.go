@@ -83,14 +83,16 @@ func (s *Summary) noteUnsent(path string, u unsentKeys, remedy string) {
 
 var errTraceAsDataset = errors.New("this is a trace, which holds no text; pass it as --trace (workload.trace)")
 
-// ReadDataset checks a whole dataset, and hands each row that can be sent to keep, in order.
-func ReadDataset(path string, keep func(Conversation)) (Dataset, error) {
+// ReadDataset checks a whole dataset, and hands each row that can be sent to keep, in order. column may name the prompt's.
+func ReadDataset(path, column string, keep func(Conversation)) (Dataset, error) {
 	file, err := records.Open(path)
 	if err != nil {
 		return Dataset{}, err
 	}
 	defer file.Close()
-	return ParseDataset(path, file, keep)
+	in := records.NewInput(path, file)
+	in.Column = column
+	return readDataset(in, keep)
 }
 
 // ParseDataset is ReadDataset for text that is already open.
@@ -103,7 +105,7 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 	if err != nil {
 		return Dataset{}, err
 	}
-	if holdsLengths(head) {
+	if in.Column == "" && holdsLengths(head) {
 		trace, err := readLengths(in)
 		return Dataset{Summary: trace.Summary, Lengths: &trace}, err
 	}

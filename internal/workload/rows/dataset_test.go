@@ -14,7 +14,7 @@ import (
 func readAll(t *testing.T, name, content string) ([]Conversation, Dataset, error) {
 	t.Helper()
 	var all []Conversation
-	summary, err := ReadDataset(save(t, name, content), func(c Conversation) {
+	summary, err := ReadDataset(save(t, name, content), "", func(c Conversation) {
 		c.Line = 0
 		all = append(all, c)
 	})

@@ -96,6 +96,6 @@ func TestALargeFileIsRefusedUnread(t *testing.T) {
 	if err := os.Truncate(path, 4<<30+1); err != nil {
 		t.Skip("no sparse files here:", err)
 	}
-	_, err := ReadDataset(path, func(Conversation) {})
+	_, err := ReadDataset(path, "", func(Conversation) {})
 	wantRefusal(t, err, "large.txt: the file is larger than the limit of 4 GiB")
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/servebench/servebench/internal/io/textfile/records"
+	"github.com/servebench/servebench/internal/suggest"
 )
 
 const maxListBytes = 16 << 20
@@ -51,7 +52,14 @@ type parsedRow struct {
 func parse(in *records.Input, fields []records.Field, separator rune, line int) (parsedRow, error) {
 	row := parsedRow{findings: findings{folder: filepath.Dir(in.Path), separator: separator}}
 	var err error
-	if row.Conversation, err = parseRow(fields, &row.findings); err != nil {
+	if in.Column != "" {
+		if fields, err = withColumn(fields, in.Column); err != nil {
+			return row, in.Fault(line, err)
+		}
+	}
+	if row.Conversation, err = parseRow(fields, &row.findings); errors.Is(err, errNoPrompt) && len(fields) > 0 {
+		return row, in.Faultf(line, "%w. %s can also choose among %s", err, columnFlag, suggest.Quoted(namesOf(fields)))
+	} else if err != nil {
 		return row, in.Fault(line, err)
 	}
 	row.Line = line
@@ -83,6 +91,9 @@ func holdsLengths(head []byte) bool {
 }
 
 func eachRow(in *records.Input, head []byte, visit func(parsedRow) error) error {
+	if in.Column != "" {
+		return eachRowByColumn(in, head, visit)
+	}
 	h, isTable := records.FindHeader(head, isDatasetHeader)
 	// Any text is a valid list of prompts, so only its name can show that a file was meant as something else.
 	extension := in.Extension()
@@ -97,7 +108,8 @@ func eachRow(in *records.Input, head []byte, visit func(parsedRow) error) error 
 	case isTable:
 		return eachTableRow(in, h, visit)
 	case namedTable:
-		return in.Faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line`)
+		return in.Faultf(1, `no column is named "prompt"; name one so, or rename the file to .txt for a prompt a line. %s can also choose among %s`,
+			columnFlag, suggest.Quoted(topHeader(head).Titles))
 	}
 	for _, layout := range otherLayouts {
 		if slices.Contains(layout.extensions, extension) || extension != ".txt" && layout.start.Match(head) {
@@ -117,6 +129,9 @@ func otherLayout(in *records.Input, name string) error {
 
 func eachTableRow(in *records.Input, h records.Header, visit func(parsedRow) error) error {
 	needed := 1 + h.Column(slices.Concat(messageKeys, promptKeys, []string{"user"})...)
+	if in.Column != "" {
+		needed = 1 + h.Column(keyOf(in.Column))
+	}
 	return in.EachRecord(h, needed, func(cells []string, line int) error {
 		var fields []records.Field
 		for i, cell := range cells[:min(len(cells), len(h.Titles))] {
@@ -176,6 +191,8 @@ func parseJSONRow(in *records.Input, text records.Object, plainLines bool) (pars
 	switch {
 	case err != nil:
 		return parsedRow{}, err
+	case in.Column != "" && !value.IsObject():
+		return parsedRow{}, in.Faultf(text.Line, "the row has no columns; leave out %s", columnFlag)
 	case value.IsText():
 		return plainRow(value.Text(), text.Line), nil
 	case value.IsList():

@@ -18,6 +18,8 @@ import (
 // maxTurns bounds a session, each of whose turns is planned with all before it.
 const maxTurns = 1000
 
+var errNoPrompt = errors.New(`the row has no "prompt", "instruction", "messages", "conversations" or "turns"; add one, or remove the row`)
+
 var errManyTurns = fmt.Errorf("the session has more than the limit of %d turns; split it", maxTurns)
 
 // row is a dataset's row in any layout, with its keys sorted by their meaning.
@@ -277,7 +279,7 @@ func (r *row) chatOrPrompt() (Conversation, error) {
 	case field.Name == "" && r.blank:
 		return Conversation{}, nil
 	case field.Name == "":
-		return Conversation{}, errors.New(`the row has no "prompt", "instruction", "messages", "conversations" or "turns"; add one, or remove the row`)
+		return Conversation{}, errNoPrompt
 	case isList && !list.IsList() && !list.Empty():
 		return Conversation{}, fmt.Errorf("%s has a JSON %s where a list belongs; correct or remove the row", field.Key(), list.Kind())
 	case isList && list.IsList() || isMessageList(field.Value):

@@ -53,7 +53,12 @@ func (h *Hub) reading(serve func(http.ResponseWriter, visit)) http.HandlerFunc {
 		h.mutex.Lock()
 		defer h.mutex.Unlock()
 		v := visit{Request: r, name: r.PathValue("owner") + "/" + strings.TrimSuffix(r.PathValue("name"), ".git"), commit: r.PathValue("revision")}
-		v.repo = h.repos[v.name]
+		if strings.HasPrefix(strings.TrimPrefix(r.URL.Path, "/api"), "/datasets/") {
+			v.name = "datasets/" + v.name
+		}
+		if v.repo = h.repos[v.name]; v.repo != nil && v.repo.branches[v.commit] != "" {
+			v.commit = v.repo.branches[v.commit]
+		}
 		if v.repo != nil && (v.commit == "" || v.commit == "main") {
 			v.commit = v.repo.head
 		}

@@ -46,7 +46,9 @@ type Hub struct {
 type repo struct {
 	private bool
 	head    string
-	commits map[string]tree
+	// branches are those beside main.
+	branches map[string]string
+	commits  map[string]tree
 }
 
 type tree map[string]file
@@ -73,6 +75,11 @@ func Start() *Hub {
 	files.HandleFunc("GET /{owner}/{name}/resolve/{revision}/{path...}", h.reading(h.resolve))
 	files.HandleFunc("POST /{owner}/{name}/info/lfs/objects/batch", h.writing(h.batch))
 	files.HandleFunc("POST /{owner}/{name}/info/lfs/objects/verify", h.writing(h.verify))
+	// A dataset's repo is named datasets/OWNER/NAME.
+	api.HandleFunc("GET /api/datasets/{owner}/{name}", h.reading(h.info))
+	api.HandleFunc("GET /api/datasets/{owner}/{name}/revision/{revision}", h.reading(h.info))
+	api.HandleFunc("GET /api/datasets/{owner}/{name}/tree/{revision}", h.reading(h.list))
+	front.HandleFunc("GET /datasets/{owner}/{name}/resolve/{revision}/{path...}", h.reading(h.resolve))
 	front.Handle("/api/", api)
 	front.Handle("/", files)
 	storage.HandleFunc("GET /{oid}", signed(h.getObject))
@@ -131,6 +138,18 @@ func (h *Hub) Put(name string, private bool, files map[string][]byte) {
 	}
 	h.repos[name].private = private
 	h.repos[name].advance(next)
+}
+
+// PutBranch is Put for another branch of a repo that exists.
+func (h *Hub) PutBranch(name, branch string, files map[string][]byte) {
+	h.mutex.Lock()
+	repo := h.repos[name]
+	head, private := repo.head, repo.private
+	h.mutex.Unlock()
+	h.Put(name, private, files)
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	repo.branches, repo.head = map[string]string{branch: repo.head}, head
 }
 
 // Repo returns the files of a repo's latest commit, or nil if there is no such repo.

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxRowBytes  = 16 << 20
+	// MaxRowBytes bounds the text of one row.
+	MaxRowBytes  = 16 << 20
 	maxFileBytes = 4 << 30
 	maxRows      = 10_000_000
 	// headBytes is how much of a file decides its format.
@@ -47,6 +48,8 @@ type Input struct {
 	raw  *meter
 	// MaxRows is how many rows may be taken from it.
 	MaxRows int
+	// Column is the one that the user named, if any.
+	Column string
 }
 
 // NewInput reads text that came from the path.
@@ -106,7 +109,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	if m.total > maxFileBytes {
 		return 0, errLargeFile
 	}
-	if m.total-m.rowStart > maxRowBytes {
+	if m.total-m.rowStart > MaxRowBytes {
 		return 0, errLongRow
 	}
 	n, err := m.text.Read(p)

@@ -22,9 +22,12 @@ import (
 const (
 	parquetMark = "PAR1\x15"
 	// maxChunkBytes bounds one column of one row group, which may be a single page.
-	maxChunkBytes = 1 << 30
-	maxColumns    = 10_000
+	maxChunkBytes    = 1 << 30
+	maxColumns       = 10_000
+	localBufferBytes = 4 << 10
 )
+
+var errLargeChunk = errors.New("has a column of more than the limit of 1 GiB in one row group; write it with a smaller row_group_size")
 
 // openParquet gives a Parquet file as JSON lines, so that a line's number is its row's. It is nil for other files.
 func openParquet(path string, size int64) io.ReadCloser {
@@ -53,58 +56,40 @@ func damaged(cause any) error {
 	return fmt.Errorf("is a damaged Parquet file (%.100s); copy it again", fmt.Sprint(cause))
 }
 
-func writeRows(to io.Writer, from io.ReaderAt, size int64) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // the library panics at some schemas and pages
-			err = damaged(cause)
-		}
-	}()
-	file, err := parquet.OpenFile(from, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	if err != nil {
-		return damaged(err)
+func writeRows(to io.Writer, from io.ReaderAt, size int64) error {
+	file, err := OpenParquet(from, size, localBufferBytes)
+	if err == nil {
+		err = file.checkWhole()
 	}
-	if err := checkParquetSize(file); err != nil {
+	if err != nil {
 		return err
 	}
-	reader, out := parquet.NewReader(file), bufio.NewWriter(to)
-	defer reader.Close()
-	var line bytes.Buffer
-	for range file.NumRows() {
-		row := map[string]any{}
-		if err := reader.Read(&row); err != nil {
-			return damaged(err)
-		}
-		line.Reset()
-		if err := writeValue(&line, file.Schema(), row); err != nil {
-			return err
-		}
-		if _, err := out.Write(append(line.Bytes(), '\n')); err != nil {
+	out := bufio.NewWriter(to)
+	for index := range file.Groups() {
+		rows, _ := file.Group(index)
+		err := file.EachRow(index, rows, func(row []byte) error {
+			_, _ = out.Write(row) // the next write reports it
+			return out.WriteByte('\n')
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return out.Flush()
 }
 
-func checkParquetSize(file *parquet.File) error {
-	if file.NumRows() > maxRows {
+func (p *Parquet) checkWhole() error {
+	if p.file.NumRows() > maxRows {
 		return fmt.Errorf("has more than the limit of %d rows; use a part of it", maxRows)
 	}
-	if len(file.Schema().Columns()) > maxColumns {
-		return fmt.Errorf("has more than the limit of %d columns; leave some out", maxColumns)
-	}
 	var total int64
-	for _, group := range file.Metadata().RowGroups {
-		for _, column := range group.Columns {
-			chunk := column.MetaData
-			if chunk.TotalUncompressedSize > maxChunkBytes {
-				return errors.New("has a column of more than the limit of 1 GiB in one row group; write it with a smaller row_group_size")
-			}
-			if chunk.NumValues/maxRowParts > group.NumRows {
-				return errManyParts
-			}
-			if total += chunk.TotalUncompressedSize; total > maxFileBytes {
-				return errLargeFile
-			}
+	for index := range p.Groups() {
+		if err := p.checkGroup(index); err != nil {
+			return err
+		}
+		_, size := p.Group(index)
+		if total += size; total > maxFileBytes {
+			return errLargeFile
 		}
 	}
 	return nil
@@ -113,7 +98,7 @@ func checkParquetSize(file *parquet.File) error {
 // writeValue keeps the order of a struct's fields, which a tool's schema shows to the model. It leaves
 // out their nulls, with which Parquet fills the keys that only other rows have.
 func writeValue(out *bytes.Buffer, node parquet.Node, value any) error {
-	if out.Len() > maxRowBytes {
+	if out.Len() > MaxRowBytes {
 		return errLongRow
 	}
 	switch value := value.(type) {
@@ -141,7 +126,7 @@ func writeValue(out *bytes.Buffer, node parquet.Node, value any) error {
 		}
 		closeWith(out, '}')
 	case string:
-		if len(value) > maxRowBytes {
+		if len(value) > MaxRowBytes {
 			return errLongRow
 		} else if !utf8.ValidString(value) { // an image's bytes
 			value = base64.StdEncoding.EncodeToString([]byte(value))

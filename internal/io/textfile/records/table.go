@@ -134,6 +134,23 @@ func (in *Input) EachRecord(h Header, needed int, visit func(cells []string, lin
 	}
 }
 
+// TableRow writes a table's row as a JSON object, in which a blank cell is null.
+func TableRow(h Header, cells []string) []byte {
+	out := bytes.NewBufferString("{")
+	for i, title := range h.Titles {
+		var value Value
+		if i < len(cells) {
+			value = Cell(cells[i])
+		}
+		writeText(out, strings.TrimSpace(title))
+		out.WriteByte(':')
+		value.write(out)
+		out.WriteByte(',')
+	}
+	closeWith(out, '}')
+	return out.Bytes()
+}
+
 // quotedRows reads rows as CSV has them. Lines count from the header.
 func quotedRows(in *Input, h Header) func() (cells []string, line int, err error) {
 	counter := &cellCounter{text: in.Reader, separator: []byte(string(h.Separator))}
