@@ -29,11 +29,12 @@ var chunksAsTokens = check{
 var promptLength = check{
 	code: "prompt_length",
 	find: func(r *Record) []Warning {
+		asked := float64(r.MaxInputTokens * max(r.Workload.Inputs, 1))
 		i := slices.IndexFunc(r.Points(), func(p Point) bool {
-			return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/float64(r.MaxInputTokens)-1) > 0.01
+			return p.InputTokensMean != nil && math.Abs(*p.InputTokensMean/asked-1) > 0.01
 		})
 		if i >= 0 && r.Workload.Source == "synthetic" && r.Workload.InputSpread == 0 && r.Workload.Turns < 2 && !r.addsToText() {
-			return []Warning{{Values: values{"counted": *r.Points()[i].InputTokensMean, "asked": float64(r.MaxInputTokens)}}}
+			return []Warning{{Values: values{"counted": *r.Points()[i].InputTokensMean, "asked": asked}}}
 		}
 		if i = slices.IndexFunc(r.Points(), func(p Point) bool { return p.CutPrompts != nil }); i < 0 {
 			return nil

@@ -8,6 +8,8 @@ import (
 const (
 	// templateMargin is room for the tokens that a chat template adds to a prompt.
 	templateMargin = 128
+	// maxPooledSequences fill an engine's step. Further inputs wait, and lose nothing by it.
+	maxPooledSequences = 256
 	// maxSize keeps every product of sizes within 64 bits.
 	maxSize = 1 << 24
 )
@@ -15,8 +17,13 @@ const (
 func (s Spec) batchSize() int { return max(s.MaxBatchSize, 1) }
 func (s Spec) bestOf() int    { return max(s.BestOf, 1) }
 
-// sequences is how many replies the largest batch generates at once.
-func (s Spec) sequences() int { return s.batchSize() * s.bestOf() }
+// sequences is how many replies the largest batch generates at once, or how many of its inputs are worth reading at once.
+func (s Spec) sequences() int {
+	if s.Inputs > 0 {
+		return min(s.batchSize()*s.Inputs, maxPooledSequences)
+	}
+	return s.batchSize() * s.bestOf()
+}
 
 // sequenceTokens is the length of the longest prompt with its reply.
 func (s Spec) sequenceTokens() int { return s.MaxInputTokens + s.MaxOutputTokens }

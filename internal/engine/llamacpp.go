@@ -51,6 +51,8 @@ var llamaAdvice = Advice{
 const (
 	// llamaMaxSlots is the most sequences that one llama.cpp context holds.
 	llamaMaxSlots = 256
+	// llamaStepTokens is its default --ubatch-size.
+	llamaStepTokens = 512
 	// llamaSpareThreads answer /health and /metrics while every request holds a thread.
 	llamaSpareThreads = 4
 )
@@ -98,6 +100,15 @@ func llamaArguments(spec Spec, at Address) ([]string, error) {
 	byDefault(slots, "--parallel", "-np")
 	byDefault(tokens, "--ctx-size", "-c")
 	byDefault(max(spec.batchSize(), slots)+llamaSpareThreads, "--threads-http")
+	if spec.Inputs > 0 {
+		// An input that does not fit in one step is refused.
+		step := max(spec.contextTokens(), llamaStepTokens)
+		byDefault(step, "--batch-size", "-b")
+		byDefault(step, "--ubatch-size", "-ub")
+		if args = append(args, "--embeddings"); spec.Reranks {
+			args = append(args, "--reranking")
+		}
+	}
 	if !spec.PrefixCache {
 		args = append(args, "--no-cache-prompt")
 		byDefault(0, "--cache-ram", "-cram")

@@ -105,6 +105,10 @@ func sglangArguments(spec Spec, at Address) ([]string, error) {
 	if !spec.wantsPrefixCache() {
 		args = append(args, user.unless(sglangCacheOff)...)
 	}
+	// A reranker that is a language model needs no flag, and one that is a cross-encoder gets it from deploy.args.
+	if spec.Inputs > 0 && !spec.Reranks {
+		args = append(args, user.unless("--is-embedding")...)
+	}
 	return slices.Concat([]string{"--model-path", spec.ModelPath}, args,
 		// A model's generation_config.json could add a penalty unseen.
 		user.unless("--sampling-defaults", "openai"),

@@ -35,6 +35,10 @@ type Spec struct {
 	ModelContext                    int  // the most tokens that the model allows; zero if unknown
 	Model                           Traits
 
+	// Inputs above zero is the texts that each request has embedded, or with Reranks, ranked.
+	Inputs  int
+	Reranks bool
+
 	ReadyTimeout time.Duration // zero means ten minutes
 }
 

@@ -125,6 +125,9 @@ func vllmArguments(spec Spec, at Address) ([]string, error) {
 			args = append(args, user.unless(format, "hf")...)
 		}
 	}
+	if spec.Inputs > 0 {
+		args = append(args, user.unless("--runner", "pooling")...)
+	}
 	return slices.Concat([]string{spec.ModelPath}, args,
 		// A model's generation_config.json could cap replies or add a penalty unseen.
 		user.unless("--generation-config", "vllm"),

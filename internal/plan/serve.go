@@ -36,7 +36,7 @@ func (p Plan) Serve(model weights.Model) engine.Spec {
 		Engine: s.Deploy.Engine, ModelPath: model.Path, ModelName: p.ModelName(), Model: p.traitsOf(model),
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: p.Env,
 		Dir: p.Given.WorkDir, ReadyTimeout: s.Deploy.ReadyTimeout,
-		MaxBatchSize: p.LargestBatch(), BestOf: s.GenerationParams.BestOf,
+		MaxBatchSize: p.LargestBatch(), BestOf: s.GenerationParams.BestOf, Inputs: s.Workload.Inputs, Reranks: s.API().Traits().Queries,
 		PrefixCache: s.Workload.SharedPrefix > 0 || turns > 1 || s.Workload.ReusePrompts || load.OnlyLengths(),
 	}
 	spec.MaxInputTokens, spec.MaxOutputTokens = load.Longest()

@@ -102,6 +102,9 @@ func (r *run) costSentence(wantedRate float64) string {
 		if perTokens := r.costPerMillion(r.tokenRate()); perTokens != nil {
 			cost += ", and a million output tokens " + r.atMost(money(perTokens))
 		}
+		if inputs := float64(r.Workload.Inputs); inputs > 0 {
+			cost += ", and a million inputs " + r.atMost(money(new(*perRequests/inputs)))
+		}
 		cost += "."
 	}
 	if gpus := r.gpusFor(wantedRate); gpus != dash {

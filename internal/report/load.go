@@ -105,7 +105,7 @@ func forReport(points []results.Point) []results.Point {
 	points = slices.SortedStableFunc(slices.Values(points), func(a, b results.Point) int { return cmp.Compare(a.Load(), b.Load()) })
 	for i := range points {
 		if p := &points[i]; withoutSuccess(*p) {
-			p.Throughput, p.Goodput, p.Attainment, p.OutputTokensPerSecond = nil, nil, nil, nil
+			p.Throughput, p.Goodput, p.Attainment, p.OutputTokensPerSecond, p.InputsPerSecond = nil, nil, nil, nil, nil
 		}
 	}
 	return points

@@ -82,18 +82,21 @@ func (r *run) pointsTable(axis loadAxis) *table {
 	t := r.newTable("Latency and throughput by "+axis.name,
 		r.loadColumn(axis), numbers("Throughput", "requests/s"),
 		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p95", "s").ifRoom(), numbers("p99", "s"),
-		numbers("TTFT", "p50 ms"), numbers("TPOT", "p50 ms"), numbers("Output", "tokens/s"),
-		numbers("Requests", ""), numbers("Failed", ""))
+	)
+	tokenColumns, tokenCells := r.tokenColumns(t)
+	t.Columns = append(append(t.Columns, tokenColumns...), numbers("Requests", ""), numbers("Failed", ""))
 	points := axis.points(r)
 	for _, p := range points {
 		requests, failed := dash, dash
 		if p.Requests > 0 {
 			requests, failed = strconv.Itoa(p.Requests), strconv.Itoa(p.Failed)
 		}
-		t.addPoint(&p, t.cell(&p, "throughput", figure),
+		cells := []string{
+			t.cell(&p, "throughput", figure),
 			t.cell(&p, "latency_mean", seconds), t.cell(&p, "latency_p50", seconds), t.cell(&p, "latency_p90", seconds),
 			t.cell(&p, "latency_p95", seconds), t.cell(&p, "latency_p99", seconds),
-			t.cell(&p, "ttft_p50", milliseconds), t.cell(&p, "tpot_p50", milliseconds), t.cell(&p, "output_tokens_per_second", figure), requests, failed)
+		}
+		t.addPoint(&p, append(append(cells, tokenCells(&p)...), requests, failed)...)
 		if cut := p.Unfinished; cut != nil {
 			t.Notes = append(t.Notes, fmt.Sprintf("A further window at %s was cut short, and is not counted above: %s, of which %d failed, with a mean latency of %s s.",
 				placeOf(p), plural(cut.Requests, "request"), cut.Failed, seconds(cut.LatencyMean)))
@@ -113,6 +116,18 @@ func (r *run) pointsTable(axis loadAxis) *table {
 		t.Notes = append(t.Notes, note)
 	}
 	return t
+}
+
+// tokenColumns are about the output, or about the inputs where nothing is generated.
+func (r *run) tokenColumns(t *table) ([]column, func(*results.Point) []string) {
+	if r.Workload.Inputs > 0 {
+		return []column{numbers("Inputs", "inputs/s"), numbers("Input", "tokens/s")}, func(p *results.Point) []string {
+			return []string{t.cell(p, "inputs_per_second", figure), t.cell(p, "input_tokens_per_second", figure)}
+		}
+	}
+	return []column{numbers("TTFT", "p50 ms"), numbers("TPOT", "p50 ms"), numbers("Output", "tokens/s")}, func(p *results.Point) []string {
+		return []string{t.cell(p, "ttft_p50", milliseconds), t.cell(p, "tpot_p50", milliseconds), t.cell(p, "output_tokens_per_second", figure)}
+	}
 }
 
 // tokenTable holds the timings of streamed replies.
@@ -146,7 +161,7 @@ func (r *run) tokenTable() *table {
 func (r *run) tokenRateTable() *table {
 	t := r.newTable("Token rates by "+r.axis().name, r.loadColumn(r.axis()))
 	t.pageOnly = true
-	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
+	if r.Workload.Inputs > 0 || !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
 		return t
 	}
 	rates := slices.DeleteFunc(results.Metrics(), func(m results.Metric) bool { return m.Unit != results.TokensPerSecond })

@@ -70,6 +70,10 @@ func (r *run) setupTable() *table {
 		t.fact("Seed", strconv.FormatInt(r.Workload.Seed, 10))
 	}
 	t.fact("Input tokens, at most", positive(r.MaxInputTokens))
+	if r.Workload.Inputs > 0 {
+		t.fact("Inputs in a request", positive(r.Workload.Inputs))
+		return t
+	}
 	t.fact("Output tokens, at most", joinPresent(", ", positive(r.MaxOutputTokens), r.Workload.Output))
 	t.fact("Replies to a request", positive(r.BestOf))
 	t.fact("Reward model", r.RewardModel)

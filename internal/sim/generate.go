@@ -25,7 +25,7 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 	arrived, number := time.Now(), s.requests.Add(1)
 	fault := pickFault(s.config.Faults, number, s.random("faults", number))
 	out := &reply{
-		w: w, request: req, model: s.config.Model, number: number, brokenOff: fault.Kind.breaksOff(),
+		w: w, request: req, model: s.config.Model, number: number, brokenOff: fault.Kind.breaksOff(), short: fault.Kind == FaultShort,
 		job: s.drawJob(req, fault.Kind, number),
 	}
 	switch fault.Kind {
@@ -95,7 +95,7 @@ func (s *Server) drawJob(req request, fault FaultKind, number int64) job {
 		lengths[choice] = length
 	}
 	drawn := newJob(req.promptTokens, lengths, s.config.Jitter, random)
-	if s.config.PrefixCache {
+	if s.config.PrefixCache && req.pooling == nil {
 		drawn.prefix = newPrefix(req.tokens())
 	}
 	return drawn

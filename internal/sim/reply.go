@@ -17,9 +17,12 @@ type reply struct {
 	number  int64
 	// brokenOff leaves out the finish reasons.
 	brokenOff bool
+	// short leaves out half of the vectors or scores.
+	short bool
 
 	position int    // of the last token sent
 	sent     int    // tokens of all choices
+	sequence int    // of the next typed event
 	opening  []byte // of each event, up to its list of choices
 	events   []byte
 }
@@ -47,9 +50,20 @@ func (r *reply) envelope() object {
 }
 
 // sendTokens streams every token up to position in one write, an event each.
-// Events are put together as bytes because this is the server's hot path.
 func (r *reply) sendTokens(position int) error {
-	r.events = r.events[:0]
+	if r.events = r.events[:0]; r.request.api.typed() {
+		r.appendTypedTokens(position)
+	} else {
+		r.appendTokens(position)
+	}
+	if _, err := r.w.Write(r.events); err != nil {
+		return err
+	}
+	return http.NewResponseController(r.w).Flush()
+}
+
+// appendTokens puts events together as bytes because this is the server's hot path.
+func (r *reply) appendTokens(position int) {
 	before, after := `"text":" `, `"`
 	if r.request.api == chatAPI {
 		before, after = `"delta":{"content":" `, `"}`
@@ -72,10 +86,6 @@ func (r *reply) sendTokens(position int) error {
 			r.appendEvent(choice, reason, before, outputToken(choice, r.position), after)
 		}
 	}
-	if _, err := r.w.Write(r.events); err != nil {
-		return err
-	}
-	return http.NewResponseController(r.w).Flush()
 }
 
 func (r *reply) appendEvent(choice int, reason string, content ...string) {
@@ -145,6 +155,10 @@ func (r *reply) end() {
 		writeJSON(r.w, http.StatusOK, r.whole())
 		return
 	}
+	if r.request.api.typed() {
+		r.endTyped(nil)
+		return
+	}
 	if r.request.StreamOptions.IncludeUsage {
 		fmt.Fprintf(r.w, "%s],\"usage\":%s}\n\n", r.opening, encode(r.usage(r.sent)))
 	}
@@ -154,6 +168,10 @@ func (r *reply) end() {
 func (r *reply) endWithError(cause *refusal) {
 	if !r.request.Stream {
 		writeJSON(r.w, http.StatusOK, object{"error": cause})
+		return
+	}
+	if r.request.api.typed() {
+		r.endTyped(cause)
 		return
 	}
 	fmt.Fprintf(r.w, "data: %s\n\n%s", encode(object{"error": cause}), doneEvent)
@@ -170,6 +188,14 @@ func (r *reply) endEarly() {
 
 // whole is the body of a reply that is not streamed.
 func (r *reply) whole() object {
+	switch r.request.api {
+	case embeddingsAPI, rerankAPI:
+		return r.pooled()
+	case responsesAPI:
+		return r.response()
+	case messagesAPI:
+		return r.message([]object{{"type": "text", "text": outputText(0, r.job.longest)}}, r.job.longest)
+	}
 	choices := make([]any, len(r.job.lengths))
 	for index, length := range r.job.lengths {
 		text, reason := outputText(index, length), r.finishReason(length)

@@ -21,7 +21,15 @@ const (
 	completionsAPI api = iota
 	chatAPI
 	predictAPI
+	embeddingsAPI
+	rerankAPI
+	responsesAPI
+	messagesAPI
 )
+
+func (a api) typed() bool { return a == responsesAPI || a == messagesAPI }
+
+func (a api) chats() bool { return a == chatAPI || a.typed() }
 
 // requestBody has the fields that change a reply. Others are ignored, as vLLM ignores unknown ones.
 type requestBody struct {
@@ -46,6 +54,8 @@ type request struct {
 	requestBody
 	api                          api
 	promptTokens, choices, limit int
+	// pooling is nil for a request that generates.
+	pooling *pooling
 }
 
 func (s *Server) serveCompletion(w http.ResponseWriter, r *http.Request) *refusal {
@@ -148,7 +158,7 @@ func countPrompt(prompt json.RawMessage) int {
 // tokens returns a settled request's prompt. Truncation keeps the end.
 func (r request) tokens() []int {
 	text, ids := readPrompt(r.Prompt)
-	if r.api == chatAPI {
+	if r.api.chats() {
 		ids = tokenizeMessages(r.Messages)
 	} else if text != nil {
 		ids = tokenizeText(*text)
@@ -161,13 +171,16 @@ func (s *Server) settle(req *request) *refusal {
 	if refused := s.checkModel(req.Model); refused != nil {
 		return refused
 	}
+	if req.pooling != nil {
+		return s.settlePooled(req)
+	}
 	if req.TruncatePrompt > 0 {
 		req.promptTokens = min(req.promptTokens, req.TruncatePrompt)
 	}
 	room := s.config.MaxModelLen - req.promptTokens
 	req.choices = *cmp.Or(req.N, new(1))
 	defaultLimit := defaultMaxTokens
-	if req.api == chatAPI {
+	if req.api.chats() {
 		defaultLimit = max(1, min(room, (s.kvCapacity-req.promptTokens)/max(1, req.choices)))
 	}
 	req.limit = *cmp.Or(req.MaxCompletionTokens, req.MaxTokens, &defaultLimit)

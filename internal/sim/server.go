@@ -80,6 +80,11 @@ func New(config Config) (*Server, error) {
 	s.routes.Handle("POST /v1/models/{name...}", handler(s.servePredict))
 	s.routes.Handle("POST /v1/completions", handler(s.serveCompletion))
 	s.routes.Handle("POST /v1/chat/completions", handler(s.serveChat))
+	s.routes.Handle("POST /v1/responses", s.serveTyped(responsesAPI))
+	s.routes.Handle("POST /v1/messages", s.serveTyped(messagesAPI))
+	s.routes.Handle("POST /v1/embeddings", s.servePooled(embeddingsAPI))
+	s.routes.Handle("POST /v1/rerank", s.servePooled(rerankAPI))
+	s.routes.Handle("POST /rerank", s.servePooled(rerankAPI))
 	s.routes.Handle("POST /tokenize", handler(s.serveTokenize))
 	return s, nil
 }
@@ -112,7 +117,10 @@ func (s *Server) authorized(r *http.Request) bool {
 	if s.config.APIKey == "" || !strings.HasPrefix(r.URL.Path, "/v1") {
 		return true
 	}
-	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.config.APIKey)) == 1
+	holds := func(header, value string) bool {
+		return subtle.ConstantTimeCompare([]byte(r.Header.Get(header)), []byte(value)) == 1
+	}
+	return holds("Authorization", "Bearer "+s.config.APIKey) || r.URL.Path == "/v1/messages" && holds("X-Api-Key", s.config.APIKey)
 }
 
 func serveVersion(w http.ResponseWriter, _ *http.Request) {

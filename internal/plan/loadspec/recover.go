@@ -80,7 +80,7 @@ func fromRecord(r *results.Record) results.Load {
 		spec.Formatter = scenarios.Formatter(*r.Formatter)
 	}
 	spec.Workload = scenarios.Workload{
-		Stream: w.Stream, Output: w.Output, Seed: w.Seed, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
+		Stream: w.Stream, Inputs: w.Inputs, Output: w.Output, Seed: w.Seed, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: seconds(w.ThinkTime), ReusePrompts: w.ReusePrompts,
 	}
 	if r.SLO != nil && len(r.SLO.All()) > 0 {
