@@ -30,6 +30,9 @@ type ClosedLoop struct {
 	Turns int
 	// Together starts all workers at once, as vllm bench serve does.
 	Together bool
+	// Sessions makes each worker play the Session of a source's request, and those that follow it. The window
+	// opens once every worker has warmed the server's cache and finished a request.
+	Sessions bool
 }
 
 // Run returns the window, also with ErrAllFailed.
@@ -58,7 +61,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 }
 
 func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*closedRun, *leg) {
-	run := &closedRun{load: startLoad(ctx, series), window: w, hurry: make(chan struct{}), turns: c.Turns}
+	run := &closedRun{load: startLoad(ctx, series), window: w, hurry: make(chan struct{}), turns: c.Turns, sessions: c.Sessions}
 	own := run.leg
 	if !run.alone {
 		w.requests, w.duration, w.multiple = math.MaxInt, 0, 1
@@ -71,7 +74,7 @@ func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*close
 	workers := run.share.of(c.Workers)
 	if workers == 0 {
 		run.stop()
-	} else if c.Workers > 1 && c.Expected <= 0 && !c.Together {
+	} else if c.Workers > 1 && c.Expected <= 0 && !c.Together && !c.Sessions {
 		run.stagger.spread, _ = run.step(new(user), false)
 	}
 	run.mu.Lock()
@@ -110,6 +113,7 @@ type closedRun struct {
 	hurry           chan struct{}
 	cutStaggerShort func()
 	turns           int
+	sessions        bool
 
 	window  *window
 	stagger stagger
@@ -117,11 +121,16 @@ type closedRun struct {
 	workers, wanted int
 	// unspread counts the workers that have not yet reached their place in a conversation.
 	unspread int
+	// seats counts the workers of sessions that were ever started.
+	seats int
 }
 
 // staff starts the workers that are lacking. It needs the lock.
 func (r *closedRun) staff(wanted int, firstTurns func(worker int) int) {
-	r.wanted = wanted
+	if r.wanted = wanted; r.sessions {
+		r.seatSessions()
+		return
+	}
 	for worker := 0; r.workers < wanted; worker++ {
 		if r.workers++; r.turns > 1 {
 			r.unspread++
@@ -209,7 +218,7 @@ func (r *closedRun) admit() (t ticket, index int, phase results.Phase, on bool) 
 	if r.over() || r.draining() {
 		return t, 0, "", false
 	}
-	ready := r.stagger.over(r.elapsed()) && r.workers == r.wanted && (r.unspread == 0 || r.streak.suspect())
+	ready := (r.sessions || r.stagger.over(r.elapsed())) && r.workers == r.wanted && (r.unspread == 0 || r.streak.suspect())
 	if phase = r.window.admit(r.leg.elapsed(), ready); r.window.closed {
 		if r.closeWindow(); r.over() {
 			return t, 0, "", false

@@ -171,6 +171,7 @@ func (x *exchange) reply(broke *Failure, end time.Time) Reply {
 	if x.request.KeepText {
 		for _, c := range x.choices {
 			reply.Texts = append(reply.Texts, unescape(c.escaped))
+			reply.reasoned = reply.reasoned || c.reasoned > 0 || x.tokens.last.reasoning > 0
 		}
 		if x.request.Next != nil && strings.TrimSpace(reply.Texts[0]) == "" {
 			sample.Mark(results.MarkNoAnswer)

@@ -89,7 +89,7 @@ func (g *leg) fresh() *Request {
 func (g *leg) numbered(number int) *Request {
 	request := g.series.Source(g.series.Name, number)
 	if request.Next != nil {
-		request.conversation, request.KeepText = number+1, true
+		request.conversation, request.KeepText = conversationID(number), true
 	}
 	return &request
 }
@@ -108,6 +108,7 @@ func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
 	}
 	reply := g.series.Sender.Send(ctx, request.takeInput())
 	clock.Convert(&reply.Sample)
+	reply.Sample.ReusableTokens = int(max(request.Reusable, 0))
 	// A request that we called off says nothing about the server.
 	if reply.Sample.Error == results.ClassCancelled {
 		phase = results.CoolDown

@@ -19,7 +19,7 @@ type replicas struct {
 }
 
 func (r *replicas) Send(ctx context.Context, request Request) Reply {
-	turn := uint64(request.conversation)
+	turn := uint64(uint32(request.conversation))
 	if turn == 0 {
 		turn = r.sent.Add(1)
 	}

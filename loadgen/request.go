@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -26,10 +27,10 @@ type Request struct {
 	MaxTokens int
 	// InputTokens is the prompt's length, where it is known. A server that counts clearly fewer has cut the prompt.
 	InputTokens int
-	// Reusable is the share of the prompt that earlier requests began with too, where that is known.
-	Reusable float32
 	// Content is nil unless the request has attachments, or a reply to be judged.
 	Content *Content
+	// Reusable is how many of the prompt's first tokens an earlier request had too, where that is known, or History.
+	Reusable int32
 	// KeepText asks for Reply.Texts.
 	KeepText bool
 	// Next, if set, continues a conversation: the loop calls it with the first choice's
@@ -38,12 +39,20 @@ type Request struct {
 	// Gap, in a request that Next returns, is the planned time from the start of the turn before to its own.
 	// It waits for that too, and a conversation that has fallen behind its plan catches up.
 	Gap time.Duration
+	// Session is for a ClosedLoop of Sessions, which plays it in place of this request.
+	Session *Session
 
 	// behind is how long after its planned time the turn starts.
 	behind time.Duration
-	// conversation keeps the turns of one conversation on one replica; zero outside of one.
-	conversation int
+	// conversation is a conversationID, or zero outside of one.
+	conversation uint64
 }
+
+// History is the Reusable of a turn that begins with the whole turn before and its reply.
+const History = -1
+
+// conversationID has a number, which picks the replica, in its low half. The random half sets it apart from those of other series.
+func conversationID(number int) uint64 { return uint64(rand.Uint32())<<32 | uint64(uint32(number+1)) }
 
 // Message is one turn of a chat.
 type Message struct {
@@ -81,6 +90,8 @@ type Reply struct {
 	// Texts holds each choice's output, if the request asked for it.
 	Texts []string
 
+	// reasoned says that the output held reasoning, which Texts lacks.
+	reasoned bool
 	// unread is how long ago a whole reply's last bytes had come when it was read to its end.
 	unread time.Duration
 	// recount asks the server's tokenizer for the count that its usage did not give, and judges and saves the reply.

@@ -51,10 +51,24 @@ func followUp(request *Request, reply *Reply) (*Request, time.Duration) {
 	}
 	next, think := request.Next(text)
 	next.conversation, next.KeepText = request.conversation, next.KeepText || next.Next != nil
+	if next.Reusable == History {
+		next.Reusable = reply.history()
+	}
 	if next.Gap > 0 {
 		free := request.behind + seconds(reply.Sample.Latency)
 		think = max(think, next.Gap-free)
 		next.behind = free + think - next.Gap
 	}
 	return &next, think
+}
+
+// history is the tokens that the next turn shares with this one, by the server's counts. A reply that followed reasoning is not among them.
+func (r *Reply) history() (tokens int32) {
+	if r.Sample.InputTokens == nil {
+		return 0
+	}
+	if tokens = int32(*r.Sample.InputTokens); r.Sample.OutputTokens != nil && !r.reasoned {
+		tokens += int32(*r.Sample.OutputTokens / max(len(r.Texts), 1))
+	}
+	return tokens
 }

@@ -87,7 +87,7 @@ func (m *meter) at(load float64, point results.Point) results.Point {
 	case m.sweep.openLoop():
 		point.Rate, point.Arrival = load, string(m.sweep.Arrival)
 	default:
-		point.BatchSize = int(load)
+		point.BatchSize, point.Sessions = int(load), m.sweep.Sessions
 	}
 	return point
 }
@@ -113,7 +113,7 @@ func (m *meter) loop(next step) loadgen.Loop {
 	case !sweep.openLoop():
 		return loadgen.ClosedLoop{
 			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,
-			Expected: m.expected(next.load), Turns: sweep.Turns, Together: sweep.Together,
+			Expected: m.expected(next.load), Turns: sweep.Turns, Together: sweep.Together, Sessions: sweep.Sessions,
 		}
 	}
 	return loadgen.OpenLoop{

@@ -109,7 +109,8 @@ func (s *search) leaveFor(load float64) error {
 	if s.sweep.Together && !s.sweep.openLoop() && load != s.last.load {
 		return s.rest() // workers that join later would not be in step
 	}
-	alike := loadgen.Alike(load, s.last.load)
+	// Sessions that join begin with the prefill of a whole history.
+	alike := loadgen.Alike(load, s.last.load) && (!s.sweep.Sessions || load <= s.last.load)
 	if !alike {
 		s.last.await(s.last.cooled)
 	}

@@ -50,6 +50,8 @@ type Sweep struct {
 	Turns int
 	// ThinkTime is the mean pause between their turns.
 	ThinkTime time.Duration
+	// Sessions says that the source gives agent sessions, which a batch size then counts. ThinkTime precedes each of their requests.
+	Sessions bool
 	// Requests or Duration sizes each point. With neither, a search sizes its own.
 	Requests int
 	Duration time.Duration
@@ -123,6 +125,9 @@ func (s Sweep) openLoop() bool { return s.Arrival != "" || len(s.Trace) > 0 }
 
 // think is the mean pause before a request.
 func (s Sweep) think() time.Duration {
+	if s.Sessions {
+		return s.ThinkTime
+	}
 	return s.ThinkTime * time.Duration(max(s.Turns-1, 0)) / time.Duration(max(s.Turns, 1))
 }
 

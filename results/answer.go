@@ -232,7 +232,7 @@ func mostSustained(points []Point) (most float64) {
 	for _, p := range points {
 		served := p.Served()
 		if p.BatchSize > 0 {
-			served = min(served, p.Load()/(*p.LatencyMean+p.ThinkMean))
+			served = min(served, p.Load()/(*p.LatencyMean+p.pause()))
 		}
 		most = max(most, served)
 	}

@@ -33,7 +33,7 @@ func (r *Record) computedPrompts(p *Point) (times, hitRate float64, known bool) 
 func (r *Record) warmCache(p *Point) []Diagnosis {
 	computed, rate, known := r.computedPrompts(p)
 	// Conversations and traces repeat by design.
-	if !known || r.Workload.Turns > 1 || p.Arrival == "trace" {
+	if !known || r.Workload.Turns > 1 || p.Sessions || p.Arrival == "trace" {
 		return nil
 	}
 	intended := 0.0

@@ -81,7 +81,7 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 		choices = fmt.Sprintf(" With best_of %.0f, each request takes that many sequences.", r.choices())
 	}
 	wanted := fmt.Sprintf("above %.0f", *s.RunningMax)
-	if needed := p.Load() * r.choices() / float64(max(s.Replicas, 1)); p.BatchSize > 0 && needed > *s.RunningMax {
+	if needed := p.Load() * r.choices() / float64(max(s.Replicas, 1)); p.BatchSize > 0 && !p.Sessions && needed > *s.RunningMax {
 		wanted = fmt.Sprintf("to %.0f or more", needed)
 	}
 	advice := fmt.Sprintf("Raise %s %s.%s%s", r.engine().Advice().Sequences, wanted, choices, r.inSimulator("max_sequences"))

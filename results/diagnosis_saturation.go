@@ -99,6 +99,6 @@ func (r *Record) saturation(points []Point) []Diagnosis {
 // readsPromptsAlone reports that a point's TTFT is its prefill: nothing was in the way, and
 // the prompts are long enough to outweigh a request's fixed costs.
 func readsPromptsAlone(p *Point) bool {
-	alone := p.BatchSize == 1 || p.BatchSize == 0 && *p.Throughput**p.TTFTMean < 0.25
+	alone := p.BatchSize == 1 && !p.Sessions || (p.BatchSize == 0 || p.Sessions) && *p.Throughput**p.TTFTMean < 0.25
 	return alone && positive(p.InputTokensMean, p.OutputTokensMean) && *p.InputTokensMean >= max(128, *p.OutputTokensMean)
 }

@@ -19,7 +19,7 @@ func (r *Record) headline() *float64 {
 		best, _ := f.sample()
 		size = min(max(best.reach, points[0].Load()), points[len(points)-1].Load())
 	}
-	cycle := HeadlineLatency + f.along(size, func(p *Point) float64 { return p.ThinkMean })
+	cycle := HeadlineLatency + f.along(size, (*Point).pause)
 	return new(math.Round(100*f.along(size, (*Point).productive)*size/cycle) / 100)
 }
 
@@ -42,5 +42,5 @@ func (p *Point) productive() float64 {
 	if p.Failed == 0 {
 		return 1
 	}
-	return min(*p.Throughput*(*p.LatencyMean+p.ThinkMean)/p.Load(), 1)
+	return min(*p.Throughput*(*p.LatencyMean+p.pause())/p.Load(), 1)
 }

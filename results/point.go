@@ -10,6 +10,8 @@ import (
 type Point struct {
 	// BatchSize is the load of a closed loop.
 	BatchSize int `json:"batch_size,omitempty"`
+	// Sessions says that BatchSize counts concurrent agent sessions, and not requests.
+	Sessions bool `json:"sessions,omitempty"`
 	// Rate is the load of an open loop: arrivals a second, as asked for. Arrival is their
 	// pattern: poisson, constant, gamma, ramp or trace.
 	Rate    float64 `json:"rate,omitempty"`
@@ -64,6 +66,8 @@ type Point struct {
 	TokenSource TokenSource `json:"token_source,omitempty"`
 	// CacheHitRate is the share of prompt tokens that the server says it had cached.
 	CacheHitRate *float64 `json:"cache_hit_rate"`
+	// IdealCacheHitRate is that share for the same requests and an unbounded cache, where the workload shares prefixes.
+	IdealCacheHitRate *float64 `json:"ideal_cache_hit_rate,omitempty"`
 
 	// Goodput is the throughput of the requests that met every limit.
 	Goodput *float64 `json:"goodput"`
@@ -121,6 +125,8 @@ type Point struct {
 	ClientStall float64 `json:"client_stall,omitempty"`
 	// ThinkMean is the mean pause before a request of a conversation.
 	ThinkMean float64 `json:"think_mean,omitempty"`
+	// OverlapMean is the part of LatencyMean in which a request ran beside another of its agent session.
+	OverlapMean float64 `json:"overlap_mean,omitempty"`
 	// Sent counts every request of the point, with warm-up and cool-down.
 	Sent int `json:"sent,omitempty"`
 	// GPU and Server are the telemetry of the point's windows, or nil where there was none.
@@ -194,6 +200,12 @@ func (p *Point) Load() float64 { return float64(p.BatchSize) + p.Rate }
 func (p *Point) Label() string {
 	if p.Rate > 0 {
 		return fmt.Sprintf("%.4g requests/s", p.Rate)
+	}
+	switch {
+	case p.Sessions && p.BatchSize == 1:
+		return "1 session"
+	case p.Sessions:
+		return fmt.Sprintf("%d sessions", p.BatchSize)
 	}
 	return fmt.Sprintf("batch size %d", p.BatchSize)
 }

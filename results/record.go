@@ -213,6 +213,9 @@ type Workload struct {
 	Turns        int     `json:"turns,omitempty"`
 	ThinkTime    float64 `json:"think_time,omitempty"`
 	ReusePrompts bool    `json:"reuse_prompts,omitempty"`
+	// Sessions counts a trace's agent sessions, and SessionInputMean is the mean tokens of all their prompts.
+	Sessions         int     `json:"sessions,omitempty"`
+	SessionInputMean float64 `json:"session_input_mean,omitempty"`
 }
 
 // Points returns the closed-loop points, or else the open-loop ones.

@@ -43,7 +43,7 @@ var overloadedPoint = check{
 var driftingPoint = check{
 	code: "drift",
 	find: atPoints(func(r *Record, p *Point) (bool, values) {
-		if !p.Valid || p.Overloaded || !p.Drifting || p.LatencyDrift == nil || !p.steady() || r.Setup.Search && (len(p.Windows) > 1 || wanders(r.Points())) || !r.decides(p) {
+		if !p.Valid || p.Overloaded || !p.Drifting || p.LatencyDrift == nil || !p.steady() || p.Sessions || r.Setup.Search && (len(p.Windows) > 1 || wanders(r.Points())) || !r.decides(p) {
 			return false, nil
 		}
 		return true, values{"change": *p.LatencyDrift}

@@ -16,7 +16,7 @@ func findLittlesLaw(r *Record) (warnings []Warning) {
 		if !p.Valid || p.BatchSize == 0 || p.Failed > 0 || p.ClientStall > 0 || p.ClientMoved(Throughput) || !positive(p.Throughput, p.LatencyMean) || !r.decides(&p) {
 			continue
 		}
-		busy := *p.LatencyMean + p.ThinkMean
+		busy := *p.LatencyMean + p.pause()
 		inFlight := *p.Throughput * busy
 		if math.Abs(inFlight/p.Load()-1) <= tolerance {
 			continue
@@ -24,8 +24,9 @@ func findLittlesLaw(r *Record) (warnings []Warning) {
 		idle := p.Load() / *p.Throughput - busy
 		byChance := idle < 0 || idle/busy <= p.edgeEffect()
 		if p.InFlight != nil && r.Imported == nil {
-			idle = (p.Load()-*p.InFlight) / *p.Throughput - p.ThinkMean
-			byChance = idle/busy <= tolerance/2
+			idle = (p.Load()-*p.InFlight) / *p.Throughput - p.pause()
+			// Each session has a pause across each edge.
+			byChance = idle/busy <= max(tolerance/2, onlyIf(p.Sessions, 2*p.Load()*float64(len(p.Windows))/float64(p.Requests)))
 		}
 		w := warningAt(&p, values{"in_flight": inFlight, "idle": idle})
 		switch {
@@ -66,6 +67,9 @@ func wordLittlesLaw(r *Record, w Warning) string {
 	case "server":
 		cause = "each worker waited " + idle + " after a reply's last token, most likely for the server to end the stream. " +
 			"Look at what the server or its gateway does before the usage and [DONE]."
+	}
+	if w.Sessions {
+		return fmt.Sprintf("At %s throughput times the mean latency and pause is %.2f sessions, which breaks Little's law: %s", w.label(), w.Values["in_flight"], cause)
 	}
 	return fmt.Sprintf("At %s throughput times mean latency is %.2f, which breaks Little's law: %s", w.label(), w.Values["in_flight"], cause)
 }

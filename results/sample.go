@@ -62,7 +62,10 @@ type Sample struct {
 	// Turnaround is how long after the end of its worker's last reply a closed loop sent the request, less any pause that was meant.
 	Turnaround float64 `json:"turnaround,omitempty"`
 	// Think is the pause that a conversation's user made before this request.
+	// In an agent session, it is the time for which none of the session's requests was in flight.
 	Think float64 `json:"think,omitempty"`
+	// Overlap is the time that its session's requests ran beside another, since the last of them ended.
+	Overlap float64 `json:"overlap,omitempty"`
 	// Latency runs from Start to the last output chunk or finish reason, or to the failure.
 	Latency float64 `json:"latency"`
 	// Connect is the part of Latency and TTFT that went into opening a connection.
@@ -79,8 +82,8 @@ type Sample struct {
 	// InputTokens and CachedTokens are the server's counts.
 	InputTokens  *int `json:"input_tokens,omitempty"`
 	CachedTokens *int `json:"cached_tokens,omitempty"`
-	// Reusable is the share of the prompt that an unbounded prefix cache would have held; zero if none, or unknown.
-	Reusable float64 `json:"reusable,omitempty"`
+	// ReusableTokens is how much of the prompt an unbounded prefix cache would have held; zero if none, or unknown.
+	ReusableTokens int `json:"reusable_tokens,omitempty"`
 	// SentTokens is the least that the prompt held. It is set only where the server counted clearly fewer.
 	SentTokens int `json:"sent_tokens,omitempty"`
 	// OutputTokens sums the choices.

@@ -28,6 +28,10 @@ type visit struct {
 
 // steadiness compares the windows of each load with each other. It is nil if that shows nothing either way.
 func steadiness(points []Point) *bool {
+	// Windows of agent sessions differ in their requests, far more than a server does in its speed.
+	if len(points) > 0 && points[0].Sessions {
+		return nil
+	}
 	points = withoutOverloaded(points)
 	visits, open := revisits(points), wanders(points)
 	if len(visits) == 0 {
@@ -49,7 +53,7 @@ func steadiness(points []Point) *bool {
 
 // wanders reports a load whose number in flight moves by itself, as with arrivals or with users who think.
 func wanders(points []Point) bool {
-	return slices.ContainsFunc(points, func(p Point) bool { return p.BatchSize == 0 || p.ThinkMean > 0 })
+	return slices.ContainsFunc(points, func(p Point) bool { return p.BatchSize == 0 || p.ThinkMean > 0 || p.Sessions })
 }
 
 // changedWithoutQueue compares the visits to the first rate, if that is so far below what was served that no queue can be to blame.

@@ -38,8 +38,9 @@ type Tally struct {
 	limitedGaps             gapSeries
 	input, output           runningMean
 	sendLag, readLag, think runningMean
-	ranking                 runningMean
-	cached, cacheable       float64
+	ranking, overlap        runningMean
+	reusable                float64
+	cached                  runningMean
 	tokenSource             TokenSource
 	marks                   markTally
 	client                  clientTally
@@ -79,6 +80,7 @@ func (t *Tally) Add(sample *Sample) {
 	t.requests++
 	t.failures.add(sample)
 	t.think.add(sample.Think)
+	t.overlap.add(sample.Overlap)
 	t.sendLag.add(sample.SendLag)
 	if sample.SendLag > 0 {
 		t.sendLags.Append(sample.SendLag)
@@ -110,9 +112,9 @@ func (t *Tally) addSuccess(sample *Sample) {
 	t.readLag.add(sample.ReadLag)
 	t.input.addCount(sample.InputTokens)
 	t.output.addCount(sample.OutputTokens)
-	if sample.CachedTokens != nil && sample.InputTokens != nil {
-		t.cached += float64(*sample.CachedTokens)
-		t.cacheable += float64(*sample.InputTokens)
+	if sample.InputTokens != nil {
+		t.cached.addCount(sample.CachedTokens)
+		t.reusable += float64(min(sample.ReusableTokens, *sample.InputTokens))
 	}
 	byExactness := []TokenSource{TokensFromUsage, TokensFromTokenizer, TokensFromChunks}
 	if slices.Index(byExactness, sample.TokenSource) > slices.Index(byExactness, t.tokenSource) {
@@ -149,8 +151,15 @@ func (t *Tally) point() Point {
 	point := Point{
 		Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Attainment: ratio(float64(t.good), float64(t.requests)),
 		InputTokensMean: t.input.orNil(), OutputTokensMean: t.output.orNil(), ThinkMean: t.think.orZero(),
-		TokenSource: t.tokenSource, CacheHitRate: ratio(t.cached, t.cacheable), StdErr: map[Figure]float64{},
+		TokenSource: t.tokenSource, StdErr: map[Figure]float64{},
 		MaxFailureRate: t.criteria.MaxFailureRate,
+	}
+	// Older releases of vLLM leave the count out where it is zero, so every prompt is in the whole.
+	if t.cached.count > 0 {
+		point.CacheHitRate = ratio(t.cached.sum, t.input.sum)
+	}
+	if point.OverlapMean = t.overlap.orZero(); t.reusable > 0 {
+		point.IdealCacheHitRate = ratio(t.reusable, t.input.sum)
 	}
 	if t.requests > 0 {
 		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero(), t.client.idle/float64(t.requests)))

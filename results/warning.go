@@ -16,6 +16,8 @@ type Warning struct {
 	// BatchSize or Rate names the point, if the warning is about one.
 	BatchSize int     `json:"batch_size,omitempty"`
 	Rate      float64 `json:"rate,omitempty"`
+	// Sessions is the point's.
+	Sessions bool `json:"sessions,omitempty"`
 	// Values holds the figures that the warning rests on.
 	Values map[string]float64 `json:"values,omitempty"`
 	// Detail is what is not a number, such as a figure's name or a judge's own words.
@@ -25,7 +27,7 @@ type Warning struct {
 type values = map[string]float64
 
 func warningAt(point *Point, v values) Warning {
-	return Warning{BatchSize: point.BatchSize, Rate: point.Rate, Values: v}
+	return Warning{BatchSize: point.BatchSize, Rate: point.Rate, Sessions: point.Sessions, Values: v}
 }
 
 // warningIf gives one warning about the whole record, or none.
@@ -36,7 +38,9 @@ func warningIf(found bool, v values) []Warning {
 	return []Warning{{Values: v}}
 }
 
-func (w Warning) label() string { return (&Point{BatchSize: w.BatchSize, Rate: w.Rate}).Label() }
+func (w Warning) label() string {
+	return (&Point{BatchSize: w.BatchSize, Rate: w.Rate, Sessions: w.Sessions}).Label()
+}
 
 // pointOf is an empty point for a warning that names none of the record's.
 func (r *Record) pointOf(w Warning) *Point {
@@ -62,6 +66,7 @@ var checks = []check{
 	overloadedPoint,
 	driftingPoint,
 	littlesLaw,
+	atypicalTurns,
 	unsteadyServer,
 	slowTail,
 	headlineDiffers,

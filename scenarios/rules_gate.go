@@ -18,7 +18,7 @@ func (c checker) gate() {
 		case err != nil:
 			c.fail(path, "%v", err)
 		case rule.At == 0:
-		case s.Skip || c.Workload.Trace != "":
+		case s.Skip || c.Workload.OnSchedule():
 			c.fail(path, "names a load after @, but this run has no batch sizes or rates; remove the @ and the load")
 		case s.Rates != nil:
 			c.require(slices.Contains(s.Rates, rule.At), path, "names the rate %g; list it in sweep.rates", rule.At)

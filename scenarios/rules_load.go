@@ -9,20 +9,24 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/servebench/servebench/internal/workload/rows"
 	"github.com/servebench/servebench/results"
 )
 
 const (
-	leastRate = 0.001
-	maxRate   = 1_000_000
-	maxPoints = 1000
+	leastRate   = 0.001
+	maxRate     = 1_000_000
+	maxPoints   = 1000
+	maxPrefixes = 1_000_000
 	// maxTokensInFlight is some gigabytes of prompts, and more than any server's cache holds.
 	maxTokensInFlight = 500_000_000
 )
 
 var (
-	arrivals = []string{"poisson", "constant", "gamma", "ramp"}
-	starts   = []string{"staggered", "together"}
+	arrivals      = []string{"poisson", "constant", "gamma", "ramp"}
+	starts        = []string{"staggered", "together"}
+	distributions = []string{"uniform", "normal", "lognormal"}
+	ownHeaders    = []string{"Host", "Authorization", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Accept-Encoding", "User-Agent"}
 )
 
 // ownFields are those of a request's body that have a key of their own, because the figures depend on knowing them.
@@ -138,8 +142,24 @@ func (c checker) sweep() {
 
 func (c checker) prompts() {
 	w, params := c.Workload, c.GenerationParams
-	c.number("workload.input_spread", &w.InputSpread, 0, 0.99)
-	c.number("workload.output_spread", &w.OutputSpread, 0, 0.99)
+	widest := 0.99
+	if w.Lengths == "lognormal" {
+		widest = 3
+	}
+	c.number("workload.input_spread", &w.InputSpread, 0, widest)
+	c.number("workload.output_spread", &w.OutputSpread, 0, widest)
+	if w.Lengths != "" {
+		c.oneOf("workload.lengths", w.Lengths, "distribution", distributions)
+		c.require(w.InputSpread+w.OutputSpread > 0, "workload.lengths", "needs workload.input_spread or workload.output_spread")
+	}
+	c.count("workload.prefixes", w.Prefixes, 0, maxPrefixes)
+	c.require(w.Prefixes == 0 || w.SharedPrefix > 0, "workload.prefixes", "needs workload.shared_prefix, the length of each")
+	if name := w.SessionHeader; name != "" {
+		c.require(headerName.FindString(name) == name, "workload.session_header", "is not a header's name; use letters, digits and -")
+		taken := slices.AppendSeq(slices.Clone(ownHeaders), maps.Keys(w.Headers))
+		c.require(!slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(other, name) }),
+			"workload.session_header", "names a header that is sent already; choose another, such as X-Session-ID")
+	}
 	c.count("workload.shared_prefix", w.SharedPrefix, 0, max(params.MaxInputTokens-1, 0))
 	c.require(w.DatasetColumn == "" || w.Dataset != "", "workload.dataset_column", "needs workload.dataset")
 	c.require(!w.JoinLines || w.Dataset != "", "workload.join_lines", "needs workload.dataset")
@@ -159,7 +179,7 @@ func (c checker) prompts() {
 func (c checker) trace() {
 	w := c.Workload
 	if w.Trace == "" {
-		for _, path := range []string{"workload.trace_speed", "workload.trace_start", "workload.trace_end", "workload.trace_unit"} {
+		for _, path := range []string{"workload.trace_speed", "workload.trace_start", "workload.trace_end", "workload.trace_unit", "workload.trace_scale", "workload.trace_max_idle"} {
 			c.require(!c.isSet(path), path, "needs workload.trace")
 		}
 		return
@@ -169,15 +189,26 @@ func (c checker) trace() {
 	c.require(slices.Contains([]string{"", "s", "ms", "us", "ns"}, w.TraceUnit), "workload.trace_unit", "must be s, ms, us or ns")
 	c.optionalTime("workload.trace_start", w.TraceStart)
 	c.require(w.TraceEnd == 0 || w.TraceEnd > w.TraceStart, "workload.trace_end", "must be later than workload.trace_start")
-	for _, path := range []string{
-		"workload.dataset", "workload.input_spread", "workload.output_spread", "workload.shared_prefix", "workload.turns",
-		batchSizesKey, "sweep.requests", "sweep.duration",
-	} {
+	c.number("workload.trace_scale", new(cmp.Or(w.TraceScale, 1)), 0.0001, 100)
+	c.optionalTime("workload.trace_max_idle", w.TraceMaxIdle)
+	lengths := []string{"workload.dataset", "workload.input_spread", "workload.output_spread", "workload.shared_prefix", "workload.turns"}
+	if !w.OnSchedule() {
+		for _, path := range append(lengths, "workload.trace_start", "workload.trace_end", "workload.trace_unit") {
+			c.require(!c.isSet(path), path, "cannot be given with agent sessions, which are replayed whole, with their own lengths; remove it")
+		}
+		c.require(c.Sweep.Rates == nil, ratesKey, "cannot be given with agent sessions; list the numbers of concurrent sessions in sweep.batch_sizes")
+		return
+	}
+	c.require(w.TraceMaxIdle == 0, "workload.trace_max_idle", "is only for agent sessions; change this trace's pace with workload.trace_speed")
+	for _, path := range append(lengths, batchSizesKey, "sweep.requests", "sweep.duration") {
 		c.require(!c.isSet(path), path, "cannot be given with workload.trace, which sets the requests' times and lengths; "+
 			"shorten a replay with workload.trace_end")
 	}
 	c.require(c.Sweep.Rates == nil, ratesKey, "cannot be given with workload.trace; change its pace with workload.trace_speed")
 }
+
+// OnSchedule reports a trace that sets the load, as agent sessions do not. It looks into the file.
+func (w Workload) OnSchedule() bool { return w.Trace != "" && !rows.HoldsAgents(w.Trace) }
 
 func (c checker) rates() {
 	s := c.Sweep

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -77,8 +78,16 @@ func (e *Endpoint) explain(url string, refusal *loadgen.Failure) error {
 }
 
 func (e *Endpoint) contextRemedy() string {
-	if e.plan.Scenario.Workload.Trace != "" {
-		return "give the server a longer context, or pick another slice with --trace-start and --trace-end (workload.trace_start, trace_end)"
+	w, scale := e.plan.Scenario.Workload, ""
+	if input, output := e.plan.Load.Workload.Longest(); e.Model.ContextLength > 0 && input+output > e.Model.ContextLength {
+		// Two digits may round up by 5%.
+		scale = fmt.Sprintf(" %.2g", 0.94*cmp.Or(w.TraceScale, 1)*float64(e.Model.ContextLength)/float64(input+output))
+	}
+	switch shorten := "shorten the requests with --trace-scale" + scale + " (workload.trace_scale)"; {
+	case w.OnSchedule():
+		return "give the server a longer context, or pick another slice with --trace-start and --trace-end (workload.trace_start, trace_end), or " + shorten
+	case w.Trace != "":
+		return "give the server a longer context, or " + shorten
 	}
 	if e.Options.API.Traits().Pools {
 		return "lower --input-tokens (generation_params.max_input_tokens), which is the length of each input"

@@ -21,7 +21,7 @@ const (
 // planRound sizes one round, and finds its points if none are listed. takes is zero when unknown.
 func (t Trial) planRound(baseline server, scenario *scenarios.Scenario) (round scenarios.Sweep, takes time.Duration, err error) {
 	round = scenario.Sweep
-	if scenario.Workload.Trace != "" {
+	if scenario.Workload.OnSchedule() {
 		return round, 0, nil
 	}
 	latencyAt := func(float64) float64 { return baseline.IdleLatency().Seconds() }

@@ -202,7 +202,7 @@ func (t Trial) prepare(s *side) {
 		if len(sweep.Rates) > 0 && rule.At > 0 && !slices.Contains(sweep.Rates, rule.At) {
 			sweep.Rates = append(sweep.Rates, rule.At)
 		}
-		if size := int(rule.At); size > 0 && float64(size) == rule.At && sweep.Rates == nil && s.scenario.Workload.Trace == "" {
+		if size := int(rule.At); size > 0 && float64(size) == rule.At && sweep.Rates == nil && !s.scenario.Workload.OnSchedule() {
 			if len(sweep.BatchSizes) > 0 && !slices.Contains(sweep.BatchSizes, size) {
 				sweep.BatchSizes = append(sweep.BatchSizes, size)
 			}

@@ -65,12 +65,15 @@ func sweepOf(p plan.Plan, record *results.Record, expected time.Duration) profil
 			MaxFailureRate: settings.MaxFailureRate, MaxClientLag: p.Given.MaxClientLag.Seconds(),
 		},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",
-		Expected: expected, Earlier: record.Points(), Turns: turns, ThinkTime: think,
+		Expected: expected, Earlier: record.Points(), Turns: turns, ThinkTime: think, Sessions: p.Load.Workload.Agents().Sessions > 0,
 		RequiredBatchSizes: require.BatchSizes(p.Requirements()),
 		// The load is steady only once the first conversations have ended.
-		WarmUp: time.Duration(turns) * (expected + think),
+		WarmUp: time.Duration(turns+sessionTurns(p)) * (expected + think),
 	}
 }
+
+// sessionTurns is about how many turns' time agent sessions take to warm the cache and settle.
+func sessionTurns(p plan.Plan) int { return 8 * min(p.Load.Workload.Agents().Sessions, 1) }
 
 // describeVisit gives a point's figures. A search's later visits hardly change those, so they give the answer so far.
 func describeVisit(record *results.Record, p *results.Point) string {

@@ -32,6 +32,7 @@ func (p *Plan) loadWorkload() (err error) {
 		InputChosen: params.MaxInputTokens != usual.MaxInputTokens, OutputChosen: params.MaxOutputTokens != usual.MaxOutputTokens,
 		Dataset: w.Dataset, Column: w.DatasetColumn, Trace: w.Trace, TraceSpeed: w.TraceSpeed, TraceStart: w.TraceStart, TraceEnd: w.TraceEnd,
 		InputTokens: params.MaxInputTokens, OutputTokens: params.MaxOutputTokens, InputSpread: w.InputSpread, OutputSpread: w.OutputSpread,
+		TraceScale: w.TraceScale, TraceMaxIdle: w.TraceMaxIdle, Lengths: w.Lengths, Prefixes: w.Prefixes,
 		SharedPrefix: w.SharedPrefix, Turns: w.Turns, ThinkTime: w.ThinkTime,
 		Content:   contentOf(w),
 		Formatter: results.Formatter(p.Scenario.Formatter), ReusePrompts: w.ReusePrompts, Seed: w.Seed, Salt: p.Given.Salt,
@@ -74,16 +75,24 @@ func (p Plan) LargestBatch() int {
 	case sweep.Skip:
 		return largest
 	case len(sweep.BatchSizes) > 0:
-		return max(largest, slices.Max(sweep.BatchSizes))
+		return max(largest, slices.Max(sweep.BatchSizes)*p.widest())
 	default:
 		return max(largest, sweep.MaxBatchSize)
 	}
 }
 
+// widest is the requests that one worker may have in flight.
+func (p Plan) widest() int {
+	if p.Load.Workload == nil {
+		return 1
+	}
+	return max(p.Load.Workload.Agents().Widest, 1)
+}
+
 // Searches is true where a search chooses the loads.
 func (p Plan) Searches() bool {
 	s := p.Scenario
-	return !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && s.Workload.Trace == ""
+	return !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && !s.Workload.OnSchedule()
 }
 
 // SimSpeed is zero for a run on the wall clock. Fixed timings keep to it, since they may be so short that bench's
@@ -109,6 +118,8 @@ func (p Plan) DescribeLoad(record *results.Record, api string) {
 	record.Setup.Search = p.Searches()
 	record.Workload.SyntheticText = p.Load.Workload.OnlyLengths()
 	record.Workload.Turns, _ = p.Load.Workload.Conversations()
+	agents := p.Load.Workload.Agents()
+	record.Workload.Sessions, record.Workload.SessionInputMean = agents.Sessions, agents.InputMean
 }
 
 // SendsAs reports whether a stored run's requests are this plan's.

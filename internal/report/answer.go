@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 )
 
@@ -20,6 +21,8 @@ func (r *run) answer() string {
 		text = r.replayAnswer()
 	case r.arrival() == arrivalRamp:
 		text = r.rampAnswer()
+	case r.sessions() && (r.answered() || r.bounded()):
+		text = r.sessionsAnswer(within)
 	case r.answered():
 		text = "serves " + r.rate() + " requests/s " + within + r.atLoad()
 		if r.SLO.Interval != nil {
@@ -31,6 +34,23 @@ func (r *run) answer() string {
 		text = joinPresent(": ", "has no throughput figure "+within, r.reason())
 	}
 	return r.marked(sentence(r.subject() + " " + text + wordIf(r.unsteady(), ", but the server was unsteady, so that may not hold")))
+}
+
+// sessionsAnswer leads with the number of sessions, of which only whole ones count.
+func (r *run) sessionsAnswer(within string) string {
+	count := func(sessions float64) string { return plural(int(sessions), "concurrent session") }
+	if r.bounded() {
+		most := 0.0
+		for _, p := range pointsWhere(r.Points(), isValid) {
+			most = max(most, p.Load())
+		}
+		return joinPresent(": ", "serves at least "+count(most)+" "+within+", and "+r.rate()+" requests/s", r.reason())
+	}
+	text := "serves " + count(r.SLO.Load()) + " " + within
+	if low, high := r.SLO.LoadAtLeast, r.SLO.LoadAtMost; known(low) && known(high) {
+		text += fmt.Sprintf(" (95%% interval: %.0f to %.0f)", math.Floor(*low), math.Floor(*high))
+	}
+	return text + ", at " + r.rate() + " requests/s"
 }
 
 // unsteady is true where the run has a figure, and the server's speed changed while it was measured.
@@ -48,6 +68,8 @@ func (r *run) bounded() bool { return r.holdsRate() && !r.answered() && known(r.
 // atLoad is the phrase ", at batch size 5.0", or nothing.
 func (r *run) atLoad() string {
 	switch {
+	case r.answered() && r.sessions():
+		return ", at " + plural(int(r.SLO.Load()), "session")
 	case r.answered() && known(r.SLO.BatchSize):
 		return ", at batch size " + oneDecimal(r.SLO.BatchSize)
 	case r.answered() && known(r.SLO.Rate) && r.Workload.Turns > 1:

@@ -86,7 +86,7 @@ func (r *run) doubt() string {
 		overload = fmt.Sprintf("At %s the server is overloaded, and finishes %s requests/s.", placeOf(valid[i]), figure(cmp.Or(valid[i].Capacity, valid[i].Throughput)))
 	}
 	// An open loop's rate is its throughput, whose interval is given.
-	if known(slo.BatchSize) && slo.Interval != nil && known(slo.LoadAtLeast) && known(slo.LoadAtMost) && *slo.LoadAtMost > vague**slo.LoadAtLeast {
+	if known(slo.BatchSize) && !r.sessions() && slo.Interval != nil && known(slo.LoadAtLeast) && known(slo.LoadAtMost) && *slo.LoadAtMost > vague**slo.LoadAtLeast {
 		spread = "The batch size may be anywhere from " + oneDecimal(slo.LoadAtLeast) + " to " + oneDecimal(slo.LoadAtMost) + "."
 	}
 	return joinPresent(" ", overload, spread)

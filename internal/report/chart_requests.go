@@ -40,7 +40,7 @@ func (r *run) timelineChart(seen *requests) *chart {
 	}
 	c := r.newChart("Timeline", "Time under load (s)", "Latency (s)")
 	c.wide, c.mayLogY, c.bands = true, true, seen.bands
-	c.subtitle += ". Each mark is a request, at its start; stretches are labelled by " + r.axis().name + "."
+	c.subtitle += ". Each mark is a request, at its start; stretches are labelled by " + r.nameOf(r.axis()) + "."
 	if len(seen.timeline) < seen.all {
 		c.subtitle += fmt.Sprintf(" Of %s requests, those that lie close together are drawn once: the marks show range, not density.", humanize.Comma(int64(seen.all)))
 	}

@@ -26,8 +26,12 @@ type sweep struct {
 
 // newSweep draws one figure against load, for those of the runs that have points on the axis.
 func newSweep(all []*run, axis loadAxis, name, yLabel string, value metric) sweep {
+	by, xLabel := axis.name, axis.label
+	if !slices.ContainsFunc(all, func(r *run) bool { return !r.sessions() }) {
+		by, xLabel = bySessions, capitalized(bySessions)
+	}
 	s := sweep{
-		chart: &chart{title: name + " by " + axis.name, xLabel: axis.label, yLabel: yLabel, wholeX: !axis.open},
+		chart: &chart{title: name + " by " + by, xLabel: xLabel, yLabel: yLabel, wholeX: !axis.open},
 		runs:  onAxis(all, axis), points: axis.points, x: func(p *results.Point) *float64 { return new(position(p)) },
 	}
 	s.addRuns(value)

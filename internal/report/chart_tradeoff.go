@@ -59,7 +59,7 @@ func (s sweep) labelLoads(value metric) {
 			}
 		}
 	}
-	s.subtitle = sentence(s.subtitle) + " Points are labelled by " + s.runs[0].axis().name + "."
+	s.subtitle = sentence(s.subtitle) + " Points are labelled by " + s.runs[0].nameOf(s.runs[0].axis()) + "."
 }
 
 // rivalsAmong keeps the simulator from beating a real card, and is empty where the runs' requests differ.

@@ -31,6 +31,8 @@ func comparisonTable(runs []*run) *table {
 func (r *run) briefLoad() string {
 	bound := map[results.Figure]string{results.BoundByFailures: " (cap)", results.BoundByPeak: " (peak)"}[r.SLO.Binding]
 	switch {
+	case r.answered() && r.sessions():
+		return plural(int(r.SLO.Load()), "session") + bound
 	case r.answered() && known(r.SLO.BatchSize):
 		return "batch " + oneDecimal(r.SLO.BatchSize) + bound
 	case r.answered() && known(r.SLO.Rate):

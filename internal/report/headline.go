@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/results"
@@ -17,7 +18,12 @@ type tile struct{ Value, Name string }
 func (r *run) tiles(wantedRate float64) []tile {
 	at := func(value metric) string { return milliseconds(r.atAnswer(value)) }
 	between := wordIf(r.interpolates(), ", interpolated")
+	sessions := dash
+	if r.sessions() && r.answered() {
+		sessions = strconv.Itoa(int(r.SLO.Load()))
+	}
 	return slices.DeleteFunc([]tile{
+		{sessions, bySessions},
 		{r.rate(), "requests/s" + r.ifUnsteady()},
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s"},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},

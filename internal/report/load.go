@@ -26,6 +26,18 @@ var (
 	byRate  = loadAxis{"request rate", "Request rate (requests/s)", true}
 )
 
+const bySessions = "concurrent sessions"
+
+// sessions is true where a batch size counts agent sessions.
+func (r *run) sessions() bool { return r.Workload.Sessions > 0 }
+
+func (r *run) nameOf(axis loadAxis) string {
+	if r.sessions() {
+		return bySessions
+	}
+	return axis.name
+}
+
 func (a loadAxis) points(r *run) []results.Point {
 	if a.open {
 		return r.Rates
@@ -66,6 +78,8 @@ func (r *run) loadKind() string {
 	switch arrival := r.arrival(); {
 	case len(r.Points()) == 0:
 		return ""
+	case r.sessions():
+		return "agent sessions"
 	case r.axis() == byBatch:
 		return "closed loop"
 	case arrival == arrivalTrace:
@@ -95,6 +109,9 @@ func placeOf(points ...results.Point) string {
 	}
 	if points[0].Rate > 0 {
 		return listed(loads) + " requests/s"
+	}
+	if points[0].Sessions {
+		return listed(loads) + " session" + wordIf(len(points) > 1 || points[0].BatchSize > 1, "s")
 	}
 	return "batch size " + listed(loads)
 }

@@ -14,13 +14,15 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(),
+	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(), r.cacheTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
 		r.speculationTable(byBatch), r.speculationTable(byRate), r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
 }
 
 func (r *run) loadColumn(axis loadAxis) column {
 	switch {
+	case r.sessions():
+		return numbers("Sessions", "")
 	case axis == byBatch:
 		return numbers("Batch", "size")
 	case r.arrival() == arrivalRamp:
@@ -79,7 +81,7 @@ func (t *table) markThin(p *results.Point, name results.Figure, cell string) str
 }
 
 func (r *run) pointsTable(axis loadAxis) *table {
-	t := r.newTable("Latency and throughput by "+axis.name,
+	t := r.newTable("Latency and throughput by "+r.nameOf(axis),
 		r.loadColumn(axis), numbers("Throughput", "requests/s"),
 		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p95", "s").ifRoom(), numbers("p99", "s"),
 	)
@@ -132,7 +134,7 @@ func (r *run) tokenColumns(t *table) ([]column, func(*results.Point) []string) {
 
 // tokenTable holds the timings of streamed replies.
 func (r *run) tokenTable() *table {
-	t := r.newTable("Token timings by "+r.axis().name, r.loadColumn(r.axis()))
+	t := r.newTable("Token timings by "+r.nameOf(r.axis()), r.loadColumn(r.axis()))
 	t.pageOnly = true
 	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
 		return t
@@ -159,7 +161,7 @@ func (r *run) tokenTable() *table {
 
 // tokenRateTable has a column for each metric in tokens a second.
 func (r *run) tokenRateTable() *table {
-	t := r.newTable("Token rates by "+r.axis().name, r.loadColumn(r.axis()))
+	t := r.newTable("Token rates by "+r.nameOf(r.axis()), r.loadColumn(r.axis()))
 	t.pageOnly = true
 	if r.Workload.Inputs > 0 || !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
 		return t

@@ -54,6 +54,10 @@ func (r *run) setupTable() *table {
 		t.fact("Requests sent for the points, with warm-up", positive(r.sent()))
 	}
 	t.fact("Prompts", r.Workload.Source)
+	t.fact("Recorded agent sessions", positive(r.Workload.Sessions))
+	t.fact("Scale of the trace's lengths", r.Load["workload.trace_scale"])
+	t.fact("Distribution of lengths", r.Load["workload.lengths"])
+	t.fact("Shared prefixes", r.Load["workload.prefixes"])
 	t.fact("Shared prefix, tokens", positive(r.Workload.SharedPrefix))
 	if w := r.Workload; w.InputSpread > 0 || w.OutputSpread > 0 {
 		t.fact("Spread of lengths", "input "+exact(w.InputSpread)+", output "+exact(w.OutputSpread))

@@ -12,7 +12,7 @@ const gibibyte = 1 << 30
 
 // gpuTable is empty unless some point has a figure of its cards.
 func (r *run) gpuTable(axis loadAxis) *table {
-	t := r.newTable("GPU use by "+axis.name, r.loadColumn(axis),
+	t := r.newTable("GPU use by "+r.nameOf(axis), r.loadColumn(axis),
 		numbers("Busy", "% of time"), numbers("Memory busy", "% of time").onPage(), numbers("Memory", "peak GiB"), numbers("Power", "W"),
 		numbers("Energy", "kJ").onPage(), numbers("Energy", "J/request"), numbers("Energy", "J/token"),
 		numbers("Clock", "MHz"), numbers("Memory clock", "MHz").onPage(), numbers("Hottest", "°C").onPage(),
@@ -42,7 +42,7 @@ func (r *run) gpuTable(axis loadAxis) *table {
 
 // serverTable is empty unless some point has a figure from the engine's metrics.
 func (r *run) serverTable(axis loadAxis) *table {
-	t := r.newTable("Inside the server by "+axis.name, r.loadColumn(axis),
+	t := r.newTable("Inside the server by "+r.nameOf(axis), r.loadColumn(axis),
 		numbers("Running", "mean"), numbers("Queue", "mean"), numbers("Queue", "peak"),
 		numbers("KV cache", "mean %"), numbers("KV cache", "peak %"), numbers("Preemptions", ""), numbers("Prefix hits", "%"))
 	t.pageOnly = true
@@ -82,7 +82,7 @@ func (r *run) speculationTable(axis loadAxis) *table {
 
 // engineTimesTable is empty unless the engine timed some point's requests.
 func (r *run) engineTimesTable(axis loadAxis) *table {
-	t := r.newTable("Our means and the engine's by "+axis.name, r.loadColumn(axis),
+	t := r.newTable("Our means and the engine's by "+r.nameOf(axis), r.loadColumn(axis),
 		numbers("TTFT", "ms"), numbers("Engine's TTFT", "ms"), numbers("Engine's queue", "ms"),
 		numbers("TPOT", "ms"), numbers("Engine's TPOT", "ms"), numbers("Latency", "s"), numbers("Engine's latency", "s"))
 	t.pageOnly = true

@@ -94,7 +94,7 @@ type script struct {
 // plan finds each request's cut. Replies are not known yet, so it leaves room for the
 // longest, with a margin because text can be read as more tokens than it was written in.
 func (s *script) plan(ctx context.Context, f fitter) error {
-	_, longest := bounds(f.OutputTokens, f.OutputSpread)
+	longest := f.outputs.longest
 	c := s.start
 	for turn := range len(s.later) + 1 {
 		if reply := min(cmp.Or(c.Output, longest), f.InputTokens); turn > 0 {
@@ -125,6 +125,8 @@ func (s *script) play(w writer, c rows.Conversation, lead string, index, turn in
 	request := w.render(c, s.cuts[turn], lead)
 	if request.MaxTokens, request.Fields = cmp.Or(c.Output, w.size(index, turn).output), c.Fields; turn == 0 {
 		request.InputTokens = s.tokens
+	} else if s.cuts[turn] == (cut{}) {
+		request.Reusable = w.reusable(loadgen.History)
 	}
 	if turn < len(s.later) {
 		request.KeepText = true

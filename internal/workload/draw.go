@@ -45,12 +45,8 @@ func (s *Spec) size(index, turn int) size {
 	if turn > 0 {
 		random = s.seeded("size "+strconv.Itoa(turn), "", index)
 	}
-	draw := func(mean int, spread float64) int {
-		shortest, longest := bounds(mean, spread)
-		return shortest + random.IntN(longest-shortest+1)
-	}
 	return size{
-		input: draw(s.InputTokens, s.InputSpread), output: draw(s.OutputTokens, s.OutputSpread),
+		input: s.inputs.draw(random), output: s.outputs.draw(random),
 		think: time.Duration(float64(s.ThinkTime) * (0.5 + random.Float64())),
 	}
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -26,6 +27,10 @@ type Spec struct {
 	TraceStart, TraceEnd time.Duration
 	// TraceUnit is that of a trace's timestamps; 0 leaves it to the file.
 	TraceUnit time.Duration
+	// TraceScale multiplies a trace's lengths; 0 means 1.
+	TraceScale float64
+	// TraceMaxIdle caps each pause of an agent session, in the trace's own time; 0 means defaultMaxIdle.
+	TraceMaxIdle time.Duration
 	// JoinLines joins a dataset's prompts until each has InputTokens.
 	JoinLines bool
 	// NeedsText refuses a dataset that holds only lengths.
@@ -42,8 +47,10 @@ type Spec struct {
 	Queries bool
 	// InputSpread and OutputSpread of 0.2 make lengths uniform within ±20%.
 	InputSpread, OutputSpread float64
-	// SharedPrefix is how many of InputTokens begin all requests of a run.
-	SharedPrefix int
+	// Lengths of "normal" or "lognormal" makes a spread the standard deviation over the mean.
+	Lengths string
+	// SharedPrefix is how many of InputTokens begin all requests of a run. With several Prefixes, each request draws one.
+	SharedPrefix, Prefixes int
 	// Turns above 1 makes each request the start of a conversation. Above 0, it also ends a dataset's sessions.
 	Turns int
 	// ThinkTime is the mean pause between turns; each is uniform within ±50% of it.
@@ -55,12 +62,14 @@ type Spec struct {
 	Seed         int64
 	// Salt is new for each run, so that a server's cache of the last run cannot flatter this one.
 	Salt uint64
+
+	// inputs and outputs are set by check.
+	inputs, outputs lengths
 }
 
 // check refuses settings that would otherwise be ignored or give no request.
-func (s Spec) check() error {
-	isShare := func(spread float64) bool { return spread >= 0 && spread <= 1 }
-	shortest, _ := bounds(s.InputTokens, s.InputSpread)
+func (s *Spec) check() (err error) {
+	isShare := func(spread float64) bool { return spread >= 0 && (spread <= 1 || s.Lengths == "lognormal") }
 	switch {
 	case s.Trace != "" && s.Dataset != "":
 		return failure.Input("a trace makes its own prompts; give --dataset or --trace, not both")
@@ -78,15 +87,19 @@ func (s Spec) check() error {
 		return failure.Input("--input-spread and --output-spread must be from 0 to 1; 0.2 means within 20%% of the length")
 	case s.Dataset != "" && s.InputSpread != 0:
 		return failure.Input("a dataset's prompts have their own lengths; leave out --input-spread (workload.input_spread)")
-	case s.SharedPrefix < 0 || s.SharedPrefix >= shortest:
-		return failure.Input("the shared prefix is part of the prompt, and the shortest has %d tokens; "+
-			"lower --shared-prefix (workload.shared_prefix) or raise --input-tokens", shortest)
 	}
-	return nil
+	if s.inputs, err = newLengths(s.Lengths, "input", s.InputTokens, s.InputSpread); err != nil {
+		return err
+	}
+	if s.SharedPrefix < 0 || s.SharedPrefix >= s.inputs.shortest {
+		return failure.Input("the shared prefix is part of the prompt, and the shortest has %d tokens; "+
+			"lower --shared-prefix (workload.shared_prefix) or raise --input-tokens", s.inputs.shortest)
+	}
+	s.outputs, err = newLengths(s.Lengths, "output", s.OutputTokens, s.OutputSpread)
+	return err
 }
 
-// bounds gives a range of lengths whose middle is the mean.
-func bounds(mean int, spread float64) (shortest, longest int) {
-	reach := max(0, min(mean-1, int(float64(mean)*spread+1e-9)))
-	return mean - reach, mean + reach
-}
+func (s *Spec) scale() float64 { return cmp.Or(s.TraceScale, 1) }
+
+// scaled is a length of a trace as it is sent.
+func (s *Spec) scaled(tokens int) int { return max(1, int(math.Round(float64(tokens)*s.scale()))) }

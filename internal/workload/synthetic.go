@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -26,6 +27,8 @@ type writer struct {
 	// prefix begins every prompt: the opening, and prefixWords shared words.
 	prefix      string
 	prefixWords int
+	// prefixSent has a flag for each shared prefix. prefix is the first; the others are written when they are drawn.
+	prefixSent []atomic.Bool
 }
 
 func (w *Workload) newWriter(o SourceOptions) writer {
@@ -33,15 +36,19 @@ func (w *Workload) newWriter(o SourceOptions) writer {
 	if r.SharedPrefix == 0 {
 		return r
 	}
-	shortest, _ := bounds(r.InputTokens, r.InputSpread)
+	shortest := r.inputs.shortest
 	wanted := r.wordsIn(r.SharedPrefix) - 1
 	r.prefixWords = max(0, min(wanted, r.vocabulary.wordsFor(shortest)-fewestSaltWords))
 	if r.prefixWords < wanted {
 		w.note("The shared prefix was cut to %d words, to leave room for the template and each request's own words. "+
 			"Lower --shared-prefix (workload.shared_prefix).", r.prefixWords+1)
 	}
-	r.prefix += r.words(r.salted("prefix", "", 0), r.prefixWords)
+	r.prefix, r.prefixSent = r.sharedPrefix(0), make([]atomic.Bool, max(r.Prefixes, 1))
 	return r
+}
+
+func (w writer) sharedPrefix(number int) string {
+	return opening + w.words(w.salted("prefix", "", number), w.prefixWords)
 }
 
 func (w writer) wordsIn(tokens int) int {
@@ -93,8 +100,18 @@ func spoken(reply string) string {
 
 // synthetic is a loadgen.Source.
 func (w writer) synthetic(series string, index int) loadgen.Request {
-	size := w.size(index, 0)
-	return w.continued(w.sized(w.prompt(series, index, size.input), size.input, size.output), series, index, 1)
+	size, number := w.size(index, 0), 0
+	if w.Prefixes > 1 {
+		number = w.seeded("which prefix", series, index).IntN(w.Prefixes)
+	}
+	if number > 0 {
+		w.prefix = w.sharedPrefix(number)
+	}
+	request := w.sized(w.prompt(series, index, size.input), size.input, size.output)
+	if w.SharedPrefix > 0 && w.prefixSent[number].Swap(true) {
+		request.Reusable = w.reusable(int(math.Round(float64(w.prefixWords+1) * w.vocabulary.tokensPerWord)))
+	}
+	return w.continued(request, series, index, 1)
 }
 
 // continued makes a request lead to the given turn, if the conversation has that many.
@@ -115,8 +132,8 @@ func (w writer) continued(request loadgen.Request, series string, index, turn in
 // followed is a request with its reply, and then that many new words.
 func (w writer) followed(before loadgen.Request, reply string, random *rand.Rand, words, maxTokens int) loadgen.Request {
 	if !w.chat {
-		return loadgen.Request{Prompt: before.Prompt + reply + w.words(random, words), MaxTokens: maxTokens}
+		return loadgen.Request{Prompt: before.Prompt + reply + w.words(random, words), MaxTokens: maxTokens, Reusable: w.reusable(loadgen.History)}
 	}
 	added := []loadgen.Message{{Role: "assistant", Content: spoken(reply)}, {Role: "user", Content: opening + w.words(random, words-1)}}
-	return loadgen.Request{Messages: slices.Concat(before.Messages, added), MaxTokens: maxTokens}
+	return loadgen.Request{Messages: slices.Concat(before.Messages, added), MaxTokens: maxTokens, Reusable: w.reusable(loadgen.History)}
 }

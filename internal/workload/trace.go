@@ -18,6 +18,9 @@ const longestReplay = 365 * 24 * time.Hour
 
 func (w *Workload) loadTrace() error {
 	s := w.spec
+	if rows.HoldsAgents(s.Trace) {
+		return w.loadAgents()
+	}
 	trace, err := rows.ReadTrace(s.Trace, rows.TraceOptions{End: s.TraceEnd, Unit: s.TraceUnit})
 	if err != nil {
 		return err
@@ -33,9 +36,10 @@ func (w *Workload) loadTrace() error {
 		if offset > float64(longestReplay) {
 			return failure.Input("%s: the replay would take over a year; check the timestamps, raise --trace-speed or set --trace-end", s.Trace)
 		}
-		calls[i].At = time.Duration(offset)
+		calls[i].At, calls[i].Input, calls[i].Output = time.Duration(offset), s.scaled(call.Input), s.scaled(call.Output)
 	}
-	w.sessions, w.blockTokens = sessionsOf(calls), trace.BlockTokens
+	markReused(calls)
+	w.sessions, w.blockTokens = sessionsOf(calls), float64(trace.BlockTokens)*s.scale()
 	for _, session := range w.sessions {
 		w.arrivals = append(w.arrivals, session[0].At)
 		for _, call := range session[1:] {
@@ -55,7 +59,8 @@ func (w *Workload) useLengths(trace rows.Trace) error {
 	case s.SharedPrefix != 0 || s.OutputSpread != 0 || s.ThinkTime != 0 || s.JoinLines:
 		return failure.Input("%s sets its own lengths and pauses; leave out --shared-prefix, --output-spread, --think-time and --join-lines", s.Dataset)
 	}
-	w.sessions, w.blockTokens = sessionsOf(trace.Calls), trace.BlockTokens
+	markReused(trace.Calls)
+	w.sessions, w.blockTokens = sessionsOf(trace.Calls), float64(trace.BlockTokens)
 	for i, calls := range w.sessions {
 		w.sessions[i] = calls[:min(len(calls), cmp.Or(s.Turns, len(calls)))]
 	}
@@ -118,10 +123,11 @@ func templateOfTurn(ctx context.Context, o SourceOptions) int {
 // session writes the requests of one chain of calls.
 type session struct {
 	writer
-	calls                   []rows.Call
-	series                  string
-	index, lap              int
-	blockTokens, turnTokens int
+	calls       []rows.Call
+	series      string
+	index, lap  int
+	turnTokens  int
+	blockTokens float64
 }
 
 // standalone is a turn's request where it takes nothing from the one before.
@@ -133,7 +139,9 @@ func (s session) standalone(turn int) loadgen.Request {
 	if len(call.Blocks) == 0 || s.vocabulary.wordsFor(call.Input) < 1 {
 		return s.sized(s.prompt(own, s.index, call.Input), call.Input, call.Output)
 	}
-	return s.sized(s.blocks(own, call), call.Input, call.Output)
+	request := s.sized(s.blocks(own, call), call.Input, call.Output)
+	request.Reusable = s.reusable(min(int(float64(call.Reused)*s.blockTokens), call.Input))
+	return request
 }
 
 // leadOn makes a turn's request lead to the next, if there is one.
@@ -165,11 +173,15 @@ func (s session) extended(before loadgen.Request, reply string, turn int) loadge
 	call, last := s.calls[turn], s.calls[turn-1]
 	random, room := s.seeded("turn "+strconv.Itoa(turn), s.series, s.index), call.Input-last.Input-s.turnTokens
 	words := s.wordsIn(room - last.Output)
+	reusable := loadgen.History
 	// The trace's client did not send all of the reply back, as with reasoning, or this server's had no text.
 	if kept := max(1, min(last.Output, room-1)); words < 1 || strings.TrimSpace(reply) == "" {
 		reply, words = s.words(random, s.wordsIn(kept)), max(1, s.wordsIn(room-kept))
+		reusable = last.Input
 	}
-	return s.followed(before, reply, random, words, call.Output)
+	next := s.followed(before, reply, random, words, call.Output)
+	next.Reusable = s.reusable(reusable)
+	return next
 }
 
 // blocks writes a prompt in which equal ids are equal text, within one lap of the trace. The
@@ -180,7 +192,7 @@ func (s session) blocks(own string, call rows.Call) string {
 	prompt.Grow(7 * (total + 1))
 	prompt.WriteString(opening)
 	for i, id := range call.Blocks {
-		end := max(written, min(total, s.vocabulary.wordsFor((i+1)*s.blockTokens)))
+		end := max(written, min(total, s.vocabulary.wordsFor(int(float64(i+1)*s.blockTokens))))
 		prompt.WriteString(s.words(s.salted("block "+strconv.Itoa(s.lap), s.series, int(id)), end-written))
 		written = end
 	}

@@ -26,7 +26,9 @@ type Workload struct {
 	content *content
 	// sessions are the calls of a file of lengths. Most traces have one in each.
 	sessions             [][]rows.Call
-	blockTokens          int
+	blockTokens          float64
+	agents               []agent
+	agentSummary         Agents
 	arrivals, laterTurns []time.Duration
 
 	noting sync.Mutex
@@ -39,7 +41,7 @@ func Load(spec Spec) (*Workload, error) {
 		spec.Dataset = shippedName
 	}
 	w := &Workload{spec: spec}
-	err := spec.check()
+	err := w.spec.check()
 	if err == nil && spec.Trace != "" {
 		err = w.loadTrace()
 	}
@@ -79,7 +81,7 @@ func (w *Workload) CheckPortable() error {
 }
 
 // OnlyLengths reports a file that gives the lengths of requests, and no text.
-func (w *Workload) OnlyLengths() bool { return len(w.sessions) > 0 }
+func (w *Workload) OnlyLengths() bool { return len(w.sessions)+len(w.agents) > 0 }
 
 // Arrivals are the offsets of a trace's requests after its slice and speed-up, and otherwise nil. Later turns have none.
 // Request i of any series is the trace's arrival i; past the last it starts again, with new text.
@@ -93,7 +95,7 @@ func (w *Workload) LaterTurns() []time.Duration { return slices.Clone(w.laterTur
 func (w *Workload) Conversations() (turns int, think time.Duration) {
 	s, later, pauses := w.spec, 0, 0.0
 	if s.Trace != "" {
-		return 0, 0
+		return 0, w.agentSummary.Pause
 	}
 	for _, c := range w.conversations {
 		if _, next := c.Split(s.Turns); len(c.Later) > 0 {
@@ -129,10 +131,16 @@ func (w *Workload) longest() (input, output int) {
 				}
 			}
 		}
+		for _, a := range w.agents {
+			for _, call := range a.calls {
+				if int(call.input+call.output) > input+output {
+					input, output = int(call.input), int(call.output)
+				}
+			}
+		}
 		return input, output
 	}
-	_, input = bounds(s.InputTokens, s.InputSpread)
-	_, usual := bounds(s.OutputTokens, s.OutputSpread)
+	input, usual := s.inputs.longest, s.outputs.longest
 	if s.Dataset == "" && s.Turns > 1 {
 		// Room for a chat template is left on any API, since a probe may yet choose chat.
 		input += (s.Turns - 1) * (usual + input + messageTokens)
@@ -212,12 +220,14 @@ func (w *Workload) textSource(ctx context.Context, o SourceOptions) (loadgen.Sou
 
 func (w *Workload) prompts(ctx context.Context, writer writer, o SourceOptions) (loadgen.Source, error) {
 	switch {
+	case len(w.agents) > 0:
+		return w.agentSource(writer), nil
 	case w.OnlyLengths():
 		return w.traceSource(ctx, writer, o), nil
 	case w.spec.Dataset != "":
 		return w.datasetSource(ctx, writer, o)
 	}
-	shortest, _ := bounds(w.spec.InputTokens, w.spec.InputSpread)
+	shortest := w.spec.inputs.shortest
 	if words := o.Vocabulary.wordsFor(shortest); words < 1 {
 		w.note("The server's template alone takes %d tokens, so prompts of %d are sent longer. "+
 			"Raise --input-tokens (generation_params.max_input_tokens).", o.Vocabulary.overhead, shortest)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/endpoint"
@@ -17,6 +18,7 @@ import (
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/internal/weights/publish/s3"
+	"github.com/servebench/servebench/internal/workload/rows"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -107,8 +109,14 @@ func (j jobs) brief(ctx context.Context, m *mirror, task measure.Task, record *r
 			continue
 		}
 		name := filepath.Join(inputsFolder, role, "file-"+filepath.Base(*path))
-		if err := m.pushAs(ctx, *path, name); err != nil {
+		files, err := rows.AgentFiles(*path) // only a trace may be a folder
+		if err != nil {
 			return "", err
+		}
+		for _, file := range files {
+			if err := m.pushAs(ctx, file, filepath.Join(name, strings.TrimPrefix(file, filepath.Clean(*path)))); err != nil {
+				return "", err
+			}
 		}
 		*path = name
 	}

@@ -26,6 +26,8 @@ type Call struct {
 	Input, Output int
 	// Blocks name the prompt's pieces of the trace's BlockTokens; the trace may have none.
 	Blocks []int64
+	// Reused is left for the caller: how many of the leading Blocks an earlier call had too.
+	Reused int
 	// Link is set for a row of a session.
 	Link *Link
 }

@@ -90,7 +90,7 @@ func TestHashIDsHoweverWritten(t *testing.T) {
 func TestFailedCallsAreLeftOutAndTheRestSorted(t *testing.T) {
 	path := save(t, "t", burstHeader+"14,m,1,1\n30,m,2,2\n12,m,3,0\n10,m,4,4\n13,m,5,5\n")
 	whole, err := ReadTrace(path, TraceOptions{})
-	want := []Call{{0, 4, 4, nil, nil}, {3 * time.Second, 5, 5, nil, nil}, {4 * time.Second, 1, 1, nil, nil}, {20 * time.Second, 2, 2, nil, nil}}
+	want := []Call{{At: 0, Input: 4, Output: 4}, {At: 3 * time.Second, Input: 5, Output: 5}, {At: 4 * time.Second, Input: 1, Output: 1}, {At: 20 * time.Second, Input: 2, Output: 2}}
 	if err != nil || !reflect.DeepEqual(whole.Calls, want) || len(whole.Notes) != 2 {
 		t.Fatalf("got %v, %v", whole, err)
 	}
