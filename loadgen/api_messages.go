@@ -200,6 +200,7 @@ func (p *payload) endMessage(reason, usage []byte) {
 	if string(reason) == "max_tokens" {
 		reason = finishedAtLimit
 	}
+	p.failed = p.failed || isAbort(reason)
 	if p.decodeMessageUsage(usage); reason != nil {
 		p.only().finish = reason
 	}

@@ -45,7 +45,7 @@ func (p *payload) decodeChoice(delta *choiceDelta, object []byte, nested bool) e
 			delta.opaque = true
 		case "finish_reason":
 			delta.finish = value
-			p.failed = p.failed || string(value) == "error" || string(value) == "abort"
+			p.failed = p.failed || isAbort(value)
 		case "error":
 			p.failed = true
 		case "delta", "message":
@@ -103,6 +103,8 @@ func (p *payload) join(into *[]byte, more []byte) {
 
 // The finish reasons that stand in for those of other APIs.
 var finishedAtLimit, finishedItself = []byte("length"), []byte("stop")
+
+func isAbort(reason []byte) bool { return string(reason) == "error" || string(reason) == "abort" }
 
 // only is the event's one choice, on an API that has no others.
 func (p *payload) only() *choiceDelta {

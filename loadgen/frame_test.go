@@ -15,7 +15,21 @@ const (
 	chatFrame       = `{"choices":[{"index":3,"delta":{"content":"@"}}],"id":"a"}`
 	countedFrame    = `{"choices":[{"index":#,"text":"@"}],"usage":{"prompt_tokens":9,"total_tokens":#,"completion_tokens":#}}`
 	reasoningFrame  = `{"choices":[{"delta":{"content":null,"reasoning":"@"}}]}`
+	// OpenAI pads each event with random text.
+	responsesFrame = `{"delta":"@","logprobs":[],"obfuscation":"x#","sequence_number":#,"type":"response.output_text.delta"}`
+	messagesFrame  = `{"type":"content_block_delta","index":1,"delta":{"type":"thinking_delta","thinking":"@"}}`
 )
+
+// apiOf tells the frames apart.
+func apiOf(frame string) API {
+	switch {
+	case strings.Contains(frame, `"response.`):
+		return Responses
+	case strings.Contains(frame, `"content_block`):
+		return Messages
+	}
+	return Chat
+}
 
 // framed puts the text at the @, and its length at each #.
 func framed(frame, text string) []byte {
@@ -23,9 +37,9 @@ func framed(frame, text string) []byte {
 }
 
 func TestAFrameIsLearnedFromOneEvent(t *testing.T) {
-	for _, shape := range []string{completionFrame, chatFrame, countedFrame, reasoningFrame} {
+	for _, shape := range []string{completionFrame, chatFrame, countedFrame, reasoningFrame, responsesFrame, messagesFrame} {
 		var f frame
-		var p payload
+		p := payload{decoder: apiOf(shape).protocol().decode}
 		if err := f.decode(&p, framed(shape, "a")); err != nil {
 			t.Fatal(err)
 		}
@@ -41,10 +55,10 @@ func TestAFrameIsLearnedFromOneEvent(t *testing.T) {
 
 func TestAnEventAllocatesNothing(t *testing.T) {
 	for _, shape := range []string{
-		completionFrame, countedFrame, reasoningFrame, `{"choices":[{"text":""}]}`,
+		completionFrame, countedFrame, reasoningFrame, responsesFrame, messagesFrame, `{"choices":[{"text":""}]}`,
 		`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":"@"}}]}}]}`,
 	} {
-		x, data := newExchange(&Options{Choices: 1}, &Request{MaxTokens: 256}), framed(shape, "a")
+		x, data := newExchange(&Options{API: apiOf(shape), Choices: 1}, &Request{MaxTokens: 256}), framed(shape, "a")
 		if allocations := testing.AllocsPerRun(200, func() {
 			if err := x.addEvent(data, false); err != nil {
 				t.Fatal(err)
@@ -57,7 +71,7 @@ func TestAnEventAllocatesNothing(t *testing.T) {
 
 func FuzzAFrameChangesNoResult(f *testing.F) {
 	for _, shape := range []string{
-		completionFrame, chatFrame, countedFrame, reasoningFrame,
+		completionFrame, chatFrame, countedFrame, reasoningFrame, responsesFrame, messagesFrame,
 		`{"choices":[{"delta":{"content":[{"type":"thinking","thinking":"@"},{"text":"a"},{"text":"b"}]}}]}`,
 		`{"choices":[{"delta":{"content":"@","reasoning":"hm"}}]}`,
 		`{"choices":[{"text":"@","finish_reason":"stop"}],"usage":{"completion_tokens":2}}`,
@@ -70,17 +84,32 @@ func FuzzAFrameChangesNoResult(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, shape, first, second string) {
 		var shortcut frame
-		var got, want payload
+		decoder := apiOf(shape).protocol().decode
+		got, want := payload{decoder: decoder}, payload{decoder: decoder}
 		if !json.Valid(framed(shape, first)) {
 			return
 		}
 		for _, text := range []string{first, second, first} {
 			data := framed(shape, text)
 			gotErr, wantErr := shortcut.decode(&got, data), want.decode(data)
-			if diff := cmp.Diff(want, got, cmp.AllowUnexported(payload{}, choiceDelta{}, usage{}), cmpopts.EquateEmpty()); diff != "" || (gotErr == nil) != (wantErr == nil) {
+			if diff := cmp.Diff(want, got, cmp.AllowUnexported(payload{}, choiceDelta{}, usage{}), cmpopts.EquateEmpty(), cmpopts.IgnoreFields(payload{}, "decoder")); diff != "" || (gotErr == nil) != (wantErr == nil) {
 				t.Fatalf("%s: errors %v and %v\n%s", data, wantErr, gotErr, diff)
 			}
 			clear(data) // as the next read would
 		}
 	})
+}
+
+func BenchmarkTokenEvent(b *testing.B) {
+	for _, shape := range []string{chatFrame, responsesFrame, messagesFrame} {
+		b.Run(string(apiOf(shape)), func(b *testing.B) {
+			var f frame
+			p, events := payload{decoder: apiOf(shape).protocol().decode}, [][]byte{framed(shape, " a"), framed(shape, " word")}
+			for i := 0; b.Loop(); i++ {
+				if err := f.decode(&p, events[i%2]); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

@@ -29,13 +29,17 @@ func (s script) rewritten(change func(string) string) script {
 	return changed
 }
 
-func replacing(old, with string) script {
-	return cleanStream().rewritten(func(s string) string { return strings.ReplaceAll(s, old, with) })
+func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
+	forEachStream(t, checkSpellings)
 }
 
-func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
+func checkSpellings(t *testing.T, forced loadgen.Options) {
+	clean := cleanStream().as(forced.API)
+	replacing := func(old, with string) script {
+		return clean.rewritten(func(s string) string { return strings.ReplaceAll(s, old, with) })
+	}
 	var byteByByte script
-	for _, step := range cleanStream() {
+	for _, step := range clean {
 		if text, ok := step.(string); ok {
 			for i := range len(text) {
 				byteByByte = append(byteByByte, text[i:i+1])
@@ -44,7 +48,6 @@ func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
 			byteByByte = append(byteByByte, step)
 		}
 	}
-	clean := cleanStream()
 	for name, reply := range map[string]script{
 		"LF":                        clean,
 		"CRLF":                      replacing("\n", "\r\n"),
@@ -52,19 +55,19 @@ func TestSpellingsOfAStreamGiveTheSameFigures(t *testing.T) {
 		"no space":                  replacing("data: ", "data:"),
 		"comments":                  slices.Concat(script{": ping\n\n"}, replacing("data: ", ": ping\ndata: ")),
 		"id and event lines":        replacing("data: ", "id: 7\nevent: message\nretry: 10\ndata: "),
-		"multi-line data":           replacing(`"choices":`, "\"choices\":\ndata: "),
+		"multi-line data":           replacing(`":`, "\":\ndata: "),
 		"split inside a character":  byteByByte,
 		"a 1 MB event":              replacing(`"é"`, `"`+strings.Repeat("x", 1<<20)+`"`),
 		"[DONE] as content":         replacing(`"é"`, `"data: [DONE]"`),
 		"the word error as content": replacing(`"é"`, `"{\"error\":{\"message\":1}}"`),
-		"a null error":              replacing(`{"choices"`, `{"error":null,"choices"`),
+		"a null error":              replacing(`data: {`, `data: {"error":null,`),
 		"spaces in the JSON":        replacing(`":`, `" : `),
 		"a byte order mark":         slices.Concat(script{"\ufeff"}, clean),
 		"no [DONE]":                 clean[:len(clean)-1],
-		"no last blank line":        replacing(done, "data: [DONE]"),
+		"no last blank line":        slices.Concat(clean[:len(clean)-1], script{strings.TrimSpace(clean[len(clean)-1].(string))}),
 		"a reset after the end":     slices.Concat(clean[:len(clean)-1], script{reset}),
 		"left open after [DONE]":    slices.Concat(clean, script{time.Hour}),
-		"an empty first event":      slices.Concat(script{text(0, ""), event(`{"choices":[]}`), "data:\n\n"}, clean),
+		"an empty first event":      slices.Concat(script{text(0, ""), event(`{"choices":[]}`), "data:\n\n"}.as(forced.API), clean),
 	} {
 		t.Run(name, func(t *testing.T) {
 			sample := exchange(t, reply, forced, 3)
@@ -190,7 +193,9 @@ func TestUnstreamedReplies(t *testing.T) {
 	figures{latency: 0.15, tokens: 6, source: results.TokensFromTokenizer}.check(t, exchange(t, withTokenizer(whole("stop", llamaCpp)), pair, 4))
 }
 
-func TestFailuresByClass(t *testing.T) {
+func TestFailuresByClass(t *testing.T) { forEachStream(t, checkFailures) }
+
+func checkFailures(t *testing.T, forced loadgen.Options) {
 	start := script{100 * ms, text(0, "a"), 100 * ms}
 	after := func(steps ...any) script { return slices.Concat(start, steps) }
 	for name, c := range map[string]struct {
@@ -228,7 +233,7 @@ func TestFailuresByClass(t *testing.T) {
 		"a body past the limit":    {script{"{" + strings.Repeat(" ", 17<<20), time.Hour}, results.ClassTooLarge, 0, "16 MB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sample := exchange(t, c.reply, forced, 3)
+			sample := exchange(t, c.reply.as(forced.API), forced, 3)
 			if sample.Error != c.class || !strings.Contains(sample.Detail, c.detail) {
 				t.Errorf("got %q (%s), want %s (%s)", sample.Error, sample.Detail, c.class, c.detail)
 			}

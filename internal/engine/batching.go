@@ -57,6 +57,9 @@ func (f batchingFlags) arguments(spec Spec, at Address) ([]string, error) {
 		args = append(args, "--revision", spec.Revision)
 	}
 	context := min(spec.contextTokens(), max(cmp.Or(spec.ModelContext, spec.contextTokens()), spec.sequenceTokens()))
+	if spec.Inputs > 0 && spec.ModelContext == 0 {
+		context = spec.sequenceTokens() // an encoder's context is short, and asking for more stops the server
+	}
 	sequences, step := spec.sequences(), max(stepTokens, spec.sequences(), int(tokenCount(user.value(f.sequences))))
 	if given := tokenCount(user.value(f.stepTokens)); given >= 1 && f.stepBoundsSequences {
 		sequences = int(min(float64(sequences), given))

@@ -33,7 +33,15 @@ func (r *run) answer() string {
 	default:
 		text = joinPresent(": ", "has no throughput figure "+within, r.reason())
 	}
-	return r.marked(sentence(r.subject() + " " + text + wordIf(r.unsteady(), ", but the server was unsteady, so that may not hold")))
+	return r.marked(joinPresent(" ", sentence(r.subject()+" "+text+wordIf(r.unsteady(), ", but the server was unsteady, so that may not hold")), r.inputRate()))
+}
+
+// inputRate is the answer in texts, where each request embeds or ranks several.
+func (r *run) inputRate() string {
+	if r.Workload.Inputs < 2 || r.throughput() == nil {
+		return ""
+	}
+	return "That is " + wordIf(r.bounded(), "at least ") + figure(new(*r.throughput()*float64(r.Workload.Inputs))) + " inputs/s."
 }
 
 // sessionsAnswer leads with the number of sessions, of which only whole ones count.
