@@ -109,6 +109,7 @@ func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
 	reply := g.series.Sender.Send(ctx, request.takeInput())
 	clock.Convert(&reply.Sample)
 	reply.Sample.ReusableTokens = int(max(request.Reusable, 0))
+	reply.Sample.Class = request.Class
 	// A request that we called off says nothing about the server.
 	if reply.Sample.Error == results.ClassCancelled {
 		phase = results.CoolDown

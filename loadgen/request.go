@@ -31,6 +31,8 @@ type Request struct {
 	Content *Content
 	// Reusable is how many of the prompt's first tokens an earlier request had too, where that is known, or History.
 	Reusable int32
+	// Class names its kind in a mix. Its sample and its later turns get the same.
+	Class string
 	// KeepText asks for Reply.Texts.
 	KeepText bool
 	// Next, if set, continues a conversation: the loop calls it with the first choice's

@@ -50,6 +50,7 @@ func followUp(request *Request, reply *Reply) (*Request, time.Duration) {
 		text = reply.Texts[0]
 	}
 	next, think := request.Next(text)
+	next.Class = request.Class
 	next.conversation, next.KeepText = request.conversation, next.KeepText || next.Next != nil
 	if next.Reusable == History {
 		next.Reusable = reply.history()

@@ -106,8 +106,8 @@ func (s *search) firstSize(load float64) windowSize {
 // size is brief while the answer's place is unknown. Later visits grow with the search, so that few requests are lost to changes of load.
 func (s *search) size(known survey, load float64, sent int) (size windowSize, affordable bool) {
 	inFlight, latency, turns := s.inFlight(load), s.expected(load), float64(max(s.sweep.Turns, 1))
-	percentile := float64(s.limits.LeastRequests())
-	requests := max(3*inFlight*turns, fewestRequests, min(percentile, 30))
+	percentile, seen := float64(s.sweep.Criteria.LeastRequests()), float64(min(s.sweep.Criteria.RequestsToSee(), mostRequests))
+	requests := max(3*inFlight*turns, fewestRequests, min(percentile, 30), seen)
 	if s.sweep.openLoop() {
 		requests = max(requests, 5*inFlight, 12) // a backlog needs several requests' time to show
 	}
@@ -132,7 +132,9 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 	reserve := min(max(s.longest, latency), s.maxTime()/4) + 3*latency + s.sweep.WarmUp + s.maxTime()/30 + s.holdReserve(load) +
 		min(s.takes(first, windowSize{requests: s.firstSize(first).requests}, s.expected(first)), s.maxTime()/16)
 	cycle := latency + s.sweep.think()
-	duration := min(max(s.maxTime()/10, 2*cycle), s.timeLeft()-reserve-s.sweep.think())
+	// A shorter visit would end before the first request of a rare class, each time.
+	toSee := time.Duration(seen / inFlight * float64(cycle))
+	duration := min(max(s.maxTime()/10, 2*cycle, toSee), s.timeLeft()-reserve-s.sweep.think())
 	affordable = duration >= cycle && duration > 0 && requests >= min(inFlight, fewestRequests)+1
 	if s.sweep.openLoop() {
 		requests = min(requests, load*duration.Seconds())

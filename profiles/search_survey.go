@@ -70,6 +70,8 @@ func (s survey) isProbe(load float64) bool {
 func (s survey) wanted(previous float64) []float64 {
 	wall := s.wall()
 	lagged := slices.IndexFunc(s.points, func(p results.Point) bool { return p.ClientAtFault() })
+	// A point without requests of some class is neither within its limits nor beyond them.
+	lacking := slices.IndexFunc(s.points, func(p results.Point) bool { return !p.Overloaded && s.sweep.Criteria.Limits.Lacks(&p) })
 	switch {
 	case len(s.points) == 0:
 		return []float64{s.firstLoad()}
@@ -79,6 +81,8 @@ func (s survey) wanted(previous float64) []float64 {
 		return nil
 	case len(s.within()) > 0 && !s.sweep.sized() && slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Load() == previous && p.Failed == p.Requests }):
 		return []float64{s.best().Load()} // shows whether the server is still alive
+	case lacking >= 0:
+		return []float64{s.points[lacking].Load()}
 	case s.answer.Throughput != nil:
 		return s.deciding(previous)
 	case s.answer.AtLeast == nil:
@@ -289,7 +293,7 @@ func (s survey) closingIn(load float64) bool {
 // precise reports an answer, or a bound at the largest load, that needs no more requests.
 func (s survey) precise() bool {
 	precision := max(cmp.Or(s.sweep.Precision, DefaultPrecision), 1.001*results.LeastDoubt)
-	if s.answer.Requests < max(results.SureRequests, 2*s.sweep.Criteria.Limits.LeastRequests()) {
+	if s.answer.Requests < max(results.SureRequests, 2*s.sweep.Criteria.LeastRequests()) {
 		return false
 	}
 	if ends := s.answer.Interval; ends != nil {

@@ -38,6 +38,7 @@ func (l Limits) Answer(points []Point) SLO {
 		return answer
 	}
 	e.describe(&answer)
+	answer.BindingClass = bindingClass(answer.Binding, points, answer.Load())
 	return answer
 }
 
@@ -138,6 +139,9 @@ func (e *estimate) describe(answer *SLO) {
 			turns, rates = turns+p.successes()**cmp.Or(p.OfferedRate, &p.Rate)/p.Rate, rates+p.successes()
 		}
 		perPlace = 1 / max(math.Round(turns/rates), 1)
+		if slices.ContainsFunc(e.usable[0].Classes, func(class Point) bool { return class.Converses }) {
+			perPlace = 1 / max(turns/rates, 1) // only some arrivals have later turns
+		}
 		e.place = throughput / (1 - f.along(e.place, (*Point).failedShare))
 		answer.Rate = new(e.place * perPlace)
 	} else {
@@ -268,6 +272,9 @@ func (l Limits) whyNone(points, usable []Point) string {
 		name := string(figure)
 		if figure == MeanLatency {
 			name = "the mean latency"
+		}
+		if holder, _ := first.Holder(figure); holder.Requests == 0 && holder != first {
+			return fmt.Sprintf("no request of the class %s was measured at %s; measure more requests", holder.Name, first.Label())
 		}
 		if value := first.Figure(figure); value == nil {
 			return name + " was not measured"

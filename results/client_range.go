@@ -8,6 +8,8 @@ import (
 
 // ServerRange is where a figure would lie had the client always been prompt. Both ends are zero if it was not measured.
 func (p *Point) ServerRange(name Figure) (low, high float64) {
+	alone := p.BatchSize == 1
+	p, name = p.Holder(name)
 	value, e, m := p.Figure(name), p.ClientError, name.Metric()
 	switch {
 	case value == nil:
@@ -22,7 +24,7 @@ func (p *Point) ServerRange(name Figure) (low, high float64) {
 		// The time between two chunks also falls when the first is late.
 		high = *value + onlyIf(m.Timing.PerToken, shift)
 		// Waiting workers lighten the load on the others. A time is taken to grow no faster than the load does.
-		return max(*value-shift, 0), high * (1 + onlyIf(p.BatchSize != 1, e.Idle))
+		return max(*value-shift, 0), high * (1 + onlyIf(!alone, e.Idle))
 	case name == TokensPerUser:
 		low, high = p.ServerRange(tpot.Figure(0))
 		return 1 / high, 1 / max(low, math.SmallestNonzeroFloat32)
@@ -54,6 +56,7 @@ func (p *Point) ClientMoved(name Figure) bool { return p.clientShare(name) > tol
 
 // ClientHid reports a time between tokens that is missing because they came in bursts, which late reads may have made.
 func (p *Point) ClientHid(name Figure) bool {
+	p, name = p.Holder(name)
 	timing := name.Metric().Timing
 	perToken := timing != nil && timing.PerToken || name == TokensPerUser
 	return perToken && p.Figure(name) == nil && p.Marks[MarkHeld] > 0 && p.ClientMoved(ttft.Figure(0))

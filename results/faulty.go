@@ -25,11 +25,11 @@ func (r *Record) Excused(point *Point) bool {
 	if !r.Setup.Search || r.SLO == nil || point.ClientAtFault() || point.Failed == 0 || point.EndedSweep {
 		return false
 	}
-	var failed, requests int
+	all := Point{MaxFailureRate: point.MaxFailureRate}
 	for _, p := range r.Points() {
-		failed, requests = failed+p.Failed, requests+p.Requests
+		all.countFailuresOf(&p)
 	}
-	if !point.SurelyFails() && float64(failed) <= point.MaxFailureRate*float64(requests) {
+	if !point.SurelyFails() && float64(all.Failed) <= point.MaxFailureRate*float64(all.Requests) && all.failingClass() == nil {
 		return true
 	}
 	limits := r.SLO.All()
@@ -70,7 +70,7 @@ func FailuresBind(points []Point) bool {
 	var pooled Point
 	for _, p := range slices.Backward(points) {
 		if !p.ClientAtFault() {
-			pooled.Requests, pooled.Failed = pooled.Requests+p.Requests, pooled.Failed+p.Failed
+			pooled.countFailuresOf(&p)
 		}
 		if pooled.MaxFailureRate = p.MaxFailureRate; p.SurelyFails() || p.refused() && pooled.SurelyFails() {
 			return true
@@ -81,6 +81,8 @@ func FailuresBind(points []Point) bool {
 
 // SurelyFails reports more failures than a server that keeps to the allowed share would have by chance.
 func (p *Point) SurelyFails() bool {
-	return p.refused() && (p.MaxFailureRate == 0 || p.Failed == p.Requests ||
-		distuv.Binomial{N: float64(p.Requests), P: p.MaxFailureRate}.Survival(float64(p.Failed-1)) < 0.001)
+	beyondChance := func(part Point) bool {
+		return part.Failed > 0 && distuv.Binomial{N: float64(part.Requests), P: p.MaxFailureRate}.Survival(float64(part.Failed-1)) < 0.001
+	}
+	return p.refused() && (p.MaxFailureRate == 0 || p.Failed == p.Requests || beyondChance(*p) || slices.ContainsFunc(p.Classes, beyondChance))
 }

@@ -200,17 +200,27 @@ func (f *fit) addFailures(all []Point) {
 	if allowed == 0 {
 		return
 	}
+	f.failures = f.failureCurve(all, "")
+	f.bounds = append(f.bounds, bound{f.failures, BoundByFailures, math.Sqrt(allowed)})
+	for _, class := range all[0].Classes {
+		if slices.ContainsFunc(all, func(p Point) bool { return p.refused() && orBlank(p.failingClass()).Name == class.Name }) {
+			f.bounds = append(f.bounds, bound{f.failureCurve(all, class.Name), BoundByFailures, math.Sqrt(allowed)})
+		}
+	}
+}
+
+// failureCurve is for one class, or for "" all requests.
+func (f *fit) failureCurve(all []Point, class string) *curve {
 	var observations []observation
 	for _, p := range all {
-		if p.OfferedRate != nil && *p.OfferedRate > 0 && p.Requests > 0 && !p.ClientAtFault() {
+		if part, _ := p.Holder(BoundByFailures.In(class)); p.OfferedRate != nil && *p.OfferedRate > 0 && part.Requests > 0 && !p.ClientAtFault() {
 			// The root of a share has the same error at any share. Failures come in bursts, of three or so.
-			stdErr := math.Sqrt(3 / (4 * float64(p.Requests)))
-			observations = append(observations, observation{*p.OfferedRate, math.Sqrt(p.failedShare()), func(float64) float64 { return stdErr }})
+			stdErr := math.Sqrt(3 / (4 * float64(part.Requests)))
+			observations = append(observations, observation{*p.OfferedRate, math.Sqrt(part.failedShare()), func(float64) float64 { return stdErr }})
 		}
 	}
 	slices.SortFunc(observations, func(a, b observation) int { return cmp.Compare(a.load, b.load) })
-	f.failures = newCurve(f.grid, f.centre(), observations, func(float64) float64 { return 1 })
-	f.bounds = append(f.bounds, bound{f.failures, BoundByFailures, math.Sqrt(allowed)})
+	return newCurve(f.grid, f.centre(), observations, func(float64) float64 { return 1 })
 }
 
 // failuresAllowed is the share that an open loop's invalid points were judged by; zero if there are none.

@@ -53,13 +53,24 @@ type markTally struct {
 	sent, counted, connect         runningMean
 }
 
-func (m *markTally) add(sample *Sample) {
-	if m.replies++; m.counts == nil {
+// add counts a reply towards the hidden timings only if timed, which those of a mix's unstreamed classes are not.
+func (m *markTally) add(sample *Sample, timed bool) {
+	if m.counts == nil {
 		m.counts = map[Mark]int{}
 	}
 	for _, mark := range sample.Marks {
 		m.counts[mark]++
 	}
+	if sample.SentTokens > 0 {
+		m.sent.add(float64(sample.SentTokens))
+		m.counted.addCount(sample.InputTokens)
+	}
+	m.connect.add(sample.Connect)
+	m.forms.add(sample.Form)
+	if !timed {
+		return
+	}
+	m.replies++
 	if sample.hidesTPOT() && !sample.Marked(MarkNoTPOT) {
 		m.counts[MarkNoTPOT]++
 	} else if len(sample.TPOT) > 0 {
@@ -71,12 +82,6 @@ func (m *markTally) add(sample *Sample) {
 	if sample.TTFT == nil {
 		m.counts[MarkNoTTFT]++
 	}
-	if sample.SentTokens > 0 {
-		m.sent.add(float64(sample.SentTokens))
-		m.counted.addCount(sample.InputTokens)
-	}
-	m.connect.add(sample.Connect)
-	m.forms.add(sample.Form)
 }
 
 // hides reports a timing that too few replies showed.

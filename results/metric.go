@@ -65,6 +65,8 @@ type Metric struct {
 	Unit   Unit
 	Better Direction
 	Source Source
+	// Class is set for a figure of one class of a mix, such as chat.ttft_p95.
+	Class string
 	// Timing is set for the mean or a percentile of one. Percentile is zero for the mean.
 	Timing     *Timing
 	Percentile float64
@@ -93,6 +95,9 @@ var metricsByName = func() map[Figure]Metric {
 // Metric describes the figure. Of an unknown one it has only the name, and no Source.
 func (f Figure) Metric() Metric {
 	if m, listed := metricsByName[f]; listed {
+		return m
+	}
+	if m, found := classMetric(f); found {
 		return m
 	}
 	timing, percentile := parsePercentile(f)

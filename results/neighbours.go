@@ -23,7 +23,7 @@ func (f *fit) pooled(i int, figure Figure) (value, relativeError float64) {
 		value = min(max(usual, value-most), value+most)
 		if f.places[i] < f.centre()/2 {
 			// It then errs as a median does, and as skews differ between distant loads.
-			relativeError = min(relativeError, max(0.3, 1.25/math.Sqrt(p.successes())))
+			relativeError = min(relativeError, max(0.3, 1.25/math.Sqrt(p.successesBehind(figure))))
 		}
 	}
 	if p.OfferedRate != nil {
@@ -45,16 +45,18 @@ func (f *fit) relativeError(i int, figure Figure) float64 {
 		if own(p) == 0 {
 			return 0
 		}
-		return max(p.successes()*square(own(p)), p.queueVariance(percentile))
+		holder, _ := p.Holder(figure)
+		return max(holder.successes()*square(own(p)), holder.queueVariance(percentile))
 	}
 	p, reach := &f.points[i], map[bool]float64{false: alikeLoads, true: alikeRates}[f.open]
+	successes := p.successesBehind(figure)
 	if percentile == 0 {
-		return math.Sqrt(f.among(i, reach, stat.Mean, eachRequest) / p.successes())
+		return math.Sqrt(f.among(i, reach, stat.Mean, eachRequest) / successes)
 	}
 	// A percentile that the sample cannot bound may be far higher than it shows. One slow
 	// request makes a small point's wildly unsure, but not a larger neighbour's.
-	thin := max(float64(Limits{figure: 1}.LeastRequests())/p.successes(), 1)
-	return max(math.Sqrt(f.among(i, reach, stat.GeometricMean, eachRequest)/p.successes()*thin), own(p))
+	thin := max(float64(Limits{figure: 1}.LeastRequests())/successes, 1)
+	return max(math.Sqrt(f.among(i, reach, stat.GeometricMean, eachRequest)/successes*thin), own(p))
 }
 
 // among averages a value over the points that have it, by their size and their nearness to the point i.
@@ -74,11 +76,11 @@ func (f *fit) among(i int, reach float64, average func(values, weights []float64
 
 // skew is a figure over its timing's median; zero if that says nothing.
 func (p *Point) skew(figure Figure) float64 {
-	timing := figure.Metric().Timing
-	if timing == nil {
+	m := figure.Metric()
+	if m.Timing == nil {
 		return 0
 	}
-	if median := p.Figure(timing.Figure(50)); median != nil && *median > 0 && !p.Overloaded {
+	if median := p.Figure(m.sibling(50)); median != nil && *median > 0 && !p.Overloaded {
 		return *p.Figure(figure) / *median
 	}
 	return 0

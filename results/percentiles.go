@@ -16,6 +16,9 @@ func FurtherPercentiles(records ...*Record) []Figure {
 	for _, r := range records {
 		for _, point := range slices.Concat(r.Latencies, r.Rates) {
 			maps.Copy(found, point.Percentiles)
+			for _, class := range point.Classes {
+				maps.Copy(found, class.Percentiles)
+			}
 		}
 	}
 	return slices.Sorted(maps.Keys(found))
@@ -48,7 +51,7 @@ func (r *Run) addPercentiles(point *Point, figures []Figure) (err error) {
 	// A timing without a mean was not measured, as TTFT without streaming.
 	missing := slices.DeleteFunc(slices.Clone(figures), func(f Figure) bool {
 		m := f.Metric()
-		return m.Percentile == 0 || point.Figure(f) != nil || point.Figure(m.Timing.Figure(0)) == nil
+		return m.Percentile == 0 || point.Figure(f) != nil || point.Figure(m.sibling(0)) == nil
 	})
 	if len(missing) > 0 {
 		if cause := r.computePercentiles(point, missing); cause != nil {
@@ -66,7 +69,7 @@ func (r *Run) computePercentiles(point *Point, figures []Figure) error {
 	if len(point.Windows) == 0 {
 		return errors.New("the run kept no samples to compute it from; measure it again")
 	}
-	tally, err := r.Tally(Criteria{Percentiles: figures}, point.Windows)
+	tally, err := r.Tally(Criteria{Mix: r.Record.Mix, Percentiles: figures}, point.Windows)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("the samples to compute it from are not beside it; name the run's whole folder, or measure it again")
 	} else if err != nil {
@@ -78,7 +81,7 @@ func (r *Run) computePercentiles(point *Point, figures []Figure) error {
 		slack = 1e-3 // tools round
 	}
 	for _, figure := range figures {
-		mean := figure.Metric().Timing.Figure(0)
+		mean := figure.Metric().sibling(0)
 		stored, computed := *point.Figure(mean), again.Figure(mean)
 		if again.Requests != point.Requests || computed == nil || math.Abs(*computed-stored) > slack*stored {
 			err = fmt.Errorf("the samples beside it do not give its %s at %s; restore the run's folder, or measure it again", mean, point.Label())

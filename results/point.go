@@ -8,6 +8,9 @@ import (
 // Point is what one level of load measured. Its latency figures cover the
 // successful requests that started inside the window.
 type Point struct {
+	// Name is set in the figures of one class of a mix, and Converses if its requests are turns of conversations.
+	Name      string `json:"name,omitempty"`
+	Converses bool   `json:"converses,omitempty"`
 	// BatchSize is the load of a closed loop.
 	BatchSize int `json:"batch_size,omitempty"`
 	// Sessions says that BatchSize counts concurrent agent sessions, and not requests.
@@ -134,6 +137,8 @@ type Point struct {
 	Server *ServerUsage `json:"server,omitempty"`
 	// Windows says where the point's samples are: one window for each time it was measured.
 	Windows []Window `json:"windows,omitempty"`
+	// Classes holds the figures of each class of a mix. The point's own TTFT, TPOT and ITL cover the classes that stream.
+	Classes []Point `json:"classes,omitempty"`
 	// Repeats holds each repeat's own figures, when the sweep was run more than once.
 	Repeats []Point `json:"repeats,omitempty"`
 }

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -69,7 +70,7 @@ func readPercentiles(points []Point, list json.RawMessage) error {
 		if len(found) > 0 {
 			points[i].Percentiles = found
 		}
-		if err := readPercentiles(points[i].Repeats, object["repeats"]); err != nil {
+		if err := cmp.Or(readPercentiles(points[i].Repeats, object["repeats"]), readPercentiles(points[i].Classes, object["classes"])); err != nil {
 			return err
 		}
 	}

@@ -77,6 +77,8 @@ type Record struct {
 	GenerationParams GenerationParams `json:"generation_params"`
 	Formatter        *Formatter       `json:"formatter,omitempty"`
 	Workload         Workload         `json:"workload"`
+	// Mix holds the classes of requests, if there were several kinds. Workload then sums them up.
+	Mix []Class `json:"mix,omitempty"`
 	// Load is enough to send the same load again.
 	Load Load `json:"load,omitempty"`
 	// GPUCounts maps a card's NVML name to how many served the model; nil when unknown.

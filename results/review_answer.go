@@ -64,7 +64,8 @@ var slowTail = check{
 		// With the usual spreads of reply lengths, p99 stays under this many medians.
 		const medians = 5
 		p := r.mainPoint()
-		if p == nil || p.LatencyP99 == nil || p.LatencyP50 == nil || *p.LatencyP99 < medians**p.LatencyP50 || r.SLO.Interval == nil {
+		// The classes of a mix differ by design.
+		if p == nil || len(p.Classes) > 0 || p.LatencyP99 == nil || p.LatencyP50 == nil || *p.LatencyP99 < medians**p.LatencyP50 || r.SLO.Interval == nil {
 			return nil
 		}
 		return []Warning{warningAt(p, values{"medians": *p.LatencyP99 / *p.LatencyP50})}

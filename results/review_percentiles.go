@@ -22,6 +22,7 @@ func valuesToBound(percentile float64) int {
 
 // RequestsToBound is the figure's, but for ITL goes by the gaps that the point's replies had.
 func (p *Point) RequestsToBound(figure Figure) int {
+	p, figure = p.Holder(figure)
 	m := figure.Metric()
 	if m.Timing != itl || m.Percentile == 0 || !positive(p.ITLMean) || p.TTFTMean == nil || p.LatencyMean == nil {
 		return figure.RequestsToBound()
@@ -32,13 +33,15 @@ func (p *Point) RequestsToBound(figure Figure) int {
 
 // TooFewFor reports that the point's requests cannot bound a percentile. An imported page may not count them.
 func (p *Point) TooFewFor(figure Figure) bool {
+	p, figure = p.Holder(figure)
 	return p.Requests > 0 && p.Requests-p.Failed < p.RequestsToBound(figure)
 }
 
 // ThinPercentile warns of a figure that some of the points cannot bound; found is false if they all can.
 func ThinPercentile(figure Figure, points []Point) (w Warning, found bool) {
 	for _, p := range points {
-		if requests := float64(p.Requests - p.Failed); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
+		holder, _ := p.Holder(figure)
+		if requests := float64(holder.Requests - holder.Failed); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
 			w, found = warningAt(&p, values{"requests": requests, "needed": float64(p.RequestsToBound(figure))}), true
 		}
 	}
@@ -48,16 +51,17 @@ func ThinPercentile(figure Figure, points []Point) (w Warning, found bool) {
 
 const codeThinPercentile = "thin_percentile"
 
-// thinPercentiles leaves to the tables' marks the percentiles that no limit names. A search sizes its own points by the limits.
+// thinPercentiles leaves to the tables' marks the percentiles that no limit names. A search sizes its own points by the limits,
+// but its time may end before a rare class has had enough.
 var thinPercentiles = check{
 	code: codeThinPercentile,
 	find: func(r *Record) (warnings []Warning) {
-		if r.SLO == nil || r.sizesItself() {
+		if r.SLO == nil {
 			return nil
 		}
 		deciding := slices.DeleteFunc(slices.Clone(r.Points()), func(p Point) bool { return !r.decides(&p) })
 		for _, figure := range slices.Sorted(maps.Keys(r.SLO.Limits)) {
-			if w, found := ThinPercentile(figure, deciding); found {
+			if w, found := ThinPercentile(figure, deciding); found && (!r.sizesItself() || figure.Metric().Class != "") {
 				warnings = append(warnings, w)
 			}
 		}

@@ -53,6 +53,8 @@ type Sample struct {
 	Phase Phase `json:"phase"`
 	// RequestID went to the server as X-Request-Id. It is empty where the user gave that header.
 	RequestID string `json:"request_id,omitempty"`
+	// Class names its kind of request in a mix.
+	Class string `json:"class,omitempty"`
 	// Start counts from the origin of the series. In an open loop it is the scheduled
 	// time, and SendLag is how much later the request went out.
 	Start   float64 `json:"start"`

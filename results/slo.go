@@ -14,6 +14,8 @@ type SLO struct {
 	// where more load makes requests fail, or peak where it lowers the throughput.
 	Limits  Limits `json:"limits,omitempty"`
 	Binding Figure `json:"binding,omitempty"`
+	// BindingClass is the class of a mix whose limit that is, or whose requests fail.
+	BindingClass string `json:"binding_class,omitempty"`
 	// Throughput is the most that is served within the limits, at BatchSize or Rate. They are read off a
 	// curve through the points, and not rounded. Where they are nil, Reason says why.
 	Throughput *float64 `json:"throughput"`

@@ -13,6 +13,8 @@ import (
 type Criteria struct {
 	// Limits decide which requests count towards goodput, and which figures get a standard error.
 	Limits Limits
+	// Mix holds the classes that get figures of their own.
+	Mix []Class
 	// Percentiles are to be stored beside those that have a limit, and those that every point has. Other figures among them are ignored.
 	Percentiles []Figure
 	// MaxFailureRate is the share of failed requests past which a point is invalid.
@@ -28,6 +30,7 @@ type Tally struct {
 	criteria Criteria
 	goodIf   perRequest
 	flow     flow
+	classes  []classTally
 
 	sent, requests, good int
 	failures             failureCount
@@ -63,7 +66,7 @@ func (m *runningMean) orZero() float64 { return m.sum / cmp.Or(m.count, 1) }
 
 // NewTally returns an empty tally.
 func NewTally(criteria Criteria) *Tally {
-	return &Tally{criteria: criteria, goodIf: criteria.Limits.perRequest()}
+	return &Tally{criteria: criteria, goodIf: criteria.Limits.of("").perRequest(), classes: newClassTallies(criteria)}
 }
 
 // Add counts one request.
@@ -71,9 +74,13 @@ func (t *Tally) Add(sample *Sample) {
 	if sample.Phase != Carried {
 		t.sent++
 	}
-	good := sample.OK() && t.goodIf.keptBy(sample)
+	goodIf, class := t.goodIf, t.classOf(sample)
+	if class != nil {
+		sample, goodIf = class.add(sample), class.tally.goodIf
+	}
+	good := sample.OK() && goodIf.keptBy(sample)
 	t.flow.add(sample, good)
-	t.client.add(sample, t.goodIf, good)
+	t.client.add(sample, goodIf, good)
 	if sample.Phase != Measured {
 		return
 	}
@@ -90,6 +97,7 @@ func (t *Tally) Add(sample *Sample) {
 	}
 	if sample.OK() {
 		t.addSuccess(sample)
+		t.marks.add(sample, class == nil || class.Workload.Stream)
 	}
 }
 
@@ -108,7 +116,6 @@ func (t *Tally) addSuccess(sample *Sample) {
 	if len(t.goodIf.itl) > 0 {
 		t.limitedGaps.add(sample.GapsMicros)
 	}
-	t.marks.add(sample)
 	t.readLag.add(sample.ReadLag)
 	t.input.addCount(sample.InputTokens)
 	t.output.addCount(sample.OutputTokens)
@@ -126,6 +133,9 @@ func (t *Tally) addSuccess(sample *Sample) {
 func (t *Tally) EndWindow(window Window) {
 	defer spill.Recover(&t.unreadable)
 	t.flow.endWindow(window, &t.latencies)
+	for _, class := range t.classes {
+		class.tally.EndWindow(window)
+	}
 }
 
 // Point returns the figures so far; the caller names the load. Before EndWindow the
@@ -175,12 +185,15 @@ func (t *Tally) point() Point {
 	if point.OfferedRate != nil {
 		point.SendLagP99 = t.sendLagP99()
 	}
+	t.describeClasses(&point)
 	t.marks.describe(&point, t.criteria.Limits)
 	point.ClientError = t.clientError(&point)
+	point.shareIdleness()
 	point.ClientTooSlow, point.ClientStall = t.tooSlow(&point) != "", t.stall(&point)
 	point.CutShort = len(point.Windows) > 0 && !slices.ContainsFunc(point.Windows, func(w Window) bool { return !w.CutShort })
 	point.InvalidReason = t.invalidReason(&point)
 	point.Valid = point.InvalidReason == ""
+	point.judgeClasses()
 	return point
 }
 
@@ -199,7 +212,7 @@ func (t *Tally) describeTimings(point *Point) {
 			statistic = statisticsOf(nil)
 		}
 		for _, figure := range append(timing.Figures(), named...) {
-			if m := figure.Metric(); m.Timing == timing {
+			if m := figure.Metric(); m.Timing == timing && m.Class == "" {
 				point.SetFigure(figure, statistic(m.Percentile))
 			}
 		}
@@ -212,7 +225,7 @@ func (t *Tally) describeErrors(point *Point, timing *Timing, values column, sort
 	arrivals := columnOf(&t.flow.backlog.gaps)
 	for _, figure := range append(slices.Collect(maps.Keys(t.criteria.Limits)), MeanLatency) {
 		m := figure.Metric()
-		if m.Timing != timing || values.len() < 2 {
+		if m.Timing != timing || m.Class != "" || values.len() < 2 {
 			continue
 		}
 		if m.Percentile > 0 {

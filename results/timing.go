@@ -2,6 +2,7 @@ package results
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -85,6 +86,12 @@ func parsePercentile(name Figure) (*Timing, float64) {
 
 // SetFigure stores the mean or a percentile of a timing.
 func (p *Point) SetFigure(name Figure, value *float64) {
+	if holder, _ := p.Holder(name); holder != p {
+		p.Classes = slices.Clone(p.Classes) // copies of a point share them
+		holder, own := p.Holder(name)
+		holder.SetFigure(own, value)
+		return
+	}
 	if field := name.Metric().field; field != nil {
 		*field(p) = value
 		return

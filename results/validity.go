@@ -19,6 +19,8 @@ func (t *Tally) invalidReason(point *Point) string {
 		return "this machine, not the server, was short of CPU: " + t.tooSlow(point)
 	case point.Requests == 0 || len(point.Windows) > 0 && point.Throughput == nil && point.Failed == 0:
 		return "no request was measured"
+	case point.failingClass() != nil && (point.failingClass().Failed == point.Failed || !t.failsTooOften(point.Failed, point.Requests)):
+		return point.describeClassFailures()
 	case t.failsTooOften(point.Failed, point.Requests):
 		return describeFailures(point.Failed, point.Requests, point.Errors, point.ErrorExamples)
 	}

@@ -52,6 +52,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 		v.Set(reflect.ValueOf(GPU{Card: n.Value}))
 	case v.Type() == reflect.TypeFor[Endpoint]() && n.Kind == yaml.ScalarNode:
 		v.FieldByName("URL").SetString(n.Value)
+	case v.Type() == classType:
+		d.class(n, v, path)
 	case kind == reflect.Struct:
 		d.section(n, v, path)
 	case kind == reflect.Slice:

@@ -50,6 +50,22 @@ func (s *Scenario) fillDependentDefaults() {
 			deploy.Engine = "command"
 		}
 	}
+	// Each class of a mix gets its own.
+	if len(s.Workload.Mix) == 0 {
+		s.fillWorkloadDefaults()
+	}
+	s.fillSweepDefaults()
+	if params := &s.GenerationParams; !kind.Of(s.Deploy.Target).Attached {
+		fill(&params.Temperature, 1)
+		fill(&params.TopP, 1)
+		fill(&params.MinP, 0)
+		fill(&params.TopK, 40)
+		fill(&params.PresencePenalty, 0)
+		fill(&params.FrequencyPenalty, 0)
+	}
+}
+
+func (s *Scenario) fillWorkloadDefaults() {
 	api := s.API().Traits()
 	if api.Pools {
 		s.Workload.Inputs = cmp.Or(s.Workload.Inputs, 1)
@@ -61,15 +77,6 @@ func (s *Scenario) fillDependentDefaults() {
 		}
 	}
 	s.Workload.Stream = s.Workload.Stream && api.Streams
-	s.fillSweepDefaults()
-	if params := &s.GenerationParams; !kind.Of(s.Deploy.Target).Attached {
-		fill(&params.Temperature, 1)
-		fill(&params.TopP, 1)
-		fill(&params.MinP, 0)
-		fill(&params.TopK, 40)
-		fill(&params.PresencePenalty, 0)
-		fill(&params.FrequencyPenalty, 0)
-	}
 }
 
 func (s *Scenario) fillSweepDefaults() {

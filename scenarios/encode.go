@@ -98,6 +98,9 @@ func encode(v reflect.Value, path string) *yaml.Node {
 				put(k.name, encode(field, join(path, k.name)))
 			}
 		}
+		if class, ok := v.Interface().(Class); ok {
+			mapping.Content = append(mapping.Content, class.encodedSet()...)
+		}
 	case kind == reflect.Map:
 		names := v.MapKeys()
 		slices.SortFunc(names, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })

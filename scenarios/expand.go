@@ -60,6 +60,7 @@ func (s *Scenario) expand(problems *Problems) []*Scenario {
 			}
 			cell.normalize()
 			cell.absolutize(cell.Deploy.Target, cell.folderOf)
+			cell.gatherLimits()
 			cell.fillDependentDefaults()
 			checker{cell, problems}.cell(cells[first:])
 			cells = append(cells, cell)

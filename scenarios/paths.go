@@ -47,6 +47,7 @@ func (s *Scenario) absolutize(target string, folderOf func(path string) string) 
 	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
 	s.Deploy.Kubernetes.RunnerBinary = absolute(s.Deploy.Kubernetes.RunnerBinary, folderOf("deploy.kubernetes.runner_binary"))
 	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))
+	s.absolutizeMix(folderOf(mixKey))
 }
 
 // isLocalModel tells a path from a Hub repo: org/name is a path only if that folder exists.

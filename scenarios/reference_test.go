@@ -62,7 +62,10 @@ func keyTables(t *testing.T) string {
 			default:
 				rows += keyRow(name, key, nil)
 				for part, partKey := range inner.Properties.FromOldest() {
-					rows += keyRow(name+"."+part, partKey, nil)
+					// A class refers to the workload's keys, which have their rows.
+					if partKey.Ref == "" || partKey.Description != "" {
+						rows += keyRow(name+"."+part, partKey, nil)
+					}
 				}
 			}
 		}

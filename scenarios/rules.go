@@ -69,11 +69,13 @@ func (c checker) cell(row []*Scenario) {
 	c.cluster()
 	c.generationParams()
 	c.formatter()
-	c.workload()
-	c.prompts()
-	c.api()
-	c.content()
-	c.trace()
+	if len(c.Workload.Mix) == 0 {
+		c.workload()
+		c.prompts()
+		c.api()
+		c.content()
+		c.trace()
+	}
 	c.stress()
 	c.sweep()
 	c.rates()
@@ -82,6 +84,7 @@ func (c checker) cell(row []*Scenario) {
 	c.gate()
 	c.breakable()
 	c.eligibility()
+	c.mix()
 }
 
 func (c checker) model() {

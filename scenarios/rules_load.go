@@ -254,9 +254,9 @@ func (c checker) limits() {
 			c.fail(path, "only latency, TTFT, TPOT and ITL can have a limit; to bound %s, use a requirement (gate.require)", name)
 		case err != nil:
 			c.fail(path, "%v", err)
-		default:
+		case c.knownClass(path, metric):
 			c.positiveTime(path, s.Limits[name])
-			c.require(c.Workload.Stream || !metric.Timing.Streamed, path, "needs streamed replies, without which %s cannot be measured", name)
+			c.require(c.streams(metric.Class) || !metric.Timing.Streamed, path, "needs streamed replies, without which %s cannot be measured", name)
 		}
 	}
 }

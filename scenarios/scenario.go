@@ -300,6 +300,8 @@ type Workload struct {
 	Headers map[string]string `yaml:"headers,omitempty"`
 	// More request fields; null removes one, and an unquoted yes, no, on or off is a boolean.
 	ExtraBody map[string]any `yaml:"extra_body,omitempty"`
+	// Classes of requests that are sent together. Each may also set any other key of workload.
+	Mix []Class `yaml:"mix,omitempty"`
 }
 
 // Stress sets up the stress check.

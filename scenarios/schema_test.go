@@ -49,6 +49,13 @@ func scenarioSchema(t *testing.T) *jsonschema.Schema {
 			property.Enum = append(property.Enum, name)
 		}
 	}
+	for key := root.Definitions["Workload"].Properties.Oldest(); key != nil; key = key.Next() {
+		if key.Key != "mix" {
+			root.Definitions["Class"].Properties.Set(key.Key, &jsonschema.Schema{Ref: "#/$defs/Workload/properties/" + key.Key})
+		}
+	}
+	root.Definitions["Class"].Properties.Delete("Set")
+	root.Definitions["Class"].Required = []string{"name", "weight"}
 	for loads, meaning := range map[string]string{"batch_sizes": "The requests in flight at each point", "rates": "An open loop's requests a second at each point"} {
 		sweep := root.Definitions["Sweep"].Properties
 		list := sweep.Value(loads)

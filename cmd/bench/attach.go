@@ -21,10 +21,10 @@ import (
 // attachFlags are shared by the commands that load a server that is already running.
 // They fill a scenario, so that there is one validation and one request path.
 type attachFlags struct {
-	scenario      *scenarios.Scenario
-	output        outputFlags
-	urls, headers []string
-	extraBody     string
+	scenario       *scenarios.Scenario
+	output         outputFlags
+	urls, headers  []string
+	extraBody, mix string
 	// flagOf names the flag behind each scenario key, for error messages.
 	flagOf map[string]string
 }
@@ -74,6 +74,7 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 		"URL of a /classify, /score or /rerank route that picks the best reply; its key comes from BENCH_REWARD_API_KEY")
 	flags.StringVar(&workload.Dataset, a.key("dataset", "workload.dataset"), "", "file of prompts, or hf:ORG/NAME[:CONFIG][:SPLIT] for a Hub dataset (default: synthetic prompts)")
 	flags.StringVar(&workload.DatasetColumn, a.key("dataset-column", "workload.dataset_column"), "", "the dataset's column that holds the prompt (default: found by its name)")
+	flags.StringVar(&a.mix, a.key("mix", "workload.mix"), "", "YAML file that lists classes of requests to send together, as workload.mix does")
 	flags.BoolVar(&workload.JoinLines, a.key("join-lines", "workload.join_lines"), false, "join the dataset's lines into prompts of --input-tokens")
 	flags.StringVar(&workload.Output, a.key("output", "workload.output"), "", "reply length: forced is exactly --output-tokens, natural lets the model stop (default: natural with --dataset, --tools or --response-format, else forced)")
 	flags.Int64Var(&workload.Seed, a.key("seed", "workload.seed"), workload.Seed, "random seed for the prompts")
@@ -108,7 +109,13 @@ func (a *attachFlags) complete(flags *pflag.FlagSet) (err error) {
 	if a.scenario.Workload.ExtraBody, err = parseExtraBody(a.extraBody); err != nil {
 		return failure.Input("%w", err)
 	}
-	if sweep := &a.scenario.Sweep; len(sweep.Limits) > 0 && !flags.Changed("slo") {
+	if a.mix != "" {
+		if err := a.scenario.ReadMix(a.mix); err != nil {
+			return err
+		}
+	}
+	ownLimits := slices.ContainsFunc(a.scenario.Workload.Mix, func(class scenarios.Class) bool { return len(class.Limits) > 0 })
+	if sweep := &a.scenario.Sweep; (len(sweep.Limits) > 0 || ownLimits) && !flags.Changed("slo") {
 		sweep.SLO = 0
 	}
 	return nil
@@ -155,6 +162,9 @@ func (a *attachFlags) inFlagTerms(err error) error {
 		return path
 	}
 	for i, problem := range problems {
+		if problem.Line > 0 {
+			continue // it is in the file of a mix
+		}
 		if flag := asFlag(cmp.Or(key.FindString(problem.Path), problem.Path)); strings.HasPrefix(flag, "--") {
 			problems[i].Path = flag
 		} else if figure, found := strings.CutPrefix(problem.Path, "sweep.limits."); found && a.flagOf["sweep.limits"] != "" {

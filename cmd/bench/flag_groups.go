@@ -15,7 +15,7 @@ type flagGroup struct{ title, names string }
 
 // requestGroups go with addRequestFlags.
 var requestGroups = []flagGroup{
-	{"Prompts and replies", "input-tokens output-tokens inputs dataset dataset-column join-lines input-spread output-spread lengths output shared-prefix prefixes reuse-prompts seed"},
+	{"Prompts and replies", "input-tokens output-tokens inputs dataset dataset-column mix join-lines input-spread output-spread lengths output shared-prefix prefixes reuse-prompts seed"},
 	{"Images, tools and JSON", "images image-size tools tool-choice response-format"},
 	{"Sampling", "best-of reward-model temperature top-p top-k min-p presence-penalty frequency-penalty stop"},
 	{"Connection", "model api stream timeout header extra-body ca-cert"},

@@ -93,11 +93,12 @@ func printRequest(out io.Writer, label string, request loadgen.Request) error {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(struct {
 		Run       string            `json:"run,omitempty"`
+		Class     string            `json:"class,omitempty"`
 		Prompt    string            `json:"prompt,omitempty"`
 		Messages  []loadgen.Message `json:"messages,omitempty"`
 		Inputs    []string          `json:"inputs,omitempty"`
 		MaxTokens int               `json:"max_tokens,omitempty"`
-	}{label, request.Prompt, request.WholeMessages(), request.Inputs, request.MaxTokens})
+	}{label, request.Class, request.Prompt, request.WholeMessages(), request.Inputs, request.MaxTokens})
 	if err == nil && len(request.Fields) > 0 {
 		err = encoder.Encode(request.Fields)
 	}

@@ -54,6 +54,7 @@ var planted = map[string]struct{ target, value string }{
 	"workload.trace":      {"refused", "https://me:@@@ECHO/x?t=@@"},
 	"workload.headers":    {"attach", `{X-Custom: @@, X-Team: "team @@", X-Door: 73914, X-Own: "Bearer ${GIVEN}"}`},
 	"workload.extra_body": {"attach", "{user: @@, metadata: {notes: [@@]}, api_token: 73914}"},
+	"workload.mix":        {"attach", `[{name: a, weight: 1, headers: {X-Custom: @@, X-Own: "Bearer ${GIVEN}"}}, {name: b, weight: 1, extra_body: {user: @@, api_token: 73914}}]`},
 	"reward_model.url":    {"attach", "http://me:@@@ECHO/@@7Kq2Lm9Z/classify?t=@@"},
 	"score.judge.url":     {"attach", "http://me:@@@ECHO/@@7Kq2Lm9Z?t=@@"},
 	"score.against":       {"attach", "http://me:@@@ECHO/@@7Kq2Lm9Z?t=@@"},
@@ -61,6 +62,9 @@ var planted = map[string]struct{ target, value string }{
 }
 
 func textKeys(t reflect.Type, key string) (keys []string) {
+	if t == reflect.TypeFor[scenarios.Class]() {
+		return []string{key}
+	}
 	switch t.Kind() {
 	case reflect.Slice, reflect.Map, reflect.Pointer:
 		return textKeys(t.Elem(), key)

@@ -65,7 +65,13 @@ func (e *Endpoint) connect(ctx context.Context) (err error) {
 		}
 	}
 	options.Model, options.BarePath = e.Model.ID, e.Options.BarePath
-	return cmp.Or(e.checkContext(), e.use(options))
+	if err := e.use(options); err != nil {
+		return err
+	}
+	if len(e.plan.Load.Classes) > 0 {
+		return e.connectClasses(ctx)
+	}
+	return e.checkContext()
 }
 
 // checkListing lets a missing or forbidden list pass, as gateways have; only a generation can then tell.

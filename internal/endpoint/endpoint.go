@@ -52,6 +52,8 @@ type Endpoint struct {
 	clients  []*loadgen.Client
 	listErr  error
 	prompts  prompts
+	// classes send the requests of a mix.
+	classes []*Endpoint
 }
 
 func (e *Endpoint) clientOptions() loadgen.Options {
@@ -86,7 +88,9 @@ func (e *Endpoint) use(options loadgen.Options) error {
 		}
 		clients = append(clients, client)
 	}
-	e.Close()
+	for _, old := range e.clients {
+		old.Close()
+	}
 	options.URL, options.APIKey = e.URLs[0], e.Keys[e.URLs[0]]
 	e.Options, e.Client, e.clients = options, clients[0], clients
 	return nil
@@ -127,10 +131,16 @@ func (e *Endpoint) Close() {
 	for _, client := range e.clients {
 		client.Close()
 	}
+	for _, class := range e.classes {
+		class.Close()
+	}
 }
 
 // Sender spreads requests over the replicas.
 func (e *Endpoint) Sender() loadgen.Sender {
+	if len(e.classes) > 0 {
+		return e.mixedSender()
+	}
 	senders := make([]loadgen.Sender, len(e.clients))
 	for i, client := range e.clients {
 		senders[i] = client

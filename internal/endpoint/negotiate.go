@@ -16,6 +16,9 @@ import (
 // form of the requests where that leaves the work the same. Where it would not, the error
 // names the setting, so that nobody gets figures for a load that they did not ask for.
 func (e *Endpoint) Negotiate(ctx context.Context, try func(loadgen.Source) error) error {
+	if len(e.classes) > 0 {
+		return e.negotiateClasses(ctx, try)
+	}
 	first := e.Options
 	var telling *loadgen.Failure
 	var tellingOptions loadgen.Options

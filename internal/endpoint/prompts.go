@@ -27,6 +27,9 @@ type prompts struct {
 // Prompts fits the requests to the server's tokenizer. Where that has no route of its
 // own, mayGenerate allows two short generations, whose usage tells the same.
 func (e *Endpoint) Prompts(ctx context.Context, mayGenerate bool) (loadgen.Source, error) {
+	if len(e.classes) > 0 {
+		return e.mixedPrompts(ctx, mayGenerate)
+	}
 	if e.prompts.source == nil || mayGenerate && !e.prompts.calibrated {
 		if err := e.fitPrompts(ctx, mayGenerate); err != nil {
 			return nil, err
@@ -36,7 +39,12 @@ func (e *Endpoint) Prompts(ctx context.Context, mayGenerate bool) (loadgen.Sourc
 }
 
 // TakePromptsFrom changes to those of a plan with another salt.
-func (e *Endpoint) TakePromptsFrom(p plan.Plan) { e.plan, e.prompts.source = p, nil }
+func (e *Endpoint) TakePromptsFrom(p plan.Plan) {
+	e.plan, e.prompts.source = p, nil
+	for i, class := range e.classes {
+		class.TakePromptsFrom(p.Load.Classes[i])
+	}
+}
 
 func (e *Endpoint) fitPrompts(ctx context.Context, mayGenerate bool) error {
 	api, count := e.Options.API.Traits(), e.counter()
@@ -100,6 +108,9 @@ func (e *Endpoint) countByUsage(ctx context.Context, prompt string) (int, error)
 func (e *Endpoint) Probe(ctx context.Context) error {
 	if e.prompts.accepted {
 		return nil
+	}
+	if len(e.classes) > 0 {
+		return e.negotiateClasses(ctx, nil)
 	}
 	e.progress.Say("sending a first request")
 	probes := 0

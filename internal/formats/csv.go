@@ -54,14 +54,29 @@ func CSV(w io.Writer, records ...*results.Record) error {
 }
 
 // addedColumns follow those of csvFields, whose places scripts rely on: every other metric
-// of a point that has a direction, and then the percentiles that the runs named.
+// of a point that has a direction, then the percentiles that the runs named, and then the figures of each class.
 func addedColumns(header []string, records []*results.Record) (names []results.Figure) {
 	for _, m := range results.Metrics() {
 		if m.Source == results.FromPoint && m.Better != 0 && !slices.Contains(header, csvName(m.Name)) {
 			names = append(names, m.Name)
 		}
 	}
-	return append(names, results.FurtherPercentiles(records...)...)
+	further := results.FurtherPercentiles(records...)
+	names = append(names, further...)
+	ofClass := []results.Figure{"requests", "failed", "input_tokens_mean", "output_tokens_mean"}
+	for _, m := range results.Metrics() {
+		if m.Better != 0 {
+			ofClass = append(ofClass, m.Name)
+		}
+	}
+	for _, class := range classNames(records) {
+		for _, name := range append(ofClass, further...) {
+			if name = name.In(class); name.Metric().Source != 0 {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func csvName(name results.Figure) string { return strings.TrimPrefix(string(name), "gpu.") }

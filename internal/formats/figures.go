@@ -20,7 +20,26 @@ func tracked(records ...*results.Record) []results.Metric {
 	for _, name := range results.FurtherPercentiles(records...) {
 		metrics = append(metrics, name.Metric())
 	}
-	return metrics
+	var ofClasses []results.Metric
+	for _, class := range classNames(records) {
+		for _, m := range metrics {
+			if m = m.Name.In(class).Metric(); m.Source != 0 {
+				ofClasses = append(ofClasses, m)
+			}
+		}
+	}
+	return append(metrics, ofClasses...)
+}
+
+func classNames(records []*results.Record) (names []string) {
+	for _, r := range records {
+		for _, class := range r.Mix {
+			if !slices.Contains(names, class.Name) {
+				names = append(names, class.Name)
+			}
+		}
+	}
+	return names
 }
 
 // trackedValue is nil also for an overloaded point's times, which depend on how long it ran.

@@ -91,7 +91,7 @@ func burstinessUnknown(r *results.Record) bool {
 func behindHashes(baseline, candidate *results.Record) results.Difference {
 	keys := slices.Concat(slices.Sorted(maps.Keys(baseline.Load)), slices.Sorted(maps.Keys(candidate.Load)))
 	for _, key := range keys {
-		hashed := strings.HasPrefix(key, "formatter.") || strings.HasPrefix(key, "workload.trace_") || key == "workload.extra_body"
+		hashed := strings.HasPrefix(key, "formatter.") || strings.HasPrefix(key, "workload.trace_") || key == secret.BodyKey || key == secret.MixKey
 		if ours, theirs := baseline.Load[key], candidate.Load[key]; hashed && ours != theirs {
 			// A load that was recovered from an earlier release's scenario may hold secrets.
 			if finder := new(secret.Finder); key == secret.BodyKey {

@@ -134,7 +134,7 @@ func (s *side) repeat(stored *side, overrides []scenarios.Override) error {
 	if record.Workload.API != "" && !overridden(overrides, "workload.api") {
 		w.API = record.Workload.API
 	}
-	if source := record.Workload.Source; source != "" && source != "synthetic" && !overridden(overrides, "workload.dataset", "workload.trace") {
+	if source := record.Workload.Source; source != "" && source != "synthetic" && len(record.Mix) == 0 && !overridden(overrides, "workload.dataset", "workload.trace") {
 		if _, err := os.Stat(cmp.Or(w.Dataset, w.Trace)); err != nil && !scenarios.OnHub(w.Dataset) {
 			return failure.Input("the %s was measured with %s, which is not here; name the file with --dataset or --trace", stored.name, source)
 		}

@@ -157,7 +157,7 @@ func (t Trial) start(ctx context.Context, s *side, other *results.Record) (*live
 func (t Trial) measureAlone(ctx context.Context, s, stored *side) error {
 	t.prepare(s)
 	t.Options.Commits = stored.run.Record.DatasetCommits
-	if w := s.scenario.Workload; s.url != "" && w.Dataset+w.Trace != "" {
+	if w := s.scenario.Workload; s.url != "" && (w.Dataset+w.Trace != "" || len(w.Mix) > 0) {
 		// The file of prompts may have changed, and nothing of it is sent before that is known.
 		draft, err := t.draft(ctx, s)
 		if err == nil {

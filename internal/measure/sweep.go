@@ -55,13 +55,13 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 
 func sweepOf(p plan.Plan, record *results.Record, expected time.Duration) profiles.Sweep {
 	settings, requests := p.Scenario.Sweep, p.Scenario.Workload
-	turns, think := p.Load.Workload.Conversations()
+	turns, think := p.Conversations()
 	return profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: p.Load.Workload.Arrivals(), TraceTurns: p.Load.Workload.LaterTurns(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: requests.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria: results.Criteria{
-			Limits: record.SLO.All(), Percentiles: require.Figures(p.Requirements()),
+			Mix: p.Mix(), Limits: record.SLO.All(), Percentiles: require.Figures(p.Requirements()),
 			MaxFailureRate: settings.MaxFailureRate, MaxClientLag: p.Given.MaxClientLag.Seconds(),
 		},
 		Precision: float64(settings.Precision), MaxTime: settings.MaxTime, Together: settings.Start == "together",

@@ -66,7 +66,9 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 		case err != nil:
 		case requests > 0:
 			rendering.Requests, err = firstRequests(ctx, p.plan, requests)
-			rendering.Notes = p.plan.Load.Workload.Notes()
+			for _, part := range p.plan.Parts() {
+				rendering.Notes = append(rendering.Notes, part.Load.Workload.Notes()...)
+			}
 		default:
 			draft := p.target.Weights().Draft()
 			rendering.Rendering, err = p.target.Render(p.plan.Serve(draft), draft)
@@ -80,9 +82,17 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 }
 
 func firstRequests(ctx context.Context, p plan.Plan, count int) ([]loadgen.Request, error) {
-	source, err := p.Load.Workload.Source(ctx, workload.SourceOptions{Chat: p.Scenario.API().Traits().Chat})
-	if err != nil {
-		return nil, err
+	var sources []loadgen.Source
+	for _, p := range p.Parts() {
+		source, err := p.Load.Workload.Source(ctx, workload.SourceOptions{Chat: p.Scenario.API().Traits().Chat})
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	source := sources[0]
+	if mix := p.Mix(); len(mix) > 0 {
+		source = workload.Mix(p.Scenario.Workload.Seed, mix, sources)
 	}
 	if rows := len(p.Load.Workload.Arrivals()); rows > 0 {
 		count = min(count, rows)

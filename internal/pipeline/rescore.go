@@ -149,6 +149,7 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 	attached := scenarios.Default()
 	attached.Model, attached.Deploy = run.Record.ModelRepo, scenarios.Deploy{Target: kind.Attach, URL: plan.LiveURL(&run.Record), CACert: stored.Deploy.CACert}
 	attached.GenerationParams, attached.Formatter, attached.Workload = stored.GenerationParams, stored.Formatter, stored.Workload
+	attached.Workload.Mix = nil // scoring sends conversations of its own
 	attached.RewardModel, attached.Score = stored.RewardModel, scoringAskedFor(stored.Score, overrides)
 	attached.Workload.API, attached.Workload.Trace = run.Record.Workload.API, ""
 	attached.Workload.TraceSpeed, attached.Workload.TraceStart, attached.Workload.TraceEnd, attached.Workload.TraceUnit = 0, 0, 0, ""

@@ -73,7 +73,7 @@ func (p prepared) reopen(ctx context.Context, run *runstore.Run) (*Session, erro
 	}
 	p.progress.NoteAll(unchecked)
 	if !p.plan.SendsAs(record) {
-		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", p.plan.Load.Workload.Name())
+		return nil, failure.Input("%s has changed since the run began, so new figures would not belong in it; start a new run", record.Workload.Source)
 	}
 	// A server that had only a chat route may have both by now, and all points must be of one.
 	if len(record.Points()) > 0 && record.Workload.API != p.plan.API() {

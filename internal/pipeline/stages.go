@@ -79,7 +79,7 @@ func (s *Session) quantize(ctx context.Context) (weights.Model, error) {
 		return s.model, supply.Unneeded
 	}
 	model, err := supply.Convert(ctx, s.model, s.run.Appender(runstore.QuantizeLogFile))
-	input, output := s.plan.Load.Workload.Longest()
+	input, output := s.plan.Longest()
 	if need := input + output; model.Served != nil && model.Served.ContextLength > 0 && need > model.Served.ContextLength {
 		s.progress.Note("Requests take %d tokens and the model was trained on %d. Lower max_input_tokens if the server refuses them.", need, model.Served.ContextLength)
 	}

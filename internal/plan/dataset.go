@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/servebench/servebench/internal/plan/hubdata"
 	"github.com/servebench/servebench/internal/weights/hub"
@@ -59,11 +60,18 @@ func (p *Plan) readWorkload(spec workload.Spec) (*workload.Workload, error) {
 // WithLocalRows names the files that hold the rows of Hub datasets, for a machine that cannot reach the Hub.
 func (p Plan) WithLocalRows() Plan {
 	return p.with(func(s *scenarios.Scenario) {
+		if scenarios.OnHub(s.Score.Dataset) || len(p.Load.Classes) > 0 && s.Score.Wanted() && s.Score.Dataset == "" && scenarios.OnHub(s.Workload.Dataset) {
+			s.Score.Dataset = p.Score.Conversations.File()
+		}
 		if scenarios.OnHub(s.Workload.Dataset) {
 			s.Workload.Dataset = p.Load.Workload.File()
 		}
-		if scenarios.OnHub(s.Score.Dataset) {
-			s.Score.Dataset = p.Score.Conversations.File()
+		s.Workload.Mix = slices.Clone(s.Workload.Mix)
+		for i, class := range p.Load.Classes {
+			if set := &s.Workload.Mix[i].Set; scenarios.OnHub(class.Scenario.Workload.Dataset) {
+				*set = slices.DeleteFunc(slices.Clone(*set), func(o scenarios.Override) bool { return o.Path == "workload.dataset" })
+				*set = append(*set, scenarios.Override{Path: "workload.dataset", Value: class.Load.Workload.File()})
+			}
 		}
 	})
 }

@@ -18,11 +18,16 @@ type Load struct {
 	Workload *workload.Workload
 	// Headers are as they are sent.
 	Headers map[string]string
+	// Classes holds a plan for each class of a mix. Workload is then only the first's: see Parts.
+	Classes []Plan
 	// askedModel is what the user asked an attached server for. The scenario gets the one that it serves.
 	askedModel string
 }
 
 func (p *Plan) loadWorkload() (err error) {
+	if len(p.Scenario.Workload.Mix) > 0 {
+		return p.loadClasses()
+	}
 	w, params := p.Scenario.Workload, p.Scenario.GenerationParams
 	usual := scenarios.Default().GenerationParams
 	unit, _ := time.ParseDuration("1" + w.TraceUnit) // 0 without one
@@ -108,21 +113,26 @@ func (p Plan) SimSpeed() float64 {
 // loadSpec has the API that is really used, which may not be the one asked for.
 func (p Plan) loadSpec(api string) loadspec.LoadSpec {
 	spec := loadspec.Of(p.Scenario)
-	spec.Model, spec.Workload.API = p.Load.askedModel, api
+	if spec.Model = p.Load.askedModel; len(p.Load.Classes) == 0 {
+		spec.Workload.API = api
+	}
 	return spec
 }
 
 // DescribeLoad writes the load into a record, as it is sent through an API.
 func (p Plan) DescribeLoad(record *results.Record, api string) {
-	p.loadSpec(api).Describe(record, p.Load.Workload.Name(), p.Load.Workload.Digest())
+	name, digest := p.source()
+	p.loadSpec(api).Describe(record, name, digest)
 	record.Setup.Search = p.Searches()
 	record.Workload.SyntheticText = p.Load.Workload.OnlyLengths()
-	record.Workload.Turns, _ = p.Load.Workload.Conversations()
+	record.Workload.Turns, _ = p.Conversations()
 	agents := p.Load.Workload.Agents()
 	record.Workload.Sessions, record.Workload.SessionInputMean = agents.Sessions, agents.InputMean
+	p.describeMix(record)
 }
 
 // SendsAs reports whether a stored run's requests are this plan's.
 func (p Plan) SendsAs(record *results.Record) bool {
-	return p.loadSpec(record.Workload.API).Matches(record.Environment.WorkloadHash, p.Load.Workload.Digest())
+	_, digest := p.source()
+	return p.loadSpec(record.Workload.API).Matches(record.Environment.WorkloadHash, digest)
 }

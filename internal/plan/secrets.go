@@ -21,6 +21,9 @@ func (p Plan) hiddenValues() (values []secret.Value) {
 	for _, hidden := range sent.Hidden() {
 		values = append(values, secret.Value(hidden))
 	}
+	for _, class := range p.Load.Classes {
+		values = append(values, class.hiddenValues()...)
+	}
 	return values
 }
 
@@ -33,6 +36,9 @@ func (p Plan) Secrets(more ...string) secret.Set {
 	keys := slices.Concat(slices.Collect(maps.Values(p.Given.GraderKeys)), s3.StoredKeys(), []string{hub.StoredToken()}, more)
 	all := secret.NewSet(slices.Concat(p.hiddenValues(), used.Found, secret.OwnKeys(), secret.Keys(keys...))...)
 	s, setup := p.Scenario, p.Setup()
+	for i, class := range p.Load.Classes {
+		all = all.Sparing(s.Workload.Mix[i].Name, s.Workload.Mix[i].Model, class.Scenario.Workload.Dataset)
+	}
 	return all.Sparing(append([]string{s.Name, s.Model, s.ModelName, s.Workload.Dataset, s.Workload.Trace, setup.Variant, setup.URL}, p.Given.Names...)...)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/gpu"
@@ -11,6 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/weights"
 	"github.com/servebench/servebench/internal/weights/checkpoint"
+	"github.com/servebench/servebench/results"
 )
 
 // These match an architecture, or a repo's name where no config.json is at hand, as in render.
@@ -30,22 +32,35 @@ func (p Plan) Card() (gpu.Card, int) {
 
 // Serve says how the engine is to serve the model, as far as that is known.
 func (p Plan) Serve(model weights.Model) engine.Spec {
-	s, load := p.Scenario, p.Load.Workload
-	turns, _ := load.Conversations()
+	s := p.Scenario
 	spec := engine.Spec{
 		Engine: s.Deploy.Engine, ModelPath: model.Path, ModelName: p.ModelName(), Model: p.traitsOf(model),
 		Args: s.Deploy.Args, Launcher: s.Deploy.Launcher, Command: s.Deploy.Command, Env: p.Env,
 		Dir: p.Given.WorkDir, ReadyTimeout: s.Deploy.ReadyTimeout,
-		MaxBatchSize: p.LargestBatch(), BestOf: s.GenerationParams.BestOf, Inputs: s.Workload.Inputs, Reranks: s.API().Traits().Queries,
-		PrefixCache: s.Workload.SharedPrefix > 0 || turns > 1 || s.Workload.ReusePrompts || load.OnlyLengths(),
+		MaxBatchSize: p.LargestBatch(), BestOf: s.GenerationParams.BestOf,
+		PrefixCache: slices.ContainsFunc(p.Parts(), Plan.repeatsPrefixes),
 	}
-	spec.MaxInputTokens, spec.MaxOutputTokens = load.Longest()
-	spec.SpareTokens = load.SpareTokens()
+	spec.MaxInputTokens, spec.MaxOutputTokens = p.Longest()
+	for _, part := range p.Parts() {
+		spec.SpareTokens = max(spec.SpareTokens, part.Load.Workload.SpareTokens())
+		spec.Inputs = max(spec.Inputs, part.Scenario.Workload.Inputs)
+		spec.Reranks = spec.Reranks || part.Scenario.API().Traits().Queries
+	}
+	// An engine that is set up to pool generates nothing.
+	if slices.ContainsFunc(p.Mix(), results.Class.Generates) {
+		spec.Inputs, spec.Reranks = 0, false
+	}
 	spec.Card, spec.GPUCount = p.Card()
 	if model.Layout != nil {
 		spec.ModelContext = model.Layout.ContextTokens()
 	}
 	return spec
+}
+
+func (p Plan) repeatsPrefixes() bool {
+	w := p.Scenario.Workload
+	turns, _ := p.Conversations()
+	return w.SharedPrefix > 0 || turns > 1 || w.ReusePrompts || p.Load.Workload.OnlyLengths()
 }
 
 // traitsOf says what the engine's arguments depend on.

@@ -80,6 +80,8 @@ func (r *run) atLoad() string {
 		return ", at " + plural(int(r.SLO.Load()), "session")
 	case r.answered() && known(r.SLO.BatchSize):
 		return ", at batch size " + oneDecimal(r.SLO.BatchSize)
+	case r.answered() && known(r.SLO.Rate) && r.Workload.Turns > 1 && len(r.Mix) > 0:
+		return ", with " + r.loadKind() + " at " + figure(r.SLO.Rate) + " requests or conversations a second"
 	case r.answered() && known(r.SLO.Rate) && r.Workload.Turns > 1:
 		return ", with " + r.loadKind() + " at " + figure(r.SLO.Rate) + " conversations/s"
 	case r.answered() && known(r.SLO.Rate):

@@ -39,7 +39,11 @@ func (r *run) bindingSentence() string {
 	case r.SLO.Binding == results.BoundByPeak:
 		return "The throughput peaks there, within " + r.theLimits() + ": more load lowers it."
 	case r.SLO.Binding == results.BoundByFailures:
-		return "The server is still within " + r.theLimits() + " there, but more load makes requests fail" + r.firstFailures() + "."
+		return "The server is still within " + r.theLimits() + " there, but more load makes requests" +
+			wordIf(r.SLO.BindingClass != "", " of the class "+clean(r.SLO.BindingClass)) + " fail" + r.firstFailures() + "."
+	case r.binding().Metric().Class != "":
+		m := r.binding().Metric()
+		return "The class " + m.Class + " binds: its " + nameOf(m.Timing.Figure(m.Percentile)) + " reaches its limit first."
 	case len(r.limits) == 1 || r.binding() == "":
 		return ""
 	}

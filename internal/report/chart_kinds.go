@@ -29,6 +29,7 @@ var (
 		build func(*run, *requests) *chart
 	}{
 		{"gate", (*run).gateChart},
+		{"classes", (*run).classChart},
 		{"distribution", (*run).distributionChart},
 		{"timeline", (*run).timelineChart},
 		{"stress", (*run).stressChart},

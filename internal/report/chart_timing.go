@@ -61,7 +61,7 @@ func (t timing) limitedIn(runs []*run) []results.Figure {
 		figures = append(figures, r.limited()...)
 	}
 	slices.Sort(figures)
-	return slices.DeleteFunc(slices.Compact(figures), func(f results.Figure) bool { return timingOf(f) != t })
+	return slices.DeleteFunc(slices.Compact(figures), func(f results.Figure) bool { return timingOf(f) != t || f.Metric().Class != "" })
 }
 
 // metric gives a figure in the timing's unit.

@@ -84,6 +84,9 @@ func caveats(runs []*run) []string {
 }
 
 func (r *run) requestShape() string {
+	if len(r.Mix) > 0 {
+		return r.Environment.WorkloadHash
+	}
 	w := r.Workload
 	return fmt.Sprintln(r.MaxInputTokens, r.MaxOutputTokens, w.Inputs, cmp.Or(r.BestOf, 1), w.Source, w.Output,
 		w.InputSpread, w.OutputSpread, w.SharedPrefix, cmp.Or(w.Turns, 1), w.ThinkTime, w.ReusePrompts)

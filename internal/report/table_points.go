@@ -14,9 +14,10 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	return withRows(r.pointsTable(byBatch), r.pointsTable(byRate), r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(), r.cacheTable(),
+	tables := append([]*table{r.pointsTable(byBatch), r.pointsTable(byRate)}, r.classTables()...)
+	return withRows(append(tables, r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(), r.cacheTable(),
 		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
-		r.speculationTable(byBatch), r.speculationTable(byRate), r.engineTimesTable(byBatch), r.engineTimesTable(byRate))
+		r.speculationTable(byBatch), r.speculationTable(byRate), r.engineTimesTable(byBatch), r.engineTimesTable(byRate))...)
 }
 
 func (r *run) loadColumn(axis loadAxis) column {
@@ -67,7 +68,7 @@ func (t *table) markThin(p *results.Point, name results.Figure, cell string) str
 		return cell
 	}
 	lead := "? Too few requests to bound the " + nameOf(name) + ":"
-	_, further := p.Percentiles[name]
+	further := !slices.Contains([]float64{90, 95, 99}, name.Metric().Percentile)
 	switch {
 	case slices.ContainsFunc(t.Notes, func(note string) bool { return strings.HasPrefix(note, lead) }):
 	case name.RequestsToBound() == 0: // an ITL's need goes by the length of each point's replies
@@ -80,25 +81,36 @@ func (t *table) markThin(p *results.Point, name results.Figure, cell string) str
 	return cell + "?"
 }
 
-func (r *run) pointsTable(axis loadAxis) *table {
-	t := r.newTable("Latency and throughput by "+r.nameOf(axis),
+// figuresTable has a row for each point: of one class, or without a name of all requests.
+func (r *run) figuresTable(caption string, axis loadAxis, class results.Class) *table {
+	t := r.newTable(caption,
 		r.loadColumn(axis), numbers("Throughput", "requests/s"),
 		numbers("Mean", "s"), numbers("p50", "s"), numbers("p90", "s"), numbers("p95", "s").ifRoom(), numbers("p99", "s"),
 	)
-	tokenColumns, tokenCells := r.tokenColumns(t)
+	cell := func(p *results.Point, name results.Figure, format func(*float64) string) string {
+		return t.cell(p, name.In(class.Name), format)
+	}
+	tokenColumns, tokenCells := tokenColumns(class, cell)
 	t.Columns = append(append(t.Columns, tokenColumns...), numbers("Requests", ""), numbers("Failed", ""))
-	points := axis.points(r)
-	for _, p := range points {
+	for _, p := range axis.points(r) {
 		requests, failed := dash, dash
-		if p.Requests > 0 {
-			requests, failed = strconv.Itoa(p.Requests), strconv.Itoa(p.Failed)
+		if own, _ := p.Holder(results.Throughput.In(class.Name)); own.Requests > 0 {
+			requests, failed = strconv.Itoa(own.Requests), strconv.Itoa(own.Failed)
 		}
 		cells := []string{
-			t.cell(&p, "throughput", figure),
-			t.cell(&p, "latency_mean", seconds), t.cell(&p, "latency_p50", seconds), t.cell(&p, "latency_p90", seconds),
-			t.cell(&p, "latency_p95", seconds), t.cell(&p, "latency_p99", seconds),
+			cell(&p, "throughput", figure),
+			cell(&p, "latency_mean", seconds), cell(&p, "latency_p50", seconds), cell(&p, "latency_p90", seconds),
+			cell(&p, "latency_p95", seconds), cell(&p, "latency_p99", seconds),
 		}
 		t.addPoint(&p, append(append(cells, tokenCells(&p)...), requests, failed)...)
+	}
+	return t
+}
+
+func (r *run) pointsTable(axis loadAxis) *table {
+	t := r.figuresTable("Latency and throughput by "+r.nameOf(axis), axis, results.Class{Workload: r.Workload})
+	points := axis.points(r)
+	for _, p := range points {
 		if cut := p.Unfinished; cut != nil {
 			t.Notes = append(t.Notes, fmt.Sprintf("A further window at %s was cut short, and is not counted above: %s, of which %d failed, with a mean latency of %s s.",
 				placeOf(p), plural(cut.Requests, "request"), cut.Failed, seconds(cut.LatencyMean)))
@@ -121,14 +133,14 @@ func (r *run) pointsTable(axis loadAxis) *table {
 }
 
 // tokenColumns are about the output, or about the inputs where nothing is generated.
-func (r *run) tokenColumns(t *table) ([]column, func(*results.Point) []string) {
-	if r.Workload.Inputs > 0 {
+func tokenColumns(class results.Class, cell func(*results.Point, results.Figure, func(*float64) string) string) ([]column, func(*results.Point) []string) {
+	if !class.Generates() {
 		return []column{numbers("Inputs", "inputs/s"), numbers("Input", "tokens/s")}, func(p *results.Point) []string {
-			return []string{t.cell(p, "inputs_per_second", figure), t.cell(p, "input_tokens_per_second", figure)}
+			return []string{cell(p, "inputs_per_second", figure), cell(p, "input_tokens_per_second", figure)}
 		}
 	}
 	return []column{numbers("TTFT", "p50 ms"), numbers("TPOT", "p50 ms"), numbers("Output", "tokens/s")}, func(p *results.Point) []string {
-		return []string{t.cell(p, "ttft_p50", milliseconds), t.cell(p, "tpot_p50", milliseconds), t.cell(p, "output_tokens_per_second", figure)}
+		return []string{cell(p, "ttft_p50", milliseconds), cell(p, "tpot_p50", milliseconds), cell(p, "output_tokens_per_second", figure)}
 	}
 }
 
@@ -186,7 +198,7 @@ func estimatesTPOT(p results.Point) bool { return p.TPOTEstimated }
 
 // markEstimate marks the cell of a TPOT that is an estimate.
 func (t *table) markEstimate(p *results.Point, name results.Figure, cell string) string {
-	if !p.TPOTEstimated || timingOf(name) != tpot && name != results.TokensPerUser {
+	if p, name = p.Holder(name); !p.TPOTEstimated || timingOf(name) != tpot && name != results.TokensPerUser {
 		return cell
 	}
 	t.noteOnce("~ An estimate: the stream does not say exactly when each token was made.")

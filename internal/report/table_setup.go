@@ -54,6 +54,7 @@ func (r *run) setupTable() *table {
 		t.fact("Requests sent for the points, with warm-up", positive(r.sent()))
 	}
 	t.fact("Prompts", r.Workload.Source)
+	r.describeClasses(t)
 	t.fact("Recorded agent sessions", positive(r.Workload.Sessions))
 	t.fact("Scale of the trace's lengths", r.Load["workload.trace_scale"])
 	t.fact("Distribution of lengths", r.Load["workload.lengths"])

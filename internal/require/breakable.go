@@ -38,9 +38,9 @@ func (r Ceiling) CheckLimit(metric results.Metric, seconds float64) error {
 func (r Ceiling) Check(rule Rule) error {
 	bound, atMost := rule.bound/rule.perUnit, rule.operator[0] == '<'
 	switch {
-	case atMost && rule.Metric.Name == "failure_rate" && bound >= 1:
+	case atMost && rule.is("failure_rate") && bound >= 1:
 		return fmt.Errorf("%.80q allows every failure; a bare number is a fraction, so write 1%% or 0.01 for one in a hundred", rule.Text)
-	case atMost && rule.isTime() && rule.Metric.Name != "think_mean":
+	case atMost && rule.isTime() && !rule.is("think_mean"):
 		if err := r.CheckLimit(rule.Metric, bound); err != nil {
 			return fmt.Errorf("%.80q %w", rule.Text, err)
 		}

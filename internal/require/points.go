@@ -30,7 +30,7 @@ func (r Rule) pointsOf(record *results.Record) []results.Point {
 		return slices.DeleteFunc(points, func(p results.Point) bool { return p.Load() != r.At })
 	case !record.Setup.Search || record.Faulty() != nil:
 		return points
-	case r.Metric.Name == "failed" || r.Metric.Name == "failure_rate":
+	case r.is("failed") || r.is("failure_rate"):
 		// A failure counts however few requests were sent, unless the search had gone past its answer.
 		return slices.DeleteFunc(points, func(p results.Point) bool {
 			return !p.Valid && record.SLO != nil && record.SLO.Load() > 0 && p.Load() > record.SLO.Load()

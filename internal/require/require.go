@@ -29,7 +29,7 @@ type Rule struct {
 // maxAt is the largest batch size, since a search also measures those that its rules name.
 const maxAt = 100_000
 
-var syntax = regexp.MustCompile(`^([a-z_][\w.]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
+var syntax = regexp.MustCompile(`^([a-z_][\w.-]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
 
 // splitNumber finds digits that would join when the spaces are taken out.
 var splitNumber = regexp.MustCompile(`\d[\s\pZ]+[\d.]|\.[\s\pZ]+\d`)
@@ -77,6 +77,9 @@ var unitFactors = map[results.Unit]map[string]float64{
 }
 
 func (r Rule) isTime() bool { return r.Metric.Unit == results.Seconds }
+
+// is reports that the rule is on a figure, of all requests or of one class.
+func (r Rule) is(figure results.Figure) bool { return r.Metric.Name == figure.In(r.Metric.Class) }
 
 // Figures lists those that the rules name.
 func Figures(rules []Rule) (figures []results.Figure) {

@@ -15,6 +15,8 @@ const (
 	headersKey = "workload.headers"
 	// BodyKey is the one whose values are part of the workload.
 	BodyKey = "workload.extra_body"
+	// MixKey lists classes, each of which may hold any key of the workload.
+	MixKey = "workload.mix"
 	// PatchKey holds a part of a pod.
 	PatchKey = "deploy.kubernetes.patch"
 	argsKey  = "deploy.args"
@@ -22,7 +24,7 @@ const (
 
 var (
 	commandKeys = []string{"deploy.command", "deploy.launcher", "quantize.command"}
-	freeKeys    = append([]string{envKey, headersKey, BodyKey, PatchKey, argsKey}, commandKeys...)
+	freeKeys    = append([]string{envKey, headersKey, BodyKey, MixKey, PatchKey, argsKey}, commandKeys...)
 	isURL       = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+]*://`)
 )
 
@@ -46,6 +48,8 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 		f.pod("", n)
 	case key == "deploy.gpus.set":
 		f.Scenario("", n)
+	case key == MixKey && n.Kind == yaml.MappingNode:
+		f.Scenario("workload", n)
 	case n.Kind == yaml.MappingNode:
 		for name, value := range entries(n) {
 			if key == envKey || key == headersKey {

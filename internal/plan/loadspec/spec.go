@@ -121,6 +121,10 @@ func (l LoadSpec) wholeHash(digest string) string {
 	if further := furtherKeys(w); further != "" {
 		parts = append(parts, further)
 	}
+	// The digest covers all that the classes send, wherever it was written.
+	if len(w.Mix) > 0 {
+		parts = []any{digest}
+	}
 	encoded, _ := json.Marshal(parts) // validated, so it encodes
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
@@ -180,7 +184,12 @@ func Overrides(load results.Load) (overrides []scenarios.Override) {
 	for _, key := range slices.Sorted(maps.Keys(load)) {
 		section, _, _ := strings.Cut(key, ".")
 		if key == "model" || slices.Contains(sections, section) && key != section && !strings.HasPrefix(key, "workload.headers") {
-			overrides = append(overrides, scenarios.Override{Path: key, Value: load[key]})
+			value := load[key]
+			// A class's header may name a variable, and a record must not choose which of ours are sent.
+			if key == secret.MixKey && strings.ContainsAny(value, `$\`) && strings.Contains(value, "headers") {
+				value = secret.Redacted
+			}
+			overrides = append(overrides, scenarios.Override{Path: key, Value: value})
 		}
 	}
 	return overrides
