@@ -57,7 +57,8 @@ func TestALagCountsOnlyAgainstTheFiguresThatItCanMove(t *testing.T) {
 }
 
 func TestBurstsOnAPromptClientAreTheServers(t *testing.T) {
-	point := lagged(results.Criteria{}, results.Window{WakeLag: 0.00001, LongestLag: 0.003}, func(_ int, s *results.Sample) { s.GapsMicros[0] = 0 })
+	// One timer in a thousand fired 3 ms late.
+	point := lagged(results.Criteria{}, results.Window{WakeLag: 1e-6, LongestLag: 0.003}, func(_ int, s *results.Sample) { s.GapsMicros[0] = 0 })
 	if point.ClientError != nil {
 		t.Errorf("%+v", point.ClientError)
 	}
