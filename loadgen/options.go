@@ -26,6 +26,8 @@ type Options struct {
 	// APIKey is sent as a bearer token, unless the URL has a user or Headers has an Authorization.
 	APIKey  string
 	Headers http.Header
+	// SessionHeader, if set, names a header that carries the id of each request's conversation or session.
+	SessionHeader string
 	// API defaults to Completions.
 	API    API
 	Model  string

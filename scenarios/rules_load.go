@@ -26,7 +26,7 @@ var (
 	arrivals      = []string{"poisson", "constant", "gamma", "ramp"}
 	starts        = []string{"staggered", "together"}
 	distributions = []string{"uniform", "normal", "lognormal"}
-	ownHeaders    = []string{"Host", "Authorization", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Accept-Encoding", "User-Agent"}
+	ownHeaders    = []string{"Host", "Authorization", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Accept-Encoding", "User-Agent", "X-Request-Id"}
 )
 
 // ownFields are those of a request's body that have a key of their own, because the figures depend on knowing them.

@@ -44,7 +44,7 @@ func completeHelp(root *cobra.Command) {
 func addCompletions(root *cobra.Command) {
 	values := map[string]func() []string{
 		"api": words("completions chat predict"), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
-		"inconclusive": words("pass fail"), "gpu": cardNames,
+		"inconclusive": words("pass fail"), "lengths": words("uniform normal lognormal"), "gpu": cardNames,
 	}
 	for _, cmd := range root.Commands() {
 		for flag, list := range values {

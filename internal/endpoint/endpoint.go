@@ -67,8 +67,8 @@ func (e *Endpoint) clientOptions() loadgen.Options {
 		hide = func(text string) string { return e.progress.Secrets().Hide(text) }
 	}
 	return loadgen.Options{
-		SaveReplies: hide,
-		ExtraBody:   workload.ExtraBody, Headers: headers, API: loadgen.API(e.plan.API()),
+		SaveReplies: hide, SessionHeader: workload.SessionHeader,
+		ExtraBody: workload.ExtraBody, Headers: headers, API: loadgen.API(e.plan.API()),
 		Stream: workload.Stream, Choices: params.BestOf, Forced: workload.Output == "forced",
 		Sampling: loadgen.Sampling{
 			Temperature: params.Temperature, TopP: params.TopP, MinP: params.MinP, TopK: params.TopK,

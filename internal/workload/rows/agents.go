@@ -53,7 +53,7 @@ func HoldsAgents(path string) bool {
 	return listsRequests.Match(head)
 }
 
-// AgentFiles lists the JSON files right inside a folder, by name, or else the path itself.
+// AgentFiles lists a folder's .json files and its JSON lines of sessions, by name, or else the path itself.
 func AgentFiles(path string) (files []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{filepath.Clean(path)}, err
@@ -61,12 +61,13 @@ func AgentFiles(path string) (files []string, err error) {
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
 		name := strings.TrimSuffix(strings.ToLower(entry.Name()), ".gz")
-		if ext := filepath.Ext(name); (ext == ".json" || ext == ".jsonl") && name[0] != '.' && !entry.IsDir() {
-			files = append(files, filepath.Join(path, entry.Name()))
+		file, ext := filepath.Join(path, entry.Name()), filepath.Ext(name)
+		if !strings.HasPrefix(name, ".") && !entry.IsDir() && (ext == ".json" || ext == ".jsonl" && HoldsAgents(file)) {
+			files = append(files, file)
 		}
 	}
 	if err == nil && len(files) == 0 {
-		err = errors.New("the folder has no .json or .jsonl file; give one that holds agent sessions")
+		err = errors.New("the folder has no .json or .jsonl file of agent sessions; give any other trace as a file")
 	}
 	if err != nil {
 		return nil, &textfile.Error{Path: path, Err: err}
