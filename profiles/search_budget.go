@@ -124,6 +124,9 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 			rounds = 500 // a queue swings over many requests' time
 		}
 		budget := max(requestBudget, 20*percentile, rounds*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
+		if s.sweep.Sessions {
+			budget *= 2 // each rise of the load spends requests on warming the cache and settling
+		}
 		// What is in flight now, the change of load, the last cool-down and the recheck are yet to be counted.
 		requests = min(requests, budget-float64(sent)-5*inFlight-3*fewestRequests)
 	}

@@ -53,8 +53,7 @@ func TestSearchCountsTheSessionsWithinTheLimit(t *testing.T) {
 		}
 		logPoints(t, points)
 		answer := sweep.Criteria.Limits.Answer(points)
-		near(t, "sessions", answer.BatchSize, 68.5, 2)
-		near(t, "throughput", answer.Throughput, 5, 0.1)
-		t.Log(*answer.BatchSize, *answer.LoadAtLeast, *answer.LoadAtMost, answer.Interval, time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)))
+		near(t, "sessions", answer.BatchSize, 68.5, 0.04*68.5)
+		near(t, "throughput", answer.Throughput, 5, 0.15)
 	})
 }

@@ -12,6 +12,8 @@ import (
 const (
 	// mostGrowth is the most that one step multiplies the load by.
 	mostGrowth = 4
+	// mostSessionGrowth is less, since too many sessions push each other out of the cache, and take long to warm.
+	mostSessionGrowth = 2
 	// mostOffset is how far from the answer, as a share, requests still tell about as much as they would at it.
 	mostOffset = 0.12
 	// mostLaggedVisits to one load show that the client is too slow for it.
@@ -171,6 +173,9 @@ func (s survey) higher() (load float64, found bool) {
 	before, _ := s.usage(base)
 	// A figure grows at most in step with a closed loop's load, so this much is surely needed.
 	least, most := last.Load()/now, last.Load()*mostGrowth
+	if s.sweep.Sessions {
+		most = last.Load() * mostSessionGrowth
+	}
 	rise, left := now-before, 1-now
 	if s.sweep.openLoop() {
 		// Times shoot up near capacity, where it is their reciprocal that runs straight. A backlog is slow to drain.
@@ -299,6 +304,8 @@ func (s survey) precise() bool {
 	if ends := s.answer.Interval; ends != nil {
 		// An overloaded point bounds the throughput's interval, and yet a rate below it may be untried.
 		untried := s.sweep.openLoop() && *s.answer.LoadAtMost > (1+2*precision)*s.answer.Load()
+		// Of sessions, the answer is their number.
+		untried = untried || s.sweep.Sessions && *s.answer.LoadAtMost-*s.answer.LoadAtLeast > max(2*precision*s.answer.Load(), 1)
 		return (ends[1]-ends[0])/2 <= precision**s.answer.Throughput && s.doubtful() == nil && !untried
 	}
 	if _, mayRise := s.higher(); s.answer.AtLeast == nil || mayRise || s.wall() != nil {

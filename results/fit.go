@@ -284,6 +284,9 @@ func (f *fit) read(shapes map[*curve][]float64) outcome {
 	latency, failures := shapes[f.latency], shapes[f.failures]
 	servedAt := func(place float64) float64 {
 		switch {
+		case f.points[0].Sessions:
+			// Their number in flight bends too sharply to be read between points. Their pauses hardly change.
+			return f.along(place, (*Point).productive) * place / max(interpolate(f.grid, latency, place)+f.along(place, (*Point).pause), *f.points[0].LatencyMean/10)
 		case !f.open:
 			return interpolate(f.grid, f.inFlight, place) / max(interpolate(f.grid, latency, place), *f.points[0].LatencyMean/10)
 		case failures != nil:
@@ -294,7 +297,8 @@ func (f *fit) read(shapes map[*curve][]float64) outcome {
 	o.atReach = servedAt(o.reach)
 	o.best, o.peak = o.atReach, o.reach
 	for i, place := range f.grid {
-		if o.served[i] = servedAt(place); f.places[0] <= place && place < o.reach && o.served[i] > o.best {
+		// Of sessions the question is how many fit, even where fewer would send more requests.
+		if o.served[i] = servedAt(place); f.places[0] <= place && place < o.reach && o.served[i] > o.best && !f.points[0].Sessions {
 			o.best, o.peak = o.served[i], place
 		}
 	}

@@ -58,7 +58,7 @@ func (r *run) sessionsAnswer(within string) string {
 	if low, high := r.SLO.LoadAtLeast, r.SLO.LoadAtMost; known(low) && known(high) {
 		text += fmt.Sprintf(" (95%% interval: %.0f to %.0f)", math.Floor(*low), math.Floor(*high))
 	}
-	return text + ", at " + r.rate() + " requests/s"
+	return text + ", and up to " + r.rate() + " requests/s"
 }
 
 // unsteady is true where the run has a figure, and the server's speed changed while it was measured.
