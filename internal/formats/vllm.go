@@ -39,7 +39,7 @@ func VLLM(w io.Writer, records ...*results.Record) error {
 }
 
 func vllmFields(r *results.Record, p *results.Point) []field {
-	backend := given(map[string]string{"completions": "openai", "chat": "openai-chat"}[r.Workload.API])
+	backend := given(map[string]string{"completions": "openai", "chat": "openai-chat", "embeddings": "openai-embeddings", "rerank": "vllm-rerank"}[r.Workload.API])
 	var rate any = "inf"
 	if p.Rate > 0 {
 		rate = p.Rate
