@@ -12,6 +12,9 @@ import (
 // addTokens catches a candidate that writes less. Lengths that merely vary do not hold up a pass.
 func (c *comparison) addTokens(pairs []pair) {
 	change, e := c.measure(tokensFigure, pairs)
+	if e == nil && change.Baseline == nil && pairs[0].baseline.InputsPerSecond != nil {
+		return // nothing is written, and a missing vector or score is a failed request
+	}
 	if e == nil && change.Baseline != nil {
 		change.Result, change.Reason = results.Fail, "the candidate's replies were empty, or their tokens were not counted"
 		c.Changes = append(c.Changes, change)

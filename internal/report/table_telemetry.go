@@ -92,7 +92,10 @@ func (r *run) engineTimesTable(axis loadAxis) *table {
 				t.cell(&p, "tpot_mean", milliseconds), milliseconds(u.TPOTMean), figure(p.LatencyMean), figure(u.LatencyMean))
 		}
 	}
-	t.Notes = []string{"The engine's means leave out the network, count each choice as a request, and include the requests at a window's edges."}
+	if r.Workload.Inputs > 0 {
+		t.dropEmptyColumns(1)
+	}
+	t.Notes = []string{"The engine's means leave out the network, count each choice" + wordIf(r.Workload.Inputs > 1, " or input") + " as a request, and include the requests at a window's edges."}
 	return t
 }
 

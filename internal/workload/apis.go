@@ -16,8 +16,9 @@ func (w *Workload) Suit(name loadgen.API) error {
 		return failure.Input("%s has conversations, and the %s API gives no reply to continue from; use a file of single requests", w.Name(), name)
 	}
 	switch {
-	case api.Pools && s.OutputChosen:
-		w.note("The %s API generates nothing, so --output-tokens (generation_params.max_output_tokens) has no effect. Leave it out.", name)
+	case api.Queries && len(w.conversations) > 0:
+		w.note("%s: each row's prompt is sent as one document, and the query is %d random words. "+
+			"If the prompts are queries, name the documents' column with --dataset-column (workload.dataset_column).", w.Name(), s.queryWords())
 	case api.Limits && !api.Forces && !s.Forced && len(w.conversations) == 0:
 		w.note("Engines cannot be made to write a fixed length on the %s API, so replies may end before their limit. "+
 			"If this server obeys ignore_eos there, use --output forced (workload.output).", name)
