@@ -3,8 +3,8 @@ package loadgen
 import (
 	"bytes"
 	"io"
+	"net"
 	"slices"
-	"strings"
 
 	"github.com/servebench/servebench/results"
 )
@@ -21,8 +21,8 @@ type Content struct {
 // holds only its mark, so no encoder reads it, and it is copied once, on its way to the socket.
 type Attachment struct {
 	Mark string
-	// Pieces make the text. Requests may share them.
-	Pieces []string
+	// Pieces make the text. Requests may share them, and none changes them.
+	Pieces [][]byte
 }
 
 // spliced reads a body with each attachment in the place of its mark. The content may be nil.
@@ -30,19 +30,17 @@ func (c *Content) spliced(body []byte) (io.Reader, int64) {
 	if c == nil || len(c.Attachments) == 0 {
 		return bytes.NewReader(body), int64(len(body))
 	}
-	var readers []io.Reader
-	size := len(body)
+	var parts net.Buffers
 	for _, attachment := range c.Attachments {
-		before, after, found := bytes.Cut(body, []byte(attachment.Mark))
-		if !found {
-			continue
-		}
-		readers, body, size = append(readers, bytes.NewReader(before)), after, size-len(attachment.Mark)
-		for _, piece := range attachment.Pieces {
-			readers, size = append(readers, strings.NewReader(piece)), size+len(piece)
+		if before, after, found := bytes.Cut(body, []byte(attachment.Mark)); found {
+			parts, body = append(append(parts, before), attachment.Pieces...), after
 		}
 	}
-	return io.MultiReader(append(readers, bytes.NewReader(body))...), int64(size)
+	parts, size := append(parts, body), 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	return &parts, int64(size)
 }
 
 // WholeMessages gives the messages as the server gets them, with their attachments.

@@ -24,6 +24,9 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request, req request) *
 
 	arrived, number := time.Now(), s.requests.Add(1)
 	fault := pickFault(s.config.Faults, number, s.random("faults", number))
+	if req.api.chats() && req.asksForm() {
+		req.script = req.drawScript(s.random("script", number))
+	}
 	out := &reply{
 		w: w, request: req, model: s.config.Model, number: number, brokenOff: fault.Kind.breaksOff(), short: fault.Kind == FaultShort,
 		job: s.drawJob(req, fault.Kind, number),
@@ -86,7 +89,9 @@ func (s *Server) drawJob(req request, fault FaultKind, number int64) job {
 	lengths := make([]int, req.choices)
 	for choice := range lengths {
 		length := req.limit
-		if !req.IgnoreEOS {
+		if req.script != nil && !req.IgnoreEOS {
+			length = min(length, len(req.script.tokens))
+		} else if !req.IgnoreEOS {
 			length = max(req.MinTokens, naturalLength(req.limit, random))
 		}
 		if fault == FaultShort || fault.breaksOff() {

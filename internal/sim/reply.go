@@ -51,7 +51,9 @@ func (r *reply) envelope() object {
 
 // sendTokens streams every token up to position in one write, an event each.
 func (r *reply) sendTokens(position int) error {
-	if r.events = r.events[:0]; r.request.api.typed() {
+	if r.events = r.events[:0]; r.request.script != nil {
+		r.appendScripted(position)
+	} else if r.request.api.typed() {
 		r.appendTypedTokens(position)
 	} else {
 		r.appendTokens(position)
@@ -188,6 +190,9 @@ func (r *reply) endEarly() {
 
 // whole is the body of a reply that is not streamed.
 func (r *reply) whole() object {
+	if r.request.script != nil {
+		return r.wholeScripted()
+	}
 	switch r.request.api {
 	case embeddingsAPI, rerankAPI:
 		return r.pooled()

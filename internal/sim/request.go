@@ -33,6 +33,7 @@ func (a api) chats() bool { return a == chatAPI || a.typed() }
 
 // requestBody has the fields that change a reply. Others are ignored, as vLLM ignores unknown ones.
 type requestBody struct {
+	formFields
 	Model               string          `json:"model"`
 	Prompt              json.RawMessage `json:"prompt"`
 	Messages            []message       `json:"messages"`
@@ -54,6 +55,8 @@ type request struct {
 	requestBody
 	api                          api
 	promptTokens, choices, limit int
+	// script is nil unless the reply is a tool call or JSON.
+	script *script
 	// pooling is nil for a request that generates.
 	pooling *pooling
 }

@@ -22,20 +22,20 @@ type message struct {
 	Content messageText `json:"content"`
 }
 
-// messageText is a message's content: a string, or a list of parts with text.
+// messageText is a message's content: a string, or a list of parts with text or images.
 type messageText string
 
 func (m *messageText) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
 		return json.Unmarshal(data, (*string)(m))
 	}
-	var parts []struct{ Text string }
+	var parts []contentPart
 	if err := json.Unmarshal(data, &parts); err != nil {
 		return err
 	}
 	var text strings.Builder
 	for _, part := range parts {
-		text.WriteString(part.Text + "\n")
+		text.WriteString(part.words() + "\n")
 	}
 	*m = messageText(text.String())
 	return nil

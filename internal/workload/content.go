@@ -89,6 +89,9 @@ func encode(value any) json.RawMessage {
 
 // loadContent checks the settings' and the rows' schemas. It leaves the workload without content if it is all text.
 func (w *Workload) loadContent() error {
+	if len(w.agents) > 0 && w.spec.Content.NeedsChat() {
+		return failure.Input("agent sessions set their own lengths; leave out --images, --tools and --response-format")
+	}
 	c := &content{Spec: &w.spec, fields: w.spec.Content.RequestFields(), replaced: map[string]string{}, rules: map[form.Ask]*form.Rule{}}
 	schemas := form.Schemas{}
 	if _, err := c.askOf(c.fieldsWith(nil)).Rule(schemas); err != nil {

@@ -49,7 +49,7 @@ func (m *images) setAside(messages []rows.Message) {
 			if count++; !closed || bytes.HasPrefix(data, []byte(markOpening)) || bytes.HasSuffix(data, []byte(`\`)) {
 				continue
 			}
-			kept := loadgen.Attachment{Mark: mark(len(m.kept)), Pieces: []string{string(data)}}
+			kept := loadgen.Attachment{Mark: mark(len(m.kept)), Pieces: [][]byte{data}}
 			m.kept, message.Parts[i] = append(m.kept, kept), slices.Concat(before, dataURL, []byte(kept.Mark+`"`), after)
 		}
 	}

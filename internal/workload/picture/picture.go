@@ -34,9 +34,9 @@ const (
 
 // Maker holds the parts of images of one size, in base64.
 type Maker struct {
-	header, end string
-	strips      [strips]string
-	restarts    [8]string
+	header, end []byte
+	strips      [strips][]byte
+	restarts    [8][]byte
 	intervals   int
 }
 
@@ -65,8 +65,8 @@ func NewMaker(width, height int) *Maker {
 }
 
 // Draw gives an image's base64, in pieces that all images share.
-func (m *Maker) Draw(random *rand.Rand) []string {
-	pieces := append(make([]string, 0, 1+2*m.intervals), m.header)
+func (m *Maker) Draw(random *rand.Rand) [][]byte {
+	pieces := append(make([][]byte, 0, 1+2*m.intervals), m.header)
 	for i := range m.intervals {
 		pieces = append(pieces, m.strips[random.IntN(strips)], m.restarts[i%len(m.restarts)])
 	}
@@ -116,4 +116,4 @@ func filled(part []byte, more int) []byte {
 	return part
 }
 
-func inBase64(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
+func inBase64(data []byte) []byte { return base64.StdEncoding.AppendEncode(nil, data) }

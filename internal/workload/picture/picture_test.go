@@ -8,7 +8,6 @@ import (
 	"image"
 	"image/jpeg"
 	"math/rand/v2"
-	"strings"
 	"testing"
 )
 
@@ -17,7 +16,7 @@ func TestEveryImageDecodesAndHasItsOwnPixels(t *testing.T) {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			maker, seen := NewMaker(size.X, size.Y), map[uint64]bool{}
 			for seed := range uint64(max(3, 1_000_000/(size.X*size.Y))) {
-				file, err := base64.StdEncoding.Strict().DecodeString(strings.Join(maker.Draw(rand.New(rand.NewPCG(seed, 0))), ""))
+				file, err := base64.StdEncoding.Strict().AppendDecode(nil, bytes.Join(maker.Draw(rand.New(rand.NewPCG(seed, 0))), nil))
 				if err != nil {
 					t.Fatal(err)
 				}
