@@ -6,14 +6,15 @@ import (
 )
 
 func TestSpeculationIsDoubtedOnlyOnRandomWords(t *testing.T) {
-	drafting := &ServerUsage{AcceptanceLength: new(3.5)}
+	drafting := &ServerUsage{Speculates: true, AcceptanceLength: new(3.5)}
 	for name, c := range map[string]struct {
 		workload Workload
 		server   *ServerUsage
 		want     string
 	}{
-		"synthetic":      {Workload{Source: "synthetic", Output: "forced"}, drafting, "3.50 at batch size 4. Drafts for random words, and replies forced"},
-		"a trace":        {Workload{Source: "trace.csv", SyntheticText: true, Output: "natural"}, drafting, "Drafts for random words are"},
+		"synthetic":      {Workload{Source: "synthetic", Output: "forced"}, drafting, "3.50 at batch size 4. With random words, and replies forced"},
+		"a trace":        {Workload{Source: "trace.csv", SyntheticText: true, Output: "natural"}, drafting, "With random words drafts"},
+		"no drafts":      {Workload{Source: "synthetic"}, &ServerUsage{Speculates: true}, "made no drafts at batch size 4"},
 		"a dataset":      {Workload{Source: "chats.jsonl"}, drafting, ""},
 		"no speculation": {Workload{Source: "synthetic"}, &ServerUsage{}, ""},
 	} {

@@ -52,6 +52,8 @@ type ServerUsage struct {
 	PrefixHitRate *float64 `json:"prefix_hit_rate"`
 	// PrefixBlock is the number of tokens that the prefix cache shares as one, and zero if that cache is off.
 	PrefixBlock *float64 `json:"prefix_block,omitempty"`
+	// Speculates says that the engine uses speculative decoding, even if it found nothing to draft.
+	Speculates bool `json:"speculates,omitempty"`
 	// AcceptanceLength is the mean number of tokens that a step of speculative decoding yields: 1 + accepted tokens / drafts.
 	AcceptanceLength *float64 `json:"acceptance_length,omitempty"`
 	// AcceptanceRate is the share of the drafted tokens that were accepted.

@@ -36,6 +36,7 @@ func TestCluster(t *testing.T) {
 		files[name] = []byte(content)
 	}
 	hub.Put("org/tiny", false, files)
+	hub.Put("datasets/org/set", true, map[string][]byte{"train.csv": []byte("id,ask\n1,Why is the sea salty?\n")})
 	setup := func(env *testscript.Env) {
 		for _, variable := range slices.Concat(store.Env(), hub.Env(env.WorkDir), []string{
 			"HOME=" + env.WorkDir, "KUBECONFIG=" + c.Kubeconfig, "NS=" + c.Namespace(t), "INGRESS=" + c.Ingress,

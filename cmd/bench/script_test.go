@@ -46,7 +46,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env), more ...m
 	commands := map[string]scriptCommand{
 		"exits": exitsCommand, "verdict": verdictCommand, "start": startCommand, "await": awaitCommand, "signal": signalCommand, "ended": endedCommand,
 		"golden": goldenCommand, "gone": goneCommand, "json": jsonCommand, "nowhere": nowhereCommand, "distinct": distinctCommand,
-		"sim": simCommand, "grader": graderCommand, "gateway": gatewayCommand, "echoer": echoerCommand, "fakehub": fakeHubCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
+		"sim": simCommand, "grader": graderCommand, "gateway": gatewayCommand, "echoer": echoerCommand, "fakehub": fakeHubCommand, "hubdataset": hubDatasetCommand, "deadurl": deadURLCommand, "tinymodel": tinyModelCommand,
 	}
 	for _, added := range more {
 		maps.Copy(commands, added)

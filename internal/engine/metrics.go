@@ -18,6 +18,8 @@ type Metrics struct {
 	// Drafts counts the steps of speculative decoding. An engine without these three counters may have the two gauges.
 	Drafts, DraftTokens, AcceptedTokens []string
 	AcceptanceLength, AcceptanceRate    []string
+	// DraftsShowSpeculation says that the counters are there only if speculation is on, even before its first draft.
+	DraftsShowSpeculation bool
 
 	// TPOT counts replies, and TokenGaps tokens.
 	TTFT, TPOT, TokenGaps, Queue, Latency []Total

@@ -50,6 +50,8 @@ var vllmMetrics = Metrics{
 	Drafts:         []string{"spec_decode_num_drafts_total"},
 	DraftTokens:    []string{"spec_decode_num_draft_tokens_total"},
 	AcceptedTokens: []string{"spec_decode_num_accepted_tokens_total"},
+
+	DraftsShowSpeculation: true,
 }
 
 // vllmPrefixBlock skips the settings that are not set, which read "None".

@@ -68,11 +68,11 @@ func (r *run) serverTable(axis loadAxis) *table {
 	return t
 }
 
-// speculationTable is empty unless the engine drafted tokens at some point.
+// speculationTable is empty unless the engine speculates.
 func (r *run) speculationTable(axis loadAxis) *table {
 	t := r.newTable("Speculative decoding by "+axis.name, r.loadColumn(axis), numbers("Acceptance length", "tokens"), numbers("Acceptance rate", "%"))
 	for _, p := range axis.points(r) {
-		if u := p.Server; u != nil && known(u.AcceptanceLength) {
+		if u := p.Server; u != nil && u.Speculates {
 			t.addPoint(&p, figure(u.AcceptanceLength), percent(u.AcceptanceRate))
 		}
 	}

@@ -51,14 +51,15 @@ vllm:spec_decode_num_draft_tokens_total{engine="1"} X0
 vllm:spec_decode_num_accepted_tokens_total{engine="0"} X0
 vllm:spec_decode_num_accepted_tokens_total{engine="1"} 7
 vllm:spec_decode_num_accepted_tokens_per_pos_total{engine="0",position="0"} X`,
-			results.ServerUsage{Engine: "vllm", AcceptanceLength: new(6.0), AcceptanceRate: new(0.5)}},
+			results.ServerUsage{Engine: "vllm", Speculates: true, AcceptanceLength: new(6.0), AcceptanceRate: new(0.5)}},
+		"vLLM that finds nothing to draft": {"vllm:spec_decode_num_drafts_total 0.0\nvllm:spec_decode_num_accepted_tokens_total 0.0", results.ServerUsage{Engine: "vllm", Speculates: true}},
 		"llama.cpp that does not": {`llamacpp:spec_decode_num_drafts_total 0
 llamacpp:spec_decode_num_draft_tokens_total 0
 llamacpp:spec_decode_num_accepted_tokens_total 0`, results.ServerUsage{Engine: "llamacpp"}},
 		"SGLang that speculates": {`sglang:spec_accept_length{dp_rank="0",tp_rank="0"} 2
 sglang:spec_accept_length{dp_rank="0",tp_rank="1"} 2
 sglang:spec_accept_length{dp_rank="1",tp_rank="0"} 3
-sglang:spec_accept_rate{dp_rank="0",tp_rank="0"} 0.4`, results.ServerUsage{Engine: "sglang", AcceptanceLength: new(2.5), AcceptanceRate: new(0.4)}},
+sglang:spec_accept_rate{dp_rank="0",tp_rank="0"} 0.4`, results.ServerUsage{Engine: "sglang", Speculates: true, AcceptanceLength: new(2.5), AcceptanceRate: new(0.4)}},
 		"SGLang that does not": {"sglang:spec_accept_length 0\nsglang:spec_accept_rate 0", results.ServerUsage{Engine: "sglang"}},
 		"old vLLM": {"vllm:gpu_cache_usage_perc 0.5\r\nvllm:gpu_prefix_cache_hits_total X\r\nvllm:gpu_prefix_cache_queries_total X0\r\n",
 			results.ServerUsage{Engine: "vllm", KVUseMean: new(0.5), KVUseMax: new(0.5), PrefixHitRate: new(0.1)}},

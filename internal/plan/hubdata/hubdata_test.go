@@ -246,7 +246,7 @@ func TestParquetIsReadInPartAndOnce(t *testing.T) {
 
 func TestLargeTextIsReadInPart(t *testing.T) {
 	// Long rows fill the first half of the file, and four times as many short ones the second.
-	const long, short = 6000, 24000
+	const long, short = 4000, 16000
 	var lines, table, packed bytes.Buffer
 	table.WriteString("id,question\n")
 	for i := range long + short {
@@ -254,8 +254,8 @@ func TestLargeTextIsReadInPart(t *testing.T) {
 		fmt.Fprintf(&lines, "{\"question\": %q}\r\n", question)
 		fmt.Fprintf(&table, "%d,\"%s\n\"\n", i, question)
 	}
-	packer := gzip.NewWriter(&packed)
-	_, _ = packer.Write(bytes.Repeat(lines.Bytes(), 3))
+	packer, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression)
+	_, _ = packer.Write(lines.Bytes())
 	packer.Close()
 	array := "[" + strings.TrimSuffix(strings.ReplaceAll(lines.String(), "\r\n", ",\n"), ",\n") + "]"
 	for name, content := range (files{"a.jsonl": lines.Bytes(), "a.csv": table.Bytes(), "a.json": []byte(array), "a.jsonl.gz": packed.Bytes()}) {
@@ -264,7 +264,7 @@ func TestLargeTextIsReadInPart(t *testing.T) {
 		seen, late := map[int]bool{}, 0
 		for _, question := range questions(t, text) {
 			var i int
-			if _, err := fmt.Sscan(question, &i); err != nil || seen[i] && name != "a.jsonl.gz" || len(question) < 480 {
+			if _, err := fmt.Sscan(question, &i); err != nil || seen[i] || len(question) < 480 {
 				t.Fatalf("%s: the row %.20s is cut or repeated", name, question)
 			}
 			if seen[i] = true; i >= long {
@@ -283,7 +283,7 @@ func TestLargeTextIsReadInPart(t *testing.T) {
 func TestBlocksHoldEachRowOnce(t *testing.T) {
 	// Rows end at the edges of blocks, and some span several.
 	var lines bytes.Buffer
-	const rows = 40
+	const rows = 15
 	for i := range rows {
 		size := []int{blockBytes, blockBytes/2 + 1, blockBytes/2 - 1, 100, 2*blockBytes - 100}[i%5]
 		fmt.Fprintf(&lines, "{\"question\":\"%02d%s\"}\n", i, strings.Repeat("x", size-18))

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,9 @@ import (
 
 // mostNamedKeys keeps the warning about unsent keys to a line or two.
 const mostNamedKeys = 20
+
+// mostThreads is how many conversation ids are watched for a repeat, which only earns a warning.
+const mostThreads = 20_000
 
 // Summary describes a whole file.
 type Summary struct {
@@ -112,8 +116,9 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 	var dataset Dataset
 	var all, empty, oddRoles, plain, tableLike tally
 	var unsent unsentKeys
-	type sessionSoFar struct{ number, turns int }
-	sessions, digest := map[string]sessionSoFar{}, sha256.New()
+	// A session may go on anywhere in the file, so each is remembered, in 16 bytes.
+	type sessionSoFar struct{ number, turns int32 }
+	sessions, idSeed, digest := map[uint64]sessionSoFar{}, maphash.MakeSeed(), sha256.New()
 	threads := map[string]bool{}
 	err = eachRow(in, head, func(row parsedRow) error {
 		c := row.Conversation
@@ -140,18 +145,21 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 			if threads[id] {
 				row.unsent = append(row.unsent, row.thread.Name)
 			}
-			threads[id] = true
+			if len(threads) < mostThreads {
+				threads[id] = true
+			}
 		}
 		unsent.add(c.Line, row.unsent)
 		if row.session != "" {
-			session, known := sessions[row.session]
+			id := maphash.String(idSeed, row.session)
+			session, known := sessions[id]
 			if !known {
-				session.number = len(sessions) + 1
+				session.number = int32(len(sessions) + 1)
 			}
-			if session.turns += 1 + len(c.Later); session.turns > maxTurns {
+			if session.turns += int32(1 + len(c.Later)); session.turns > maxTurns {
 				return in.Fault(c.Line, errManyTurns)
 			}
-			sessions[row.session], c.Session, c.Continues = session, session.number, known
+			sessions[id], c.Session, c.Continues = session, int(session.number), known
 		}
 		if !c.Continues {
 			dataset.Rows++
