@@ -34,7 +34,7 @@ func (p *Point) ServerRange(name Figure) (low, high float64) {
 		return *value, *value + e.Missed
 	case name == "goodput":
 		return *value, (*value + e.Missed**cmp.Or(p.Throughput, value)) * (1 + e.Idle)
-	case m.Better == Higher || name == "in_flight":
+	case m.Better == Higher && m.Unit != Share || name == "in_flight":
 		return *value, *value * (1 + e.Idle)
 	}
 	return *value, *value

@@ -1,6 +1,10 @@
 package results
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"math"
+)
 
 // Form says whether a reply was the tool call or the JSON that its request asked for. It is empty if it asked for neither.
 type Form string
@@ -77,17 +81,32 @@ func (p *Point) withForm(forms ...Form) (count float64) {
 
 func (p *Point) judgedForms() float64 { return p.withForm(toolReplies...) + p.withForm(jsonReplies...) }
 
-func validCallRate(p *Point) *float64 { return ratio(p.withForm(ValidCall), p.withForm(dueCalls...)) }
-func validJSONRate(p *Point) *float64 {
-	return ratio(p.withForm(ValidJSON), p.withForm(jsonReplies...))
-}
-func cutRate(p *Point) *float64 { return ratio(p.withForm(cutReplies...), p.judgedForms()) }
+// A formShare counts some of a point's replies, and those that they are a share of.
+type formShare func(*Point) (part, whole float64)
 
-func callRate(p *Point) *float64 {
-	if p.withForm(toolReplies...) == 0 {
-		return nil
+func validCalls(p *Point) (part, whole float64) {
+	return p.withForm(ValidCall), p.withForm(dueCalls...)
+}
+func validJSON(p *Point) (part, whole float64) {
+	return p.withForm(ValidJSON), p.withForm(jsonReplies...)
+}
+func atLimit(p *Point) (part, whole float64) { return p.withForm(cutReplies...), p.judgedForms() }
+
+func called(p *Point) (part, whole float64) {
+	return p.withForm(madeCalls...), onlyIf(p.withForm(toolReplies...) > 0, p.judgedForms())
+}
+
+func (s formShare) of(p *Point) *float64 { return ratio(s(p)) }
+
+// describe gives each share Agresti and Coull's standard error, which is not zero where all replies agree.
+func (f *formCounts) describe(p *Point) {
+	p.Forms = maps.Clone(*f)
+	for name, share := range map[Figure]formShare{"valid_call_rate": validCalls, "valid_json_rate": validJSON, "call_rate": called} {
+		if part, whole := share(p); whole > 0 {
+			middle := (part + 2) / (whole + 4)
+			p.StdErr[name] = math.Sqrt(middle * (1 - middle) / (whole + 4))
+		}
 	}
-	return ratio(p.withForm(madeCalls...), p.judgedForms())
 }
 
 var cutForms = check{

@@ -103,7 +103,7 @@ func (m *markTally) describe(p *Point, limits Limits) {
 	if p.ConnectMean = m.connect.orZero(); len(m.counts) > 0 {
 		p.Marks = maps.Clone(m.counts)
 	}
-	p.Forms = maps.Clone(m.forms)
+	m.forms.describe(p)
 	if m.sent.count > 0 {
 		p.CutPrompts = &CutPrompts{m.sent.orZero(), m.counted.orZero()}
 	}

@@ -75,9 +75,9 @@ var comparedMetrics = []Metric{
 		Name: "inputs_per_second", Label: "rate of inputs", Unit: InputsPerSecond, Better: Higher, BenchmarkUnit: "inputs/s",
 		ofPoint: func(p *Point) *float64 { return p.InputsPerSecond },
 	},
-	{Name: "valid_call_rate", Label: "share of valid tool calls", Unit: Share, Better: Higher, derived: true, ofPoint: validCallRate},
-	{Name: "valid_json_rate", Label: "share of valid JSON", Unit: Share, Better: Higher, derived: true, ofPoint: validJSONRate},
-	{Name: "call_rate", Label: "share of replies that called a tool", Unit: Share, Better: Higher, derived: true, ofPoint: callRate},
+	{Name: "valid_call_rate", Label: "share of valid tool calls", Unit: Share, Better: Higher, derived: true, ofPoint: formShare(validCalls).of},
+	{Name: "valid_json_rate", Label: "share of valid JSON", Unit: Share, Better: Higher, derived: true, ofPoint: formShare(validJSON).of},
+	{Name: "call_rate", Label: "share of replies that called a tool", Unit: Share, Better: Higher, derived: true, ofPoint: formShare(called).of},
 }
 
 // tokensPerUser is the speed at which one reply is read once it has begun. It inverts the mean, where
@@ -117,7 +117,7 @@ var requestMetrics = []Metric{
 	{Name: "input_tokens_mean", Unit: Tokens, ofPoint: func(p *Point) *float64 { return p.InputTokensMean }},
 	{Name: "output_tokens_mean", Unit: Tokens, ofPoint: func(p *Point) *float64 { return p.OutputTokensMean }},
 	{Name: "cache_hit_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return p.CacheHitRate }},
-	{Name: "cut_rate", Unit: Share, derived: true, ofPoint: cutRate},
+	{Name: "cut_rate", Unit: Share, derived: true, ofPoint: formShare(atLimit).of},
 	{Name: "ideal_cache_hit_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return p.IdealCacheHitRate }},
 	{Name: "cut_prompts.sent_mean", Unit: Tokens, ofPoint: func(p *Point) *float64 { return unlessZero(orBlank(p.CutPrompts).SentMean) }},
 	{Name: "cut_prompts.counted_mean", Unit: Tokens, ofPoint: func(p *Point) *float64 { return ifPresent(p.CutPrompts, orBlank(p.CutPrompts).CountedMean) }},

@@ -76,7 +76,10 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 	if change.HigherIsBetter {
 		e.worse = -e.worse
 	}
-	e.drift = c.drift
+	// A server's speed does not change what it writes.
+	if results.Figure(figure).Metric().Unit != results.Share {
+		e.drift = c.drift
+	}
 	for _, p := range pairs {
 		e.allowForClient(slackOf(p.baseline, figure), slackOf(p.candidate, figure), change.HigherIsBetter, 1/float64(len(pairs)))
 	}
