@@ -3,6 +3,7 @@ package hubdata
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -18,6 +19,8 @@ const (
 	// places is how many row groups or blocks the budget is spread over, and sampledFiles how many files.
 	places       = 16
 	sampledFiles = 8
+	// mostPlaces bounds the requests where row groups or files are tiny.
+	mostPlaces = 4 * places
 	// requestBytes is the least that a range request asks for, short of the end of what is needed.
 	requestBytes = 256 << 10
 )
@@ -46,7 +49,7 @@ func (d *drawing) read(ctx context.Context) (part string, err error) {
 	case size > budgetBytes && !slices.ContainsFunc(d.files, func(f hub.File) bool { return !hasRowALine(f) }):
 		return d.readBlocks(ctx, size)
 	}
-	return d.readBeginnings(ctx, size <= budgetBytes)
+	return d.readBeginnings(ctx, size <= budgetBytes && len(d.files) <= mostPlaces)
 }
 
 func (d *drawing) write(row []byte) error {
@@ -59,6 +62,13 @@ func (d *drawing) shuffledFiles() []hub.File {
 	files := slices.Clone(d.files)
 	d.random.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 	return files
+}
+
+func (d *drawing) someFiles(opened int) string {
+	if len(d.files) == 1 {
+		return "its file"
+	}
+	return fmt.Sprintf("%d of its %d files", opened, len(d.files))
 }
 
 func (d *drawing) nameOf(file hub.File) string { return d.name + " " + file.Path }

@@ -271,7 +271,7 @@ func TestLargeTextIsReadInPart(t *testing.T) {
 				late++
 			}
 		}
-		if h.bytes.Load() > 10<<20 || len(seen) < 1000 || strings.Contains(sample.Part, "beginnings") == (name == "a.jsonl") {
+		if h.bytes.Load() > 10<<20 || len(seen) < 1000 || strings.Contains(sample.Part, "the start") == (name == "a.jsonl") {
 			t.Errorf("%s: %d rows in %d bytes, from %s", name, len(seen), h.bytes.Load(), sample.Part)
 		}
 		if share := float64(late) / float64(len(seen)); name == "a.jsonl" && (share < 0.6 || share > 0.93) {

@@ -46,7 +46,7 @@ func (d *drawing) readParquet(ctx context.Context) (string, error) {
 	var count, size int64
 	for _, group := range groups {
 		moreRows, moreBytes := group.file.Group(group.index)
-		if chosen >= places && count >= int64(d.query.Rows) && (size+moreBytes > budgetBytes || count+moreRows > budgetRows || chosen >= 4*places) {
+		if chosen >= places && count >= int64(d.query.Rows) && (size+moreBytes > budgetBytes || count+moreRows > budgetRows || chosen >= mostPlaces) {
 			break
 		}
 		chosen, count, size = chosen+1, count+moreRows, size+moreBytes
@@ -63,9 +63,9 @@ func (d *drawing) readParquet(ctx context.Context) (string, error) {
 	if int64(d.rows) == listedRows && opened == len(d.files) {
 		return "", nil
 	}
-	part := fmt.Sprintf("%d of the %d row groups in %d of its %d files", chosen, len(groups), opened, len(d.files))
+	part := fmt.Sprintf("%d of the %d row groups in %s", chosen, len(groups), d.someFiles(opened))
 	if int64(d.rows) < count {
-		part = "the beginnings of " + part
+		part = "the start of " + part
 	}
 	return part, nil
 }

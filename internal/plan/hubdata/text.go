@@ -40,7 +40,7 @@ func (d *drawing) readBlocks(ctx context.Context, size int64) (string, error) {
 		blocks += blocksOf(file)
 	}
 	taken, covered := map[int64]bool{}, int64(0)
-	for (covered < budgetBytes || d.rows < d.query.Rows) && covered < size {
+	for (covered < budgetBytes && len(taken) < mostPlaces || d.rows < d.query.Rows) && covered < size {
 		block := d.random.Int64N(blocks)
 		if taken[block] {
 			continue
@@ -115,9 +115,9 @@ func (d *drawing) readBeginnings(ctx context.Context, small bool) (string, error
 			return "", cmp.Or(remote.Err, err)
 		}
 	}
-	part := fmt.Sprintf("%d of its %d files", opened, len(files))
+	part := d.someFiles(opened)
 	if cut {
-		return "the beginnings of " + part, nil
+		return "the start of " + part, nil
 	} else if opened < len(files) || !small && opened > 1 { // in the seed's order
 		return part, nil
 	}

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -63,14 +64,15 @@ func topHeader(head []byte) records.Header {
 
 func eachRowByColumn(in *records.Input, head []byte, visit func(parsedRow) error) error {
 	h, isTable := records.FindHeader(head, func(h records.Header) bool { return h.Column(keyOf(in.Column)) >= 0 })
+	top := topHeader(head)
 	switch {
-	case records.StartsAsJSON(head) || !isTable && isJSON(head):
+	case records.StartsAsJSON(head) || isNamedJSON(in) || !isTable && isJSON(head):
 		return eachJSONRow(in, false, visit)
-	case isTable:
+	case isTable && (h.Topmost || !top.FitsNextLine || slices.Contains(top.Names, "")): // else it is a row with that name in a cell
 		return eachTableRow(in, h, visit)
 	}
-	_, err := findColumn(topHeader(head).Titles, in.Column)
-	return in.Fault(1, err)
+	_, err := findColumn(top.Titles, in.Column)
+	return in.Fault(1, cmp.Or(err, fmt.Errorf("the column %.80q cannot be told from the others; rename it", in.Column)))
 }
 
 // Columns picks those that a request is made of, so that the others need not be read. unknown may have been meant for it.

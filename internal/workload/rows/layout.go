@@ -68,6 +68,10 @@ func parse(in *records.Input, fields []records.Field, separator rune, line int) 
 
 func isJSON(head []byte) bool { return records.StartsAsJSON(head) || jsonRow.Match(head) }
 
+func isNamedJSON(in *records.Input) bool {
+	return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, in.Extension())
+}
+
 func isRequestKey(key string) bool {
 	return slices.Contains([]meaning{promptText, messageList, turnList, persona}, keys[key].meaning)
 }
@@ -97,7 +101,7 @@ func eachRow(in *records.Input, head []byte, visit func(parsedRow) error) error 
 	h, isTable := records.FindHeader(head, isDatasetHeader)
 	// Any text is a valid list of prompts, so only its name can show that a file was meant as something else.
 	extension := in.Extension()
-	namedTable, namedJSON := extension == ".csv" || extension == ".tsv", slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
+	namedTable, namedJSON := extension == ".csv" || extension == ".tsv", isNamedJSON(in)
 	isTable = isTable && (namedTable || h.Topmost || h.FitsNextLine) // else it is a prompt such as "Question:"
 	if !namedTable && !records.StartsAsJSON(head) && (extension == ".yaml" || extension == ".yml" || extension != ".txt" && yamlStart.Match(head)) {
 		return otherLayout(in, "YAML")
