@@ -42,4 +42,6 @@ func (r *Record) serverSetting(flag string) float64 {
 }
 
 // choices is how many sequences a request takes.
-func (r *Record) choices() float64 { return float64(max(r.GenerationParams.BestOf, r.BestOf, r.Workload.Inputs, 1)) }
+func (r *Record) choices() float64 {
+	return float64(max(r.GenerationParams.BestOf, r.BestOf, r.Workload.Inputs, 1))
+}

@@ -54,7 +54,7 @@ func CSV(w io.Writer, records ...*results.Record) error {
 }
 
 // addedColumns follow those of csvFields, whose places scripts rely on: every other metric
-// of a point that has a direction, then the percentiles that the runs named, and then the figures of each class.
+// of a point that has a direction, then the percentiles that the runs named, any ideal hit rate, and then the figures of each class.
 func addedColumns(header []string, records []*results.Record) (names []results.Figure) {
 	for _, m := range results.Metrics() {
 		if m.Source == results.FromPoint && m.Better != 0 && !slices.Contains(header, csvName(m.Name)) {
@@ -63,6 +63,11 @@ func addedColumns(header []string, records []*results.Record) (names []results.F
 	}
 	further := results.FurtherPercentiles(records...)
 	names = append(names, further...)
+	if slices.ContainsFunc(records, func(r *results.Record) bool {
+		return slices.ContainsFunc(allPoints(r), func(p results.Point) bool { return p.IdealCacheHitRate != nil })
+	}) {
+		names = append(names, "ideal_cache_hit_rate")
+	}
 	ofClass := []results.Figure{"requests", "failed", "input_tokens_mean", "output_tokens_mean"}
 	for _, m := range results.Metrics() {
 		if m.Better != 0 {

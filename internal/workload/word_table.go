@@ -1,6 +1,6 @@
 package workload
 
-// wordTable writes a hundred thousand words in well under a millisecond.
+// wordTable writes a hundred thousand words in about a millisecond.
 type wordTable []paddedWord
 
 // paddedWord is a space and a word. Copying all of its bytes is quicker than copying only those.
