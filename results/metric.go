@@ -132,7 +132,12 @@ func FindMetric(name string, suits func(Metric) bool) (Metric, error) {
 	if m.Source != 0 {
 		return m, fmt.Errorf("the metric %s cannot be used here. %s", name, choices)
 	}
-	nearest, _ := suggest.Nearest(name, names)
+	nearest, alike := suggest.Nearest(name, names)
+	if class, own, found := strings.Cut(name, "."); found && CheckClassName(class) == nil {
+		if meant, ownAlike := suggest.Nearest(own, names); ownAlike && (!alike || !strings.Contains(nearest, ".")) {
+			nearest = string(Figure(meant).In(class))
+		}
+	}
 	return m, fmt.Errorf("unknown metric %.80q; did you mean %s? %s", name, nearest, choices)
 }
 
