@@ -106,8 +106,8 @@ func (s *search) firstSize(load float64) windowSize {
 // size is brief while the answer's place is unknown. Later visits grow with the search, so that few requests are lost to changes of load.
 func (s *search) size(known survey, load float64, sent int) (size windowSize, affordable bool) {
 	inFlight, latency, turns := s.inFlight(load), s.expected(load), float64(max(s.sweep.Turns, 1))
-	percentile, seen := float64(s.sweep.Criteria.LeastRequests()), float64(min(s.sweep.Criteria.RequestsToSee(), mostRequests))
-	requests := max(3*inFlight*turns, fewestRequests, min(percentile, 30), seen)
+	percentile, seen := float64(s.sweep.Criteria.LeastRequests()), float64(min(s.sweep.Criteria.RequestsToSee(), mostRequests/3))
+	requests := max(3*inFlight*turns, fewestRequests, min(percentile, 30), 3*seen)
 	if s.sweep.openLoop() {
 		requests = max(requests, 5*inFlight, 12) // a backlog needs several requests' time to show
 	}
@@ -123,7 +123,9 @@ func (s *search) size(known survey, load float64, sent int) (size windowSize, af
 		if s.sweep.openLoop() {
 			rounds = 500 // a queue swings over many requests' time
 		}
-		budget := max(requestBudget, 20*percentile, rounds*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
+		// The answer rests on the requests of the class that binds.
+		share := s.sweep.Criteria.ShareOf(results.MeanLatency.In(known.answer.BindingClass))
+		budget := max(requestBudget/share, 20*percentile, rounds*s.inFlight(cmp.Or(known.answer.Load(), load))*turns)
 		if s.sweep.Sessions {
 			budget *= 2 // each rise of the load spends requests on warming the cache and settling
 		}

@@ -83,6 +83,8 @@ func (s survey) wanted(previous float64) []float64 {
 		return nil
 	case len(s.within()) > 0 && !s.sweep.sized() && slices.ContainsFunc(s.points, func(p results.Point) bool { return p.Load() == previous && p.Failed == p.Requests }):
 		return []float64{s.best().Load()} // shows whether the server is still alive
+	case lacking >= 0 && slices.Contains(s.awaited, s.points[lacking].Load()):
+		return nil // its latest visit may hold some
 	case lacking >= 0:
 		return []float64{s.points[lacking].Load()}
 	case s.answer.Throughput != nil:

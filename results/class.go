@@ -92,6 +92,20 @@ func (p *Point) successesBehind(figure Figure) float64 {
 	return holder.successes()
 }
 
+// median is that of a figure's timing. A mix's own would lie within one class, so there it is the mean of the classes'.
+func (p *Point) median(m Metric) *float64 {
+	if m.Class != "" || len(p.Classes) == 0 {
+		return p.Figure(m.sibling(50))
+	}
+	var sum, count float64
+	for _, part := range p.Classes {
+		if median := part.Figure(m.sibling(50)); median != nil {
+			sum, count = sum+part.successes()**median, count+part.successes()
+		}
+	}
+	return ratio(sum, count)
+}
+
 // of gives the limits on one class under its own names, or for "" those on all requests together.
 func (l Limits) of(class string) Limits {
 	own := Limits{}
@@ -117,8 +131,8 @@ func (l Limits) Lacks(p *Point) bool {
 	return false
 }
 
-// shareOf is the part of all requests that a figure rests on.
-func (c Criteria) shareOf(figure Figure) float64 {
+// ShareOf is the part of all requests that a figure rests on.
+func (c Criteria) ShareOf(figure Figure) float64 {
 	m := figure.Metric()
 	var counted, all float64
 	for _, class := range c.Mix {
@@ -136,9 +150,13 @@ func (c Criteria) shareOf(figure Figure) float64 {
 
 // LeastRequests is that of the limits, where each counts only the requests of its own class.
 func (c Criteria) LeastRequests() int {
-	least := 1.0
+	// A search's usual budget holds plenty of all requests for a mean, but may not of one class.
+	const ofAClass = 15
+	least := float64(c.Limits.LeastRequests())
 	for figure := range c.Limits {
-		least = max(least, float64(max(figure.RequestsToBound(), 1))/c.shareOf(figure))
+		if share := c.ShareOf(figure); share < 1 {
+			least = max(least, float64(max(figure.RequestsToBound(), ofAClass))/share)
+		}
 	}
 	return int(min(math.Ceil(least), math.MaxInt32))
 }
@@ -147,7 +165,7 @@ func (c Criteria) LeastRequests() int {
 func (c Criteria) RequestsToSee() (requests int) {
 	const few = 3
 	for figure := range c.Limits {
-		if share := c.shareOf(figure); share < 1 {
+		if share := c.ShareOf(figure); share < 1 {
 			requests = max(requests, int(min(math.Ceil(few/share), math.MaxInt32)))
 		}
 	}

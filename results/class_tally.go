@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -51,6 +52,21 @@ func (c *classTally) add(sample *Sample) *Sample {
 	counted := *sample
 	counted.OutputTokens = new(0)
 	return &counted
+}
+
+// errorWithinClasses is the error of the mean latency, were the requests of each class independent. The classes' shares
+// are fixed, so the differences between them are no noise, but for a request or so of each at a window's edges.
+func (t *Tally) errorWithinClasses() float64 {
+	all := columnOf(&t.latencies)
+	mean, variance := all.mean(), 0.0
+	for _, class := range t.classes {
+		own := columnOf(&class.tally.latencies)
+		if own.len() < 2 {
+			return all.independentError()
+		}
+		variance += square(float64(own.len())*own.independentError()) + float64(max(len(t.flow.windows), 1))*square(own.mean()-mean)
+	}
+	return math.Sqrt(variance) / float64(all.len())
 }
 
 // describeClasses needs the point's rates. It gives the point the errors of its classes' limited figures.

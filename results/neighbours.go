@@ -80,7 +80,7 @@ func (p *Point) skew(figure Figure) float64 {
 	if m.Timing == nil {
 		return 0
 	}
-	if median := p.Figure(m.sibling(50)); median != nil && *median > 0 && !p.Overloaded {
+	if median := p.median(m); median != nil && *median > 0 && !p.Overloaded {
 		return *p.Figure(figure) / *median
 	}
 	return 0

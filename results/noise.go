@@ -13,7 +13,11 @@ const slowWaves = 8
 // series' slowest swings. Of those it leaves out what follows the gaps between arrivals, if there are any:
 // the rate that a point really had is known, and so is no error.
 func standardError(values, gaps column) float64 {
-	estimate := values.independentError()
+	return max(values.independentError(), swingError(values, gaps))
+}
+
+// swingError is zero for too few values.
+func swingError(values, gaps column) (estimate float64) {
 	if values.len() >= 2*slowWaves {
 		waves, freedom := swings(values), float64(slowWaves)
 		if gaps.len() >= 2*slowWaves {

@@ -228,9 +228,12 @@ func (t *Tally) describeErrors(point *Point, timing *Timing, values column, sort
 		if m.Timing != timing || m.Class != "" || values.len() < 2 {
 			continue
 		}
-		if m.Percentile > 0 {
+		switch {
+		case m.Percentile > 0:
 			point.StdErr[figure] = percentileError(values, arrivals, sorted, m.Percentile, t.criteria.Limits[figure])
-		} else {
+		case figure == MeanLatency && len(t.classes) > 0:
+			point.StdErr[figure] = max(t.errorWithinClasses(), swingError(values, arrivals))
+		default:
 			point.StdErr[figure] = standardError(values, arrivals)
 		}
 	}
