@@ -2,10 +2,8 @@ package profiles_test
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -140,10 +138,6 @@ func (c mixCase) search(t *testing.T, seed uint64) (answer results.SLO) {
 }
 
 func TestASearchFindsTheClassThatBinds(t *testing.T) {
-	seeds := uint64(2)
-	if os.Getenv("BENCH_MIX_SEEDS") != "" {
-		fmt.Sscan(os.Getenv("BENCH_MIX_SEEDS"), &seeds)
-	}
 	for _, c := range []mixCase{
 		{name: "a tight tail", longShare: 0.2, shortP95: 0.8, longMean: 5, binds: "short"},
 		{name: "a tight mean", longShare: 0.2, shortP95: 5, longMean: 2.4, binds: "long"},
@@ -154,7 +148,7 @@ func TestASearchFindsTheClassThatBinds(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			truth := c.truth()
-			for seed := range seeds {
+			for seed := range uint64(*trials) {
 				answer := c.search(t, seed)
 				if answer.Interval == nil {
 					t.Errorf("seed %d has no answer: %s", seed, answer.Reason)

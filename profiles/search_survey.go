@@ -231,7 +231,12 @@ func (s survey) doubtful() *results.Point {
 // deciding gives a load on either side of the answer. The side that was not visited last comes first.
 // While the noise is wider than the step between them, both may be the same: a change of load costs requests.
 func (s survey) deciding(previous float64) []float64 {
-	loads := []float64{s.beside(*s.answer.LoadAtLeast), s.beside(min(*s.answer.LoadAtMost, max(s.ceiling(), s.answer.Load())))}
+	least := *s.answer.LoadAtLeast
+	if s.answer.BindingClass != "" && s.answer.Binding == results.BoundByFailures && s.sweep.openLoop() {
+		// Few requests of one class leave every lower rate in doubt, and a far lower one brings them too slowly.
+		least = max(least, s.answer.Load()*2/3)
+	}
+	loads := []float64{s.beside(least), s.beside(min(*s.answer.LoadAtMost, max(s.ceiling(), s.answer.Load())))}
 	if wall := s.wall(); wall != nil && wall.SurelyFails() && loads[1] >= wall.Load() {
 		loads[1] = loads[0]
 	}
