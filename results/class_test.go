@@ -88,6 +88,16 @@ func TestTheClientsLagIsJudgedByEachClassesOwnLimit(t *testing.T) {
 	}
 }
 
+func TestASearchWarnsOfAClassTooRareForItsPercentile(t *testing.T) {
+	limits := Limits{"embed.latency_p99": 1, "chat.latency_p99": 1}
+	record := Record{Setup: Setup{Search: true}, Latencies: []Point{mixedPoint(Criteria{Limits: limits}, func(int, *Sample) {})}}
+	record.SLO = new(limits.Answer(record.Latencies))
+	found := thinPercentiles.find(&record)
+	if len(found) != 1 || found[0].Detail != "embed.latency_p99" || found[0].Values["requests"] != 100 {
+		t.Errorf("p99 needs 299 requests, of which embed has 100 and chat 900; the warnings are %+v", found)
+	}
+}
+
 func TestARareClassNeedsMoreRequests(t *testing.T) {
 	criteria := Criteria{Mix: chatAndEmbed, Limits: Limits{"embed.latency_p95": 1, "chat.ttft_p95": 1}}
 	if got := criteria.LeastRequests(); got != 590 {

@@ -59,7 +59,12 @@ type Endpoint struct {
 func (e *Endpoint) clientOptions() loadgen.Options {
 	params, workload := e.plan.Scenario.GenerationParams, e.plan.Scenario.Workload
 	headers := http.Header{}
-	for name, value := range e.plan.Load.Headers {
+	given := e.plan.Load.Headers
+	// A gateway may want a class's credential for its list of models too.
+	if len(given) == 0 {
+		given = e.plan.Parts()[0].Load.Headers
+	}
+	for name, value := range given {
 		headers.Set(name, value)
 	}
 	var hide func(string) string

@@ -38,9 +38,8 @@ func (r *run) classChart(*requests) *chart {
 	if !slices.ContainsFunc(r.limited(), func(f results.Figure) bool { return f.Metric().Class != "" }) {
 		return nil
 	}
-	s := newSweep(nil, r.axis(), "Each class against its limits", "Share of the limit (%)", nil)
-	s.runs, s.limits, s.mayLogY = []*run{r}, []float64{100}, true
-	s.title, s.subtitle = markedAll(s.runs, "Each class against its limits"), title(s.runs)
+	s := newSweep([]*run{r}, r.axis(), "Classes against their limits", "Share of the limit (%)", func(*results.Point) *float64 { return nil })
+	s.series, s.legend, s.limits, s.mayLogY = nil, nil, []float64{100}, true
 	for i, f := range r.limited() {
 		share := func(p *results.Point) *float64 {
 			if value := p.Figure(f); value != nil {

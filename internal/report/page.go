@@ -138,7 +138,7 @@ func (r *run) blocks(charts []*chart) (gate block, rest []block, err error) {
 		gate = with(verdict{r.Gate}.tables(), "gate")
 	}
 	rest = []block{
-		with(append(r.pointTables(), r.qualityTable()), "distribution"),
+		with(append(r.pointTables(), r.qualityTable()), "classes", "distribution"),
 		with(nil, "timeline"),
 		with([]*table{r.stressTable(), r.stagesTable(), r.errorsTable(), r.setupTable(), r.environmentTable()}, "stress", "stages"),
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -185,12 +186,19 @@ func Overrides(load results.Load) (overrides []scenarios.Override) {
 		section, _, _ := strings.Cut(key, ".")
 		if key == "model" || slices.Contains(sections, section) && key != section && !strings.HasPrefix(key, "workload.headers") {
 			value := load[key]
-			// A class's header may name a variable, and a record must not choose which of ours are sent.
-			if key == secret.MixKey && strings.ContainsAny(value, `$\`) && strings.Contains(value, "headers") {
+			if key == secret.MixKey && namesVariables(value) {
 				value = secret.Redacted
 			}
 			overrides = append(overrides, scenarios.Override{Path: key, Value: value})
 		}
 	}
 	return overrides
+}
+
+// namesVariables reports a mix with ${NAME} in a header. A record must not choose which of our variables are sent.
+func namesVariables(mix string) bool {
+	s, _ := scenarios.Default().With(scenarios.Override{Path: secret.MixKey, Value: mix}) // whoever applies it hears of its mistakes
+	return slices.ContainsFunc(s.Classes(), func(class *scenarios.Scenario) bool {
+		return strings.Contains(fmt.Sprint(class.Workload.Headers), "$")
+	})
 }

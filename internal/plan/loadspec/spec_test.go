@@ -103,3 +103,14 @@ func TestAHashCoversNoHiddenValueAndStillMatchesTheRelease(t *testing.T) {
 		t.Errorf("got %+v and %+v", same, other)
 	}
 }
+
+func TestARecordsMixNamesNoVariable(t *testing.T) {
+	for mix, repeated := range map[string]bool{
+		`[{name: a, weight: 1, headers: {X-Priority: "1"}}]`:  true,
+		`[{name: a, weight: 1, headers: {X-Own: "${HOME}"}}]`: false,
+	} {
+		if got := Overrides(results.Load{"workload.mix": mix})[0].Value; (got == mix) != repeated {
+			t.Errorf("%s is repeated as %s", mix, got)
+		}
+	}
+}
