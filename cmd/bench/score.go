@@ -19,7 +19,10 @@ type scoreFlags struct {
 }
 
 // loadOnlyFlags come with the request flags, and shape nothing that is scored.
-var loadOnlyFlags = []string{"output", "input-spread", "output-spread", "lengths", "shared-prefix", "prefixes", "reuse-prompts"}
+var loadOnlyFlags = []string{
+	"output", "input-spread", "output-spread", "lengths", "shared-prefix", "prefixes", "reuse-prompts",
+	"images", "image-size", "tools", "tool-choice", "response-format", "save-replies",
+}
 
 func newScoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
