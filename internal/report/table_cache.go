@@ -23,7 +23,7 @@ func (r *run) cacheTable() *table {
 		t.addPoint(&p, whole(p.InputTokensMean), percent(p.IdealCacheHitRate), percent(p.CacheHitRate), percent(byMetrics), oneDecimal(p.InFlight))
 	}
 	t.dropEmptyColumns(1)
-	t.noteOnce("Ideal is what an unbounded cache would have held of the measured prompts. A real one also loses the end of each prefix to its block size.")
+	t.noteOnce("Ideal is what an unbounded cache would have held of the measured prompts. A real one rounds down to its blocks, and may also hold a chat template's opening.")
 	if scraped {
 		t.noteOnce("The server's metrics count all its requests during the window, and not exactly the measured ones.")
 	}
