@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/servebench/servebench/internal/workload"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
@@ -147,7 +149,7 @@ func TestASearchFindsTheClassThatBinds(t *testing.T) {
 		{name: "rates, one class fails", longShare: 0.2, shortP95: 5, longMean: 5, longFailsAfter: 0.5, open: true, binds: "long"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			truth := c.truth()
+			truth, missed := c.truth(), 0
 			for seed := range uint64(*trials) {
 				answer := c.search(t, seed)
 				if answer.Interval == nil {
@@ -155,9 +157,16 @@ func TestASearchFindsTheClassThatBinds(t *testing.T) {
 					continue
 				}
 				t.Logf("seed %d: %.2f in %.2f, truth %.2f, by %s of %q", seed, *answer.Throughput, *answer.Interval, truth, answer.Binding, answer.BindingClass)
-				if answer.BindingClass != c.binds || truth < answer.Interval[0] || truth > answer.Interval[1] {
-					t.Errorf("seed %d: want %.2f within the interval, bound by %s", seed, truth, c.binds)
+				if answer.BindingClass != c.binds {
+					t.Errorf("seed %d: want %s to bind", seed, c.binds)
 				}
+				if truth < answer.Interval[0] || truth > answer.Interval[1] {
+					missed++
+				}
+			}
+			// A 95% interval misses once in twenty times, so many trials may have a few misses; the usual two may have none.
+			if allowed := (distuv.Binomial{N: float64(*trials), P: 0.05}); allowed.Survival(float64(missed-1)) < 0.1 {
+				t.Errorf("%d of %d intervals miss %.2f", missed, *trials, truth)
 			}
 		})
 	}
