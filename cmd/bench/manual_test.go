@@ -200,7 +200,7 @@ var (
 	// repeatable matches the commands whose output holds no measurement.
 	repeatable = regexp.MustCompile(`^(echo|bench (init|plan|render|rate)) `)
 	// figure matches a number with its sign, marks and unit of time, a workload's hash, and a table's rule.
-	figure = regexp.MustCompile(`\b[0-9a-f]{16}\b|[-+]?\b\d[\d.,]*[?^~]*( ?m?s\b)?|---+`)
+	figure = regexp.MustCompile(`\b[0-9a-f]{16}\b|[-+~]?\b\d[\d.,]*[?^~]*( ?m?s\b)?|---+`)
 	// figures matches a masked list, such as the loads that a search chose.
 	figures = regexp.MustCompile(`(# )+and #`)
 	// unsteady matches what a busy machine adds to a line.
