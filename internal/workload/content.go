@@ -117,7 +117,7 @@ func (w *Workload) loadContent() error {
 	for _, first := range w.conversations {
 		for _, row := range append([]rows.Conversation{first}, first.Later...) {
 			learn(row.Fields, fmt.Sprintf("%s:%d", w.Name(), cmp.Or(row.Line, first.Line)))
-			c.setAside(row.Written)
+			c.setAside(row.Written, c.ReusePrompts)
 		}
 	}
 	// A server may take what is not strictly a schema, so such rows are still sent.
@@ -128,9 +128,13 @@ func (w *Workload) loadContent() error {
 		clear(c.rules)
 		w.note("Forced replies go on past their end, so their tool calls and JSON are not judged. To judge them, use --output natural (workload.output).")
 	}
-	if c.inRows > 0 && !c.ReusePrompts {
-		w.note("%s: the same %d images, sounds or videos are sent at every point and in every run, and a server that caches them skips their encoding, which flatters TTFT. "+
-			"Start vLLM with --mm-processor-cache-gb 0 and --no-enable-prefix-caching, or use --images (workload.images), which never repeat.", w.Name(), c.inRows)
+	if same := c.inRows - c.tailed; same > 0 && !c.ReusePrompts {
+		w.note("%s: the same %d linked images, sounds or videos are sent at every point and in every run, and a server that caches them skips their encoding, which flatters TTFT. "+
+			"Start vLLM with --mm-processor-cache-gb 0 and --no-enable-prefix-caching, or put images in the dataset as JPEG, PNG, GIF or WebP.", w.Name(), same)
+	}
+	if c.tailed > 0 {
+		w.note("%s: each request's images end in random bytes, so vLLM's caches miss. Their pixels repeat, so a server that hashes those, as SGLang does, "+
+			"may skip their encoding, which flatters TTFT. There, turn that cache off, or use --images (workload.images).", w.Name())
 	}
 	if c.Content.Images+c.inRows+len(c.fields)+len(c.rules) > 0 {
 		w.content = c
@@ -175,7 +179,7 @@ func (c *content) around(source loadgen.Source) loadgen.Source {
 }
 
 // addTo also adds to the turns that follow, whose history holds the same images.
-func (c *content) addTo(request loadgen.Request, drawn []loadgen.Attachment) loadgen.Request {
+func (c *content) addTo(request loadgen.Request, drawn drawing) loadgen.Request {
 	request.Fields, request.Content = c.fieldsWith(request.Fields), &loadgen.Content{}
 	request.Messages, request.Content.Attachments = c.attach(request.Messages, drawn)
 	if rule := c.rules[c.askOf(request.Fields)]; rule != nil {

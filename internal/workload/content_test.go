@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
+	"image"
 	"image/jpeg"
 	"net"
 	"regexp"
@@ -56,10 +58,45 @@ func TestARowKeepsItsImageBesideSyntheticOnes(t *testing.T) {
 	spec := Spec{InputTokens: 99, OutputTokens: 4, Content: ContentSpec{Images: 1, ImageWidth: 64, ImageHeight: 64}}
 	spec.Dataset = save(t, `{"messages": [{"role": "user", "content": [`+pixelPart+`, {"type": "text", "text": "Say ;base64,x\""}]}]}`)
 	w, bodies := sent(t, spec, loadgen.Options{})
-	if !regexp.MustCompile(regexp.QuoteMeta(pixel) + `".*Say ;base64,x\\"".*"data:image/jpeg;base64,/9j/`).MatchString(bodies[0]) {
+	if !regexp.MustCompile(regexp.QuoteMeta(strings.TrimRight(pixel, "=")) + `\w*".*Say ;base64,x\\"".*"data:image/jpeg;base64,/9j/`).MatchString(bodies[0]) {
 		t.Errorf("the body is %.600s", bodies[0])
 	}
-	wantNote(t, w, "the same 1 images, sounds or videos are sent at every point")
+	wantNote(t, w, "Their pixels repeat")
+}
+
+func TestARowsImageIsAnotherFileInEachConversation(t *testing.T) {
+	var file bytes.Buffer
+	if err := jpeg.Encode(&file, image.NewGray(image.Rect(0, 0, 8, 8)), nil); err != nil {
+		t.Fatal(err)
+	}
+	// Three lengths give each padding. pandas escapes slashes.
+	for range 3 {
+		file.WriteByte(1)
+		written := strings.ReplaceAll(base64.StdEncoding.EncodeToString(file.Bytes()), "/", `\/`)
+		dataset := save(t, `{"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/jpeg;base64,`+written+`"}}]},`+
+			`{"role": "assistant", "content": "Grey."}, {"role": "user", "content": "Sure?"}]}`)
+		seen := map[string]bool{}
+		for salt := range uint64(2) {
+			_, source := start(t, Spec{InputTokens: 99, OutputTokens: 1, Turns: 2, Salt: salt, Dataset: dataset}, chatServer)
+			for i := range 6 {
+				request := source(fmt.Sprint("point", i/3), i%3)
+				next, _ := request.Next("Yes.")
+				sent := imagesIn(t, request)[0]
+				if data, err := base64.StdEncoding.Strict().DecodeString(sent); err != nil || !bytes.HasPrefix(data, file.Bytes()) || sent != imagesIn(t, next)[0] {
+					t.Fatalf("the image is not the row's, or changes within its conversation (%v)", err)
+				}
+				seen[sent] = true
+			}
+		}
+		if len(seen) != 12 {
+			t.Errorf("12 conversations had %d different files", len(seen))
+		}
+	}
+}
+
+func TestLinkedImagesAreSaidToRepeat(t *testing.T) {
+	w, _ := start(t, Spec{InputTokens: 99, OutputTokens: 1, Dataset: save(t, `{"prompt": "A", "image": "https://example.com/a.png"}`)}, chatServer)
+	wantNote(t, w, "the same 1 linked images, sounds or videos are sent at every point")
 }
 
 func TestRowsAndExtraFieldsReplaceTheSettings(t *testing.T) {

@@ -26,18 +26,34 @@ func mark(number int) string { return fmt.Sprintf("%s%0*d", markOpening, markDig
 // images keeps base64 out of the messages, which are encoded for each request.
 type images struct {
 	// kept are the rows' own, by the numbers of their marks.
-	kept []loadgen.Attachment
-	// inRows also counts those that a server fetches, and mostInRow is the most that one row has.
-	inRows, mostInRow int
+	kept []keptMedia
+	// inRows also counts those that a server fetches, tailed is those that take a tail, and mostInRow is the most that one row has.
+	inRows, tailed, mostInRow int
+}
+
+type keptMedia struct {
+	mark   string
+	base64 []byte
+	// takesTail marks an image that gets random bytes after its end. Decoders ignore them, and vLLM's caches, which hash the file, miss.
+	takesTail bool
+}
+
+// drawing is what makes the images of one request, or one conversation, its own.
+type drawing struct {
+	synthetic []loadgen.Attachment
+	// tail is base64.
+	tail []byte
 }
 
 var (
 	mediaPart = regexp.MustCompile(`"type": ?"(image_url|audio_url|video_url|input_audio)"`)
 	dataURL   = []byte(";base64,")
+	// endedImage is the base64 of a format that marks its own end: JPEG, PNG, GIF or WebP.
+	endedImage = regexp.MustCompile(`^(/9j/|iVBORw0KGg|R0lGOD|UklGR.{6}XRUJQ)`)
 )
 
 // setAside replaces the base64 in a row's messages with marks.
-func (m *images) setAside(messages []rows.Message) {
+func (m *images) setAside(messages []rows.Message, reuse bool) {
 	count := 0
 	for _, message := range messages {
 		for i, part := range message.Parts {
@@ -49,41 +65,68 @@ func (m *images) setAside(messages []rows.Message) {
 			if count++; !closed || bytes.HasPrefix(data, []byte(markOpening)) || bytes.HasSuffix(data, []byte(`\`)) {
 				continue
 			}
-			kept := loadgen.Attachment{Mark: mark(len(m.kept)), Pieces: [][]byte{data}}
-			m.kept, message.Parts[i] = append(m.kept, kept), slices.Concat(before, dataURL, []byte(kept.Mark+`"`), after)
+			kept := keptMedia{mark: mark(len(m.kept)), base64: data}
+			if !reuse && kept.openEnd() {
+				m.tailed++
+			}
+			m.kept, message.Parts[i] = append(m.kept, kept), slices.Concat(before, dataURL, []byte(kept.mark+`"`), after)
 		}
 	}
 	m.inRows, m.mostInRow = m.inRows+count, max(m.mostInRow, count)
 }
 
+// openEnd turns an image's padding into bytes of zero, so that more base64 can follow. It leaves anything else as it is.
+func (k *keptMedia) openEnd() bool {
+	data := k.base64
+	if bytes.Contains(data, []byte(`\`)) {
+		data = []byte(strings.NewReplacer(`\/`, "/", `\n`, "", `\r`, "").Replace(string(data)))
+	}
+	if !endedImage.Match(data) || bytes.Contains(data, []byte(`\`)) {
+		return false
+	}
+	data = bytes.TrimRight(data, "=")
+	k.base64, k.takesTail = slices.Concat(data, bytes.Repeat([]byte("A"), -len(data)&3)), true
+	return true
+}
+
+func (k *keptMedia) with(tail []byte) loadgen.Attachment {
+	if !k.takesTail {
+		tail = nil
+	}
+	return loadgen.Attachment{Mark: k.mark, Pieces: [][]byte{k.base64, tail}}
+}
+
 // drawer encodes the parts of the synthetic images, and returns what draws a request's.
-func (m *images) drawer(s ContentSpec) func(*mathrand.Rand) []loadgen.Attachment {
+func (m *images) drawer(s ContentSpec) func(*mathrand.Rand) drawing {
 	var maker *picture.Maker
 	if s.Images > 0 {
 		maker = picture.NewMaker(s.ImageWidth, s.ImageHeight)
 	}
-	return func(random *mathrand.Rand) []loadgen.Attachment {
-		drawn := make([]loadgen.Attachment, s.Images)
-		for i := range drawn {
-			drawn[i] = loadgen.Attachment{Mark: mark(len(m.kept) + i), Pieces: maker.Draw(random)}
+	return func(random *mathrand.Rand) drawing {
+		drawn := drawing{synthetic: make([]loadgen.Attachment, s.Images)}
+		for i := range drawn.synthetic {
+			drawn.synthetic[i] = loadgen.Attachment{Mark: mark(len(m.kept) + i), Pieces: maker.Draw(random)}
+		}
+		if m.tailed > 0 {
+			drawn.tail = fmt.Appendf(nil, "%016x", random.Uint64()) // these digits are also base64
 		}
 		return drawn
 	}
 }
 
 // attach adds the drawn images to the first user's message, and lists all attachments in their order.
-func (m *images) attach(messages []loadgen.Message, drawn []loadgen.Attachment) (_ []loadgen.Message, all []loadgen.Attachment) {
-	if len(drawn) > 0 && len(messages) > 0 {
+func (m *images) attach(messages []loadgen.Message, drawn drawing) (_ []loadgen.Message, all []loadgen.Attachment) {
+	if len(drawn.synthetic) > 0 && len(messages) > 0 {
 		messages = slices.Clone(messages)
 		first := &messages[max(0, slices.IndexFunc(messages, func(m loadgen.Message) bool { return m.Role == "user" }))]
-		first.JSON = withImages(*first, drawn)
+		first.JSON = withImages(*first, drawn.synthetic)
 	}
 	for _, message := range messages {
 		for _, rest := range strings.Split(message.JSON, markOpening)[1:] {
 			if number, _ := strconv.Atoi(rest[:markDigits]); number < len(m.kept) {
-				all = append(all, m.kept[number])
+				all = append(all, m.kept[number].with(drawn.tail))
 			} else {
-				all = append(all, drawn[number-len(m.kept)])
+				all = append(all, drawn.synthetic[number-len(m.kept)])
 			}
 		}
 	}
