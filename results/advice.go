@@ -116,6 +116,9 @@ func (r *Record) remedyForClass(class ErrorClass, point *Point) string {
 	case ClassMalformed, ClassTooLarge:
 		return "check what a proxy or gateway sends in place of the server's reply"
 	case ClassWrongLength:
+		if r.Workload.Inputs > 0 {
+			return "check how many inputs the server takes in a request" + r.setting(", and lower --inputs (workload.inputs)", "")
+		}
 		return "check that the server obeys ignore_eos and n, and has room for the whole reply"
 	}
 	return "look at the server's log"

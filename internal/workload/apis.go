@@ -17,9 +17,9 @@ func (w *Workload) Suit(name loadgen.API) error {
 	}
 	switch {
 	case api.Queries && len(w.conversations) > 0:
-		w.note("%s: each row's prompt is sent as one document, and the query is %d random words. "+
+		w.note("%s: each of a row's documents, or else its prompt, is sent as one document, and the query is %d random words. "+
 			"If the prompts are queries, name the documents' column with --dataset-column (workload.dataset_column).", w.Name(), s.queryWords())
-	case api.Limits && !api.Forces && !s.Forced && len(w.conversations) == 0:
+	case api.Limits && !api.Forces && !s.Forced && len(w.conversations) == 0 && s.Content.Tools+s.Content.ResponseFormat == "":
 		w.note("Engines cannot be made to write a fixed length on the %s API, so replies may end before their limit. "+
 			"If this server obeys ignore_eos there, use --output forced (workload.output).", name)
 	}

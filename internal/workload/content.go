@@ -5,6 +5,7 @@ package workload
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -114,15 +115,20 @@ func (w *Workload) loadContent() error {
 		}
 	}
 	learn(nil, "workload.extra_body")
+	// The extra body may be in a server's own form, and every row then has its fault.
+	checksRows := len(unread) == 0
 	for _, first := range w.conversations {
 		for _, row := range append([]rows.Conversation{first}, first.Later...) {
 			learn(row.Fields, fmt.Sprintf("%s:%d", w.Name(), cmp.Or(row.Line, first.Line)))
 			c.setAside(row.Written, c.ReusePrompts)
 		}
 	}
+	if i := slices.IndexFunc(unread, func(err error) bool { return errors.As(err, new(form.Misshapen)) }); i >= 0 && checksRows {
+		return failure.Input("%w; correct or remove the row", unread[i])
+	}
 	// A server may take what is not strictly a schema, so such rows are still sent.
 	if len(unread) > 0 {
-		w.note("%v. Replies are judged without the part that cannot be read, here and in %d other rows, so too many may count as valid.", unread[0], len(unread)-1)
+		w.note("%v. Replies are judged without the part that cannot be read, so too many may count as valid (different tools or formats like this: %d).", unread[0], len(unread))
 	}
 	if c.Forced && len(c.rules) > 0 {
 		clear(c.rules)

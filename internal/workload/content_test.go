@@ -129,6 +129,20 @@ func TestARowWhoseSchemaCannotBeReadIsNamed(t *testing.T) {
 	wantNote(t, w, `input:2: the schema of the tool "f" is not a valid JSON schema`)
 }
 
+func TestARowThatServersRefuseIsRefused(t *testing.T) {
+	for row, want := range map[string]string{
+		`"tools": "x"`:                          "tools must be a list",
+		`"response_format": 3`:                  "response_format must be an object",
+		`"response_format": {"type": "object"}`: "response_format must be an object",
+		`"tools": [{"name": "f", "parameters": {"type": "dict"}}], "tool_choice": {"type": "function", "function": {"name": "g"}}`: `tool_choice names "g"`,
+	} {
+		_, err := Load(Spec{InputTokens: 99, OutputTokens: 4, Dataset: save(t, `{"prompt": "A"}`+"\n"+`{"prompt": "B", `+row+`}`)})
+		if err == nil || !strings.Contains(err.Error(), "input:2: "+want) {
+			t.Errorf("%s: %v", row, err)
+		}
+	}
+}
+
 // instantServer answers each write at once, so that a benchmark times the client alone.
 type instantServer struct {
 	net.Conn

@@ -35,6 +35,9 @@ func (w *Workload) loadDataset() error {
 	if w.spec.JoinLines {
 		keep = joiner.add
 	}
+	if w.spec.Inputs > 0 {
+		read = rows.ReadTexts
+	}
 	if w.spec.Shipped {
 		read = func(name, _ string, keep func(rows.Conversation)) (rows.Dataset, error) {
 			return rows.ParseDataset(name, strings.NewReader(shippedConversations), keep)

@@ -51,10 +51,17 @@ type declaration struct {
 
 func (d *declaration) unwrapped() *declaration { return cmp.Or(d.Function, d.Custom, d) }
 
+// Misshapen is a fault for which servers refuse a request. After any other, only the judging of its reply suffers.
+type Misshapen struct{ error }
+
 // Rule is nil where nothing can be judged. Beside an error it holds the parts that could be read.
 func (a Ask) Rule(schemas Schemas) (*Rule, error) {
 	r := &Rule{tools: map[string]tool{}, single: a.parallel == "false"}
-	err := cmp.Or(r.readTools(a.tools, schemas), r.readChoice(a.choice), r.readFormat(a.format, schemas))
+	faults := []error{r.readTools(a.tools, schemas), r.readChoice(a.choice), r.readFormat(a.format, schemas)}
+	err := cmp.Or(faults...)
+	if misshapen, found := errors.AsType[Misshapen](errors.Join(faults...)); found {
+		err = misshapen
+	}
 	if len(r.tools) == 0 && !r.json {
 		return nil, err
 	}
@@ -64,7 +71,7 @@ func (a Ask) Rule(schemas Schemas) (*Rule, error) {
 func (r *Rule) readTools(list string, schemas Schemas) (err error) {
 	var declared []declaration
 	if json.Unmarshal([]byte(cmp.Or(list, "[]")), &declared) != nil {
-		return errors.New(`tools must be a list such as [{"type": "function", "function": {"name": ...}}]`)
+		return Misshapen{errors.New(`tools must be a list such as [{"type": "function", "function": {"name": ...}}]`)}
 	}
 	for i, d := range declared {
 		function := d.unwrapped()
@@ -92,7 +99,7 @@ func (r *Rule) readChoice(choice string) error {
 	case declared:
 		r.tools = map[string]tool{name: only}
 	case name != "":
-		return fmt.Errorf("tool_choice names %.60q, which is not among the tools", name)
+		return Misshapen{fmt.Errorf("tool_choice names %.60q, which is not among the tools", name)}
 	}
 	return nil
 }
@@ -105,8 +112,8 @@ func (r *Rule) readFormat(text string, schemas Schemas) (err error) {
 			Schema json.RawMessage
 		} `json:"json_schema"`
 	}
-	if json.Unmarshal([]byte(cmp.Or(text, "{}")), &format) != nil {
-		return errors.New(`response_format must be an object such as {"type": "json_object"}`)
+	if json.Unmarshal([]byte(cmp.Or(text, "{}")), &format) != nil || format.Type == "object" || format.Type == "array" { // a bare schema
+		return Misshapen{errors.New(`response_format must be an object such as {"type": "json_object"} or {"type": "json_schema", "json_schema": {"name": ..., "schema": ...}}`)}
 	}
 	if r.json, r.object = strings.HasPrefix(format.Type, "json_"), format.Type == "json_object"; format.Nested.Schema != nil {
 		format.Schema = format.Nested.Schema

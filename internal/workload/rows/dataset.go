@@ -89,13 +89,17 @@ var errTraceAsDataset = errors.New("this is a trace, which holds no text; pass i
 
 // ReadDataset checks a whole dataset, and hands each row that can be sent to keep, in order. column may name the prompt's.
 func ReadDataset(path, column string, keep func(Conversation)) (Dataset, error) {
+	return readFile(path, column, false, keep)
+}
+
+func readFile(path, column string, pooled bool, keep func(Conversation)) (Dataset, error) {
 	file, err := records.Open(path)
 	if err != nil {
 		return Dataset{}, err
 	}
 	defer file.Close()
 	in := records.NewInput(path, file)
-	in.Column = column
+	in.Column, in.Pooled = column, pooled
 	return readDataset(in, keep)
 }
 
@@ -120,7 +124,7 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 	type sessionSoFar struct{ number, turns int32 }
 	sessions, idSeed, digest := map[uint64]sessionSoFar{}, maphash.MakeSeed(), sha256.New()
 	threads := map[string]bool{}
-	err = eachRow(in, head, func(row parsedRow) error {
+	err = eachRow(in, head, apart(func(row parsedRow) error {
 		c := row.Conversation
 		if all.add(c.Line); all.rows > in.MaxRows {
 			return in.Faultf(c.Line, "the dataset has more than the limit of %d rows; use a part of it", in.MaxRows)
@@ -168,7 +172,7 @@ func readDataset(in *records.Input, keep func(Conversation)) (Dataset, error) {
 		c.addTo(digest)
 		keep(c)
 		return nil
-	})
+	}))
 	if err != nil {
 		return Dataset{}, err
 	}

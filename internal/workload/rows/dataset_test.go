@@ -101,6 +101,7 @@ func TestBadDatasetRowsNameTheirLine(t *testing.T) {
 		{"d.jsonl", `{"prompt": "a", "image": "../secret.png"}`, `d.jsonl:1: cannot read the image "../secret.png"`},
 		{"d.jsonl", `{"prompt": "a", "image": "d.jsonl"}`, `d.jsonl:1: "d.jsonl" is in no known image format`},
 		{"d.jsonl", `{"messages": [{"role": "user", "content": [{"type": "image"}]}]}`, "d.jsonl:1: a message has an image part without its image"},
+		{"d.jsonl", `{"prompt": "a", "image": "data:image/png;base64,@@@@"}`, "d.jsonl:1: the data URL of the image is empty, or is not base64"},
 		{"d.jsonl", `{"url": "/v1/embeddings", "body": {"input": "a"}}`, "d.jsonl:1: the row is a request to \"/v1/embeddings\""},
 		{"d.jsonl", strings.Repeat(`{"session_id": 1, "text": "a"}`+"\n", 1001), "d.jsonl:1001: the session has more than the limit of 1000 turns"},
 		{"d.parquet", "PAR1\x15\x04 and no more", "d.parquet: is a damaged Parquet file"},
@@ -183,4 +184,20 @@ func FuzzDataset(f *testing.F) {
 			t.Errorf("%v is not marked as bad input", err)
 		}
 	})
+}
+
+func TestEachTextOfAPooledRequestIsARow(t *testing.T) {
+	for row, column := range map[string]string{
+		`{"query": "q", "documents": ["a", {"text": "b"}], "top_n": 1}`:          "",
+		`{"url": "/v1/embeddings", "body": {"model": "m", "input": ["a", "b"]}}`: "",
+		`{"url": "/v1/embeddings", "body": {"input": "a"}}` + "\n" + `"b"`:       "",
+		`{"texts": [{"name": "text", "contents": ["a", "b"]}]}`:                  "",
+		`{"query": "q", "positive": ["a", "b"]}`:                                 "positive",
+	} {
+		var texts []string
+		dataset, err := ReadTexts(save(t, "d.jsonl", row), column, func(c Conversation) { texts = append(texts, c.Turns[0].Text) })
+		if err != nil || !reflect.DeepEqual(texts, []string{"a", "b"}) || dataset.Rows != 2 || len(dataset.Notes) > 0 {
+			t.Errorf("%s gave %q, %+v, %v", row, texts, dataset, err)
+		}
+	}
 }

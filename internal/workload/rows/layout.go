@@ -47,10 +47,17 @@ type parsedRow struct {
 	amongJSON bool
 	// tableLike marks a plain line of a file that may have been meant as a table.
 	tableLike bool
+	// pooled is set in place of a request, for a row of texts to embed or rank.
+	pooled []string
 }
 
 func parse(in *records.Input, fields []records.Field, separator rune, line int) (parsedRow, error) {
 	row := parsedRow{findings: findings{folder: filepath.Dir(in.Path), separator: separator}}
+	if in.Pooled {
+		if row.Line, row.pooled = line, pooledTexts(fields, in.Column); row.pooled != nil {
+			return row, nil
+		}
+	}
 	var err error
 	if in.Column != "" {
 		if fields, err = withColumn(fields, in.Column); err != nil {

@@ -91,6 +91,9 @@ func (r *row) mediaPart(medium meaning, part records.Value) (json.RawMessage, er
 // anywhere, so it can name only a file of that medium within its own folder.
 func (r *row) mediaURL(kind, source string) (string, error) {
 	if scheme, _, _ := strings.Cut(source, ":"); slices.Contains([]string{"http", "https", "data", "file"}, strings.ToLower(scheme)) {
+		if _, encoded, inline := strings.Cut(source, ";base64,"); inline && strings.EqualFold(scheme, "data") && !isBase64(encoded) {
+			return "", fmt.Errorf("the data URL of the %s is empty, or is not base64; correct or remove the row", kind)
+		}
 		return source, nil
 	}
 	data, err := base64.StdEncoding.DecodeString(source)
@@ -105,6 +108,12 @@ func (r *row) mediaURL(kind, source string) (string, error) {
 		return "", fmt.Errorf("%.80q is in no known %s format; give a URL or a data URL", source, kind)
 	}
 	return "data:" + mime + ";base64," + base64.StdEncoding.EncodeToString(data), nil
+}
+
+// isBase64 takes it with or without padding.
+func isBase64(text string) bool {
+	size, err := io.Copy(io.Discard, base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(strings.TrimRight(text, "=\r\n"))))
+	return size > 0 && err == nil
 }
 
 func readWithin(folder, path string) ([]byte, error) {

@@ -55,7 +55,7 @@ func parseRow(fields []records.Field, found *findings) (Conversation, error) {
 	found.session, found.thread = r.first(session).Text(), r.take(thread, "conversationid")
 	if url := r.first(route).Text(); r.wrapped && url != "" && !slices.ContainsFunc([]string{"completions", "responses", "messages"},
 		func(end string) bool { return strings.Contains(url, end) }) {
-		return Conversation{}, fmt.Errorf("the row is a request to %.60q, which generates no text; remove it", url)
+		return Conversation{}, fmt.Errorf("the row is a request to %.60q, which generates no text; remove it, or name that API with --api (workload.api)", url)
 	}
 	turns := r.first(turnList).Unwrapped()
 	switch {

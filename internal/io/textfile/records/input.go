@@ -50,6 +50,8 @@ type Input struct {
 	MaxRows int
 	// Column is the one that the user named, if any.
 	Column string
+	// Pooled says that its texts are to be embedded or ranked.
+	Pooled bool
 }
 
 // NewInput reads text that came from the path.
