@@ -45,6 +45,9 @@ func newChange(figure string) results.Change {
 
 // measure compares a figure over some of the points. The estimate is nil if a side lacks it.
 func (c *comparison) measure(figure string, pairs []pair) (results.Change, *estimate) {
+	if results.Figure(figure).Metric().Unit == results.Share {
+		return c.measureShare(figure, pairs)
+	}
 	change := newChange(figure)
 	var ours, theirs []*results.Point
 	for _, p := range pairs {
@@ -76,10 +79,7 @@ func (c *comparison) measure(figure string, pairs []pair) (results.Change, *esti
 	if change.HigherIsBetter {
 		e.worse = -e.worse
 	}
-	// A server's speed does not change what it writes.
-	if results.Figure(figure).Metric().Unit != results.Share {
-		e.drift = c.drift
-	}
+	e.drift = c.drift
 	for _, p := range pairs {
 		e.allowForClient(slackOf(p.baseline, figure), slackOf(p.candidate, figure), change.HigherIsBetter, 1/float64(len(pairs)))
 	}

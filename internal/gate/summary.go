@@ -89,7 +89,7 @@ func (c *comparison) advice() string {
 func percent(share float64) float64 { return math.Round(share*1e4) / 100 }
 
 func describe(change results.Change) string {
-	if change.Unit == "share" {
+	if change.Figure == "failure_rate" {
 		return change.Reason
 	}
 	words := []string{change.Figure}
@@ -99,9 +99,13 @@ func describe(change results.Change) string {
 	if change.Change == nil {
 		return strings.Join(words, " ") + " is missing (" + change.Reason + ")"
 	}
-	words = append(words, fmt.Sprintf("changed by %+.1f%%", 100**change.Change))
+	unit, endUnit := "%", "%"
+	if change.Unit == string(results.Share) {
+		unit, endUnit = " percentage points", ""
+	}
+	words = append(words, fmt.Sprintf("changed by %+.1f%s", 100**change.Change, unit))
 	if change.Interval != nil {
-		words = append(words, fmt.Sprintf("(%+.1f%% to %+.1f%%)", 100*change.Interval[0], 100*change.Interval[1]))
+		words = append(words, fmt.Sprintf("(%+.1f%s to %+.1f%s)", 100*change.Interval[0], endUnit, 100*change.Interval[1], endUnit))
 	}
 	if change.Reason != "" {
 		return strings.Join(words, " ") + " and " + change.Reason

@@ -172,6 +172,9 @@ func interval(c results.Change) string {
 	if c.Interval == nil {
 		return ""
 	}
+	if c.Unit == "share" {
+		return signed(c.Interval[0]) + " to " + signed(c.Interval[1]) + " pp"
+	}
 	return signed(c.Interval[0]) + "% to " + signed(c.Interval[1]) + "%"
 }
 
