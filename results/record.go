@@ -212,6 +212,7 @@ type Workload struct {
 	InputSpread  float64 `json:"input_spread,omitempty"`
 	OutputSpread float64 `json:"output_spread,omitempty"`
 	SharedPrefix int     `json:"shared_prefix,omitempty"`
+	Prefixes     int     `json:"prefixes,omitempty"`
 	Turns        int     `json:"turns,omitempty"`
 	ThinkTime    float64 `json:"think_time,omitempty"`
 	ReusePrompts bool    `json:"reuse_prompts,omitempty"`

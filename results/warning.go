@@ -67,6 +67,8 @@ var checks = []check{
 	driftingPoint,
 	littlesLaw,
 	atypicalTurns,
+	unseenClass,
+	coldPrefixes,
 	unsteadyServer,
 	slowTail,
 	headlineDiffers,

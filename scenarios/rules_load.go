@@ -191,6 +191,11 @@ func (c checker) trace() {
 	c.require(w.TraceEnd == 0 || w.TraceEnd > w.TraceStart, "workload.trace_end", "must be later than workload.trace_start")
 	c.number("workload.trace_scale", new(cmp.Or(w.TraceScale, 1)), 0.0001, 100)
 	c.optionalTime("workload.trace_max_idle", w.TraceMaxIdle)
+	// Zero stands for the default, which is not what someone who writes it means.
+	for _, path := range []string{"workload.trace_scale", "workload.trace_max_idle"} {
+		_, written := c.origins[path]
+		c.require(!written || c.isSet(path), path, "must be above 0; give a small value, or leave it out for the default")
+	}
 	lengths := []string{"workload.dataset", "workload.input_spread", "workload.output_spread", "workload.shared_prefix", "workload.turns"}
 	if !w.OnSchedule() {
 		for _, path := range append(lengths, "workload.trace_start", "workload.trace_end", "workload.trace_unit") {

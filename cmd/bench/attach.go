@@ -109,6 +109,13 @@ func (a *attachFlags) complete(flags *pflag.FlagSet) (err error) {
 	if a.scenario.Workload.ExtraBody, err = parseExtraBody(a.extraBody); err != nil {
 		return failure.Input("%w", err)
 	}
+	// In the scenario that flags fill, a zero cannot be told from a key that was left out.
+	workload := a.scenario.Workload
+	for name, zero := range map[string]bool{"trace-scale": workload.TraceScale == 0, "trace-max-idle": workload.TraceMaxIdle == 0} {
+		if zero && flags.Changed(name) {
+			return failure.Input("--%s: must be above 0; give a small value, or leave it out for the default", name)
+		}
+	}
 	if a.mix != "" {
 		if err := a.scenario.ReadMix(a.mix); err != nil {
 			return err

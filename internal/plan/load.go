@@ -126,6 +126,7 @@ func (p Plan) DescribeLoad(record *results.Record, api string) {
 	record.Setup.Search = p.Searches()
 	record.Workload.SyntheticText = p.Load.Workload.OnlyLengths()
 	record.Workload.Turns, _ = p.Conversations()
+	record.Workload.Prefixes = p.Scenario.Workload.Prefixes
 	agents := p.Load.Workload.Agents()
 	record.Workload.Sessions, record.Workload.SessionInputMean = agents.Sessions, agents.InputMean
 	p.describeMix(record)

@@ -78,7 +78,9 @@ func (p Plan) describeMix(record *results.Record) {
 	prefix := 0.0
 	for _, class := range record.Mix {
 		params.MaxInputTokens = max(params.MaxInputTokens, class.MaxInputTokens)
-		params.MaxOutputTokens = max(params.MaxOutputTokens, class.MaxOutputTokens)
+		if class.Generates() {
+			params.MaxOutputTokens = max(params.MaxOutputTokens, class.MaxOutputTokens)
+		}
 		w.Stream, w.ReusePrompts = w.Stream || class.Workload.Stream, w.ReusePrompts || class.Workload.ReusePrompts
 		w.Inputs = min(w.Inputs, class.Workload.Inputs)
 		w.SyntheticText = w.SyntheticText || class.Workload.SyntheticText || class.Workload.Source == "synthetic"

@@ -66,8 +66,12 @@ func (p Plan) checkSecrets() error {
 		}
 	}
 	if slices.Sort(missing); len(missing) > 0 {
-		return failure.Input("the scenario was stored without its secrets; give %s again, with --set KEY=VALUE or its own flag, or name the original scenario",
-			strings.Join(missing, ", "))
+		example := ""
+		if slices.Contains(missing, secret.MixKey) {
+			example = `. For a mix in a file, write --set "workload.mix=$(cat FILE)"`
+		}
+		return failure.Input("the scenario was stored without its secrets; give %s again, with --set KEY=VALUE or its own flag, or name the original scenario%s",
+			strings.Join(missing, ", "), example)
 	}
 	return nil
 }

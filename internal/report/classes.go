@@ -27,9 +27,16 @@ func shareOf(class results.Class) string { return significant(100*class.Weight, 
 func (r *run) describeClasses(t *table) {
 	for _, class := range r.Mix {
 		w := class.Workload
+		input, output := strconv.Itoa(class.MaxInputTokens)+" input tokens", strconv.Itoa(class.MaxOutputTokens)+" output tokens"
+		if w.SyntheticText {
+			input, output = "input tokens as in the file", "output tokens as in the file"
+		} else if w.Source != "synthetic" {
+			input = "at most " + input
+		}
 		t.fact("Class "+clean(class.Name), joinPresent(", ", shareOf(class)+" of the arrivals", class.Model, w.API, wordIf(!w.Stream, "not streamed"), w.Source,
-			strconv.Itoa(class.MaxInputTokens)+" input tokens", wordIf(class.Generates(), strconv.Itoa(class.MaxOutputTokens)+" output tokens, "+w.Output),
-			wordIf(w.Turns > 1, plural(w.Turns, "turn"))))
+			input, wordIf(w.Inputs > 1, plural(w.Inputs, "input")), wordIf(class.Generates(), output+", "+w.Output),
+			wordIf(w.SharedPrefix > 0, "a shared prefix of "+plural(w.SharedPrefix, "token")+wordIf(w.Prefixes > 1, " from a pool of "+positive(w.Prefixes))),
+			wordIf(w.Turns > 1, plural(w.Turns, "turn")), wordIf(w.ThinkTime > 0, exact(w.ThinkTime)+" s of think time")))
 	}
 }
 

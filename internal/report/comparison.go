@@ -88,6 +88,11 @@ func (r *run) requestShape() string {
 		return r.Environment.WorkloadHash
 	}
 	w := r.Workload
-	return fmt.Sprintln(r.MaxInputTokens, r.MaxOutputTokens, w.Inputs, cmp.Or(r.BestOf, 1), w.Source, w.Output,
+	// Only a run's settings have these. A schedule's speed is its load, but that of sessions changes what one session is.
+	further := []string{wordIf(w.Sessions > 0, r.Load["workload.trace_speed"])}
+	for _, key := range []string{"lengths", "prefixes", "trace_scale", "trace_max_idle", "images", "image_size", "tools", "tool_choice", "response_format"} {
+		further = append(further, r.Load["workload."+key])
+	}
+	return fmt.Sprintln(further, r.MaxInputTokens, r.MaxOutputTokens, w.Inputs, cmp.Or(r.BestOf, 1), w.Source, w.Output,
 		w.InputSpread, w.OutputSpread, w.SharedPrefix, cmp.Or(w.Turns, 1), w.ThinkTime, w.ReusePrompts)
 }

@@ -54,37 +54,59 @@ func (r *run) setupTable() *table {
 		t.fact("Requests sent for the points, with warm-up", positive(r.sent()))
 	}
 	t.fact("Prompts", r.Workload.Source)
-	r.describeClasses(t)
-	t.fact("Recorded agent sessions", positive(r.Workload.Sessions))
-	t.fact("Scale of the trace's lengths", r.Load["workload.trace_scale"])
-	t.fact("Distribution of lengths", r.Load["workload.lengths"])
-	t.fact("Shared prefixes", r.Load["workload.prefixes"])
-	t.fact("Shared prefix, tokens", positive(r.Workload.SharedPrefix))
-	if w := r.Workload; w.InputSpread > 0 || w.OutputSpread > 0 {
-		t.fact("Spread of lengths", "input "+exact(w.InputSpread)+", output "+exact(w.OutputSpread))
+	if len(r.Mix) > 0 {
+		r.describeClasses(t)
+	} else {
+		r.describeRequests(t)
 	}
-	if w := r.Workload; w.Turns > 1 {
-		t.fact("Conversations", plural(w.Turns, "turn")+", "+exact(w.ThinkTime)+" s of think time")
-	}
-	if r.Workload.API != "" {
-		streaming := "not streamed"
-		if r.Workload.Stream {
-			streaming = "streamed"
-		}
-		t.fact("API", r.Workload.API+", "+streaming)
-		t.fact("Seed", strconv.FormatInt(r.Workload.Seed, 10))
-	}
-	t.fact("Input tokens, at most", positive(r.MaxInputTokens))
 	if r.Workload.Inputs > 0 {
-		t.fact("Inputs in a request", positive(r.Workload.Inputs))
 		return t
 	}
-	t.fact("Output tokens, at most", joinPresent(", ", positive(r.MaxOutputTokens), r.Workload.Output))
 	t.fact("Replies to a request", positive(r.BestOf))
 	t.fact("Reward model", r.RewardModel)
 	t.fact("Sampling", r.sampling())
 	t.fact("Tokens counted from", r.tokenSources())
 	return t
+}
+
+// describeRequests is for a run with one kind of request.
+func (r *run) describeRequests(t *table) {
+	w := r.Workload
+	t.fact("Recorded agent sessions", positive(w.Sessions))
+	t.fact("Speed of the replay", r.Load["workload.trace_speed"])
+	t.fact("Longest pause, as recorded", r.Load["workload.trace_max_idle"])
+	t.fact("Scale of the trace's lengths", r.Load["workload.trace_scale"])
+	t.fact("Distribution of lengths", r.Load["workload.lengths"])
+	t.fact("Shared prefixes", r.Load["workload.prefixes"])
+	t.fact("Shared prefix, tokens", positive(w.SharedPrefix))
+	if w.InputSpread > 0 || w.OutputSpread > 0 {
+		t.fact("Spread of lengths", "input "+exact(w.InputSpread)+", output "+exact(w.OutputSpread))
+	}
+	if w.Turns > 1 {
+		t.fact("Conversations", plural(w.Turns, "turn")+", "+exact(w.ThinkTime)+" s of think time")
+	}
+	if w.API != "" {
+		t.fact("API", w.API+", "+wordIf(!w.Stream, "not ")+"streamed")
+		t.fact("Seed", strconv.FormatInt(w.Seed, 10))
+	}
+	t.fact(r.length("Input", r.MaxInputTokens, w.InputSpread))
+	if w.Inputs > 0 {
+		t.fact("Inputs in a request", positive(w.Inputs))
+		return
+	}
+	name, tokens := r.length("Output", r.MaxOutputTokens, w.OutputSpread)
+	t.fact(name, joinPresent(", ", tokens, w.Output))
+}
+
+// length is a fact about a setting of tokens, which is a limit only where neither a file nor a spread sets the lengths.
+func (r *run) length(side string, tokens int, spread float64) (name, value string) {
+	switch {
+	case r.Workload.SyntheticText || r.Load["workload.trace"] != "":
+		return side + " tokens", "as in the file"
+	case spread > 0:
+		return side + " tokens, on average", positive(tokens)
+	}
+	return side + " tokens, at most", positive(tokens)
 }
 
 func (r *run) environmentTable() *table {

@@ -12,7 +12,7 @@ import (
 // Suit refuses the rows that an API cannot carry, and notes the settings that it cannot follow.
 func (w *Workload) Suit(name loadgen.API) error {
 	s, api := w.spec, name.Traits()
-	if turns, _ := w.Conversations(); api.Pools && (turns > 1 || len(w.laterTurns) > 0) {
+	if turns, _ := w.Conversations(); api.Pools && (turns > 1 || len(w.laterTurns) > 0 || len(w.agents) > 0) {
 		return failure.Input("%s has conversations, and the %s API gives no reply to continue from; use a file of single requests", w.Name(), name)
 	}
 	switch {

@@ -113,13 +113,15 @@ func ReadAgents(path string, visit func(AgentSession)) error {
 
 // agentEntry is a request or a sub-agent, as the file has it. Times are in seconds.
 type agentEntry struct {
-	Type, Status string
-	T            *float64
-	In, Out      *int
-	Blocks       []int64  `json:"hash_ids"`
-	APITime      *float64 `json:"api_time"`
-	ThinkTime    *float64 `json:"think_time"`
-	Requests     []json.RawMessage
+	Type      string            `json:"type"`
+	Status    string            `json:"status"`
+	T         *float64          `json:"t"`
+	In        *int              `json:"in"`
+	Out       *int              `json:"out"`
+	Blocks    []int64           `json:"hash_ids"`
+	APITime   *float64          `json:"api_time"`
+	ThinkTime *float64          `json:"think_time"`
+	Requests  []json.RawMessage `json:"requests"`
 }
 
 func readAgent(in *records.Input, row records.Object) (session AgentSession, err error) {
