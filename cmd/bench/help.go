@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/cards"
+	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/scenarios"
 )
 
@@ -43,7 +44,7 @@ func completeHelp(root *cobra.Command) {
 // addCompletions offers the shipped scenarios, and the fixed values of flags whose commands do not offer them.
 func addCompletions(root *cobra.Command) {
 	values := map[string]func() []string{
-		"api": words("completions chat predict"), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
+		"api": words(strings.Join(loadgen.APINames(), " ")), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
 		"inconclusive": words("pass fail"), "lengths": words("uniform normal lognormal"), "gpu": cardNames,
 	}
 	for _, cmd := range root.Commands() {

@@ -83,6 +83,8 @@ func newManualReader(t *testing.T, bin string) *manualReader {
 		"HOME=" + dir,
 		"HF_HUB_OFFLINE=1",
 		"AWS_EC2_METADATA_DISABLED=true",
+		// The demo's clock multiplies this machine's delays by eight, and other tests share the cores.
+		"BENCH_MAX_CLIENT_LAG=1m",
 	}}
 }
 
