@@ -11,7 +11,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/servebench/servebench/internal/io/textfile"
 	"github.com/servebench/servebench/internal/io/textfile/records"
@@ -157,20 +156,8 @@ func (d *drawing) eachRow(name string, raw io.Reader, visit func([]byte) error) 
 }
 
 func eachLine(in *records.Input, visit func([]byte) error) error {
-	for line := 1; ; line++ {
-		text, err := in.ReadString('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
-			return in.Fault(line, err)
-		}
-		if text = strings.TrimSpace(text); text != "" {
-			row, _ := json.Marshal(map[string]string{"text": text}) // text always encodes
-			if err := visit(row); err != nil {
-				return err
-			}
-			in.EndRow()
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-	}
+	return in.EachLine(func(text string, _ int) error {
+		row, _ := json.Marshal(map[string]string{"text": text}) // text always encodes
+		return visit(row)
+	})
 }

@@ -3,7 +3,6 @@ package rows
 import (
 	"bytes"
 	"errors"
-	"io"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -171,21 +170,7 @@ func plainRow(text string, line int) parsedRow {
 }
 
 func eachLine(in *records.Input, visit func(parsedRow) error) error {
-	for line := 1; ; line++ {
-		text, err := in.ReadString('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
-			return in.Fault(line, err)
-		}
-		if text = strings.TrimSpace(text); text != "" {
-			if err := visit(plainRow(text, line)); err != nil {
-				return err
-			}
-			in.EndRow()
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-	}
+	return in.EachLine(func(text string, line int) error { return visit(plainRow(text, line)) })
 }
 
 // parseJSONRow reads an object, a list of messages, a string, or where allowed a plain line.

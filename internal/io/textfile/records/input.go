@@ -130,3 +130,22 @@ func (m *meter) Read(p []byte) (int, error) {
 	m.total += int64(n)
 	return n, err
 }
+
+// EachLine visits the lines that are not blank, trimmed, each as a row.
+func (in *Input) EachLine(visit func(text string, line int) error) error {
+	for line := 1; ; line++ {
+		text, err := in.ReadString('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return in.Fault(line, err)
+		}
+		if text = strings.TrimSpace(text); text != "" {
+			if err := visit(text, line); err != nil {
+				return err
+			}
+			in.EndRow()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+	}
+}
