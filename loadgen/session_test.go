@@ -43,6 +43,11 @@ func TestSessionsAndConversationsKeepTheirHeaderAndReplica(t *testing.T) {
 			places, owners, served := map[string]string{}, map[string]string{}, map[string]int{}
 			replica := func(name string) loadgen.Sender {
 				return newClient(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					// A reply that the load's end cuts off before its usage is counted by the tokenizer.
+					if r.URL.Path == "/tokenize" {
+						http.NotFound(w, r)
+						return
+					}
 					body, _ := io.ReadAll(r.Body)
 					_, prompt, _ := strings.Cut(string(body), `"prompt":`)
 					id := r.Header.Get("X-Session")
