@@ -93,7 +93,7 @@ func (c *Client) Close() { c.pool.close() }
 func (c *Client) Send(ctx context.Context, request Request) (reply Reply) {
 	x := newExchange(&c.options, &request)
 	body, err := c.template.encode(&request)
-	x.way.id, x.way.conversation = c.newRequestID(), request.conversation
+	c.identify(&x.way, request.conversation)
 	x.sent = time.Now()
 	x.arrivals.sent, x.way.arrivals = x.sent, &x.arrivals
 	var response *http.Response

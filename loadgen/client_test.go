@@ -149,3 +149,10 @@ func TestRecordedLlamaCppReplies(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSessionHeaderGoesBesideAUsersOwnRequestID(t *testing.T) {
+	request, _ := captured(t, loadgen.Options{SessionHeader: "x-session", Headers: http.Header{"X-Request-Id": {"mine"}}})
+	if request.Header.Get("X-Session") == "" || request.Header.Get("X-Request-Id") != "mine" {
+		t.Errorf("headers = %v", request.Header)
+	}
+}

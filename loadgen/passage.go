@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -20,10 +19,9 @@ const closingTime = time.Second
 
 // passage is how a request got to the server.
 type passage struct {
-	// id and content go out with a generation.
-	id           string
-	content      *Content
-	conversation uint64
+	// These go out with a generation, where they are set.
+	id, session string
+	content     *Content
 	// arrivals, if set, is told when the reply's bytes come.
 	arrivals *arrivals
 	// connecting is how long the request waited for a new connection.
@@ -82,25 +80,19 @@ func (c *Client) writeRequest(out io.Writer, way *passage, path string, body []b
 		whole, size := way.content.spliced(body)
 		request.Method, request.ContentLength, request.Body = http.MethodPost, size, io.NopCloser(whole)
 	}
-	if way.id != "" {
+	if way.id != "" || way.session != "" {
 		request.Header = maps.Clone(request.Header)
+	}
+	if way.id != "" {
 		request.Header[requestIDHeader] = []string{way.id}
-		if name := c.options.SessionHeader; name != "" {
-			request.Header.Set(name, way.session())
-		}
+	}
+	if way.session != "" {
+		request.Header.Set(c.options.SessionHeader, way.session)
 	}
 	if c.route.relayed() {
 		return request.WriteProxy(out)
 	}
 	return request.Write(out)
-}
-
-// session is the same for all requests of a conversation. A request outside of one is a session of its own.
-func (p *passage) session() string {
-	if p.conversation == 0 {
-		return p.id
-	}
-	return strconv.FormatUint(p.conversation, 16)
 }
 
 // receive ties the connection to the reply's body.

@@ -1,26 +1,26 @@
 package loadgen
 
 import (
-	"encoding/binary"
-	"encoding/hex"
-	"math/rand/v2"
+	"strconv"
+
+	"github.com/google/uuid"
 )
 
 // requestIDHeader is the one that vLLM takes for its own id of a request, and that gateways log.
 const requestIDHeader = "X-Request-Id"
 
-// newRequestID is a random UUID, the form that Envoy needs to trace a request. It is empty where the user gives that header.
-func (c *Client) newRequestID() string {
-	if c.header[requestIDHeader] != nil {
-		return ""
+// identify gives a request a random UUID, the form that Envoy needs to trace it, unless the user gives that header.
+// The session is the same for all requests of a conversation, and a request outside of one is a session of its own.
+func (c *Client) identify(way *passage, conversation uint64) {
+	id := uuid.NewString()
+	if c.header[requestIDHeader] == nil {
+		way.id = id
 	}
-	var random [16]byte
-	binary.LittleEndian.PutUint64(random[:8], rand.Uint64())
-	binary.LittleEndian.PutUint64(random[8:], rand.Uint64())
-	random[6], random[8] = random[6]&0x0f|0x40, random[8]&0x3f|0x80 // version and variant
-	id := hex.AppendEncode(make([]byte, 0, 36), random[:4])
-	for _, group := range [...][]byte{random[4:6], random[6:8], random[8:10], random[10:]} {
-		id = hex.AppendEncode(append(id, '-'), group)
+	switch {
+	case c.options.SessionHeader == "":
+	case conversation == 0:
+		way.session = id
+	default:
+		way.session = strconv.FormatUint(conversation, 16)
 	}
-	return string(id)
 }
