@@ -10,9 +10,6 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// failurePause keeps a worker from flooding a server that fails its requests at once.
-const failurePause = 10 * time.Millisecond
-
 // ClosedLoop keeps a number of requests in flight: each worker sends its next when
 // its last ends. The workers start spread over one request's duration and warm up at
 // full strength; the window then opens without draining, and the load stays on until
@@ -22,6 +19,8 @@ type ClosedLoop struct {
 	// The window closes after this many measured Requests or after Duration, whichever is set and comes first.
 	Requests int
 	Duration time.Duration
+	// WarmUp is the least time before the window opens.
+	WarmUp time.Duration
 	// Expected is a guess at one request's duration under this load. Without one, a
 	// lone request is sent first to learn it.
 	Expected time.Duration
@@ -43,7 +42,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 	if err := series.Share.check(); err != nil {
 		return results.Window{}, err
 	}
-	window := &window{requests: c.Requests, duration: c.Duration, multiple: max(c.Turns, 1)}
+	window := &window{requests: c.Requests, duration: c.Duration, warmUp: c.WarmUp, multiple: max(c.Turns, 1)}
 	run, own := c.takeOver(ctx, series, window)
 	if own == nil {
 		run, own = c.start(ctx, series, window)
@@ -61,7 +60,7 @@ func (c ClosedLoop) Run(ctx context.Context, series Series) (results.Window, err
 }
 
 func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*closedRun, *leg) {
-	run := &closedRun{load: startLoad(ctx, series), window: w, hurry: make(chan struct{}), turns: c.Turns, sessions: c.Sessions}
+	run := newClosedRun(startLoad(ctx, series), w, c.Turns, c.Sessions)
 	own := run.leg
 	if !run.alone {
 		w.requests, w.duration, w.multiple = math.MaxInt, 0, 1
@@ -69,7 +68,6 @@ func (c ClosedLoop) start(ctx context.Context, series Series, w *window) (*close
 	// With more processes than workers the last ones idle, and must leave no gaps among the prompts.
 	run.share.Count = min(run.share.Count, c.Workers)
 	run.stagger = stagger{workers: c.Workers, share: run.share, spread: c.Expected, together: c.Together}
-	run.cutStaggerShort = sync.OnceFunc(func() { close(run.hurry) })
 	series.Relay.hold(run, run.load)
 	workers := run.share.of(c.Workers)
 	if workers == 0 {
@@ -125,6 +123,11 @@ type closedRun struct {
 	seats int
 }
 
+func newClosedRun(l *load, w *window, turns int, sessions bool) *closedRun {
+	hurry := make(chan struct{})
+	return &closedRun{load: l, window: w, hurry: hurry, cutStaggerShort: sync.OnceFunc(func() { close(hurry) }), turns: turns, sessions: sessions}
+}
+
 // staff starts the workers that are lacking. It needs the lock.
 func (r *closedRun) staff(wanted int, firstTurns func(worker int) int) {
 	if r.wanted = wanted; r.sessions {
@@ -170,7 +173,7 @@ func (r *closedRun) work(firstTurns int) {
 		start, settling := r.stagger.place(&joined, r.elapsed())
 		hurry := r.hurry
 		if r.streak.suspect() {
-			start, hurry = r.elapsed()+failurePause, nil
+			start, hurry = r.elapsed()+r.streak.pause(), nil
 		}
 		if settling || start > r.elapsed() {
 			state.free = time.Time{} // the wait is meant
@@ -205,7 +208,7 @@ func (r *closedRun) step(state *user, settling bool) (took time.Duration, on boo
 		if settling {
 			r.stagger.settle(took)
 		}
-		if r.streak.suspect() {
+		if r.streak.suspect() && r.streak.patience == 0 {
 			r.cutStaggerShort()
 		}
 	})
@@ -215,7 +218,7 @@ func (r *closedRun) step(state *user, settling bool) (took time.Duration, on boo
 func (r *closedRun) admit() (t ticket, index int, phase results.Phase, on bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.over() || r.draining() {
+	if r.over() || r.draining() || r.closed && r.wanted == 0 {
 		return t, 0, "", false
 	}
 	ready := (r.sessions || r.stagger.over(r.elapsed())) && r.workers == r.wanted && (r.unspread == 0 || r.streak.suspect())

@@ -82,9 +82,9 @@ func (g *leg) relievedAt() float64 {
 }
 
 // fresh takes the source's next request.
-func (g *leg) fresh() *Request {
-	return g.numbered(g.load.share.nth(int(g.conversations.Add(1)) - 1))
-}
+func (g *leg) fresh() *Request { return g.numbered(g.nextNumber()) }
+
+func (g *leg) nextNumber() int { return g.load.share.nth(int(g.conversations.Add(1)) - 1) }
 
 func (g *leg) numbered(number int) *Request {
 	request := g.series.Source(g.series.Name, number)

@@ -54,6 +54,9 @@ func startLoad(ctx context.Context, series Series) *load {
 		l.share, l.origin = *series.Share, l.origin.Add(series.Share.Origin.Sub(l.origin))
 		l.sleepUntil(0, nil)
 	}
+	if l.streak.patience = series.MaxOutage.Seconds(); series.Began != nil {
+		series.Began(l.leg.began())
+	}
 	return l
 }
 
@@ -177,12 +180,15 @@ func (l *load) end(t ticket, reply *Reply, then func()) {
 			to.pending.Done()
 		}
 	}
-	if reply.recount == nil {
+	// An observer that is busy for long, as at the end of a large phase, must not hold a worker up.
+	if reply.recount == nil && len(t.leg.events) < cap(t.leg.events)/2 {
 		deliver()
 		return
 	}
 	go func() {
-		reply.recount(t.leg.parent, &reply.Sample)
+		if reply.recount != nil {
+			reply.recount(t.leg.parent, &reply.Sample)
+		}
 		deliver()
 	}()
 }

@@ -70,7 +70,7 @@ func (o OpenLoop) schedule(name string) schedule {
 	}
 	measured, length := o.pacer(name, o.Rate, count), o.length(name, meanRate, count)
 	if o.Arrival == Ramp {
-		measured = rampPacer{from: o.From, slope: (o.Rate - o.From) / length.Seconds()}
+		measured = &rampPacer{steady: perSecond(meanRate), from: o.From, to: o.Rate, length: length}
 	}
 	plan := schedule{}
 	var warmUp iter.Seq[time.Duration] = func(func(time.Duration) bool) {}

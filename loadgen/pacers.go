@@ -74,14 +74,26 @@ func (p *gammaPacer) Rate(time.Duration) float64 { return p.rate }
 
 func perSecond(rate float64) vegeta.Rate { return vegeta.Rate{Freq: 1, Per: seconds(1 / rate)} }
 
-// rampPacer raises the rate evenly. The linear pacer of vegeta steps by the current
-// rate, which is far off while the rate is still low, and it cannot start from zero.
-type rampPacer struct{ from, slope float64 }
-
-func (p rampPacer) Pace(elapsed time.Duration, hits uint64) (time.Duration, bool) {
-	// Solves from·t + slope·t²/2 = hits+1, in the form that also holds for a slope of zero.
-	count := float64(hits + 1)
-	return seconds(2*count/(p.from+math.Sqrt(p.from*p.from+2*p.slope*count))) - elapsed, false
+// rampPacer bends a steady schedule's time, so that its rate moves evenly through a length. The linear pacer
+// of vegeta steps by the current rate, which is far off while that is low, and it cannot start from zero.
+// It must be asked for the hits in order.
+type rampPacer struct {
+	steady   vegeta.Pacer
+	from, to float64
+	length   time.Duration
+	// due is the steady schedule's time.
+	due time.Duration
 }
 
-func (p rampPacer) Rate(elapsed time.Duration) float64 { return p.from + p.slope*elapsed.Seconds() }
+func (p *rampPacer) Pace(elapsed time.Duration, hits uint64) (time.Duration, bool) {
+	wait, stop := p.steady.Pace(p.due, hits)
+	p.due += max(wait, 0)
+	// Solves from·x + (to-from)·x²/2 = area for the share x of the length, in the form that also holds for equal rates.
+	area := min(p.due.Seconds()/p.length.Seconds(), 1) * (p.from + p.to) / 2
+	share := 2 * area / max(p.from+math.Sqrt(max(p.from*p.from+2*(p.to-p.from)*area, 0)), math.SmallestNonzeroFloat64)
+	return seconds(share*p.length.Seconds()) - elapsed, stop
+}
+
+func (p *rampPacer) Rate(elapsed time.Duration) float64 {
+	return p.from + (p.to-p.from)*elapsed.Seconds()/p.length.Seconds()
+}

@@ -25,6 +25,8 @@ type scheduleRun struct {
 	open, close time.Duration
 	// peak is the most requests in flight before the close.
 	peak int
+	// fixed says that the window lasts to its close even if no arrival is due until after it.
+	fixed bool
 }
 
 // runSchedule asks plan for the arrivals, and tells it whether the load already has about their rate.
@@ -53,8 +55,12 @@ func runSchedule(ctx context.Context, series Series, rate float64, plan func(war
 	stopWatch := run.watchWakeLag()
 	run.dispatch(own, s)
 	run.mayGoOn(own)
+	return run.conclude(own, s, stopWatch)
+}
+
+func (r *scheduleRun) conclude(own *leg, s schedule, stopWatch func(*results.Window)) (results.Window, error) {
 	err := own.finish()
-	window := results.Window{Series: series.Name, Origin: own.began(), OpenLoop: true, Open: s.open.Seconds(), Close: s.close.Seconds()}
+	window := results.Window{Series: own.series.Name, Origin: own.began(), OpenLoop: true, Open: s.open.Seconds(), Close: s.close.Seconds()}
 	window.Relieved = own.relievedAt()
 	stopWatch(&window)
 	if err != nil {
@@ -80,7 +86,7 @@ func (r *scheduleRun) dispatch(own *leg, s schedule) {
 			}
 			if due >= s.close {
 				// Under a relay the close is also the moment from which the next window counts.
-				if own.series.Relay != nil && !r.sleepUntil(own.offset+s.close, own.relieved) || !r.mayGoOn(own) {
+				if (own.series.Relay != nil || r.fixed) && !r.sleepUntil(own.offset+s.close, own.relieved) || !r.mayGoOn(own) {
 					return
 				}
 			}
@@ -92,7 +98,7 @@ func (r *scheduleRun) dispatch(own *leg, s schedule) {
 				r.mu.Unlock()
 				return
 			}
-			t, taken := r.book(due < s.close), number
+			t, taken := r.book(due < s.close), own.nextNumber()
 			r.mu.Unlock()
 			go func() { r.converse(t, own.numbered(taken), own.offset+due) }()
 		}

@@ -27,11 +27,15 @@ type Series struct {
 	Relay *Relay
 	// Reached, if set, hears of the loop's milestones, in turn with Observe. A Share has none.
 	Reached func(Milestone)
+	// Began, if set, gets the series' origin before its first sample.
+	Began func(origin time.Time)
+	// MaxOutage is how long a server that has served may fail every request before the loop gives up.
+	MaxOutage time.Duration
 	// Clock is the one that every time of the series, its loop and its samples is on.
 	Clock Clock
 }
 
-// Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop or a Replay.
+// Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop, Phases or a Replay.
 // When its context ends, a loop returns its window so far with the error.
 type Loop interface {
 	Run(ctx context.Context, series Series) (results.Window, error)

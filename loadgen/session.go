@@ -149,14 +149,16 @@ func (s *seat) send(session *Session, step int, id uint64, due time.Duration) (o
 	if !reply.Sent.IsZero() {
 		reply.Sample.Turnaround = max(r.clock.Of(reply.Sent.Sub(r.origin))-due, 0).Round(time.Microsecond).Seconds()
 	}
-	failing := false
+	var pause time.Duration
 	r.end(t, reply, func() {
 		s.count(-1)
 		s.settle()
 		reply.Sample.Overlap, s.overlap = s.overlap.Seconds(), 0
-		failing = r.streak.suspect()
+		if r.streak.suspect() {
+			pause = r.streak.pause()
+		}
 	})
-	return !failing || r.sleepUntil(r.elapsed()+failurePause, nil)
+	return pause == 0 || r.sleepUntil(r.elapsed()+pause, nil)
 }
 
 // begin gives the time for which the whole session was meant to be idle. A seat beyond the wanted number leaves instead.

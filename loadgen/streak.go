@@ -1,6 +1,12 @@
 package loadgen
 
-import "github.com/servebench/servebench/results"
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
 
 // suspectWeight is ten quick failures in a row, or three timeouts, which cost far more to wait for.
 const suspectWeight = 10
@@ -18,6 +24,11 @@ type failureStreak struct {
 	measured       bool
 	// waiting counts the requests in flight with a number below waitingBelow.
 	waiting, waitingBelow int
+
+	// patience is the seconds for which a server that has served may fail, and since when it has.
+	patience, since float64
+	// usual is the latency of the latest successes; zero before the first.
+	usual time.Duration
 }
 
 func (s *failureStreak) begin() (index int) {
@@ -30,13 +41,18 @@ func (s *failureStreak) suspect() bool { return s.weight >= suspectWeight }
 
 func (s *failureStreak) end(sample *results.Sample) {
 	s.inFlight--
+	end := sample.Start + sample.Latency
 	switch {
-	case sample.Error == results.ClassCancelled:
-		return
 	case sample.OK():
-		s.weight, s.measured = 0, false
+		latency := max(seconds(sample.Latency), 1)
+		s.weight, s.measured, s.since, s.usual = 0, false, end, (7*cmp.Or(s.usual, latency)+latency)/8
+		return
+	case !sample.Failed():
 		return
 	case !s.suspect():
+		if s.weight == 0 {
+			s.since = max(s.since, sample.Start)
+		}
 		if s.weight++; sample.Error == results.ClassTimeout {
 			s.weight += 3
 		}
@@ -45,5 +61,15 @@ func (s *failureStreak) end(sample *results.Sample) {
 		s.waiting--
 	}
 	s.measured = s.measured || sample.Phase == results.Measured
-	s.allFailing = s.allFailing || s.suspect() && s.waiting == 0 && s.measured
+	s.allFailing = s.allFailing || s.suspect() && s.waiting == 0 && s.measured && (s.usual == 0 || end-s.since >= s.patience)
+}
+
+// pause keeps a worker from flooding a server that fails its requests at once. Through an outage the workers
+// keep about their usual pace, so that its failures do not outnumber a long run's successes.
+func (s *failureStreak) pause() time.Duration {
+	const least, longestMean = 10 * time.Millisecond, time.Second
+	if s.patience == 0 || s.usual == 0 {
+		return least
+	}
+	return least + rand.N(2*min(s.usual, longestMean))
 }

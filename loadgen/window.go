@@ -13,6 +13,9 @@ type window struct {
 	duration time.Duration
 	// multiple divides the number of requests at which it closes.
 	multiple int
+	// It opens no sooner than warmUp, and if punctual just then, ready or not.
+	warmUp   time.Duration
+	punctual bool
 
 	opened, closed bool
 	open, close    time.Duration
@@ -21,8 +24,10 @@ type window struct {
 
 // admit places a request that starts now. ready says that the warm-up is over.
 func (w *window) admit(now time.Duration, ready bool) results.Phase {
-	if ready && !w.opened {
-		w.opened, w.open = true, now
+	if !w.opened && now >= w.warmUp && (ready || w.punctual) {
+		if w.opened, w.open = true, now; w.punctual {
+			w.open = w.warmUp
+		}
 	}
 	full := w.requests > 0 && w.measured >= w.requests && w.measured%w.multiple == 0
 	if w.opened && !w.closed {

@@ -27,6 +27,9 @@ func (m *meter) keepCutShort() error {
 			return err
 		}
 		point := m.at(v.load, tally.Point())
+		if err := m.endTimeline(v, window, &point); err != nil {
+			return err
+		}
 		if finished := m.levels[v.load]; finished != nil && !finished.point.CutShort {
 			finished.point.Unfinished = &point
 		} else {

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -57,7 +58,10 @@ func (m *meter) forecast(next step) func(*recording) time.Duration {
 
 // takes is a window's length, with its warm-up of two requests' time and its cool-down of one.
 func (m *meter) takes(load float64, size windowSize, latency time.Duration) time.Duration {
-	overhead, perSecond := 3*latency, load
+	if len(m.sweep.Phases) > 0 {
+		return m.warmUp(load) + size.duration + latency
+	}
+	overhead, perSecond := 3*latency+*cmp.Or(m.sweep.GivenWarmUp, new(time.Duration)), load
 	if !m.sweep.openLoop() {
 		overhead += time.Duration(m.sweep.Turns) * m.sweep.think()
 		perSecond = load / max((latency+m.sweep.think()).Seconds(), 1e-9)

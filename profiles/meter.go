@@ -82,6 +82,8 @@ type step struct {
 // at names a point's load.
 func (m *meter) at(load float64, point results.Point) results.Point {
 	switch {
+	case len(m.sweep.Phases) > 0:
+		point.Arrival = results.ArrivalPhases
 	case len(m.sweep.Trace) > 0:
 		point.Rate, point.Arrival = load, "trace"
 	case m.sweep.openLoop():
@@ -94,9 +96,12 @@ func (m *meter) at(load float64, point results.Point) results.Point {
 
 func (m *meter) seriesName(load float64, earlierWindows int) string {
 	name := fmt.Sprintf("batch-%d", int(load))
-	if len(m.sweep.Trace) > 0 {
+	switch {
+	case len(m.sweep.Phases) > 0:
+		name = "phases"
+	case len(m.sweep.Trace) > 0:
 		name = "trace"
-	} else if m.sweep.openLoop() {
+	case m.sweep.openLoop():
 		name = fmt.Sprintf("rate-%g", load)
 	}
 	if earlierWindows > 0 {
@@ -108,11 +113,13 @@ func (m *meter) seriesName(load float64, earlierWindows int) string {
 func (m *meter) loop(next step) loadgen.Loop {
 	sweep := m.sweep
 	switch {
+	case len(sweep.Phases) > 0:
+		return m.phases()
 	case len(sweep.Trace) > 0:
 		return sweep.replay()
 	case !sweep.openLoop():
 		return loadgen.ClosedLoop{
-			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration,
+			Workers: int(next.load), Requests: next.size.requests, Duration: next.size.duration, WarmUp: *cmp.Or(m.givenWarmUp(), new(time.Duration)),
 			Expected: m.expected(next.load), Turns: sweep.Turns, Together: sweep.Together, Sessions: sweep.Sessions,
 		}
 	}
@@ -132,7 +139,17 @@ func (m *meter) rampStart(rate float64) float64 {
 	return start
 }
 
-func (m *meter) warmUp(rate float64) time.Duration { return max(2*m.expected(rate), m.sweep.WarmUp) }
+func (m *meter) warmUp(rate float64) time.Duration {
+	return *cmp.Or(m.givenWarmUp(), new(max(2*m.expected(rate), m.sweep.WarmUp)))
+}
+
+// givenWarmUp is nil for a search's later visits, which take over a load that is already on.
+func (m *meter) givenWarmUp() *time.Duration {
+	if len(m.sweep.loads()) == 0 && len(m.levels)+len(m.running) > 0 {
+		return nil
+	}
+	return m.sweep.GivenWarmUp
+}
 
 // measure runs one window from its warm-up to its last reply.
 func (m *meter) measure(ctx context.Context, next step) error {
@@ -182,8 +199,13 @@ func (m *meter) pool(v *visit) error {
 	if v.own != nil {
 		repeats = append(slices.Clone(repeats), pointOf(v.own))
 	}
+	earlier := current.point
 	current.point, m.levels[v.load] = pointOf(current.tally), current
 	current.point.Repeats = repeats
+	current.point.LongestOutage, current.point.RecoverySeconds, current.point.Unrecovered = earlier.LongestOutage, earlier.RecoverySeconds, earlier.Unrecovered
+	if err := m.endTimeline(v, v.window, &current.point); err != nil {
+		return err
+	}
 	floods := v.endsIfFlooded && flooded(&current.point)
 	if floods && !current.point.EndedSweep {
 		endSweep(&current.point, "too many requests failed")

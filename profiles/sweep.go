@@ -30,6 +30,11 @@ type Sweep struct {
 	Arrival    loadgen.Arrival
 	Rates      []float64
 	Burstiness float64
+	// Phases run in their order with no pause, and give one point for them all. Arrival is then the pattern of their rates.
+	Phases results.LoadPhases
+	// Slice is the length of each slice of a run over time: one with Phases, or with listed loads and a Duration or a Slice.
+	// MaxOutage is how long such a run waits for a server that fails every request. Zero means the default for either.
+	Slice, MaxOutage time.Duration
 	// Trace holds the times of a replay's requests.
 	Trace []time.Duration
 	// TraceTurns holds the expected times of the turns that follow from them, in rising order.
@@ -46,6 +51,8 @@ type Sweep struct {
 	Seed int64
 	// WarmUp is the least warm-up of an open loop, which otherwise takes two requests' time.
 	WarmUp time.Duration
+	// GivenWarmUp, if set, is the warm-up of an open loop and the least one of a closed loop. A search takes it once.
+	GivenWarmUp *time.Duration
 	// Turns is the length of the conversations that the subject's source starts, if any.
 	Turns int
 	// ThinkTime is the mean pause between their turns.
@@ -69,13 +76,15 @@ type Sweep struct {
 	Earlier []results.Point
 	// OnPoint, if set, gets all points so far and the one just measured. An error ends the sweep.
 	OnPoint func(all []results.Point, latest results.Point) error
+	// OnCourse, if set, hears of each slice of a run over time as it ends, one call at a time with OnPoint. An error ends the sweep.
+	OnCourse func(results.Course) error
 }
 
 // Run returns the points by rising load, also those finished before an error. When a
 // server fails a large share of the requests, or a worker is lost, the sweep ends there, with that point marked invalid.
 // When the context ends, a subject with a Run keeps the window so far, marked as cut short.
 func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error) {
-	if len(s.Rates) > 0 && s.Arrival == "" {
+	if len(s.Rates)+len(s.Phases) > 0 && s.Arrival == "" {
 		s.Arrival = loadgen.Poisson
 	}
 	loads := s.loads()
@@ -111,8 +120,10 @@ func (s Sweep) Run(ctx context.Context, subject Subject) ([]results.Point, error
 // check refuses, before any load, what would be ignored or measured twice.
 func (s Sweep) check(loads []float64) error {
 	switch {
-	case len(s.BatchSizes) > 0 && s.openLoop() || len(s.Rates) > 0 && len(s.Trace) > 0:
-		return errors.New("a sweep takes only one of batch sizes, rates and a trace")
+	case len(s.BatchSizes) > 0 && s.openLoop() || len(s.Rates) > 0 && len(s.Trace) > 0 || len(s.Phases) > 0 && len(s.BatchSizes)+len(s.Rates)+len(s.Trace) > 0:
+		return errors.New("a sweep takes only one of batch sizes, rates, phases and a trace")
+	case len(s.Phases) > 0 && s.Repeats > 1:
+		return errors.New("phases cannot be repeated; list them again")
 	case len(loads) == 0 && (len(s.Criteria.Limits) == 0 || s.MaxBatchSize < 1 || s.Arrival == loadgen.Ramp):
 		return errors.New("a sweep needs its loads listed, or limits and a largest batch size to search with")
 	case len(slices.Compact(slices.Clone(loads))) < len(loads):
@@ -135,6 +146,9 @@ func (s Sweep) replay() loadgen.Replay { return loadgen.Replay{Offsets: s.Trace,
 
 // loads are in rising order, and none for a search.
 func (s Sweep) loads() []float64 {
+	if len(s.Phases) > 0 {
+		return []float64{0}
+	}
 	if len(s.Trace) > 0 {
 		return []float64{s.replay().Rate()}
 	}
@@ -150,6 +164,8 @@ func (s Sweep) loads() []float64 {
 
 func (s Sweep) listedSize() windowSize {
 	switch {
+	case len(s.Phases) > 0:
+		return windowSize{duration: s.Phases.Duration()}
 	case len(s.Trace) > 0:
 		return windowSize{requests: len(s.Trace) + len(s.TraceTurns)}
 	case s.Requests == 0 && s.Duration == 0:

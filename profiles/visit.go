@@ -19,6 +19,8 @@ type visit struct {
 	own *results.Tally
 	// held keeps a relayed visit's samples, since a point takes one window at a time.
 	held []*results.Sample
+	// timeline is set in a run over time.
+	timeline *results.Timeline
 
 	closed, cooled, done chan struct{}
 	// window and err are set once it is done.
@@ -53,6 +55,9 @@ func (m *meter) begin(ctx context.Context, next step) (*visit, error) {
 	}
 	m.running = append(m.running, v)
 	series := v.recording.series(m.sweep.Timeout, v.keep)
+	if m.sweep.overTime() {
+		m.followOverTime(v, loop, &series)
+	}
 	observe := series.Observe
 	series.Observe = func(sample *results.Sample) error {
 		m.mu.Lock()
@@ -102,7 +107,9 @@ func (v *visit) reached(milestone chan struct{}) bool {
 
 // judgeAllFailed takes the point of a visit that gave up because every request failed.
 func (v *visit) judgeAllFailed(point *results.Point) {
-	if !v.probing || point.Valid {
+	if v.timeline != nil && point.Failed < point.Requests {
+		endSweep(point, "the server failed every request for longer than --max-outage (sweep.max_outage) allows")
+	} else if !v.probing || point.Valid {
 		endSweep(point, "the server was failing every request")
 	}
 }

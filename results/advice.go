@@ -22,6 +22,8 @@ func (r *Record) measureLonger() string {
 		return "Measure with more requests"
 	case len(r.Rates) > 0 && r.Rates[0].Arrival == "trace":
 		return "Replay more of the trace (--trace-start, --trace-end)"
+	case r.Overall != nil:
+		return "Lengthen the phases (--phases)"
 	case r.Load["sweep.duration"] != "":
 		return "Raise --duration (sweep.duration)"
 	case r.sizesItself():

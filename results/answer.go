@@ -260,6 +260,8 @@ func (l Limits) whyNone(points, usable []Point) string {
 	switch {
 	case len(points) == 0:
 		return "no point was measured"
+	case points[0].Arrival == ArrivalPhases:
+		return "phases hold no one load steady"
 	case len(usable) == 0 && !points[0].steady():
 		return "a " + points[0].Arrival + " has no steady rate"
 	case len(usable) == 0 && slices.ContainsFunc(points, func(p Point) bool { return p.Valid && p.LatencyMean == nil }):
@@ -295,4 +297,6 @@ func withoutOverloaded(points []Point) []Point {
 	return slices.DeleteFunc(slices.Clone(points), func(p Point) bool { return p.Overloaded })
 }
 
-func (p *Point) steady() bool { return p.Arrival != "ramp" && p.Arrival != "trace" }
+func (p *Point) steady() bool {
+	return p.Arrival != "ramp" && p.Arrival != "trace" && p.Arrival != ArrivalPhases
+}

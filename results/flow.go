@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/servebench/servebench/internal/io/spill"
 )
@@ -100,12 +101,20 @@ func (f *flow) endWindow(window Window, all *numbers) {
 	f.seconds += window.Close - window.Open
 }
 
+// Covers reports a moment from the window's opening to its close.
+func (w Window) Covers(moment time.Time) bool { return w.holds(moment.Sub(w.Origin).Seconds()) == 1 }
+
 // holds is 1 for a moment inside the window, and else 0.
 func (w Window) holds(moment float64) float64 {
 	if moment >= w.Open && moment < w.Close {
 		return 1
 	}
 	return 0
+}
+
+// startsInside allows for rounding, and for a worker that sends a moment after the last phase admitted it.
+func (w Window) startsInside(sample *Sample) bool {
+	return sample.Start+1e-9 >= w.Open && (w.Last || sample.Start+1e-9 < w.Close)
 }
 
 func (s span) endsInside(window Window) float64 { return window.holds(s.start + s.latency) }
@@ -121,7 +130,7 @@ func (s span) shareInside(window Window) float64 {
 // describe needs the point's mean latency and its error.
 func (f *flow) describe(point *Point) {
 	done := f.byShare
-	if f.backlog.swamped() {
+	if f.backlog.swamped() || len(f.windows) > 0 && f.windows[0].ByEnd {
 		done = f.byEnd
 	}
 	point.Windows, point.Overloaded = slices.Clone(f.windows), f.backlog.overloaded()

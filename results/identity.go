@@ -31,6 +31,7 @@ func (r *Record) Derive() {
 	r.WinRatio = ratio(r.NumWins, float64(r.NumBattles))
 	r.IneligibleReason = r.ineligibleReason()
 	r.deriveAnswers()
+	r.Creep = r.creep()
 	r.Diagnoses = r.Diagnose()
 }
 

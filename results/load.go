@@ -13,6 +13,9 @@ type Load map[string]string
 // empty for the defaults. The workload's hash covers only what the requests held.
 func (l Load) Pattern() string {
 	var parts []string
+	if phases := l["sweep.phases"]; phases != "" {
+		parts = append(parts, "phases "+strings.NewReplacer("[", "", "]", "", "'", "", `"`, "").Replace(phases))
+	}
 	if arrival := l["sweep.arrival"]; arrival != "" && arrival != "poisson" {
 		parts = append(parts, arrival+" arrivals")
 	}

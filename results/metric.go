@@ -17,6 +17,9 @@ const (
 	MeanLatency Figure = "latency_mean"
 	Throughput  Figure = "throughput"
 	OfferedRate Figure = "offered_rate"
+	// These two are times of the server, and not of a request.
+	LongestOutage Figure = "longest_outage_seconds"
+	Recovery      Figure = "recovery_seconds"
 )
 
 // TokensPerUser is 1 / tpot_mean, so a floor on it is a limit on that.

@@ -9,10 +9,10 @@ import (
 // metrics is the one table of what a run measures. A new row works in requirements at once, and with
 // a direction also in the gate, history and CSV, whose last columns are in the order of these rows.
 var metrics = slices.Concat(
-	from(FromPoint, rateMetrics, timingMetrics(), comparedMetrics, requestMetrics, gpuMetrics, serverMetrics),
+	from(FromPoint, rateMetrics, timingMetrics(), comparedMetrics, requestMetrics, outageMetrics, gpuMetrics, serverMetrics),
 	from(FromSweep, sweepMetrics),
 	from(FromStress, stressMetrics()),
-	from(FromRun, qualityMetrics, fidelityMetrics()),
+	from(FromRun, qualityMetrics, fidelityMetrics(), creepMetrics),
 )
 
 var rateMetrics = []Metric{
@@ -131,6 +131,31 @@ var requestMetrics = []Metric{
 	{Name: "client_error.idle", ofPoint: func(p *Point) *float64 { return ifPresent(p.ClientLag, orBlank(p.ClientError).Idle) }},
 	{Name: "client_error.missed", Unit: Share, ofPoint: func(p *Point) *float64 { return ifPresent(p.ClientLag, orBlank(p.ClientError).Missed) }},
 	{Name: "client_stall", Unit: Seconds, ofPoint: func(p *Point) *float64 { return unlessZero(p.ClientStall) }},
+}
+
+var outageMetrics = []Metric{
+	{Name: LongestOutage, Label: "longest outage", Unit: Seconds, ofPoint: func(p *Point) *float64 { return p.LongestOutage }},
+	{Name: Recovery, Label: "time to recover", Unit: Seconds, ofPoint: func(p *Point) *float64 {
+		if p.LongestOutage == nil || p.Unrecovered {
+			return nil
+		}
+		return orBlank(p.RecoverySeconds) // nothing had to be recovered from
+	}},
+}
+
+var creepMetrics = slices.Concat(
+	trendMetrics("creep.latency_mean", Share, func(r *Record) *Trend { return orBlank(r.Creep).Latency }),
+	trendMetrics("creep.gpu_memory_bytes", Bytes, func(r *Record) *Trend { return orBlank(r.Creep).GPUMemory }),
+)
+
+func trendMetrics(name Figure, unit Unit, of func(*Record) *Trend) []Metric {
+	change := Metric{Name: name + ".change", Unit: unit, ofRecord: func(r *Record) *float64 { return ifPresent(of(r), orBlank(of(r)).Change) }}
+	return append(interval(name+".interval", unit, func(r *Record) *[2]float64 {
+		if trend := of(r); trend != nil {
+			return &trend.Interval
+		}
+		return nil
+	}), change)
 }
 
 var gpuMetrics = []Metric{

@@ -14,7 +14,7 @@ import (
 func FurtherPercentiles(records ...*Record) []Figure {
 	found := map[Figure]*float64{}
 	for _, r := range records {
-		for _, point := range slices.Concat(r.Latencies, r.Rates) {
+		for _, point := range r.Points() {
 			maps.Copy(found, point.Percentiles)
 			for _, class := range point.Classes {
 				maps.Copy(found, class.Percentiles)
@@ -36,7 +36,11 @@ func AllPercentiles(records ...*Record) (names []Figure) {
 // It changes no file, nor any copy of the record. Its error names what a valid point still lacks.
 func (r *Run) AddPercentiles(figures ...Figure) error {
 	var first error
-	for _, points := range []*[]Point{&r.Record.Latencies, &r.Record.Rates} {
+	if r.Record.Overall != nil {
+		r.Record.Overall = new(*r.Record.Overall)
+		first = r.addPercentiles(r.Record.Overall, figures)
+	}
+	for _, points := range []*[]Point{&r.Record.Latencies, &r.Record.Rates, &r.Record.Phases} {
 		*points = slices.Clone(*points)
 		for i := range *points {
 			if err := r.addPercentiles(&(*points)[i], figures); (*points)[i].Valid {
@@ -99,6 +103,10 @@ func (r *Run) Tally(criteria Criteria, windows []Window) (*Tally, error) {
 		for sample, err := range r.Samples(window.Series) {
 			if err != nil {
 				return nil, err
+			}
+			// The series of a phase holds the other phases too.
+			if window.Part && sample.Phase == Measured && !window.startsInside(sample) {
+				sample.Phase = Carried
 			}
 			tally.Add(sample)
 		}

@@ -1,9 +1,12 @@
 package results
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -13,7 +16,13 @@ const largestFigure = 1e100
 
 // checkFigures refuses the timings and rates that would turn into Inf wherever they are shown or exported.
 func (r *Record) checkFigures() error {
-	return checkFigures("", reflect.ValueOf(Record{Stress: r.Stress, Latencies: r.Latencies, Rates: r.Rates, Throughput3p7s: r.Throughput3p7s, SLO: r.SLO}))
+	for _, stretch := range slices.Concat(r.Phases, r.Slices) {
+		if stretch.Start == nil || stretch.Seconds <= 0 {
+			return errors.New("a phase or slice lacks its start or its seconds; restore the file")
+		}
+	}
+	figures := Record{Stress: r.Stress, Latencies: r.Latencies, Rates: r.Rates, Throughput3p7s: r.Throughput3p7s, SLO: r.SLO}
+	return cmp.Or(checkFigures("", reflect.ValueOf(figures)), checkFigures("", reflect.ValueOf(r.OverTime)))
 }
 
 func checkFigures(key string, value reflect.Value) error {

@@ -11,14 +11,29 @@ type Point struct {
 	// Name is set in the figures of one class of a mix, and Converses if its requests are turns of conversations.
 	Name      string `json:"name,omitempty"`
 	Converses bool   `json:"converses,omitempty"`
+	// Phase numbers a phase from 1, and is set in its slices too. Start and Seconds place either on the run's timeline.
+	Phase   int      `json:"phase,omitempty"`
+	Start   *float64 `json:"start,omitempty"`
+	Seconds float64  `json:"seconds,omitempty"`
+	// Verdict says whether a phase or slice kept the limits and the allowed share of failures. Breaches names what it broke.
+	Verdict  Result   `json:"verdict,omitempty"`
+	Breaches []Figure `json:"breaches,omitempty"`
+	// RecoverySeconds is how long a phase that follows a breach took to keep the limits again, and Unrecovered says that it never did.
+	// For a whole point it is the longest recovery, from a phase or an outage.
+	RecoverySeconds *float64 `json:"recovery_seconds,omitempty"`
+	Unrecovered     bool     `json:"unrecovered,omitempty"`
+	// LongestOutage is the whole length of the longest that touched a phase or a point over time.
+	LongestOutage *float64 `json:"longest_outage_seconds,omitempty"`
 	// BatchSize is the load of a closed loop.
 	BatchSize int `json:"batch_size,omitempty"`
 	// Sessions says that BatchSize counts concurrent agent sessions, and not requests.
 	Sessions bool `json:"sessions,omitempty"`
 	// Rate is the load of an open loop: arrivals a second, as asked for. Arrival is their
-	// pattern: poisson, constant, gamma, ramp or trace.
+	// pattern: poisson, constant, gamma, ramp, trace or phases.
 	Rate    float64 `json:"rate,omitempty"`
 	Arrival string  `json:"arrival,omitempty"`
+	// RateFrom is the rate at which a ramp among phases begins. Rate is then that at its end.
+	RateFrom *float64 `json:"rate_from,omitempty"`
 	// OfferedRate counts the requests due inside the window, and AchievedRate those that really went out in it.
 	OfferedRate  *float64 `json:"offered_rate,omitempty"`
 	AchievedRate *float64 `json:"achieved_rate,omitempty"`
@@ -162,6 +177,11 @@ type Window struct {
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
 	Drains bool `json:"drains,omitempty"`
+	// Part says that the window is one phase of its series, and Last that no other follows it.
+	Part bool `json:"part,omitempty"`
+	Last bool `json:"last,omitempty"`
+	// ByEnd says that a request counts towards throughput where it ended, and not by its share of time inside.
+	ByEnd bool `json:"by_end,omitempty"`
 	// Successes counts the measured ones. Typical is the geometric mean of their latencies, and TypicalError its relative error.
 	Successes    int     `json:"successes,omitempty"`
 	Typical      float64 `json:"typical_latency,omitempty"`
@@ -201,12 +221,35 @@ type StressAttempt struct {
 // Load is the point's batch size or rate.
 func (p *Point) Load() float64 { return float64(p.BatchSize) + p.Rate }
 
-// Label names the point's load, as in "batch size 4" or "2.5 requests/s".
+// Label names the point, as in "batch size 4", "2.5 requests/s" or "phase 2 (20 requests/s)".
 func (p *Point) Label() string {
-	if p.Rate > 0 {
-		return fmt.Sprintf("%.4g requests/s", p.Rate)
-	}
 	switch {
+	case p.Phase > 0:
+		return fmt.Sprintf("phase %d (%s)", p.Phase, p.LoadLabel())
+	case p.Load() == 0:
+		return "all phases"
+	}
+	return p.LoadLabel()
+}
+
+// Subject names the point at the head of a sentence, in lower case.
+func (p *Point) Subject() string {
+	switch {
+	case p.Phase > 0:
+		return p.Label()
+	case p.Arrival == ArrivalPhases:
+		return "the run"
+	}
+	return "the point at " + p.Label()
+}
+
+// LoadLabel names its load alone.
+func (p *Point) LoadLabel() string {
+	switch {
+	case p.RateFrom != nil:
+		return fmt.Sprintf("%.4g to %.4g requests/s", *p.RateFrom, p.Rate)
+	case p.BatchSize == 0:
+		return fmt.Sprintf("%.4g requests/s", p.Rate)
 	case p.Sessions && p.BatchSize == 1:
 		return "1 session"
 	case p.Sessions:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // MarshalJSON writes the point's further percentiles and its derived metrics as keys like the others.
@@ -36,14 +37,19 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, (*plain)(r)); err != nil {
 		return err
 	}
-	var keys struct{ Latencies, Rates json.RawMessage }
+	var keys struct{ Latencies, Rates, Phases, Slices, Overall json.RawMessage }
 	if err := json.Unmarshal(data, &keys); err != nil {
 		return err
 	}
-	if err := readPercentiles(r.Latencies, keys.Latencies); err != nil {
-		return err
+	if r.Overall != nil {
+		overall := r.Points()
+		if err := readPercentiles(overall, slices.Concat([]byte("["), keys.Overall, []byte("]"))); err != nil {
+			return err
+		}
+		r.Overall = &overall[0]
 	}
-	return readPercentiles(r.Rates, keys.Rates)
+	return cmp.Or(readPercentiles(r.Latencies, keys.Latencies), readPercentiles(r.Rates, keys.Rates),
+		readPercentiles(r.Phases, keys.Phases), readPercentiles(r.Slices, keys.Slices))
 }
 
 // readPercentiles adds to points that were decoded from the list.

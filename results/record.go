@@ -89,6 +89,7 @@ type Record struct {
 	Latencies []Point `json:"latencies"`
 	// Rates holds the open-loop points by rising rate.
 	Rates []Point `json:"rates,omitempty"`
+	OverTime
 	// Throughput3p7s is the requests a second at a mean latency of 3.7 s, to two decimals.
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
@@ -221,8 +222,11 @@ type Workload struct {
 	SessionInputMean float64 `json:"session_input_mean,omitempty"`
 }
 
-// Points returns the closed-loop points, or else the open-loop ones.
+// Points returns the closed-loop points, or else the open-loop ones, or a copy of the one that covers all phases.
 func (r *Record) Points() []Point {
+	if r.Overall != nil {
+		return []Point{*r.Overall}
+	}
 	if len(r.Latencies) > 0 {
 		return r.Latencies
 	}

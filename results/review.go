@@ -22,6 +22,9 @@ var invalidPoint = check{
 	find: atPoints(func(r *Record, p *Point) (bool, values) { return !p.Valid && !r.Excused(p), nil }),
 	word: func(r *Record, w Warning) string {
 		point := r.pointOf(w)
+		if r.Overall != nil {
+			return fmt.Sprintf("The run is invalid: %s. %s", point.InvalidReason, r.remedyFor(point))
+		}
 		return fmt.Sprintf("The point at %s is invalid, so the result leaves it out: %s. %s", w.label(), point.InvalidReason, r.remedyFor(point))
 	},
 }

@@ -35,6 +35,7 @@ func Open(path string) (*Run, error) {
 	if err := decodeRecord(data, &run.Record); err != nil {
 		return nil, &textfile.Error{Path: path, Line: textfile.JSONErrorLine(data, err), Err: err}
 	}
+	run.readLaterSlices()
 	run.hideEarlierSecrets()
 	return run, nil
 }

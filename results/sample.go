@@ -59,6 +59,8 @@ type Sample struct {
 	// time, and SendLag is how much later the request went out.
 	Start   float64 `json:"start"`
 	SendLag float64 `json:"send_lag,omitempty"`
+	// Queued is how long an open loop's cap on requests in flight held it back. It is part of Latency and TTFT, and not of SendLag.
+	Queued float64 `json:"queued,omitempty"`
 	// ReadLag is the mean time for which the reply's bytes waited in the kernel, where it tells.
 	ReadLag float64 `json:"read_lag,omitempty"`
 	// Turnaround is how long after the end of its worker's last reply a closed loop sent the request, less any pause that was meant.
@@ -110,3 +112,6 @@ type Sample struct {
 
 // OK reports whether the request succeeded.
 func (s *Sample) OK() bool { return s.Error == "" }
+
+// Failed reports a request that did not succeed, and that its client had not left.
+func (s *Sample) Failed() bool { return !s.OK() && s.Error != ClassCancelled }

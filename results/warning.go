@@ -70,6 +70,7 @@ var checks = []check{
 	unseenClass,
 	coldPrefixes,
 	unsteadyServer,
+	creepingLatency,
 	slowTail,
 	headlineDiffers,
 	severalCrossings,

@@ -122,7 +122,7 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	case takesAuto(path) && !strings.ContainsAny(n.Value, "0123456789"):
 		d.fail(n, path, "must be auto or a list such as [1, 3, 5], not %s", quote(n.Value))
 		return
-	case v.Type().Elem().Kind() != reflect.String:
+	case v.Type().Elem() != reflect.TypeFor[string]():
 		for part := range strings.SplitSeq(n.Value, ",") {
 			items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.TrimSpace(part), Line: n.Line})
 		}

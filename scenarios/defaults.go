@@ -81,7 +81,13 @@ func (s *Scenario) fillWorkloadDefaults() {
 
 func (s *Scenario) fillSweepDefaults() {
 	sweep := &s.Sweep
-	if sweep.Rates != nil && sweep.Arrival == "" {
+	// One spelling lets two runs' phases be compared.
+	for i, text := range sweep.Phases {
+		if phase, err := results.ParsePhase(string(text)); err == nil {
+			sweep.Phases[i] = Phase(phase.String())
+		}
+	}
+	if sweep.OpenLoop() && sweep.Arrival == "" {
 		if sweep.Arrival = "poisson"; sweep.Burstiness != 0 {
 			sweep.Arrival = "gamma"
 		}

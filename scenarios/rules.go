@@ -79,6 +79,8 @@ func (c checker) cell(row []*Scenario) {
 	c.stress()
 	c.sweep()
 	c.rates()
+	c.phases()
+	c.overTime()
 	c.limits()
 	c.quality()
 	c.gate()

@@ -17,7 +17,10 @@ func (c checker) gate() {
 		switch rule, err := require.Parse(text); {
 		case err != nil:
 			c.fail(path, "%v", err)
-		case !c.knownClass(path, rule.Metric), rule.At == 0:
+		case !c.knownClass(path, rule.Metric):
+		case len(s.Phases) > 0 || rule.Phase > 0:
+			c.phaseRequirement(path, rule)
+		case rule.At == 0:
 		case s.Skip || c.Workload.OnSchedule():
 			c.fail(path, "names a load after @, but this run has no batch sizes or rates; remove the @ and the load")
 		case s.Rates != nil:

@@ -130,7 +130,7 @@ func (c checker) sweep() {
 	c.optionalTime("sweep.max_time", s.MaxTime)
 	if s.Start != "" {
 		c.oneOf("sweep.start", s.Start, "start", starts)
-		c.require(s.Start != "together" || s.Rates == nil && c.Workload.Trace == "", "sweep.start", "applies only to batch sizes, not to rates or a trace")
+		c.require(s.Start != "together" || (!s.OpenLoop() || s.LoadPhases().LargestBatch() > 0) && c.Workload.Trace == "", "sweep.start", "applies only to batch sizes, not to rates or a trace")
 	}
 	c.count("sweep.requests", cmp.Or(s.Requests, 1), 1, maxRequests)
 	c.optionalTime("sweep.duration", s.Duration)
@@ -202,6 +202,7 @@ func (c checker) trace() {
 			c.require(!c.isSet(path), path, "cannot be given with agent sessions, which are replayed whole, with their own lengths; remove it")
 		}
 		c.require(c.Sweep.Rates == nil, ratesKey, "cannot be given with agent sessions; list the numbers of concurrent sessions in sweep.batch_sizes")
+		c.require(c.Sweep.Rates != nil || !c.Sweep.OpenLoop(), phasesKey, "cannot hold a rate with agent sessions; give numbers of concurrent sessions, as in 8:5m")
 		return
 	}
 	c.require(w.TraceMaxIdle == 0, "workload.trace_max_idle", "is only for agent sessions; change this trace's pace with workload.trace_speed")
@@ -217,12 +218,12 @@ func (w Workload) OnSchedule() bool { return w.Trace != "" && !rows.HoldsAgents(
 
 func (c checker) rates() {
 	s := c.Sweep
-	if s.Rates == nil {
+	if !s.OpenLoop() {
 		c.require(s.Arrival == "", "sweep.arrival", "needs sweep.rates: a list, or auto")
 		c.require(s.Burstiness == 0, "sweep.burstiness", "needs sweep.rates: a list, or auto")
 		return
 	}
-	c.require(len(s.BatchSizes) == 0, ratesKey, "cannot be given together with sweep.batch_sizes; keep one")
+	c.require(len(s.BatchSizes) == 0 || s.Rates == nil, ratesKey, "cannot be given together with sweep.batch_sizes; keep one")
 	c.require(len(s.Rates) <= maxPoints, ratesKey, "lists more than the limit of %d rates; shorten it", maxPoints)
 	for i, rate := range s.Rates[:min(len(s.Rates), maxPoints)] {
 		if !c.origins[item(ratesKey, i)].reported {
@@ -232,7 +233,7 @@ func (c checker) rates() {
 		}
 	}
 	c.oneOf("sweep.arrival", s.Arrival, "arrival pattern", arrivals)
-	c.require(s.Arrival != "ramp" || len(s.Rates) > 0, ratesKey, "must be a list with ramp arrivals, since a search needs a steady rate")
+	c.require(s.Arrival != "ramp" || len(s.Rates)+len(s.Phases) > 0, ratesKey, "must be a list with ramp arrivals, since a search needs a steady rate")
 	if s.Arrival == "gamma" {
 		c.number("sweep.burstiness", &s.Burstiness, 0.01, 1000)
 	} else {

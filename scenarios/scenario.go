@@ -338,6 +338,14 @@ type Sweep struct {
 	Start string `yaml:"start,omitempty"`
 	// Requests a second at each point of an open loop. In Go, empty but not nil is auto.
 	Rates []float64 `yaml:"rates,omitempty"`
+	// Loads to run in this order with no pause: a rate such as 2/s:1m, a ramp such as 20/s..2/s:5m, or a batch size such as 8:30s.
+	Phases []Phase `yaml:"phases,omitempty"`
+	// The length of each slice of a run over time; by default about a hundredth of it, from 1s to 1m.
+	Slice time.Duration `yaml:"slice,omitempty"`
+	// A run over time ends once every request has failed for this long; by default 5m.
+	MaxOutage time.Duration `yaml:"max_outage,omitempty"`
+	// The unmeasured load before each point or the first phase; by default two requests' time.
+	Warmup *time.Duration `yaml:"warmup,omitempty"`
 	// How an open loop spaces requests: poisson, the default, constant, gamma or ramp.
 	Arrival string `yaml:"arrival,omitempty"`
 	// The shape of gamma arrivals; by default 0.5, and 1 is Poisson.

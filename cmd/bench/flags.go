@@ -15,6 +15,7 @@ import (
 
 	"github.com/servebench/servebench/internal/io/timespan"
 	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
 )
 
 // parsedValue is a flag that is read by a function.
@@ -192,4 +193,19 @@ func newLimits(target *map[string]time.Duration) pflag.Value {
 		}
 		return nil
 	}}
+}
+
+// phases is a list of them, parted by commas. The scenario's rules read each.
+type phases struct{ list *[]scenarios.Phase }
+
+func newPhases(list *[]scenarios.Phase) phases { return phases{list} }
+
+func (phases) Type() string   { return "list" }
+func (phases) String() string { return "" }
+
+func (p phases) Set(text string) error {
+	for phase := range strings.SplitSeq(text, ",") {
+		*p.list = append(*p.list, scenarios.Phase(phase))
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/servebench/servebench/internal/io/timespan"
 	"github.com/servebench/servebench/profiles"
 )
 
@@ -17,17 +18,21 @@ func newSweepCommand() *cobra.Command {
 
 By default bench searches for the largest batch size (concurrent requests) that meets the limit.
 --batch-sizes measures the ones you list, --rates sends requests at fixed rates, and --trace
-replays recorded traffic. Each batch size or rate that is measured is called a point.`,
+replays recorded traffic. Each batch size or rate that is measured is called a point.
+--phases runs loads one after another, for soak, spike and failover tests.`,
 		Example: `  bench sweep --url http://127.0.0.1:8000 --slo 2s
   bench sweep --url http://127.0.0.1:8000 --batch-sizes 1,3,5 --best-of 8
   bench sweep --url http://127.0.0.1:8000 --rates auto --limit ttft_p90=500ms --limit tpot_mean=50ms
+  bench sweep --url http://127.0.0.1:8000 --phases 2/s:1m,20/s:10s,2/s:2m --require 'recovery_seconds<=30s'
   bench sweep --url http://127.0.0.1:8000 --trace requests.csv --trace-speed 2 --trace-end 10m`,
 		Args: cobra.NoArgs,
 	}
 	a := newAttachFlags(cmd)
 	a.scenario.Stress.Skip = true
 	a.addSweepFlags(cmd.Flags())
-	groupFlags(cmd, "url model slo limit batch-sizes rates requests duration input-tokens output-tokens dataset out json", loadGroups...)
+	cmd.Flags().StringArrayVar(&a.scenario.Gate.Require, a.key("require", "gate.require"), nil,
+		"requirement that decides the exit code, such as 'ttft_p95<=500ms' or 'recovery_seconds@phase3<=10s'; repeatable")
+	groupFlags(cmd, "url model slo limit batch-sizes rates phases requests duration require input-tokens output-tokens dataset out json", loadGroups...)
 	cmd.RunE = a.run
 	return cmd
 }
@@ -41,6 +46,14 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	flags.Var(newDuration(&sweep.MaxTime), a.key("max-time", "sweep.max_time"), "time limit of a search, not counting --repeats (default 10m)")
 	flags.StringVar(&sweep.Start, a.key("start", "sweep.start"), "", "how the concurrent requests start: staggered, or together as in vllm bench serve (default staggered)")
 	flags.Var(newLevels(&sweep.Rates, ""), a.key("rates", "sweep.rates"), "requests per second to send, however many are in flight (open loop), such as 1,2,4, or auto to search")
+	flags.Var(newPhases(&sweep.Phases), a.key("phases", "sweep.phases"), "loads to run in order with no pause: a rate, a ramp or a batch size, each with its time, such as 2/s:1m,20/s:10s,20/s..2/s:5m,8:30s")
+	flags.Var(newDuration(&sweep.Slice), a.key("slice", "sweep.slice"), "length of each slice of the timeline (default: about a hundredth of the run, from 1s to 1m)")
+	flags.Var(newDuration(&sweep.MaxOutage), a.key("max-outage", "sweep.max_outage"), "end a run over time once every request has failed for this long (default 5m)")
+	flags.Func(a.key("warmup", "sweep.warmup"), "unmeasured load for this `duration` before each point or the first phase (default: two requests' time)", func(text string) error {
+		warmUp, err := timespan.Parse(text)
+		sweep.Warmup = &warmUp
+		return err
+	})
 	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "how requests arrive with --rates: poisson, constant, gamma or ramp (default poisson)")
 	flags.Float64Var(&sweep.Burstiness, a.key("burstiness", "sweep.burstiness"), 0, "shape of gamma arrivals: 1 is Poisson, less is burstier (default 0.5)")
 	flags.StringVar(&workload.Trace, a.key("trace", "workload.trace"), "", "Azure, BurstGPT, Mooncake or Bailian trace to replay, or a file or folder of agent sessions")

@@ -3,6 +3,7 @@ package measure
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/plan"
@@ -27,14 +28,20 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 	subject.Drive = h.watched(readings, record)
 	defer h.showLive(&subject, record.Simulated)()
 	sweep := sweepOf(p, record, IdleLatency(h.Server, record))
+	if !slices.IsSorted(sweep.Rates) || !slices.IsSorted(sweep.BatchSizes) {
+		h.Progress.Log.Warn("listed loads are measured apart and in rising order; --phases (sweep.phases) runs loads in your order, with no pause")
+	}
 	sweep.TelemetryWindow = readings.LeastWindow
 	sweep.OnPoint = func(all []results.Point, latest results.Point) error {
 		for i := range all {
 			readings.Describe(&all[i])
 		}
-		if latest.Rate > 0 {
+		switch {
+		case latest.Arrival == results.ArrivalPhases:
+			record.Overall = &all[0]
+		case latest.Rate > 0:
 			record.Rates = all
-		} else {
+		default:
 			record.Latencies = all
 		}
 		// A point that was announced is on disk.
@@ -44,11 +51,28 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 		h.Progress.Log.Info("profile: "+describeVisit(record, &latest), "requests", latest.Requests, "failed", latest.Failed)
 		return nil
 	}
+	sweep.OnCourse = func(course results.Course) error { return h.storeCourse(course, run) }
 	if _, err := sweep.Run(ctx, subject); err != nil {
 		return err
 	}
 	if point := record.Faulty(); point != nil {
-		return blame(point.ClientAtFault(), point.Errors, point.Requests, fmt.Sprintf("the point at %s is invalid: %s", point.Label(), point.InvalidReason))
+		return blame(point.ClientAtFault(), point.Errors, point.Requests, point.Subject()+" is invalid: "+point.InvalidReason)
+	}
+	return nil
+}
+
+// storeCourse also logs each phase and outage as it ends.
+func (h Here) storeCourse(course results.Course, run *runstore.Run) error {
+	record := &run.Record
+	phases, outages := len(record.Phases), len(record.Outages)
+	if err := run.AddCourse(course); err != nil {
+		return err
+	}
+	for _, outage := range record.Outages[min(outages, len(record.Outages)):] {
+		h.Progress.Log.Info(fmt.Sprintf("profile: an outage of %.3g s began at %.1f s", outage.Seconds, outage.Start), "failed", outage.Failed)
+	}
+	for _, phase := range record.Phases[min(phases, len(record.Phases)):] {
+		h.Progress.Log.Info("profile: "+describeVisit(record, &phase), "requests", phase.Requests, "failed", phase.Failed)
 	}
 	return nil
 }
@@ -58,6 +82,7 @@ func sweepOf(p plan.Plan, record *results.Record, expected time.Duration) profil
 	turns, think := p.Conversations()
 	return profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: p.Load.Workload.Arrivals(), TraceTurns: p.Load.Workload.LaterTurns(),
+		Phases: settings.LoadPhases(), Slice: settings.Slice, MaxOutage: settings.MaxOutage, GivenWarmUp: settings.Warmup,
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: requests.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,
 		Criteria: results.Criteria{
@@ -82,6 +107,8 @@ func describeVisit(record *results.Record, p *results.Point) string {
 		text += fmt.Sprintf(", visit %d", len(p.Windows))
 	}
 	switch {
+	case p.Requests == 0 && p.Phase > 0:
+		return text + ", a pause"
 	case p.CutShort:
 		return text + fmt.Sprintf(", cut short after %d requests", p.Requests)
 	case !p.Valid && p.Failed > 0:

@@ -81,8 +81,10 @@ func (p Plan) LargestBatch() int {
 		return largest
 	case len(sweep.BatchSizes) > 0:
 		return max(largest, slices.Max(sweep.BatchSizes)*p.widest())
+	case len(sweep.Phases) > 0 && !sweep.OpenLoop():
+		return max(largest, sweep.LoadPhases().LargestBatch()*p.widest())
 	default:
-		return max(largest, sweep.MaxBatchSize)
+		return max(largest, sweep.MaxBatchSize, sweep.LoadPhases().LargestBatch())
 	}
 }
 
@@ -97,7 +99,7 @@ func (p Plan) widest() int {
 // Searches is true where a search chooses the loads.
 func (p Plan) Searches() bool {
 	s := p.Scenario
-	return !s.Sweep.Skip && len(s.Sweep.BatchSizes)+len(s.Sweep.Rates) == 0 && !s.Workload.OnSchedule()
+	return !s.Sweep.Skip && s.Sweep.Searches() && !s.Workload.OnSchedule()
 }
 
 // SimSpeed is zero for a run on the wall clock. Fixed timings keep to it, since they may be so short that bench's

@@ -40,7 +40,7 @@ func (r Ceiling) Check(rule Rule) error {
 	switch {
 	case atMost && rule.is("failure_rate") && bound >= 1:
 		return fmt.Errorf("%.80q allows every failure; a bare number is a fraction, so write 1%% or 0.01 for one in a hundred", rule.Text)
-	case atMost && rule.isTime() && !rule.is("think_mean"):
+	case atMost && rule.isTime() && !rule.is("think_mean") && !rule.onTrouble():
 		if err := r.CheckLimit(rule.Metric, bound); err != nil {
 			return fmt.Errorf("%.80q %w", rule.Text, err)
 		}

@@ -115,9 +115,13 @@ var gravity = map[results.Result]int{results.Inconclusive: 1, results.Fail: 2}
 
 func (r Rule) checkPoints(record *results.Record) results.Requirement {
 	points := r.pointsOf(record)
-	if len(points) == 0 && r.At > 0 {
+	switch {
+	case len(points) > 0:
+	case r.Phase > 0:
+		return r.fail("phase %d was not measured", r.Phase)
+	case r.At > 0:
 		return r.fail("no point was measured at %g", r.At)
-	} else if len(points) == 0 {
+	default:
 		return r.fail("no point was measured")
 	}
 	var worst results.Requirement
@@ -130,11 +134,15 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "at " + point.Label() + " " + cause}
 			}
 			continue
-		case !point.Valid:
-			return r.fail("the point at %s is invalid: %s", point.Label(), point.InvalidReason)
+		case !point.Valid && !(point.Phase > 0 && r.onTrouble() && !point.ClientAtFault()):
+			return r.fail("%s is invalid: %s", point.Subject(), point.InvalidReason)
+		case point.Unrecovered && r.is(results.Recovery):
+			return r.fail("the limits did not hold again by the end of %s", point.Label())
+		case r.is(results.LongestOutage) && value != nil && endsInOutage(record, &point):
+			return r.fail("the server was still down when the load ended")
 		case value == nil:
 			return r.fail("not measured at %s", point.Label())
-		case point.Overloaded && r.isTime():
+		case point.Overloaded && r.isTime() && point.Phase == 0:
 			return r.fail("the server is overloaded at %s, so its latencies keep growing", point.Label())
 		}
 		low, high := point.ServerRange(r.Metric.Name)
@@ -144,10 +152,17 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 			worst = checked
 		}
 	}
-	if stage := Unfinished(record); stage != "" && r.At == 0 && worst.Result == results.Pass {
+	if stage := Unfinished(record); stage != "" && r.At == 0 && r.Phase == 0 && worst.Result == results.Pass {
 		return r.fail("points may be missing, since the run stopped in its stage %s", stage)
 	}
 	return worst
+}
+
+// endsInOutage reports one whose length is unknown, and that began before the point's end.
+func endsInOutage(record *results.Record, point *results.Point) bool {
+	return slices.ContainsFunc(record.Outages, func(o results.Outage) bool {
+		return o.Ongoing && *point.LongestOutage > 0 && (point.Start == nil || o.Start < *point.Start+point.Seconds)
+	})
 }
 
 // thinPercentiles warns of each percentile that a rule names, and that its points cannot bound.

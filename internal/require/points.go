@@ -26,6 +26,10 @@ func JudgedPoints(record *results.Record) []results.Point {
 func (r Rule) pointsOf(record *results.Record) []results.Point {
 	points := slices.Clone(record.Points())
 	switch {
+	case r.Phase > 0 || r.At > 0 && len(record.Phases) > 0:
+		return slices.DeleteFunc(slices.Clone(record.Phases), func(p results.Point) bool {
+			return p.Phase != r.Phase && (r.At == 0 || p.Load() != r.At || p.RateFrom != nil)
+		})
 	case r.At > 0:
 		return slices.DeleteFunc(points, func(p results.Point) bool { return p.Load() != r.At })
 	case !record.Setup.Search || record.Faulty() != nil:

@@ -20,6 +20,8 @@ type Rule struct {
 	Metric results.Metric
 	// At is a batch size, or a rate in an open loop; zero means every point.
 	At float64
+	// Phase numbers one from 1. Without it or At, a rule on a run with phases is on all of them together.
+	Phase int
 
 	operator, unit string
 	// bound is in the unit, of which perUnit make one of the record's.
@@ -29,20 +31,23 @@ type Rule struct {
 // maxAt is the largest batch size, since a search also measures those that its rules name.
 const maxAt = 100_000
 
-var syntax = regexp.MustCompile(`^([a-z_][\w.-]*)(?:@(\d+(?:\.\d+)?))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
+var syntax = regexp.MustCompile(`^([a-z_][\w.-]*)(?:@(\d+(?:\.\d+)?|phase\d{1,9}))?(<=|>=|==|=|<|>)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-zµ%/]*)$`)
 
 // splitNumber finds digits that would join when the spaces are taken out.
 var splitNumber = regexp.MustCompile(`\d[\s\pZ]+[\d.]|\.[\s\pZ]+\d`)
 
-// Parse reads FIGURE[@BATCH] OPERATOR NUMBER[UNIT].
+// Parse reads FIGURE[@LOAD or @phaseN] OPERATOR NUMBER[UNIT].
 func Parse(text string) (Rule, error) {
 	spelling := strings.NewReplacer("≤", "<=", "≥", ">=", "μ", "µ").Replace(strings.ToLower(text))
 	parts := syntax.FindStringSubmatch(strings.Join(strings.Fields(spelling), ""))
 	if parts == nil || splitNumber.MatchString(text) {
-		return Rule{}, fmt.Errorf("%.80q is not a requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms, in quotes for a shell", text)
+		return Rule{}, fmt.Errorf("%.80q is not a requirement; write it as throughput_3p7s>=1.3 or ttft_p99@8<=500ms or ttft_p99@phase2<=1s, in quotes for a shell", text)
 	}
 	rule := Rule{Text: strings.TrimSpace(text), operator: parts[3], unit: parts[5]}
 	rule.At, _ = strconv.ParseFloat(parts[2], 64)
+	if number, found := strings.CutPrefix(parts[2], "phase"); found {
+		rule.Phase, _ = strconv.Atoi(number)
+	}
 	var err error
 	if rule.Metric, err = results.FindMetric(parts[1], func(results.Metric) bool { return true }); err != nil {
 		return rule, err
@@ -54,8 +59,8 @@ func Parse(text string) (Rule, error) {
 	switch {
 	case err != nil:
 		return rule, fmt.Errorf("the number in %q is out of range", text)
-	case parts[2] != "" && (rule.Metric.Source != results.FromPoint || rule.At == 0):
-		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size or rate, and applies only to a metric of each point", rule.Metric.Name, parts[2])
+	case parts[2] != "" && (rule.Metric.Source != results.FromPoint || rule.At == 0 && rule.Phase == 0):
+		return rule, fmt.Errorf("%s has no value at %s; @ takes a batch size, a rate or a phase from phase1 on, and applies only to a metric of each point", rule.Metric.Name, parts[2])
 	case rule.At > maxAt:
 		return rule, fmt.Errorf("the load after @ is past the limit of %d; name a batch size or rate of the sweep", maxAt)
 	case rule.perUnit == 0:
@@ -77,6 +82,11 @@ var unitFactors = map[results.Unit]map[string]float64{
 }
 
 func (r Rule) isTime() bool { return r.Metric.Unit == results.Seconds }
+
+// onTrouble reports a rule on the failures or outages themselves, which may be judged however many requests failed.
+func (r Rule) onTrouble() bool {
+	return r.is("failed") || r.is("failure_rate") || r.is(results.LongestOutage) || r.is(results.Recovery)
+}
 
 // is reports that the rule is on a figure, of all requests or of one class.
 func (r Rule) is(figure results.Figure) bool { return r.Metric.Name == figure.In(r.Metric.Class) }

@@ -3,6 +3,7 @@ package runstore
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ import (
 var pendingFile = regexp.MustCompile(`^\..+\.(jsonl?|yaml|html|png|svg)\d{10,}$`)
 
 // loadSeries matches the files of a stress attempt or a window, and captures the series' name.
-var loadSeries = regexp.MustCompile(`^((?:stress-|batch-|rate-|trace).*?)(\.readings|\.replies)?\.jsonl(\.cut)?(\.partial)?$`)
+var loadSeries = regexp.MustCompile(`^((?:stress-|batch-|rate-|trace|phases).*?)(\.readings|\.replies)?\.jsonl(\.cut)?(\.partial)?$`)
 
 // clearLeftovers removes the half-written copies that a kill or a full disk left. The caller holds the run's lock.
 // What cannot be removed does no harm, so there is no error.
@@ -55,13 +56,17 @@ func (r *Run) SetAside() (folder string, err error) {
 			used[window.Series] = true
 		}
 	}
+	aside := filepath.Join(setAsideFolder, time.Now().UTC().Format("20060102T150405.000"))
+	if folder, err = r.setTimelineAside(aside); err != nil {
+		return "", err
+	}
 	entries, _ := os.ReadDir(filepath.Join(r.Dir, SamplesFolder))
 	for _, entry := range entries {
 		name := loadSeries.FindStringSubmatch(entry.Name())
 		if name == nil || used[name[1]] && !strings.HasSuffix(name[0], runpath.PartialSuffix) {
 			continue
 		}
-		folder = cmp.Or(folder, filepath.Join(setAsideFolder, time.Now().UTC().Format("20060102T150405.000")))
+		folder = aside
 		to := filepath.Join(r.Dir, folder, strings.TrimSuffix(entry.Name(), runpath.PartialSuffix))
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o755), os.Rename(filepath.Join(r.Dir, SamplesFolder, entry.Name()), to)); err != nil {
 			return "", fmt.Errorf("cannot set the earlier samples aside: %w", err)
@@ -71,10 +76,40 @@ func (r *Run) SetAside() (folder string, err error) {
 	return folder, nil
 }
 
+// setTimelineAside keeps a copy of the slices, and takes out those of the windows that it no longer has.
+func (r *Run) setTimelineAside(aside string) (folder string, err error) {
+	record := &r.Record
+	belongs := func(start float64) bool {
+		moment := record.SlicesFrom.Add(time.Duration((start + 0.01) * float64(time.Second)))
+		return slices.ContainsFunc(record.Points(), func(p results.Point) bool {
+			return slices.ContainsFunc(p.Windows, func(w results.Window) bool { return w.Covers(moment) })
+		})
+	}
+	kept := slices.DeleteFunc(slices.Clone(record.Slices), func(slice results.Point) bool { return !belongs(*slice.Start) })
+	if len(kept) == len(record.Slices) {
+		return "", nil
+	}
+	earlier, err := json.MarshalIndent(record.OverTime, "", "  ")
+	if err == nil {
+		err = r.WriteFile(filepath.Join(aside, "timeline.json"), earlier)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot set the earlier slices aside: %w", err)
+	}
+	record.Slices, record.Outages = kept, slices.DeleteFunc(record.Outages, func(o results.Outage) bool { return !belongs(o.Start) })
+	if len(kept) == 0 {
+		record.OverTime = results.OverTime{}
+	}
+	return aside, nil
+}
+
 // DropPoints takes points out of the record, and leaves their samples.
 func (r *Run) DropPoints(unwanted func(results.Point) bool) {
 	r.Record.Latencies = slices.DeleteFunc(r.Record.Latencies, unwanted)
 	r.Record.Rates = slices.DeleteFunc(r.Record.Rates, unwanted)
+	if overall := r.Record.Overall; overall != nil && unwanted(*overall) {
+		r.Record.Overall = nil
+	}
 }
 
 // DiscardPoints removes every point with its samples.
@@ -87,5 +122,5 @@ func (r *Run) DiscardPoints() {
 			}
 		}
 	}
-	r.Record.Latencies, r.Record.Rates = nil, nil
+	r.Record.Latencies, r.Record.Rates, r.Record.OverTime = nil, nil, results.OverTime{}
 }

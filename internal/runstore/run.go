@@ -46,6 +46,8 @@ type Run struct {
 	// AfterSave, if set, passes each saved state on.
 	AfterSave func() error
 	unlock    func()
+	// savedSlices is how many the record had when it was last written.
+	savedSlices int
 }
 
 // Create makes and locks the folder of a new run.
@@ -72,8 +74,11 @@ func (r *Run) Save() error {
 	for i := range record.Stages {
 		record.Stages[i].Reason = secrets.Hide(record.Stages[i].Reason)
 	}
-	if err := runfile.Save(r.Run); err != nil || r.AfterSave == nil {
+	if err := runfile.Save(r.Run); err != nil {
 		return err
+	}
+	if r.slicesSaved(); r.AfterSave == nil {
+		return nil
 	}
 	return r.AfterSave()
 }

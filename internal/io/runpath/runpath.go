@@ -15,6 +15,8 @@ const (
 	PartialSuffix = ".partial"
 	// SamplesFolder holds the series.
 	SamplesFolder = "samples"
+	// LaterSlices holds the slices that a long run has measured since it last wrote its record.
+	LaterSlices = "slices.jsonl"
 )
 
 // Samples is the file of a series' requests in the run's folder dir.

@@ -42,7 +42,7 @@ func (l *local) Check() error {
 	}
 	spec, scenario := l.Plan.Serve(l.supply.Draft()), l.Plan.Scenario
 	err := Check(spec)
-	if !errors.Is(err, failure.ErrInput) || scenario.Sweep.Skip || len(scenario.Sweep.BatchSizes) > 0 {
+	if !errors.Is(err, failure.ErrInput) || scenario.Sweep.Skip || len(scenario.Sweep.BatchSizes) > 0 || len(scenario.Sweep.Phases) > 0 {
 		return err
 	}
 	largest := sort.Search(spec.MaxBatchSize, func(below int) bool {

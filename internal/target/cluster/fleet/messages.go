@@ -29,6 +29,7 @@ type order struct {
 	Timeout time.Duration
 	Closed  *loadgen.ClosedLoop `json:",omitempty"`
 	Open    *loadgen.OpenLoop   `json:",omitempty"`
+	Phases  *loadgen.Phases     `json:",omitempty"`
 	Replay  *loadgen.Replay     `json:",omitempty"`
 }
 
@@ -39,6 +40,8 @@ func newOrder(loop loadgen.Loop, series loadgen.Series) (order, error) {
 		o.Closed = &loop
 	case loadgen.OpenLoop:
 		o.Open = &loop
+	case loadgen.Phases:
+		o.Phases = &loop
 	case loadgen.Replay:
 		o.Replay = &loop
 	default:
@@ -53,6 +56,8 @@ func (o order) loop() (loadgen.Loop, error) {
 		return *o.Closed, nil
 	case o.Open != nil:
 		return *o.Open, nil
+	case o.Phases != nil:
+		return *o.Phases, nil
 	case o.Replay != nil:
 		return *o.Replay, nil
 	}

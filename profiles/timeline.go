@@ -1,0 +1,86 @@
+package profiles
+
+import (
+	"time"
+
+	"github.com/servebench/servebench/loadgen"
+	"github.com/servebench/servebench/results"
+)
+
+// DefaultMaxOutage leaves a large model the time to load again.
+const DefaultMaxOutage = 5 * time.Minute
+
+// overTime reports a sweep whose windows get a timeline, and live through an outage.
+func (s Sweep) overTime() bool {
+	return len(s.loads()) > 0 && (len(s.Phases) > 0 || s.Slice > 0 || s.Duration > 0)
+}
+
+// sliceLength is the given one, or one that suits the whole sweep.
+func (s Sweep) sliceLength() time.Duration {
+	if s.Slice > 0 {
+		return s.Slice
+	}
+	if len(s.Phases) > 0 {
+		return s.Phases.DefaultSlice()
+	}
+	var windows results.LoadPhases
+	for range len(s.loads()) * max(s.Repeats, 1) {
+		windows = append(windows, results.LoadPhase{Duration: s.Duration})
+	}
+	return windows.DefaultSlice()
+}
+
+func (m *meter) phases() loadgen.Phases {
+	s := m.sweep
+	return loadgen.Phases{
+		Phases: s.Phases, WarmUp: m.warmUp(0), Arrival: s.Arrival, Burstiness: s.Burstiness, Seed: s.Seed,
+		Expected: s.Expected, Turns: s.Turns, Together: s.Together, Sessions: s.Sessions,
+	}
+}
+
+// followOverTime gives a visit its timeline, and its series the patience for an outage.
+func (m *meter) followOverTime(v *visit, loop loadgen.Loop, series *loadgen.Series) {
+	plan := results.TimelinePlan{Criteria: m.sweep.Criteria, Slice: m.sweep.sliceLength(), Load: m.at(v.load, results.Point{})}
+	if phases, ok := loop.(loadgen.Phases); ok {
+		plan.Phases, plan.WarmUp = phases.Phases, phases.WarmUp
+		plan.Load = results.Point{Arrival: string(phases.Arrival), Sessions: phases.Sessions}
+	}
+	v.timeline = results.NewTimeline(plan)
+	v.timeline.Series = series.Name
+	series.MaxOutage = m.sweep.maxOutage()
+	series.Began = func(origin time.Time) { v.timeline.Origin = origin }
+	observe := series.Observe
+	series.Observe = func(sample *results.Sample) error {
+		if err := observe(sample); err != nil || !v.timeline.Add(sample) {
+			return err
+		}
+		return m.announceCourse(v.timeline.Course())
+	}
+}
+
+func (s Sweep) maxOutage() time.Duration {
+	if s.MaxOutage > 0 {
+		return s.MaxOutage
+	}
+	return DefaultMaxOutage
+}
+
+// endTimeline announces the rest of a visit's course, and tells its point of it.
+func (m *meter) endTimeline(v *visit, window results.Window, point *results.Point) error {
+	if v.timeline == nil {
+		return nil
+	}
+	v.timeline.End(window)
+	course := v.timeline.Course()
+	if course.Describe(point); len(m.sweep.Phases) > 0 {
+		point.Overloaded, point.Capacity = false, nil // only a phase can be
+	}
+	return m.announceCourse(course)
+}
+
+func (m *meter) announceCourse(course results.Course) error {
+	if m.sweep.OnCourse == nil || course.Origin.IsZero() {
+		return nil
+	}
+	return m.sweep.OnCourse(course)
+}
