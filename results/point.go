@@ -38,6 +38,8 @@ type Point struct {
 	OfferedRate  *float64 `json:"offered_rate,omitempty"`
 	AchievedRate *float64 `json:"achieved_rate,omitempty"`
 	SendLagP99   *float64 `json:"send_lag_p99,omitempty"`
+	// QueuedMean is the part of LatencyMean and TTFTMean spent waiting under a cap on requests in flight. It is nil if no request waited.
+	QueuedMean *float64 `json:"queued_mean,omitempty"`
 	// Overloaded marks an open loop whose backlog kept growing. Its latencies depend on how long it ran.
 	Overloaded bool `json:"overloaded,omitempty"`
 	// Capacity is the requests a second that an overloaded server finished while it had that backlog, also after the window.
@@ -58,6 +60,10 @@ type Point struct {
 	Requests int                `json:"requests"`
 	Failed   int                `json:"failed"`
 	Errors   map[ErrorClass]int `json:"errors"`
+	// Cancelled counts the measured requests whose client hung up, as it was told to. They are not among Requests.
+	Cancelled int `json:"cancelled,omitempty"`
+	// Untimed counts the successes among Requests that were to hang up, and ended first. Being the quick ones, they feed no timing.
+	Untimed int `json:"untimed,omitempty"`
 	// ErrorExamples holds the first message of each class.
 	ErrorExamples map[ErrorClass]string `json:"error_examples,omitempty"`
 	// MaxFailureRate is the share of failures that the point was allowed.

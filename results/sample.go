@@ -34,6 +34,7 @@ const (
 	ClassReward        ErrorClass = "reward"        // the reply came, and the reward model did not rank it
 	ClassClient        ErrorClass = "client"        // this machine ran out of descriptors or ports
 	ClassCancelled     ErrorClass = "cancelled"     // the run stopped waiting; no fault of the server's
+	ClassHungUp        ErrorClass = "hung_up"       // the client left, as the load told it to; no failure
 )
 
 // TokenSource says how a reply's tokens were counted. It is empty when they could not be.
@@ -101,6 +102,9 @@ type Sample struct {
 	// Reply is set where replies are saved, and only until it is stored, in a file beside the samples.
 	Reply *[]Output `json:"reply,omitempty"`
 
+	// Impatient marks a request that was chosen to hang up, whether or not it lasted that long.
+	Impatient bool `json:"impatient,omitempty"`
+
 	Status int        `json:"status,omitempty"`
 	Error  ErrorClass `json:"error,omitempty"`
 	// Detail is the failure in words. It may quote the server.
@@ -114,4 +118,10 @@ type Sample struct {
 func (s *Sample) OK() bool { return s.Error == "" }
 
 // Failed reports a request that did not succeed, and that its client had not left.
-func (s *Sample) Failed() bool { return !s.OK() && s.Error != ClassCancelled }
+func (s *Sample) Failed() bool { return !s.OK() && s.Error != ClassCancelled && s.Error != ClassHungUp }
+
+// Timed reports a success whose timings count. An impatient request succeeds only if it is quick, so it would flatter them.
+func (s *Sample) Timed() bool { return s.OK() && !s.Impatient }
+
+// Unsent reports a request that ended while it waited under a cap on requests in flight.
+func (s *Sample) Unsent() bool { return s.Queued > 0 && s.Queued == s.Latency }
