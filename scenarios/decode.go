@@ -48,6 +48,8 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 		v.Set(reflect.ValueOf(d.set(n, path)))
 	case v.Type() == reflect.TypeFor[JSON]() && n.Kind != yaml.ScalarNode:
 		v.SetString(d.jsonText(n, path))
+	case v.Type() == reflect.TypeFor[Phase]() && n.Kind == yaml.MappingNode && len(n.Content) == 2:
+		v.SetString(n.Content[0].Value + ":" + n.Content[1].Value) // a space after its colon made it a mapping
 	case v.Type() == gpuType && n.Kind == yaml.ScalarNode:
 		v.Set(reflect.ValueOf(GPU{Card: n.Value}))
 	case v.Type() == reflect.TypeFor[Endpoint]() && n.Kind == yaml.ScalarNode:

@@ -88,6 +88,11 @@ func (r Rule) onTrouble() bool {
 	return r.is("failed") || r.is("failure_rate") || r.is(results.LongestOutage) || r.is(results.Recovery)
 }
 
+// NeedsTimeline reports a rule on outages, recovery or creep.
+func (r Rule) NeedsTimeline() bool {
+	return r.is(results.LongestOutage) || r.is(results.Recovery) || strings.HasPrefix(string(r.Metric.Name), "creep.")
+}
+
 // is reports that the rule is on a figure, of all requests or of one class.
 func (r Rule) is(figure results.Figure) bool { return r.Metric.Name == figure.In(r.Metric.Class) }
 
