@@ -118,6 +118,8 @@ type ServerReading struct {
 	Waiting     *float64 `json:"waiting,omitempty"`
 	KVUse       *float64 `json:"kv_use,omitempty"`
 	PrefixBlock *float64 `json:"prefix_block,omitempty"`
+	// WasAway says that the engine could not be reached since the reading before, so it may have restarted.
+	WasAway bool `json:"was_away,omitempty"`
 	// These two come from an engine that does not count its drafts.
 	AcceptanceLength *float64 `json:"acceptance_length,omitempty"`
 	AcceptanceRate   *float64 `json:"acceptance_rate,omitempty"`

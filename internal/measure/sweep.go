@@ -36,6 +36,9 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 		for i := range all {
 			readings.Describe(&all[i])
 		}
+		if readings.Balanced() {
+			dropServerFigures(record.Slices, record.Phases)
+		}
 		switch {
 		case latest.Arrival == results.ArrivalPhases:
 			record.Overall = &all[0]
@@ -51,7 +54,10 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 		h.Progress.Log.Info("profile: "+describeVisit(record, &latest), "requests", latest.Requests, "failed", latest.Failed)
 		return nil
 	}
-	sweep.OnCourse = func(course results.Course) error { return h.storeCourse(course, run) }
+	sweep.OnCourse = func(course results.Course) error {
+		readings.DescribeCourse(course)
+		return h.storeCourse(course, run)
+	}
 	if _, err := sweep.Run(ctx, subject); err != nil {
 		return err
 	}
@@ -59,6 +65,15 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 		return blame(point.ClientAtFault(), point.Errors, point.Requests, point.Subject()+" is invalid: "+point.InvalidReason)
 	}
 	return nil
+}
+
+// dropServerFigures takes back what was described before the engines behind one address were noticed.
+func dropServerFigures(lists ...[]results.Point) {
+	for _, points := range lists {
+		for i := range points {
+			points[i].Server = nil
+		}
+	}
 }
 
 // storeCourse also logs each phase and outage as it ends.

@@ -2,7 +2,10 @@ package monitor
 
 import (
 	"cmp"
+	"slices"
 	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
 // counted sums what a counter gained over a span of each window, on every replica. It needs them all.
@@ -21,14 +24,15 @@ func (all stretches) counted(during func(stretch) span, of field) *float64 {
 }
 
 // gained runs from the last reading before a span to the first after it. Where one of those is
-// missing, the nearest serves, as long as half of the span is seen. It is nil over a restart.
+// missing, the nearest serves, as long as half of the span is seen. It is nil over what may be a restart.
 func (t track) gained(during span, of field) *float64 {
 	var values, tokens summary
 	var from, to time.Time
-	given := false
+	given, wasAway := false, false
 	for r := range t.series() {
+		wasAway = wasAway || r.Server.WasAway
 		if values.count == 0 || !r.Time.After(during.from) {
-			values, tokens, from = summary{}, summary{}, r.Time
+			values, tokens, from, wasAway = summary{}, summary{}, r.Time, false
 		}
 		// A counter with labels appears with its first event.
 		values.add(*cmp.Or(of(r), new(0.0)))
@@ -41,13 +45,44 @@ func (t track) gained(during span, of field) *float64 {
 			break
 		}
 	}
-	if values.count < 2 || !given || values.falls+tokens.falls > 0 || to.Sub(from).Seconds() < minCoverage*during.to.Sub(during.from).Seconds() {
+	if values.count < 2 || !given || wasAway || values.falls+tokens.falls > 0 || to.Sub(from).Seconds() < minCoverage*during.to.Sub(during.from).Seconds() {
 		return nil
 	}
 	return new(values.last - values.first)
 }
 
-// balanced reports an address at which several engines answer in turn, which looks like more than one restart.
+// falls follows one address's count of tokens, which falls when its engine restarts, and when another engine answers.
+type falls struct {
+	last float64
+	// sudden counts the falls of an engine that was never away, and slight those of them that did not start again from little.
+	readings, sudden, slight int
+}
+
+func (f *falls) add(r *results.ServerReading) {
+	if r.OutputTokens == nil {
+		return
+	}
+	if *r.OutputTokens < f.last && !r.WasAway {
+		f.sudden++
+		if *r.OutputTokens > f.last/2 {
+			f.slight++
+		}
+	}
+	f.last = *r.OutputTokens
+	f.readings++
+}
+
+// balanced reports falls that no restarts explain. Engines that answer in turn give one in every few readings.
+func (f *falls) balanced() bool { return f.slight > 1 || f.sudden > max(f.readings/6, 1) }
+
+// Balanced reports that several engines seem to answer at one address, so that no reading speaks for the server.
+func (m *Monitor) Balanced() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.ContainsFunc(m.engines, func(e *replicaScraper) bool { return e.falls.balanced() })
+}
+
+// balanced is Monitor.Balanced for a point's windows.
 func balanced(windows stretches) bool {
 	all := newJournal(nil)
 	for _, s := range windows {
@@ -61,13 +96,11 @@ func balanced(windows stretches) bool {
 	replicas := all.tracks(span{}, 0)
 	defer all.entries.Clear()
 	for _, t := range replicas {
-		var tokens summary
+		var tokens falls
 		for r := range t.series() {
-			if r.Server.OutputTokens != nil {
-				tokens.add(*r.Server.OutputTokens)
-			}
+			tokens.add(r.Server)
 		}
-		if tokens.falls > 1 {
+		if tokens.balanced() {
 			return true
 		}
 	}

@@ -64,11 +64,7 @@ func (m *Monitor) describe(point *results.Point) (err error) {
 		point.Server = nil
 		m.note(topicBalanced, "the server's metrics are left out: its counters rise and fall, as when several engines answer at one address; measure one replica to get them")
 	} else if engine != "" {
-		point.Server = serverUsage(engine, servers)
-		if point.InputsPerSecond != nil && point.OutputTokensMean == nil {
-			// vLLM counts a vector as a first token, and gives it a TPOT of zero.
-			point.Server.TTFTMean, point.Server.TPOTMean = nil, nil
-		}
+		point.Server = serverUsage(engine, servers, point)
 	}
 	if serverTrouble != nil && len(servers) > 0 && (point.Server == nil || point.Server.RunningMean == nil) {
 		m.note(topicServerLost, "the server's /metrics stopped answering (%v), so some points lack its figures; see the server's log", serverTrouble)

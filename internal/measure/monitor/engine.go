@@ -46,8 +46,11 @@ type replicaScraper struct {
 	scraper *scraper
 	// failures counts the scrapes before the first that worked.
 	failures int
-	worked   bool
-	givenUp  atomic.Bool
+	// away is set from a scrape that found no engine until the next reading.
+	worked, away bool
+	givenUp      atomic.Bool
+	// falls is guarded by the monitor's lock.
+	falls falls
 }
 
 func (m *Monitor) watchEngine(ctx context.Context, e *replicaScraper) {
@@ -73,13 +76,14 @@ func (m *Monitor) readEngine(ctx context.Context, e *replicaScraper) bool {
 	asked := m.now()
 	found, err := e.scraper.scrape(ctx)
 	if err == nil {
-		err = m.addEngineReading(found, e.replica, asked)
+		err = m.addEngineReading(found, e, asked)
 	}
 	switch {
 	case err == nil:
-		e.worked = true
+		e.worked, e.away = true, false
 	case ctx.Err() != nil:
 	case e.worked:
+		e.away = e.away || isAway(err)
 		m.locked(func() { m.serverTrouble = err })
 	case errors.Is(err, errTooLarge):
 		m.note(topicServerLost, "the server's /metrics is not read: %v; name the engine itself and not a collector of many", err)
@@ -91,10 +95,11 @@ func (m *Monitor) readEngine(ctx context.Context, e *replicaScraper) bool {
 	return !e.givenUp.Load()
 }
 
-func (m *Monitor) addEngineReading(found page, replica int, asked time.Time) error {
+func (m *Monitor) addEngineReading(found page, e *replicaScraper, asked time.Time) error {
 	for _, name := range engine.Names() {
 		if state, ok := readEngine(name, found); ok {
-			state.Replica = replica
+			state.Replica, state.WasAway = e.replica, e.away
+			m.locked(func() { e.falls.add(&state) })
 			now := m.now()
 			m.add(results.Reading{Time: now, Age: now.Sub(asked).Seconds(), Source: name, Server: &state})
 			return nil

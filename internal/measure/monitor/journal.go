@@ -5,11 +5,15 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/servebench/servebench/internal/io/spill"
 	"github.com/servebench/servebench/results"
 )
+
+// disorder is how long a source may take to hand in a reading that it has dated.
+const disorder = 10 * time.Second
 
 // journal keeps any number of readings in a fixed amount of memory.
 type journal struct {
@@ -29,11 +33,11 @@ type entry struct {
 	nanos int64
 	age   float64
 	// order is its place in the first journal, and source its place among the sources.
-	order, source int
-	values        [13]float64
-	totals        [5]results.Total
-	events        uint64
-	hasEvents     bool
+	order, source      int
+	values             [13]float64
+	totals             [5]results.Total
+	events             uint64
+	hasEvents, wasAway bool
 }
 
 func cardValues(r *results.GPUReading) []**float64 {
@@ -67,6 +71,7 @@ func (j *journal) add(reading results.Reading) {
 		}
 	case reading.Server != nil:
 		from.replica, values = reading.Server.Replica, serverValues(reading.Server)
+		e.wasAway = reading.Server.WasAway
 		for i, total := range serverTotals(reading.Server) {
 			e.totals[i] = *cmp.Or(*total, &results.Total{Count: missing})
 		}
@@ -91,7 +96,7 @@ func (j *journal) read(from, to int) iter.Seq[results.Reading] {
 		var server results.ServerReading
 		for e = range j.entries.Range(from, to) {
 			origin := j.sources[e.source]
-			card, server = results.GPUReading{UUID: origin.uuid}, results.ServerReading{Replica: origin.replica}
+			card, server = results.GPUReading{UUID: origin.uuid}, results.ServerReading{Replica: origin.replica, WasAway: e.wasAway}
 			reading := results.Reading{Time: time.Unix(0, e.nanos), Age: e.age, Source: origin.name, Server: &server}
 			values := serverValues(&server)
 			if origin.isCard {
@@ -119,10 +124,14 @@ func (j *journal) read(from, to int) iter.Seq[results.Reading] {
 
 func (j *journal) all() iter.Seq[results.Reading] { return j.read(0, j.entries.Len()) }
 
-// during copies the readings of a span.
+// during copies the readings of a span, from a journal that has them in the order in which they came.
 func (j *journal) during(around span) *journal {
 	part := newJournal(j.sources)
-	for e := range j.entries.All() {
+	first := sort.Search(j.entries.Len(), func(i int) bool { return j.entries.At(i).nanos >= around.from.Add(-disorder).UnixNano() })
+	for e := range j.entries.Range(first, j.entries.Len()) {
+		if e.nanos > around.to.Add(disorder).UnixNano() {
+			break
+		}
 		if around.holds(time.Unix(0, e.nanos)) {
 			part.entries.Append(e)
 		}

@@ -22,6 +22,8 @@ func fill(value reflect.Value, next *int) {
 		for _, field := range value.Fields() {
 			fill(field, next)
 		}
+	case reflect.Bool:
+		value.SetBool(true)
 	case reflect.String:
 		value.SetString("text")
 	default:

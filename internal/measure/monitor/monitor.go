@@ -62,6 +62,8 @@ type Monitor struct {
 	driven map[string]span
 	// observed keeps what was made of each window, since a point is described again after each further one.
 	observed map[windowKey]observation
+	// phases holds those that have been described, since each course brings them all again.
+	phases []results.Point
 	// lacking says, by its first series, whether a point is without GPU figures.
 	lacking map[string]bool
 	// refresh is the time between dcgm-exporter's last two refreshes.

@@ -47,15 +47,21 @@ func (m *Monitor) observe(window results.Window) observation {
 	if window.Relieved > 0 {
 		blank.series.to = moment(window, window.Relieved).Add(-engineLead) // the next series began with a reading
 	}
-	seen.cards, seen.replicas = blank, blank
-	for _, t := range m.readingsOf(window, around).tracks(blank.window, blank.seconds) {
+	seen = sortOut(blank, m.readingsOf(window, around).tracks(blank.window, blank.seconds))
+	m.locked(func() { m.observed[key] = seen })
+	return seen
+}
+
+// sortOut parts the cards' tracks from the replicas'.
+func sortOut(blank stretch, tracks []track) observation {
+	seen := observation{cards: blank, replicas: blank}
+	for _, t := range tracks {
 		if t.source.isCard {
 			seen.source, seen.cards.tracks = t.source.name, append(seen.cards.tracks, t)
 		} else {
 			seen.engine, seen.replicas.tracks = t.source.name, append(seen.replicas.tracks, t)
 		}
 	}
-	m.locked(func() { m.observed[key] = seen })
 	return seen
 }
 

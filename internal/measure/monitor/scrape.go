@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,6 +33,18 @@ var (
 	errNoMetrics = errors.New("it serves no metrics")
 	errTooLarge  = fmt.Errorf("its page is over %d MiB, or the metrics wanted from it over %d KiB", maxPageBytes>>20, maxKeptBytes>>10)
 )
+
+// unavailableError is the status of a gateway without its engine, or of an engine that is loading.
+type unavailableError int
+
+func (e unavailableError) Error() string { return fmt.Sprintf("HTTP %d", int(e)) }
+
+// isAway tells an engine that is gone from one that is only busy.
+func isAway(err error) bool {
+	_, unavailable := errors.AsType[unavailableError](err)
+	network, failed := errors.AsType[*net.OpError](err)
+	return unavailable || failed && network.Op == "dial"
+}
 
 // series is one line of a metrics page.
 type series struct {
@@ -81,7 +94,9 @@ func (s *scraper) scrape(ctx context.Context) (page, error) {
 	switch response.StatusCode {
 	case http.StatusOK:
 		return s.parse(response.Body)
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	case http.StatusBadGateway, http.StatusServiceUnavailable:
+		return nil, unavailableError(response.StatusCode)
+	case http.StatusTooManyRequests, http.StatusGatewayTimeout:
 		return nil, fmt.Errorf("HTTP %d", response.StatusCode)
 	}
 	return nil, fmt.Errorf("%w (HTTP %d)", errNoMetrics, response.StatusCode)

@@ -33,6 +33,8 @@ type track struct {
 	seconds float64
 	// pooled is set where other windows make up for the few readings of a brief one.
 	pooled bool
+	// lag is how many seconds before the window a reading that was taken inside it may reach back.
+	lag float64
 }
 
 // series yields them all. As from a journal, no pointer of theirs may be kept.
@@ -43,10 +45,10 @@ func (t track) series() iter.Seq[results.Reading] {
 	return t.journal.read(t.from, t.to)
 }
 
-// inside yields those that reflect nothing outside the window.
+// inside yields those that reflect nothing outside the window, but for its lag.
 func (t track) inside(yield func(results.Reading) bool) {
 	for r := range t.series() {
-		if r.Time.Sub(t.window.from).Seconds() >= r.Age && !r.Time.After(t.window.to) && !yield(r) {
+		if r.Time.Sub(t.window.from).Seconds() >= max(r.Age-t.lag, 0) && !r.Time.After(t.window.to) && !yield(r) {
 			return
 		}
 	}

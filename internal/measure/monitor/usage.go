@@ -19,7 +19,7 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 		Source: source, Cards: len(windows[len(windows)-1].tracks),
 		Utilization:    windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.Utilization })),
 		MemoryActivity: windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.MemoryActivity })),
-		MemoryBytesMax: windows.peak(sum, gaugeMax(func(r results.Reading) *float64 { return r.GPU.MemoryBytes })),
+		MemoryBytesMax: peakMemory(windows),
 		PowerWatts:     windows.average(sum, countedPower),
 		SMClockMHz:     windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.SMClockMHz })),
 		MemoryClockMHz: windows.average(mean, gaugeMean(func(r results.Reading) *float64 { return r.GPU.MemoryClockMHz })),
@@ -52,6 +52,10 @@ func gpuUsage(source string, windows stretches, point *results.Point) *results.G
 	return usage
 }
 
+func peakMemory(windows stretches) *float64 {
+	return windows.peak(sum, gaugeMax(func(r results.Reading) *float64 { return r.GPU.MemoryBytes }))
+}
+
 // countedPower is nil for a counter that stands still, since a card that is on draws power.
 func countedPower(t track) *float64 {
 	joules, span := t.increase(func(r results.Reading) *float64 { return r.GPU.EnergyJoules })
@@ -70,7 +74,7 @@ func throttledShare(windows stretches, bits uint64) *float64 {
 	}))
 }
 
-func serverUsage(engine string, windows stretches) *results.ServerUsage {
+func serverUsage(engine string, windows stretches, point *results.Point) *results.ServerUsage {
 	running := func(r results.Reading) *float64 { return r.Server.Running }
 	waiting := func(r results.Reading) *float64 { return r.Server.Waiting }
 	kvUse := func(r results.Reading) *float64 { return r.Server.KVUse }
@@ -97,6 +101,10 @@ func serverUsage(engine string, windows stretches) *results.ServerUsage {
 		}
 	}
 	addTimings(usage, windows)
+	if point.InputsPerSecond != nil && point.OutputTokensMean == nil {
+		// vLLM counts a vector as a first token, and gives it a TPOT of zero.
+		usage.TTFTMean, usage.TPOTMean = nil, nil
+	}
 	addSpeculation(usage, windows, counted)
 	return usage
 }
