@@ -52,7 +52,7 @@ func (r *Record) warmCache(p *Point) []Diagnosis {
 		shared = fmt.Sprintf(" The shared prefix explains %.0f%%.", intended*100)
 	}
 	return diagnosis(CauseWarmCache, "A warm prefix cache inflates the results", advice+r.inSimulator("prefix_cache"),
-		"At %s the server found %.0f%% of the prompts' tokens in its cache, and skipped their prefill.%s", p.Label(), rate*100, shared)
+		"%s the server found %.0f%% of the prompts' tokens in its cache, and skipped their prefill.%s", p.opening(), rate*100, shared)
 }
 
 // repeatedPrefill finds choices that do not share their prompt. The simulator shares it without a cache.
@@ -75,6 +75,6 @@ func (r *Record) repeatedPrefill(p *Point) []Diagnosis {
 		blocks = fmt.Sprintf(" It shares only whole blocks of %.0f tokens, and a prompt has %.0f.", *s.PrefixBlock, *p.InputTokensMean)
 	}
 	return diagnosis(CauseRepeatedPrefill, title, "To share more of a prompt, "+r.engine().Advice().SmallerBlocks+".",
-		"At %s, with best_of %.0f, the server found %.0f%% of the prompts' tokens in its cache, so it computed each prompt %.1f times.%s",
-		p.Label(), r.choices(), rate*100, computed, blocks)
+		"%s, with best_of %.0f, the server found %.0f%% of the prompts' tokens in its cache, so it computed each prompt %.1f times.%s",
+		p.opening(), r.choices(), rate*100, computed, blocks)
 }

@@ -21,12 +21,12 @@ func clientLimit(p *Point) []Diagnosis {
 	switch {
 	case p.Errors[ClassClient] > 0:
 		return diagnosis(CauseClient, title, "Raise its limits on open files and ports, or send the load from several machines.",
-			"At %s the machine that sent the load could not send %d of %d requests, so the server's limit was not measured there.",
-			p.Label(), p.Errors[ClassClient], p.Requests)
+			"%s the machine that sent the load could not send %d of %d requests, so the server's limit was not measured there.",
+			p.opening(), p.Errors[ClassClient], p.Requests)
 	case p.ClientTooSlow && positive(p.ClientLag, p.LatencyMean):
 		return diagnosis(CauseClient, title, "Run bench on cores that the server does not use, or send the load from several machines.",
-			"At %s bench ran %s late on average, in a mean latency of %s, so the server's limit was not measured there.",
-			p.Label(), secondsText(*p.ClientLag), secondsText(*p.LatencyMean))
+			"%s bench ran %s late on average, in a mean latency of %s, so the server's limit was not measured there.",
+			p.opening(), secondsText(*p.ClientLag), secondsText(*p.LatencyMean))
 	}
 	return nil
 }
@@ -54,8 +54,8 @@ func (r *Record) throttling(points []Point) []Diagnosis {
 		return diagnosis(CausePowerThrottling, "The power cap slows the GPU",
 			"Compare the cap with its maximum (nvidia-smi -q -d POWER) and raise it with nvidia-smi --power-limit. "+
 				"At the maximum, only more GPUs or another GPU help."+r.inSimulator("power_limit"),
-			"At %s a GPU was throttled in %.0f%% of the readings, and the clock averaged %.0f MHz against %.0f MHz at %s.%s",
-			p.Label(), *g.Throttled*100, *g.SMClockMHz, *fastest.GPU.SMClockMHz, fastest.Label(), draw)
+			"%s a GPU was throttled in %.0f%% of the readings, and the clock averaged %.0f MHz against %.0f MHz at %s.%s",
+			p.opening(), *g.Throttled*100, *g.SMClockMHz, *fastest.GPU.SMClockMHz, fastest.Label(), draw)
 	})
 }
 
@@ -71,11 +71,11 @@ func (r *Record) overheating(p *Point) []Diagnosis {
 	if !slices.Contains(g.ThrottleReasons, "thermal") {
 		return diagnosis(CausePowerThrottling, "The hardware slows the GPU",
 			"Check the GPU's power supply and cables; nvidia-smi -q -d PERFORMANCE names the slowdown.",
-			"At %s a GPU's hardware slowdown or power brake was on in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+			"%s a GPU's hardware slowdown or power brake was on in %.0f%% of the readings.%s", p.opening(), *g.Slowed*100, heat)
 	}
 	return diagnosis(CauseThermalThrottling, "Heat slows the GPU",
 		"Improve the GPU's cooling, or measure on another machine; nvidia-smi -q -d TEMPERATURE shows its thresholds."+r.inSimulator("cooling"),
-		"At %s a GPU slowed itself down in %.0f%% of the readings.%s", p.Label(), *g.Slowed*100, heat)
+		"%s a GPU slowed itself down in %.0f%% of the readings.%s", p.opening(), *g.Slowed*100, heat)
 }
 
 // slowStart returns the times of the first requests, if they are under half of all and the rest succeeded far faster.

@@ -49,12 +49,12 @@ func (r *Record) kvPressure(p *Point) []Diagnosis {
 			peak = fmt.Sprintf(" The cache was up to %.0f%% full.", *s.KVUseMax*100)
 		}
 		return diagnosis(CauseKVPressure, title, advice,
-			"At %s the server preempted running requests %.0f times while %d were measured, and had to compute their cache again.%s",
-			p.Label(), *s.Preemptions, p.Requests, peak)
+			"%s the server preempted running requests %.0f times while %d were measured, and had to compute their cache again.%s",
+			p.opening(), *s.Preemptions, p.Requests, peak)
 	case r.queued(s) && s.KVUseMean != nil && *s.KVUseMean+r.cachePerRequest(s) >= cacheFull:
 		return diagnosis(CauseKVPressure, title, advice,
-			"At %s, %.1f sequences waited and %.1f ran, on average. The KV cache was %.0f%% full, and a request takes about %.0f%% of it.",
-			p.Label(), *s.WaitingMean, *s.RunningMean, *s.KVUseMean*100, r.cachePerRequest(s)*100)
+			"%s, %.1f sequences waited and %.1f ran, on average. The KV cache was %.0f%% full, and a request takes about %.0f%% of it.",
+			p.opening(), *s.WaitingMean, *s.RunningMean, *s.KVUseMean*100, r.cachePerRequest(s)*100)
 	}
 	return nil
 }
@@ -89,8 +89,8 @@ func (r *Record) sequenceCap(p *Point) []Diagnosis {
 		advice = fmt.Sprintf("The server lowered its cap to %d for lack of memory: raise --mem-fraction-static, or for linear attention --mamba-full-memory-ratio.%s", kept, choices)
 	}
 	return diagnosis(CauseSequenceCap, "Requests queue at the sequence cap", advice,
-		"At %s, %.1f sequences waited on average, yet the server never ran more than %.0f at once%s.%s",
-		p.Label(), *s.WaitingMean, *s.RunningMax, each, room)
+		"%s, %.1f sequences waited on average, yet the server never ran more than %.0f at once%s.%s",
+		p.opening(), *s.WaitingMean, *s.RunningMax, each, room)
 }
 
 // onlyCapExplains rules out a queue for prefill: steps that are full of prompt tokens also hold the batch steady.

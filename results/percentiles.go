@@ -14,7 +14,7 @@ import (
 func FurtherPercentiles(records ...*Record) []Figure {
 	found := map[Figure]*float64{}
 	for _, r := range records {
-		for _, point := range r.Points() {
+		for _, point := range slices.Concat(r.Points(), r.Phases, r.Slices[:min(len(r.Slices), 1)]) {
 			maps.Copy(found, point.Percentiles)
 			for _, class := range point.Classes {
 				maps.Copy(found, class.Percentiles)
@@ -88,7 +88,7 @@ func (r *Run) computePercentiles(point *Point, figures []Figure) error {
 		mean := figure.Metric().sibling(0)
 		stored, computed := *point.Figure(mean), again.Figure(mean)
 		if again.Requests != point.Requests || computed == nil || math.Abs(*computed-stored) > slack*stored {
-			err = fmt.Errorf("the samples beside it do not give its %s at %s; restore the run's folder, or measure it again", mean, point.Label())
+			err = fmt.Errorf("the samples beside it do not give its %s %s; restore the run's folder, or measure it again", mean, point.Place())
 			continue
 		}
 		point.SetFigure(figure, again.Figure(figure))

@@ -233,7 +233,7 @@ func (p *Point) Label() string {
 	case p.Phase > 0:
 		return fmt.Sprintf("phase %d (%s)", p.Phase, p.LoadLabel())
 	case p.Load() == 0:
-		return "all phases"
+		return "the whole run"
 	}
 	return p.LoadLabel()
 }
@@ -243,7 +243,7 @@ func (p *Point) Subject() string {
 	switch {
 	case p.Phase > 0:
 		return p.Label()
-	case p.Arrival == ArrivalPhases:
+	case p.Load() == 0:
 		return "the run"
 	}
 	return "the point at " + p.Label()

@@ -38,8 +38,8 @@ var overloadedPoint = check{
 		return true, values{"throughput": *p.Throughput}
 	}),
 	word: func(_ *Record, w Warning) string {
-		return fmt.Sprintf("At %s the server is overloaded: it finished %.3g requests/s and its backlog kept growing, so the latencies depend on "+
-			"how long the point ran. Lower the rate.", w.label(), w.Values["throughput"])
+		return fmt.Sprintf("%s the server is overloaded: it finished %.3g requests/s and its backlog kept growing, so the latencies depend on "+
+			"how long the point ran. Lower the rate.", w.point().opening(), w.Values["throughput"])
 	},
 }
 
@@ -52,7 +52,7 @@ var driftingPoint = check{
 		return true, values{"change": *p.LatencyDrift}
 	}),
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("At %s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady: it is near "+
-			"its capacity or has other work. %s.", w.label(), w.Values["change"]*100, r.measureLonger())
+		return fmt.Sprintf("%s the mean latency changed by %+.0f%% between the halves of the window, so the server was not steady: it is near "+
+			"its capacity or has other work. %s.", w.point().opening(), w.Values["change"]*100, r.measureLonger())
 	},
 }

@@ -31,8 +31,8 @@ var laggingClient = check{
 		if m.Timing == nil {
 			text = func(rate float64) string { return fmt.Sprintf("%.3g %s", rate, m.Unit) }
 		}
-		return fmt.Sprintf("At %s bench itself ran late: the %s is %s, and the server's own may be from %s to %s. Tables mark such figures with ^. %s.",
-			w.label(), m.Label, text(w.Values["measured"]), text(w.Values["low"]), text(w.Values["high"]), r.moreCPU())
+		return fmt.Sprintf("%s bench itself ran late: the %s is %s, and the server's own may be from %s to %s. Tables mark such figures with ^. %s.",
+			w.point().opening(), m.Label, text(w.Values["measured"]), text(w.Values["low"]), text(w.Values["high"]), r.moreCPU())
 	},
 }
 
@@ -50,8 +50,8 @@ var stalledClient = check{
 		if w.Values["total"] > w.Values["longest"] {
 			stops = fmt.Sprintf("%s in all, and at most %s at once", secondsText(w.Values["total"]), stops)
 		}
-		return fmt.Sprintf("At %s bench itself stalled for %s, so the latencies may be too high and the throughput too low. "+
-			"%s, keep this machine awake, and measure again.", w.label(), stops, r.moreCPU())
+		return fmt.Sprintf("%s bench itself stalled for %s, so the latencies may be too high and the throughput too low. "+
+			"%s, keep this machine awake, and measure again.", w.point().opening(), stops, r.moreCPU())
 	},
 }
 

@@ -45,7 +45,7 @@ var engineDisagrees = check{
 		if w.Values["client"] < w.Values["engine"] {
 			cause = "Something between bench and the engine buffers tokens, or the metrics count other work. Measure the engine's own port, with no other client."
 		}
-		return fmt.Sprintf("At %s bench measured a mean %s of %s, and the engine's own metrics %s for the same requests. %s",
-			w.label(), w.Detail, secondsText(w.Values["client"]), secondsText(w.Values["engine"]), cause)
+		return fmt.Sprintf("%s bench measured a mean %s of %s, and the engine's own metrics %s for the same requests. %s",
+			w.point().opening(), w.Detail, secondsText(w.Values["client"]), secondsText(w.Values["engine"]), cause)
 	},
 }

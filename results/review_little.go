@@ -69,7 +69,7 @@ func wordLittlesLaw(r *Record, w Warning) string {
 			"Look at what the server or its gateway does before the usage and [DONE]."
 	}
 	if w.Sessions {
-		return fmt.Sprintf("At %s throughput times the mean latency and pause is %.2f sessions, which breaks Little's law: %s", w.label(), w.Values["in_flight"], cause)
+		return fmt.Sprintf("%s throughput times the mean latency and pause is %.2f sessions, which breaks Little's law: %s", w.point().opening(), w.Values["in_flight"], cause)
 	}
-	return fmt.Sprintf("At %s throughput times mean latency is %.2f, which breaks Little's law: %s", w.label(), w.Values["in_flight"], cause)
+	return fmt.Sprintf("%s throughput times mean latency is %.2f, which breaks Little's law: %s", w.point().opening(), w.Values["in_flight"], cause)
 }

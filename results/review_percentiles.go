@@ -68,7 +68,7 @@ var thinPercentiles = check{
 		return warnings
 	},
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("Too few requests for a confidence interval on %s: it needs %.0f, and the point at %s has %.0f. %s.",
-			w.Detail, w.Values["needed"], w.label(), w.Values["requests"], r.measureLonger())
+		return fmt.Sprintf("Too few requests for a confidence interval on %s: it needs %.0f, and %s has %.0f. %s.",
+			w.Detail, w.Values["needed"], w.point().Subject(), w.Values["requests"], r.measureLonger())
 	},
 }

@@ -21,7 +21,7 @@ var atypicalTurns = check{
 		return math.Abs(*p.InputTokensMean/whole-1) > atypicalShare, values{"measured": *p.InputTokensMean, "whole": whole}
 	}),
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("At %s the measured prompts had %.0f tokens on average, and those of the whole sessions have %.0f, so the window did not see a typical part of them. %s.",
-			w.label(), w.Values["measured"], w.Values["whole"], r.measureLonger())
+		return fmt.Sprintf("%s the measured prompts had %.0f tokens on average, and those of the whole sessions have %.0f, so the window did not see a typical part of them. %s.",
+			w.point().opening(), w.Values["measured"], w.Values["whole"], r.measureLonger())
 	},
 }

@@ -28,7 +28,7 @@ var syntheticSpeculation = check{
 		if r.Workload.Output == "forced" {
 			cause, remedy = cause+", and replies forced past their end,", remedy+" and --output natural"
 		}
-		return fmt.Sprintf("The server uses speculative decoding, %s at %s. With %s drafts succeed more or less often than with real text, "+
-			"so its speed here may be far from that on your traffic. Measure with %s.", seen, w.label(), cause, remedy)
+		return fmt.Sprintf("The server uses speculative decoding, %s %s. With %s drafts succeed more or less often than with real text, "+
+			"so its speed here may be far from that on your traffic. Measure with %s.", seen, w.point().Place(), cause, remedy)
 	},
 }

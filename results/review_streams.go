@@ -11,7 +11,7 @@ func markWarning(p *Point, mark Mark) Warning {
 }
 
 func (w Warning) replies() string {
-	return fmt.Sprintf("%.0f of %.0f replies at %s", w.Values["marked"], w.Values["replies"], w.label())
+	return fmt.Sprintf("%.0f of %.0f replies %s", w.Values["marked"], w.Values["replies"], w.point().Place())
 }
 
 // firstMarked warns of the first point at which more than that share of the replies have the mark.
@@ -118,8 +118,8 @@ var slowConnections = check{
 		return nil
 	},
 	word: func(_ *Record, w Warning) string {
-		return fmt.Sprintf("At %s, TTFT and latency include a mean of %.0f ms for opening connections (connect_mean). "+
-			"Turn on keep-alive in the server or gateway, or run bench closer to it.", w.label(), w.Values["connect_mean"]*1000)
+		return fmt.Sprintf("%s, TTFT and latency include a mean of %.0f ms for opening connections (connect_mean). "+
+			"Turn on keep-alive in the server or gateway, or run bench closer to it.", w.point().opening(), w.Values["connect_mean"]*1000)
 	},
 }
 

@@ -23,7 +23,7 @@ var unseenClass = check{
 		return warnings
 	},
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("At %s no request of the class %s was measured, so the figures there are those of a mix without it. %s.", w.label(), w.Detail, r.measureLonger())
+		return fmt.Sprintf("%s no request of the class %s was measured, so the figures there are those of a mix without it. %s.", w.point().opening(), w.Detail, r.measureLonger())
 	},
 }
 
@@ -47,8 +47,8 @@ var coldPrefixes = check{
 		return p.missesPrefixes(r.Workload)
 	}),
 	word: func(r *Record, w Warning) string {
-		return fmt.Sprintf("At %s about %.0f%% of the prompts had a shared prefix that had not been sent before, so the cache was colder than under lasting traffic. "+
-			"%s, or lower --prefixes (workload.prefixes).", w.label(), 100*w.Values["share"], r.measureLonger())
+		return fmt.Sprintf("%s about %.0f%% of the prompts had a shared prefix that had not been sent before, so the cache was colder than under lasting traffic. "+
+			"%s, or lower --prefixes (workload.prefixes).", w.point().opening(), 100*w.Values["share"], r.measureLonger())
 	},
 }
 

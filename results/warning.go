@@ -38,9 +38,12 @@ func warningIf(found bool, v values) []Warning {
 	return []Warning{{Values: v}}
 }
 
-func (w Warning) label() string {
-	return (&Point{BatchSize: w.BatchSize, Rate: w.Rate, Sessions: w.Sessions}).Label()
+// point has only the warning's load.
+func (w Warning) point() *Point {
+	return &Point{BatchSize: w.BatchSize, Rate: w.Rate, Sessions: w.Sessions}
 }
+
+func (w Warning) label() string { return w.point().Label() }
 
 // pointOf is an empty point for a warning that names none of the record's.
 func (r *Record) pointOf(w Warning) *Point {

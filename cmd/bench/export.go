@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	exportFormats = []string{"csv", "json", "markdown", "page", "vllm", "vegeta", "jsonl"}
+	exportFormats = []string{"csv", "json", "markdown", "page", "vllm", "vegeta", "jsonl", "slices"}
 	formatAliases = map[string]string{"samples": "jsonl", "md": "markdown"}
 )
 
@@ -37,7 +37,8 @@ func newExportCommand() *cobra.Command {
 		Short: "Write stored runs in another tool's format",
 		Long: `Write stored runs to standard output or a file. RUN is a run's folder or its record.json.
 
-  csv       a row for each point
+  csv       a row for each point or phase
+  slices    CSV with a row for each slice of a run over time
   json      the record; an array for several runs
   markdown  the report's answer and tables
   page      the record as on the Chaiverse submission pages
@@ -128,6 +129,12 @@ func (f *exportFlags) figures(cmd *cobra.Command, runs []*results.Run) (func(io.
 	percentiles := results.AllPercentiles(records...)
 	for _, run := range runs {
 		r := &run.Record
+		if f.format == "slices" && len(r.Slices) == 0 {
+			return nil, failure.Input("%s has no slices; a run gets them from --phases, --duration or --slice", run.Dir)
+		}
+		if (f.format == "vllm" || f.format == "page") && r.HasPhases() {
+			return nil, failure.Input("%s has phases, which the %s format cannot hold; use csv, slices or json", run.Dir, f.format)
+		}
 		if f.format == "csv" || f.format == "vllm" {
 			// Another tool's summary is expected to lack some.
 			if err := run.AddPercentiles(percentiles...); err != nil && r.Imported == nil {
@@ -146,6 +153,7 @@ func (f *exportFlags) figures(cmd *cobra.Command, runs []*results.Run) (func(io.
 	}
 	return map[string]func(io.Writer) error{
 		"csv":      func(w io.Writer) error { return formats.CSV(w, records...) },
+		"slices":   func(w io.Writer) error { return formats.SlicesCSV(w, records...) },
 		"json":     func(w io.Writer) error { return printRecords(w, runs, len(runs) > 1) },
 		"markdown": func(w io.Writer) error { return report.Markdown(w, runs...) },
 		"page":     func(w io.Writer) error { return formats.Page(w, records...) },
@@ -178,7 +186,9 @@ func (f *exportFlags) requests(cmd *cobra.Command, runs []*results.Run) (func(io
 
 func warnOfInvalid(cmd *cobra.Command, run *results.Run, fate string) {
 	for _, point := range run.Record.Points() {
-		if !point.Valid {
+		if !point.Valid && run.Record.HasPhases() {
+			warn(cmd, fmt.Sprintf("%s is invalid: %s", run.Dir, point.InvalidReason))
+		} else if !point.Valid {
 			warn(cmd, fmt.Sprintf("%s: the invalid point at %s is %s: %s", run.Dir, point.Label(), fate, point.InvalidReason))
 		}
 	}

@@ -81,7 +81,7 @@ func (o *outputFlags) print(cmd *cobra.Command, runs []*results.Run, asArray boo
 	}
 	// A run that measured nothing has only its error to show.
 	for _, run := range runs {
-		if len(run.Record.Stress)+len(run.Record.Points()) > 0 || run.Record.FamilyFriendlyScore != nil || run.Record.Fidelity != nil {
+		if len(run.Record.Stress)+len(run.Record.Points())+len(run.Record.Slices) > 0 || run.Record.FamilyFriendlyScore != nil || run.Record.Fidelity != nil {
 			return printTables(out, report.Options{}, runs, reportDir)
 		}
 	}

@@ -55,7 +55,7 @@ func newShowCommand() *cobra.Command {
 			fmt.Fprintln(out)
 			err = console.Table(out, []string{"Stage", "Status", "Seconds", "Reason"}, rows)
 			fmt.Fprintln(out)
-			return cmp.Or(err, report.Text(out, run))
+			return cmp.Or(err, report.Options{Slices: true}.Text(out, run))
 		},
 	}
 	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder of runs in which to look up the id")

@@ -47,13 +47,13 @@ func actionEntries(r *results.Record, higherIsBetter bool) (entries []actionEntr
 		entries = append(entries, actionEntry{Name: "throughput within " + strings.Join(limits, ", "), Unit: "requests/s", Value: *r.SLO.Throughput})
 	}
 	metrics := tracked(r)
-	for _, point := range r.Points() {
+	for _, point := range slices.Concat(r.Phases, r.Points()) {
 		for _, m := range metrics {
 			value := trackedValue(m, &point)
 			if value == nil || (m.Better == results.Higher) != higherIsBetter {
 				continue
 			}
-			entry := actionEntry{Name: string(m.Name) + " at " + point.Label(), Unit: string(m.Unit), Value: *value, Extra: fmt.Sprintf("%d requests, %d failed", point.Requests, point.Failed)}
+			entry := actionEntry{Name: string(m.Name) + " " + point.Place(), Unit: string(m.Unit), Value: *value, Extra: fmt.Sprintf("%d requests, %d failed", point.Requests, point.Failed)}
 			var repeats []float64
 			for _, repeat := range point.Repeats {
 				if value := trackedValue(m, &repeat); value != nil {

@@ -20,8 +20,17 @@ import (
 // formulaStart also looks after a semicolon, where spreadsheets split cells in much of Europe.
 var formulaStart = regexp.MustCompile(`(^|;)([ "]*[=+\-@＝＋－＠])`)
 
-// CSV writes a row for each point, or one for a run that has none. What was not measured is empty.
+// CSV writes a row for each point or phase, or one for a run that has none. What was not measured is empty.
 func CSV(w io.Writer, records ...*results.Record) error {
+	return writeCSV(w, records, figuredPoints, slices.ContainsFunc(records, (*results.Record).HasPhases))
+}
+
+// SlicesCSV writes a row for each slice, with the columns of a phase.
+func SlicesCSV(w io.Writer, records ...*results.Record) error {
+	return writeCSV(w, records, func(r *results.Record) []results.Point { return r.Slices }, true)
+}
+
+func writeCSV(w io.Writer, records []*results.Record, pointsOf func(*results.Record) []results.Point, overTime bool) error {
 	var header []string
 	for _, f := range csvFields(new(results.Record), nil) {
 		header = append(header, f.key)
@@ -30,14 +39,25 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	for _, name := range added {
 		header = append(header, csvName(name))
 	}
+	// These come last, and only where they are needed, so that no other column moves.
+	timed := func(*results.Point) []field { return nil }
+	if overTime {
+		taken := slices.Clone(header)
+		timed = func(p *results.Point) []field {
+			return slices.DeleteFunc(csvStretch(p), func(f field) bool { return slices.Contains(taken, f.key) })
+		}
+	}
+	for _, f := range timed(nil) {
+		header = append(header, f.key)
+	}
 	rows := [][]string{header}
 	for _, r := range records {
-		points := allPoints(r)
+		points := pointsOf(r)
 		for _, point := range points {
-			rows = append(rows, csvRow(r, &point, added))
+			rows = append(rows, csvRow(r, &point, added, timed(&point)))
 		}
 		if len(points) == 0 {
-			rows = append(rows, csvRow(r, nil, added))
+			rows = append(rows, csvRow(r, nil, added, timed(nil)))
 		}
 	}
 	var table bytes.Buffer
@@ -64,7 +84,7 @@ func addedColumns(header []string, records []*results.Record) (names []results.F
 	further := results.FurtherPercentiles(records...)
 	names = append(names, further...)
 	if slices.ContainsFunc(records, func(r *results.Record) bool {
-		return slices.ContainsFunc(allPoints(r), func(p results.Point) bool { return p.IdealCacheHitRate != nil })
+		return slices.ContainsFunc(figuredPoints(r), func(p results.Point) bool { return p.IdealCacheHitRate != nil })
 	}) {
 		names = append(names, "ideal_cache_hit_rate")
 	}
@@ -86,12 +106,12 @@ func addedColumns(header []string, records []*results.Record) (names []results.F
 
 func csvName(name results.Figure) string { return strings.TrimPrefix(string(name), "gpu.") }
 
-func csvRow(r *results.Record, p *results.Point, added []results.Figure) (row []string) {
+func csvRow(r *results.Record, p *results.Point, added []results.Figure, last []field) (row []string) {
 	fields := csvFields(r, p)
 	for _, name := range added {
 		fields = append(fields, field{csvName(name), known(cmp.Or(p, new(results.Point)).Figure(name))})
 	}
-	for _, f := range fields {
+	for _, f := range append(fields, last...) {
 		switch value := f.value.(type) {
 		case nil:
 			row = append(row, "")
@@ -166,6 +186,30 @@ func csvPoint(p *results.Point) []field {
 		{"power_watts", known(gpu.PowerWatts)}, {"joules_per_output_token", known(gpu.JoulesPerOutputToken)},
 		{"ranking_mean", known(p.RankingMean)}, {"ranking_share", known(p.RankingShare)},
 	}...)
+}
+
+// csvStretch places a phase or a slice in time, and gives what only they have.
+func csvStretch(p *results.Point) []field {
+	if p == nil {
+		return blank(csvStretch(new(results.Point)))
+	}
+	phase := given(p.Phase)
+	if p.Arrival == results.ArrivalPhases {
+		phase = "all"
+	}
+	var breaches []string
+	for _, name := range p.Breaches {
+		breaches = append(breaches, string(name))
+	}
+	gpu, server := cmp.Or(p.GPU, new(results.GPUUsage)), cmp.Or(p.Server, new(results.ServerUsage))
+	return []field{
+		{"phase", phase}, {"start", known(p.Start)}, {"seconds", given(p.Seconds)}, {"rate_from", known(p.RateFrom)}, {"offered_rate", known(p.OfferedRate)},
+		{"verdict", string(p.Verdict)}, {"breaches", strings.Join(breaches, " ")},
+		{"recovery_seconds", known(p.RecoverySeconds)}, {"unrecovered", p.Unrecovered}, {"longest_outage_seconds", known(p.LongestOutage)},
+		{"cancelled", p.Cancelled}, {"queued_mean", known(p.QueuedMean)}, {"in_flight", known(p.InFlight)},
+		{"running_mean", known(server.RunningMean)}, {"waiting_mean", known(server.WaitingMean)},
+		{"utilization", known(gpu.Utilization)}, {"memory_bytes_max", known(gpu.MemoryBytesMax)},
+	}
 }
 
 // csvStress describes the last attempt, which decided the check.

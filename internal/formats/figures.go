@@ -93,7 +93,16 @@ func timestamp(r *results.Record, zone *time.Location, layout string) any {
 	return r.Timestamp.In(zone).Format(layout)
 }
 
-func allPoints(r *results.Record) []results.Point { return slices.Concat(r.Latencies, r.Rates) }
+// allPoints holds each measured request once.
+func allPoints(r *results.Record) []results.Point {
+	if r.Overall != nil {
+		return r.Points()
+	}
+	return slices.Concat(r.Latencies, r.Rates)
+}
+
+// figuredPoints also has the phases, before the point of them all.
+func figuredPoints(r *results.Record) []results.Point { return slices.Concat(r.Phases, allPoints(r)) }
 
 // subjects numbers those that are alike, such as one card in two counts, so that their figures are not pooled.
 func subjects(records []*results.Record) []string {

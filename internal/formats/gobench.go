@@ -3,6 +3,7 @@ package formats
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,9 +43,14 @@ func goLines(r *results.Record) string {
 	if r.Imported != nil {
 		fmt.Fprintf(&out, "# imported from %s\n", oneLine(importedFrom(r)))
 	}
-	for _, point := range r.Points() {
+	for _, point := range slices.Concat(r.Phases, r.Points()) {
 		name := fmt.Sprintf("BenchmarkServe/batch=%d", point.BatchSize)
-		if point.Rate > 0 {
+		switch {
+		case point.Phase > 0:
+			name = "BenchmarkServe/phase=" + strconv.Itoa(point.Phase)
+		case point.Arrival == results.ArrivalPhases:
+			name = "BenchmarkServe/phase=all"
+		case point.Rate > 0:
 			name = "BenchmarkServe/rate=" + strconv.FormatFloat(point.Rate, 'f', -1, 64)
 		}
 		if !point.Valid {

@@ -29,6 +29,9 @@ func KeepPoints(run *results.Run, loads []float64) error {
 		return nil
 	}
 	record := &run.Record
+	if record.HasPhases() {
+		return failure.Input("%s has phases, whose requests are one series; leave out --point, and choose them by their start", run.Dir)
+	}
 	var held []float64
 	for _, point := range allPoints(record) {
 		held = append(held, point.Load())
@@ -49,6 +52,9 @@ func ChooseSeries(run *results.Run, all bool) ([]Series, error) {
 	var chosen []Series
 	record := &run.Record
 	points := allPoints(record)
+	if len(points) == 0 && len(record.Slices) > 0 {
+		return nil, failure.Input("%s is still going or was killed, so its requests cannot be exported; --format slices gives its figures so far", run.Dir)
+	}
 	if all || len(points) == 0 {
 		// Attempts keep no origin of their own.
 		origin := record.Timestamp

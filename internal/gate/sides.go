@@ -68,6 +68,13 @@ func (s *side) limited() (figures []results.Figure) {
 	return figures
 }
 
+// errPhases refuses what no interval could back: a phase happens once, and inherits the queue of the one before.
+var errPhases = failure.Input("runs with phases cannot be compared; judge each by itself, as in bench gate RUN --require 'ttft_p95@phase2<=1s', or compare at steady loads with --rates or --batch-sizes")
+
+func (s *side) storesPhases() bool { return s.run != nil && s.run.Record.HasPhases() }
+
+func (s *side) plansPhases() bool { return s.scenario != nil && len(s.scenario.Sweep.Phases) > 0 }
+
 // sameRun is also true for a copy.
 func sameRun(one, other *results.Record) bool {
 	return one.SubmissionID == other.SubmissionID && one.Timestamp.Equal(other.Timestamp) && reflect.DeepEqual(one.Points(), other.Points())

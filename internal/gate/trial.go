@@ -105,6 +105,9 @@ func (t Trial) openSides() (baseline, candidate *side, err error) {
 	if err == nil {
 		candidate, err = openSide("candidate", t.Candidate, t.Overrides)
 	}
+	if err == nil && (baseline.storesPhases() || candidate.storesPhases() || overridden(t.Overrides, "sweep.phases")) {
+		err = errPhases
+	}
 	if err == nil && baseline.run != nil {
 		err = checkBaseline(&baseline.run.Record)
 	}
@@ -116,6 +119,8 @@ func (t Trial) openSides() (baseline, candidate *side, err error) {
 	}
 	switch {
 	case err != nil:
+	case baseline.plansPhases() || candidate.plansPhases():
+		err = errPhases
 	case baseline.run != nil && t.Calibrate:
 		err = failure.Input("--calibrate needs a server to measure; give it a scenario or a URL, not a stored run")
 	case baseline.run != nil && candidate.run != nil && len(t.Overrides) > 0:

@@ -15,6 +15,10 @@ func (r *run) answer() string {
 	within := "within " + r.limitPhrase() + r.where()
 	var text string
 	switch {
+	case r.HasPhases() && (len(r.rows())+len(r.Slices) > 0):
+		text = r.phasesAnswer()
+	case len(r.Points()) == 0 && len(r.Slices) > 0:
+		text = "has not finished a point" + r.where()
 	case len(r.Points()) == 0:
 		text = r.withoutSweep()
 	case r.arrival() == arrivalTrace:

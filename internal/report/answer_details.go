@@ -28,7 +28,7 @@ func (r *run) details() string {
 		}
 		text = joinPresent(" ", r.bindingSentence(), r.goodputSentence("about ", r.SLO.Goodput, attainment), r.doubt(), r.unseenShare())
 	}
-	if text == "" {
+	if text = joinPresent(" ", text, r.course()); text == "" {
 		return ""
 	}
 	return r.marked(text)

@@ -29,14 +29,21 @@ type chart struct {
 	// bars, if any, take the place of the y axis.
 	bars []rowBar
 	// below are panels that share the x axis.
-	below  []*chart
-	legend []legendEntry
+	below []*chart
+	// stacked makes the chart as high as each of its panels, and puts each one's keys above it.
+	stacked bool
+	keys    []legendEntry
+	// breaches shade stretches of this panel's x axis, and outages those of all.
+	breaches, outages []span
+	legend            []legendEntry
 }
 
 // series is a set of points, joined if its pen has a line.
 type series struct {
 	points plotter.XYs
-	pen    pen
+	// steps, if any, hold the stretch of the x axis that each point stands for. Only those that touch are joined.
+	steps []span
+	pen   pen
 	// name and notes are shown on hover; a series without a name has no hover. There is a note for each point, or none.
 	name  string
 	notes []string
@@ -49,7 +56,13 @@ type series struct {
 // band is a labelled stretch of the x axis.
 type band struct {
 	from, to float64
-	label    string
+	// short stands in where label has no room.
+	label, short string
+}
+
+// touches reports that step i begins where the one before ends.
+func (s *series) touches(i int) bool {
+	return i > 0 && s.steps[i].low-s.steps[i-1].high < 1e-6*(s.steps[i].high-s.steps[i].low)+1e-9
 }
 
 // rowBar is one line of a bar chart.

@@ -43,6 +43,9 @@ func (c *chart) extent() (x, y span) {
 			y.cover(p.Y)
 		}
 	}
+	for _, s := range c.outages {
+		x.cover(s.low, s.high)
+	}
 	for _, b := range c.bands {
 		x.cover(b.from, b.to)
 	}
@@ -62,8 +65,8 @@ func (c *chart) plausible() bool {
 		!slices.ContainsFunc(c.below, func(panel *chart) bool { return !panel.plausible() })
 }
 
-// axes returns a plot with the chart's scales and grid, and no data.
-func (c *chart) axes() *plot.Plot {
+// axes returns a plot with the chart's scales and grid, and no data. A low one has fewer ticks.
+func (c *chart) axes(low bool) *plot.Plot {
 	x, y := c.extent()
 	p := plot.New()
 	p.BackgroundColor = nil
@@ -84,7 +87,7 @@ func (c *chart) axes() *plot.Plot {
 		p.Y.Min, p.Y.Max = 0, 1
 		p.HideY()
 	} else {
-		c.scaleY(&p.Y, y, 7)
+		c.scaleY(&p.Y, y, low)
 	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = rule, rule
@@ -93,11 +96,19 @@ func (c *chart) axes() *plot.Plot {
 	return p
 }
 
-func (c *chart) scaleY(axis *plot.Axis, y span, ticks float64) {
+func (c *chart) logarithmic(y span) bool {
+	return c.mayLogY && y.low > 1/largestDrawn && y.high > logSpread*y.low
+}
+
+func (c *chart) scaleY(axis *plot.Axis, y span, low bool) {
+	ticks, logNote, mostDetailed := 7.0, ", log scale", 3000.0
+	if low {
+		ticks, logNote, mostDetailed = 3, "", 0 // its keys say so
+	}
 	switch {
-	case c.mayLogY && y.low > 1/largestDrawn && y.high > logSpread*y.low:
-		axis.Label.Text += ", log scale"
-		scaleLog(axis, y.low/1.3, y.high*1.5)
+	case c.logarithmic(y):
+		axis.Label.Text += logNote
+		scaleLog(axis, y.low/1.3, y.high*1.5, mostDetailed)
 	case c.floatingY && y.high >= 1e-9:
 		room := max((y.high-y.low)*0.15, y.high*0.01)
 		scaleLinear(axis, max(0, y.low-room), y.high+room, roundStep((y.high-y.low+2*room)/ticks))
@@ -138,10 +149,11 @@ func tickLabel(value float64, digits int, largest float64) string {
 	return strconv.FormatFloat(value, 'f', digits, 64)
 }
 
-func scaleLog(axis *plot.Axis, start, end float64) {
+// scaleLog has ticks between the powers of ten up to a spread of mostDetailed.
+func scaleLog(axis *plot.Axis, start, end, mostDetailed float64) {
 	axis.Min, axis.Max, axis.Scale = start, end, plot.LogScale{}
 	multiples := []float64{1, 2, 5}
-	if end > 3000*start {
+	if end > mostDetailed*start {
 		multiples = multiples[:1]
 	}
 	var ticks plot.ConstantTicks

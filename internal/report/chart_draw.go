@@ -1,6 +1,8 @@
 package report
 
 import (
+	"image/color"
+
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -9,6 +11,8 @@ import (
 
 const (
 	panelHeight = 78
+	// A stacked panel has its keys above it, and the first also the names of the bands.
+	stackedHeight, keysHeight, bandsHeight = 112, 22, 14
 	// axisHeight is the room that an x axis takes, with its label.
 	axisHeight = 36
 	barHeight  = 9
@@ -23,19 +27,25 @@ func (c *chart) plotHeight(width vg.Length) vg.Length {
 		}
 		return height
 	}
+	if c.stacked {
+		return bandsHeight + axisHeight + vg.Length(1+len(c.below))*stackedHeight
+	}
 	return min(130+width/3, 290) + vg.Length(len(c.below))*panelHeight
 }
 
 // drawPlots draws the plot above its panels, with their y axes in line and the x axis at the bottom.
 func (c *chart) drawPlots(canvas draw.Canvas, on *overlay) {
-	charts, plots := append([]*chart{c}, c.below...), []*plot.Plot{c.axes()}
+	charts, plots := append([]*chart{c}, c.below...), []*plot.Plot{c.axes(c.stacked)}
+	var height, gap vg.Length = panelHeight, 8
+	if c.stacked {
+		height, gap = stackedHeight, keysHeight
+		canvas.Max.Y -= bandsHeight + keysHeight
+	}
 	x := plots[0].X
 	for _, panel := range c.below {
-		above, p := plots[len(plots)-1], panel.axes()
+		above, p := plots[len(plots)-1], panel.axes(true)
 		above.X.Label.Text, above.X.Tick.Marker = "", plot.ConstantTicks(nil)
-		_, y := panel.extent()
 		p.X = x
-		panel.scaleY(&p.Y, y, 3)
 		plots = append(plots, p)
 	}
 	var left, right vg.Length = 0, canvas.Max.X
@@ -48,11 +58,26 @@ func (c *chart) drawPlots(canvas draw.Canvas, on *overlay) {
 		area := p.DataCanvas(canvas)
 		part := draw.Crop(canvas, left-area.Min.X, right-area.Max.X, 0, top-canvas.Max.Y)
 		if rest := len(plots) - 1 - i; rest > 0 {
-			part.Min.Y = canvas.Min.Y + axisHeight + vg.Length(rest)*panelHeight
-			top = part.Min.Y - 8
+			part.Min.Y = canvas.Min.Y + axisHeight + vg.Length(rest)*height
+			top = part.Min.Y - gap
+		}
+		if c.stacked {
+			p.Add(timeGrid(x.Tick.Marker.Ticks(x.Min, x.Max)))
 		}
 		p.Add(content{charts[i], c, on})
 		p.Draw(part)
+	}
+}
+
+// timeGrid carries the ticks of the x axis through a panel that has none.
+type timeGrid []plot.Tick
+
+func (ticks timeGrid) Plot(canvas draw.Canvas, p *plot.Plot) {
+	toX, _ := p.Transforms(&canvas)
+	for _, tick := range ticks {
+		if tick.Value > 0 {
+			canvas.StrokeLine2(draw.LineStyle{Color: rule, Width: 0.6}, toX(tick.Value), canvas.Min.Y, toX(tick.Value), canvas.Max.Y)
+		}
 	}
 }
 
@@ -69,6 +94,9 @@ func (c content) Plot(canvas draw.Canvas, p *plot.Plot) {
 	place := func(xy plotter.XY) vg.Point { return vg.Point{X: toX(xy.X), Y: toY(xy.Y)} }
 	_, logarithmic := p.Y.Scale.(plot.LogScale)
 	c.drawBands(canvas, toX)
+	shadeSpans(canvas, toX, breachShade, c.breaches)
+	shadeSpans(canvas, toX, outageShade, c.top.outages)
+	c.drawKeys(canvas)
 	c.drawBars(canvas, toX)
 	var drawn occupied
 	for _, limit := range c.limits {
@@ -79,11 +107,13 @@ func (c content) Plot(canvas draw.Canvas, p *plot.Plot) {
 	for _, s := range c.series {
 		points := placeAll(s.points, place)
 		line := points
-		if logarithmic && s.pen.line.Width > 0 {
+		if logarithmic && s.steps == nil && s.pen.line.Width > 0 {
 			line = placeAll(subdivided(s.points), place)
 		}
 		c.on.group(canvas, s.tags, func() {
-			if s.pen.line.Width > 0 && len(points) > 1 {
+			if s.steps != nil {
+				canvas.StrokeLines(s.pen.line, s.stairs(place)...)
+			} else if s.pen.line.Width > 0 && len(points) > 1 {
 				canvas.StrokeLines(s.pen.line, line)
 				drawn.addLine(line)
 			}
@@ -114,6 +144,40 @@ func placeAll(points plotter.XYs, place func(plotter.XY) vg.Point) []vg.Point {
 		placed[i] = place(xy)
 	}
 	return placed
+}
+
+// stairs has a line for each row of steps that touch.
+func (s *series) stairs(place func(plotter.XY) vg.Point) (lines [][]vg.Point) {
+	// A shorter step between two gaps would not show.
+	const shortest = 0.4
+	for i, step := range s.steps {
+		from, to := inTenths(place(plotter.XY{X: step.low, Y: s.points[i].Y})), inTenths(place(plotter.XY{X: step.high, Y: s.points[i].Y}))
+		if !s.touches(i) {
+			lines, to.X = append(lines, nil), max(to.X, from.X+shortest)
+		}
+		lines[len(lines)-1] = append(lines[len(lines)-1], from, to)
+	}
+	return lines
+}
+
+// shadeSpans makes even a second of a day wide enough to see.
+func shadeSpans(canvas draw.Canvas, toX func(float64) vg.Length, colour color.Color, spans []span) {
+	const narrowest = 1.5
+	for _, s := range spans {
+		from := toX(s.low)
+		fillBox(canvas, colour, vg.Point{X: from, Y: canvas.Min.Y}, vg.Point{X: max(toX(s.high), from+narrowest), Y: canvas.Max.Y})
+	}
+}
+
+// drawKeys puts as many above the panel as one line holds.
+func (c content) drawKeys(canvas draw.Canvas) {
+	canvas.Max.Y += lineHeight + 1
+	for count := len(c.keys); count > 0; count-- {
+		if height, paint := layoutLegend(c.keys[:count], canvas.Size().X); height < 2*lineHeight {
+			paint(canvas)
+			return
+		}
+	}
 }
 
 // subdivided makes a line follow linear interpolation on a logarithmic axis, since the answer lies on that.
@@ -148,8 +212,15 @@ func (c content) drawBands(canvas draw.Canvas, toX func(float64) vg.Length) {
 		if i%2 == 1 {
 			fillBox(canvas, shade, vg.Point{X: from, Y: canvas.Min.Y}, vg.Point{X: to, Y: canvas.Max.Y})
 		}
-		if c.chart == c.top && style.Width(b.label) <= to-from {
-			canvas.FillText(style, vg.Point{X: (from + to) / 2, Y: canvas.Max.Y}, b.label)
+		at, label := vg.Point{X: (from + to) / 2, Y: canvas.Max.Y}, b.label
+		if c.top.stacked {
+			at.Y += bandsHeight + keysHeight - 6
+		}
+		if style.Width(label) > to-from {
+			label = b.short
+		}
+		if c.chart == c.top && label != "" && style.Width(label) <= to-from {
+			canvas.FillText(style, at, label)
 		}
 	}
 }

@@ -70,13 +70,17 @@ func (dot) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) { fillD
 func fillDots(c *draw.Canvas, style draw.GlyphStyle, points ...vg.Point) {
 	var path vg.Path
 	for _, at := range points {
-		// Tenths of a point keep the SVG short.
-		at = vg.Point{X: vg.Length(math.Round(float64(at.X)*10) / 10), Y: vg.Length(math.Round(float64(at.Y)*10) / 10)}
+		at = inTenths(at)
 		reach := vg.Point{X: style.Radius, Y: style.Radius}
 		path = append(path, vg.Rectangle{Min: at.Sub(reach), Max: at.Add(reach)}.Path()...)
 	}
 	c.SetColor(style.Color)
 	c.Fill(path)
+}
+
+// inTenths keeps the SVG short.
+func inTenths(at vg.Point) vg.Point {
+	return vg.Point{X: vg.Length(math.Round(float64(at.X)*10) / 10), Y: vg.Length(math.Round(float64(at.Y)*10) / 10)}
 }
 
 func fillBox(c draw.Canvas, colour color.Color, from, to vg.Point) {

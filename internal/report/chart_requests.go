@@ -33,8 +33,8 @@ func (r *run) distributionChart(seen *requests) *chart {
 	return c
 }
 
-// timelineChart draws each request at its start, above the telemetry.
-func (r *run) timelineChart(seen *requests) *chart {
+// requestsChart draws each request at its start, above the telemetry.
+func (r *run) requestsChart(seen *requests) *chart {
 	if len(seen.timeline) == 0 {
 		return nil
 	}

@@ -44,7 +44,7 @@ func TestInvalidPointsAreDrawnButNeverJoined(t *testing.T) {
 
 func TestBatchTicksAreFewWholeNumbers(t *testing.T) {
 	for _, largest := range []float64{1, 2, 3, 7, 13, 64, 1000} {
-		axis := throughputChart(byBatch)(prepared(t, sweepRun("a100", [][5]float64{{largest, 1, 1, 1, 1}}))).axes().X
+		axis := throughputChart(byBatch)(prepared(t, sweepRun("a100", [][5]float64{{largest, 1, 1, 1, 1}}))).axes(false).X
 		ticks := axis.Tick.Marker.Ticks(axis.Min, axis.Max)
 		if len(ticks) < 2 || len(ticks) > 14 {
 			t.Errorf("up to %v: ticks %v", largest, ticks)

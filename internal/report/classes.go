@@ -42,7 +42,7 @@ func (r *run) describeClasses(t *table) {
 
 // classChart draws each limited figure of a mix as a share of its limit, so that the first to reach 100% binds.
 func (r *run) classChart(*requests) *chart {
-	if !slices.ContainsFunc(r.limited(), func(f results.Figure) bool { return f.Metric().Class != "" }) {
+	if r.HasPhases() || !slices.ContainsFunc(r.limited(), func(f results.Figure) bool { return f.Metric().Class != "" }) {
 		return nil
 	}
 	s := newSweep([]*run{r}, r.axis(), "Classes against their limits", "Share of the limit (%)", func(*results.Point) *float64 { return nil })

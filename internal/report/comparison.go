@@ -25,7 +25,20 @@ func comparisonTable(runs []*run) *table {
 		}
 		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), r.briefLoad(), limits, r.briefResult())
 	}
+	t.allowForPhases(runs)
 	return t
+}
+
+// allowForPhases keeps a table of throughputs from ranking runs that have none.
+func (t *table) allowForPhases(runs []*run) {
+	switch {
+	case !slices.ContainsFunc(runs, (*run).HasPhases):
+	case differ(runs, (*run).HasPhases):
+		t.Notes = append(t.Notes, "A run with phases seeks no throughput, and so is not ranked.")
+	default:
+		t.Caption = markedAll(runs, "Runs with phases")
+		t.dropEmptyColumns(1)
+	}
 }
 
 func (r *run) briefLoad() string {
@@ -47,6 +60,8 @@ func (r *run) briefResult() string {
 		return problems[0].brief + wordIf(len(problems) > 1, r.ifUnsteady())
 	case len(r.Points()) == 0:
 		return "no sweep"
+	case r.HasPhases():
+		return r.phasesVerdict()
 	case !r.holdsRate():
 		return r.replayVerdict()
 	case r.rate() == dash:
@@ -67,7 +82,7 @@ func caveats(runs []*run) []string {
 	if differ(slices.DeleteFunc(slices.Clone(runs), measuredNothing), (*run).tool) {
 		found = append(found, "These runs were measured by different tools, which count throughput differently; use one tool to compare them closely.")
 	}
-	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 })
+	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 || r.HasPhases() })
 	if differ(swept, (*run).limitPhrase) {
 		found = append(found, "These runs have different latency limits; use the same limits to compare their throughput.")
 	}

@@ -38,7 +38,7 @@ func (r *run) tiles(wantedRate float64) []tile {
 // validity says what the answer rests on.
 func (r *run) validity() string {
 	points := slices.DeleteFunc(r.allPoints(), r.excused)
-	if len(points) == 0 {
+	if len(points) == 0 || r.HasPhases() && r.Overall == nil {
 		return ""
 	}
 	var requests, failed int
@@ -46,7 +46,7 @@ func (r *run) validity() string {
 		requests, failed = requests+p.Requests, failed+p.Failed
 	}
 	return joinPresent(" ",
-		fmt.Sprintf("Valid points: %d of %d.", len(pointsWhere(points, isValid)), len(points)),
+		wordIf(!r.HasPhases(), fmt.Sprintf("Valid points: %d of %d.", len(pointsWhere(points, isValid)), len(points))),
 		wordIf(requests > 0, fmt.Sprintf("Failed requests: %d of %d measured.", failed, requests)),
 		wordIf(len(points) < len(r.allPoints()), "That leaves out the search's probes at which requests failed."),
 		wordIf(slices.ContainsFunc(r.Stress, func(a results.StressAttempt) bool { return a.Passed }), "The stress check passed."))
@@ -77,13 +77,17 @@ func diagnosesOnPage(runs []*run) (found []diagnosisOnPage) {
 
 func leadAnswers(runs []*run) []string {
 	if len(runs) > mostLeadAnswers {
-		answered := 0
+		answered, phased := 0, 0
 		for _, r := range runs {
-			if r.rate() != dash {
+			if r.HasPhases() {
+				phased++
+			} else if r.rate() != dash {
 				answered++
 			}
 		}
-		return []string{markedAll(runs, fmt.Sprintf("%d of %d runs have a throughput within their limits; the table below compares them.", answered, len(runs)))}
+		return []string{markedAll(runs, joinPresent(", and ",
+			wordIf(phased < len(runs), fmt.Sprintf("%d of %d runs have a throughput within their limits", answered, len(runs))),
+			wordIf(phased > 0, plural(phased, "run")+" had phases"))+"; the table below compares them.")}
 	}
 	answers := make([]string, len(runs))
 	for i, r := range runs {

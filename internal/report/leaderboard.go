@@ -42,6 +42,7 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 		}
 	}
 	t.dropEmptyColumns(2)
+	t.allowForPhases(runs)
 	if caveat := anchorCaveat(runs); caveat != "" {
 		t.Notes = append(t.Notes, caveat)
 	}
@@ -50,7 +51,7 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 	}
 	if slices.ContainsFunc(runs, func(r *run) bool { return r.hourlyCost != nil }) {
 		t.Notes = append(t.Notes, "Costs are in the currency of the hourly prices, for a deployment that is always this busy. Tokens are output tokens.")
-	} else {
+	} else if slices.ContainsFunc(runs, func(r *run) bool { return !r.HasPhases() }) {
 		t.Notes = append(t.Notes, "For costs, give hourly prices: bench report --price a100=1.8.")
 	}
 	return t

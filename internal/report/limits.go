@@ -150,7 +150,9 @@ func (r *run) verdict(p *results.Point) string {
 func names(figures []results.Figure) string {
 	parts := make([]string, len(figures))
 	for i, f := range figures {
-		parts[i] = nameOf(f)
+		if parts[i] = nameOf(f); f == results.BoundByFailures {
+			parts[i] = "failures"
+		}
 	}
 	return listed(parts)
 }

@@ -24,6 +24,8 @@ type loadAxis struct {
 var (
 	byBatch = loadAxis{"batch size", "Batch size (requests in flight)", false}
 	byRate  = loadAxis{"request rate", "Request rate (requests/s)", true}
+	// byPhase is for tables alone: phases are in order of time, and make no curve.
+	byPhase = loadAxis{name: "phase"}
 )
 
 const bySessions = "concurrent sessions"
@@ -32,14 +34,17 @@ const bySessions = "concurrent sessions"
 func (r *run) sessions() bool { return r.Workload.Sessions > 0 }
 
 func (r *run) nameOf(axis loadAxis) string {
-	if r.sessions() {
+	if r.sessions() && axis != byPhase {
 		return bySessions
 	}
 	return axis.name
 }
 
 func (a loadAxis) points(r *run) []results.Point {
-	if a.open {
+	switch a {
+	case byPhase:
+		return slices.Concat(r.Phases, r.Points())
+	case byRate:
 		return r.Rates
 	}
 	return r.Latencies
@@ -55,27 +60,46 @@ func position(p *results.Point) float64 {
 
 // axis is that of the run's answer.
 func (r *run) axis() loadAxis {
+	if r.HasPhases() {
+		return byPhase
+	}
 	if len(r.Latencies) == 0 && len(r.Rates) > 0 {
 		return byRate
 	}
 	return byBatch
 }
 
-func (r *run) allPoints() []results.Point { return slices.Concat(r.Latencies, r.Rates) }
+// allPoints holds each measured request once.
+func (r *run) allPoints() []results.Point {
+	if r.Overall != nil {
+		return r.Points()
+	}
+	return slices.Concat(r.Latencies, r.Rates, r.Phases)
+}
+
+// rows are the points of a table on the answer's axis.
+func (r *run) rows() []results.Point { return r.axis().points(r) }
 
 // arrival is empty for a closed loop.
 func (r *run) arrival() string {
-	if r.axis() == byBatch {
+	switch r.axis() {
+	case byBatch:
 		return ""
+	case byPhase:
+		return results.ArrivalPhases
 	}
 	return r.Rates[0].Arrival
 }
 
-func (r *run) holdsRate() bool { return r.arrival() != arrivalTrace && r.arrival() != arrivalRamp }
+func (r *run) holdsRate() bool {
+	return !r.HasPhases() && r.arrival() != arrivalTrace && r.arrival() != arrivalRamp
+}
 
 // loadKind says how the requests were sent.
 func (r *run) loadKind() string {
 	switch arrival := r.arrival(); {
+	case r.HasPhases():
+		return "phases"
 	case len(r.Points()) == 0:
 		return ""
 	case r.sessions():
@@ -93,9 +117,14 @@ func (r *run) loadKind() string {
 	}
 }
 
-// loadOf is a point's batch size or rate as a bare number.
+// loadOf is a point's phase, batch size or rate as a bare number.
 func loadOf(p *results.Point) string {
-	if p.Rate > 0 {
+	switch {
+	case p.Phase > 0:
+		return strconv.Itoa(p.Phase)
+	case p.Arrival == results.ArrivalPhases:
+		return "all"
+	case p.Rate > 0:
 		return significant(p.Rate, 4)
 	}
 	return strconv.Itoa(p.BatchSize)
@@ -114,6 +143,17 @@ func placeOf(points ...results.Point) string {
 		return listed(loads) + " session" + wordIf(len(points) > 1 || points[0].BatchSize > 1, "s")
 	}
 	return "batch size " + listed(loads)
+}
+
+// during is placeOf with its preposition, which differs for phases.
+func during(points ...results.Point) string {
+	switch {
+	case points[0].Phase > 0:
+		return "in " + phaseNumbers(points)
+	case points[0].Arrival == results.ArrivalPhases:
+		return "during the run"
+	}
+	return "at " + placeOf(points...)
 }
 
 // forReport returns copies of the points by rising load. One without successes loses its

@@ -184,7 +184,7 @@ func TestChartsFollowTheLoadAndTheLimits(t *testing.T) {
 			t.Errorf("%s lacks %v", file, c.shows)
 		}
 	}
-	if top := charts["rate-throughput"].axes().Y.Max; top < 4.9 {
+	if top := charts["rate-throughput"].axes(false).Y.Max; top < 4.9 {
 		t.Errorf("the axis ends at %v, inside the interval", top)
 	}
 }

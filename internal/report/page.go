@@ -137,9 +137,13 @@ func (r *run) blocks(charts []*chart) (gate block, rest []block, err error) {
 	if r.Gate != nil {
 		gate = with(verdict{r.Gate}.tables(), "gate")
 	}
+	first, second := []string{"classes", "distribution"}, []string{"timeline"}
+	if r.HasPhases() {
+		first, second = second, first
+	}
 	rest = []block{
-		with(append(r.pointTables(), r.qualityTable()), "classes", "distribution"),
-		with(nil, "timeline"),
+		with(append(r.pointTables(), r.qualityTable()), first...),
+		with(nil, second...),
 		with([]*table{r.stressTable(), r.stagesTable(), r.errorsTable(), r.setupTable(), r.environmentTable()}, "stress", "stages"),
 	}
 	return gate, rest, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -17,7 +18,7 @@ func (r *run) problems() []problem {
 	var found []problem
 	// This leads, since it also makes the profile stage fail, and must not count against the server.
 	if blamed := pointsWhere(r.Points(), func(p results.Point) bool { return !p.Valid && !p.CutShort && p.ClientAtFault() }); len(blamed) > 0 {
-		found = append(found, problem{"client at fault", "The client was at fault at " + placeOf(blamed...) + ", which says nothing about the server."})
+		found = append(found, problem{"client at fault", "The client was at fault " + during(blamed...) + ", which says nothing about the server."})
 	}
 	if r.interrupted() {
 		found = append(found, problem{"interrupted", "The run was interrupted; what it had measured is shown."})
@@ -41,19 +42,22 @@ func (r *run) problems() []problem {
 			reason, _, _ := strings.Cut(stage.Reason, "\n")
 			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(strings.TrimSuffix(reason, ":"))))})
 		case stage.Status == results.StageRunning && r.Outcome == "":
-			found = append(found, problem{"unfinished", "The " + name + " stage has not ended: the run is still going, or was killed."})
+			fate := map[runfile.State]string{runfile.Going: "is still going", runfile.Killed: "was killed"}[r.state()]
+			found = append(found, problem{cmp.Or(string(r.state()), "unfinished"), "The " + name + " stage has not ended: the run " + cmp.Or(fate, "is still going, or was killed") + "."})
 		}
 	}
 	if invalid := pointsWhere(r.Points(), r.faulty); len(invalid) > 0 {
 		count := plural(len(invalid), "invalid point")
 		p := problem{brief: count}
-		if r.arrival() != arrivalTrace {
+		if r.HasPhases() {
+			p.brief = "invalid"
+		} else if r.arrival() != arrivalTrace {
 			p.sentence = "The answer leaves out " + count + ", at " + placeOf(invalid...) + "."
 		}
 		found = append(found, p)
 	}
 	if stalled := pointsWhere(r.Points(), func(p results.Point) bool { return p.Valid && p.ClientStall > 0 }); len(stalled) > 0 {
-		found = append(found, problem{"client stalled", "The answer may be too low, since bench itself stalled at " + placeOf(stalled...) + "."})
+		found = append(found, problem{"client stalled", "The answer may be " + cmp.Or(wordIf(r.HasPhases(), "too harsh"), "too low") + ", since bench itself stalled " + during(stalled...) + "."})
 	}
 	if r.ClientMovedAnswer() && !slices.ContainsFunc(found, func(p problem) bool { return p.brief == "client stalled" }) {
 		found = append(found, problem{"client ran late", "The answer may be off by over 5%, since bench itself ran late."})

@@ -22,6 +22,8 @@ type Options struct {
 	HourlyPrices map[string]float64
 	// WantedRate is the requests a second for which GPUs are counted.
 	WantedRate float64
+	// Slices adds a table of them to Text.
+	Slices bool
 }
 
 // Write is Options.Write without options.

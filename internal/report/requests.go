@@ -62,13 +62,23 @@ var distributionShares = func() (shares []float64) {
 	return append(shares, 99, 99.9, 100)
 }()
 
+// long is true of a run over time whose samples would take more than seconds to read. Its slices stand in for them.
+func (r *run) long() bool {
+	const mostRead = 250_000
+	requests := 0
+	for _, p := range r.Points() {
+		requests += p.Requests
+	}
+	return len(r.Slices) > 0 && requests > mostRead
+}
+
 // inItsFolder is false for a record that was copied elsewhere, beside files that may be another run's or the user's own.
-func (r *run) inItsFolder() bool {
-	if r.stored.Dir == "" {
+func inItsFolder(r *results.Run) bool {
+	if r.Dir == "" {
 		return false
 	}
-	there, err := results.Open(r.stored.Dir)
-	return err == nil && there.Record.SubmissionID == r.SubmissionID && there.Record.Timestamp.Equal(r.Timestamp)
+	there, err := results.Open(r.Dir)
+	return err == nil && there.Record.SubmissionID == r.Record.SubmissionID && there.Record.Timestamp.Equal(r.Record.Timestamp)
 }
 
 func (r *run) readRequests() *requests {
@@ -79,6 +89,9 @@ func (r *run) readRequests() *requests {
 	if err := seen.readStress(r); err != nil {
 		seen.stress = nil
 		seen.note(err)
+	}
+	if r.HasPhases() || r.long() {
+		return seen
 	}
 	if err := seen.readSweep(r); err != nil {
 		*seen = requests{stress: seen.stress, damage: seen.damage}
@@ -182,7 +195,7 @@ func (seen *requests) readSweep(r *run) (err error) {
 			return err
 		}
 		label := loadOf(&points[s.point]) + wordIf(points[s.point].Rate > 0, "/s")
-		seen.bands, seen.all = append(seen.bands, band{clock, clock + times.high - times.low, label}), seen.all+read.Len()
+		seen.bands, seen.all = append(seen.bands, band{from: clock, to: clock + times.high - times.low, label: label}), seen.all+read.Len()
 		read.Clear()
 		clock += times.high - times.low
 	}

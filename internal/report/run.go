@@ -8,7 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -23,6 +25,9 @@ type run struct {
 	limits results.Limits
 	// label tells the run from the others in the report, and says when it is simulated.
 	label string
+	// inItsFolder reads the record again, which takes a while for a long run.
+	inItsFolder func() bool
+	state       func() runfile.State
 }
 
 // prepare copies the records, so that the caller's stay as they are.
@@ -38,14 +43,22 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	percentiles := results.AllPercentiles(records...)
 	for i, s := range stored {
 		whole := *s
-		_ = whole.AddPercentiles(percentiles...) // without samples, the tables leave them out
-		r := &run{Record: whole.Record, stored: s, index: i}
+		r := &run{Record: s.Record, stored: s, index: i}
+		if !r.long() {
+			_ = whole.AddPercentiles(percentiles...) // without samples, the tables leave them out
+			r.Record = whole.Record
+		}
+		r.inItsFolder = sync.OnceValue(func() bool { return inItsFolder(s) })
+		r.state = sync.OnceValue(func() runfile.State { return runfile.StateOf(s) })
 		r.hourlyCost = o.hourlyCost(r)
 		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
 		if r.SLO == nil || len(r.SLO.All()) == 0 {
 			r.SLO = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(r.Points()))
 		}
 		r.limits = r.SLO.All()
+		if r.Overall != nil {
+			r.Overall = r.wholeRun()
+		}
 		r.dropUnjudgedGoodput()
 		runs[i] = r
 	}

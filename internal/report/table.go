@@ -79,7 +79,9 @@ func (t *table) dropEmptyColumns(kept int) {
 func (t *table) dropOptionalColumns() {
 	width := -cellPadding
 	for _, own := range t.terminalWidths() {
-		width += own + cellPadding
+		if own > 0 {
+			width += own + cellPadding
+		}
 	}
 	for i := len(t.Columns) - 1; i >= 0; i-- {
 		if t.Columns[i].optional {

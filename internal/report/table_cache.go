@@ -10,11 +10,11 @@ import (
 func (r *run) cacheTable() *table {
 	t := r.newTable("Prefix cache by "+r.nameOf(r.axis()), r.loadColumn(r.axis()), numbers("Prompt", "mean tokens"),
 		numbers("Ideal", "hit %"), numbers("By usage", "hit %"), numbers("By metrics", "hit %"), numbers("In flight", "requests"))
-	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.IdealCacheHitRate) }) {
+	if !slices.ContainsFunc(r.rows(), func(p results.Point) bool { return known(p.IdealCacheHitRate) }) {
 		return t
 	}
 	reported, scraped := false, false
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		var byMetrics *float64
 		if p.Server != nil {
 			byMetrics = p.Server.PrefixHitRate

@@ -15,7 +15,7 @@ func (r *run) formTable() *table {
 	t := r.newTable("Tool calls and JSON by "+r.axis().name, r.loadColumn(r.axis()),
 		numbers("Called", "% of replies"), numbers("Valid calls", "%"), numbers("Valid JSON", "%"), numbers("At token limit", "%"))
 	all := map[results.Form]int{}
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		if len(p.Forms) > 0 {
 			t.addPoint(&p, percent(p.Figure("call_rate")), percent(p.Figure("valid_call_rate")), percent(p.Figure("valid_json_rate")), percent(p.Figure("cut_rate")))
 		}

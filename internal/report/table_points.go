@@ -14,14 +14,26 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
-	tables := append([]*table{r.pointsTable(byBatch), r.pointsTable(byRate)}, r.classTables()...)
-	return withRows(append(tables, r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.limitsTable(), r.cacheTable(),
-		r.gpuTable(byBatch), r.gpuTable(byRate), r.serverTable(byBatch), r.serverTable(byRate),
-		r.speculationTable(byBatch), r.speculationTable(byRate), r.engineTimesTable(byBatch), r.engineTimesTable(byRate))...)
+	axes, tables := []loadAxis{byBatch, byRate}, []*table{r.pointsTable(byBatch), r.pointsTable(byRate), r.outagesTable()}
+	if r.HasPhases() {
+		spread := r.figuresTable("Latency and throughput by phase", byPhase, results.Class{Workload: r.Workload})
+		spread.pageOnly = true
+		axes, tables = []loadAxis{byPhase}, []*table{r.phasesTable(), r.outagesTable(), spread}
+	}
+	tables = append(tables, r.classTables()...)
+	tables = append(tables, r.tokenTable(), r.tokenRateTable(), r.rankingTable(), r.formTable(), r.scheduleTable(), r.clientsTable(), r.limitsTable(), r.cacheTable())
+	for _, tableOn := range []func(loadAxis) *table{r.gpuTable, r.serverTable, r.speculationTable, r.engineTimesTable} {
+		for _, axis := range axes {
+			tables = append(tables, tableOn(axis))
+		}
+	}
+	return withRows(tables...)
 }
 
 func (r *run) loadColumn(axis loadAxis) column {
 	switch {
+	case axis == byPhase:
+		return numbers("Phase", "")
 	case r.sessions():
 		return numbers("Sessions", "")
 	case axis == byBatch:
@@ -148,7 +160,7 @@ func tokenColumns(class results.Class, cell func(*results.Point, results.Figure,
 func (r *run) tokenTable() *table {
 	t := r.newTable("Token timings by "+r.nameOf(r.axis()), r.loadColumn(r.axis()))
 	t.pageOnly = true
-	if !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
+	if !slices.ContainsFunc(r.rows(), func(p results.Point) bool { return known(p.TTFTMean) || known(p.TPOTMean) }) {
 		return t
 	}
 	var shown []results.Metric
@@ -160,7 +172,7 @@ func (r *run) tokenTable() *table {
 			}
 		}
 	}
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		var cells []string
 		for _, m := range shown {
 			cells = append(cells, t.cell(&p, m.Name, milliseconds))
@@ -175,14 +187,14 @@ func (r *run) tokenTable() *table {
 func (r *run) tokenRateTable() *table {
 	t := r.newTable("Token rates by "+r.nameOf(r.axis()), r.loadColumn(r.axis()))
 	t.pageOnly = true
-	if r.Workload.Inputs > 0 || !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
+	if r.Workload.Inputs > 0 || !slices.ContainsFunc(r.rows(), func(p results.Point) bool { return known(p.InputTokensMean) || known(p.TPOTMean) }) {
 		return t
 	}
 	rates := slices.DeleteFunc(results.Metrics(), func(m results.Metric) bool { return m.Unit != results.TokensPerSecond })
 	for _, m := range rates {
 		t.Columns = append(t.Columns, numbers(capitalized(m.Label), string(m.Unit)))
 	}
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		var cells []string
 		for _, m := range rates {
 			cells = append(cells, t.cell(&p, m.Name, figure))
@@ -224,7 +236,7 @@ func (r *run) scheduleTable() *table {
 // limitsTable judges each point. It is empty where it would only repeat the mean latencies.
 func (r *run) limitsTable() *table {
 	t := r.newTable("Against "+r.theLimits(), r.loadColumn(r.axis()))
-	if r.onlyMeanLimit() && !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return known(p.Goodput) }) {
+	if r.HasPhases() || r.onlyMeanLimit() && !slices.ContainsFunc(r.rows(), func(p results.Point) bool { return known(p.Goodput) }) {
 		return t
 	}
 	t.pageOnly = r.onlyMeanLimit() && r.answered()
@@ -240,7 +252,7 @@ func (r *run) limitsTable() *table {
 		t.Columns = append(t.Columns, c)
 	}
 	t.Columns = append(t.Columns, numbers("Goodput", "requests/s"), numbers("Attainment", "%"), words("Verdict"))
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		var cells []string
 		for _, f := range figures {
 			cells = append(cells, t.cell(&p, f, timingOf(f).measured))

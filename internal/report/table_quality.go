@@ -93,7 +93,7 @@ func (r *run) qualityAnswer() string {
 // rankingTable is empty unless a reward model ran.
 func (r *run) rankingTable() *table {
 	t := r.newTable("Ranking by the reward model", r.loadColumn(r.axis()), numbers("Mean", "ms"), numbers("Share", "% of latency"))
-	for _, p := range pointsWhere(r.Points(), func(p results.Point) bool { return known(p.RankingMean) }) {
+	for _, p := range pointsWhere(r.rows(), func(p results.Point) bool { return known(p.RankingMean) }) {
 		t.addPoint(&p, milliseconds(p.RankingMean), percent(p.RankingShare))
 	}
 	return t

@@ -56,8 +56,12 @@ func (r *run) errorsTable() *table {
 	for i, attempt := range r.Stress {
 		tally(fmt.Sprintf("in stress attempt %d", i+1), attempt.Errors, attempt.ErrorExamples)
 	}
-	for _, p := range r.allPoints() {
-		tally("at "+placeOf(p), p.Errors, p.ErrorExamples)
+	points := r.allPoints()
+	if len(r.Phases) > 0 {
+		points = r.Phases
+	}
+	for _, p := range points {
+		tally(during(p), p.Errors, p.ErrorExamples)
 	}
 
 	t := r.newTable("Errors by class", words("Class"), numbers("Requests", ""), words("Where"), words("Example"))

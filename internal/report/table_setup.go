@@ -50,6 +50,7 @@ func (r *run) setupTable() *table {
 	t.fact("Replicas", positive(r.Setup.Replicas))
 	if len(r.Points()) > 0 {
 		t.fact("Load", r.loadKind())
+		t.fact("Phases", r.Load["sweep.phases"])
 		t.fact("Limits", r.limitList())
 		t.fact("Requests sent for the points, with warm-up", positive(r.sent()))
 	}

@@ -36,6 +36,9 @@ func (o Options) renderText(runs []*run) (string, error) {
 	}
 	for _, r := range runs {
 		points := r.pointTables()
+		if o.Slices || r.Outcome == "" {
+			points = withRows(append(points, r.slicesTable())...)
+		}
 		var tables []*table
 		if len(runs) == 1 {
 			tables = append([]*table{r.stressTable()}, append(points, r.qualityTable())...)

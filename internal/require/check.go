@@ -131,7 +131,7 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 		case point.ClientTooSlow || point.Valid && point.ClientHid(r.Metric.Name):
 			if worst.Result != results.Fail {
 				cause := cmp.Or(point.InvalidReason, "bench read the tokens too late")
-				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: "at " + point.Label() + " " + cause}
+				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: point.Place() + " " + cause}
 			}
 			continue
 		case !point.Valid && !(point.Phase > 0 && r.onTrouble() && !point.ClientAtFault()):
@@ -141,12 +141,12 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 		case r.is(results.LongestOutage) && value != nil && endsInOutage(record, &point):
 			return r.fail("the server was still down when the load ended")
 		case value == nil:
-			return r.fail("not measured at %s", point.Label())
+			return r.fail("not measured %s", point.Place())
 		case point.Overloaded && r.isTime() && point.Phase == 0:
 			return r.fail("the server is overloaded at %s, so its latencies keep growing", point.Label())
 		}
 		low, high := point.ServerRange(r.Metric.Name)
-		checked := r.doubt(r.judge(*value, "at "+point.Label()), low, high)
+		checked := r.doubt(r.judge(*value, point.Place()), low, high)
 		graver := gravity[checked.Result] - gravity[worst.Result]
 		if graver > 0 || graver == 0 && (worst.Value == nil || r.margin(*value) < r.margin(*worst.Value)) {
 			worst = checked

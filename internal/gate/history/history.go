@@ -93,6 +93,8 @@ func Analyse(stored []Stored, options Options) (History, error) {
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "stopped at " + stage})
 		case r.Outcome != results.OutcomePassed && r.Outcome != results.OutcomeModelFailed:
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "unfinished"})
+		case r.HasPhases():
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "with phases, which do not compare"})
 		case len(r.Points()) == 0:
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "no sweep"})
 		case baselines[r]:
