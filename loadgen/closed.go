@@ -185,7 +185,7 @@ func (r *closedRun) work(firstTurns int) {
 	}
 }
 
-// step sends one request, and gives the time that it took if it succeeded.
+// step sends one request, and gives the time that it took unless it failed.
 func (r *closedRun) step(state *user, settling bool) (took time.Duration, on bool) {
 	t, index, phase, on := r.admit()
 	if !on {
@@ -201,7 +201,7 @@ func (r *closedRun) step(state *user, settling bool) (took time.Duration, on boo
 	}
 	state.free = time.Now().Add(-reply.unread)
 	state.next, state.think = followUp(state.next, reply)
-	if reply.Sample.OK() {
+	if !reply.Sample.Failed() {
 		took = seconds(reply.Sample.Latency)
 	}
 	r.end(t, reply, func() {

@@ -96,10 +96,14 @@ func (g *leg) numbered(number int) *Request {
 
 // send gives the sample its index and start within the load. The request is left without its input.
 func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
+	return g.sendWithin(g.patienceOf(index), request, index, phase)
+}
+
+func (g *leg) sendWithin(p patience, request *Request, index int, phase results.Phase) *Reply {
 	ctx, clock := g.load.ctx, g.load.clock
-	if g.series.Timeout > 0 {
+	if p.limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, clock.Wall(g.series.Timeout))
+		ctx, cancel = context.WithTimeout(ctx, clock.Wall(p.limit))
 		defer cancel()
 	}
 	if inFlight := g.series.InFlight; inFlight != nil {
@@ -110,6 +114,12 @@ func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
 	clock.Convert(&reply.Sample)
 	reply.Sample.ReusableTokens = int(max(request.Reusable, 0))
 	reply.Sample.Class = request.Class
+	if reply.Sample.Impatient = p.impatient; p.impatient && reply.Sample.Failed() {
+		// A dial may notice the deadline before the context does.
+		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+			p.runOut(&reply.Sample)
+		}
+	}
 	// A request that we called off says nothing about the server.
 	if reply.Sample.Error == results.ClassCancelled {
 		phase = results.CoolDown

@@ -33,7 +33,7 @@ func (p Phases) Run(ctx context.Context, series Series) (results.Window, error) 
 	if len(p.Phases) == 0 || p.Arrival == Ramp || p.Arrival == Gamma && !(p.Burstiness > 0) {
 		return results.Window{}, errors.New("phases need at least one load, and Poisson, constant or gamma arrivals")
 	}
-	if err := series.Share.check(); err != nil {
+	if err := series.check(); err != nil {
 		return results.Window{}, err
 	}
 	s := schedule{open: p.WarmUp, close: p.WarmUp + p.Phases.Duration()}
@@ -60,7 +60,8 @@ func (p Phases) Run(ctx context.Context, series Series) (results.Window, error) 
 	}
 
 	series.Relay = nil
-	run := &scheduleRun{load: startLoad(ctx, series), fixed: true}
+	run := startSchedule(ctx, series)
+	run.fixed = true
 	own := run.leg
 	run.follow(s, 0)
 	workers = newClosedRun(run.load, &window{warmUp: s.open, duration: s.close - s.open, punctual: true, multiple: 1}, p.Turns, p.Sessions)

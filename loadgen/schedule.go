@@ -23,15 +23,26 @@ type scheduleRun struct {
 	// rate is that of the arrivals, and open and close are the present window's, from the load's origin.
 	rate        float64
 	open, close time.Duration
-	// peak is the most requests in flight before the close.
+	// peak is the most requests in flight or waiting before the close.
 	peak int
 	// fixed says that the window lasts to its close even if no arrival is due until after it.
 	fixed bool
+	// queue is nil without a cap on requests in flight.
+	queue *queue
+}
+
+// startSchedule returns at the series' origin.
+func startSchedule(ctx context.Context, series Series) *scheduleRun {
+	run := &scheduleRun{load: startLoad(ctx, series)}
+	if series.MaxInFlight > 0 {
+		run.queue = &queue{free: run.share.of(series.MaxInFlight)}
+	}
+	return run
 }
 
 // runSchedule asks plan for the arrivals, and tells it whether the load already has about their rate.
 func runSchedule(ctx context.Context, series Series, rate float64, plan func(warm bool) schedule) (results.Window, error) {
-	if err := series.Share.check(); err != nil {
+	if err := series.check(); err != nil {
 		return results.Window{}, err
 	}
 	var own *leg
@@ -47,7 +58,7 @@ func runSchedule(ctx context.Context, series Series, rate float64, plan func(war
 	}
 	if own == nil {
 		s = plan(false)
-		run = &scheduleRun{load: startLoad(ctx, series)}
+		run = startSchedule(ctx, series)
 		own = run.leg
 		run.follow(s, rate)
 		series.Relay.hold(run, run.load)
@@ -98,9 +109,14 @@ func (r *scheduleRun) dispatch(own *leg, s schedule) {
 				r.mu.Unlock()
 				return
 			}
-			t, taken := r.book(due < s.close), own.nextNumber()
+			t := &turn{ticket: r.book(due < s.close), source: own, number: own.nextNumber(), due: own.offset + due}
+			if r.queue != nil {
+				r.enqueue(t)
+				r.mu.Unlock()
+				continue
+			}
 			r.mu.Unlock()
-			go func() { r.converse(t, own.numbered(taken), own.offset+due) }()
+			go r.converse(t)
 		}
 	}
 }
@@ -117,50 +133,82 @@ func (r *scheduleRun) mayGoOn(own *leg) bool {
 	return !r.draining() && r.streak.inFlight <= 2*r.peak+16
 }
 
+// turn is a request on a schedule, and then each later one of its conversation.
+type turn struct {
+	ticket
+	// request is nil until the source is asked for the one of that number, so that none holds its prompt while it waits.
+	request *Request
+	source  *leg
+	number  int
+
+	due, think time.Duration
+	index      int
+	phase      results.Phase
+	// queued is its wait under the cap, and calledOff says that the load ended during it.
+	queued    time.Duration
+	calledOff bool
+}
+
+func (t *turn) build() *Request {
+	if t.request == nil {
+		t.request = t.source.numbered(t.number)
+	}
+	return t.request
+}
+
 // converse sends a request that is due, and the turns that follow from it.
-func (r *scheduleRun) converse(t ticket, request *Request, due time.Duration) {
-	var think time.Duration
-	for request != nil {
-		r.sleepUntil(due, nil)
-		index, phase, on := r.begin(&t, due)
+func (r *scheduleRun) converse(t *turn) {
+	for t.build(); t.request != nil; r.send(t) {
+		r.sleepUntil(t.due, nil)
+		r.mu.Lock()
+		on := r.begin(t)
+		r.mu.Unlock()
 		if !on {
 			return
 		}
-		reply := t.leg.send(request, index, phase)
-		sample := &reply.Sample
-		lag := max(sample.Start-due.Seconds(), 0)
-		sample.Start, sample.SendLag, sample.Latency, sample.Think = due.Seconds(), lag, sample.Latency+lag, think.Seconds()
-		if sample.TTFT != nil {
-			*sample.TTFT += lag
-		}
-		request, think = followUp(request, reply)
-		due = r.elapsed() + think
-		r.end(t, reply, func() {
-			if request != nil {
-				t = r.book(due < r.close)
-			}
-		})
 	}
 }
 
-// begin gives a turn to the series that has the load when the turn is due.
-func (r *scheduleRun) begin(t *ticket, due time.Duration) (index int, phase results.Phase, on bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.over() {
-		r.cancel(*t)
-		return 0, "", false
+// send performs a turn that has begun, and makes it the next one. That has no request if the conversation is over.
+func (r *scheduleRun) send(t *turn) {
+	p := t.leg.patienceOf(t.index)
+	if p.limit > 0 {
+		p.limit -= t.queued
 	}
-	if earlier := *t; earlier.leg != r.leg {
-		*t = r.book(due < r.close)
+	reply := t.leg.sendWithin(p, t.build(), t.index, t.phase)
+	sample := &reply.Sample
+	sample.Queued, sample.Think = t.queued.Seconds(), t.think.Seconds()
+	sample.Start, sample.SendLag = t.due.Seconds(), max(sample.Start-(t.due+t.queued).Seconds(), 0)
+	if sample.Latency += sample.Queued + sample.SendLag; sample.TTFT != nil {
+		*sample.TTFT += sample.Queued + sample.SendLag
+	}
+	if sample.Error == results.ClassTimeout && t.queued > 0 {
+		sample.Detail += ", which includes its wait under the cap on requests in flight"
+	}
+	t.request, t.think = followUp(t.request, reply)
+	t.due, t.queued = r.elapsed()+t.think, 0
+	r.end(t.ticket, reply, func() {
+		if t.request != nil {
+			t.ticket = r.book(t.due < r.close)
+		}
+	})
+}
+
+// begin gives a turn to the series that has the load when the turn is due. It needs the lock.
+func (r *scheduleRun) begin(t *turn) (on bool) {
+	if r.over() {
+		r.cancel(t.ticket)
+		return false
+	}
+	if earlier := t.ticket; earlier.leg != r.leg {
+		t.ticket = r.book(t.due < r.close)
 		r.cancel(earlier)
 	}
-	index = r.streak.begin()
-	if due >= r.close {
-		return index, results.CoolDown, true
+	if t.index, t.phase = r.streak.begin(), results.CoolDown; t.due >= r.close {
+		return true
 	}
-	if r.peak = max(r.peak, r.streak.inFlight); due < r.open {
-		return index, results.WarmUp, true
+	if r.peak, t.phase = max(r.peak, r.streak.inFlight), results.Measured; t.due < r.open {
+		t.phase = results.WarmUp
 	}
-	return index, results.Measured, true
+	return true
 }

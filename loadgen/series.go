@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,11 @@ type Series struct {
 	Source Source
 	// Timeout bounds each request; zero means no bound.
 	Timeout time.Duration
+	// MaxInFlight, if set, caps the requests in flight that a schedule sends; a closed loop's workers do not count. The rest wait
+	// in order, and the wait counts towards their latency and their Timeout. Shares divide it, and a Relay keeps its first series'.
+	MaxInFlight int
+	// HangUp makes some requests leave early, unless they would time out first.
+	HangUp results.HangUp
 	// Observe gets every request's sample, one call at a time. An error ends the series.
 	Observe func(*results.Sample) error
 	// InFlight, if set, counts the requests that have not ended.
@@ -33,6 +39,13 @@ type Series struct {
 	MaxOutage time.Duration
 	// Clock is the one that every time of the series, its loop and its samples is on.
 	Clock Clock
+}
+
+func (s *Series) check() error {
+	if s.Share != nil && s.MaxInFlight > 0 && s.MaxInFlight < s.Share.Count {
+		return fmt.Errorf("a cap of %d requests in flight cannot be divided among %d shares", s.MaxInFlight, s.Share.Count)
+	}
+	return s.Share.check()
 }
 
 // Loop decides when a series' requests go out: a ClosedLoop, an OpenLoop, Phases or a Replay.

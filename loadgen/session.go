@@ -90,7 +90,7 @@ func (s *seat) warm(session *Session, id uint64) bool {
 		}
 		t, index := r.book(!r.closed), r.streak.begin()
 		r.mu.Unlock()
-		r.end(t, t.leg.send(&request, index, results.WarmUp), nil)
+		r.end(t, t.leg.sendWithin(patience{limit: t.leg.series.Timeout}, &request, index, results.WarmUp), nil)
 	}
 	return true
 }

@@ -47,7 +47,13 @@ func (s *failureStreak) end(sample *results.Sample) {
 		latency := max(seconds(sample.Latency), 1)
 		s.weight, s.measured, s.since, s.usual = 0, false, end, (7*cmp.Or(s.usual, latency)+latency)/8
 		return
-	case !sample.Failed():
+	case sample.Error == results.ClassCancelled:
+		return
+	case !sample.Failed() || sample.Unsent():
+		// It says nothing of the server, and need no longer be waited for.
+		if s.suspect() && sample.Index < s.waitingBelow {
+			s.waiting--
+		}
 		return
 	case !s.suspect():
 		if s.weight == 0 {

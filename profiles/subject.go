@@ -100,7 +100,7 @@ func (r *recording) count(sample *results.Sample) {
 	}
 	if sample.Phase == results.Measured {
 		r.progress.Done++
-		if !sample.OK() {
+		if sample.Failed() {
 			r.progress.Failed++
 		}
 	}

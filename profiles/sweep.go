@@ -35,6 +35,9 @@ type Sweep struct {
 	// Slice is the length of each slice of a run over time: one with Phases, or with listed loads and a Duration or a Slice.
 	// MaxOutage is how long such a run waits for a server that fails every request. Zero means the default for either.
 	Slice, MaxOutage time.Duration
+	// MaxInFlight and HangUp are those of each loadgen.Series.
+	MaxInFlight int
+	HangUp      results.HangUp
 	// Trace holds the times of a replay's requests.
 	Trace []time.Duration
 	// TraceTurns holds the expected times of the turns that follow from them, in rising order.
@@ -187,7 +190,7 @@ func (s Sweep) addRequired(ctx context.Context, m *meter, loads []float64) ([]fl
 			loads = append(loads, load)
 		}
 		if level := m.levels[load]; level != nil {
-			if size.requests -= level.point.Requests; size.requests <= 0 {
+			if size.requests -= level.point.Requests + level.point.Cancelled; size.requests <= 0 {
 				continue
 			}
 		}

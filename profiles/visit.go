@@ -55,6 +55,7 @@ func (m *meter) begin(ctx context.Context, next step) (*visit, error) {
 	}
 	m.running = append(m.running, v)
 	series := v.recording.series(m.sweep.Timeout, v.keep)
+	series.MaxInFlight, series.HangUp = m.sweep.MaxInFlight, m.sweep.HangUp
 	if m.sweep.overTime() {
 		m.followOverTime(v, loop, &series)
 	}

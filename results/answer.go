@@ -142,7 +142,7 @@ func (e *estimate) describe(answer *SLO) {
 		if slices.ContainsFunc(e.usable[0].Classes, func(class Point) bool { return class.Converses }) {
 			perPlace = 1 / max(turns/rates, 1) // only some arrivals have later turns
 		}
-		e.place = throughput / (1 - f.along(e.place, (*Point).failedShare))
+		e.place = throughput / (1 - f.along(e.place, (*Point).unservedShare))
 		answer.Rate = new(e.place * perPlace)
 	} else {
 		answer.BatchSize = &e.place

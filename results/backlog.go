@@ -33,7 +33,7 @@ func (b *backlog) add(requests *spill.List[span], latencies column, window Windo
 			ends.Append(end)
 		}
 		b.due += window.holds(request.start)
-		b.sent += window.holds(request.start + request.sendLag)
+		b.sent += onlyIf(!request.unsent, window.holds(request.start+request.queued+request.sendLag))
 		b.ended += request.endsInside(window)
 		if request.start < window.Open && request.start+request.latency >= window.Open {
 			b.found++

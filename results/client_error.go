@@ -71,6 +71,7 @@ func (c *clientTally) add(sample *Sample, goodIf perRequest, good bool) {
 	}
 	c.busy += sample.Latency + sample.Think
 	switch {
+	case sample.Impatient && !sample.Failed():
 	case sample.OK():
 		c.addSuccess(sample)
 		if !good && sample.SendLag > usualDelay && goodIf.keptBy(sample.onTime()) {

@@ -12,6 +12,7 @@ type Cause string
 // docs/measure.md lists the causes. Their thresholds are chosen, not fitted, and stand beside each rule.
 const (
 	CauseClient            Cause = "client"
+	CauseInFlightCap       Cause = "in_flight_cap"
 	CauseKVPressure        Cause = "kv_pressure"
 	CauseSequenceCap       Cause = "sequence_cap"
 	CauseThermalThrottling Cause = "thermal_throttling"
@@ -41,7 +42,7 @@ func (r *Record) Diagnose() []Diagnosis {
 	// A server's own readings still hold at a point whose requests timed out.
 	points := slices.DeleteFunc(slices.Clone(all), func(p Point) bool { return p.ClientAtFault() })
 
-	found := slices.Concat(firstOf(points, r.kvPressure), firstOf(points, r.sequenceCap), r.throttling(points))
+	found := slices.Concat(firstOf(points, r.inFlightCap), firstOf(points, r.kvPressure), firstOf(points, r.sequenceCap), r.throttling(points))
 	warmCache := firstOf(points, r.warmCache)
 	// The split of the time is inferred, and any of the above would skew it.
 	if len(found)+len(warmCache) == 0 {

@@ -33,6 +33,15 @@ func (r *Record) cachePerRequest(s *ServerUsage) float64 {
 	return *s.KVUseMean / max(s.runningEach()/r.choices(), 1)
 }
 
+func (r *Record) inFlightCap(p *Point) []Diagnosis {
+	if !positive(p.QueuedMean, p.LatencyMean) || *p.QueuedMean < queueShare**p.LatencyMean {
+		return nil
+	}
+	return diagnosis(CauseInFlightCap, "Requests wait under bench's own cap",
+		"These figures are for the server behind that cap. To see what it serves alone, raise --max-in-flight (sweep.max_in_flight) or leave it out.",
+		"At %s requests waited %s on average to be sent, of a mean latency of %s.", p.Label(), secondsText(*p.QueuedMean), secondsText(*p.LatencyMean))
+}
+
 func (r *Record) kvPressure(p *Point) []Diagnosis {
 	s := p.Server
 	if s == nil {

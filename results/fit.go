@@ -60,7 +60,7 @@ func (p *Point) place() float64 {
 	if p.BatchSize > 0 {
 		return p.Load()
 	}
-	served := *cmp.Or(p.Capacity, p.Throughput) / (1 - p.failedShare())
+	served := *cmp.Or(p.Capacity, p.Throughput) / (1 - p.unservedShare())
 	if p.Overloaded || p.OfferedRate == nil {
 		return served
 	}
@@ -72,7 +72,7 @@ func (p *Point) raised(errors float64) float64 {
 	return p.place() * (1 + errors/math.Sqrt(p.successes()))
 }
 
-func (p *Point) successes() float64 { return float64(max(p.Requests-p.Failed, 1)) }
+func (p *Point) successes() float64 { return float64(max(p.Timed(), 1)) }
 
 func (p *Point) failedShare() float64 { return float64(p.Failed) / float64(max(p.Requests, 1)) }
 
@@ -119,6 +119,9 @@ func newFit(limits Limits, usable, all []Point, wall float64) *fit {
 	}
 	busy := make([]float64, len(f.points))
 	for i, p := range f.points {
+		if p.impatient() {
+			p.InFlight = nil // it is divided by the mean latency, so it must stand for the same requests
+		}
 		busy[i] = *cmp.Or(p.InFlight, new(*p.Throughput**p.LatencyMean)) / p.Load()
 	}
 	for _, place := range f.grid {
@@ -290,9 +293,9 @@ func (f *fit) read(shapes map[*curve][]float64) outcome {
 		case !f.open:
 			return interpolate(f.grid, f.inFlight, place) / max(interpolate(f.grid, latency, place), *f.points[0].LatencyMean/10)
 		case failures != nil:
-			return place * (1 - min(square(max(interpolate(f.grid, failures, place), 0)), 1))
+			return place * (1 - f.along(place, (*Point).cancelledShare)) * (1 - min(square(max(interpolate(f.grid, failures, place), 0)), 1))
 		}
-		return place * (1 - f.along(place, (*Point).failedShare))
+		return place * (1 - f.along(place, (*Point).unservedShare))
 	}
 	o.atReach = servedAt(o.reach)
 	o.best, o.peak = o.atReach, o.reach

@@ -20,17 +20,17 @@ type flow struct {
 	seconds float64
 	// byShare counts a request across an edge by its share of time inside, and byEnd by where it ended.
 	byShare, byEnd work
-	// busy sums the time that successes spent inside the windows.
-	busy    float64
-	backlog backlog
-	wakeLag runningMean
+	// busy sums the time that successes spent inside the windows, and queued the part of it before they were sent.
+	busy, queued float64
+	backlog      backlog
+	wakeLag      runningMean
 }
 
 type span struct {
-	start, latency, sendLag float64
-	tokens                  int32 // negative when unknown
-	inputs                  int32
-	measured, ok, good      bool
+	start, latency, sendLag, queued   float64
+	tokens                            int32 // negative when unknown
+	inputs                            int32
+	measured, ok, good, timed, unsent bool
 }
 
 // work sums successes.
@@ -59,6 +59,7 @@ func (f *flow) add(sample *Sample, good bool) {
 	request := span{
 		start: sample.Start, latency: sample.Latency, sendLag: sample.SendLag, tokens: -1, inputs: int32(sample.Inputs),
 		measured: sample.Phase == Measured, ok: sample.OK(), good: good,
+		queued: sample.Queued, timed: sample.Timed(), unsent: sample.Unsent(),
 	}
 	if sample.OutputTokens != nil {
 		request.tokens = int32(*sample.OutputTokens)
@@ -73,7 +74,7 @@ func (f *flow) endWindow(window Window, all *numbers) {
 	f.open.Clear()
 	all.Truncate(f.successes)
 	for request := range requests.All() {
-		if request.measured && request.ok {
+		if request.measured && request.timed {
 			all.Append(request.latency)
 		}
 	}
@@ -96,6 +97,7 @@ func (f *flow) endWindow(window Window, all *numbers) {
 		f.byEnd.add(request, ended)
 		if request.ok {
 			f.busy += share * request.latency
+			f.queued += span{start: request.start, latency: request.queued}.shareInside(window) * request.queued
 		}
 	}
 	f.seconds += window.Close - window.Open
@@ -134,7 +136,7 @@ func (f *flow) describe(point *Point) {
 		done = f.byEnd
 	}
 	point.Windows, point.Overloaded = slices.Clone(f.windows), f.backlog.overloaded()
-	point.Throughput, point.Goodput, point.InFlight = ratio(done.completed, f.seconds), ratio(done.good, f.seconds), ratio(f.busy, f.seconds)
+	point.Throughput, point.Goodput, point.InFlight = ratio(done.completed, f.seconds), ratio(done.good, f.seconds), ratio(max(f.busy-f.queued, 0), f.seconds)
 	point.OfferedRate, point.AchievedRate = ratio(f.backlog.due, f.backlog.seconds), ratio(f.backlog.sent, f.backlog.seconds)
 	if cleared := ratio(f.backlog.cleared, f.backlog.clearing); point.Overloaded && cleared != nil && point.Throughput != nil {
 		point.Capacity = new(max(*cleared, *point.Throughput))
@@ -152,7 +154,7 @@ func (f *flow) describe(point *Point) {
 	// A closed loop's throughput errs as its latency does. An open loop's is set by its schedule, but for the requests across the edges.
 	relative := stdErr / *point.LatencyMean
 	if point.OfferedRate != nil {
-		relative = math.Sqrt(*point.InFlight*float64(len(f.windows))) / done.completed
+		relative = math.Sqrt(f.busy/f.seconds*float64(len(f.windows))) / done.completed
 		point.StdErr[OfferedRate] = *point.OfferedRate * f.backlog.unevenness() / math.Sqrt(max(f.backlog.due, 1))
 	}
 	point.StdErr[Throughput] = relative * *point.Throughput

@@ -39,8 +39,12 @@ func headlineCrossings(points []Point) (sizes []float64) {
 
 // productive is the share of a closed loop's time that failed requests did not take.
 func (p *Point) productive() float64 {
-	if p.Failed == 0 {
+	if p.Failed == 0 && !p.impatient() {
 		return 1
 	}
-	return min(*p.Throughput*(*p.LatencyMean+p.pause())/p.Load(), 1)
+	share := *p.Throughput * (*p.LatencyMean + p.pause()) / p.Load()
+	if p.impatient() {
+		return share // hanging up on slow replies may free more time than it wastes
+	}
+	return min(share, 1)
 }

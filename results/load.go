@@ -25,7 +25,19 @@ func (l Load) Pattern() string {
 	if l["sweep.start"] == "together" {
 		parts = append(parts, "start together")
 	}
+	if most := l["sweep.max_in_flight"]; most != "" {
+		parts = append(parts, "at most "+most+" in flight")
+	}
+	if hangUp := l.HangUp().String(); hangUp != "" {
+		parts = append(parts, "cancel "+hangUp)
+	}
 	return strings.Join(parts, ", ")
+}
+
+// HangUp is the zero value if the load has none.
+func (l Load) HangUp() HangUp {
+	hangUp, _ := ParseHangUp(strings.Trim(l["sweep.cancel"], `"`))
+	return hangUp
 }
 
 // Burstiness has one spelling for each value, and is empty if the load has none.

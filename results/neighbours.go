@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -97,5 +98,6 @@ func (p *Point) queueVariance(percentile float64) float64 {
 	if percentile > 50 {
 		deviation *= 1.7
 	}
-	return *p.InFlight * square(deviation)
+	waiting := *p.Throughput * *cmp.Or(p.QueuedMean, new(0.0))
+	return (*p.InFlight + waiting) * square(deviation)
 }

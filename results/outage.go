@@ -64,6 +64,8 @@ type period struct{ from, to float64 }
 type trouble struct {
 	period
 	timedOut bool
+	// rushed says that it spent most of its timeout under the cap on requests in flight. It can prolong an outage, but not prove one.
+	rushed bool
 }
 
 // silences finds the stretches that hold troubles and no sign of life.
@@ -80,10 +82,14 @@ func (w *outageWatch) add(sample *Sample) {
 	case sample.OK():
 		w.failures.live(period{sent, end})
 		w.followOutput(sample, sent, end)
+	case sample.Unsent():
+		return
+	case sample.Error == ClassHungUp:
+		w.followHungUp(sample, end)
 	case sample.Error == ClassTimeout && sent < end:
-		w.failures.troubles = append(w.failures.troubles, trouble{period{sent, end}, true})
+		w.failures.troubles = append(w.failures.troubles, trouble{period: period{sent, end}, timedOut: true, rushed: sample.Queued > end-sent})
 	case sample.Failed() && sample.Error != ClassTimeout && sample.Error != ClassClient:
-		w.failures.troubles = append(w.failures.troubles, trouble{period{end, end}, false})
+		w.failures.troubles = append(w.failures.troubles, trouble{period: period{end, end}})
 	}
 	w.settle(sent)
 	if last := len(w.found) - 1; last >= 0 && sample.Phase == Measured && sent >= w.found[last].End() {
@@ -101,7 +107,7 @@ func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
 	w.firstWait.add(math.Log(max(at-sent, 1e-6)))
 	longest := max(leastOutage, stallTimes*math.Exp(w.firstWait.orZero()))
 	if at-sent > longest {
-		w.stalls.troubles = append(w.stalls.troubles, trouble{period{sent, at}, false})
+		w.stalls.troubles = append(w.stalls.troubles, trouble{period: period{sent, at}})
 	}
 	flowing := at
 	for _, micros := range sample.GapsMicros {
@@ -111,11 +117,29 @@ func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
 		}
 		if gap > longest {
 			w.stalls.live(period{flowing, at})
-			w.stalls.troubles, flowing = append(w.stalls.troubles, trouble{period{at, at + gap}, false}), at+gap
+			w.stalls.troubles, flowing = append(w.stalls.troubles, trouble{period: period{at, at + gap}}), at+gap
 		}
 		at += gap
 	}
 	w.stalls.live(period{flowing, end})
+}
+
+// followHungUp takes the output that a request got before it left as a sign of life.
+func (w *outageWatch) followHungUp(sample *Sample, end float64) {
+	if sample.TTFT == nil {
+		return
+	}
+	first := sample.Start + *sample.TTFT
+	flowing := period{first, first}
+	for _, micros := range sample.GapsMicros {
+		gap := float64(micros) / 1e6
+		if gap > leastOutage || flowing.to+gap > end {
+			break
+		}
+		flowing.to += gap
+	}
+	w.stalls.live(flowing)
+	w.failures.live(flowing)
 }
 
 // settle takes the silences that ended by a moment, before which no further request went out.
@@ -203,6 +227,7 @@ func (s *silences) judge(quiet period, found func(p period, hit int, ongoing boo
 		seen, hit = period{min(seen.from, max(t.from, quiet.from)), max(seen.to, min(t.to, quiet.to))}, hit+1
 		// A request that hung while others were served says nothing about a silence that it only touches.
 		switch began := t.from >= quiet.from-reordering; {
+		case t.rushed:
 		case t.timedOut && began && t.to <= quiet.to+reordering:
 			weight += leastHit
 		case !t.timedOut || began:

@@ -53,7 +53,7 @@ type Point struct {
 	LatencyP95  *float64 `json:"latency_p95"`
 	LatencyP99  *float64 `json:"latency_p99"`
 
-	// InFlight is the mean number of successful requests under way inside the window.
+	// InFlight is the mean number of successful requests under way inside the window, without those that wait under a cap.
 	InFlight *float64 `json:"in_flight,omitempty"`
 
 	// Requests counts the measured requests, failed ones included.

@@ -49,7 +49,7 @@ func newRecovery(criteria Criteria, from float64) *recovery {
 }
 
 func (r *recovery) add(sample *Sample) {
-	if r.settled {
+	if r.settled || sample.Impatient && !sample.Failed() {
 		return
 	}
 	peaked := false

@@ -12,8 +12,8 @@ var littlesLaw = check{code: "littles_law", find: findLittlesLaw, word: wordLitt
 
 func findLittlesLaw(r *Record) (warnings []Warning) {
 	for _, p := range r.Points() {
-		// Failed requests and a late client hold workers without adding to throughput, and have their own warnings.
-		if !p.Valid || p.BatchSize == 0 || p.Failed > 0 || p.ClientStall > 0 || p.ClientMoved(Throughput) || !positive(p.Throughput, p.LatencyMean) || !r.decides(&p) {
+		// Failed requests and a late client hold workers without adding to throughput, and have their own warnings. So do those that hang up.
+		if !p.Valid || p.BatchSize == 0 || p.Failed > 0 || p.impatient() || p.ClientStall > 0 || p.ClientMoved(Throughput) || !positive(p.Throughput, p.LatencyMean) || !r.decides(&p) {
 			continue
 		}
 		busy := *p.LatencyMean + p.pause()

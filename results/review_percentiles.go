@@ -34,14 +34,14 @@ func (p *Point) RequestsToBound(figure Figure) int {
 // TooFewFor reports that the point's requests cannot bound a percentile. An imported page may not count them.
 func (p *Point) TooFewFor(figure Figure) bool {
 	p, figure = p.Holder(figure)
-	return p.Requests > 0 && p.Requests-p.Failed < p.RequestsToBound(figure)
+	return p.Requests > 0 && p.Timed() < p.RequestsToBound(figure)
 }
 
 // ThinPercentile warns of a figure that some of the points cannot bound; found is false if they all can.
 func ThinPercentile(figure Figure, points []Point) (w Warning, found bool) {
 	for _, p := range points {
 		holder, _ := p.Holder(figure)
-		if requests := float64(holder.Requests - holder.Failed); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
+		if requests := float64(holder.Timed()); p.Valid && !p.Overloaded && p.TooFewFor(figure) && (!found || requests < w.Values["requests"]) {
 			w, found = warningAt(&p, values{"requests": requests, "needed": float64(p.RequestsToBound(figure))}), true
 		}
 	}

@@ -124,4 +124,4 @@ func (s *Sample) Failed() bool { return !s.OK() && s.Error != ClassCancelled && 
 func (s *Sample) Timed() bool { return s.OK() && !s.Impatient }
 
 // Unsent reports a request that ended while it waited under a cap on requests in flight.
-func (s *Sample) Unsent() bool { return s.Queued > 0 && s.Queued == s.Latency }
+func (s *Sample) Unsent() bool { return !s.OK() && s.Queued > 0 && s.Queued == s.Latency }

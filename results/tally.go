@@ -33,7 +33,10 @@ type Tally struct {
 	classes  []classTally
 
 	sent, requests, good int
-	failures             failureCount
+	// impatient counts the requests that were to hang up and ended first, and untimed the successes among them.
+	cancelled, impatient, untimed int
+	queued                        runningMean
+	failures                      failureCount
 	// The timings of measured successes. EndWindow puts the latencies in order of start.
 	latencies, ttfts, tpots numbers
 	sendLags                numbers
@@ -84,6 +87,10 @@ func (t *Tally) Add(sample *Sample) {
 	if sample.Phase != Measured {
 		return
 	}
+	if sample.Error == ClassHungUp {
+		t.cancelled++
+		return
+	}
 	t.requests++
 	t.failures.add(sample)
 	t.think.add(sample.Think)
@@ -92,7 +99,9 @@ func (t *Tally) Add(sample *Sample) {
 	if sample.SendLag > 0 {
 		t.sendLags.Append(sample.SendLag)
 	}
-	if good {
+	if sample.Impatient {
+		t.impatient++
+	} else if good {
 		t.good++
 	}
 	if sample.OK() {
@@ -101,7 +110,8 @@ func (t *Tally) Add(sample *Sample) {
 	}
 }
 
-func (t *Tally) addSuccess(sample *Sample) {
+func (t *Tally) addTimings(sample *Sample) {
+	t.queued.add(sample.Queued)
 	t.latencies.Append(sample.Latency)
 	if sample.TTFT != nil {
 		t.ttfts.Append(*sample.TTFT)
@@ -115,6 +125,14 @@ func (t *Tally) addSuccess(sample *Sample) {
 	t.gaps.add(sample.GapsMicros)
 	if len(t.goodIf.itl) > 0 {
 		t.limitedGaps.add(sample.GapsMicros)
+	}
+}
+
+func (t *Tally) addSuccess(sample *Sample) {
+	if sample.Timed() {
+		t.addTimings(sample)
+	} else {
+		t.untimed++
 	}
 	t.readLag.add(sample.ReadLag)
 	t.input.addCount(sample.InputTokens)
@@ -159,7 +177,8 @@ func (p *Point) lostItsNumbers() bool {
 func (t *Tally) point() Point {
 	defer spill.Recover(&t.unreadable)
 	point := Point{
-		Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Attainment: ratio(float64(t.good), float64(t.requests)),
+		Requests: t.requests, Failed: t.failures.total, Sent: t.sent, Attainment: ratio(float64(t.good), float64(t.requests-t.impatient)),
+		Cancelled: t.cancelled, Untimed: t.untimed,
 		InputTokensMean: t.input.orNil(), OutputTokensMean: t.output.orNil(), ThinkMean: t.think.orZero(),
 		TokenSource: t.tokenSource, StdErr: map[Figure]float64{},
 		MaxFailureRate: t.criteria.MaxFailureRate,
@@ -173,6 +192,9 @@ func (t *Tally) point() Point {
 	}
 	if t.requests > 0 {
 		point.ClientLag = new(max(t.sendLag.orZero(), t.readLag.orZero(), t.flow.wakeLag.orZero(), t.client.idle/float64(t.requests)))
+	}
+	if t.queued.sum > 0 {
+		point.QueuedMean = t.queued.orNil()
 	}
 	point.Errors, point.ErrorExamples = t.failures.snapshot()
 	point.LatencyDrift, point.Drifting = drift(columnOf(&t.latencies))

@@ -17,6 +17,8 @@ func (t *Tally) invalidReason(point *Point) string {
 		return "this machine, not the server, could not send every request: " + point.ErrorExamples[ClassClient]
 	case point.ClientTooSlow:
 		return "this machine, not the server, was short of CPU: " + t.tooSlow(point)
+	case point.impatient() && point.Timed()+point.Failed == 0:
+		return "no request was timed, since all were chosen to hang up; measure more, or lower the share of --cancel (sweep.cancel)"
 	case point.Requests == 0 || len(point.Windows) > 0 && point.Throughput == nil && point.Failed == 0:
 		return "no request was measured"
 	case point.failingClass() != nil && (point.failingClass().Failed == point.Failed || !t.failsTooOften(point.Failed, point.Requests)):
@@ -54,7 +56,7 @@ func (t *Tally) tooSlow(p *Point) string {
 	if allowed := t.criteria.MaxClientLag; allowed > 0 && *p.ClientLag <= allowed {
 		return ""
 	}
-	taken := c.busy/float64(p.Requests) - p.ThinkMean
+	taken := c.busy/float64(p.Requests+p.Cancelled) - p.ThinkMean
 	// A request that timed out during a stall may have been answered.
 	ours := c.lateFailures + int(onlyIf(2*longest >= c.timeouts.orZero(), c.timeouts.count))
 	low, _ := p.ServerRange(MeanLatency)
@@ -80,7 +82,7 @@ func (t *Tally) tooSlow(p *Point) string {
 }
 
 func (t *Tally) failsTooOften(failed, requests int) bool {
-	return failed == requests || float64(failed)/float64(requests) > t.criteria.MaxFailureRate
+	return failed == requests-t.untimed && failed > 0 || failed == requests || float64(failed)/float64(requests) > t.criteria.MaxFailureRate
 }
 
 // stall is the longest stop of this process, unless the user allows it or it is too short to move a timing.

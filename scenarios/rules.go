@@ -81,6 +81,7 @@ func (c checker) cell(row []*Scenario) {
 	c.rates()
 	c.phases()
 	c.overTime()
+	c.clients()
 	c.limits()
 	c.quality()
 	c.gate()

@@ -350,6 +350,10 @@ type Sweep struct {
 	Arrival string `yaml:"arrival,omitempty"`
 	// The shape of gamma arrivals; by default 0.5, and 1 is Poisson.
 	Burstiness float64 `yaml:"burstiness,omitempty"`
+	// The most requests in flight in an open loop. The rest wait, which counts towards their latency and timeout.
+	MaxInFlight *int `yaml:"max_in_flight,omitempty"`
+	// A share of the requests that hang up, and how long after their start, such as 10%@2s.
+	Cancel string `yaml:"cancel,omitempty"`
 	// The requests of each point; by default 200, or what a search needs.
 	Requests int `yaml:"requests,omitempty"`
 	// The time of each point, in place of requests.

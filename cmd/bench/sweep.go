@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -56,6 +58,15 @@ func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	})
 	flags.StringVar(&sweep.Arrival, a.key("arrival", "sweep.arrival"), "", "how requests arrive with --rates: poisson, constant, gamma or ramp (default poisson)")
 	flags.Float64Var(&sweep.Burstiness, a.key("burstiness", "sweep.burstiness"), 0, "shape of gamma arrivals: 1 is Poisson, less is burstier (default 0.5)")
+	flags.Func(a.key("max-in-flight", "sweep.max_in_flight"), "keep at most this `number` of an open loop's requests in flight; the rest wait, which counts towards their latency and timeout", func(text string) error {
+		most, err := strconv.Atoi(text)
+		if err != nil {
+			return errors.New("must be a whole number, such as 64")
+		}
+		sweep.MaxInFlight = &most
+		return nil
+	})
+	flags.StringVar(&sweep.Cancel, a.key("cancel", "sweep.cancel"), "", "make a share of the requests hang up this long after their start, such as 10%@2s; they are counted apart from failures")
 	flags.StringVar(&workload.Trace, a.key("trace", "workload.trace"), "", "Azure, BurstGPT, Mooncake or Bailian trace to replay, or a file or folder of agent sessions")
 	flags.Float64Var(&workload.TraceSpeed, a.key("trace-speed", "workload.trace_speed"), 0, "replay speed: 2 is twice as fast as recorded (default 1)")
 	flags.Var(newDuration(&workload.TraceStart), a.key("trace-start", "workload.trace_start"), "start the replay this far into the trace")

@@ -101,6 +101,16 @@ func (s Series) each(write func(*results.Sample) error) error {
 	return nil
 }
 
+// eachOutcome leaves out the requests that hung up, for a format that knows only successes and failures.
+func (s Series) eachOutcome(write func(*results.Sample) error) error {
+	return s.each(func(sample *results.Sample) error {
+		if sample.Error == results.ClassHungUp {
+			return nil
+		}
+		return write(sample)
+	})
+}
+
 type sampleLine struct {
 	SubmissionID string  `json:"submission_id"`
 	Simulated    bool    `json:"simulated"`
@@ -137,7 +147,7 @@ func Vegeta(w io.Writer, chosen []Series) error {
 		if err != nil {
 			return err
 		}
-		if err := s.each(func(sample *results.Sample) error {
+		if err := s.eachOutcome(func(sample *results.Sample) error {
 			result := vegeta.Result{
 				Attack: attack, Seq: rank(sample.Start), Code: vegetaCode(sample), Method: "POST", URL: r.Setup.URL,
 				Timestamp: s.origin.Add(duration(sample.Start)), Latency: duration(sample.Latency),
@@ -156,7 +166,7 @@ func Vegeta(w io.Writer, chosen []Series) error {
 // rankByStart numbers the requests from zero in order of start, without which vegeta plot refuses them.
 func (s Series) rankByStart() (rank func(start float64) uint64, err error) {
 	var starts []float64
-	err = s.each(func(sample *results.Sample) error {
+	err = s.eachOutcome(func(sample *results.Sample) error {
 		starts = append(starts, sample.Start)
 		return nil
 	})

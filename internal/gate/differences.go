@@ -41,6 +41,7 @@ func traits(r *results.Record) []trait {
 		all = append(all, trait{"arrival", "workload", load["sweep.arrival"]}, trait{"burstiness", "workload", load.Burstiness()})
 	}
 	all = append(all, trait{"start", "workload", cmp.Or(load["sweep.start"], "staggered")})
+	all = append(all, trait{"max_in_flight", "workload", load["sweep.max_in_flight"]}, trait{"cancel", "workload", load.HangUp().String()})
 	// The source is named by the workload's hash, since a file may be renamed or changed.
 	workload := r.Workload
 	workload.Source = ""

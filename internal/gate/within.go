@@ -52,7 +52,7 @@ func (p pair) noise(figure string) (noise, bool) {
 			return noise{}, false
 		}
 		// It rests on ten groups of requests at most.
-		sides = append(sides, noise{stdErr * stdErr / (*value * *value), float64(min(max(point.Requests-point.Failed-1, 1), 9))})
+		sides = append(sides, noise{stdErr * stdErr / (*value * *value), float64(min(max(point.Timed()-1, 1), 9))})
 	}
 	return sum(sides...), true
 }

@@ -77,10 +77,10 @@ func (t *traffic) add(sample *results.Sample, window results.Window) {
 		return sample.Start+after >= 0 && (window.Relieved == 0 || sample.Start+after < window.Relieved)
 	}
 	if sample.TTFT != nil && counted(*sample.TTFT) {
-		t.ttft.add(*sample.TTFT-sample.SendLag, 1)
+		t.ttft.add(*sample.TTFT-sample.SendLag-sample.Queued, 1)
 	}
 	if counted(latency) {
-		t.latency.add(latency-sample.SendLag, 1)
+		t.latency.add(latency-sample.SendLag-sample.Queued, 1)
 		for _, tpot := range sample.TPOT {
 			if t.tpot.add(tpot, 1); sample.OutputTokens != nil {
 				t.perToken.add(tpot, float64(*sample.OutputTokens)/float64(len(sample.TPOT))-1)

@@ -150,6 +150,7 @@ func (f *follower) serve(ctx, load context.Context, current board, series loadge
 		return fmt.Errorf("its order came %.1f s after the common start; the bucket or its node is too slow", late.Seconds())
 	}
 	series.Name, series.Timeout = wanted.Series, wanted.Timeout
+	series.MaxInFlight, series.HangUp = wanted.MaxInFlight, wanted.HangUp
 	series.Share = &loadgen.Share{Index: f.index, Count: f.fleet.Workers, Origin: current.Start}
 	series.Observe = func(sample *results.Sample) error {
 		f.outbox.add(current.Order, sample)

@@ -129,7 +129,7 @@ func (m *merge) watchFailures(sample *results.Sample) {
 	switch {
 	case sample.OK():
 		m.failing, m.servedUntil = 0, max(m.servedUntil, sample.Start+sample.Latency)
-	case sample.Start >= m.servedUntil:
+	case sample.Failed() && !sample.Unsent() && sample.Start >= m.servedUntil:
 		if m.failing++; sample.Error == results.ClassTimeout {
 			m.failing += 3
 		}

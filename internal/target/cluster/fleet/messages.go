@@ -25,16 +25,18 @@ type board struct {
 
 // order describes one window's whole load. It is kept off the board because a trace is large.
 type order struct {
-	Series  string
-	Timeout time.Duration
-	Closed  *loadgen.ClosedLoop `json:",omitempty"`
-	Open    *loadgen.OpenLoop   `json:",omitempty"`
-	Phases  *loadgen.Phases     `json:",omitempty"`
-	Replay  *loadgen.Replay     `json:",omitempty"`
+	Series      string
+	Timeout     time.Duration
+	MaxInFlight int
+	HangUp      results.HangUp
+	Closed      *loadgen.ClosedLoop `json:",omitempty"`
+	Open        *loadgen.OpenLoop   `json:",omitempty"`
+	Phases      *loadgen.Phases     `json:",omitempty"`
+	Replay      *loadgen.Replay     `json:",omitempty"`
 }
 
 func newOrder(loop loadgen.Loop, series loadgen.Series) (order, error) {
-	o := order{Series: series.Name, Timeout: series.Timeout}
+	o := order{Series: series.Name, Timeout: series.Timeout, MaxInFlight: series.MaxInFlight, HangUp: series.HangUp}
 	switch loop := loop.(type) {
 	case loadgen.ClosedLoop:
 		o.Closed = &loop
