@@ -76,7 +76,7 @@ func TestBadRequirementsNameTheCause(t *testing.T) {
 		"latency_mean<nan":     "not a requirement",
 		"latency_mean<1 .5":    "not a requirement",
 		"latency_mean<1e999":   "out of range",
-		"ttft_q98<1":           "ttft_p99, valid_call_rate, valid_json_rate, weights.bytes",
+		"ttft_q98<1":           "ttft_p99, untimed, valid_call_rate, valid_json_rate, weights.bytes",
 		"ttft_p99.9<1":         "did you mean ttft_p99_9?",
 		"ttft_p99_90<1":        "did you mean ttft_p99_9?",
 		"ttft_p999<1":          "above 0 and below 100",

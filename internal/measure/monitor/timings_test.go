@@ -220,3 +220,11 @@ func TestTheSimulatorTimesItself(t *testing.T) {
 		near(t, "latency", u.LatencyMean, 0.7, 1e-6)
 	})
 }
+
+func TestTheWaitUnderACapIsNotComparedWithTheEngine(t *testing.T) {
+	var ours traffic
+	ours.add(&results.Sample{Queued: 5, TTFT: new(5.25), Latency: 6}, results.Window{})
+	if ours.ttft.Seconds != 0.25 || ours.latency.Seconds != 1 {
+		t.Errorf("TTFT %v, latency %v", ours.ttft.Seconds, ours.latency.Seconds)
+	}
+}
