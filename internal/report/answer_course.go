@@ -52,6 +52,11 @@ func phaseNumbers(phases []results.Point) string {
 func (r *run) phasesAnswer() string {
 	kept, broken, open := r.phasesThat(results.Pass), r.phasesThat(results.Fail), r.phasesThat(results.Inconclusive)
 	within := "within " + wordIf(r.onlyMeanLimit(), "a mean latency of ") + r.limitPhrase() + r.where()
+	failing := pointsWhere(broken, func(p results.Point) bool { return slices.Contains(p.Breaches, results.BoundByFailures) })
+	onlyFailures := len(failing) == len(broken) && !slices.ContainsFunc(broken, func(p results.Point) bool { return len(p.Breaches) > 1 })
+	if len(failing) > 0 && !onlyFailures {
+		within += ", with few enough failures,"
+	}
 	var text string
 	switch {
 	case len(r.Phases) == 0:
@@ -60,6 +65,10 @@ func (r *run) phasesAnswer() string {
 		return "has no phase that can be judged" + r.where()
 	case len(broken) == 0:
 		text = "stayed " + within + " in " + phaseNumbers(kept)
+	case onlyFailures && len(kept) == 0:
+		text = "had too many failures" + r.where() + " in " + phaseNumbers(broken)
+	case onlyFailures:
+		text = "stayed " + within + " in " + phaseNumbers(kept) + ", but had too many failures in " + phaseNumbers(broken)
 	case len(kept) == 0:
 		text = "did not stay " + within + " in " + phaseNumbers(broken)
 	default:
@@ -174,7 +183,9 @@ func (r *run) creepSentence() string {
 		if trend == nil || !r.HasPhases() && (!trend.Sure() || math.Abs(trend.Change) < worthTelling) {
 			return
 		}
-		signed := func(v float64) string { return wordIf(v > 0, "+") + significant(v*scale, 2+min(int(math.Abs(v*scale)/10), 1)) + unit }
+		signed := func(v float64) string {
+			return wordIf(v > 0, "+") + significant(v*scale, 2+min(int(math.Abs(v*scale)/10), 1)) + unit
+		}
 		interval := " (95% interval: " + signed(trend.Interval[0]) + " to " + signed(trend.Interval[1]) + ")"
 		if trend.Sure() {
 			parts = append(parts, name+" crept by "+signed(trend.Change)+interval)

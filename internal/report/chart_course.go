@@ -18,11 +18,13 @@ const (
 	timeCells = 300
 	// fewSlices say less than a mark for each request does.
 	fewSlices = 20
+	// A limit that is farAbove times the highest slice would flatten any creep, and so is only named.
+	farAbove = 5
 )
 
 var (
 	breachShade = color.NRGBA{0xe6, 0x9f, 0x00, 0x48}
-	outageShade = color.NRGBA{0xd5, 0x20, 0x20, 0x58}
+	outageShade = color.NRGBA{0xd5, 0x20, 0x20, 0x40}
 )
 
 // course draws the record's slices, in panels on one time axis.
@@ -177,7 +179,7 @@ func (c *course) markBreaches(figures ...results.Figure) {
 func (c *course) addLoad() {
 	c.addPanel("Requests/s")
 	c.addLine("offered", halo, 4, func(p *results.Point) *float64 { return p.OfferedRate })
-	c.addLine("achieved (sent)", grey, 0.8, func(p *results.Point) *float64 { return p.AchievedRate })
+	c.addLine("achieved", grey, 0.8, func(p *results.Point) *float64 { return p.AchievedRate })
 	c.addLine("served", blue, 1.3, func(p *results.Point) *float64 { return p.Throughput })
 	if slices.ContainsFunc(c.slices, func(p results.Point) bool { return p.BatchSize > 0 }) {
 		c.addPanel("In flight")
@@ -208,9 +210,15 @@ func (c *course) addTiming(t timing) {
 	for i, f := range figures {
 		c.addLine(name(f), palette[i%len(palette)], 1.3, t.metric(f))
 	}
+	_, drawn := panel.extent()
 	for _, f := range limited {
-		panel.limits = append(panel.limits, c.limits[f]*t.perSecond)
-		panel.keys = append(panel.keys, legendEntry{label: name(f) + " limit, " + c.limitOn(f), pen: limitPen()})
+		key, height := legendEntry{label: name(f) + " limit, " + c.limitOn(f)}, c.limits[f]*t.perSecond
+		if height < farAbove*drawn.high {
+			key.pen, panel.limits = limitPen(), append(panel.limits, height)
+		} else {
+			key.label += ", is far above"
+		}
+		panel.keys = append(panel.keys, key)
 	}
 	if _, y := panel.extent(); panel.logarithmic(y) {
 		panel.keys = append(panel.keys, legendEntry{label: "(log scale)"})
@@ -234,8 +242,8 @@ func (c *course) addTelemetry() {
 	var noEngine results.ServerUsage
 	card := func(p *results.Point) *results.GPUUsage { return cmp.Or(p.GPU, &noCard) }
 	engine := func(p *results.Point) *results.ServerUsage { return cmp.Or(p.Server, &noEngine) }
-	c.addPanel("Sequences")
-	c.addLine("running in the engine", blue, 1.3, func(p *results.Point) *float64 { return engine(p).RunningMean })
+	c.addPanel("In the engine")
+	c.addLine("running", blue, 1.3, func(p *results.Point) *float64 { return engine(p).RunningMean })
 	c.addLine("waiting", vermilion, 1.3, func(p *results.Point) *float64 { return engine(p).WaitingMean })
 	c.addPanel("Use (%)")
 	c.addLine("GPU busy", blue, 1.3, func(p *results.Point) *float64 { return divided(card(p).Utilization, 0.01) })

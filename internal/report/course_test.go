@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
 )
 
@@ -90,6 +91,28 @@ func TestPhasesAreToldAlikeEverywhere(t *testing.T) {
 	expectText(t, text, []string{"2 20/s 10s 20.00 20.00 20.00 4.00 3000 0 fail -", "all - 3m10s", "2m5s 4.00 8 0 2.50"}, []string{"Slices"})
 }
 
+func TestFailuresAreNotToldAsSlowness(t *testing.T) {
+	run := spike(func(r *results.Record) {
+		r.Phases[1].Breaches, r.Phases[1].Failed = []results.Figure{results.BoundByFailures}, 50
+	})
+	expectText(t, printed(t, Options{}, run), []string{"in phases 1 and 3, but had too many failures in phase 2: 50 of 200 requests failed."}, nil)
+}
+
+func TestAPauseIsNotInvalid(t *testing.T) {
+	run := spike(func(r *results.Record) {
+		r.Phases[1] = results.Point{Phase: 2, Start: new(60.0), Seconds: 10, InvalidReason: "no request was measured"}
+	})
+	expectText(t, printed(t, Options{}, run), []string{"2 0/s 10s", "in phases 1 and 3."}, []string{"invalid"})
+}
+
+func TestHangUpsAndWaitsAreShownWhereThereAreAny(t *testing.T) {
+	set := func(p *results.Point) { p.Cancelled, p.QueuedMean = 17, new(0.125) }
+	for _, run := range []*results.Run{spike(func(r *results.Record) { set(&r.Phases[1]) }), a100(func(r *results.Record) { set(&r.Latencies[1]) })} {
+		expectText(t, printed(t, Options{}, run), []string{"Cancelled Cap wait", " 17 0.125"}, nil)
+	}
+	expectText(t, printed(t, Options{}, spike(), a100()), nil, []string{"Cancelled", "Cap wait"})
+}
+
 func TestPhasesAreNotRanked(t *testing.T) {
 	for _, shown := range []string{printed(t, Options{}, a6000(), spike(), a100()), pageOf(t, a6000(), spike(), a100())} {
 		expectText(t, shown, []string{"failed phase 2", "is not ranked"}, []string{"different latency limits", "no answer"})
@@ -152,14 +175,31 @@ func TestThinningKeepsPeaksAndGaps(t *testing.T) {
 	expectText(t, printed(t, Options{Slices: true}, day()), []string{"12h0m10s", "20 of 8640", "1 of 8640 slices broke"}, nil)
 }
 
-func TestADayGivesASmallReportWithoutItsSamples(t *testing.T) {
-	run := day()
+func TestALongListedLoadIsNotReadEither(t *testing.T) {
+	for requests, read := range map[int]bool{200: true, 8_640_000: false} {
+		run := a100(func(r *results.Record) {
+			r.Slices, r.Latencies[0].Requests, r.Latencies[0].Windows = spike().Record.Slices, requests, []results.Window{{Series: "batch-1"}}
+		})
+		storeWithDamagedSamples(t, run, "batch-1")
+		if page := pageOf(t, run); strings.Contains(page, "cannot be read") != read || !strings.Contains(page, "Each step is a slice") {
+			t.Errorf("with %d requests, want a timeline of slices, and samples read: %v", requests, read)
+		}
+	}
+}
+
+// A report that reads these samples warns of them.
+func storeWithDamagedSamples(t *testing.T, run *results.Run, series string) {
+	t.Helper()
 	run.Dir = t.TempDir()
-	// A report that read these would warn of them.
-	samples := filepath.Join(run.Dir, "samples", "phases.jsonl")
-	if err := cmp.Or(runfile.Save(run), os.MkdirAll(filepath.Dir(samples), 0o700), os.WriteFile(samples, []byte("damaged\n"), 0o600)); err != nil {
+	samples, err := runpath.Samples(run.Dir, series)
+	if err := cmp.Or(err, runfile.Save(run), os.MkdirAll(filepath.Dir(samples), 0o700), os.WriteFile(samples, []byte("damaged\n"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestADayGivesASmallReportWithoutItsSamples(t *testing.T) {
+	run := day()
+	storeWithDamagedSamples(t, run, "phases")
 	run, err := results.Open(run.Dir)
 	if err != nil {
 		t.Fatal(err)

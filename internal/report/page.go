@@ -107,7 +107,7 @@ func (p *page) compare(runs []*run, wantedRate float64) (err error) {
 	}
 	if len(runs) > mostDetailedRuns {
 		var legend chart
-		for _, r := range runs {
+		for _, r := range slices.DeleteFunc(slices.Clone(runs), (*run).HasPhases) {
 			legend.addRun(r, r.label, runPen(r.index))
 		}
 		p.Runs, err = legendOnPage(legend.legend)

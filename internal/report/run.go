@@ -56,9 +56,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 			r.SLO = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(r.Points()))
 		}
 		r.limits = r.SLO.All()
-		if r.Overall != nil {
-			r.Overall = r.wholeRun()
-		}
+		r.preparePhases()
 		r.dropUnjudgedGoodput()
 		runs[i] = r
 	}

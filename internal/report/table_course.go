@@ -52,8 +52,7 @@ func (r *run) stretchTable(caption string, first column, points []results.Point,
 		c.pageOnly = i > mostTerminalLimits
 		t.Columns = append(t.Columns, c)
 	}
-	t.Columns = append(t.Columns, numbers("Requests", "").onPage(), numbers("Failed", ""), numbers("Cancelled", ""), numbers("Cap wait", "mean s"),
-		words("Verdict"), words("Broke").onPage(), numbers("Recovery", "s"))
+	t.Columns = append(t.Columns, numbers("Failed", ""), words("Verdict"), words("Broke").onPage(), numbers("Recovery", "s"))
 	for _, p := range points {
 		cells := []string{shortLoad(&p), wordIf(p.Seconds > 0, clock(p.Seconds)), figure(p.OfferedRate), figure(p.AchievedRate), t.cell(&p, "throughput", figure)}
 		for _, f := range figures {
@@ -63,8 +62,7 @@ func (r *run) stretchTable(caption string, first column, points []results.Point,
 		if p.Unrecovered {
 			recovery = "not yet"
 		}
-		cells = append(cells, strconv.Itoa(p.Requests), strconv.Itoa(p.Failed), positive(p.Cancelled), seconds(p.QueuedMean))
-		add(t, &p, append(cells, clean(string(p.Verdict)), names(p.Breaches), recovery)...)
+		add(t, &p, append(cells, strconv.Itoa(p.Failed), clean(string(p.Verdict)), names(p.Breaches), recovery)...)
 		t.Rows[len(t.Rows)-1].Bad = p.Verdict == results.Fail
 	}
 	t.dropEmptyColumns(1)
@@ -72,22 +70,14 @@ func (r *run) stretchTable(caption string, first column, points []results.Point,
 	return t
 }
 
-// clientsTable shows what --cancel and --max-in-flight did, for points whose own table has no room for it.
+// clientsTable shows what --cancel and --max-in-flight did.
 func (r *run) clientsTable() *table {
 	t := r.newTable("Hang-ups and waits at the cap by "+r.nameOf(r.axis()), r.loadColumn(r.axis()), numbers("Cancelled", "requests"), numbers("Cap wait", "mean s"))
-	if r.HasPhases() || !slices.ContainsFunc(r.Points(), func(p results.Point) bool { return p.Cancelled > 0 || known(p.QueuedMean) }) {
+	if !slices.ContainsFunc(r.rows(), func(p results.Point) bool { return p.Cancelled > 0 || known(p.QueuedMean) }) {
 		return t
 	}
-	for _, p := range r.Points() {
+	for _, p := range r.rows() {
 		t.addPoint(&p, positive(p.Cancelled), seconds(p.QueuedMean))
-	}
-	t.dropEmptyColumns(1)
-	t.explainClients(r.Points())
-	return t
-}
-
-func (t *table) explainClients(points []results.Point) {
-	for _, p := range points {
 		if p.Cancelled > 0 {
 			t.noteOnce("Cancelled requests hung up on purpose, and count neither as served nor as failed.")
 		}
@@ -95,30 +85,43 @@ func (t *table) explainClients(points []results.Point) {
 			t.noteOnce("The wait at the cap on requests in flight is part of the latency and TTFT.")
 		}
 	}
+	t.dropEmptyColumns(1)
+	return t
 }
 
-// wholeRun is the point of all phases, with the time and the verdict that a phase has.
-func (r *run) wholeRun() *results.Point {
+// preparePhases gives the whole run the time and the verdict that a phase has, and keeps a pause from being called invalid.
+func (r *run) preparePhases() {
+	r.Phases = slices.Clone(r.Phases)
+	for i := range r.Phases {
+		if p := &r.Phases[i]; p.Load() == 0 && p.Requests == 0 && !p.CutShort {
+			p.Valid = true
+		}
+	}
+	if r.Overall == nil {
+		return
+	}
 	all := *r.Overall
 	all.Seconds = 0
 	for _, p := range r.Phases {
 		all.Seconds += p.Seconds
 	}
 	all.Judge(r.limits)
-	return &all
+	r.Overall = &all
 }
 
 func (r *run) phasesTable() *table {
 	points := byPhase.points(r)
 	t := r.stretchTable("Phases", r.loadColumn(byPhase), points, (*table).addPoint)
-	for _, p := range pointsWhere(points, r.faulty) {
+	for i, p := range pointsWhere(points, r.faulty) {
+		if i > 0 && p.Phase == 0 {
+			break // its phases have said why
+		}
 		t.Notes = append(t.Notes, sentence(joinPresent(": ", "* "+capitalized(p.Subject())+" is invalid", clean(p.InvalidReason))))
 	}
 	if slices.ContainsFunc(points, overloaded) {
 		t.Notes = append(t.Notes, "! Overloaded: the backlog kept growing, so the latencies depend on how long the phase ran.")
 	}
-	t.explainClients(points)
-	t.Notes = append(t.Notes, "A request counts where it was due, and as served where it ended.")
+	t.Notes = append(t.Notes, "A request counts in the phase in which it was due. Served includes what earlier phases left.")
 	return t
 }
 
