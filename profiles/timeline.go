@@ -15,8 +15,11 @@ func (s Sweep) overTime() bool {
 	return len(s.loads()) > 0 && (len(s.Phases) > 0 || s.Slice > 0 || s.Duration > 0)
 }
 
-// sliceLength is the given one, or one that suits the whole sweep.
-func (s Sweep) sliceLength() time.Duration {
+// SliceLength is the given one, or one that suits the whole sweep. It is zero for a sweep that has no slices.
+func (s Sweep) SliceLength() time.Duration {
+	if !s.overTime() {
+		return 0
+	}
 	if s.Slice > 0 {
 		return s.Slice
 	}
@@ -40,7 +43,7 @@ func (m *meter) phases() loadgen.Phases {
 
 // followOverTime gives a visit its timeline, and its series the patience for an outage.
 func (m *meter) followOverTime(v *visit, loop loadgen.Loop, series *loadgen.Series) {
-	plan := results.TimelinePlan{Criteria: m.sweep.Criteria, Slice: m.sweep.sliceLength(), Load: m.at(v.load, results.Point{})}
+	plan := results.TimelinePlan{Criteria: m.sweep.Criteria, Slice: m.sweep.SliceLength(), Load: m.at(v.load, results.Point{})}
 	if phases, ok := loop.(loadgen.Phases); ok {
 		plan.Phases, plan.WarmUp = phases.Phases, phases.WarmUp
 		plan.Load = results.Point{Arrival: string(phases.Arrival), Sessions: phases.Sessions}

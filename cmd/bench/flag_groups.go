@@ -25,7 +25,7 @@ var requestGroups = []flagGroup{
 // loadGroups go with addSweepFlags.
 var loadGroups = append([]flagGroup{
 	{"Load", "slo limit batch-sizes rates requests duration repeats max-failure-rate start arrival burstiness warmup max-in-flight cancel"},
-	{"Over time", "phases slice max-outage"},
+	{"Over time", "phases slice max-outage metrics-listen"},
 	{"Search", "precision max-time max-batch-size"},
 	{"Traces and conversations", "trace trace-speed trace-start trace-end trace-unit trace-scale trace-max-idle turns think-time session-header"},
 }, requestGroups...)

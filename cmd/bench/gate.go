@@ -9,7 +9,6 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
-	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
@@ -119,11 +118,13 @@ func (f *gateFlags) compare(cmd *cobra.Command) error {
 	if err := cmp.Or(flagErr, setErr); err != nil {
 		return err
 	}
-	view := console.New(cmd.ErrOrStderr())
-	f.trial.Overrides = append(fromFlags, fromSets...)
-	f.trial.Options = f.load.output.pipelineOptions(view)
+	options, stop, err := f.load.output.watch(cmd)
+	if err != nil {
+		return err
+	}
+	f.trial.Options, f.trial.Overrides = options, append(fromFlags, fromSets...)
 	verdict, runs, err := f.trial.Run(cmd.Context())
-	if view.Close(); err != nil {
+	if stop(); err != nil {
 		return f.load.inFlagTerms(err)
 	}
 	return f.present(cmd, verdict, &runs[0].Record, &runs[1].Record)

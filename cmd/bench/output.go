@@ -15,8 +15,8 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/version"
 	"github.com/servebench/servebench/internal/io/console"
+	liveview "github.com/servebench/servebench/internal/measure/live"
 	"github.com/servebench/servebench/internal/pipeline"
-	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
 )
@@ -25,6 +25,8 @@ import (
 type outputFlags struct {
 	dir  string
 	json bool
+	// metricsAddress is not a scenario's key, since all runs of a command share it.
+	metricsAddress string
 	// export, if set, writes further files of the runs.
 	export func([]*results.Run) error
 }
@@ -34,15 +36,35 @@ func (o *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.json, "json", false, "print the record as JSON instead of the tables")
 }
 
-func (o *outputFlags) pipelineOptions(view progress.View) pipeline.Options {
-	return pipeline.Options{OutDir: o.dir, Version: version.String(), Command: append([]string{"bench"}, os.Args[1:]...), View: view}
+func (o *outputFlags) addMetrics(flags *pflag.FlagSet) {
+	flags.StringVar(&o.metricsAddress, "metrics-listen", "", "serve live figures to Prometheus at this `address`: a port on loopback, such as 9090, or HOST:PORT")
+}
+
+// watch starts what shows runs while they go on. The caller must stop it.
+func (o *outputFlags) watch(cmd *cobra.Command) (options pipeline.Options, stop func(), err error) {
+	options = pipeline.Options{OutDir: o.dir, Version: version.String(), Command: append([]string{"bench"}, os.Args[1:]...)}
+	if cmd.Flags().Changed("metrics-listen") {
+		if options.Exporter, err = liveview.Listen(o.metricsAddress); err != nil {
+			return options, nil, failure.Input("--metrics-listen %.80q: %w", o.metricsAddress, err)
+		}
+		cmd.PrintErrln("metrics: serving " + options.Exporter.URL)
+	}
+	view := console.New(cmd.ErrOrStderr())
+	options.View = view
+	return options, func() {
+		view.Close()
+		options.Exporter.Close()
+	}, nil
 }
 
 // present shows progress while measure runs, and then whatever it measured, even if it failed.
 func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pipeline.Options) ([]*results.Run, error)) error {
-	view := console.New(cmd.ErrOrStderr())
-	runs, err := measure(o.pipelineOptions(view))
-	view.Close()
+	options, stop, err := o.watch(cmd)
+	if err != nil {
+		return err
+	}
+	runs, err := measure(options)
+	stop()
 	if len(runs) == 0 {
 		return err
 	}

@@ -42,6 +42,7 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	flags.BoolVar(&options.keep, "keep", false, "leave the server running afterwards; a local one runs until Ctrl-C")
 	flags.BoolVar(&options.force, "force", false, "deploy even if the model seems not to fit, or the GPUs cannot be found")
 	options.output.add(flags)
+	options.output.addMetrics(flags)
 	options.files.add(flags)
 	return cmd
 }

@@ -41,6 +41,7 @@ replays recorded traffic. Each batch size or rate that is measured is called a p
 
 func (a *attachFlags) addSweepFlags(flags *pflag.FlagSet) {
 	sweep, workload := &a.scenario.Sweep, &a.scenario.Workload
+	a.output.addMetrics(flags)
 	flags.Var(newLevels(&sweep.BatchSizes, "auto"), a.key("batch-sizes", "sweep.batch_sizes"), "numbers of concurrent requests or agent sessions to measure, such as 1,8,32, or auto to search")
 	flags.IntVar(&sweep.MaxBatchSize, a.key("max-batch-size", "sweep.max_batch_size"), sweep.MaxBatchSize, "largest batch size that a search may try")
 	flags.Var(newShare((*float64)(&sweep.Precision)), a.key("precision", "sweep.precision"), "stop searching once the 95% confidence interval is within this much of the answer")

@@ -59,9 +59,10 @@ func sweepInWindow(t *testing.T, variable string, columns int) window {
 
 func TestTerminalShowsThePointAndSurvivesResizing(t *testing.T) {
 	w := sweepInWindow(t, "TERM=xterm", 160)
-	w.await(`stress \x1b\[1m\[profile\].*teardown.*\n.*profile: batch size 2, \d+ done, \d in flight, simulated [\d.]+ req/s, p50 \S+, p90 \S+, p99 \S+, 0 failed \(\S+ left\)\n`)
+	w.await(`stress \x1b\[1m\[profile\].*teardown.*\n.*profile: batch size 2 \(simulated\), \d+ done \(\S+ left\)\n +\[=*-+\] \d+%\n` +
+		`.*\x1b\[32m +mean latency +\S+s +[ ▁-█]*█[ ▁-█]* limit 3.7s.*\n.*throughput +[\d.]+ req/s.*\n.*tokens/s.*\n +in flight +\d.*\n +failures +0%.*\n +engine queue +\d`)
 	w.do("resize-window", "-x", "40", "-y", "24")
-	if screen := w.await(`(?s)stage 7 of 9\n.*p99.*left\)`); strings.Count(screen, "batch size") != 1 || !strings.Contains(screen, "deploy: done") {
+	if screen := w.await(`(?s)stage 7 of 9\n.*left\).*p99`); strings.Count(screen, "batch size") != 1 || !strings.Contains(screen, "deploy: done") {
 		t.Errorf("the narrower window has rows left over, or lost its log:\n%s", screen)
 	}
 	w.do("send-keys", "C-c")

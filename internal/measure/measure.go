@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/endpoint"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/measure/live"
 	"github.com/servebench/servebench/internal/measure/monitor"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/progress"
@@ -45,6 +46,8 @@ type Here struct {
 	Progress *progress.Reporter
 	// Drive, if set, spreads a sweep's load over several workers.
 	Drive monitor.Drive
+	// Exporter, if set, gets a sweep's live figures.
+	Exporter *live.Exporter
 }
 
 // Run implements Runner.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/servebench/servebench/internal/measure/live"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/runstore"
@@ -28,7 +29,7 @@ func (h Here) stress(ctx context.Context, p plan.Plan, run *runstore.Run) error 
 	err := h.Server.Negotiate(ctx, func(source loadgen.Source) error {
 		h.recordAPI(p, run)
 		subject := h.subject(source, run)
-		defer h.showLive(&subject, record.Simulated)()
+		defer live.Watch(&subject, live.Options{Progress: h.Progress, Record: record})()
 		watch := subject.Watch
 		subject.Watch = func(state profiles.Progress) {
 			watch(state)

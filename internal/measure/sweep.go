@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/servebench/servebench/internal/measure/live"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
@@ -27,8 +28,11 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 	}
 	record, subject := &run.Record, h.subject(source, run)
 	subject.Drive = h.watched(readings, record)
-	defer h.showLive(&subject, record.Simulated)()
 	sweep := sweepOf(p, record, IdleLatency(h.Server, record))
+	defer live.Watch(&subject, live.Options{
+		Progress: h.Progress, Record: record, Criteria: sweep.Criteria, Rules: p.Requirements(), Expected: sweep.Expected,
+		Shared: h.Drive != nil, Engine: readings.Latest, LinesEvery: linesEvery(sweep, record), Exporter: h.Exporter,
+	})()
 	if !slices.IsSorted(sweep.Rates) || !slices.IsSorted(sweep.BatchSizes) {
 		h.Progress.Log.Warn("listed loads are measured apart and in rising order; --phases (sweep.phases) runs loads in your order, with no pause")
 	}
@@ -66,6 +70,14 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 		return blame(point.ClientAtFault(), point.Errors, point.Requests, point.Subject()+" is invalid: "+point.InvalidReason)
 	}
 	return nil
+}
+
+// linesEvery follows the slices of a run over time. A search, or a comparison with its many rounds, has only its heartbeats.
+func linesEvery(sweep profiles.Sweep, record *results.Record) time.Duration {
+	if sweep.SliceLength() == 0 || record.Setup.Side != "" && sweep.Slice == 0 {
+		return 0
+	}
+	return min(max(sweep.SliceLength(), 2*time.Second), 10*time.Second)
 }
 
 // dropServerFigures takes back what was described before the engines behind one address were noticed.

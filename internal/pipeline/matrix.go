@@ -29,7 +29,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 	}
 	errs, sharing := make([]error, len(all)), map[target.Sharing]int{}
 	for i, p := range all {
-		if errs[i] = p.progress.Public(p.target.Reach(ctx)); errs[i] == nil {
+		if errs[i] = p.progress.Public(p.reach(ctx)); errs[i] == nil {
 			sharing[p.target.Sharing()]++
 		}
 	}

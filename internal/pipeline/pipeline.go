@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/servebench/servebench/internal/endpoint"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/measure/live"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/scoring"
@@ -31,6 +33,8 @@ type Options struct {
 	// Command is the command line that asks for the run, as typed.
 	Command []string
 	View    progress.View
+	// Exporter, if set, serves the live figures of all runs.
+	Exporter *live.Exporter
 	// Side names the run as one side of a comparison, whose caller judges the requirements.
 	Side string
 	// Commits pins Hub datasets, as a stored run's record has them.
@@ -96,6 +100,18 @@ func prepareChecked(ctx context.Context, cell *scenarios.Scenario, options Optio
 		return p, err
 	}
 	return p, p.progress.Secrets().HideIn(p.target.Check())
+}
+
+// reach finds the target's place, which decides where the load is sent from.
+func (p prepared) reach(ctx context.Context) error {
+	if err := p.target.Reach(ctx); err != nil {
+		return err
+	}
+	if remote, ok := p.target.(target.Remote); ok && p.options.Exporter != nil && remote.Runner() != nil {
+		return failure.Input("--metrics-listen serves only a load that this process sends, and here the cluster's Jobs send it; " +
+			"leave the flag out, or send from here with deploy.url and one worker")
+	}
+	return nil
 }
 
 // record is the one that the run starts with.

@@ -68,7 +68,7 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 func (p prepared) reopen(ctx context.Context, run *runstore.Run) (*Session, error) {
 	record := &run.Record
 	unchecked, err := p.plan.CheckHiddenValues(record.Environment.Hidden, run.Dir)
-	if err := cmp.Or(err, p.target.Reach(ctx)); err != nil {
+	if err := cmp.Or(err, p.reach(ctx)); err != nil {
 		return nil, err
 	}
 	p.progress.NoteAll(unchecked)

@@ -42,7 +42,7 @@ type Session struct {
 func Open(ctx context.Context, cell *scenarios.Scenario, options Options) (*Session, *results.Run, error) {
 	p, err := prepareChecked(ctx, cell, options, origin{})
 	if err == nil {
-		err = p.target.Reach(ctx)
+		err = p.reach(ctx)
 	}
 	var s *Session
 	if err == nil {

@@ -154,7 +154,7 @@ func (s *Session) remoteRunner() measure.Runner {
 }
 
 func (s *Session) here() measure.Here {
-	return measure.Here{Server: s.connection, Cards: s.server.Cards, Scorer: s.scorer, Progress: s.progress}
+	return measure.Here{Server: s.connection, Cards: s.server.Cards, Scorer: s.scorer, Progress: s.progress, Exporter: s.options.Exporter}
 }
 
 func (s *Session) runTask(ctx context.Context, task measure.Task) error {

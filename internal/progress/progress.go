@@ -21,6 +21,8 @@ type View interface {
 	Handler(label string) slog.Handler
 	// Status replaces the pipeline's live line, whose most wanted parts come first; none remove it. remaining is zero when unknown.
 	Status(label string, remaining time.Duration, parts ...string)
+	// Figures replaces those that go with the live line.
+	Figures(label string, figures []Figure)
 	// Stages says which of its stages the pipeline is in.
 	Stages(label string, names []string, current int)
 }
@@ -33,6 +35,9 @@ func (Unseen) Handler(string) slog.Handler { return slog.DiscardHandler }
 
 // Status does nothing.
 func (Unseen) Status(string, time.Duration, ...string) {}
+
+// Figures does nothing.
+func (Unseen) Figures(string, []Figure) {}
 
 // Stages does nothing.
 func (Unseen) Stages(string, []string, int) {}
@@ -51,6 +56,9 @@ type Reporter struct {
 	// stage and status are on the live line, and due is when that work should end.
 	stage, status string
 	due           time.Time
+	// entered is when the stage began, and told says that it logs its own status.
+	entered time.Time
+	told    bool
 }
 
 // New returns the reporter of a run that has these secrets.

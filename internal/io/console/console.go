@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/servebench/servebench/internal/io/texttable"
+	"github.com/servebench/servebench/internal/progress"
 )
 
 const (
@@ -84,6 +85,16 @@ func (c *Console) Close() {
 // wrapped or dropped whole. It only takes note, and draws nothing.
 func (c *Console) Status(label string, remaining time.Duration, parts ...string) {
 	c.change(label, func(line *liveLine) { line.parts, line.due = parts, time.Now().Add(remaining) })
+}
+
+// Figures replaces those that are shown with the label's live line.
+func (c *Console) Figures(label string, figures []progress.Figure) {
+	c.change(label, func(line *liveLine) {
+		if len(line.figures) == 0 {
+			line.began = time.Now()
+		}
+		line.figures = figures
+	})
 }
 
 // Stages says which of its stages the label's run is in.

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/mattn/go-runewidth"
+
+	"github.com/servebench/servebench/internal/progress"
 )
 
 const (
-	// maxLiveRows leave most of a window to the log.
-	maxLiveRows = 16
+	// maxLiveRows leave the rest of a tall window to the log.
+	maxLiveRows = 28
 	separator   = ", "
 
 	bold, faint, reset = "\x1b[1m", "\x1b[2m", "\x1b[0m"
@@ -24,18 +26,31 @@ type liveLine struct {
 	due    time.Time
 	stages []string
 	stage  int
+	// began is when the line got its figures.
+	figures []progress.Figure
+	began   time.Time
 }
 
-// liveRows lays out a single run in full, and several in a row each. No row wraps and all
-// fit the window, since one that scrolled off its top could not be erased.
+// liveRows takes the fullest layout that fits: a panel for each run, its figures as wrapped text, or one row.
+// No row wraps and all fit the window, since one that scrolled off its top could not be erased.
 func liveRows(lines []liveLine, width, height int, colour bool) (rows []string) {
 	lines = slices.DeleteFunc(slices.Clone(lines), func(l liveLine) bool { return len(l.parts) == 0 })
 	if width <= 0 || height <= 0 {
 		width, height = 80, 24
 	}
 	width, height = width-1, min(height-1, maxLiveRows)
-	if len(lines) == 1 && lines[0].label == "" {
-		if rows = append(lines[0].stageRow(width, colour), lines[0].wrapped(width)...); len(rows) <= height {
+	for _, panels := range []bool{true, false} {
+		if len(lines) == 1 && lines[0].label == "" {
+			rows = lines[0].stageRow(width, colour)
+		}
+		for _, line := range lines {
+			own := line.panel(width, colour)
+			if own == nil || !panels {
+				own = wrapped(progress.WithFigures(line.labelled(width), line.figures), line.timeLeft(), width)
+			}
+			rows = append(rows, own...)
+		}
+		if len(rows) <= height {
 			return rows
 		}
 		rows = nil
@@ -71,14 +86,19 @@ func (l liveLine) stageRow(width int, colour bool) []string {
 	return []string{before + current + after}
 }
 
-func (l liveLine) wrapped(width int) []string {
+// labelled gives the parts with the run's label before the first.
+func (l liveLine) labelled(width int) []string {
+	return append([]string{prefix(runewidth.Truncate(l.label, max(width/3, 8), "...")) + l.parts[0]}, l.parts[1:]...)
+}
+
+func wrapped(parts []string, timeLeft string, width int) []string {
 	var pieces []string
-	for _, part := range l.parts {
+	for _, part := range parts {
 		pieces = append(pieces, Line(part)+separator)
 	}
-	pieces[len(pieces)-1] = Line(l.parts[len(pieces)-1])
+	pieces[len(pieces)-1] = Line(parts[len(pieces)-1])
 	rows := pieces[:1:1]
-	for _, piece := range append(pieces[1:], l.timeLeft()) {
+	for _, piece := range append(pieces[1:], timeLeft) {
 		if last := &rows[len(rows)-1]; piece == "" || runewidth.StringWidth(strings.TrimRight(*last+piece, " ")) <= width {
 			*last += piece
 		} else {
@@ -93,14 +113,14 @@ func (l liveLine) wrapped(width int) []string {
 
 // oneRow drops parts from the end, so that no figure is ever cut short.
 func (l liveLine) oneRow(width int) string {
-	label := prefix(runewidth.Truncate(l.label, max(width/3, 8), "..."))
-	for kept := len(l.parts); kept > 0; kept-- {
-		row := Line(label+strings.Join(l.parts[:kept], separator)) + l.timeLeft()
+	parts := progress.WithFigures(l.labelled(width), l.figures)
+	for kept := len(parts); kept > 0; kept-- {
+		row := Line(strings.Join(parts[:kept], separator)) + l.timeLeft()
 		if runewidth.StringWidth(row) <= width {
 			return row
 		}
 	}
-	return runewidth.Truncate(Line(label+l.parts[0]), width, "..."[:min(width, 3)])
+	return runewidth.Truncate(Line(parts[0]), width, "..."[:min(width, 3)])
 }
 
 func (l liveLine) timeLeft() string {

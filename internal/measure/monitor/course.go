@@ -33,6 +33,9 @@ func (m *Monitor) DescribeCourse(course results.Course) {
 
 // Latest is the engine's state now. It is nil if the engine has not just answered.
 func (m *Monitor) Latest() *results.ServerUsage {
+	if slices.ContainsFunc(m.engines, func(e *replicaScraper) bool { return e.silent.Load() }) {
+		return nil
+	}
 	var point results.Point
 	now := m.now()
 	m.describePart(&point, span{now.Add(-time.Nanosecond), now}, true)

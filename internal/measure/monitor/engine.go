@@ -48,7 +48,8 @@ type replicaScraper struct {
 	failures int
 	// away is set from a scrape that found no engine until the next reading.
 	worked, away bool
-	givenUp      atomic.Bool
+	// silent says that the latest scrape failed.
+	givenUp, silent atomic.Bool
 	// falls is guarded by the monitor's lock.
 	falls falls
 }
@@ -78,6 +79,7 @@ func (m *Monitor) readEngine(ctx context.Context, e *replicaScraper) bool {
 	if err == nil {
 		err = m.addEngineReading(found, e, asked)
 	}
+	e.silent.Store(err != nil)
 	switch {
 	case err == nil:
 		e.worked, e.away = true, false

@@ -162,7 +162,7 @@ func catchUp(ctx context.Context, m *mirror, run *runstore.Run, seen *snapshot) 
 		run.Progress.Log.Info(line)
 	}
 	if len(now.Progress) > 0 {
-		run.Progress.Status(now.Remaining, now.Progress...)
+		run.Progress.Show(now.Remaining, now.Figures, now.Progress...)
 	}
 	if string(now.Record) != string(seen.Record) || len(now.Notes) != len(seen.Notes) {
 		if err := adoptMeasurements(run, now); err != nil {

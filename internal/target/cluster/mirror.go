@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/io/runpath"
+	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/weights/publish"
 	"github.com/servebench/servebench/internal/weights/publish/s3"
 	"github.com/servebench/servebench/internal/weights/publish/transfer"
@@ -29,6 +30,7 @@ type snapshot struct {
 	// The rest comes only from a worker. Outcome is set at its end.
 	Lines     []string
 	Progress  []string
+	Figures   []progress.Figure
 	Remaining time.Duration
 	Outcome   results.Outcome
 	Error     string

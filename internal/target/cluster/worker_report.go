@@ -27,6 +27,10 @@ func (r *workerReport) Status(_ string, remaining time.Duration, parts ...string
 	r.change(func(s *snapshot) { s.Progress, s.Remaining = parts, remaining })
 }
 
+func (r *workerReport) Figures(_ string, figures []progress.Figure) {
+	r.change(func(s *snapshot) { s.Figures = figures })
+}
+
 func (r *workerReport) Handler(label string) slog.Handler {
 	return slog.NewMultiHandler(r.View.Handler(label), lineCollector{r})
 }
