@@ -27,7 +27,7 @@ func (l liveLine) panel(width int, colour bool) []string {
 		return rows
 	}
 	rows = append(rows, l.bar(width)...)
-	labels, values, verdicts := 0, 0, 0
+	labels, values, verdicts := 0, valueWidth, 0
 	for _, f := range l.figures {
 		if f.Value != "" {
 			labels, values = max(labels, runewidth.StringWidth(Line(f.Label))), max(values, len(f.Value))
@@ -36,9 +36,9 @@ func (l liveLine) panel(width int, colour bool) []string {
 			verdicts = max(verdicts, len("  "+progress.Figure{Bound: f.Bound, Broken: true}.Verdict()))
 		}
 	}
-	spare := width - len("  ") - labels - len("  ") - max(values, valueWidth) - verdicts - len("  ")
-	if spare >= leastTrend {
-		values = max(values, valueWidth)
+	spare := width - len("  ") - labels - len("  ") - values - verdicts - len("  ")
+	if spare < leastTrend {
+		values = 0
 	}
 	for _, f := range l.figures {
 		row := "  " + Line(f.Label)
