@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/io/console"
-	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
@@ -22,7 +22,7 @@ type listed struct {
 	Status       results.Status  `json:"status,omitempty"`
 	Outcome      results.Outcome `json:"outcome,omitempty"`
 	// State is running or killed for a run without an outcome, where its folder tells.
-	State          runfile.State   `json:"state,omitempty"`
+	State          string          `json:"state,omitempty"`
 	Setup          string          `json:"setup,omitempty"`
 	Simulated      bool            `json:"simulated"`
 	Imported       *results.Import `json:"imported,omitempty"`
@@ -70,7 +70,7 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 		r := &run.Record
 		entry := listed{
 			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
-			State: runfile.StateOf(run), Simulated: r.Simulated, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
+			State: runstore.StateOf(run), Simulated: r.Simulated, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
 			Unsteady: r.SLO != nil && r.SLO.Steady != nil && !*r.SLO.Steady,
 			Setup:    strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
 		}
@@ -119,7 +119,7 @@ func listingRows(entries []listed) (rows [][]string) {
 		}
 		rows = append(rows, []string{
 			entry.SubmissionID, entry.Timestamp.Local().Format("2006-01-02 15:04"), cmp.Or(entry.Setup, "-"),
-			cmp.Or(string(entry.Status), "-"), cmp.Or(string(entry.Outcome), string(entry.State), "-"), throughput, where,
+			cmp.Or(string(entry.Status), "-"), cmp.Or(string(entry.Outcome), entry.State, "-"), throughput, where,
 		})
 	}
 	return rows

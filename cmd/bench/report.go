@@ -13,12 +13,13 @@ import (
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/io/outfile"
 	"github.com/servebench/servebench/internal/report"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
 func newReportCommand() *cobra.Command {
 	var dir string
-	options := report.Options{HourlyPrices: map[string]float64{}}
+	options := report.Options{HourlyPrices: map[string]float64{}, State: runstore.StateOf}
 	cmd := &cobra.Command{
 		Use:   "report RUN...",
 		Short: "Write one report over stored runs",

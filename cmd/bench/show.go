@@ -10,6 +10,7 @@ import (
 
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/report"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
@@ -55,7 +56,7 @@ func newShowCommand() *cobra.Command {
 			fmt.Fprintln(out)
 			err = console.Table(out, []string{"Stage", "Status", "Seconds", "Reason"}, rows)
 			fmt.Fprintln(out)
-			return cmp.Or(err, report.Options{Slices: true}.Text(out, run))
+			return cmp.Or(err, report.Options{Slices: true, State: runstore.StateOf}.Text(out, run))
 		},
 	}
 	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder of runs in which to look up the id")

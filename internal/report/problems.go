@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -42,8 +41,8 @@ func (r *run) problems() []problem {
 			reason, _, _ := strings.Cut(stage.Reason, "\n")
 			found = append(found, problem{name + " failed", sentence(joinPresent(": ", "The "+name+" stage failed", clean(strings.TrimSuffix(reason, ":"))))})
 		case stage.Status == results.StageRunning && r.Outcome == "":
-			fate := map[runfile.State]string{runfile.Going: "is still going", runfile.Killed: "was killed"}[r.state()]
-			found = append(found, problem{cmp.Or(string(r.state()), "unfinished"), "The " + name + " stage has not ended: the run " + cmp.Or(fate, "is still going, or was killed") + "."})
+			fate := map[string]string{"running": "is still going", "killed": "was killed"}[r.state]
+			found = append(found, problem{cmp.Or(r.state, "unfinished"), "The " + name + " stage has not ended: the run " + cmp.Or(fate, "is still going, or was killed") + "."})
 		}
 	}
 	if invalid := pointsWhere(r.Points(), r.faulty); len(invalid) > 0 {

@@ -24,6 +24,8 @@ type Options struct {
 	WantedRate float64
 	// Slices adds a table of them to Text.
 	Slices bool
+	// State, if set, tells of a run without an outcome whether it is "running" or was "killed".
+	State func(*results.Run) string
 }
 
 // Write is Options.Write without options.

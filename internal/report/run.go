@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/results"
 )
 
@@ -27,7 +26,8 @@ type run struct {
 	label string
 	// inItsFolder reads the record again, which takes a while for a long run.
 	inItsFolder func() bool
-	state       func() runfile.State
+	// state is what Options.State says, or empty.
+	state string
 }
 
 // prepare copies the records, so that the caller's stay as they are.
@@ -49,7 +49,9 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 			r.Record = whole.Record
 		}
 		r.inItsFolder = sync.OnceValue(func() bool { return inItsFolder(s) })
-		r.state = sync.OnceValue(func() runfile.State { return runfile.StateOf(s) })
+		if o.State != nil {
+			r.state = o.State(s)
+		}
 		r.hourlyCost = o.hourlyCost(r)
 		r.Latencies, r.Rates = forReport(r.Latencies), forReport(r.Rates)
 		if r.SLO == nil || len(r.SLO.All()) == 0 {

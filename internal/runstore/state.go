@@ -1,4 +1,4 @@
-package runfile
+package runstore
 
 import (
 	"os"
@@ -8,17 +8,9 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// State says what became of a run that has no outcome.
-type State string
-
-// A run holds the lock on its folder until its process ends.
-const (
-	Going  State = "running"
-	Killed State = "killed"
-)
-
-// StateOf is empty for a run that has ended, and where its folder cannot tell.
-func StateOf(run *results.Run) State {
+// StateOf says whether a run without an outcome is "running" or was "killed", by the lock that lasts as long as its process.
+// It is empty for a run that has ended, and where the folder cannot tell.
+func StateOf(run *results.Run) string {
 	// A run with a stage has its lock already, so this look cannot keep it from starting.
 	if run.Dir == "" || run.Record.Outcome != "" || len(run.Record.Stages) == 0 {
 		return ""
@@ -29,7 +21,7 @@ func StateOf(run *results.Run) State {
 		return ""
 	}
 	if !free {
-		return Going
+		return "running"
 	}
 	_ = lock.Unlock()
 	// It may have ended since its record was read, and a copied record says nothing of the run.
@@ -37,5 +29,5 @@ func StateOf(run *results.Run) State {
 	if err != nil || now.Record.Outcome != "" || !now.Record.Timestamp.Equal(run.Record.Timestamp) {
 		return ""
 	}
-	return Killed
+	return "killed"
 }
