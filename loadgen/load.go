@@ -52,6 +52,7 @@ func startLoad(ctx context.Context, series Series) *load {
 	if !l.alone {
 		// Adding to the present keeps the monotonic clock, which a time from elsewhere lacks.
 		l.share, l.origin = *series.Share, l.origin.Add(series.Share.Origin.Sub(l.origin))
+		l.streak.share = series.Share
 		l.sleepUntil(0, nil)
 	}
 	if l.streak.patience = series.MaxOutage.Seconds(); series.Began != nil {

@@ -38,11 +38,14 @@ func (p Phases) Run(ctx context.Context, series Series) (results.Window, error) 
 	}
 	s := schedule{open: p.WarmUp, close: p.WarmUp + p.Phases.Duration()}
 	var workers *closedRun
+	batchSize := 0
 	add := func(name string, phase results.LoadPhase, from time.Duration) {
+		before := batchSize
+		batchSize = phase.BatchSize
 		arrivals := p.arrivals(series.Name+" "+name, phase, from)
 		s.arrivals = append(s.arrivals, func(yield func(time.Duration) bool) {
 			if workers.sleepUntil(from, nil) {
-				workers.resize(phase.BatchSize, p.Expected, phase.Duration/4)
+				workers.resize(before, phase.BatchSize, p.Expected, phase.Duration/4)
 				arrivals(yield)
 			}
 		})
@@ -93,14 +96,18 @@ func (p Phases) arrivals(name string, phase results.LoadPhase, from time.Duratio
 }
 
 // resize changes the number of workers. Those that join are spread over a request's time, up to a bound; those at work go on.
-func (r *closedRun) resize(workers int, expected, longestSpread time.Duration) {
+func (r *closedRun) resize(before, workers int, expected, longestSpread time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	wanted := r.share.of(workers)
-	joining := wanted - r.workers
+	// joining counts those of all shares, and own picks this one's.
+	joining, own := wanted-r.workers, r.share.after(before)
 	if joining > 0 {
+		if !r.alone {
+			joining = max(workers-before, own.nth(joining-1)+1)
+		}
 		spread := min(cmp.Or(r.streak.usual, expected), longestSpread)
-		r.stagger = stagger{workers: joining * r.share.Count, share: r.share, spread: spread, together: r.stagger.together, underLoad: true}
+		r.stagger = stagger{workers: joining, share: own, spread: spread, together: r.stagger.together, underLoad: true}
 	}
-	r.staff(wanted, func(worker int) int { return worker * r.turns / joining })
+	r.staff(wanted, func(worker int) int { return own.nth(worker) * r.turns / joining })
 }

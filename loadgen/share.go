@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type Share struct {
 	Index, Count int
 	// Origin is the common start. Arrivals that were due before the loop began are charged the delay.
 	Origin time.Time
+	// Begun, if set, counts the requests that have been given their index.
+	Begun *atomic.Int64
 }
 
 func (s *Share) check() error {
@@ -29,3 +32,8 @@ func (s *Share) nth(n int) int { return n*s.Count + s.Index }
 
 // of is how many of total items fall to this share.
 func (s *Share) of(total int) int { return max(total-s.Index+s.Count-1, 0) / s.Count }
+
+// after is the share of the items that follow the first few, numbered from zero.
+func (s *Share) after(few int) Share {
+	return Share{Index: (s.Index + s.Count - few%s.Count) % s.Count, Count: s.Count}
+}

@@ -29,9 +29,14 @@ type failureStreak struct {
 	patience, since float64
 	// usual is the latency of the latest successes; zero before the first.
 	usual time.Duration
+	// share is set if other processes send part of the load.
+	share *Share
 }
 
 func (s *failureStreak) begin() (index int) {
+	if s.share != nil && s.share.Begun != nil {
+		s.share.Begun.Add(1)
+	}
 	s.inFlight++
 	s.next++
 	return s.next - 1
@@ -45,7 +50,7 @@ func (s *failureStreak) end(sample *results.Sample) {
 	switch {
 	case sample.OK():
 		latency := max(seconds(sample.Latency), 1)
-		s.weight, s.measured, s.since, s.usual = 0, false, end, (7*cmp.Or(s.usual, latency)+latency)/8
+		s.weight, s.measured, s.since, s.usual = 0, false, max(s.since, end), (7*cmp.Or(s.usual, latency)+latency)/8
 		return
 	case sample.Error == results.ClassCancelled:
 		return
@@ -74,8 +79,33 @@ func (s *failureStreak) end(sample *results.Sample) {
 // keep about their usual pace, so that its failures do not outnumber a long run's successes.
 func (s *failureStreak) pause() time.Duration {
 	const least, longestMean = 10 * time.Millisecond, time.Second
-	if s.patience == 0 || s.usual == 0 {
+	// A share that has had no success may have been idle while the server served the others.
+	if s.patience == 0 || s.usual == 0 && s.share == nil {
 		return least
 	}
-	return least + rand.N(2*min(s.usual, longestMean))
+	return least + rand.N(2*min(cmp.Or(s.usual, longestMean), longestMean))
+}
+
+// Lookout applies a lone loop's rule for giving up to the samples of all shares, taken in order of start.
+type Lookout struct {
+	// MaxOutage is that of the Series.
+	MaxOutage time.Duration
+
+	streak failureStreak
+	// servedUntil is when the last success ended. A failure that began before then met a server that served.
+	servedUntil float64
+}
+
+// GivesUp takes the next sample, and reports whether the load must end with ErrAllFailed.
+func (l *Lookout) GivesUp(sample *results.Sample) bool {
+	if sample.OK() {
+		l.servedUntil = max(l.servedUntil, sample.Start+sample.Latency)
+	}
+	if sample.OK() || sample.Start >= l.servedUntil {
+		l.streak.patience = l.MaxOutage.Seconds()
+		numbered := *sample
+		numbered.Index = l.streak.begin()
+		l.streak.end(&numbered)
+	}
+	return l.streak.allFailing
 }

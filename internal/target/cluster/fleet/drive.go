@@ -29,10 +29,13 @@ func (l *Leader) Drive(ctx context.Context, loop loadgen.Loop, series loadgen.Se
 	}
 	load, cancel := context.WithCancel(ctx)
 	defer cancel()
-	merged := newMerge(l.fleet.Workers, wanted.Closed, series.Observe)
+	merged := newMerge(l.fleet.Workers, wanted, series.Observe)
+	if series.Began != nil {
+		series.Began(start.UTC())
+		series.Began = nil
+	}
 	own := make(chan news, 1024)
-	series.Share = &loadgen.Share{Count: l.fleet.Workers, Origin: start}
-	go sendOwnShare(load, loop, series, own)
+	go sendOwnShare(load, loop, series, loadgen.Share{Count: l.fleet.Workers, Origin: start}, own)
 
 	callOff := func() {
 		cancel()
@@ -58,12 +61,8 @@ func (l *Leader) give(ctx context.Context, wanted order) (time.Time, error) {
 	return start, nil
 }
 
-func sendOwnShare(ctx context.Context, loop loadgen.Loop, series loadgen.Series, own chan<- news) {
-	series.Observe = func(sample *results.Sample) error {
-		own <- news{report: report{Samples: []*results.Sample{sample}}}
-		return nil
-	}
-	window, err := loop.Run(ctx, series)
+func sendOwnShare(ctx context.Context, loop loadgen.Loop, series loadgen.Series, share loadgen.Share, own chan<- news) {
+	window, err := sendShare(ctx, loop, series, share, func(latest report) { own <- news{report: latest} })
 	if ctx.Err() != nil {
 		err = nil
 	}
@@ -110,7 +109,7 @@ func (l *Leader) collect(ctx context.Context, merged *merge, own <-chan news, ca
 			}
 		}
 		if err == nil {
-			err = merged.add(latest.worker, latest.Samples, latest.Ended != nil)
+			err = merged.add(latest.worker, latest.report)
 		}
 	}
 	window.WakeLag, window.LongestLag, window.LongestStall, window.Stalled = worst.WakeLag, worst.LongestLag, worst.LongestStall, worst.Stalled

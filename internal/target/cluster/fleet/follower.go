@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
-	"github.com/servebench/servebench/results"
 )
 
 var errDismissed = errors.New("dismissed by the leader")
@@ -149,14 +148,10 @@ func (f *follower) serve(ctx, load context.Context, current board, series loadge
 	if late := time.Since(current.Start); late > lateLimit && wanted.Closed == nil {
 		return fmt.Errorf("its order came %.1f s after the common start; the bucket or its node is too slow", late.Seconds())
 	}
-	series.Name, series.Timeout = wanted.Series, wanted.Timeout
+	series.Name, series.Timeout, series.MaxOutage = wanted.Series, wanted.Timeout, wanted.MaxOutage
 	series.MaxInFlight, series.HangUp = wanted.MaxInFlight, wanted.HangUp
-	series.Share = &loadgen.Share{Index: f.index, Count: f.fleet.Workers, Origin: current.Start}
-	series.Observe = func(sample *results.Sample) error {
-		f.outbox.add(current.Order, sample)
-		return nil
-	}
-	window, err := loop.Run(load, series)
+	share := loadgen.Share{Index: f.index, Count: f.fleet.Workers, Origin: current.Start}
+	window, err := sendShare(load, loop, series, share, func(latest report) { f.outbox.add(current.Order, latest) })
 	if ctx.Err() != nil || err != nil && load.Err() == nil {
 		return err
 	}

@@ -149,7 +149,7 @@ func (l *Leader) listen(ctx context.Context, worker int) error {
 		if err != nil {
 			return fmt.Errorf("load worker %d failed: %w", worker, err)
 		}
-		if latest.Ready != ready || len(latest.Samples) > 0 || latest.Ended != nil {
+		if latest.Ready != ready || len(latest.Samples) > 0 || latest.IdleUntil > 0 || latest.Ended != nil {
 			l.tell(ctx, news{report: latest, worker: worker})
 		}
 		l.tasks.Go(func() { l.fleet.discard(ctx, key) })

@@ -1,15 +1,13 @@
 package fleet
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/results"
 )
-
-// allFailingWeight is ten failures in a row or three timeouts, as in a lone loop.
-const allFailingWeight = 10
 
 // merge puts all workers' samples in order of start, and so decides each one's phase as a lone
 // loop would have at that moment. It holds only those that wait for an earlier one, and reads no clock.
@@ -18,6 +16,9 @@ type merge struct {
 	observe func(*results.Sample) error
 	// loop is nil on a schedule, whose workers know the window themselves.
 	loop *loadgen.ClosedLoop
+	// end is when phases are over, and otherwise infinite.
+	end     float64
+	lookout loadgen.Lookout
 
 	opened, closed bool
 	open, close    float64
@@ -26,9 +27,6 @@ type merge struct {
 	kept, measured       int
 	// reached is the latest start so far. The requests that started before the close last until awaitedUntil.
 	reached, awaitedUntil float64
-	// failing weighs the failures since servedUntil, when the last success ended.
-	failing     int
-	servedUntil float64
 }
 
 // queue holds one worker's samples by their index, which is their order of start.
@@ -36,22 +34,36 @@ type queue struct {
 	waiting     map[int]*results.Sample
 	next        int
 	warm, ended bool
+	idleUntil   float64
 }
 
-func newMerge(workers int, loop *loadgen.ClosedLoop, observe func(*results.Sample) error) *merge {
-	m := &merge{queues: make([]queue, workers), loop: loop, observe: observe}
+func newMerge(workers int, wanted order, observe func(*results.Sample) error) *merge {
+	m := &merge{queues: make([]queue, workers), loop: wanted.Closed, end: math.Inf(1), observe: observe}
+	m.lookout.MaxOutage = wanted.MaxOutage
+	if phases := wanted.Phases; phases != nil {
+		m.end = (phases.WarmUp + phases.Phases.Duration()).Seconds()
+	}
 	for i := range m.queues {
 		m.queues[i].waiting = map[int]*results.Sample{}
 	}
 	return m
 }
 
-func (m *merge) add(worker int, samples []*results.Sample, ended bool) error {
-	for _, sample := range samples {
-		m.queues[worker].waiting[sample.Index] = sample
+func (m *merge) add(worker int, latest report) error {
+	q := &m.queues[worker]
+	for _, sample := range latest.Samples {
+		q.waiting[sample.Index] = sample
 	}
-	m.queues[worker].ended = ended
-	for from := m.earliest(); from != nil; from = m.earliest() {
+	q.ended, q.idleUntil = latest.Ended != nil, max(q.idleUntil, latest.IdleUntil)
+	for {
+		from, known := m.earliest()
+		if from == nil {
+			// No sample need mark the end: the last phase may be slow, or a pause.
+			if !m.closed && known >= m.end && !math.IsInf(known, 1) {
+				m.closed, m.close = true, m.end
+			}
+			return nil
+		}
 		sample := from.waiting[from.next]
 		delete(from.waiting, from.next)
 		from.next++
@@ -60,22 +72,25 @@ func (m *merge) add(worker int, samples []*results.Sample, ended bool) error {
 			return err
 		}
 	}
-	return nil
 }
 
-// earliest returns the queue with the next sample, or nil while an earlier one may still come.
-func (m *merge) earliest() (first *queue) {
+// earliest returns the queue with the next sample, or nil while an earlier one may still come. None will come from before known.
+func (m *merge) earliest() (first *queue, known float64) {
+	known = math.Inf(1)
 	for i := range m.queues {
 		q := &m.queues[i]
 		head := q.waiting[q.next]
 		if head == nil && !q.ended && !m.cutShort {
-			return nil
+			known = min(known, q.idleUntil)
 		}
 		if head != nil && (first == nil || head.Start < first.waiting[first.next].Start) {
 			first = q
 		}
 	}
-	return first
+	if first == nil || first.waiting[first.next].Start >= known {
+		return nil, known
+	}
+	return first, known
 }
 
 func (m *merge) take(sample *results.Sample) error {
@@ -90,7 +105,9 @@ func (m *merge) take(sample *results.Sample) error {
 		}
 	} else {
 		m.awaitedUntil = max(m.awaitedUntil, sample.Start+sample.Latency)
-		m.watchFailures(sample)
+		if m.allFailing = m.lookout.GivesUp(sample); m.allFailing {
+			m.cut()
+		}
 	}
 	sample.Index = m.kept
 	m.kept++
@@ -124,23 +141,6 @@ func (m *merge) place(sample *results.Sample) {
 	}
 }
 
-// watchFailures gives up on a server that serves nobody. One that sheds part of the load always has a success under way.
-func (m *merge) watchFailures(sample *results.Sample) {
-	switch {
-	case sample.OK():
-		m.failing, m.servedUntil = 0, max(m.servedUntil, sample.Start+sample.Latency)
-	case sample.Failed() && !sample.Unsent() && sample.Start >= m.servedUntil:
-		if m.failing++; sample.Error == results.ClassTimeout {
-			m.failing += 3
-		}
-		// A measured failure lets the point show why.
-		if m.failing >= allFailingWeight && sample.Phase == results.Measured {
-			m.allFailing = true
-			m.cut()
-		}
-	}
-}
-
 // cut closes the window where the merge stands, and waits for no missing sample from then on.
 func (m *merge) cut() {
 	if !m.closed {
@@ -155,7 +155,7 @@ func (m *merge) finish(window results.Window) (results.Window, error) {
 		window.Open, window.Close = m.reached, m.reached
 	case m.loop != nil:
 		window.Open, window.Close = m.open, m.close
-	case m.cutShort:
+	case m.closed:
 		window.Close = min(window.Close, max(m.close, window.Open))
 	}
 	if m.allFailing {

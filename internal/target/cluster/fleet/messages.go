@@ -27,6 +27,7 @@ type board struct {
 type order struct {
 	Series      string
 	Timeout     time.Duration
+	MaxOutage   time.Duration
 	MaxInFlight int
 	HangUp      results.HangUp
 	Closed      *loadgen.ClosedLoop `json:",omitempty"`
@@ -36,7 +37,7 @@ type order struct {
 }
 
 func newOrder(loop loadgen.Loop, series loadgen.Series) (order, error) {
-	o := order{Series: series.Name, Timeout: series.Timeout, MaxInFlight: series.MaxInFlight, HangUp: series.HangUp}
+	o := order{Series: series.Name, Timeout: series.Timeout, MaxOutage: series.MaxOutage, MaxInFlight: series.MaxInFlight, HangUp: series.HangUp}
 	switch loop := loop.(type) {
 	case loadgen.ClosedLoop:
 		o.Closed = &loop
@@ -74,6 +75,8 @@ type report struct {
 	Failure string            `json:",omitempty"`
 	Order   int               `json:",omitempty"`
 	Samples []*results.Sample `json:",omitempty"`
+	// IdleUntil, if set, is a moment of the series before which none of the worker's further samples went out.
+	IdleUntil float64 `json:",omitempty"`
 	// Ended comes with the order's last samples.
 	Ended *results.Window `json:",omitempty"`
 }

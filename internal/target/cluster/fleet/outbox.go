@@ -37,16 +37,18 @@ func (o *outbox) ready() {
 	nudge(o.urgent)
 }
 
-func (o *outbox) add(order int, sample *results.Sample) {
+func (o *outbox) add(order int, latest report) {
 	const fixedValues = 32
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	last := o.last(order)
-	last.Samples = append(last.Samples, sample)
-	o.values += fixedValues + len(sample.GapsMicros) + len(sample.TPOT) + len(sample.Detail)/4
-	if sample.Reply != nil {
-		for _, choice := range *sample.Reply {
-			o.values += choice.Size() / 4
+	last.Samples, last.IdleUntil = append(last.Samples, latest.Samples...), max(last.IdleUntil, latest.IdleUntil)
+	for _, sample := range latest.Samples {
+		o.values += fixedValues + len(sample.GapsMicros) + len(sample.TPOT) + len(sample.Detail)/4
+		if sample.Reply != nil {
+			for _, choice := range *sample.Reply {
+				o.values += choice.Size() / 4
+			}
 		}
 	}
 }

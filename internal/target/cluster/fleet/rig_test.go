@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -91,6 +92,7 @@ type rig struct {
 	stores  []fleet.Store
 	ends    []chan error
 	cancels []context.CancelFunc
+	down    atomic.Bool
 
 	mu sync.Mutex
 	// takers lists the workers that took each prompt.
@@ -132,7 +134,7 @@ func (r *rig) subject(worker int) profiles.Subject {
 		r.t.Fatal(err)
 	}
 	r.t.Cleanup(client.Close)
-	return profiles.Subject{Sender: client, Source: func(series string, index int) loadgen.Request {
+	return profiles.Subject{Sender: refusing{client, r}, Source: func(series string, index int) loadgen.Request {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		name := fmt.Sprint(series, "/", index)
