@@ -17,6 +17,11 @@ const smallRecord = 120
 // AddCourse stores what a window's timeline has found. A large record is rewritten only once it has grown by a
 // twentieth; the slices in between are appended to a file of their own, which results.Open reads.
 func (r *Run) AddCourse(course results.Course) error {
+	if r.PassCourse != nil {
+		if err := r.PassCourse(course); err != nil {
+			return err
+		}
+	}
 	record := &r.Record
 	known, phases, outages := len(record.Slices), len(record.Phases), len(record.Outages)
 	record.AddCourse(course)

@@ -45,7 +45,9 @@ type Run struct {
 	Progress *progress.Reporter
 	// AfterSave, if set, passes each saved state on.
 	AfterSave func() error
-	unlock    func()
+	// PassCourse, if set, gets each course that is added.
+	PassCourse func(results.Course) error
+	unlock     func()
 	// savedSlices is how many the record had when it was last written.
 	savedSlices int
 }

@@ -135,7 +135,7 @@ func (j jobs) brief(ctx context.Context, m *mirror, task measure.Task, record *r
 	if err := m.push(ctx, runstore.SamplesFolder); err != nil {
 		return "", err
 	}
-	encodedRecord, err := json.Marshal(record)
+	encodedRecord, err := encodeWithoutCourses(*record)
 	if err == nil {
 		err = m.write(ctx, briefingName, snapshot{Record: encodedRecord, Files: m.files})
 	}
@@ -151,6 +151,9 @@ func catchUp(ctx context.Context, m *mirror, run *runstore.Run, seen *snapshot) 
 	now, err := m.read(ctx, reportName)
 	if errors.Is(err, s3.ErrNotFound) {
 		return nil
+	}
+	if err == nil {
+		err = m.receiveCourses(ctx, now.Parcels, run.AddCourse)
 	}
 	if err == nil {
 		err = m.pull(ctx, now.Files, runstore.SamplesFolder)
@@ -179,7 +182,7 @@ func adoptMeasurements(run *runstore.Run, from snapshot) error {
 		return fmt.Errorf("cannot read the Job's record: %w", err)
 	}
 	ours := &run.Record
-	ours.Stress, ours.Latencies, ours.Rates = theirs.Stress, theirs.Latencies, theirs.Rates
+	ours.Stress, ours.Latencies, ours.Rates, ours.Overall = theirs.Stress, theirs.Latencies, theirs.Rates, theirs.Overall
 	ours.Simulated, ours.Workload, ours.Environment = theirs.Simulated, theirs.Workload, theirs.Environment
 	ours.Setup, ours.GPUCounts, ours.ModelNumParameters = theirs.Setup, theirs.GPUCounts, theirs.ModelNumParameters
 	ours.Quality = theirs.Quality

@@ -29,6 +29,7 @@ type snapshot struct {
 	Files  []transfer.File
 	// The rest comes only from a worker. Outcome is set at its end.
 	Lines     []string
+	Parcels   int
 	Progress  []string
 	Figures   []progress.Figure
 	Remaining time.Duration
@@ -44,6 +45,8 @@ type mirror struct {
 	// files are those that both sides have, and versions their sizes and times here.
 	files    []transfer.File
 	versions map[string]string
+	// parcels counts those sent or received.
+	parcels int
 }
 
 func runPrefix(bucket *publish.Bucket, uid string) string {

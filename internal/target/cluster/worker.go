@@ -123,11 +123,12 @@ func (w *worker) lead(ctx context.Context, team fleet.Fleet) error {
 	// What was measured goes home also once the pod has been told to end.
 	sending := context.WithoutCancel(ctx)
 	w.run.AfterSave = func() error { return w.push(sending) }
+	w.run.PassCourse = w.report.addCourse
 	if err := w.run.Save(); err != nil {
 		return err
 	}
 	stopReporting := progress.Every(mirrorPeriod, func() {
-		_ = w.mirror.write(ctx, reportName, w.report.change(func(*snapshot) {})) // the next one says it all again
+		_ = w.send(ctx) // the next one says it all again
 	})
 	err := w.run.Progress.Public(w.measure(ctx, team))
 	stopReporting()
@@ -136,12 +137,26 @@ func (w *worker) lead(ctx context.Context, team fleet.Fleet) error {
 	if saveErr := w.run.Save(); saveErr != nil {
 		return saveErr
 	}
-	return cmp.Or(w.mirror.write(sending, reportName, w.report.change(func(s *snapshot) {
+	w.report.change(func(s *snapshot) {
 		s.Outcome, s.Progress = runstore.OutcomeOf(err), nil
 		if err != nil {
 			s.Error = err.Error()
 		}
-	})), err)
+	})
+	return cmp.Or(w.send(sending), err)
+}
+
+// send writes the report, after the courses that came before it.
+func (w *worker) send(ctx context.Context) error {
+	state, courses := w.report.current()
+	if len(courses) > 0 {
+		if err := w.mirror.sendCourses(ctx, courses); err != nil {
+			return err
+		}
+		w.report.dropCourses(len(courses))
+	}
+	state.Parcels = w.mirror.parcels
+	return w.mirror.write(ctx, reportName, state)
 }
 
 func (w *worker) measure(ctx context.Context, team fleet.Fleet) error {
@@ -167,7 +182,7 @@ func (w *worker) push(ctx context.Context) error {
 	if err := w.mirror.push(ctx, runstore.SamplesFolder); err != nil {
 		return err
 	}
-	record, err := json.Marshal(w.run.Record)
+	record, err := encodeWithoutCourses(w.run.Record)
 	notes := w.run.Progress.Notes()
 	w.report.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, notes, w.mirror.files })
 	return err
