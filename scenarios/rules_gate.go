@@ -18,7 +18,7 @@ func (c checker) gate() {
 		case err != nil:
 			c.fail(path, "%v", err)
 		case !c.knownClass(path, rule.Metric):
-		case rule.NeedsTimeline() && !c.runsOverTime():
+		case rule.NeedsTimeline() && !c.RunsOverTime():
 			c.fail(path, "names %s, which only a run over time measures; %s", rule.Metric.Name, toRunOverTime)
 		case len(s.Phases) > 0 || rule.Phase > 0:
 			c.phaseRequirement(path, rule)

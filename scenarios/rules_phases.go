@@ -76,9 +76,9 @@ func (c checker) phases() {
 
 const toRunOverTime = "give sweep.phases, or listed loads with sweep.duration or sweep.slice"
 
-func (c checker) runsOverTime() bool {
-	s := c.Sweep
-	return (len(s.Phases) > 0 || s.Slice != 0 || s.Duration > 0) && (!s.Searches() || c.Workload.OnSchedule())
+// RunsOverTime reports a sweep that is cut into slices, and lives through an outage.
+func (s *Scenario) RunsOverTime() bool {
+	return (len(s.Sweep.Phases) > 0 || s.Sweep.Slice != 0 || s.Sweep.Duration > 0) && (!s.Sweep.Searches() || s.Workload.OnSchedule())
 }
 
 // overTime checks what goes with phases, and also with listed loads.
@@ -89,11 +89,11 @@ func (c checker) overTime() {
 		c.require(!c.Workload.OnSchedule(), "sweep.warmup", "cannot be given with workload.trace, since a replay measures every request")
 	}
 	c.optionalTime("sweep.max_outage", s.MaxOutage)
-	c.require(s.MaxOutage == 0 || c.runsOverTime(), "sweep.max_outage", "is for a run over time; "+toRunOverTime)
+	c.require(s.MaxOutage == 0 || c.RunsOverTime(), "sweep.max_outage", "is for a run over time; "+toRunOverTime)
 	if s.Slice == 0 {
 		return
 	}
-	c.require(c.runsOverTime(), "sweep.slice", "needs sweep.phases or listed loads, since a search keeps changing its own")
+	c.require(c.RunsOverTime(), "sweep.slice", "needs sweep.phases or listed loads, since a search keeps changing its own")
 	c.require(s.Slice >= leastSlice, "sweep.slice", "must be at least %v, not %v", leastSlice, s.Slice)
 	total := s.LoadPhases().Duration().Seconds() + s.Duration.Seconds()*float64((len(s.BatchSizes)+len(s.Rates))*max(s.Repeats, 1))
 	c.require(s.Slice < leastSlice || total/s.Slice.Seconds() <= results.MaxSlices, "sweep.slice", "makes more than the limit of %d slices; make it at least %v",

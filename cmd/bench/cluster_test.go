@@ -140,6 +140,13 @@ func clusterCommands(t *testing.T, c *cluster.Cluster) map[string]scriptCommand 
 		"killpod": func(ts *testscript.TestScript, _ bool, args []string) {
 			c.KillPod(t, ts.Getenv("NS"), strings.TrimPrefix(find(ts, "pods/"+args[0]), "pods/"))
 		},
+		"killserver": func(ts *testscript.TestScript, _ bool, _ []string) {
+			for _, object := range list(ts) {
+				if name, isPod := strings.CutPrefix(object, "pods/"); isPod && !strings.Contains(name, "-profile-") {
+					c.KillPod(t, ts.Getenv("NS"), name)
+				}
+			}
+		},
 		// lapse JOB brings a deadline forward to now.
 		"lapse": func(ts *testscript.TestScript, _ bool, args []string) {
 			jobs := c.Dynamic.Resource(schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}).Namespace(ts.Getenv("NS"))

@@ -83,9 +83,10 @@ func (s *Session) watchingServer(parent context.Context, work func(context.Conte
 	go func() { ended <- work(ctx) }()
 	select {
 	case death := <-s.server.Died:
+		at := time.Now()
 		cancel()
 		<-ended
-		return s.serverDied(death)
+		return s.serverDied(s.dated(death, at))
 	case err := <-ended:
 		if err == nil || parent.Err() != nil {
 			return err

@@ -157,6 +157,9 @@ func (s *Session) Measure(ctx context.Context, sweep scenarios.Sweep) error {
 		if s.options.Side != "" {
 			task.Plan.DescribeLoad(s.Record(), s.Record().Workload.API)
 		}
+		if task.Plan.Scenario.RunsOverTime() {
+			return s.runOverTime(ctx, task)
+		}
 		return s.runTask(ctx, task)
 	})
 }

@@ -81,6 +81,9 @@ type Server struct {
 	Cards     measure.Cards
 	// Died delivers once if the server ends unasked. It is nil for one that is not ours.
 	Died <-chan error
+	// Endure is set where something starts a dead server again. Until end, a death is only told.
+	// end returns the last one if the server is still down.
+	Endure func(tell func(death error)) (end func() error)
 	// Stop, if set, ends it before the teardown would, which frees its cards.
 	Stop func(context.Context) error
 	// Excused, if set, reports a death that is no failure of the run's model.

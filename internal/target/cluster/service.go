@@ -148,7 +148,7 @@ func (c *cluster) deploy(ctx context.Context, name string, spec engine.Spec, mod
 	})
 	c.service = service
 	c.server = target.Server{
-		Address: c.addressOf(name, spec), GPUCounts: service.GPUCounts, Cards: c.cardsOf(service), Died: service.Died(), Stop: service.Stop,
+		Address: c.addressOf(name, spec), GPUCounts: service.GPUCounts, Cards: c.cardsOf(service), Died: service.Died(), Stop: service.Stop, Endure: service.Endure,
 		Excused: func(death error) bool { return errors.Is(death, kube.ErrCollected) },
 	}
 	return c.server, nil

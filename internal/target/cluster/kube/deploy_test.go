@@ -150,6 +150,25 @@ func deathIsNoticed(s *space) {
 	service = s.deploy(claim, engine(TargetKubernetes, "", "another"), nil)
 	must(s.T, s.admin.resource(pods).Delete(s.T.Context(), service.Pod, metav1.DeleteOptions{}))
 	mentions(s.T, death(service), service.Pod)
+
+	// While deaths are endured, the watch passes to the pod that takes over.
+	service = s.deploy(claim, engine(TargetKubernetes, "", "endured"), nil)
+	told := make(chan error, 8)
+	end := service.Endure(func(death error) { told <- death })
+	must(s.T, s.admin.resource(pods).Delete(s.T.Context(), service.Pod, metav1.DeleteOptions{}))
+	eventually(s.T, "another pod", func() bool {
+		service.mu.Lock()
+		defer service.mu.Unlock()
+		return len(told) > 0 && service.down == nil
+	})
+	must(s.T, end())
+	mentions(s.T, <-told, service.Pod)
+	s.same(len(told)+len(service.Died()), 0)
+	all, err := list[corev1.Pod](s.T.Context(), s.admin, pods, service.plan.labels)
+	must(s.T, err)
+	heir := all[slices.IndexFunc(all, func(p corev1.Pod) bool { return p.Name != service.Pod })].Name
+	s.bed.KillPod(s.T, s.Namespace, heir)
+	mentions(s.T, death(service), heir)
 }
 
 // startFault is a way in which a server never becomes ready.

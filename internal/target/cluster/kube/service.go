@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,11 @@ type Service struct {
 	logs         *logCopier
 	died         chan error
 	stopWatching func()
+
+	mu sync.Mutex
+	// endures is set while a death is only told to it, and down is the one that has yet to be mended.
+	endures func(death error)
+	down    error
 }
 
 // URL is the server's root, as pods reach it.
@@ -32,6 +38,19 @@ func (s *Service) URL() string { return s.url }
 // Died delivers once if the pod restarts or is lost. Kubernetes would mend either,
 // but what was measured across the gap is void.
 func (s *Service) Died() <-chan error { return s.died }
+
+// Endure leaves a death to Kubernetes to mend, and only tells of it, until end. That returns the last one if no pod is ready.
+func (s *Service) Endure(tell func(death error)) (end func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endures = tell
+	return func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.endures = nil
+		return s.down
+	}
+}
 
 // Detach stops watching the server and copying its log, and leaves it running.
 func (s *Service) Detach() {
@@ -49,16 +68,36 @@ func (s *Service) Stop(ctx context.Context) error {
 // watch takes an API server's silence for no news: the load does not pass through it.
 func (s *Service) watch(ctx context.Context, serving corev1.Pod) {
 	cluster := s.claim.cluster
+	var death error
 	for retry.Sleep(ctx, cluster.pace.poll) == nil {
 		all, err := list[corev1.Pod](ctx, cluster, pods, s.plan.labels)
 		if err != nil {
 			continue
 		}
-		if err := s.checkAlive(ctx, serving, all); err != nil {
-			s.died <- s.claim.explainLoss(ctx, s.owner, err)
+		if death == nil {
+			death = s.claim.explainLoss(ctx, s.owner, s.checkAlive(ctx, serving, all))
+		} else if i := slices.IndexFunc(all, func(p corev1.Pod) bool { return isReady(p) && s.checkAlive(ctx, p, all) == nil }); i >= 0 {
+			serving, death = all[i], nil
+		}
+		if !s.goesOn(death) {
+			s.died <- death
 			return
 		}
 	}
+}
+
+// goesOn takes how the server stands, and reports whether that is to be borne.
+func (s *Service) goesOn(death error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if death != nil && (s.endures == nil || errors.Is(death, ErrCollected)) {
+		return false
+	}
+	if death != nil && s.down == nil {
+		s.endures(death)
+	}
+	s.down = death
+	return true
 }
 
 func (s *Service) checkAlive(ctx context.Context, before corev1.Pod, all []corev1.Pod) error {
