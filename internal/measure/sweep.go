@@ -42,7 +42,7 @@ func (h Here) sweep(ctx context.Context, p plan.Plan, run *runstore.Run) error {
 			readings.Describe(&all[i])
 		}
 		if readings.Balanced() {
-			dropServerFigures(record.Slices, record.Phases)
+			run.DropServerFigures()
 		}
 		switch {
 		case latest.Arrival == results.ArrivalPhases:
@@ -78,15 +78,6 @@ func linesEvery(sweep profiles.Sweep, record *results.Record) time.Duration {
 		return 0
 	}
 	return min(max(sweep.SliceLength(), 2*time.Second), 10*time.Second)
-}
-
-// dropServerFigures takes back what was described before the engines behind one address were noticed.
-func dropServerFigures(lists ...[]results.Point) {
-	for _, points := range lists {
-		for i := range points {
-			points[i].Server = nil
-		}
-	}
 }
 
 // storeCourse also logs each phase and outage as it ends.

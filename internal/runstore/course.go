@@ -44,6 +44,16 @@ func (r *Run) AddCourse(course results.Course) error {
 	return nil
 }
 
+// DropServerFigures takes back what slices and phases were told before several engines were noticed behind one address.
+func (r *Run) DropServerFigures() {
+	r.Balanced = true
+	for _, points := range [][]results.Point{r.Record.Slices, r.Record.Phases} {
+		for i := range points {
+			points[i].Server = nil
+		}
+	}
+}
+
 // slicesSaved follows each saving of the record.
 func (r *Run) slicesSaved() {
 	r.savedSlices = len(r.Record.Slices)

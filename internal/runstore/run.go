@@ -47,7 +47,9 @@ type Run struct {
 	AfterSave func() error
 	// PassCourse, if set, gets each course that is added.
 	PassCourse func(results.Course) error
-	unlock     func()
+	// Balanced is set by DropServerFigures.
+	Balanced bool
+	unlock   func()
 	// savedSlices is how many the record had when it was last written.
 	savedSlices int
 }

@@ -186,6 +186,9 @@ func adoptMeasurements(run *runstore.Run, from snapshot) error {
 	ours.Simulated, ours.Workload, ours.Environment = theirs.Simulated, theirs.Workload, theirs.Environment
 	ours.Setup, ours.GPUCounts, ours.ModelNumParameters = theirs.Setup, theirs.GPUCounts, theirs.ModelNumParameters
 	ours.Quality = theirs.Quality
+	if from.Balanced {
+		run.DropServerFigures()
+	}
 	run.Progress.NoteAll(from.Notes)
 	return run.Save()
 }

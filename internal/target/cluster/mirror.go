@@ -29,6 +29,7 @@ type snapshot struct {
 	Files  []transfer.File
 	// The rest comes only from a worker. Outcome is set at its end.
 	Lines     []string
+	Balanced  bool
 	Parcels   int
 	Progress  []string
 	Figures   []progress.Figure

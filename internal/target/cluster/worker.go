@@ -184,6 +184,8 @@ func (w *worker) push(ctx context.Context) error {
 	}
 	record, err := encodeWithoutCourses(w.run.Record)
 	notes := w.run.Progress.Notes()
-	w.report.change(func(s *snapshot) { s.Record, s.Notes, s.Files = record, notes, w.mirror.files })
+	w.report.change(func(s *snapshot) {
+		s.Record, s.Notes, s.Files, s.Balanced = record, notes, w.mirror.files, w.run.Balanced
+	})
 	return err
 }
