@@ -194,7 +194,7 @@ func (r *closedRun) step(state *user, settling bool) (took time.Duration, on boo
 	if state.next == nil {
 		state.next = t.leg.fresh()
 	}
-	reply := t.leg.send(state.next, index, phase)
+	reply := t.leg.send(t.leg.patienceOf(index), state.next, index, phase)
 	reply.Sample.Think = state.think.Seconds()
 	if !state.free.IsZero() && !reply.Sent.IsZero() {
 		reply.Sample.Turnaround = max(r.clock.Of(reply.Sent.Sub(state.free))-state.think, 0).Round(time.Microsecond).Seconds()

@@ -95,11 +95,7 @@ func (g *leg) numbered(number int) *Request {
 }
 
 // send gives the sample its index and start within the load. The request is left without its input.
-func (g *leg) send(request *Request, index int, phase results.Phase) *Reply {
-	return g.sendWithin(g.patienceOf(index), request, index, phase)
-}
-
-func (g *leg) sendWithin(p patience, request *Request, index int, phase results.Phase) *Reply {
+func (g *leg) send(p patience, request *Request, index int, phase results.Phase) *Reply {
 	ctx, clock := g.load.ctx, g.load.clock
 	if p.limit > 0 {
 		var cancel context.CancelFunc

@@ -67,6 +67,12 @@ func TestQuickSurvivorsDoNotFlatterTheTimings(t *testing.T) {
 	near(t, "timed", new(float64(p.Timed())), 4000, 1)
 	// A worker takes 2 s for a patient request and 1.2 s for another, and nine in ten succeed.
 	near(t, "throughput", p.Throughput, 16/1.6*0.9, 0.3)
+	p.BatchSize = 16
+	for _, w := range (&results.Record{Latencies: []results.Point{p}}).Findings() {
+		if w.Code == "littles_law" {
+			t.Errorf("%+v", w)
+		}
+	}
 }
 
 func TestHangUpClosesTheConnectionAndEndsTheConversation(t *testing.T) {

@@ -31,7 +31,7 @@ func (r Round) Run(ctx context.Context, series Series) error {
 				index, t := l.streak.begin(), l.book(true)
 				l.mu.Unlock()
 				// A round is sent whole, however many fail.
-				l.end(t, t.leg.send(t.leg.numbered(index), index, results.Measured), func() { l.streak.allFailing = false })
+				l.end(t, t.leg.send(t.leg.patienceOf(index), t.leg.numbered(index), index, results.Measured), func() { l.streak.allFailing = false })
 			}
 		})
 	}

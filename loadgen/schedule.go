@@ -175,7 +175,7 @@ func (r *scheduleRun) send(t *turn) {
 	if p.limit > 0 {
 		p.limit -= t.queued
 	}
-	reply := t.leg.sendWithin(p, t.build(), t.index, t.phase)
+	reply := t.leg.send(p, t.build(), t.index, t.phase)
 	sample := &reply.Sample
 	sample.Queued, sample.Think = t.queued.Seconds(), t.think.Seconds()
 	sample.Start, sample.SendLag = t.due.Seconds(), max(sample.Start-(t.due+t.queued).Seconds(), 0)

@@ -90,7 +90,7 @@ func (s *seat) warm(session *Session, id uint64) bool {
 		}
 		t, index := r.book(!r.closed), r.streak.begin()
 		r.mu.Unlock()
-		r.end(t, t.leg.sendWithin(patience{limit: t.leg.series.Timeout}, &request, index, results.WarmUp), nil)
+		r.end(t, t.leg.send(patience{limit: t.leg.series.Timeout}, &request, index, results.WarmUp), nil)
 	}
 	return true
 }
@@ -144,7 +144,7 @@ func (s *seat) send(session *Session, step int, id uint64, due time.Duration) (o
 	if !on {
 		return false
 	}
-	reply := t.leg.send(request, index, phase)
+	reply := t.leg.send(t.leg.patienceOf(index), request, index, phase)
 	reply.Sample.Think = think.Seconds()
 	if !reply.Sent.IsZero() {
 		reply.Sample.Turnaround = max(r.clock.Of(reply.Sent.Sub(r.origin))-due, 0).Round(time.Microsecond).Seconds()

@@ -80,6 +80,7 @@ func TestVegetaReportsTheRecordsFigures(t *testing.T) {
 func TestVegetaCountsABrokenStreamAsAFailure(t *testing.T) {
 	_, metrics := throughVegeta(t, []results.Sample{
 		{Phase: results.Measured, Latency: 1},
+		{Phase: results.Measured, Latency: 1, Status: 200, Error: results.ClassHungUp, Impatient: true}, // is left out
 		{Phase: results.Measured, Latency: 1, Status: 200, Error: results.ClassTruncated, Detail: "cut\x1b[2J\nshort"},
 		{Phase: results.Measured, Latency: 1, Status: 307, Error: results.ClassRejected, Detail: "moved"},
 		{Phase: results.Measured, Latency: 1, Status: 503, Error: results.ClassServer, Detail: "busy"},

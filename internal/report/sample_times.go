@@ -24,7 +24,7 @@ type sampleTime struct {
 }
 
 // sampleTimes is Run.Samples for a caller that needs no more than a sampleTime, and is many times as fast.
-// A request that the run cancelled is left out, since it says nothing of the server, and so is a Carried copy.
+// A request that the run cancelled, or that hung up, is left out, since it says nothing of the server, and so is a Carried copy.
 func sampleTimes(r *results.Run, series string) iter.Seq2[sampleTime, error] {
 	return func(yield func(sampleTime, error) bool) {
 		path, err := runpath.Samples(r.Dir, series)
@@ -78,7 +78,7 @@ func parseSampleTime(line []byte) (sample sampleTime, cancelled bool, err error)
 		case "latency":
 			sample.Latency, err = jsonparser.ParseFloat(value)
 		case "error":
-			sample.Failed, cancelled = len(value) > 0, string(value) == string(results.ClassCancelled)
+			sample.Failed, cancelled = len(value) > 0, string(value) == string(results.ClassCancelled) || string(value) == string(results.ClassHungUp)
 		}
 		return err
 	})

@@ -75,6 +75,20 @@ func TestWorkersGiveOneWorkersFigures(t *testing.T) {
 	}
 }
 
+func TestWorkersShareTheCapAndTheHangUps(t *testing.T) {
+	// Six slots finish 6 requests a second, and the quarter that leave at once take none of that.
+	sweep := profiles.Sweep{
+		Rates: []float64{16}, Arrival: loadgen.Constant, Requests: 240, Timeout: time.Hour,
+		MaxInFlight: 6, HangUp: results.HangUp{Share: 0.25, After: time.Millisecond},
+	}
+	point := measure(t, fixedServer(), 3, sweep)[0]
+	within(t, "capacity", point.Capacity, 6, 0.05)
+	within(t, "hang-ups", new(float64(point.Cancelled)), 60, 0.02)
+	if !point.Valid || !point.Overloaded || point.Failed > 0 || point.Requests+point.Cancelled != 240 {
+		t.Errorf("%+v", point)
+	}
+}
+
 func TestWorkersFindOneWorkersAnswer(t *testing.T) {
 	config := pageServer()
 	config.Jitter, config.Seed = 0.1, 1
