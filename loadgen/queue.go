@@ -7,7 +7,7 @@ import (
 )
 
 // queue holds the turns that are due while a schedule has its most requests in flight. They leave it in the order of their
-// indexes. It needs no timer: those in flight were due earlier, and so have given up their slots by any waiting turn's timeout.
+// indexes. It needs no timer: a slot comes free within a timeout, and drops the turns that have waited for longer than one.
 type queue struct {
 	free    int
 	waiting []*turn

@@ -101,18 +101,18 @@ func TestWaitingRequestHoldsNoPromptAndTimesOutUnsent(t *testing.T) {
 		}
 		return time.Second, ""
 	}}
-	// Of a burst of 30, three end in time and the fourth is cut off. The replay goes on.
+	// Of a burst of 30, four go out within the timeout. The replay goes on.
 	o, course := play(t, loadgen.Replay{Offsets: append(make([]time.Duration, 30), time.Minute)}, loadgen.Series{
 		Sender: server, MaxInFlight: 1, Timeout: 3500 * ms,
 		Source: func(string, int) loadgen.Request { built.Add(1); return loadgen.Request{Class: "chat"} },
 	})
 	for i, sample := range o.samples[:30] {
-		near(t, "latency", &sample.Latency, min(float64(i+1), 3.5), 1e-9)
-		if sample.Unsent() != (i > 3) || (sample.Error == results.ClassTimeout) != (i > 2) || sample.Class != "chat" {
+		near(t, "latency", &sample.Latency, map[bool]float64{true: float64(i + 1), false: 3.5}[i < 4], 1e-9)
+		if sample.Unsent() != (i > 3) || (sample.Error == results.ClassTimeout) != (i > 3) || sample.Class != "chat" {
 			t.Errorf("%+v", sample)
 		}
 	}
-	if o.err != nil || server.received != 5 || o.point.Failed != 27 || o.point.ClientAtFault() || len(course.Outages) > 0 {
+	if o.err != nil || server.received != 5 || o.point.Failed != 26 || o.point.ClientAtFault() || len(course.Outages) > 0 {
 		t.Errorf("%d received, %v, outages %v: %+v", server.received, o.err, course.Outages, o.point)
 	}
 }
@@ -124,9 +124,9 @@ func TestOnlyAServerThatHangsHasAnOutageUnderACap(t *testing.T) {
 	if o.err != nil || o.point.Failed == 0 || len(course.Outages) > 0 || course.Phases[0].Requests != 240 || course.Phases[1].Requests != 60 {
 		t.Errorf("%v, %d failed, outages %+v", o.err, o.point.Failed, course.Outages)
 	}
-	// Requests 11 to 40 are due from 10 s to 39 s, and the next goes out as the last but one times out.
+	// Six requests hang, two at a time for 10 s each.
 	series.Sender = &fakeServer{serve: func(number, _ int) (time.Duration, results.ErrorClass) {
-		if number > 10 && number <= 40 {
+		if number > 10 && number <= 16 {
 			return time.Hour, ""
 		}
 		return 100 * ms, ""
@@ -136,7 +136,7 @@ func TestOnlyAServerThatHangsHasAnOutageUnderACap(t *testing.T) {
 		t.Fatalf("outages %+v", course.Outages)
 	}
 	near(t, "start", &course.Outages[0].Start, 10, 0.01)
-	near(t, "end", new(course.Outages[0].End()), 48, 0.01)
+	near(t, "end", new(course.Outages[0].End()), 40, 0.01)
 }
 
 func twoTurns(string, int) loadgen.Request {

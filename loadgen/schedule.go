@@ -172,7 +172,8 @@ func (r *scheduleRun) converse(t *turn) {
 // send performs a turn that has begun, and makes it the next one. That has no request if the conversation is over.
 func (r *scheduleRun) send(t *turn) {
 	p := t.leg.patienceOf(t.index)
-	if p.limit > 0 {
+	// With only the rest of its timeout, every request of a long queue would be sent just in time to fail.
+	if p.impatient {
 		p.limit -= t.queued
 	}
 	reply := t.leg.send(p, t.build(), t.index, t.phase)
@@ -181,9 +182,6 @@ func (r *scheduleRun) send(t *turn) {
 	sample.Start, sample.SendLag = t.due.Seconds(), max(sample.Start-(t.due+t.queued).Seconds(), 0)
 	if sample.Latency += sample.Queued + sample.SendLag; sample.TTFT != nil {
 		*sample.TTFT += sample.Queued + sample.SendLag
-	}
-	if sample.Error == results.ClassTimeout && t.queued > 0 {
-		sample.Detail += ", which includes its wait under the cap on requests in flight"
 	}
 	t.request, t.think = followUp(t.request, reply)
 	t.due, t.queued = r.elapsed()+t.think, 0

@@ -19,7 +19,7 @@ type Series struct {
 	// Timeout bounds each request; zero means no bound.
 	Timeout time.Duration
 	// MaxInFlight, if set, caps the requests in flight that a schedule sends; a closed loop's workers do not count. The rest wait
-	// in order, and the wait counts towards their latency and their Timeout. Shares divide it, and a Relay keeps its first series'.
+	// in order, and the wait counts towards their latency. One that waits for a whole Timeout fails unsent. Shares divide it, and a Relay keeps its first series'.
 	MaxInFlight int
 	// HangUp makes some requests leave early, unless they would time out first.
 	HangUp results.HangUp

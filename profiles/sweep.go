@@ -35,6 +35,8 @@ type Sweep struct {
 	// Slice is the length of each slice of a run over time: one with Phases, or with listed loads and a Duration or a Slice.
 	// MaxOutage is how long such a run waits for a server that fails every request. Zero means the default for either.
 	Slice, MaxOutage time.Duration
+	// Bounded names the failures that do not make a run of Phases invalid.
+	Bounded results.BoundedFailures
 	// MaxInFlight and HangUp are those of each loadgen.Series.
 	MaxInFlight int
 	HangUp      results.HangUp

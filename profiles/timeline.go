@@ -23,14 +23,15 @@ func (s Sweep) SliceLength() time.Duration {
 	if s.Slice > 0 {
 		return s.Slice
 	}
+	limit := results.SliceLimit(len(s.Criteria.Mix))
 	if len(s.Phases) > 0 {
-		return s.Phases.DefaultSlice()
+		return s.Phases.DefaultSlice(limit)
 	}
 	var windows results.LoadPhases
 	for range len(s.loads()) * max(s.Repeats, 1) {
 		windows = append(windows, results.LoadPhase{Duration: s.Duration})
 	}
-	return windows.DefaultSlice()
+	return windows.DefaultSlice(limit)
 }
 
 func (m *meter) phases() loadgen.Phases {
@@ -77,6 +78,7 @@ func (m *meter) endTimeline(v *visit, window results.Window, point *results.Poin
 	course := v.timeline.Course()
 	if course.Describe(point); len(m.sweep.Phases) > 0 {
 		point.Overloaded, point.Capacity = false, nil // only a phase can be
+		course.Excuse(point, m.sweep.Bounded)
 	}
 	return m.announceCourse(course)
 }

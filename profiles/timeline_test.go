@@ -36,7 +36,9 @@ func (s faulty) Send(ctx context.Context, request loadgen.Request) loadgen.Reply
 	return s.fault(ctx, second, func(ctx context.Context) loadgen.Reply { return s.Sender.Send(ctx, request) })
 }
 
-func wall(seconds float64) time.Duration { return fast.Wall(time.Duration(seconds * float64(time.Second))) }
+func wall(seconds float64) time.Duration {
+	return fast.Wall(time.Duration(seconds * float64(time.Second)))
+}
 
 // down kills the server in each stretch: requests under way break, and new ones are refused.
 func down(stretches ...[2]float64) func(profiles.Subject) profiles.Subject {
@@ -337,5 +339,35 @@ func TestGivenWarmUpIsLeftOut(t *testing.T) {
 		if closeTo(t, "the slowest", r.Overall.LatencyP99, 0.2, 0.001); len(r.Outages) > 0 {
 			t.Errorf("the warm-up's outages %+v are kept", r.Outages)
 		}
+	}
+}
+
+func TestARequirementOnOutagesExcusesOnlyTheirFailures(t *testing.T) {
+	var count atomic.Int64
+	stray := withFault(func(ctx context.Context, _ func() float64, serve func(context.Context) loadgen.Reply) loadgen.Reply {
+		if count.Add(1)%20 == 0 {
+			return loadgen.Reply{Sent: time.Now(), Sample: results.Sample{Error: results.ClassServer}}
+		}
+		return serve(ctx)
+	})
+	sweep, outage := profiles.Sweep{Phases: phasesOf(t, "10/s:20s")}, down([2]float64{5, 9})
+	if overTime(t, roomy, 1, sweep, outage).Overall.Valid {
+		t.Error("a fifth of the requests failed, and the run is valid")
+	}
+	sweep.Bounded.InOutages = true
+	if r := overTime(t, roomy, 1, sweep, outage); !r.Overall.Valid || r.Outages[0].Failed != r.Overall.Failed || r.Phases[0].Verdict != results.Fail {
+		t.Errorf("%s; outages %+v, %d failed", r.Overall.InvalidReason, r.Outages, r.Overall.Failed)
+	}
+	if overTime(t, roomy, 1, sweep, outage, stray).Overall.Valid {
+		t.Error("one in twenty of the other requests failed, and the run is valid")
+	}
+}
+
+func TestACapKeepsTheServerBusyThroughLastingOverload(t *testing.T) {
+	r := overTime(t, tenASecond, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:1m", "20/s:1m"), MaxInFlight: 2, Timeout: 5 * time.Second})
+	closeTo(t, "the throughput", r.Phases[1].Throughput, 10, 0.1)
+	closeTo(t, "the share that waited in vain", r.Phases[1].Figure("failure_rate"), 0.5, 0.03)
+	if len(r.Outages) > 0 {
+		t.Errorf("outages %+v", r.Outages)
 	}
 }

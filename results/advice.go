@@ -87,6 +87,9 @@ func (r *Record) remedyFor(point *Point) string {
 	setUp := func(class ErrorClass) bool {
 		return slices.Contains([]ErrorClass{ClassAuth, ClassConnect, ClassContextLength, ClassWrongLength, ClassReward}, class)
 	}
+	if r.Overall != nil && len(r.Outages) > 0 && !point.EndedSweep {
+		return "To judge outages by their length instead, give --require 'longest_outage_seconds<=30s' (gate.require)."
+	}
 	if r.Imported == nil && point.Failed > 0 && point.Failed < point.Requests && !slices.ContainsFunc(classes, setUp) {
 		remedies = append(remedies, "To accept such failures, raise --max-failure-rate (sweep.max_failure_rate).")
 	}

@@ -26,13 +26,71 @@ type OverTime struct {
 	Creep *Creep `json:"creep,omitempty"`
 }
 
+// Course is what a Timeline knows. Its times count from Origin, when the window opened.
+type Course struct {
+	Origin time.Time
+	// Slices holds those that have ended since the last Course. Phases and Outages hold all so far.
+	Slices, Phases []Point
+	Outages        []Outage
+}
+
+// Describe gives the point of a whole window its longest outage and recovery, unless it has longer ones from other windows.
+func (c Course) Describe(point *Point) {
+	longest := func(field **float64, seconds float64) {
+		if *field == nil || **field < seconds {
+			*field = &seconds
+		}
+	}
+	longest(&point.LongestOutage, longestOutage(c.Outages, 0, math.Inf(1)))
+	for _, outage := range c.Outages {
+		if point.Unrecovered = point.Unrecovered || outage.RecoverySeconds == nil; outage.RecoverySeconds != nil {
+			longest(&point.RecoverySeconds, *outage.RecoverySeconds)
+		}
+	}
+	// A recovery may take several phases. It begins where the load falls: a breach under a load that still rises is the spike itself.
+	recovering, spent := false, 0.0
+	for i, phase := range c.Phases {
+		switch {
+		case phase.RecoverySeconds != nil:
+			longest(&point.RecoverySeconds, spent+*phase.RecoverySeconds)
+			recovering, spent = false, 0
+		case phase.Unrecovered && (recovering || i+1 == len(c.Phases) || phase.lighterThan(&c.Phases[i-1])):
+			recovering, spent = true, spent+phase.Seconds
+		}
+	}
+	if point.Unrecovered = point.Unrecovered || recovering; point.Unrecovered {
+		point.RecoverySeconds = nil
+	}
+}
+
+// BoundedFailures are those that a requirement judges, in place of the allowed share of failures.
+type BoundedFailures struct{ All, InOutages bool }
+
+// Excuse makes the point of all phases valid if only such failures are against it.
+func (c Course) Excuse(point *Point, bounded BoundedFailures) {
+	others := point.Failed
+	for _, outage := range c.Outages {
+		others -= outage.Failed
+	}
+	few := bounded.All || bounded.InOutages && float64(others) <= point.MaxFailureRate*float64(point.Requests)
+	if few && point.refused() && !point.EndedSweep && point.Failed < point.Requests {
+		point.Valid, point.InvalidReason = true, ""
+	}
+}
+
+// lighterThan compares a phase's load with that at the end of the one before. A batch size and a rate do not compare.
+func (p *Point) lighterThan(before *Point) bool {
+	return (p.BatchSize > 0) != (before.BatchSize > 0) || p.Load() < before.Load()
+}
+
 // AddCourse puts a window's course after those of earlier windows.
-func (o *OverTime) AddCourse(course Course) {
+func (r *Record) AddCourse(course Course) {
+	o := &r.OverTime
 	if o.SlicesFrom.IsZero() {
 		o.SlicesFrom = course.Origin
 	}
 	offset := math.Round(course.Origin.Sub(o.SlicesFrom).Seconds()*1e3) / 1e3
-	for _, slice := range course.Slices[:min(len(course.Slices), MaxSlices-len(o.Slices))] {
+	for _, slice := range course.Slices[:min(len(course.Slices), SliceLimit(len(r.Mix))-len(o.Slices))] {
 		slice.Start, slice.Windows = new(*slice.Start+offset), nil
 		o.Slices = append(o.Slices, slice)
 	}

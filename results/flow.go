@@ -132,7 +132,7 @@ func (s span) shareInside(window Window) float64 {
 // describe needs the point's mean latency and its error.
 func (f *flow) describe(point *Point) {
 	done := f.byShare
-	if f.backlog.swamped() || len(f.windows) > 0 && f.windows[0].ByEnd {
+	if f.backlog.swamped() || len(f.windows) > 0 && f.windows[0].Part {
 		done = f.byEnd
 	}
 	point.Windows, point.Overloaded = slices.Clone(f.windows), f.backlog.overloaded()

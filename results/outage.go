@@ -12,6 +12,8 @@ const (
 	leastOutage = 1.0
 	leastHit    = 3
 	stallTimes  = 5
+	// A request that failed within edge seconds of an outage is one of its own.
+	edge = 0.5
 )
 
 // Outage is a stretch in which the server served nobody: every request failed, or no reply got any output.
@@ -64,8 +66,6 @@ type period struct{ from, to float64 }
 type trouble struct {
 	period
 	timedOut bool
-	// rushed says that it spent most of its timeout under the cap on requests in flight. It can prolong an outage, but not prove one.
-	rushed bool
 }
 
 // silences finds the stretches that hold troubles and no sign of life.
@@ -87,7 +87,7 @@ func (w *outageWatch) add(sample *Sample) {
 	case sample.Error == ClassHungUp:
 		w.followHungUp(sample, end)
 	case sample.Error == ClassTimeout && sent < end:
-		w.failures.troubles = append(w.failures.troubles, trouble{period: period{sent, end}, timedOut: true, rushed: sample.Queued > end-sent})
+		w.failures.troubles = append(w.failures.troubles, trouble{period: period{sent, end}, timedOut: true})
 	case sample.Failed() && sample.Error != ClassTimeout && sample.Error != ClassClient:
 		w.failures.troubles = append(w.failures.troubles, trouble{period: period{end, end}})
 	}
@@ -210,8 +210,8 @@ func (s *silences) sweep(moment float64, found func(p period, hit int, ongoing b
 	if math.IsInf(moment, 1) {
 		s.judge(period{s.quietSince, moment}, found)
 	}
-	if len(s.troubles) == cap(s.troubles) || len(s.troubles) > 0 && s.troubles[0].to < s.quietSince {
-		s.troubles = slices.DeleteFunc(s.troubles, func(t trouble) bool { return t.to < s.quietSince })
+	if len(s.troubles) == cap(s.troubles) || len(s.troubles) > 0 && s.troubles[0].to < s.quietSince-edge {
+		s.troubles = slices.DeleteFunc(s.troubles, func(t trouble) bool { return t.to < s.quietSince-edge })
 	}
 }
 
@@ -221,13 +221,15 @@ func (s *silences) judge(quiet period, found func(p period, hit int, ongoing boo
 	}
 	seen, hit, weight := period{quiet.to, quiet.from}, 0, 0
 	for _, t := range s.troubles {
+		if t.to >= quiet.from-edge && t.from < quiet.to+edge {
+			hit++
+		}
 		if t.to < quiet.from || t.from >= quiet.to {
 			continue
 		}
-		seen, hit = period{min(seen.from, max(t.from, quiet.from)), max(seen.to, min(t.to, quiet.to))}, hit+1
+		seen = period{min(seen.from, max(t.from, quiet.from)), max(seen.to, min(t.to, quiet.to))}
 		// A request that hung while others were served says nothing about a silence that it only touches.
 		switch began := t.from >= quiet.from-reordering; {
-		case t.rushed:
 		case t.timedOut && began && t.to <= quiet.to+reordering:
 			weight += leastHit
 		case !t.timedOut || began:

@@ -80,11 +80,11 @@ func (phases LoadPhases) LargestBatch() (largest int) {
 	return largest
 }
 
-// MaxSlices is how many slices a record holds.
-const MaxSlices = 10_000
+// SliceLimit is how many slices a record holds, which keeps it well below the size that Open reads. Each class of a mix adds to a slice.
+func SliceLimit(classes int) int { return min(10_000, 18_000/(1+classes)) }
 
-// DefaultSlice is a round length that gives about a hundred slices, two in the shortest phase, and one a minute, as far as MaxSlices allows.
-func (phases LoadPhases) DefaultSlice() time.Duration {
+// DefaultSlice is a round length that gives about a hundred slices, two in the shortest phase, and one a minute, as far as a limit on their number allows.
+func (phases LoadPhases) DefaultSlice(limit int) time.Duration {
 	total := phases.Duration()
 	wanted := min(total/60, time.Minute)
 	for _, phase := range phases {
@@ -96,7 +96,7 @@ func (phases LoadPhases) DefaultSlice() time.Duration {
 			slice = seconds * time.Second
 		}
 	}
-	for total/slice >= MaxSlices {
+	for int(total/slice) >= limit {
 		slice *= 2
 	}
 	return slice

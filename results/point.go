@@ -183,11 +183,10 @@ type Window struct {
 	OpenLoop bool `json:"open_loop,omitempty"`
 	// Drains says that nothing was sent outside the window, as in a replay. Throughput then counts to the last reply.
 	Drains bool `json:"drains,omitempty"`
-	// Part says that the window is one phase of its series, and Last that no other follows it.
+	// Part says that the window is one phase or slice of its series, and Last that no other follows it. A request then counts
+	// towards throughput where it ended, since its share of time would count waiting through a stall or a spike as work done.
 	Part bool `json:"part,omitempty"`
 	Last bool `json:"last,omitempty"`
-	// ByEnd says that a request counts towards throughput where it ended, and not by its share of time inside.
-	ByEnd bool `json:"by_end,omitempty"`
 	// Successes counts the measured ones. Typical is the geometric mean of their latencies, and TypicalError its relative error.
 	Successes    int     `json:"successes,omitempty"`
 	Typical      float64 `json:"typical_latency,omitempty"`

@@ -10,14 +10,6 @@ import (
 // reordering is how long two requests that are due together may take to go out in either order, in seconds.
 const reordering = 0.05
 
-// Course is what a Timeline knows. Its times count from Origin, when the window opened.
-type Course struct {
-	Origin time.Time
-	// Slices holds those that have ended since the last Course. Phases and Outages hold all so far.
-	Slices, Phases []Point
-	Outages        []Outage
-}
-
 // TimelinePlan says how a series is cut.
 type TimelinePlan struct {
 	Criteria Criteria
@@ -72,7 +64,7 @@ func NewTimeline(plan TimelinePlan) *Timeline {
 	t.slices = cutter{
 		edge:  func(i int) float64 { return (time.Duration(i) * plan.Slice).Seconds() },
 		at:    func(moment float64) int { return int(moment/plan.Slice.Seconds() + 1e-9) },
-		count: MaxSlices, tallies: map[int]*Tally{},
+		count: SliceLimit(len(plan.Criteria.Mix)), tallies: map[int]*Tally{},
 	}
 	edges := make([]float64, len(plan.Phases)+1)
 	for i := range edges {
@@ -88,7 +80,7 @@ func NewTimeline(plan TimelinePlan) *Timeline {
 	}
 	if len(plan.Phases) > 0 {
 		t.open, t.close = plan.WarmUp.Seconds(), (plan.WarmUp + plan.Phases.Duration()).Seconds()
-		t.slices.count = min(int((plan.Phases.Duration()+plan.Slice-1)/plan.Slice), MaxSlices)
+		t.slices.count = min(int((plan.Phases.Duration()+plan.Slice-1)/plan.Slice), t.slices.count)
 	}
 	return t
 }
@@ -182,9 +174,7 @@ func (t *Timeline) endStretches(moment float64, isClose bool) {
 		for ; c.ended < c.count && (c.edge(c.ended+1) <= moment || isClose && c.edge(c.ended) < moment-sliver); c.ended++ {
 			from, to := c.edge(c.ended), min(c.edge(c.ended+1), moment)
 			tally, load := t.tally(c, c.ended), t.loadOf(from, to, c == &t.phases)
-			// A share of time would count waiting through a stall or a spike as work done.
 			window := Window{Series: t.Series, Origin: t.Origin, Open: t.open + from, Close: t.open + to, OpenLoop: load.BatchSize == 0}
-			window.ByEnd = window.OpenLoop || c == &t.slices
 			window.Part, window.Last = true, isClose && c.edge(c.ended+1) >= moment-sliver
 			tally.EndWindow(window)
 			point := tally.Point()
@@ -270,43 +260,13 @@ func (t *Timeline) Course() Course {
 	return course
 }
 
-// Describe gives the point of a whole window its longest outage and recovery, unless it has longer ones from other windows.
-func (c Course) Describe(point *Point) {
-	longest := func(field **float64, seconds float64) {
-		if *field == nil || **field < seconds {
-			*field = &seconds
-		}
-	}
-	longest(&point.LongestOutage, longestOutage(c.Outages, 0, math.Inf(1)))
-	for _, outage := range c.Outages {
-		if point.Unrecovered = point.Unrecovered || outage.RecoverySeconds == nil; outage.RecoverySeconds != nil {
-			longest(&point.RecoverySeconds, *outage.RecoverySeconds)
-		}
-	}
-	// A recovery may take several phases. It begins where the load falls: a breach under a load that still rises is the spike itself.
-	recovering, spent := false, 0.0
-	for i, phase := range c.Phases {
-		switch {
-		case phase.RecoverySeconds != nil:
-			longest(&point.RecoverySeconds, spent+*phase.RecoverySeconds)
-			recovering, spent = false, 0
-		case phase.Unrecovered && (recovering || i+1 == len(c.Phases) || phase.lighterThan(&c.Phases[i-1])):
-			recovering, spent = true, spent+phase.Seconds
-		}
-	}
-	if point.Unrecovered = point.Unrecovered || recovering; point.Unrecovered {
-		point.RecoverySeconds = nil
-	}
-}
-
-// lighterThan compares a phase's load with that at the end of the one before. A batch size and a rate do not compare.
-func (p *Point) lighterThan(before *Point) bool {
-	return (p.BatchSize > 0) != (before.BatchSize > 0) || p.Load() < before.Load()
-}
-
 // judgeStretch gives a phase or a slice its verdict. One without requests has none.
 func (p *Point) judgeStretch(limits Limits) {
 	if p.Requests == 0 {
+		// A schedule may leave a stretch without arrivals, while workers always have a request to send.
+		if p.BatchSize == 0 && !p.ClientAtFault() {
+			p.Valid, p.InvalidReason = true, ""
+		}
 		return
 	}
 	p.Verdict = Pass

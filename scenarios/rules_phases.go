@@ -96,8 +96,9 @@ func (c checker) overTime() {
 	c.require(c.RunsOverTime(), "sweep.slice", "needs sweep.phases or listed loads, since a search keeps changing its own")
 	c.require(s.Slice >= leastSlice, "sweep.slice", "must be at least %v, not %v", leastSlice, s.Slice)
 	total := s.LoadPhases().Duration().Seconds() + s.Duration.Seconds()*float64((len(s.BatchSizes)+len(s.Rates))*max(s.Repeats, 1))
-	c.require(s.Slice < leastSlice || total/s.Slice.Seconds() <= results.MaxSlices, "sweep.slice", "makes more than the limit of %d slices; make it at least %v",
-		results.MaxSlices, time.Duration(total/results.MaxSlices*float64(time.Second)).Truncate(time.Second)+time.Second)
+	limit := float64(results.SliceLimit(len(c.Workload.Mix)))
+	c.require(s.Slice < leastSlice || total/s.Slice.Seconds() <= limit, "sweep.slice", "makes more than the limit of %g slices; make it at least %v",
+		limit, time.Duration(total/limit*float64(time.Second)).Truncate(time.Second)+time.Second)
 }
 
 // phaseRequirement refuses one that names a phase or a load that the run does not have.

@@ -27,7 +27,7 @@ var shownKeys = strings.Fields(`name revision model_name quantize.mode quantize.
 	deploy.kubernetes.runner_binary deploy.kubernetes.volume.claim deploy.kubernetes.volume.path generation_params.stopping_words
 	formatter.memory_template formatter.prompt_template formatter.bot_template formatter.user_template formatter.response_template
 	workload.dataset_column workload.lengths workload.session_header workload.image_size workload.tools workload.tool_choice workload.response_format
-	score.dataset_column workload.trace_unit workload.output workload.api sweep.start sweep.arrival sweep.cancel reward_model.model score.judge.model score.rubric score.flagged_labels
+	score.dataset_column workload.trace_unit workload.output workload.api sweep.start sweep.arrival sweep.cancel sweep.phases reward_model.model score.judge.model score.rubric score.flagged_labels
 	score.safe_labels gate.require`)
 
 // planted gives every other key that takes text a value with secrets under innocent names. Each @@ becomes a

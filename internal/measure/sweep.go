@@ -101,7 +101,7 @@ func sweepOf(p plan.Plan, record *results.Record, expected time.Duration) profil
 	turns, think := p.Conversations()
 	return profiles.Sweep{
 		BatchSizes: settings.BatchSizes, MaxBatchSize: settings.MaxBatchSize, Trace: p.Load.Workload.Arrivals(), TraceTurns: p.Load.Workload.LaterTurns(),
-		Phases: settings.LoadPhases(), Slice: settings.Slice, MaxOutage: settings.MaxOutage, GivenWarmUp: settings.Warmup,
+		Phases: settings.LoadPhases(), Slice: settings.Slice, MaxOutage: settings.MaxOutage, GivenWarmUp: settings.Warmup, Bounded: require.Bounded(p.Requirements()),
 		MaxInFlight: *cmp.Or(settings.MaxInFlight, new(0)), HangUp: settings.HangUp(),
 		Rates: settings.Rates, Arrival: loadgen.Arrival(settings.Arrival), Burstiness: settings.Burstiness, Seed: requests.Seed,
 		Requests: settings.Requests, Duration: settings.Duration, Timeout: settings.Timeout, Repeats: settings.Repeats,

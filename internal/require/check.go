@@ -134,7 +134,7 @@ func (r Rule) checkPoints(record *results.Record) results.Requirement {
 				worst = results.Requirement{Text: r.Text, Result: results.Inconclusive, Detail: point.Place() + " " + cause}
 			}
 			continue
-		case !point.Valid && !(point.Phase > 0 && r.onTrouble() && !point.ClientAtFault()):
+		case !point.Valid && !r.judgesTroubleOf(&point):
 			return r.fail("%s is invalid: %s", point.Subject(), point.InvalidReason)
 		case point.Unrecovered && r.is(results.Recovery):
 			return r.fail("the limits did not hold again by the end of %s", point.Label())

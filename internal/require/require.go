@@ -88,6 +88,22 @@ func (r Rule) onTrouble() bool {
 	return r.is("failed") || r.is("failure_rate") || r.is(results.LongestOutage) || r.is(results.Recovery)
 }
 
+// judgesTroubleOf reports that the rule needs no more of an invalid phase, or run of phases, than its failures.
+func (r Rule) judgesTroubleOf(p *results.Point) bool {
+	return r.onTrouble() && (p.Phase > 0 || p.Arrival == results.ArrivalPhases) && !p.ClientAtFault() && !p.EndedSweep
+}
+
+// Bounded says which failures of a whole run of phases the rules set a bound of their own to.
+func Bounded(rules []Rule) (bounded results.BoundedFailures) {
+	for _, r := range rules {
+		if r.Phase == 0 && r.At == 0 && r.Metric.Class == "" && r.operator[0] == '<' {
+			bounded.All = bounded.All || r.is("failed") || r.is("failure_rate")
+			bounded.InOutages = bounded.InOutages || r.is(results.LongestOutage)
+		}
+	}
+	return bounded
+}
+
 // NeedsTimeline reports a rule on outages, recovery or creep.
 func (r Rule) NeedsTimeline() bool {
 	return r.is(results.LongestOutage) || r.is(results.Recovery) || strings.HasPrefix(string(r.Metric.Name), "creep.")

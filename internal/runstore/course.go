@@ -25,8 +25,8 @@ func (r *Run) AddCourse(course results.Course) error {
 	record := &r.Record
 	known, phases, outages := len(record.Slices), len(record.Phases), len(record.Outages)
 	record.AddCourse(course)
-	if known >= results.MaxSlices && len(course.Slices) > 0 || len(record.Slices) == results.MaxSlices {
-		r.Progress.Note("A record holds %d slices, so later ones are left out. Raise --slice (sweep.slice).", results.MaxSlices)
+	if limit := results.SliceLimit(len(record.Mix)); len(record.Slices) == limit {
+		r.Progress.Note("The record holds its limit of %d slices, so any later ones are left out. Raise --slice (sweep.slice).", limit)
 	}
 	unsaved := len(record.Slices) - r.savedSlices
 	if len(record.Slices) <= smallRecord || unsaved > r.savedSlices/20 || phases != len(record.Phases) || outages != len(record.Outages) {

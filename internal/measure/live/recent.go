@@ -199,7 +199,7 @@ func (s stretch) point(criteria results.Criteria) results.Point {
 	if s.seconds > 0 {
 		// The samples stand for all requests of the stretch, so they get their share of its time.
 		share := float64(max(len(s.samples), 1)) / float64(max(s.rated+s.failed, 1))
-		tally.EndWindow(results.Window{Close: s.seconds * share, ByEnd: true})
+		tally.EndWindow(results.Window{Close: s.seconds * share, Part: true})
 	}
 	point := tally.Point()
 	point.Requests, point.Failed, point.Valid = s.succeeded+s.failed, s.failed, true
