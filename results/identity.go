@@ -12,7 +12,7 @@ const modelGroupLength = 24
 // Derive fills the keys that follow from the others: the names, the date, the model's
 // size, win_ratio, ineligible_reason, throughput_3p7s, the diagnoses, and the answer in SLO when that holds a limit.
 func (r *Record) Derive() {
-	r.Format = Format
+	r.Format, r.RunID = Format, r.ID()
 	r.SubmissionType, r.RankingGroup = "basic", "single"
 	if r.ModelName == "" {
 		r.ModelName = r.SubmissionID

@@ -36,11 +36,16 @@ const (
 
 // Record is a run's record.json. Derive fills the keys that follow from the others.
 type Record struct {
-	Format       int       `json:"format"`
-	SubmissionID string    `json:"submission_id"`
-	Status       Status    `json:"status"`
-	Outcome      Outcome   `json:"outcome,omitempty"`
-	Timestamp    time.Time `json:"timestamp"`
+	Format       int    `json:"format"`
+	SubmissionID string `json:"submission_id"`
+	// UID is random. RunID follows from it, and names the run in a store.
+	UID   string `json:"uid,omitempty"`
+	RunID string `json:"run_id,omitempty"`
+	// Tags are the user's, for picking runs.
+	Tags      map[string]string `json:"tags,omitempty"`
+	Status    Status            `json:"status"`
+	Outcome   Outcome           `json:"outcome,omitempty"`
+	Timestamp time.Time         `json:"timestamp"`
 	// Simulated marks figures from the simulator; whatever shows them must say so.
 	Simulated bool `json:"simulated"`
 	// Imported marks figures that another tool measured; whatever shows them must say so.
@@ -282,6 +287,9 @@ type Environment struct {
 	Proxy string `json:"proxy,omitempty"`
 	// Commit is that of the user's repository when the run began.
 	Commit string `json:"commit,omitempty"`
+	// Branch is that commit's, and PullRequest says that it was only proposed.
+	Branch      string `json:"branch,omitempty"`
+	PullRequest bool   `json:"pull_request,omitempty"`
 	// WorkloadHash is equal for runs that send the same requests, their salts aside.
 	WorkloadHash string `json:"workload_hash,omitempty"`
 }

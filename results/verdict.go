@@ -8,6 +8,8 @@ const (
 	Pass         Result = "pass"
 	Fail         Result = "fail"
 	Inconclusive Result = "inconclusive"
+	// NoBaseline is the verdict on a sound candidate that the store has no run to compare with.
+	NoBaseline Result = "no_baseline"
 )
 
 // Verdict is a gate's decision on a run, with all that it rests on.
@@ -22,6 +24,9 @@ type Verdict struct {
 	// Baseline and Candidate name the runs. Without a baseline only requirements were checked.
 	Baseline  string `json:"baseline,omitempty"`
 	Candidate string `json:"candidate"`
+	// BaselineRun and CandidateRun say where each came from.
+	BaselineRun  *Provenance `json:"baseline_run,omitempty"`
+	CandidateRun *Provenance `json:"candidate_run,omitempty"`
 	// Method is paired (alternating rounds), unpaired (stored repeats), single (each run's standard errors) or tolerance (no significance is claimed).
 	Method string `json:"method,omitempty"`
 	Rounds int    `json:"rounds,omitempty"`

@@ -78,6 +78,7 @@ func (c checker) cell(row []*Scenario) {
 	}
 	c.stress()
 	c.sweep()
+	c.tags()
 	c.rates()
 	c.phases()
 	c.overTime()

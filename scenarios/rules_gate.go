@@ -1,9 +1,11 @@
 package scenarios
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/results"
 )
 
 // gate also refuses a requirement at a point that the run would never measure.
@@ -33,6 +35,15 @@ func (c checker) gate() {
 			c.require(slices.Contains(s.BatchSizes, int(rule.At)), path, "names the batch size %g; add it to sweep.batch_sizes", rule.At)
 		default:
 			c.require(rule.At <= float64(s.MaxBatchSize), path, "names the batch size %g; raise sweep.max_batch_size", rule.At)
+		}
+	}
+}
+
+func (c checker) tags() {
+	c.require(len(c.Tags) <= results.MaxTags, "tags", "has more than the limit of %d; remove some", results.MaxTags)
+	for _, key := range slices.Sorted(maps.Keys(c.Tags)) {
+		if err := results.CheckTag(key, c.Tags[key]); err != nil {
+			c.fail("tags", "%.70q: %v", key, err)
 		}
 	}
 }

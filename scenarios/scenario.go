@@ -9,6 +9,8 @@ import "time"
 type Scenario struct {
 	// The scenario's name; by default the file's stem.
 	Name string `yaml:"name,omitempty"`
+	// Labels for picking runs in a store, such as team: search.
+	Tags map[string]string `yaml:"tags,omitempty"`
 	// Required: a Hub repo, a folder or a .gguf file. With target attach, the name that the server knows, or empty for its first model.
 	Model string `yaml:"model"`
 	// A branch, tag or commit of the Hub repo; by default main.

@@ -97,8 +97,21 @@ func (a *attachFlags) addRequestFlags(flags *pflag.FlagSet) {
 	flags.Var(newOptional(&params.PresencePenalty), a.key("presence-penalty", "generation_params.presence_penalty"), "presence penalty"+unsent)
 	flags.Var(newOptional(&params.FrequencyPenalty), a.key("frequency-penalty", "generation_params.frequency_penalty"), "frequency penalty"+unsent)
 	flags.StringArrayVar(&params.StoppingWords, a.key("stop", "generation_params.stopping_words"), nil, "stop sequence, sent only with natural output; repeatable")
+	flags.StringVar(&a.scenario.Name, a.key("name", "name"), "", "name of the run, as a scenario has one")
+	flags.Var(newTags(&a.scenario.Tags), a.key("tag", "tags"), tagUsage)
+	flags.Func(a.key("gpu", "deploy.gpus"), "the server's `card`, such as a100, or a100:2 for two; bench gpu lists the names", a.setGPU)
 	a.addContentFlags(flags)
 	a.output.add(flags)
+}
+
+func (a *attachFlags) setGPU(text string) (err error) {
+	card, count, counted := strings.Cut(text, ":")
+	gpu := scenarios.GPU{Card: card}
+	if counted {
+		gpu.Count, err = parseNumber[int](count)
+	}
+	a.scenario.Deploy.GPUs = []scenarios.GPU{gpu}
+	return err
 }
 
 // complete puts into the scenario what the flags do not set directly.

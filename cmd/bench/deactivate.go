@@ -40,7 +40,7 @@ scale all but the best to zero. Without --apply it only shows what it would do, 
 			if _, err := os.Stat(dir); err != nil {
 				return failure.Input("cannot list the runs: %w", err)
 			}
-			runs, err := storedRuns(cmd, dir)
+			runs, err := localRuns(cmd, dir)
 			if err != nil {
 				return err
 			}

@@ -14,12 +14,18 @@ const (
 	exitBadInput     = 2
 	exitNotMeasured  = 3
 	exitInconclusive = 4
+	exitNoBaseline   = 5
 	exitInterrupted  = 130
 )
 
 var errInconclusive = errors.New("the gate is inconclusive; to treat that as a pass or a failure, give --inconclusive pass or fail")
 
+var errNoBaseline = errors.New("the gate has no baseline yet; to treat that as a pass or a failure, give --no-baseline pass or fail")
+
 func exitCode(err error) int {
+	if errors.Is(err, errNoBaseline) {
+		return exitNoBaseline
+	}
 	if errors.Is(err, errInconclusive) {
 		return exitInconclusive
 	}

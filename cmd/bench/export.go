@@ -51,6 +51,7 @@ func newExportCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
+	addStoreFlag(flags)
 	flags.StringVar(&f.format, "format", "", strings.Join(exportFormats, ", "))
 	flags.Var(newFile(&f.file, "file"), "out", "file to write (default: standard output)")
 	flags.Float64SliceVar(&f.points, "point", nil, "vegeta and jsonl: only these batch sizes or rates")
@@ -68,7 +69,7 @@ func (f *exportFlags) run(cmd *cobra.Command, paths []string) error {
 	if !slices.Contains(exportFormats, f.format) {
 		return failure.Input("unknown format %q; use one of %s", f.format, strings.Join(exportFormats, ", "))
 	}
-	runs, err := f.open(paths)
+	runs, err := f.open(cmd, paths)
 	if err != nil {
 		return err
 	}
@@ -102,9 +103,9 @@ func (f *exportFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 // open also makes sure that the export can be written, and not over what it reads.
-func (f *exportFlags) open(paths []string) (runs []*results.Run, err error) {
+func (f *exportFlags) open(cmd *cobra.Command, paths []string) (runs []*results.Run, err error) {
 	for _, path := range paths {
-		run, err := openRun("runs", path)
+		run, err := openRun(cmd, "runs", path)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ var requestGroups = []flagGroup{
 	{"Images, tools and JSON", "images image-size tools tool-choice response-format"},
 	{"Sampling", "best-of reward-model temperature top-p top-k min-p presence-penalty frequency-penalty stop"},
 	{"Connection", "model api stream timeout header extra-body ca-cert"},
-	{"Replies", "save-replies"},
+	{"Keeping the run", "name tag gpu store save-replies"},
 }
 
 // loadGroups go with addSweepFlags.

@@ -3,22 +3,27 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
+	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/require"
+	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/store"
 	"github.com/servebench/servebench/results"
 )
 
 type gateFlags struct {
-	trial                   gate.Trial
-	required, sets          []string
-	calibrate, inconclusive string
-	load                    *attachFlags
-	files                   verdictFiles
+	trial                               gate.Trial
+	required, sets                      []string
+	calibrate, inconclusive, noBaseline string
+	load                                *attachFlags
+	files                               verdictFiles
 }
 
 func newGateCommand() *cobra.Command {
@@ -33,17 +38,19 @@ If both are live, they are measured in alternating rounds, with the flags of ben
 
 ` + metricHelp(gate.Gateable) + `
 
-Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not measured, 4 inconclusive.`,
+Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not measured, 4 inconclusive,
+5 no baseline yet.`,
 		Example: `  bench gate runs/my-model_v3 --require 'throughput_3p7s>=1.3' --require 'ttft_p99@8<=500ms'
   bench gate --baseline main.yaml --candidate branch.yaml --junit gate.xml
   bench gate --baseline baseline.json --candidate http://127.0.0.1:8000
+  bench gate --baseline latest:branch=main --candidate serving.yaml --store s3://perf/runs
   bench gate --calibrate http://127.0.0.1:8000 --batch-sizes 1,8`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := &gateFlags{trial: gate.Trial{Rules: gate.DefaultRules()}, load: newScenarioFlags(cmd)}
 	flags, rules := cmd.Flags(), &f.trial.Rules
 	flags.StringArrayVar(&f.required, "require", nil, "requirement on the run or candidate, such as 'latency_p90@5<=4.5s'; repeatable")
-	flags.StringVar(&f.trial.Baseline, "baseline", "", "run, scenario or URL to compare with")
+	flags.StringVar(&f.trial.Baseline, "baseline", "", "run, scenario or URL to compare with; or latest[:KEY=VALUE,...] for the store's newest passing run with this model, workload, GPU and tags")
 	flags.StringVar(&f.trial.Candidate, "candidate", "", "run, scenario or URL to judge")
 	flags.StringVar(&f.calibrate, "calibrate", "", "scenario or URL to compare with itself, to learn its noise")
 	flags.IntVar(&f.trial.Rounds, "rounds", gate.DefaultRounds, "how many times to measure the baseline and the candidate")
@@ -53,6 +60,7 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not m
 	flags.Var(newShare(&rules.PassBelow), "pass-below", "pass only if the 95% upper bound on the mean slowdown is below this")
 	flags.Var(newShare(&rules.PassBelowPoint), "pass-below-point", "pass only if the 95% upper bound on each point's slowdown is below this")
 	flags.StringVar(&f.inconclusive, "inconclusive", "", "treat an inconclusive verdict as pass or fail, instead of exiting with 4")
+	flags.StringVar(&f.noBaseline, "no-baseline", "", "treat a store that has no baseline yet as pass or fail, instead of exiting with 5")
 	flags.StringSliceVar(&rules.Allowed, "allow-difference", nil, "compare runs that differ in workload, gpu, simulated or imported")
 	flags.BoolVar(&f.trial.InTurn, "in-turn", false, "deploy the baseline and the candidate one at a time (default: only if the local GPUs cannot hold both)")
 	flags.StringArrayVar(&f.sets, "set", nil, "change a key in the baseline's and the candidate's scenario, as path=value; repeatable")
@@ -63,7 +71,7 @@ Exit codes: 0 pass, 1 fail, 2 bad input or runs that cannot be compared, 3 not m
 	cmd.MarkFlagsMutuallyExclusive("calibrate", "baseline")
 	cmd.MarkFlagsMutuallyExclusive("calibrate", "require")
 	groupFlags(cmd, "require baseline candidate calibrate set out json", append([]flagGroup{
-		{"Verdict", "metric fail-at pass-below pass-below-point inconclusive allow-difference"},
+		{"Verdict", "metric fail-at pass-below pass-below-point inconclusive no-baseline allow-difference"},
 		{"Live comparison", "rounds max-rounds in-turn"},
 		{"Files for CI", "markdown junit benchmark-json benchfmt"},
 	}, loadGroups...)...)
@@ -79,9 +87,6 @@ func (f *gateFlags) run(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("rounds") && !cmd.Flags().Changed("max-rounds") {
 		t.MaxRounds = t.Rounds
 	}
-	for _, name := range []*string{&t.Baseline, &t.Candidate} {
-		*name = runPath(f.load.output.dir, *name)
-	}
 	if err := f.files.check(f.load.output.dir); err != nil {
 		return err
 	}
@@ -96,8 +101,10 @@ func (f *gateFlags) decide(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case !slices.Contains([]string{"", "pass", "fail"}, f.inconclusive):
 		return failure.Input("--inconclusive takes pass or fail")
+	case !slices.Contains([]string{"", "pass", "fail"}, f.noBaseline):
+		return failure.Input("--no-baseline takes pass or fail")
 	case len(args) == 1 && t.Baseline == "" && len(f.required) > 0:
-		run, err := openRun(f.load.output.dir, args[0])
+		run, err := openRun(cmd, f.load.output.dir, args[0])
 		if err != nil {
 			return err
 		}
@@ -118,31 +125,89 @@ func (f *gateFlags) compare(cmd *cobra.Command) error {
 	if err := cmp.Or(flagErr, setErr); err != nil {
 		return err
 	}
+	shared, err := f.locateSides(cmd)
+	if err != nil {
+		return err
+	}
 	options, stop, err := f.load.output.watch(cmd)
 	if err != nil {
 		return err
 	}
 	f.trial.Options, f.trial.Overrides = options, append(fromFlags, fromSets...)
 	verdict, runs, err := f.trial.Run(cmd.Context())
-	if stop(); err != nil {
+	stop()
+	f.keepRuns(cmd, shared, verdict, runs)
+	if err != nil {
 		return f.load.inFlagTerms(err)
 	}
+	if runs[0] == nil {
+		return f.present(cmd, verdict, nil, &runs[1].Record)
+	}
+	if record := &runs[0].Record; f.trial.Latest != nil {
+		cmd.PrintErrln(console.Line(fmt.Sprintf("baseline: %s (%s)", record.ID(), cmp.Or(labelsOf(record), "no tags"))))
+	}
 	return f.present(cmd, verdict, &runs[0].Record, &runs[1].Record)
+}
+
+// locateSides turns ids into folders, and reads a baseline of latest. The store is nil if none is named.
+func (f *gateFlags) locateSides(cmd *cobra.Command) (shared *store.Store, err error) {
+	t := &f.trial
+	if word, selector, _ := strings.Cut(t.Baseline, ":"); word == "latest" && !t.Calibrate {
+		t.Latest = &gate.Latest{Labels: map[string]string{}}
+		if t.Latest.Store, err = needStore(cmd, "--baseline latest"); err != nil {
+			return nil, err
+		}
+		for pair := range strings.SplitSeq(selector, ",") {
+			// An empty value, as from a variable that is not set, would pick the runs that lack the tag.
+			if err := addTag(t.Latest.Labels, pair); word != t.Baseline && (err != nil || strings.HasSuffix(strings.TrimSpace(pair), "=")) {
+				return nil, failure.Input("--baseline: write latest, or latest:KEY=VALUE, as in latest:branch=main")
+			}
+		}
+	}
+	for _, name := range []*string{&t.Baseline, &t.Candidate} {
+		if *name, err = locateRun(cmd, f.load.output.dir, *name); err != nil {
+			return nil, err
+		}
+	}
+	return openStore(cmd)
+}
+
+// keepRuns stores the candidate. Both sides would bear its commit, so a baseline that was measured here stays here.
+// A stored candidate that loses against the latest is tagged so, lest it be the next one's baseline.
+func (f *gateFlags) keepRuns(cmd *cobra.Command, shared *store.Store, verdict results.Verdict, runs []*results.Run) {
+	if shared == nil || len(runs) == 0 || runs[1] == nil || f.trial.Calibrate {
+		return
+	}
+	candidate, measured := runs[1], !runstore.IsRun(f.trial.Candidate) || strings.Contains(f.trial.Candidate, "://")
+	if measured {
+		keep(cmd, shared, candidate)
+		return
+	}
+	if f.trial.Latest == nil || verdict.Result != results.Fail {
+		return
+	}
+	// A run that is not in the store is nobody's baseline.
+	if err := shared.Tag(cmd.Context(), candidate.Record.ID(), map[string]string{store.GateTag: string(results.Fail)}); err != nil && !errors.Is(err, failure.ErrInput) {
+		warn(cmd, fmt.Sprintf("%v. The candidate may become a baseline; to prevent that, run: bench tag %s gate=fail", err, candidate.Record.ID()))
+	}
 }
 
 func (f *gateFlags) present(cmd *cobra.Command, verdict results.Verdict, baseline, candidate *results.Record) error {
 	for _, warning := range verdict.Warnings {
 		warn(cmd, warning)
 	}
-	found := findings{[]results.Verdict{verdict}, results.Result(f.inconclusive), baseline, []*results.Record{candidate}}
+	treatAs := map[results.Result]string{results.Inconclusive: f.inconclusive, results.NoBaseline: f.noBaseline}[verdict.Result]
+	found := findings{[]results.Verdict{verdict}, results.Result(treatAs), baseline, []*results.Record{candidate}}
 	// A failed gate must not hide that its files were lost.
 	if err := errors.Join(printVerdict(cmd.OutOrStdout(), &verdict, f.load.output.json), f.files.write(cmd, found, true)); err != nil {
 		return err
 	}
-	switch result := verdict.Result; {
-	case result == results.Inconclusive && f.inconclusive == "":
+	switch results.Result(cmp.Or(treatAs, string(verdict.Result))) {
+	case results.Inconclusive:
 		return errInconclusive
-	case result == results.Fail || result == results.Inconclusive && f.inconclusive == "fail":
+	case results.NoBaseline:
+		return errNoBaseline
+	case results.Fail:
 		return failure.Model("the gate did not pass")
 	}
 	return nil

@@ -16,10 +16,12 @@ import (
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/report"
+	"github.com/servebench/servebench/results"
 )
 
 type historyFlags struct {
 	options           history.Options
+	filter            runFilter
 	since, out        string
 	json, failIfWorse bool
 }
@@ -33,9 +35,12 @@ func newHistoryCommand() *cobra.Command {
 		Example: `  bench history --out charts
   bench history nightly --metric ttft_p99 --fail-if-worse`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, append(args, "runs")[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return f.run(cmd, append(args, "runs")[0], len(args) > 0)
+		},
 	}
 	flags := cmd.Flags()
+	f.filter.add(flags)
 	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "metric to show instead of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
 	flags.StringVar(&f.since, "since", "", "leave out runs before this UTC date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
 	flags.Var(newFolder(&f.out, ""), "out", "also write history.html and its charts into this folder")
@@ -44,7 +49,7 @@ func newHistoryCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
+func (f *historyFlags) run(cmd *cobra.Command, dir string, named bool) (err error) {
 	if f.since != "" {
 		if f.options.Since, err = time.Parse(time.DateOnly, f.since); err != nil {
 			f.options.Since, err = time.Parse(time.RFC3339, f.since)
@@ -53,12 +58,9 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 			return failure.Input("--since must be a date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
 		}
 	}
-	stored, damaged, err := history.Load(cmd.Context(), dir)
+	stored, dir, err := f.load(cmd, dir, named)
 	if err != nil {
 		return err
-	}
-	for _, warning := range damaged {
-		warn(cmd, warning)
 	}
 	for _, run := range stored {
 		loadspec.Recover(run.Record, run.Path)
@@ -69,7 +71,7 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 	}
 	warnOfLeftOut(cmd, found.LeftOut)
 	if len(found.Series) == 0 {
-		return failure.Input("no finished run with a sweep in %s; name the folder that holds the runs, and check --since if given", dir)
+		return failure.Input("no finished run with a sweep in %s; name the folder that holds the runs, and check --since and --tag if given", dir)
 	}
 	for _, series := range found.Series {
 		for _, warning := range series.Warnings {
@@ -88,6 +90,27 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	return judgeHistory(cmd, found)
+}
+
+// load reads the store's runs, or else every record under the folder. It says which.
+func (f *historyFlags) load(cmd *cobra.Command, dir string, named bool) (stored []history.Stored, where string, err error) {
+	shared, err := f.filter.store(cmd, named)
+	if err != nil {
+		return nil, "", err
+	}
+	if shared != nil {
+		runs, err := shared.Runs(cmd.Context(), f.filter.tags, f.filter.last)
+		for _, run := range runs {
+			stored = append(stored, history.Stored{Path: run.Dir, Record: &run.Record})
+		}
+		return stored, shared.Location, err
+	}
+	stored, damaged, err := history.Load(cmd.Context(), dir)
+	for _, warning := range damaged {
+		warn(cmd, warning)
+	}
+	slices.SortStableFunc(stored, func(a, b history.Stored) int { return results.CompareStarts(a.Record, b.Record) })
+	return pick(&f.filter, stored, func(run history.Stored) *results.Record { return run.Record }), dir, err
 }
 
 func judgeHistory(cmd *cobra.Command, found history.History) error {

@@ -82,7 +82,7 @@ func newRootCommand() *cobra.Command {
 		Long: `How many requests a second does this model serve within my latency limit?
 
 Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not measure,
-4 the gate is inconclusive, 130 interrupted.`,
+4 the gate is inconclusive, 5 it has no baseline yet, 130 interrupted.`,
 		Example: `  bench run demo
   bench sweep --url http://127.0.0.1:8000`,
 		Version:       version.String(),
@@ -91,7 +91,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 	}
 	addGroup(root, "Measure", newInitCommand(), newPlanCommand(), newRenderCommand(), newRunCommand(), newStressCommand(), newSweepCommand())
 	addGroup(root, "Judge", newGateCommand(), newHistoryCommand(), newScoreCommand(), newRateCommand())
-	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand())
+	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand(), newPushCommand(), newTagCommand())
 	addGroup(root, "Models and deployments", newQuantizeCommand(), newCacheCommand(), newTeardownCommand(), newDeactivateCommand())
 	root.AddCommand(newSimCommand(), newGPUCommand(), newVersionCommand(), newRunnerCommand())
 	completeHelp(root)

@@ -33,6 +33,7 @@ type outputFlags struct {
 
 func (o *outputFlags) add(flags *pflag.FlagSet) {
 	flags.Var(newFolder(&o.dir, "runs"), "out", "folder to store runs in")
+	addStoreFlag(flags)
 	flags.BoolVar(&o.json, "json", false, "print the record as JSON instead of the tables")
 }
 
@@ -59,12 +60,17 @@ func (o *outputFlags) watch(cmd *cobra.Command) (options pipeline.Options, stop 
 
 // present shows progress while measure runs, and then whatever it measured, even if it failed.
 func (o *outputFlags) present(cmd *cobra.Command, asArray bool, measure func(pipeline.Options) ([]*results.Run, error)) error {
+	shared, err := openStore(cmd)
+	if err != nil {
+		return err
+	}
 	options, stop, err := o.watch(cmd)
 	if err != nil {
 		return err
 	}
 	runs, err := measure(options)
 	stop()
+	defer keep(cmd, shared, runs...)
 	if len(runs) == 0 {
 		return err
 	}

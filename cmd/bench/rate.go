@@ -41,7 +41,7 @@ Each finished run under --runs whose submission_id is in the file gets that mode
 			if err != nil {
 				return err
 			}
-			runs, err := storedRuns(cmd, dir)
+			runs, err := localRuns(cmd, dir)
 			if err != nil {
 				return err
 			}

@@ -19,23 +19,22 @@ import (
 
 func newReportCommand() *cobra.Command {
 	var dir string
+	var filter runFilter
 	options := report.Options{HourlyPrices: map[string]float64{}, State: runstore.StateOf}
 	cmd := &cobra.Command{
-		Use:   "report RUN...",
+		Use:   "report [RUN...]",
 		Short: "Write one report over stored runs",
-		Long:  "Write report.html and its charts as PNG and SVG, and print the tables. RUN is a run's folder or its record.json.",
+		Long:  "Write report.html and its charts as PNG and SVG, and print the tables. RUN is a run's folder, its record.json or its id.\nWithout any, it takes the store's runs that --tag and --last pick.",
 		Example: `  bench report runs/my-model_v1 runs/my-model_v2 --out comparison
   bench report runs/*/ --price a100=1.8 --price h100=2.5 --wanted-rate 40`,
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			runs := make([]*results.Run, len(paths))
-			folders := make([]string, len(paths))
-			for i, path := range paths {
-				var err error
-				if runs[i], err = openRun("runs", path); err != nil {
-					return err
-				}
-				folders[i] = runs[i].Dir
+			runs, err := reportedRuns(cmd, &filter, paths)
+			if err != nil {
+				return err
+			}
+			folders := make([]string, len(runs))
+			for i, run := range runs {
+				folders[i] = run.Dir
 			}
 			if err := outfile.CheckReportFolder(dir, folders); err != nil {
 				return err
@@ -51,6 +50,7 @@ func newReportCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
+	filter.add(flags)
 	flags.Var(newFolder(&dir, "report"), "out", "folder for the report")
 	flags.Var(&parsedValue{kind: "name=price", parse: func(text string) (err error) {
 		name, price, found := strings.Cut(text, "=")
@@ -65,6 +65,37 @@ func newReportCommand() *cobra.Command {
 		return err
 	}}, "wanted-rate", "show how many GPUs it takes to serve this many requests per second")
 	return cmd
+}
+
+// fetchedRuns is the most runs of a store whose samples a report fetches. More are only ranked and drawn by their records.
+const fetchedRuns = 12
+
+func reportedRuns(cmd *cobra.Command, filter *runFilter, names []string) (runs []*results.Run, err error) {
+	shared, err := filter.store(cmd, len(names) > 0)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(names) > 0:
+		for _, name := range names {
+			run, err := openRun(cmd, "runs", name)
+			if err != nil {
+				return nil, err
+			}
+			runs = append(runs, run)
+		}
+		runs = pick(filter, runs, recordOf)
+	case shared == nil && len(filter.tags)+filter.last == 0:
+		return nil, failure.Input("name the runs, as in bench report runs/*/, or a store with --store")
+	default:
+		runs, _, err = filter.runs(cmd, "runs", false)
+		for i := 0; shared != nil && err == nil && i < len(runs) && len(runs) <= fetchedRuns; i++ {
+			err = shared.Fetch(cmd.Context(), runs[i])
+		}
+	}
+	if err == nil && len(runs) == 0 {
+		err = failure.Input("no run to report; bench list shows the runs and their tags")
+	}
+	return runs, err
 }
 
 func parsePositive(text string) (float64, error) {

@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +17,7 @@ import (
 
 type runFlags struct {
 	sets []string
+	tags map[string]string
 	// changes are the sets for a resumed run's stored scenario.
 	changes     []scenarios.Override
 	resume      string
@@ -39,6 +43,7 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
 	flags.StringVar(&options.resume, "resume", "", "continue this stored run after its last finished point")
+	flags.Var(newTags(&options.tags), "tag", tagUsage)
 	flags.BoolVar(&options.keep, "keep", false, "leave the server running afterwards; a local one runs until Ctrl-C")
 	flags.BoolVar(&options.force, "force", false, "deploy even if the model seems not to fit, or the GPUs cannot be found")
 	options.output.add(flags)
@@ -50,6 +55,9 @@ SCENARIO is a file, or one of: ` + strings.Join(scenarios.Shipped(), ", ") + "."
 func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.force && f.resume == "" {
 		f.sets = append(f.sets, "deploy.force=true")
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.tags)) {
+		f.sets = append(f.sets, "tags."+key+"="+strconv.Quote(f.tags[key]))
 	}
 	f.resume = runPath(f.output.dir, f.resume)
 	scenario, loadErr := f.load(args)

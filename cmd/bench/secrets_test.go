@@ -20,7 +20,7 @@ import (
 )
 
 // shownKeys hold text that is stored and shown as it is: a choice, a name, a file, or words for the model.
-var shownKeys = strings.Fields(`name revision model_name quantize.mode quantize.ignore publish.hub deploy.target deploy.engine deploy.gpus.card
+var shownKeys = strings.Fields(`name tags revision model_name quantize.mode quantize.ignore publish.hub deploy.target deploy.engine deploy.gpus.card
 	deploy.ca_cert deploy.sim.model_size deploy.sim.faults deploy.kubernetes.context deploy.kubernetes.namespace deploy.kubernetes.image
 	deploy.kubernetes.runner_image deploy.kubernetes.service_account deploy.kubernetes.pull_secrets deploy.kubernetes.node_selector
 	deploy.kubernetes.tolerations deploy.kubernetes.resources deploy.kubernetes.worker_resources deploy.kubernetes.secrets

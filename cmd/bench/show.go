@@ -23,7 +23,7 @@ func newShowCommand() *cobra.Command {
 		Example: `  bench show runs/my-model_v2`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := openRun(dir, args[0])
+			run, err := openRun(cmd, dir, args[0])
 			if err != nil {
 				return err
 			}
@@ -33,6 +33,9 @@ func newShowCommand() *cobra.Command {
 			}
 			printWarnings(cmd.ErrOrStderr(), []*results.Run{run})
 			fmt.Fprintln(out, console.Line(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
+			if labels := labelsOf(record); labels != "" {
+				fmt.Fprintln(out, console.Line(record.ID()+": "+labels))
+			}
 			if from := record.Imported; from != nil {
 				fmt.Fprintln(out, console.Line(fmt.Sprintf("Imported from %s: %s", from.Tool, from.File)))
 			}
@@ -60,6 +63,7 @@ func newShowCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Var(newFolder(&dir, "runs"), "out", "folder of runs in which to look up the id")
+	addStoreFlag(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the record as JSON")
 	return cmd
 }

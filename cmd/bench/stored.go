@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,17 +13,18 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/runpath"
+	"github.com/servebench/servebench/internal/store"
 	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/results"
 )
 
-// storeFlags are shared by the commands that look for runs and deployments.
-type storeFlags struct {
+// placeFlags are shared by the commands that look for runs and deployments.
+type placeFlags struct {
 	dir, context, namespace string
 	cluster                 bool
 }
 
-func (f *storeFlags) add(flags *pflag.FlagSet) {
+func (f *placeFlags) add(flags *pflag.FlagSet) {
 	flags.Var(newFolder(&f.dir, "runs"), "out", "folder that holds the runs")
 	flags.BoolVar(&f.cluster, "cluster", false, "also look in the current context's namespace, even if no stored run used it")
 	flags.StringVar(&f.context, "context", "", "also look in this kubeconfig context")
@@ -39,8 +41,36 @@ func runPath(dir, name string) string {
 	return name
 }
 
-func openRun(dir, name string) (*results.Run, error) {
-	name = runPath(dir, name)
+// locateRun is runPath that also finds a run by its id: in the folder, or else in the store, from where it fetches it.
+func locateRun(cmd *cobra.Command, dir, name string) (string, error) {
+	path := runPath(dir, name)
+	if _, err := os.Stat(path); err == nil || !store.IsID(name) {
+		return path, nil
+	}
+	shared, err := openStore(cmd)
+	if shared != nil {
+		var run *store.Run
+		if run, err = shared.Find(cmd.Context(), name); err == nil {
+			return run.Dir, nil
+		}
+	}
+	local, _ := localRuns(cmd, dir)
+	if i := slices.IndexFunc(local, func(run *results.Run) bool { return run.Record.ID() == name }); i >= 0 {
+		return local[i].Dir, nil
+	}
+	return "", cmp.Or(err, failure.Input("%s has no run %s; if it is in a store, give --store or set %s", dir, name, storeVariable))
+}
+
+func openRun(cmd *cobra.Command, dir, name string) (*results.Run, error) {
+	name, err := locateRun(cmd, dir, name)
+	if err != nil {
+		return nil, err
+	}
+	if shared, _ := openStore(cmd); shared != nil && shared.Holds(name) && store.IsID(filepath.Base(name)) {
+		if run, err := shared.Find(cmd.Context(), filepath.Base(name)); err == nil {
+			return run.Run, nil // it has the later tags
+		}
+	}
 	run, err := results.Open(name)
 	if err == nil {
 		return run, nil
@@ -51,8 +81,8 @@ func openRun(dir, name string) (*results.Run, error) {
 	return nil, failure.Input("%w", err)
 }
 
-// storedRuns returns the folder's runs, oldest first, and warns of damaged ones.
-func storedRuns(cmd *cobra.Command, dir string) ([]*results.Run, error) {
+// localRuns returns the folder's runs, oldest first, and warns of damaged ones.
+func localRuns(cmd *cobra.Command, dir string) ([]*results.Run, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Input("cannot list the runs: %w", err)
@@ -65,7 +95,7 @@ func storedRuns(cmd *cobra.Command, dir string) ([]*results.Run, error) {
 			warn(cmd, err.Error())
 		}
 	}
-	slices.SortStableFunc(runs, func(a, b *results.Run) int { return a.Record.Timestamp.Compare(b.Record.Timestamp) })
+	slices.SortStableFunc(runs, func(a, b *results.Run) int { return results.CompareStarts(&a.Record, &b.Record) })
 	return runs, nil
 }
 
@@ -75,10 +105,10 @@ type live struct {
 	cluster *kube.Cluster
 }
 
-func (f *storeFlags) namesPlace() bool { return f.cluster || f.context != "" || f.namespace != "" }
+func (f *placeFlags) namesPlace() bool { return f.cluster || f.context != "" || f.namespace != "" }
 
 // places are the contexts and namespaces that the flags name, or that the runs may have left something in.
-func (f *storeFlags) places(runs []*results.Run) (places [][2]string) {
+func (f *placeFlags) places(runs []*results.Run) (places [][2]string) {
 	if f.namesPlace() {
 		places = append(places, [2]string{f.context, f.namespace})
 	}
@@ -90,7 +120,7 @@ func (f *storeFlags) places(runs []*results.Run) (places [][2]string) {
 	return places
 }
 
-func (f *storeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
+func (f *placeFlags) findLive(cmd *cobra.Command, runs []*results.Run) (found []live, err error) {
 	for _, place := range f.places(runs) {
 		cluster, askErr := kube.Connect(place[0], place[1], warningLog(cmd))
 		var deployments []kube.Live

@@ -17,7 +17,7 @@ import (
 )
 
 func newTeardownCommand() *cobra.Command {
-	var store storeFlags
+	var store placeFlags
 	var expired bool
 	cmd := &cobra.Command{
 		Use:   "teardown [RUN...]",
@@ -45,8 +45,8 @@ and it is safe to repeat. If the run's folder is gone, give its id and --namespa
 	return cmd
 }
 
-func (f *storeFlags) teardownNamed(cmd *cobra.Command, name string) error {
-	run, err := openRun(f.dir, name)
+func (f *placeFlags) teardownNamed(cmd *cobra.Command, name string) error {
+	run, err := openRun(cmd, f.dir, name)
 	if err == nil && f.admits(run.Record.Deployment) {
 		return teardownRun(cmd, run)
 	}
@@ -59,7 +59,7 @@ func (f *storeFlags) teardownNamed(cmd *cobra.Command, name string) error {
 }
 
 // admits keeps a run here from being taken for its namesake in the place that the flags name.
-func (f *storeFlags) admits(d *results.Deployment) bool {
+func (f *placeFlags) admits(d *results.Deployment) bool {
 	if d == nil {
 		return !f.namesPlace()
 	}
@@ -74,8 +74,8 @@ func teardownRun(cmd *cobra.Command, run *results.Run) error {
 	return err
 }
 
-func (f *storeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) error {
-	runs, err := storedRuns(cmd, f.dir)
+func (f *placeFlags) teardownLive(cmd *cobra.Command, wanted func(live) bool) error {
+	runs, err := localRuns(cmd, f.dir)
 	if err != nil {
 		return err
 	}

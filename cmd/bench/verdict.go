@@ -31,7 +31,7 @@ type verdictFiles struct {
 // findings are what goes into them.
 type findings struct {
 	verdicts []results.Verdict
-	// inconclusiveAs is the user's --inconclusive.
+	// inconclusiveAs is the user's --inconclusive or --no-baseline.
 	inconclusiveAs results.Result
 	// baseline is nil unless two sides were compared.
 	baseline *results.Record

@@ -55,6 +55,10 @@ func compare(baseline, candidate *results.Record, rules Rules, at look) (*compar
 	c := newComparison(baseline, candidate, rules, at)
 	c.Verdict = require.Judge(candidate, rules.Required)
 	c.Baseline, c.Simulated, c.Differences = baseline.SubmissionID, baseline.Simulated || candidate.Simulated, Differences(baseline, candidate)
+	// Every fresh job calls its run the same.
+	if c.BaselineRun = baseline.Provenance(); c.Baseline == c.Candidate && c.BaselineRun != nil {
+		c.Baseline, c.Candidate = baseline.ID(), candidate.ID()
+	}
 	c.Imported = baseline.Imported != nil || candidate.Imported != nil
 	c.Warnings = append(c.Warnings, baseline.Caveats()...)
 	if err := checkComparable(baseline, candidate, rules.Allowed); err != nil {

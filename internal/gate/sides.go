@@ -77,7 +77,7 @@ func (s *side) plansPhases() bool { return s.scenario != nil && len(s.scenario.S
 
 // sameRun is also true for a copy.
 func sameRun(one, other *results.Record) bool {
-	return one.SubmissionID == other.SubmissionID && one.Timestamp.Equal(other.Timestamp) && reflect.DeepEqual(one.Points(), other.Points())
+	return one.UID == other.UID && one.SubmissionID == other.SubmissionID && one.Timestamp.Equal(other.Timestamp) && reflect.DeepEqual(one.Points(), other.Points())
 }
 
 // complete gives a URL the other side's load, and a scenario a stored run's sweep, so that the two compare.

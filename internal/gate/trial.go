@@ -18,6 +18,8 @@ import (
 // Trial is a comparison to make. Each side is a stored run, a scenario or a URL.
 type Trial struct {
 	Baseline, Candidate string
+	// Latest, if set, picks the baseline.
+	Latest *Latest
 	// Overrides apply to the sides that are measured.
 	Overrides []scenarios.Override
 	// Rounds are measured before the first verdict. An inconclusive comparison goes on to MaxRounds.
@@ -31,8 +33,11 @@ type Trial struct {
 	Options   pipeline.Options
 }
 
-// Run returns the verdict and the two runs, baseline first. A candidate that it measured keeps the verdict in its record.
+// Run returns the verdict and the two runs, baseline first. Either is nil if there is none, as after an error. A candidate that it measured keeps the verdict in its record.
 func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error) {
+	if t.Latest != nil {
+		return t.againstLatest(ctx)
+	}
 	baseline, candidate, err := t.openSides()
 	if err == nil {
 		err = candidate.checkBreakable(t.Rules.Required)
@@ -62,10 +67,10 @@ func (t Trial) Run(ctx context.Context) (results.Verdict, []*results.Run, error)
 	if err == nil {
 		err = t.addPercentiles(baseline, candidate)
 	}
-	if err != nil {
-		return results.Verdict{}, nil, err
-	}
 	runs := []*results.Run{baseline.run, candidate.run}
+	if err != nil {
+		return results.Verdict{}, runs, err
+	}
 	c, err := compare(&baseline.run.Record, &candidate.run.Record, t.Rules, at)
 	if err != nil {
 		return results.Verdict{}, runs, err

@@ -26,10 +26,12 @@ func (p Plan) Record(version string, command []string, secrets secret.Set) resul
 		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
 		ModelRepo: p.ModelName(), ModelName: s.ModelName,
 		Environment: results.Environment{
-			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(), Commit: commitOf(s.Dir()),
+			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(),
 			Command: secrets.SparingWords().HideAll(new(secret.Finder).CommandLine(command)), Hidden: secret.Fingerprints(p.hiddenValues()),
 		},
 	}
+	record.SetTags(s.Tags)
+	describeCheckout(&record.Environment, s.Dir())
 	if len(p.Given.Commits) > 0 {
 		record.DatasetCommits = maps.Clone(p.Given.Commits)
 	}

@@ -15,6 +15,7 @@ const Stage = "gate"
 // Judge checks a record against the rules.
 func Judge(record *results.Record, rules []Rule) results.Verdict {
 	verdict := results.Verdict{Result: results.Pass, Simulated: record.Simulated, Imported: record.Imported != nil, Candidate: record.SubmissionID}
+	verdict.CandidateRun = record.Provenance()
 	verdict.Warnings = append(record.Caveats(), thinPercentiles(record, rules)...)
 	if doubt := incomplete(record); doubt != "" {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("The run %s %s, so only what it had measured by then was judged. Resume it, or measure it again.", record.SubmissionID, doubt))

@@ -23,7 +23,7 @@ func Rejudge(record *results.Record) bool {
 	}
 	fresh, before := Judge(record, rules), stored.Result
 	stored.Requirements = fresh.Requirements
-	if compared := resultOfComparison(stored); compared != results.Fail && (fresh.Result != results.Pass || before == results.Fail || stored.Baseline == "") {
+	if compared := resultOfComparison(stored); compared != results.Fail && (fresh.Result != results.Pass || before == results.Fail || stored.Baseline == "" && before != results.NoBaseline) {
 		if stored.Result, stored.Summary = fresh.Result, fresh.Summary; fresh.Result == results.Pass && compared == results.Inconclusive {
 			stored.Result, stored.Summary = compared, fresh.Summary+" Its comparison with the baseline is inconclusive."
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"github.com/google/uuid"
 
 	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
@@ -28,6 +29,7 @@ func Create(parent string, record results.Record) (*results.Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	record.UID = uuid.Must(uuid.NewV7()).String()
 	// Making the folder claims the version, so concurrent runs never share one.
 	for version := last + 1; ; version++ {
 		record.SubmissionID = SubmissionID(record.ModelRepo, version)

@@ -34,6 +34,12 @@ type LoadSpec struct {
 
 var sections = []string{"generation_params", "formatter", "workload", "sweep", "reward_model"}
 
+// ShapesRequests reports a scenario's key that bears on what each request holds, and not on when it is sent.
+func ShapesRequests(key string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	return section != "sweep" && slices.Contains(sections, section) && !strings.HasPrefix(key, "workload.headers")
+}
+
 // Of takes the spec from a scenario of one run.
 func Of(s *scenarios.Scenario) LoadSpec {
 	spec := LoadSpec{Params: s.GenerationParams, Formatter: s.Formatter, Workload: s.Workload, Sweep: s.Sweep, Reward: s.RewardModel}

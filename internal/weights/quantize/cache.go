@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/weights/checkpoint"
 )
 
@@ -108,15 +109,11 @@ func lockEntry(ctx context.Context, entry string) (*flock.Flock, error) {
 
 // CacheDir returns the folder that holds the entries.
 func CacheDir() (string, error) {
-	root := os.Getenv("BENCH_CACHE")
-	if root == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return "", writeError(err)
-		}
-		root = filepath.Join(user, "servebench")
+	root, err := machine.CacheDir()
+	if err != nil {
+		return "", writeError(err)
 	}
-	return filepath.Abs(filepath.Join(root, "quantized"))
+	return filepath.Join(root, "quantized"), nil
 }
 
 func entryPath(job Job) (string, error) {

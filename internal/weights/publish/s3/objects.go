@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 	checkPatience  = 10 * time.Second
 	cleanUpTimeout = 5 * time.Second
 	maxListed      = 100_000
+	pageKeys       = 1000
 )
 
 // ErrTooLarge says that an object is over the limit that Get was given.
@@ -79,19 +81,43 @@ func (c *Client) MakeBucket(ctx context.Context) error {
 
 // List returns the keys that begin with a prefix.
 func (c *Client) List(ctx context.Context, prefix string) (keys []string, err error) {
-	err = c.call(ctx, "list", prefix, func(ctx context.Context) error {
-		keys = nil
-		for object := range c.api.ListObjectsIter(ctx, c.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-			if object.Err != nil {
-				return object.Err
-			}
-			if keys = append(keys, object.Key); len(keys) > maxListed {
-				return final{failure.Input("%s holds over %d objects; use another prefix", c.URL(prefix), maxListed)}
-			}
+	for key, err := range c.Walk(ctx, prefix) {
+		if err != nil {
+			return nil, err
 		}
-		return ctx.Err()
-	})
-	return keys, err
+		if keys = append(keys, key); len(keys) > maxListed {
+			return nil, failure.Input("%s holds over %d objects; use another prefix", c.URL(prefix), maxListed)
+		}
+	}
+	return keys, nil
+}
+
+// Walk gives the keys that begin with a prefix, in order. It asks for each page only when it is reached.
+func (c *Client) Walk(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for after, more := "", true; more; {
+			var keys []string
+			err := c.call(ctx, "list", prefix, func(ctx context.Context) error {
+				keys = nil
+				for object := range c.api.ListObjectsIter(ctx, c.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true, StartAfter: after}) {
+					if keys = append(keys, object.Key); object.Err != nil || len(keys) == pageKeys {
+						return object.Err
+					}
+				}
+				return ctx.Err()
+			})
+			if err != nil {
+				yield("", err)
+				return
+			}
+			for _, after = range keys {
+				if !yield(after, nil) {
+					return
+				}
+			}
+			more = len(keys) == pageKeys
+		}
+	}
 }
 
 // Remove deletes an object, if it exists.
