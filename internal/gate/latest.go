@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/store"
+	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -99,7 +101,15 @@ func (t *Trial) loadForURL(ctx context.Context, s *side) (model *results.Record,
 	}
 	loadspec.Recover(&newest.Record, newest.Dir)
 	t.Options.Commits = newest.Record.DatasetCommits
-	return &newest.Record, s.complete(&side{name: "baseline", run: newest}, t.Overrides)
+	if err := s.complete(&side{name: "baseline", run: newest}, t.Overrides); err != nil {
+		return nil, err
+	}
+	// The run continues that one's series.
+	setup := newest.Record.Setup
+	if s.scenario.Name = cmp.Or(s.scenario.Name, setup.Scenario); len(s.scenario.Deploy.GPUs) == 0 && setup.GPU != "" && kind.Of(setup.Target).Attached {
+		s.scenario.Deploy.GPUs = []scenarios.GPU{{Card: setup.GPU}}
+	}
+	return &newest.Record, nil
 }
 
 func (t Trial) judgeAgainstLatest(ctx context.Context, baseline, candidate *side) (verdict results.Verdict, err error) {
