@@ -158,7 +158,7 @@ func TestEveryTableOfASimulatedRunSaysSo(t *testing.T) {
 	if title := between(html, "<title>", "</title>"); !strings.HasPrefix(title, "Partly simulated") {
 		t.Errorf("title %q", title)
 	}
-	sections := strings.Split(html, `<details class="run">`)[1:]
+	sections := strings.Split(html, `<details class="run"`)[1:]
 	for i, want := range []struct {
 		tables    int
 		simulated bool

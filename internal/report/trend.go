@@ -33,6 +33,7 @@ type TrendRun struct {
 
 // WriteTrends puts history.html, with a chart for each trend, into dir, and the charts as history-1.png and so on.
 func WriteTrends(dir string, trends ...Trend) error {
+	var blocks []block
 	p := page{Title: "History"}
 	var charts []*chart
 	var lastSeries string
@@ -47,12 +48,13 @@ func WriteTrends(dir string, trends ...Trend) error {
 		if err != nil {
 			return fmt.Errorf("draw %s: %w", c.file, err)
 		}
-		if len(p.Blocks) == 0 || trend.Series != lastSeries {
-			p.Blocks, lastSeries = append(p.Blocks, block{}), trend.Series
+		if len(blocks) == 0 || trend.Series != lastSeries {
+			blocks, lastSeries = append(blocks, block{}), trend.Series
 		}
-		last := &p.Blocks[len(p.Blocks)-1]
+		last := &blocks[len(blocks)-1]
 		last.Figures = append(last.Figures, figure)
 	}
+	p.Sections = []section{{ID: "figures", Heading: "Figures", Blocks: blocks}}
 	html, err := p.render()
 	if err != nil {
 		return fmt.Errorf("make %s: %w", trendsFile, err)
