@@ -35,7 +35,7 @@ type Series struct {
 	Reached func(Milestone)
 	// Began, if set, gets the series' origin before its first sample.
 	Began func(origin time.Time)
-	// MaxOutage is how long a server that has served may fail every request before the loop gives up.
+	// MaxOutage is how long a server that has served, or is down, may fail every request before the loop gives up.
 	MaxOutage time.Duration
 	// Clock is the one that every time of the series, its loop and its samples is on.
 	Clock Clock

@@ -25,8 +25,10 @@ type failureStreak struct {
 	// waiting counts the requests in flight with a number below waitingBelow.
 	waiting, waitingBelow int
 
-	// patience is the seconds for which a server that has served may fail, and since when it has.
+	// patience is the seconds for which the server may fail, and since when it has.
 	patience, since float64
+	// mayReturn says that it has served or been down. One that only ever refuses these requests gets no patience.
+	mayReturn bool
 	// usual is the latency of the latest successes; zero before the first.
 	usual time.Duration
 	// share is set if other processes send part of the load.
@@ -47,6 +49,10 @@ func (s *failureStreak) suspect() bool { return s.weight >= suspectWeight }
 func (s *failureStreak) end(sample *results.Sample) {
 	s.inFlight--
 	end := sample.Start + sample.Latency
+	switch sample.Error {
+	case "", results.ClassConnect, results.ClassReset, results.ClassServer:
+		s.mayReturn = true
+	}
 	switch {
 	case sample.OK():
 		latency := max(seconds(sample.Latency), 1)
@@ -72,7 +78,7 @@ func (s *failureStreak) end(sample *results.Sample) {
 		s.waiting--
 	}
 	s.measured = s.measured || sample.Phase == results.Measured
-	s.allFailing = s.allFailing || s.suspect() && s.waiting == 0 && s.measured && (s.usual == 0 || end-s.since >= s.patience)
+	s.allFailing = s.allFailing || s.suspect() && s.waiting == 0 && s.measured && (!s.mayReturn || end-s.since >= s.patience)
 }
 
 // pause keeps a worker from flooding a server that fails its requests at once. Through an outage the workers
@@ -80,7 +86,7 @@ func (s *failureStreak) end(sample *results.Sample) {
 func (s *failureStreak) pause() time.Duration {
 	const least, longestMean = 10 * time.Millisecond, time.Second
 	// A share that has had no success may have been idle while the server served the others.
-	if s.patience == 0 || s.usual == 0 && s.share == nil {
+	if s.patience == 0 || !s.mayReturn && s.share == nil {
 		return least
 	}
 	return least + rand.N(2*min(cmp.Or(s.usual, longestMean), longestMean))
