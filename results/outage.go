@@ -12,6 +12,8 @@ const (
 	leastOutage = 1.0
 	leastHit    = 3
 	stallTimes  = 5
+	// One reply is enough if it is silent for loneSeconds and loneTimes the usual wait, as at batch size 1.
+	loneSeconds, loneTimes = 3.0, 30
 	// A request that failed within edge seconds of an outage is one of its own.
 	edge = 0.5
 )
@@ -49,9 +51,9 @@ type outageWatch struct {
 	criteria Criteria
 	// A server that sheds load always has a success under way, and one that is only busy always gives someone a token.
 	failures, stalls silences
-	// firstWait is the logarithm of the time to a reply's first output.
-	firstWait runningMean
-	found     []watchedOutage
+	// These are logarithms: of the time to a reply's first output, and of the lengths that it grows with.
+	firstWait, inputTokens, outputTokens runningMean
+	found                                []watchedOutage
 }
 
 type watchedOutage struct {
@@ -66,6 +68,13 @@ type period struct{ from, to float64 }
 type trouble struct {
 	period
 	timedOut bool
+}
+
+// silence is a period in which hit requests had trouble. Its weight is how many of them blame the whole server.
+type silence struct {
+	period
+	hit, weight int
+	ongoing     bool
 }
 
 // silences finds the stretches that hold troubles and no sign of life.
@@ -99,17 +108,18 @@ func (w *outageWatch) add(sample *Sample) {
 
 // followOutput splits a success into the periods in which its output flowed, and its stalls.
 func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
-	if sample.TTFT == nil {
-		w.stalls.live(period{sent, end})
-		return
+	// A reply that is not streamed gives all its output at its end.
+	at, size := end, timesUsual(&w.inputTokens, sample.InputTokens)
+	if sample.TTFT != nil {
+		at = sample.Start + *sample.TTFT
+	} else {
+		size = max(size, timesUsual(&w.outputTokens, sample.OutputTokens))
 	}
-	at := sample.Start + *sample.TTFT
 	w.firstWait.add(math.Log(max(at-sent, 1e-6)))
-	longest := max(leastOutage, stallTimes*math.Exp(w.firstWait.orZero()))
-	if at-sent > longest {
+	longest, flowing := max(leastOutage, stallTimes*w.usualWait()), at
+	if at-sent > max(longest, stallTimes*w.usualWait()*size) {
 		w.stalls.troubles = append(w.stalls.troubles, trouble{period: period{sent, at}})
 	}
-	flowing := at
 	for _, micros := range sample.GapsMicros {
 		gap := float64(micros) / 1e6
 		if at+gap > end+reordering {
@@ -122,6 +132,17 @@ func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
 		at += gap
 	}
 	w.stalls.live(period{flowing, end})
+}
+
+func (w *outageWatch) usualWait() float64 { return math.Exp(w.firstWait.orZero()) }
+
+// timesUsual adds a length to those seen, and compares it with them.
+func timesUsual(usual *runningMean, tokens *int) float64 {
+	if tokens == nil || *tokens < 1 {
+		return 1
+	}
+	usual.add(math.Log(float64(*tokens)))
+	return float64(*tokens) / math.Exp(usual.orZero())
 }
 
 // followHungUp takes the output that a request got before it left as a sign of life.
@@ -144,13 +165,17 @@ func (w *outageWatch) followHungUp(sample *Sample, end float64) {
 
 // settle takes the silences that ended by a moment, before which no further request went out.
 func (w *outageWatch) settle(moment float64) {
-	w.failures.sweep(moment, func(p period, hit int, ongoing bool) {
-		w.note(Outage{Start: p.from, Seconds: p.to - p.from, Failed: hit, Ongoing: ongoing})
+	w.failures.sweep(moment, func(s silence) {
+		if s.weight >= leastHit {
+			w.note(Outage{Start: s.from, Seconds: s.to - s.from, Failed: s.hit, Ongoing: s.ongoing})
+		}
 	})
-	w.stalls.sweep(moment, func(p period, hit int, _ bool) {
+	w.stalls.sweep(moment, func(s silence) {
+		seconds, last := s.to-s.from, len(w.found)-1
+		goesOn := last >= 0 && w.found[last].Start <= s.to && w.found[last].End()+reordering >= s.from
 		// The waits of requests that a queue held up may span a silence that is no longer than usual.
-		if p.to-p.from > stallTimes*math.Exp(w.firstWait.orZero()) {
-			w.note(Outage{Start: p.from, Seconds: p.to - p.from, Stalled: hit})
+		if seconds > stallTimes*w.usualWait() && (s.weight >= leastHit || goesOn || seconds > max(loneSeconds, loneTimes*w.usualWait())) {
+			w.note(Outage{Start: s.from, Seconds: seconds, Stalled: s.hit})
 		}
 	})
 }
@@ -200,7 +225,7 @@ func (s *silences) live(p period) {
 }
 
 // sweep reports each silence that ended by a moment. An infinite moment ends the last one too.
-func (s *silences) sweep(moment float64, found func(p period, hit int, ongoing bool)) {
+func (s *silences) sweep(moment float64, found func(silence)) {
 	for len(s.alive) > 0 && s.alive[0].from <= moment {
 		if next := s.alive[0]; next.from > s.quietSince {
 			s.judge(period{s.quietSince, next.from}, found)
@@ -215,7 +240,7 @@ func (s *silences) sweep(moment float64, found func(p period, hit int, ongoing b
 	}
 }
 
-func (s *silences) judge(quiet period, found func(p period, hit int, ongoing bool)) {
+func (s *silences) judge(quiet period, found func(silence)) {
 	if quiet.to-quiet.from < leastOutage {
 		return
 	}
@@ -236,7 +261,7 @@ func (s *silences) judge(quiet period, found func(p period, hit int, ongoing boo
 			weight++
 		}
 	}
-	if weight < leastHit {
+	if weight == 0 {
 		return
 	}
 	// The server is known to be back only with the next success, unless the load paused before it.
@@ -244,6 +269,6 @@ func (s *silences) judge(quiet period, found func(p period, hit int, ongoing boo
 		seen.to = quiet.to
 	}
 	if seen.to-seen.from >= leastOutage {
-		found(seen, hit, math.IsInf(quiet.to, 1))
+		found(silence{seen, hit, weight, math.IsInf(quiet.to, 1)})
 	}
 }
