@@ -72,12 +72,12 @@ func (r *recovery) add(sample *Sample) {
 	r.settled = r.since >= settledRequests && sample.Start-r.back >= max(settledSeconds, r.back-r.from)
 }
 
-// result has no seconds if the limits did not hold again, or if nothing was sent. A closed loop sends
+// result has no seconds if the limits did not hold again, or if nothing was sent to show it. A closed loop sends
 // only when a reply ends, so the wait for its first request belongs to the recovery.
 func (r *recovery) result(closedLoop bool) (seconds *float64, unrecovered bool) {
 	switch {
 	case r.requests == 0:
-		return nil, closedLoop
+		return nil, true
 	case !r.breached && !closedLoop:
 		return new(0.0), false
 	case r.breached && !r.settled && r.since < max(fewestRecovered, r.requests/20):

@@ -42,7 +42,8 @@ type Timeline struct {
 
 	slices, phases cutter
 	course         Course
-	// sliceFailed has each ended slice's verdict, and recoveries each begun phase's way back within the limits.
+	// sliceFailed has each ended slice's verdict, which stands through slices without requests.
+	// recoveries has each begun phase's way back within the limits.
 	sliceFailed []bool
 	recoveries  []*recovery
 	outages     outageWatch
@@ -194,7 +195,8 @@ func (t *Timeline) endStretches(moment float64, isClose bool) {
 				continue
 			}
 			point.trimToSlice()
-			t.course.Slices, t.sliceFailed = append(t.course.Slices, point), append(t.sliceFailed, point.Verdict == Fail)
+			failed := point.Verdict == Fail || point.Requests == 0 && c.ended > 0 && t.sliceFailed[c.ended-1]
+			t.course.Slices, t.sliceFailed = append(t.course.Slices, point), append(t.sliceFailed, failed)
 		}
 	}
 }
@@ -253,7 +255,8 @@ func (t *Timeline) Course() Course {
 		phase := &course.Phases[i]
 		phase.LongestOutage = new(longestOutage(course.Outages, *phase.Start, *phase.Start+phase.Seconds))
 		before := t.slices.at(*phase.Start - reordering)
-		if i > 0 && (course.Phases[i-1].Verdict == Fail || before < len(t.sliceFailed) && t.sliceFailed[before]) {
+		pause := phase.Requests+phase.BatchSize == 0
+		if i > 0 && (course.Phases[i-1].Verdict == Fail && !pause || before < len(t.sliceFailed) && t.sliceFailed[before]) {
 			phase.RecoverySeconds, phase.Unrecovered = t.recovery(i).result(phase.BatchSize > 0)
 		}
 	}
