@@ -250,8 +250,71 @@ func TestAServerThatStaysDeadEndsTheRun(t *testing.T) {
 		}
 		closeTo(t, "the run's end", &r.Phases[0].Seconds, 70, 0.5)
 	}
-	r := overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:1h")}, down([2]float64{0, 1e6}))
-	closeTo(t, "the time given to a server that never served", &r.Overall.Windows[0].Close, 0.5, 0.1)
+	refusing := withFault(func(context.Context, func() float64, func(context.Context) loadgen.Reply) loadgen.Reply {
+		return loadgen.Reply{Sent: time.Now(), Sample: results.Sample{Error: results.ClassContextLength}}
+	})
+	r := overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:1h")}, refusing)
+	closeTo(t, "the time given to a server that refuses every request", &r.Overall.Windows[0].Close, 0.5, 0.1)
+}
+
+func TestAnOutageMayBeginBeforeTheFirstReply(t *testing.T) {
+	for _, phase := range []string{"20/s:30s", "8:30s"} {
+		r := overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, phase)}, down([2]float64{0.1, 10}))
+		closeTo(t, "the run's length", &r.Phases[0].Seconds, 30, 0)
+		closeTo(t, "the outage", r.Overall.LongestOutage, 10, 0.5)
+	}
+}
+
+// The queue of 100 requests lasts through the pause, and the wait is under 0.3 s after a further (8 - 0.3) / 0.8 s.
+func TestRecoveryGoesOnThroughAPause(t *testing.T) {
+	r := overTime(t, tenASecond, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:10s", "0/s:2s", "2/s:40s")})
+	closeTo(t, "the last phase's recovery", r.Phases[2].RecoverySeconds, 9.6, 0.5)
+	closeTo(t, "the run's recovery", r.Overall.Figure(results.Recovery), 11.6, 0.5)
+	r = overTime(t, tenASecond, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:10s", "0/s:2s")})
+	if got := r.Overall.Figure(results.Recovery); got != nil {
+		t.Errorf("no request followed the spike, and the recovery is %g", *got)
+	}
+	r = overTime(t, tenASecond, 1, profiles.Sweep{Phases: phasesOf(t, "20/s:10s", "2/s:40s", "0/s:20s")})
+	closeTo(t, "a recovery that ends before the pause", r.Overall.Figure(results.Recovery), 12.1, 0.5)
+}
+
+// unstreamed hides when a reply's output came. Every request takes as long as the given number of tokens.
+func unstreamed(tokens func(second float64) int) func(profiles.Subject) profiles.Subject {
+	return withFault(func(ctx context.Context, second func() float64, serve func(context.Context) loadgen.Reply) loadgen.Reply {
+		count := tokens(second())
+		reply := serve(ctx)
+		longer := wall(0.2 * float64(count-1))
+		time.Sleep(longer)
+		reply.Sample.Latency += longer.Seconds()
+		reply.Sample.TTFT, reply.Sample.GapsMicros, reply.Sample.OutputTokens = nil, nil, &count
+		return reply
+	})
+}
+
+func TestAHangShowsWithoutStreamsAndWithFewRequests(t *testing.T) {
+	r := overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "10/s:40s")}, frozen(20, 26), unstreamed(func(float64) int { return 1 }))
+	closeTo(t, "the hang of whole replies", r.Overall.LongestOutage, 6, 0.3)
+	r = overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "4:40s")}, unstreamed(func(second float64) int {
+		if second > 20 && second < 21 {
+			return 50
+		}
+		return 1
+	}))
+	closeTo(t, "the outage that long replies make", r.Overall.LongestOutage, 0, 0)
+	r = overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "1:40s")}, frozen(20, 30))
+	closeTo(t, "the hang at batch size 1", r.Overall.LongestOutage, 10, 0.3)
+	r = overTime(t, roomy, 1, profiles.Sweep{Phases: phasesOf(t, "2:40s"), Timeout: 3 * time.Second}, frozen(20, 28))
+	closeTo(t, "the hang that outlasts two timeouts", r.Overall.LongestOutage, 8, 0.3)
+}
+
+func TestCreepLeavesOutSlicesThatTheClientHeldUp(t *testing.T) {
+	var r results.Record
+	for i := range 20 {
+		r.Slices = append(r.Slices, results.Point{Start: new(float64(i)), Seconds: 1, Rate: 5, Requests: 5, LatencyMean: new(0.2)})
+	}
+	r.Slices[17].LatencyMean, r.Slices[17].ClientTooSlow = new(4.0), true
+	r.Derive()
+	closeTo(t, "the creep", &r.Creep.Latency.Change, 0, 0)
 }
 
 func TestAStallShowsWhereItHappened(t *testing.T) {

@@ -66,11 +66,11 @@ func (o *OverTime) longestSteady() (longest []Point) {
 	return longest
 }
 
-// disturbed reports a slice that touches an outage, or a recovery from one or from an earlier phase.
+// disturbed reports a slice that bench itself held up, or that touches an outage, or a recovery from one or from an earlier phase.
 func (o *OverTime) disturbed(slice Point) bool {
 	touches := func(from, to float64) bool { return *slice.Start < to && *slice.Start+slice.Seconds > from }
 	wait := *orBlank(slice.LatencyMean) // a request that began before an outage may have waited through it
-	return slices.ContainsFunc(o.Outages, func(outage Outage) bool {
+	return slice.ClientAtFault() || slices.ContainsFunc(o.Outages, func(outage Outage) bool {
 		return touches(outage.Start-wait, outage.End()+*orBlank(outage.RecoverySeconds))
 	}) || slices.ContainsFunc(o.Phases, func(phase Point) bool {
 		return phase.RecoverySeconds != nil && phase.Start != nil && touches(*phase.Start, *phase.Start+*phase.RecoverySeconds)

@@ -39,7 +39,7 @@ func (r *Record) inFlightCap(p *Point) []Diagnosis {
 	}
 	return diagnosis(CauseInFlightCap, "Requests wait under bench's own cap",
 		"These figures are for the server behind that cap. To see what it serves alone, raise --max-in-flight (sweep.max_in_flight) or leave it out.",
-		"At %s requests waited %s on average to be sent, of a mean latency of %s.", p.Label(), secondsText(*p.QueuedMean), secondsText(*p.LatencyMean))
+		"%s requests waited %s on average to be sent, of a mean latency of %s.", p.opening(), secondsText(*p.QueuedMean), secondsText(*p.LatencyMean))
 }
 
 func (r *Record) kvPressure(p *Point) []Diagnosis {
