@@ -101,8 +101,13 @@ func (s *Store) Add(ctx context.Context, dir string) (id string, sent bool, err 
 	record := files[len(files)-1]
 	marker := fmt.Sprintf("%s.run.%.8s.%s", stemOf(&run.Record), record.SHA256, labelDigests(labelsOf(&run.Record)))
 	earlier, err := s.entry(ctx, id)
-	if err != nil || earlier != nil && slices.Equal(earlier.markers, []string{marker}) {
+	if err != nil {
 		return id, false, err
+	}
+	if earlier != nil && slices.Equal(earlier.markers, []string{marker}) {
+		if stored, _ := s.objects.get(ctx, path.Join(runsFolder, id, record.Path)); fmt.Sprintf("%x", sha256.Sum256(stored)) == record.SHA256 {
+			return id, false, nil
+		}
 	}
 	if err = s.send(ctx, id, files); err == nil {
 		err = s.objects.put(ctx, path.Join(indexFolder, marker), nil)
