@@ -2,8 +2,10 @@ package profiles_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/servebench/servebench/internal/dev/testbed/virtual"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
@@ -13,12 +15,25 @@ func TestSearchOfRatesUnderACapAndHangUps(t *testing.T) {
 	// One slot and 1 s a request make an M/D/1 queue, whose mean latency is 2 s at 2/3 requests/s.
 	// If one in two leaves at once, the others' gaps have half the relative variance, and Kingman's formula gives 0.8.
 	for share, want := range map[float64]float64{0: 2.0 / 3, 0.5: 0.8} {
-		_, answer := sweepOf(t, fixedServer(t), false, profiles.Sweep{
-			Arrival: loadgen.Poisson, MaxBatchSize: 64, MaxTime: time.Hour, Criteria: within(results.Limits{results.MeanLatency: 2}),
-			MaxInFlight: 1, HangUp: results.HangUp{Share: share, After: time.Millisecond},
-		})
-		near(t, "throughput", answer.Throughput, want, 0.06)
-		near(t, "rate", answer.Rate, want/(1-share), 0.06/(1-share))
+		// One answer's own noise is over half as large as the bounds below.
+		const trials = 8
+		var throughput, rate float64
+		for seed := range int64(trials) {
+			sweep := profiles.Sweep{
+				Arrival: loadgen.Poisson, MaxBatchSize: 64, MaxTime: time.Hour, Criteria: within(results.Limits{results.MeanLatency: 2}),
+				MaxInFlight: 1, HangUp: results.HangUp{Share: share, After: time.Millisecond}, Seed: seed,
+			}
+			synctest.Test(t, func(t *testing.T) {
+				points, err := sweep.Run(t.Context(), virtual.Server{IdleLatency: 1, Slowdown: roomy.Slowdown}.StartOn(fast, 1))
+				if err != nil {
+					t.Fatal(err)
+				}
+				answer := sweep.Criteria.Limits.Answer(points)
+				throughput, rate = throughput+orZero(answer.Throughput)/trials, rate+orZero(answer.Rate)/trials
+			})
+		}
+		near(t, "throughput", &throughput, want, 0.06)
+		near(t, "rate", &rate, want/(1-share), 0.06/(1-share))
 	}
 }
 
