@@ -186,6 +186,7 @@ var serverMetrics = []Metric{
 	{Name: "server.kv_use_max", Unit: Share, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).KVUseMax }},
 	{Name: "server.preemptions", ofPoint: func(p *Point) *float64 { return orBlank(p.Server).Preemptions }},
 	{Name: "server.prefix_hit_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).PrefixHitRate }},
+	{Name: "server.kv_tokens", Unit: Tokens, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).KVTokens }},
 	{Name: "server.prefix_block", Unit: Tokens, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).PrefixBlock }},
 	{Name: "server.acceptance_length", Unit: Tokens, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).AcceptanceLength }},
 	{Name: "server.acceptance_rate", Unit: Share, ofPoint: func(p *Point) *float64 { return orBlank(p.Server).AcceptanceRate }},

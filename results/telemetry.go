@@ -48,6 +48,8 @@ type ServerUsage struct {
 	KVUseMean   *float64 `json:"kv_use_mean"`
 	KVUseMax    *float64 `json:"kv_use_max"`
 	Preemptions *float64 `json:"preemptions"`
+	// KVTokens is how many tokens the KV caches hold.
+	KVTokens *float64 `json:"kv_tokens,omitempty"`
 	// PrefixHitRate is the share of the prompt tokens looked up that the prefix cache held.
 	PrefixHitRate *float64 `json:"prefix_hit_rate"`
 	// PrefixBlock is the number of tokens that the prefix cache shares as one, and zero if that cache is off.
@@ -117,6 +119,7 @@ type ServerReading struct {
 	Running     *float64 `json:"running,omitempty"`
 	Waiting     *float64 `json:"waiting,omitempty"`
 	KVUse       *float64 `json:"kv_use,omitempty"`
+	KVTokens    *float64 `json:"kv_tokens,omitempty"`
 	PrefixBlock *float64 `json:"prefix_block,omitempty"`
 	// WasAway says that the engine could not be reached since the reading before, so it may have restarted.
 	WasAway bool `json:"was_away,omitempty"`

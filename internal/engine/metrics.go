@@ -14,6 +14,9 @@ type Metrics struct {
 	// CacheConfig has the cache's settings as labels, from which PrefixBlock reads the tokens of a block: zero if it is off.
 	CacheConfig []string
 	PrefixBlock func(labels map[string]string) (tokens float64, known bool)
+	// KVTokens is the size of the KV cache, which an engine may instead give as a label of CacheConfig.
+	KVTokens      []string
+	KVTokensLabel string
 
 	// Drafts counts the steps of speculative decoding. An engine without these three counters may have the two gauges.
 	Drafts, DraftTokens, AcceptedTokens []string
@@ -42,7 +45,7 @@ func histograms(names ...string) (totals []Total) {
 
 // Names lists every metric that is read.
 func (m Metrics) Names() []string {
-	names := slices.Concat(m.Running, m.Waiting, m.KVUse, m.OutputTokens, m.Preemptions, m.PrefixHits, m.PrefixQueries, m.Prefills, m.CacheConfig,
+	names := slices.Concat(m.Running, m.Waiting, m.KVUse, m.OutputTokens, m.Preemptions, m.PrefixHits, m.PrefixQueries, m.Prefills, m.CacheConfig, m.KVTokens,
 		m.Drafts, m.DraftTokens, m.AcceptedTokens, m.AcceptanceLength, m.AcceptanceRate)
 	for _, total := range slices.Concat(m.TTFT, m.TPOT, m.TokenGaps, m.Queue, m.Latency) {
 		names = append(names, total.Seconds, total.Count)

@@ -38,6 +38,7 @@ func init() {
 var sglangMetrics = Metrics{
 	Running:      []string{"num_running_reqs"},
 	Waiting:      []string{"num_queue_reqs"},
+	KVTokens:     []string{"max_total_num_tokens"},
 	KVUse:        []string{"token_usage"},
 	OutputTokens: []string{"generation_tokens_total"},
 	Preemptions:  []string{"num_retracted_requests_total"},

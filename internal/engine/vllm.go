@@ -41,6 +41,7 @@ var vllmMetrics = Metrics{
 	PrefixQueries: []string{"prefix_cache_queries_total", "gpu_prefix_cache_queries_total"},
 	CacheConfig:   []string{"cache_config_info"},
 	PrefixBlock:   vllmPrefixBlock,
+	KVTokensLabel: "kv_cache_size_tokens",
 	TTFT:          histograms("time_to_first_token"),
 	TPOT:          histograms("request_time_per_output_token"),
 	TokenGaps:     histograms("inter_token_latency", "time_per_output_token"),

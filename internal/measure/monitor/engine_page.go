@@ -3,6 +3,7 @@ package monitor
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/engine"
@@ -61,6 +62,14 @@ func readEngine(name string, found page) (results.ServerReading, bool) {
 			break
 		}
 	}
+	var caches []series
+	for _, config := range first(m.CacheConfig) {
+		if tokens, err := strconv.ParseFloat(config.labels[m.KVTokensLabel], 64); err == nil {
+			config.value = tokens
+			caches = append(caches, config)
+		}
+	}
+	state.KVTokens = sum(distinct(m, append(caches, first(m.KVTokens)...), maxCount))
 	if prefills := first(m.Prefills); prefills != nil {
 		hits := slices.DeleteFunc(slices.Clone(prefills), func(s series) bool { return !m.IsHit(s.labels) })
 		state.PrefixHits, state.PrefixQueries = sum(distinct(m, hits, maxCount)), total(m.Prefills)

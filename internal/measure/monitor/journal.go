@@ -34,7 +34,7 @@ type entry struct {
 	age   float64
 	// order is its place in the first journal, and source its place among the sources.
 	order, source      int
-	values             [13]float64
+	values             [14]float64
 	totals             [5]results.Total
 	events             uint64
 	hasEvents, wasAway bool
@@ -47,7 +47,7 @@ func cardValues(r *results.GPUReading) []**float64 {
 func serverValues(r *results.ServerReading) []**float64 {
 	return []**float64{
 		&r.Running, &r.Waiting, &r.KVUse, &r.PrefixBlock, &r.OutputTokens, &r.Preemptions, &r.PrefixHits, &r.PrefixQueries,
-		&r.Drafts, &r.DraftTokens, &r.AcceptedTokens, &r.AcceptanceLength, &r.AcceptanceRate,
+		&r.Drafts, &r.DraftTokens, &r.AcceptedTokens, &r.AcceptanceLength, &r.AcceptanceRate, &r.KVTokens,
 	}
 }
 

@@ -72,7 +72,7 @@ vllm:e2e_request_latency_seconds_sum LATENCY
 vllm:e2e_request_latency_seconds_count COUNT
 vllm:prefix_cache_hits_total GAPS
 vllm:prefix_cache_queries_total TOKENS
-vllm:cache_config_info{block_size="1088",prefix_match_unit="16",cache_hit_alignment_tokens="None",enable_prefix_caching="True"} 1
+vllm:cache_config_info{block_size="1088",kv_cache_size_tokens="11648",prefix_match_unit="16",cache_hit_alignment_tokens="None",enable_prefix_caching="True"} 1
 `
 	sglangTimings = `sglang:time_to_first_token_seconds_sum{is_streaming="true"} TTFT
 sglang:time_to_first_token_seconds_count{is_streaming="true"} COUNT
@@ -181,6 +181,7 @@ func TestAWindowBetweenTwoScrapesHasItsCounters(t *testing.T) {
 		u := visited(t, engine, engine, 1, 1).Server
 		near(t, "prefix hits", u.PrefixHitRate, 10.0/11, 1e-9)
 		near(t, "the cache's block", u.PrefixBlock, 16, 0)
+		near(t, "the cache's size", u.KVTokens, 11648, 0)
 		near(t, "latency", u.LatencyMean, 0.4, 1e-9)
 	})
 }

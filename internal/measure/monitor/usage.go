@@ -92,13 +92,22 @@ func serverUsage(engine string, windows stretches, point *results.Point) *result
 		// A scrape can fall between the updates of the two counters.
 		*usage.PrefixHitRate = min(*usage.PrefixHitRate, 1)
 	}
+	var caches []float64
 	for _, t := range windows[len(windows)-1].tracks {
+		var tokens *float64
 		for r := range t.series() {
+			tokens = r.Server.KVTokens
 			usage.PrefixBlock = nil
 			if block := r.Server.PrefixBlock; block != nil {
 				usage.PrefixBlock = new(*block)
 			}
 		}
+		if tokens != nil {
+			caches = append(caches, *tokens)
+		}
+	}
+	if len(caches) == usage.Replicas {
+		usage.KVTokens = sum(caches)
 	}
 	addTimings(usage, windows)
 	if point.InputsPerSecond != nil && point.OutputTokensMean == nil {
