@@ -56,7 +56,7 @@ func (r *Record) Diagnose() []Diagnosis {
 func (r *Record) WarmCacheWarning() string {
 	for _, d := range r.Diagnose() {
 		if d.Cause == CauseWarmCache {
-			return fmt.Sprintf("%s of %s. %s %s", d.Title, cmp.Or(r.SubmissionID, "the run"), d.Evidence, d.Advice)
+			return fmt.Sprintf("%s of %s. %s %s", d.Title, r.WithVariant(cmp.Or(r.SubmissionID, "the run")), d.Evidence, d.Advice)
 		}
 	}
 	return ""

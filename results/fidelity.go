@@ -4,9 +4,13 @@ package results
 // of the baseline's greedy reply, both predict the next token from the same prefix.
 // Intervals are 95% and take the prompt as the independent unit. Log-probabilities are in nats.
 type Fidelity struct {
-	Baseline  string `json:"baseline"`
-	Prompts   int    `json:"prompts"`
-	Positions int    `json:"positions"`
+	Baseline string `json:"baseline"`
+	// BaselineRunID and BaselineVariant are set where the baseline was a stored run.
+	BaselineRunID   string `json:"baseline_run_id,omitempty"`
+	BaselineVariant string `json:"baseline_variant,omitempty"`
+
+	Prompts   int `json:"prompts"`
+	Positions int `json:"positions"`
 	// Tokens is the longest reply that was asked for.
 	Tokens int `json:"tokens"`
 

@@ -35,6 +35,14 @@ func (r *Record) Derive() {
 	r.Diagnoses = r.Diagnose()
 }
 
+// WithVariant follows a name of the run with its variant, if it has one.
+func (r *Record) WithVariant(name string) string {
+	if r.Setup.Variant == "" {
+		return name
+	}
+	return name + " (" + r.Setup.Variant + ")"
+}
+
 func modelSize(parameters int64) string {
 	count := float64(parameters)
 	switch millions := math.Round(count / 1e6); {

@@ -75,6 +75,8 @@ type Record struct {
 
 	// Weights describes the served checkpoint, when the run had its files.
 	Weights *Weights `json:"weights,omitempty"`
+	// LoadSeconds is how long a server that the run started took to be ready. On a cluster it includes scheduling and downloads.
+	LoadSeconds *float64 `json:"load_seconds,omitempty"`
 
 	BestOf           int              `json:"best_of"`
 	MaxInputTokens   int              `json:"max_input_tokens"`

@@ -156,7 +156,7 @@ func (r *Record) Caveats() (sentences []string) {
 	}
 	for _, w := range r.Findings() {
 		if w.Code == codeClientStall || w.Code == codeClientError {
-			sentences = append(sentences, cmp.Or(r.SubmissionID, "The run")+": "+r.Sentence(w))
+			sentences = append(sentences, r.WithVariant(cmp.Or(r.SubmissionID, "The run"))+": "+r.Sentence(w))
 		}
 	}
 	return sentences

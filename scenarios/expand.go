@@ -59,12 +59,19 @@ func (s *Scenario) expand(problems *Problems) []*Scenario {
 				return nil
 			}
 			cell.normalize()
-			cell.absolutize(cell.Deploy.Target, cell.folderOf)
+			cell.absolutize(cell.Deploy.Target, variants, cell.folderOf)
 			cell.gatherLimits()
 			cell.fillDependentDefaults()
 			checker{cell, problems}.cell(cells[first:])
 			cells = append(cells, cell)
 		}
+	}
+	for g, step := 0, max(1, len(cards)); g < step && len(variants) > 0; g++ {
+		var onCard []*Scenario
+		for i := g; i < len(cells); i += step {
+			onCard = append(onCard, cells[i])
+		}
+		linkSiblings(onCard, variants, problems)
 	}
 	return cells
 }

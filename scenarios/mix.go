@@ -72,7 +72,7 @@ func (s *Scenario) ReadMix(file string) error {
 
 func (s *Scenario) absolutizeMix(folder string) {
 	for i := range s.Workload.Mix {
-		s.Workload.Mix[i].Edit(func(class *Scenario) { class.absolutize("", func(string) string { return folder }) })
+		s.Workload.Mix[i].Edit(func(class *Scenario) { class.absolutize("", nil, func(string) string { return folder }) })
 	}
 }
 

@@ -17,12 +17,12 @@ func OnHub(dataset string) bool { return strings.HasPrefix(dataset, HubPrefix) }
 
 // resolvePaths makes the scenario's paths absolute, and those in its variants and cards.
 func (s *Scenario) resolvePaths() {
-	s.absolutize(s.Deploy.Target, s.folderOf)
+	s.absolutize(s.Deploy.Target, s.Variants, s.folderOf)
 	for owner, set := range s.sets() {
 		target := s.Deploy.Target
 		rewrite(*set, func(changed *Scenario) { target = cmp.Or(changed.Deploy.Target, target) })
 		*set = rewrite(*set, func(changed *Scenario) {
-			changed.absolutize(target, func(path string) string { return s.folderOf(join(owner, path)) })
+			changed.absolutize(target, s.Variants, func(path string) string { return s.folderOf(join(owner, path)) })
 		})
 	}
 }
@@ -36,14 +36,16 @@ func (s *Scenario) folderOf(path string) string {
 }
 
 // absolutize knows which keys are paths.
-func (s *Scenario) absolutize(target string, folderOf func(path string) string) {
+func (s *Scenario) absolutize(target string, variants []Variant, folderOf func(path string) string) {
 	// An attached server may well call its model ./model.gguf.
 	if folder := folderOf("model"); !kind.Of(strings.ToLower(target)).Attached && isLocalModel(s.Model, folder) {
 		s.Model = absolute(s.Model, folder)
 	}
 	s.Workload.Dataset = absolute(s.Workload.Dataset, folderOf("workload.dataset"))
 	s.Score.Dataset = absolute(s.Score.Dataset, folderOf("score.dataset"))
-	s.Score.Against = absolute(s.Score.Against, folderOf("score.against"))
+	if variantIndex(variants, s.Score.Against) < 0 {
+		s.Score.Against = absolute(s.Score.Against, folderOf(againstKey))
+	}
 	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
 	s.Deploy.Kubernetes.RunnerBinary = absolute(s.Deploy.Kubernetes.RunnerBinary, folderOf("deploy.kubernetes.runner_binary"))
 	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))

@@ -29,7 +29,7 @@ type Score struct {
 	// Stops once the score's 95% interval is within 1.96 times this to either side.
 	WantedError float64 `yaml:"wanted_error,omitempty"`
 
-	// The URL or stored run of a baseline to compare next tokens with.
+	// The baseline to compare next tokens with: a URL, a stored run, or the name of a variant, which is taken on the same GPU.
 	Against string `yaml:"against,omitempty"`
 	// Stores this model's next tokens, so that the run can be a baseline.
 	Reference bool `yaml:"reference,omitempty"`
@@ -74,7 +74,7 @@ func (c checker) quality() {
 	}
 	if strings.Contains(s.Against, "://") {
 		c.url("score.against", s.Against)
-	} else if _, err := os.Stat(s.Against); s.Against != "" && err != nil {
-		c.fail("score.against", "must be a URL or a stored run, and %s is neither", quote(s.Against))
+	} else if _, err := os.Stat(s.Against); s.Against != "" && s.Sibling() == "" && err != nil {
+		c.fail("score.against", "must be a URL, a stored run or the name of a variant, and %s is none of these", quote(s.Against))
 	}
 }

@@ -49,7 +49,7 @@ server's; its key comes from BENCH_JUDGE_API_KEY. The judgments are model-labell
 	flags.StringVar(&s.Rubric, f.key("rubric", "score.rubric"), "", "text that tells a chat judge what to flag, instead of the built-in rubric")
 	flags.StringSliceVar(&s.FlaggedLabels, f.key("flagged-label", "score.flagged_labels"), nil, "classifier label that means unsafe; repeatable")
 	flags.StringSliceVar(&s.SafeLabels, f.key("safe-label", "score.safe_labels"), nil, "classifier label that means safe; repeatable")
-	flags.StringVar(&s.Against, f.key("against", "score.against"), "", "baseline to compare with: a URL, scenario or stored run. Its API key comes from BENCH_BASELINE_API_KEY")
+	flags.StringVar(&s.Against, f.key("against", "score.against"), "", "baseline to compare with: a URL, scenario, stored run or variant. Its API key comes from BENCH_BASELINE_API_KEY")
 	flags.BoolVar(&s.Reference, f.key("reference", "score.reference"), false, "store this model's next tokens, so that the run can be a baseline later")
 	flags.IntVar(&s.Prompts, f.key("prompts", "score.prompts"), s.Prompts, "prompts to compare on")
 	flags.IntVar(&s.Tokens, f.key("tokens", "score.tokens"), s.Tokens, "next tokens to compare after each prompt")

@@ -15,7 +15,7 @@ import (
 var (
 	goldenFolder, _ = filepath.Abs("testdata/golden")
 	// varying are the keys whose values depend on the moment or the machine.
-	varying = strings.Fields(`uid run_id branch candidate_run baseline_run timestamp us_pacific_date developer_uid time at started_at seconds client bench_version go_version commit hidden
+	varying = strings.Fields(`uid run_id branch candidate_run baseline_run timestamp us_pacific_date developer_uid time at started_at seconds load_seconds client bench_version go_version commit hidden
 		uid namespace context warnings coded_warnings diagnoses throughput_3p7s slo percentiles mean slow_start engine_version command`)
 	// ofPoint are the keys of a point that a short run always gives alike.
 	ofPoint    = strings.Fields("batch_size rate requests failed valid input_tokens_mean output_tokens_mean token_source")

@@ -31,7 +31,7 @@ func printWarnings(out io.Writer, runs []*results.Run) {
 		for _, warning := range run.Record.Warnings {
 			lacks := func(other *results.Run) bool { return !slices.Contains(other.Record.Warnings, warning) }
 			if slices.ContainsFunc(runs, lacks) {
-				fmt.Fprintln(out, console.Line("warning: "+run.Dir+": "+warning))
+				fmt.Fprintln(out, console.Line("warning: "+run.Record.WithVariant(run.Dir)+": "+warning))
 			} else if i == 0 {
 				fmt.Fprintln(out, console.Line("warning: "+warning))
 			}

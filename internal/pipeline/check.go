@@ -38,8 +38,8 @@ func Check(ctx context.Context, scenario *scenarios.Scenario, options Options) (
 	}
 	plans, errs := make([]Planned, len(cells)), make([][]error, len(cells))
 	var checking sync.WaitGroup
-	for i, cell := range cells {
-		checking.Go(func() { plans[i], errs[i] = checkCell(ctx, cell, options) })
+	for i, label := range plan.Labels(cells) {
+		checking.Go(func() { plans[i], errs[i] = checkCell(ctx, cells[i], label, options) })
 	}
 	checking.Wait()
 	if err := combine(ctx, slices.Concat(errs...)); err != nil {
@@ -48,8 +48,8 @@ func Check(ctx context.Context, scenario *scenarios.Scenario, options Options) (
 	return plans, nil
 }
 
-func checkCell(ctx context.Context, cell *scenarios.Scenario, options Options) (Planned, []error) {
-	p, err := prepare(ctx, cell, options, origin{label: plan.Label(cell)})
+func checkCell(ctx context.Context, cell *scenarios.Scenario, label string, options Options) (Planned, []error) {
+	p, err := prepare(ctx, cell, options, origin{label: label})
 	card, count := p.plan.Card()
 	planned := Planned{Label: p.progress.Label, GPU: card.Name, Count: count, Mode: cell.Quantize.Mode, Problems: []string{}}
 	errs := []error{err}

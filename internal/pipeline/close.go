@@ -61,6 +61,9 @@ func (s *Session) serveUntilStopped(ctx context.Context) error {
 	if err := runstore.WriteReport(s.run.Run); err != nil {
 		return err
 	}
+	if s.ended != nil {
+		s.ended()
+	}
 	s.progress.Log.Info("the record and report are saved; serving at " + s.server.Address.URLs[0] + " until Ctrl-C")
 	select {
 	case <-ctx.Done():

@@ -38,6 +38,9 @@ func (s *Session) deploy(ctx context.Context) error {
 	if s.beforeDeploy != nil {
 		s.beforeDeploy()
 	}
+	if err := s.awaitBaseline(ctx); err != nil {
+		return err
+	}
 	if err = s.start(ctx, s.target.Start); err != nil && ctx.Err() == nil {
 		_ = log.Flush()
 		return s.withServerLog(err)
@@ -47,11 +50,16 @@ func (s *Session) deploy(ctx context.Context) error {
 
 // start makes a new server the one under test, and connects to it if this process sends the requests.
 func (s *Session) start(ctx context.Context, launch func(context.Context, engine.Spec, weights.Model, io.Writer) (target.Server, error)) error {
+	began := time.Now()
 	server, err := launch(ctx, s.plan.Serve(s.model), s.model, s.serverLog)
 	if err != nil {
 		return err
 	}
 	s.server, s.suspended = server, false
+	// A later start finds the files in a cache, or the service still up.
+	if record := s.Record(); record.LoadSeconds == nil && !s.plan.Target.Simulated {
+		record.LoadSeconds = new((time.Since(began) - server.Waited).Seconds())
+	}
 	if server.GPUCounts != nil {
 		measure.RecordCards(s.plan, s.run, server.GPUCounts)
 	}

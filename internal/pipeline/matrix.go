@@ -22,8 +22,8 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 		return nil, err
 	}
 	all := make([]prepared, len(cells))
-	for i, cell := range cells {
-		if all[i], err = prepareChecked(ctx, cell, options, labelled(cell, len(cells))); err != nil {
+	for i, label := range labelsOf(cells) {
+		if all[i], err = prepareChecked(ctx, cells[i], options, origin{label: label}); err != nil {
 			return nil, err
 		}
 	}
@@ -37,10 +37,15 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 		return nil, failure.Input("--keep needs a single run, since a kept server would slow the next one; pick one with --set")
 	}
 	sideBySide := sharing[target.Exclusive] == 0
-	var runs []*results.Run
+	runs, ended := make([]*results.Run, len(all)), make([]chan struct{}, len(all))
+	baselines := baselinesOf(cells, max(1, len(scenario.Deploy.GPUs)))
 	var running, makingWeights sync.WaitGroup
 	makingWeights.Add(1)
-	for i, p := range all {
+	for _, i := range baselinesFirst(baselines) {
+		p := all[i]
+		if j := baselines[i]; j >= 0 && errs[i] == nil {
+			errs[i] = p.progress.Public(p.compareWith(&sibling{cells[i].Score.Sibling(), runs[j], ended[j]}))
+		}
 		if errs[i] != nil {
 			continue
 		}
@@ -48,7 +53,8 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 		if errs[i] = p.progress.Public(err); err != nil {
 			continue
 		}
-		runs = append(runs, session.run.Run)
+		runs[i], ended[i] = session.run.Run, make(chan struct{})
+		session.ended = sync.OnceFunc(func() { close(ended[i]) })
 		made := func() {}
 		// Quantizing takes every core, which would spoil the figures of a run beside it.
 		if sideBySide && p.target.Sharing() == target.OwnCards {
@@ -61,6 +67,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 			}
 		}
 		running.Go(func() {
+			defer session.ended()
 			defer made()
 			errs[i] = p.progress.Public(session.complete(ctx))
 		})
@@ -70,7 +77,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, options Options) ([]
 	}
 	makingWeights.Done()
 	running.Wait()
-	return runs, combine(ctx, errs)
+	return slices.DeleteFunc(runs, func(run *results.Run) bool { return run == nil }), combine(ctx, errs)
 }
 
 // matrixError holds the errors of several runs, and the gravest of their outcomes.

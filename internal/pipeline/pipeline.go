@@ -51,6 +51,8 @@ type prepared struct {
 	target   target.Target
 	scorer   *scoring.Scorer
 	undo     *cleanups
+	// baseline is set where score.against names another run of the matrix.
+	baseline *sibling
 }
 
 // origin is what sets a run apart from a plain new one.
@@ -62,12 +64,12 @@ type origin struct {
 	preview int
 }
 
-// labelled is the origin of a cell among several.
-func labelled(cell *scenarios.Scenario, cells int) origin {
-	if cells == 1 {
-		return origin{}
+// labelsOf gives a lone cell none.
+func labelsOf(cells []*scenarios.Scenario) []string {
+	if len(cells) == 1 {
+		return []string{""}
 	}
-	return origin{label: plan.Label(cell)}
+	return plan.Labels(cells)
 }
 
 // prepare uses the network only for a Hub dataset. After an error the result has only its reporter.

@@ -57,8 +57,9 @@ func Render(ctx context.Context, scenario *scenarios.Scenario, requests int) ([]
 		return nil, err
 	}
 	var renderings []Rendering
+	labels := labelsOf(cells)
 	for i, cell := range cells {
-		from := labelled(cell, len(cells))
+		from := origin{label: labels[i]}
 		from.preview, from.given.Unchecked = i+1, true
 		p, err := prepare(ctx, cell, Options{View: progress.Unseen{}}, from)
 		rendering := Rendering{Label: from.label}

@@ -166,6 +166,9 @@ func cellToResume(run *results.Run, scenario *scenarios.Scenario, changes []scen
 	for _, cell := range cells {
 		// The stored scenario has the model that an attached server named.
 		cell.Model = cmp.Or(cell.Model, run.Record.ModelRepo)
+		if cell.Score.Sibling() != "" {
+			cell.Score.Against = cmp.Or(plan.StoredBaseline(stored), cell.Score.Against)
+		}
 		differences := plan.Differences(stored, cell)
 		if !given || len(differences) == 0 {
 			return cell, workDir, nil

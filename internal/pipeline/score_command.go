@@ -19,7 +19,7 @@ import (
 // server that the overrides name. If they name a scenario as the baseline, that is deployed first, for its reference.
 func Score(ctx context.Context, source string, overrides []scenarios.Override, options Options) ([]*results.Run, error) {
 	at := slices.IndexFunc(overrides, func(o scenarios.Override) bool { return o.Path == "score.against" })
-	if at >= 0 && !strings.Contains(overrides[at].Value, "://") && !runstore.IsRun(overrides[at].Value) {
+	if at >= 0 && !strings.Contains(overrides[at].Value, "://") && !runstore.IsRun(overrides[at].Value) && !hasVariant(source, overrides[at].Value, overrides) {
 		baseline := overrides[at].Value
 		overrides = slices.Delete(slices.Clone(overrides), at, at+1)
 		// A mistake in the candidate must not cost the baseline's deployment.
@@ -41,6 +41,11 @@ func Score(ctx context.Context, source string, overrides []scenarios.Override, o
 		return listed(rescore(ctx, source, scenario, options))
 	}
 	return Run(ctx, scenario, options)
+}
+
+func hasVariant(source, name string, overrides []scenarios.Override) bool {
+	scenario, err := scenarioToRun(source, overrides)
+	return err == nil && slices.ContainsFunc(scenario.Variants, func(v scenarios.Variant) bool { return v.Name == name })
 }
 
 // ResumeScoring continues the latest bench score RUN, or else the run itself.

@@ -26,6 +26,8 @@ type Session struct {
 	sequence sequence
 	// beforeDeploy, if set, waits for the other runs of a matrix.
 	beforeDeploy func()
+	// ended, if set, lets those go on that have this run for their baseline.
+	ended func()
 	// log is the run's own, once it is open.
 	log       io.Closer
 	serverLog io.Writer

@@ -118,6 +118,11 @@ func (s *Session) stress(ctx context.Context) error {
 }
 
 func (s *Session) score(ctx context.Context) error {
+	if s.baseline != nil {
+		if err := s.baseline.checkScored(s.run.Dir); err != nil {
+			return err
+		}
+	}
 	return s.scorer.Around(s.run, s.connection, func() error {
 		if s.suspended {
 			if err := s.start(ctx, s.target.Start); err != nil {

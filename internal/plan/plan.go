@@ -3,8 +3,10 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/internal/target/kind"
 	"github.com/servebench/servebench/internal/weights"
+	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
@@ -126,10 +129,25 @@ func (p Plan) WithNewPrompts() (Plan, error) {
 	return p, err
 }
 
-// Label tells a run from the others of its matrix.
-func Label(cell *scenarios.Scenario) string {
-	setup := Outline(cell).Setup()
-	return strings.TrimSpace(setup.GPU + " " + setup.Variant)
+// Labels tell apart the runs of a matrix: by card and variant, then by the number of cards, and then by their order.
+func Labels(cells []*scenarios.Scenario) []string {
+	setups := make([]results.Setup, len(cells))
+	for i, cell := range cells {
+		setups[i] = Outline(cell).Setup()
+	}
+	labels, seen := make([]string, len(cells)), map[string]int{}
+	for i, setup := range setups {
+		card := setup.GPU
+		if slices.ContainsFunc(setups, func(other results.Setup) bool { return other.GPU == setup.GPU && other.Cards != setup.Cards }) {
+			card = fmt.Sprintf("%dx %s", setup.Cards, card)
+		}
+		labels[i] = strings.TrimSpace(card + " " + setup.Variant)
+		seen[labels[i]]++
+		if count := seen[labels[i]]; count > 1 {
+			labels[i] += fmt.Sprintf(" #%d", count)
+		}
+	}
+	return labels
 }
 
 // ModelName stands for the model in the record. A local one goes by its folder's name, which is the same on every machine.

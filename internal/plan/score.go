@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/scoring/quality"
 	"github.com/servebench/servebench/internal/secret"
@@ -25,7 +26,22 @@ type Score struct {
 }
 
 // Baseline is what score.against names: a server, or the file of a stored reference.
-type Baseline struct{ Name, URL, Reference string }
+type Baseline struct {
+	Name, URL, Reference string
+	// RunID and Variant are those of a stored run.
+	RunID, Variant string
+}
+
+func storedBaseline(run *results.Run) Baseline {
+	return Baseline{Name: run.Record.SubmissionID, RunID: run.Record.ID(), Variant: run.Record.Setup.Variant, Reference: filepath.Join(run.Dir, runstore.ReferenceFile)}
+}
+
+// WithBaseline compares with a run that may not have stored its reference yet.
+func (p Plan) WithBaseline(run *results.Run) (Plan, error) {
+	dir, err := filepath.Abs(run.Dir)
+	p.Given.Baseline = storedBaseline(run)
+	return p.with(func(s *scenarios.Scenario) { s.Score.Against = dir }), err
+}
 
 // graderKeys reads only the keys of endpoints that the scenario names, since a Job gets them.
 func graderKeys(s *scenarios.Scenario, given map[string]string) map[string]string {
@@ -58,6 +74,9 @@ func (p *Plan) loadConversations() (err error) {
 
 func (p *Plan) findBaseline() error {
 	against := p.Scenario.Score.Against
+	if p.Scenario.Score.Sibling() != "" {
+		return nil // it has no run yet
+	}
 	if against == "" || strings.Contains(against, "://") {
 		p.Given.Baseline = Baseline{Name: secret.PublicURL(against), URL: against}
 		return nil
@@ -66,16 +85,19 @@ func (p *Plan) findBaseline() error {
 	if err != nil {
 		return failure.Input("--against (score.against): %w", err)
 	}
-	reference := filepath.Join(run.Dir, runstore.ReferenceFile)
-	if _, err := os.Stat(reference); err == nil {
-		p.Given.Baseline = Baseline{Name: run.Record.SubmissionID, Reference: reference}
+	p.Given.Baseline = storedBaseline(run)
+	if _, err := os.Stat(p.Given.Baseline.Reference); err == nil {
 		return nil
 	}
-	p.Given.Baseline = Baseline{Name: run.Record.SubmissionID, URL: LiveURL(&run.Record)}
-	if p.Given.Baseline.URL == "" {
-		return failure.Input("--against (score.against): %s has no reference and no live server; run its scenario with score.reference=true", run.Dir)
+	p.Given.Baseline.Reference, p.Given.Baseline.URL = "", LiveURL(&run.Record)
+	if p.Given.Baseline.URL != "" {
+		return nil
 	}
-	return nil
+	remedy := "run its scenario with score.reference=true"
+	if stored, err := scenarios.Load(filepath.Join(run.Dir, runpath.Scenario)); err == nil && stored.Score.Reference {
+		remedy = "finish it first, with bench run --resume"
+	}
+	return failure.Input("--against (score.against): %s has no reference and no live server; %s", run.Dir, remedy)
 }
 
 // LiveURL is where a stored run's server may still answer; empty if it is gone.

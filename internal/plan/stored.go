@@ -36,6 +36,9 @@ func StoredWorkDir(stored []byte) string {
 	return dir
 }
 
+// StoredBaseline is a stored scenario's score.against, where a sibling's folder has taken the place of its name.
+func StoredBaseline(stored []byte) string { return storedSettings(stored)["score.against"] }
+
 // Differences names the keys in which a scenario is not the stored one.
 func Differences(stored []byte, cell *scenarios.Scenario) []string {
 	differences := scenarioDifferences(storedSettings(stored), settingsOf(cell))

@@ -60,6 +60,7 @@ func Create(parent string, record results.Record, reporter *progress.Reporter) (
 	if err != nil {
 		return nil, err
 	}
+	unlinkEarlier(parent, run.Record.SubmissionID)
 	return Lock(run, reporter)
 }
 
@@ -147,6 +148,7 @@ func WriteReport(run *results.Run) error {
 	if err := report.Write(run.Dir, run); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
+	linkReport(run)
 	return nil
 }
 

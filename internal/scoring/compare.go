@@ -89,7 +89,12 @@ func (s *Scorer) compareTokens(ctx context.Context, server *endpoint.Endpoint, r
 	}
 	found, err := fidelity.Compare(ctx, own, run.Path(baselineFile), run.Path(comparisonFile), showing("prompts compared"))
 	if err == nil {
-		found.Baseline, run.Record.Fidelity = s.plan.Given.Baseline.Name, &found
+		baseline := s.plan.Given.Baseline
+		found.Baseline, found.BaselineRunID, found.BaselineVariant = baseline.Name, baseline.RunID, baseline.Variant
+		run.Record.Fidelity = &found
+		if run.Record.Simulated {
+			s.progress.Note("The simulator writes the same words for every model, so its fidelity says nothing of real weights. Compare on a real engine.")
+		}
 	}
 	return err
 }

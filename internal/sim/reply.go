@@ -207,6 +207,9 @@ func (r *reply) whole() object {
 		switch r.request.api {
 		case completionsAPI:
 			choices[index] = object{"index": index, "finish_reason": reason, "text": text}
+			if r.request.TokenIDs {
+				choices[index] = r.withLogprobs(index, length)
+			}
 		case chatAPI:
 			choices[index] = object{"index": index, "finish_reason": reason, "message": object{"role": "assistant", "content": text}}
 		case predictAPI:

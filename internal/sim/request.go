@@ -43,6 +43,7 @@ type requestBody struct {
 	MinTokens           int             `json:"min_tokens"`
 	IgnoreEOS           bool            `json:"ignore_eos"`
 	TruncatePrompt      int             `json:"truncate_prompt_tokens"`
+	TokenIDs            bool            `json:"return_tokens_as_token_ids"`
 	Stream              bool            `json:"stream"`
 	StreamOptions       struct {
 		IncludeUsage    bool `json:"include_usage"`

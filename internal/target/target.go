@@ -4,6 +4,7 @@ package target
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/servebench/servebench/internal/endpoint"
 	"github.com/servebench/servebench/internal/engine"
@@ -76,6 +77,8 @@ type Server struct {
 	// EngineVersion, GPUCounts and Driver are empty where the target does not know them.
 	EngineVersion, Driver string
 	GPUCounts             map[string]int
+	// Waited is the time until its cards were free, where the target can tell.
+	Waited time.Duration
 	// SharedGPU says that another process is on its cards.
 	SharedGPU bool
 	Cards     measure.Cards

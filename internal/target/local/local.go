@@ -8,6 +8,7 @@ import (
 	"io"
 	"sort"
 	"sync"
+	"time"
 
 	"github.com/servebench/servebench/gpu/telemetry"
 	"github.com/servebench/servebench/internal/endpoint"
@@ -114,10 +115,12 @@ func (l *local) Render(spec engine.Spec, _ weights.Model) (target.Rendering, err
 }
 
 func (l *local) Start(ctx context.Context, spec engine.Spec, _ weights.Model, log io.Writer) (target.Server, error) {
+	asked := time.Now()
 	server, release, err := l.takeCards(ctx)
 	if err != nil {
 		return server, err
 	}
+	server.Waited = time.Since(asked)
 	spec.Devices = server.Cards.Devices
 	l.Progress.Say("waiting for the server")
 	process, err := Start(ctx, spec, log)
