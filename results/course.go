@@ -70,7 +70,9 @@ type BoundedFailures struct{ All, InOutages bool }
 func (c Course) Excuse(point *Point, bounded BoundedFailures) {
 	others := point.Failed
 	for _, outage := range c.Outages {
-		others -= outage.Failed
+		if !outage.Ongoing {
+			others -= outage.Failed
+		}
 	}
 	few := bounded.All || bounded.InOutages && float64(others) <= point.MaxFailureRate*float64(point.Requests)
 	if few && point.refused() && !point.EndedSweep && point.Failed < point.Requests {

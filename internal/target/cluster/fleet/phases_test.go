@@ -16,7 +16,7 @@ import (
 
 // overTime is what a run showed. Its times count from the first slice's start.
 type overTime struct {
-	results.OverTime
+	results.Record
 	point results.Point
 	// lateness is the longest that a slice was announced after its end.
 	lateness, took float64
