@@ -61,7 +61,7 @@ func (r *run) problems() []problem {
 	if r.ClientMovedAnswer() && !slices.ContainsFunc(found, func(p problem) bool { return p.brief == "client stalled" }) {
 		found = append(found, problem{"client ran late", "The answer may be off by over 5%, since bench itself ran late."})
 	}
-	if r.Gate != nil && r.Gate.Result != results.Pass {
+	if r.Gate != nil && r.Gate.Result != results.Pass && r.Gate.Result != results.NoBaseline {
 		found = append(found, problem{brief: "gate: " + clean(string(r.Gate.Result))})
 	}
 	if len(found) == 0 && (r.Status == results.Failed || r.Outcome != "" && r.Outcome != results.OutcomePassed) {

@@ -50,20 +50,15 @@ func (v verdict) word() string {
 	if v.Calibration != nil {
 		return "calibrated"
 	}
-	return clean(string(v.Result))
+	return clean(strings.ReplaceAll(string(v.Result), "_", " "))
 }
 
 func (v verdict) sentence() string {
 	return v.marked(strings.ToUpper(v.word())) + ": " + clean(v.Summary)
 }
 
-// subject names the runs.
-func (v verdict) subject() string {
-	return joinPresent(" against ", clean(v.Candidate), clean(v.Baseline))
-}
-
 func (v verdict) tables() []*table {
-	return withRows(v.changesTable(), v.requirementsTable(), v.differencesTable(), v.calibrationTable())
+	return withRows(v.runsTable(), v.changesTable(), v.requirementsTable(), v.differencesTable(), v.calibrationTable())
 }
 
 // shownChanges puts the gated first, and of the others keeps those over the whole sweep.
@@ -81,7 +76,7 @@ func (v verdict) shownChanges() []results.Change {
 }
 
 func (v verdict) changesTable() *table {
-	t := &table{Caption: v.marked(joinPresent(": ", "Changes", v.subject())), Columns: []column{
+	t := &table{Caption: v.marked(joinPresent(": ", "Changes", joinPresent(" against ", clean(v.Candidate), clean(v.Baseline)))), Columns: []column{
 		words("Figure"), words("At"), numbers("Baseline", ""), numbers("Candidate", ""), numbers("Change", ""), numbers("90% interval", ""), words("Result"),
 	}}
 	changes := v.shownChanges()

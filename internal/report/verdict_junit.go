@@ -46,10 +46,11 @@ type junitProblem struct {
 }
 
 // VerdictJUnit writes a test suite for each verdict, with a case for the verdict itself and
-// one for each requirement and gated change. An inconclusive case is skipped if inconclusiveAs
-// is results.Pass, a failure if it is results.Fail, and otherwise an error.
-func VerdictJUnit(w io.Writer, inconclusiveAs results.Result, verdicts ...results.Verdict) error {
-	var file junitFile
+// one for each requirement and gated change. treatAs is what the user makes of an undecided one.
+// As results.Fail it is a failure. Otherwise an inconclusive case is an error, or skipped as
+// results.Pass, and one with no baseline is skipped, or passes as results.Pass.
+func VerdictJUnit(w io.Writer, treatAs results.Result, verdicts ...results.Verdict) error {
+	var suites []junitSuite
 	for i := range verdicts {
 		v := verdict{&verdicts[i]}
 		suite := junitSuite{Name: v.marked(joinPresent(": ", "servebench", v.subject()))}
@@ -58,12 +59,19 @@ func VerdictJUnit(w io.Writer, inconclusiveAs results.Result, verdicts ...result
 		if len(verdicts) > 1 {
 			class += fmt.Sprintf(".run%d", i+1)
 		}
-		for _, c := range v.junitCases(v.marked(class), inconclusiveAs) {
-			suite.Cases = append(suite.Cases, c)
-			suite.count(c)
+		suite.Cases = v.junitCases(v.marked(class), treatAs)
+		suites = append(suites, suite)
+	}
+	return writeJUnit(w, suites)
+}
+
+func writeJUnit(w io.Writer, suites []junitSuite) error {
+	file := junitFile{Suites: suites}
+	for i := range suites {
+		for _, c := range suites[i].Cases {
+			suites[i].count(c)
 			file.count(c)
 		}
-		file.Suites = append(file.Suites, suite)
 	}
 	text, err := xml.MarshalIndent(file, "", "  ")
 	if err != nil {
@@ -73,20 +81,24 @@ func VerdictJUnit(w io.Writer, inconclusiveAs results.Result, verdicts ...result
 	return err
 }
 
-func (v verdict) junitCases(class string, inconclusiveAs results.Result) (cases []junitCase) {
+func newJUnitCase(class, name string, result, treatAs results.Result, detail string) junitCase {
+	c := junitCase{Class: class, Name: clean(name)}
+	switch problem := (&junitProblem{Message: detail, Text: detail}); {
+	case result == results.Pass || result == results.NoBaseline && treatAs == results.Pass:
+		c.Output = detail
+	case result != results.Inconclusive && result != results.NoBaseline || treatAs == results.Fail:
+		c.Failure = problem
+	case result == results.NoBaseline || treatAs == results.Pass:
+		c.Skipped = problem
+	default:
+		c.Error = problem
+	}
+	return c
+}
+
+func (v verdict) junitCases(class string, treatAs results.Result) (cases []junitCase) {
 	add := func(name string, result results.Result, detail string) {
-		c := junitCase{Class: class, Name: clean(name)}
-		switch problem := (&junitProblem{Message: detail, Text: detail}); {
-		case result == results.Pass:
-			c.Output = detail
-		case result != results.Inconclusive || inconclusiveAs == results.Fail:
-			c.Failure = problem
-		case inconclusiveAs == results.Pass:
-			c.Skipped = problem
-		default:
-			c.Error = problem
-		}
-		cases = append(cases, c)
+		cases = append(cases, newJUnitCase(class, name, result, treatAs, detail))
 	}
 	add("verdict", v.Result, v.sentence())
 	for _, warning := range v.Warnings {

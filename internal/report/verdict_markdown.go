@@ -8,6 +8,8 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
+var signs = map[string]string{"pass": "✅", "fail": "❌", "inconclusive": "⚠️", "no baseline": "ℹ️"}
+
 // VerdictMarkdown writes verdicts for a pull request, in the Markdown of GitHub and GitLab.
 func VerdictMarkdown(w io.Writer, verdicts ...results.Verdict) error {
 	var blocks []string
@@ -20,7 +22,6 @@ func VerdictMarkdown(w io.Writer, verdicts ...results.Verdict) error {
 
 // markdown leads with the sentence, since a page is read from its top.
 func (v verdict) markdown() []string {
-	sign := map[string]string{"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}[v.word()]
-	blocks := []string{joinPresent(" ", "###", sign, "Performance gate:", v.marked(escapeMarkdown(v.word()))), escapeMarkdown(v.Summary)}
+	blocks := []string{joinPresent(" ", "###", signs[v.word()], "Performance gate:", v.marked(escapeMarkdown(v.word()))), escapeMarkdown(v.Summary)}
 	return slices.Concat(blocks, markdownNotices(v.origin()), markdownTables(v.tables()), markdownList("Warnings", v.Warnings))
 }

@@ -80,3 +80,46 @@ func TestJUnitHidesNoVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestNoBaselineIsNeitherPassNorFail(t *testing.T) {
+	none := results.Verdict{Result: results.NoBaseline, Summary: "Nothing was compared."}
+	var text, markdown strings.Builder
+	if VerdictText(&text, none) != nil || VerdictMarkdown(&markdown, none) != nil ||
+		text.String() != "NO BASELINE: Nothing was compared.\n" || !strings.Contains(markdown.String(), "Performance gate: no baseline\n") {
+		t.Errorf("%s%s", &text, &markdown)
+	}
+	for treatAs, want := range map[results.Result]string{
+		"": `failures="0" errors="0" skipped="1"`, results.Pass: `failures="0" errors="0" skipped="0"`, results.Fail: `failures="1" errors="0" skipped="0"`,
+	} {
+		var out strings.Builder
+		if err := VerdictJUnit(&out, treatAs, none); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("as %q: %v\n%s", treatAs, err, &out)
+		}
+	}
+}
+
+func TestAComparisonNamesBothRuns(t *testing.T) {
+	decided := results.Verdict{
+		Result: results.Pass, Baseline: "m_v1", Candidate: "m_v1",
+		BaselineRun:  &results.Provenance{RunID: "20260301-020000-aaaaaaaa", Name: "serving", Commit: strings.Repeat("1a", 20), Branch: "main"},
+		CandidateRun: &results.Provenance{RunID: "20260302-020000-bbbbbbbb", Commit: "v2\x1b", Branch: "`<b>|@team"},
+	}
+	var text, markdown, junit strings.Builder
+	if VerdictText(&text, decided) != nil || VerdictMarkdown(&markdown, decided) != nil || VerdictJUnit(&junit, "", decided) != nil {
+		t.Fatal("cannot write")
+	}
+	for _, out := range []string{text.String(), markdown.String(), junit.String()} {
+		for _, want := range []string{"serving", "1a1a1a1", "main", "20260301-020000-aaaaaaaa", "m_v1", "v2", "team", "20260302-020000-bbbbbbbb"} {
+			if !strings.Contains(out, want) || strings.Contains(out, "\x1b") || strings.Contains(out, "1a1a1a1a") {
+				t.Errorf("want %s in\n%s", want, out)
+			}
+		}
+	}
+	if !strings.Contains(markdown.String(), "| \\`\\<b\\>\\|@&#8288;team |") {
+		t.Errorf("the branch is markup in\n%s", &markdown)
+	}
+	decided.Method, decided.CandidateRun.Commit = "paired", decided.BaselineRun.Commit
+	if subject := (verdict{&decided}).subject(); !strings.HasSuffix(subject, " against serving (20260301-020000-aaaaaaaa)") {
+		t.Errorf("a live baseline bears its job's commit: %s", subject)
+	}
+}
