@@ -197,7 +197,7 @@ func (f *gateFlags) present(cmd *cobra.Command, verdict results.Verdict, baselin
 		warn(cmd, warning)
 	}
 	treatAs := map[results.Result]string{results.Inconclusive: f.inconclusive, results.NoBaseline: f.noBaseline}[verdict.Result]
-	found := findings{[]results.Verdict{verdict}, results.Result(treatAs), baseline, []*results.Record{candidate}}
+	found := findings{verdicts: []results.Verdict{verdict}, inconclusiveAs: results.Result(treatAs), baseline: baseline, measured: []*results.Record{candidate}}
 	// A failed gate must not hide that its files were lost.
 	if err := errors.Join(printVerdict(cmd.OutOrStdout(), &verdict, f.load.output.json), f.files.write(cmd, found, true)); err != nil {
 		return err

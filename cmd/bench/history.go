@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/internal/gate/history"
 	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/plan/loadspec"
 	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/results"
@@ -22,21 +25,30 @@ import (
 type historyFlags struct {
 	options           history.Options
 	filter            runFilter
+	files             verdictFiles
 	since, out        string
 	json, failIfWorse bool
 }
 
 func newHistoryCommand() *cobra.Command {
-	f := &historyFlags{options: history.Options{Differences: gate.Differences}}
+	f := &historyFlags{options: history.Options{Differences: gate.Differences}, files: verdictFiles{ofHistory: true}}
 	cmd := &cobra.Command{
 		Use:   "history [DIR]",
 		Short: "Show stored runs' metrics over time, and mark sudden changes and slow drift",
 		Long:  "Show stored runs' metrics over time, and mark sudden changes and slow drift.\n\n" + metricHelp(history.Followable),
 		Example: `  bench history --out charts
-  bench history nightly --metric ttft_p99 --fail-if-worse`,
+  bench history nightly --metric ttft_p99 --fail-if-worse
+  bench history --store s3://perf/runs --tag branch=main --markdown history.md`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.run(cmd, append(args, "runs")[0], len(args) > 0)
+			dir := append(args, "runs")[0]
+			if slices.ContainsFunc([]string{f.files.markdown, f.files.junit}, history.MayHoldRecords) {
+				return failure.Input("--markdown and --junit must not name a .json file, which may hold records")
+			}
+			if err := f.files.check(dir); err != nil {
+				return err
+			}
+			return f.files.settle(cmd, f.run(cmd, dir, len(args) > 0), true)
 		},
 	}
 	flags := cmd.Flags()
@@ -44,6 +56,8 @@ func newHistoryCommand() *cobra.Command {
 	flags.StringSliceVar(&f.options.Metrics, "metric", nil, "metric to show instead of "+strings.Join(history.DefaultMetrics, ", ")+"; repeatable")
 	flags.StringVar(&f.since, "since", "", "leave out runs before this UTC date or time, such as 2026-03-01 or 2026-03-01T14:00:00Z")
 	flags.Var(newFolder(&f.out, ""), "out", "also write history.html and its charts into this folder")
+	flags.Var(newFile(&f.files.markdown, "file"), "markdown", "write the findings as Markdown")
+	flags.Var(newFile(&f.files.junit, "file"), "junit", "write the findings as JUnit XML, in which a metric that is worse fails")
 	flags.BoolVar(&f.failIfWorse, "fail-if-worse", false, "exit 1 if a metric has changed for the worse and not recovered")
 	flags.BoolVar(&f.json, "json", false, "print every run's metrics and the analysis as JSON")
 	return cmd
@@ -86,7 +100,7 @@ func (f *historyFlags) run(cmd *cobra.Command, dir string, named bool) (err erro
 	if err == nil && f.out != "" {
 		err = report.WriteTrends(f.out, trendsOf(found)...)
 	}
-	if err != nil || !f.failIfWorse {
+	if err = errors.Join(err, f.files.write(cmd, findings{series: findingsOf(found)}, true)); err != nil || !f.failIfWorse {
 		return err
 	}
 	return judgeHistory(cmd, found)
@@ -101,7 +115,7 @@ func (f *historyFlags) load(cmd *cobra.Command, dir string, named bool) (stored 
 	if shared != nil {
 		runs, err := shared.Runs(cmd.Context(), f.filter.tags, f.filter.last)
 		for _, run := range runs {
-			stored = append(stored, history.Stored{Path: run.Dir, Record: &run.Record})
+			stored = append(stored, history.Stored{Path: filepath.Join(run.Dir, runpath.Record), Record: &run.Record})
 		}
 		return stored, shared.Location, err
 	}
@@ -144,7 +158,10 @@ func warnOfLeftOut(cmd *cobra.Command, runs []history.LeftOut) {
 }
 
 func seriesTitle(key history.Key) string {
-	parts := []string{key.Scenario, key.Variant, key.Model, key.GPU}
+	parts := []string{key.Scenario, key.Variant, key.Model, key.GPU, key.URL}
+	if key.Branch != "" {
+		parts = append(parts, "branch "+key.Branch)
+	}
 	if key.Replicas > 1 {
 		parts = append(parts, fmt.Sprintf("%d replicas", key.Replicas))
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +21,8 @@ const (
 	historyTail = 5
 )
 
+var levelHeader = []string{"Figure", "Latest level", "Noise", "Trend a run (95%)", "Against the best level (95%)"}
+
 func printHistory(to io.Writer, found history.History) error {
 	out := bufio.NewWriter(to) // Flush reports any failed write
 	for i, series := range found.Series {
@@ -33,12 +34,15 @@ func printHistory(to io.Writer, found history.History) error {
 		_ = console.Table(out, header, rows)
 		if isJudged(series) {
 			fmt.Fprintln(out)
-			_ = console.Table(out, []string{"Figure", "Latest level", "Noise", "Trend a run (95%)", "Against the best level (95%)"}, levelRows(series))
+			_ = console.Table(out, levelHeader, levelRows(series))
 		}
 		fmt.Fprintln(out)
-		for _, line := range append(changeLines(series), conclusion(series)) {
-			fmt.Fprintln(out, console.Line(line))
+		for _, change := range changesOf(series) {
+			for _, line := range change.Text() {
+				fmt.Fprintln(out, console.Line(line))
+			}
 		}
+		fmt.Fprintln(out, conclusion(series))
 	}
 	return out.Flush()
 }
@@ -80,7 +84,7 @@ func runTable(series history.Series) (header []string, rows [][]string) {
 		if hidden > 0 {
 			rows, hidden = append(rows, append([]string{fmt.Sprintf("... %d more", hidden)}, make([]string, len(header))...)), 0
 		}
-		row := []string{run.Time.UTC().Format("2006-01-02 15:04"), cmp.Or(shortCommit(run.Commit), "-"), run.ID}
+		row := []string{run.Time.UTC().Format("2006-01-02 15:04"), cmp.Or(shortCommit(run.Commit), "-"), run.Name}
 		for _, f := range columns {
 			switch value := f.Values[i]; {
 			case value == nil:
@@ -109,44 +113,17 @@ func levelRows(series history.Series) (rows [][]string) {
 		if f.Worse {
 			against += " worse"
 		}
-		rows = append(rows, []string{figureLabel(f), figureValue(f, latest.To), fmt.Sprintf("%.1f%%", 100*f.Noise), estimateText(latest.Trend, 2), against})
+		trend := "-"
+		if latest.Trend != (history.Estimate{}) {
+			trend = estimateText(latest.Trend, 2)
+		}
+		rows = append(rows, []string{figureLabel(f), figureValue(f, latest.To), fmt.Sprintf("%.1f%%", 100*f.Noise), trend, against})
 	}
 	return rows
 }
 
-// changeLines tells once of the figures that changed at the same runs.
-func changeLines(series history.Series) (lines []string) {
-	type place struct {
-		to, from int
-		kind     string
-	}
-	figures, differed := map[place][]string{}, map[place][]string{}
-	for _, f := range series.Figures {
-		for _, change := range f.Changes {
-			at, direction := place{change.To, change.From, change.Kind}, "better"
-			if change.Worse {
-				direction = "worse"
-			}
-			figures[at] = append(figures[at], fmt.Sprintf("  %s %s, %s", figureLabel(f), estimateText(change.Estimate, 1), direction))
-			for _, d := range change.Differences {
-				if line := fmt.Sprintf("  %s: %s -> %s", d.Name, d.Baseline, d.Candidate); !slices.Contains(differed[at], line) {
-					differed[at] = append(differed[at], line)
-				}
-			}
-		}
-	}
-	for _, at := range slices.SortedFunc(maps.Keys(figures), func(a, b place) int { return cmp.Or(a.to-b.to, a.from-b.from) }) {
-		title := fmt.Sprintf("%s from %s to %s", map[string]string{"step": "Step", "creep": "Creep"}[at.kind], runName(series.Runs[at.from]), runName(series.Runs[at.to]))
-		if len(differed[at]) == 0 {
-			differed[at] = []string{"  the recorded set-up did not differ"}
-		}
-		lines = slices.Concat(lines, []string{title}, figures[at], differed[at])
-	}
-	return lines
-}
-
 func runName(run history.Run) string {
-	return fmt.Sprintf("%s (%s)", run.ID, strings.TrimSpace(run.Time.UTC().Format("2006-01-02")+" "+shortCommit(run.Commit)))
+	return fmt.Sprintf("%s (%s)", run.Name, strings.TrimSpace(run.Time.UTC().Format("2006-01-02")+" "+shortCommit(run.Commit)))
 }
 
 func conclusion(series history.Series) string {
@@ -162,7 +139,10 @@ func conclusion(series history.Series) string {
 		text = fmt.Sprintf("No change beyond noise in %d runs.", len(series.Runs))
 	}
 	if some(func(f history.Figure) bool { return slices.Contains(f.Outliers, last) }) {
-		text += " The latest run is an outlier; it takes three in a row to count as a change."
+		text += " The latest run is an outlier, and not far enough out to count as a step yet."
+	}
+	if some(func(f history.Figure) bool { return len(f.Changes) > 0 && f.Changes[len(f.Changes)-1].Unconfirmed }) {
+		text += " The last step is new, and is withdrawn if the next run is back at the old level."
 	}
 	if !some(func(f history.Figure) bool { return f.Values[last] != nil }) {
 		text += " The latest run has none of these figures."

@@ -26,6 +26,8 @@ const stepSummaryVariable = "GITHUB_STEP_SUMMARY"
 type verdictFiles struct {
 	markdown, junit, benchmarkJSON, benchfmt string
 	written                                  bool
+	// ofHistory says that they hold a history's findings.
+	ofHistory bool
 }
 
 // findings are what goes into them.
@@ -36,6 +38,22 @@ type findings struct {
 	// baseline is nil unless two sides were compared.
 	baseline *results.Record
 	measured []*results.Record
+	// series stand in place of the verdicts in a history.
+	series []report.Findings
+}
+
+func (f findings) markdown(w io.Writer) error {
+	if f.series != nil {
+		return report.FindingsMarkdown(w, f.series...)
+	}
+	return report.VerdictMarkdown(w, f.verdicts...)
+}
+
+func (f findings) junit(w io.Writer) error {
+	if f.series != nil {
+		return report.FindingsJUnit(w, f.series...)
+	}
+	return report.VerdictJUnit(w, f.inconclusiveAs, f.verdicts...)
 }
 
 type verdictFile struct {
@@ -53,8 +71,8 @@ func (f *verdictFiles) add(flags *pflag.FlagSet) {
 // wanted lists the files that were asked for.
 func (f *verdictFiles) wanted(found findings) []verdictFile {
 	files := []verdictFile{
-		{"markdown", f.markdown, func(w io.Writer) error { return report.VerdictMarkdown(w, found.verdicts...) }},
-		{"junit", f.junit, func(w io.Writer) error { return report.VerdictJUnit(w, found.inconclusiveAs, found.verdicts...) }},
+		{"markdown", f.markdown, found.markdown},
+		{"junit", f.junit, found.junit},
 		{"benchfmt", f.benchfmt, func(w io.Writer) error {
 			if found.baseline != nil {
 				return formats.GoComparison(w, found.baseline, found.measured[0])
@@ -109,7 +127,7 @@ func (f *verdictFiles) write(cmd *cobra.Command, found findings, summarize bool)
 		// The blank line ends whatever block came before.
 		content := bytes.NewBufferString("\n")
 		// No flag asked for this, and a container may inherit the variable without the file, so it fails nothing.
-		if err := cmp.Or(report.VerdictMarkdown(content, found.verdicts...), outfile.Append(summary, outfile.Bytes(content.Bytes()))); err != nil {
+		if err := cmp.Or(found.markdown(content), outfile.Append(summary, outfile.Bytes(content.Bytes()))); err != nil {
 			warn(cmd, fmt.Sprintf("The step summary was not written (%v). Mount the file that %s names, or unset it.", err, stepSummaryVariable))
 		}
 	}
@@ -141,7 +159,11 @@ func (f *verdictFiles) settle(cmd *cobra.Command, cause error, summarize bool) e
 		reason = "bench was interrupted."
 	}
 	verdict := results.Verdict{Result: results.Fail, Summary: "Nothing was decided: " + reason}
-	return errors.Join(cause, f.write(cmd, findings{verdicts: []results.Verdict{verdict}}, summarize))
+	found := findings{verdicts: []results.Verdict{verdict}}
+	if f.ofHistory {
+		found.series = []report.Findings{{Result: verdict.Result, Conclusion: verdict.Summary}}
+	}
+	return errors.Join(cause, f.write(cmd, found, summarize))
 }
 
 func verdictOf(r *results.Record) results.Verdict {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/io/runpath"
@@ -43,9 +42,12 @@ type LeftOut struct {
 
 // Key is what the runs of a series share.
 type Key struct {
+	// Scenario, Model and URL have a * for what is new in each run.
 	Scenario string `json:"scenario"`
 	Variant  string `json:"variant"`
 	Model    string `json:"model"`
+	URL      string `json:"url,omitempty"`
+	Branch   string `json:"branch,omitempty"`
 	// GPU has the cards' count where that is known.
 	GPU          string `json:"gpu"`
 	Replicas     int    `json:"replicas"`
@@ -68,7 +70,11 @@ type Series struct {
 
 // Run says when and on what a record was measured.
 type Run struct {
-	ID     string    `json:"id"`
+	// ID is unique in its folder, and RunID everywhere.
+	ID    string `json:"id"`
+	RunID string `json:"run_id"`
+	// Name is the one of them to show.
+	Name   string    `json:"-"`
 	Path   string    `json:"path"`
 	Time   time.Time `json:"time"`
 	Commit string    `json:"commit,omitempty"`
@@ -85,6 +91,7 @@ func Analyse(stored []Stored, options Options) (History, error) {
 	}
 	history := History{Series: []Series{}, LeftOut: []LeftOut{}}
 	baselines, groups := baselineSides(stored), map[Key][]Run{}
+	onlyProposed := !slices.ContainsFunc(stored, func(s Stored) bool { return !isProposed(s.Record) })
 	for _, run := range distinctRuns(stored) {
 		r := run.record
 		switch stage := require.Unfinished(r); {
@@ -99,10 +106,14 @@ func Analyse(stored []Stored, options Options) (History, error) {
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "no sweep"})
 		case baselines[r]:
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "the baseline of a live comparison"})
+		case isProposed(r) && !onlyProposed:
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "of a pull request; --tag branch=NAME shows those of one"})
 		default:
-			groups[keyOf(r)] = append(groups[keyOf(r)], run)
+			key := keyOf(r)
+			groups[key] = append(groups[key], run)
 		}
 	}
+	groups = divide(groups)
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b Key) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
 		runs := groups[key]
 		for ; len(runs) > mostRuns; runs = runs[1:] {
@@ -110,9 +121,9 @@ func Analyse(stored []Stored, options Options) (History, error) {
 		}
 		warnings := slices.Concat(warmCacheWarnings(runs), addPercentiles(runs, metrics))
 		series := Series{Key: key, Runs: runs, Figures: sharedFigures(runs, metrics), Warnings: warnings}
-		for i := range series.Figures {
-			figure := &series.Figures[i]
-			figure.Course = follow(figure.Values, figure.HigherIsBetter, len(series.Figures))
+		nameRuns(runs)
+		followAll(series.Figures)
+		for _, figure := range series.Figures {
 			explain(figure.Changes, runs, options.Differences)
 		}
 		history.Series = append(history.Series, series)
@@ -148,18 +159,33 @@ func distinctRuns(stored []Stored) (runs []Run) {
 			continue
 		}
 		seen[identity] = len(runs)
-		runs = append(runs, Run{r.SubmissionID, s.Path, r.Timestamp, r.Environment.Commit, r, []string{s.Path}})
+		runs = append(runs, Run{ID: r.SubmissionID, RunID: r.ID(), Path: s.Path, Time: r.Timestamp, Commit: r.Environment.Commit, record: r, copies: []string{s.Path}})
 	}
 	// Within one second, _v10 follows _v9.
 	slices.SortStableFunc(runs, func(a, b Run) int {
-		return cmp.Or(a.Time.Compare(b.Time), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(results.CompareStarts(a.record, b.record), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
 	})
 	return runs
 }
 
 // identityOf is equal for copies of one run.
 func identityOf(r *results.Record) string {
-	return fmt.Sprint(r.SubmissionID, r.Timestamp.UnixNano(), keyOf(r))
+	return fmt.Sprint(r.ID(), r.Timestamp.UnixNano(), r.Setup.Scenario, r.ModelRepo, keyOf(r))
+}
+
+// nameRuns takes the short ids only if they tell the runs apart, and open them: every fresh job calls its run the same.
+func nameRuns(runs []Run) {
+	short := map[string]bool{}
+	for _, run := range runs {
+		if filepath.Base(filepath.Dir(run.Path)) != run.RunID {
+			short[run.ID] = true
+		}
+	}
+	for i, run := range runs {
+		if runs[i].Name = run.RunID; len(short) == len(runs) {
+			runs[i].Name = run.ID
+		}
+	}
 }
 
 func isLiveCandidate(r *results.Record) bool { return r.Gate != nil && r.Gate.Method == "paired" }
@@ -177,7 +203,7 @@ func baselineSides(stored []Stored) map[*results.Record]bool {
 	}
 	named := map[side]bool{}
 	for _, s := range stored {
-		if isLiveCandidate(s.Record) {
+		if isLiveCandidate(s.Record) && s.Record.Setup.Side == "" {
 			named[sideOf(s, s.Record.Gate.Baseline)] = true
 		}
 	}
@@ -191,37 +217,4 @@ func baselineSides(stored []Stored) map[*results.Record]bool {
 		sides[s.Record] = s.Record.Setup.Side == "baseline" || identities[identityOf(s.Record)]
 	}
 	return sides
-}
-
-func keyOf(r *results.Record) Key {
-	var cards []string
-	for _, name := range slices.Sorted(maps.Keys(r.GPUCounts)) {
-		cards = append(cards, fmt.Sprintf("%d x %s", r.GPUCounts[name], name))
-	}
-	key := Key{
-		Scenario: r.Setup.Scenario, Variant: r.Setup.Variant, Model: r.ModelRepo, GPU: cmp.Or(strings.Join(cards, ", "), r.Setup.GPU),
-		Replicas: max(r.Setup.Replicas, 1), WorkloadHash: r.Environment.WorkloadHash, Pattern: r.Load.Pattern(), Simulated: r.Simulated,
-	}
-	if r.Imported != nil {
-		key.Imported = r.Imported.Tool
-	}
-	return key
-}
-
-// explain looks a little beyond a step, since noise may move it by a run or two.
-func explain(changes []Change, runs []Run, differences func(before, after *results.Record) []results.Difference) {
-	for i, change := range changes {
-		if differences != nil {
-			changes[i].Differences = differences(withoutPort(runs[change.around[0]].record), withoutPort(runs[change.around[1]].record))
-		}
-	}
-}
-
-// withoutPort drops the argument that differs in every local run.
-func withoutPort(r *results.Record) *results.Record {
-	copied, command := *r, r.Environment.ServerCommand
-	if i := slices.Index(command, "--port"); i >= 0 && i+1 < len(command) {
-		copied.Environment.ServerCommand = slices.Concat(command[:i], command[i+2:])
-	}
-	return &copied
 }

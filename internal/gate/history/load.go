@@ -40,7 +40,7 @@ func Load(ctx context.Context, dir string) (found []Stored, warnings []string, e
 		case err != nil:
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case !entry.IsDir() && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".json"):
+		case !entry.IsDir() && MayHoldRecords(name):
 			var records []*results.Record
 			records, err = readRecords(path)
 			for _, record := range records {
@@ -53,6 +53,11 @@ func Load(ctx context.Context, dir string) (found []Stored, warnings []string, e
 		return ctx.Err()
 	})
 	return found, warnings, err
+}
+
+// MayHoldRecords reports the name of a file that Load reads.
+func MayHoldRecords(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".json")
 }
 
 // readRecords takes one record or the array that bench run prints. Other JSON files hold none.

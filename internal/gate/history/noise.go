@@ -32,7 +32,8 @@ func roughNoise(all []observation) float64 {
 }
 
 // withoutOutliers drops a run far from its neighbours' median, unless it is one of a streak that agrees.
-func withoutOutliers(all []observation) (kept []observation, outliers []int) {
+// An outlier's y is its distance from that median.
+func withoutOutliers(all []observation) (kept, outliers []observation) {
 	limit := outlierAt * roughNoise(all)
 	ys := make([]float64, len(all))
 	for i, o := range all {
@@ -48,7 +49,7 @@ func withoutOutliers(all []observation) (kept []observation, outliers []int) {
 			apart = high-low > limit || low < usual+limit/2 && high > usual-limit/2
 		}
 		if apart {
-			outliers = append(outliers, o.run)
+			outliers = append(outliers, observation{o.run, o.y - usual})
 		} else {
 			kept = append(kept, o)
 		}
