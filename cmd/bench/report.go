@@ -109,7 +109,7 @@ func parsePositive(text string) (float64, error) {
 // completePrices refuses a price that fits no run, and adds the user's own cards' prices for runs that have none.
 func completePrices(prices map[string]float64, runs []*results.Run) error {
 	given := func(run *results.Run, name string) bool {
-		return name != "" && (name == run.Record.SubmissionID || strings.EqualFold(name, run.Record.Setup.GPU))
+		return name != "" && (name == run.Record.SubmissionID || name == run.Record.ID() || strings.EqualFold(name, run.Record.Setup.GPU))
 	}
 	for name := range prices {
 		if !slices.ContainsFunc(runs, func(run *results.Run) bool { return given(run, name) }) {

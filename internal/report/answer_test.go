@@ -78,11 +78,11 @@ func TestWhatStandsBesideTheAnswer(t *testing.T) {
 
 func TestAnUnsteadyFigureIsMarkedWhereverItStands(t *testing.T) {
 	unsteady := func(s *results.SLO) { s.Steady = new(false) }
-	runs := prepared(t, stating(a100(invalid(5)), unsteady), stating(a6000(), unsteady))
+	runs := prepared(t, stating(a100(invalid(5), drawing(300)), unsteady), stating(a6000(), unsteady))
 	rows := leaderboard(runs, 0).Rows
 	for place, text := range map[string]string{
 		"row with another problem": strings.Join(rows[0].Cells, " "), "row": strings.Join(rows[1].Cells, " "),
-		"choice": choice(runs), "tile": runs[0].tiles(0)[0].Name, "bar": rankingChart(runs).bars[0].label,
+		"choice": choice(runs), "tile": runs[0].tiles()[0].Name, "bar": rankingChart(runs).bars[0].label,
 		"legend": runs[0].legendLabel(true), "ring": tradeoffChart(runs).callouts[0].label,
 	} {
 		if !strings.Contains(text, "unsteady") {
@@ -105,7 +105,7 @@ func TestProbesPastACapAreNoProblem(t *testing.T) {
 
 func TestTilesDrawNoLineAcrossABend(t *testing.T) {
 	ttftTile := func(stored *results.Run) (found tile) {
-		for _, each := range prepared(t, stored)[0].tiles(0) {
+		for _, each := range prepared(t, stored)[0].tiles() {
 			if strings.Contains(each.Name, "first token") {
 				found = each
 			}

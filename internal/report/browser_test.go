@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/ledongthuc/pdf"
 
 	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/results"
@@ -97,6 +100,27 @@ func (b browser) expect(expression, want string) {
 
 func (b browser) click(selector string) { b.do(chromedp.Click(chromedp.CSS(selector))) }
 
+// settle waits for the page's timers and its scrolling.
+func (b browser) settle() {
+	b.Helper()
+	const wait = `(async () => { await new Promise(setTimeout); for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame); return 0; })()`
+	if _, err := chromedp.Run(b.ctx, chromedp.Evaluate[int](wait, chromedp.EvalAwaitPromise)); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// tabTo presses Tab until the focus is on an element that the selector matches.
+func (b browser) tabTo(selector string) {
+	b.Helper()
+	for range 40 {
+		if b.do(chromedp.KeyEvent(kb.Tab)); evaluate[bool](b, fmt.Sprintf("document.activeElement.matches(%q)", selector)) {
+			b.settle()
+			return
+		}
+	}
+	b.Fatalf("Tab does not reach %s", selector)
+}
+
 // pointAt moves the mouse to the middle of an element, once the page has stopped scrolling.
 func (b browser) pointAt(element string) {
 	b.Helper()
@@ -138,20 +162,30 @@ func TestControlsWorkInChromium(t *testing.T) {
 	b.click(".sortable th:nth-child(5) button")
 	b.expect(order, "A100,A6000,L40S")
 
-	b.click("#wanted")
-	evaluate[any](b, `document.querySelector("#wanted").select() ?? 0`)
-	b.do(chromedp.KeyEvent("10"))
-	b.expect(`[...document.querySelectorAll(".sortable tr")].map(row => row.cells[5].textContent)`, "GPUs for 10 requests/s,8,16,-")
+	// They serve 1.337 and 0.641 requests/s.
+	const counts = `[...document.querySelectorAll(".sortable tr")].map(row => row.cells[5].textContent)`
+	const none = "GPUs for no rate,-,-,-"
+	for _, c := range [][2]string{{"2,5", none}, {"2.5", "GPUs for 2.5 requests/s,2,4,-"}, {"0", none}, {"-1", none}, {"10", "GPUs for 10 requests/s,8,16,-"}, {"\b", none}} {
+		b.click("#wanted")
+		evaluate[any](b, `document.querySelector("#wanted").select() ?? 0`)
+		b.do(chromedp.KeyEvent(c[0]))
+		b.expect(counts, c[1])
+		b.expect(`document.querySelector("#refusal").textContent != ""`, fmt.Sprint(c[1] == none))
+	}
+	// This is what a browser does after the Back button.
+	evaluate[any](b, `document.querySelector("#wanted").value = "20", dispatchEvent(new Event("pageshow"))`)
+	b.settle()
+	b.expect(counts, "GPUs for 20 requests/s,15,32,-")
 
 	const paperColour = `getComputedStyle(document.body).backgroundColor`
 	b.expect(paperColour, "rgb(255, 255, 255)")
 	b.click("#theme")
 	b.expect(paperColour, "rgb(20, 23, 28)")
 
-	if pdf, err := chromedp.Run(b.ctx, chromedp.PrintToPDF()); err != nil || len(pdf) == 0 {
-		t.Errorf("printing: %v", err)
-	}
-	b.expect(`document.querySelectorAll("details:not([open])").length`, "0")
+	b.click(".sortable td a")
+	b.expect(`document.querySelector("details[open] summary").textContent`, "A100")
+	b.expect(`[...document.links].filter(link => link.hash && !document.querySelector(link.hash)).length`, "0")
+	b.expect(`[...document.querySelectorAll("nav a")].map(link => link.textContent)`, "Ranking,Charts,Each run")
 }
 
 func TestPagesFitAPhoneInChromium(t *testing.T) {
@@ -170,5 +204,91 @@ func TestPagesFitAPhoneInChromium(t *testing.T) {
 				return inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.top < outer.top - 1 || inner.bottom > outer.bottom + 1;
 			}).map(text => text.textContent)`, "")
 		})
+	}
+}
+
+func TestThePageIsReadByKeyboardInChromium(t *testing.T) {
+	b := openPage(t, 1200, a6000(priced(0.6)), a100(priced(1.8)))
+	const tip = `document.querySelector("#tip").checkVisibility() && document.querySelector("#tip").textContent.replace(/\n.*\n.*\n/, ": ")`
+	b.tabTo(`[data-tag="run-1"]`)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	// The A100 beats the A6000 everywhere, so only without it do the A6000's five points make the front.
+	const front = `document.querySelector("figure").querySelectorAll(".front, g[data-tags*=Pareto]:not(.off)")`
+	b.expect(`[...`+front+`].map(line => line.points && new Set([...line.points].map(p => p.x)).size)`, "5")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.expect(`[...`+front+`].map(line => line.tagName)`, "g")
+
+	b.tabTo(".plot")
+	b.expect(tip, "A6000: At batch size 1, 200 requests")
+	for _, step := range [][2]string{
+		{kb.ArrowRight, "A6000: At batch size 2, 200 requests"},
+		{kb.ArrowDown, "A100: At batch size 3, 200 requests"},
+		{kb.Home, "A100: At batch size 1, 200 requests"},
+		{kb.ArrowLeft, "A6000: At batch size 5, 200 requests"},
+		{kb.Escape, "false"},
+	} {
+		b.do(chromedp.KeyEvent(step[0]))
+		b.expect(tip, step[1])
+	}
+
+	b.tabTo("#charts figure:last-child .plot")
+	b.expect(tip, "A100: 1.34")
+	b.expect(`(box => scrollY > 500 && box.top >= -1 && box.bottom < innerHeight)(document.querySelector(".runs").getBoundingClientRect())`, "true")
+}
+
+func TestAPhonesFirstScreenHasTheAnswerInChromium(t *testing.T) {
+	versioned := func(r *results.Record) { r.Environment.EngineVersion = "0.11.0" }
+	b := openPage(t, 360, withInterval(0.62, 0.66, a6000(priced(0.6), versioned)), withInterval(1.31, 1.39, a100(priced(1.8), versioned)))
+	seen := evaluate[string](b, `[...document.querySelectorAll("header p, dd")].filter(e => e.getBoundingClientRect().bottom < 560).map(e => e.textContent).join(" ")`)
+	for _, want := range []string{"1.34 requests/s (95% interval: 1.31 to 1.39)", "1,024 tokens in", "completions API", "mean latency 3.7 s", "vllm 0.11.0", "260 a million requests"} {
+		if !strings.Contains(seen, want) {
+			t.Errorf("no %q in %q", want, seen)
+		}
+	}
+	b.expect(`(scroller => {
+		scroller.scrollLeft = 1e4;
+		const cells = scroller.querySelector("tbody tr").cells, name = cells[0].getBoundingClientRect(), last = cells[cells.length - 1].getBoundingClientRect();
+		return scroller.scrollLeft > 100 && name.left >= 0 && name.right <= last.left && last.right <= 360;
+	})(document.querySelector(".scroll"))`, "true")
+}
+
+func TestPrintedPagesNameTheirRunAndRepeatHeadingsInChromium(t *testing.T) {
+	var rows [][5]float64
+	for batch := 1.0; batch <= 90; batch++ {
+		rows = append(rows, [5]float64{batch, batch / (1 + batch/10), 1 + batch/10, 77.77, 88.88})
+	}
+	named := func(r *results.Record) { r.Setup.Variant = `</style>"x` }
+	b := openPage(t, 1200, sweepRun("h100", rows, simulated, named), a100())
+	printed, err := chromedp.Run(b.ctx, chromedp.PrintToPDF())
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.expect(`document.querySelectorAll("details[open], .repeated").length`, "0")
+	document, err := pdf.NewReader(bytes.NewReader(printed), int64(len(printed)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	withRows := 0
+	for i := 1; i <= document.NumPage(); i++ {
+		text, err := document.Page(i).GetPlainText(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = strings.Join(strings.Fields(text), "")
+		if !strings.Contains(text, "acme/chat-24b") {
+			t.Errorf("page %d names no run: %s", i, text)
+		}
+		if !strings.Contains(text, "77.7788.88") {
+			continue
+		}
+		withRows++
+		for _, want := range []string{`Simulated:H100,</style>"x`, "bybatchsize(simulated)Batch"} {
+			if !strings.Contains(text, want) {
+				t.Errorf("page %d lacks %q: %s", i, want, text)
+			}
+		}
+	}
+	if withRows < 2 {
+		t.Errorf("the long table is on %d pages", withRows)
 	}
 }

@@ -51,6 +51,8 @@ type series struct {
 	labels []string
 	// tags are the legend entries that hide the series.
 	tags []string
+	// front is the tag of the Pareto front that the points compete for. The page draws that again when runs are hidden.
+	front string
 }
 
 // band is a labelled stretch of the x axis.

@@ -11,18 +11,18 @@ func rankingChart(runs []*run) *chart {
 	if len(runs) < 2 {
 		return nil
 	}
-	c := &chart{title: markedAll(runs, "Throughput within "+sharedLimits(runs)), subtitle: title(runs), xLabel: "Throughput (requests/s)"}
+	c := &chart{title: "Throughput within " + sharedLimits(runs), xLabel: "Throughput (requests/s)"}
 	for _, r := range ranked(runs) {
 		if r.throughput() == nil {
 			continue
 		}
-		b := rowBar{label: r.label + ": " + r.rate() + r.ifUnsteady(), to: *r.throughput(), colour: r.colour(), tags: []string{r.tag()}}
+		b := rowBar{label: r.label + ": " + r.rate() + r.ifUnsteady(), to: *r.throughput(), colour: r.barColour(), tags: []string{r.tag()}}
 		if r.answered() && r.SLO.Interval != nil {
 			b.interval, c.legend = r.SLO.Interval, []legendEntry{{label: "95% interval", pen: intervalPen()}}
 		}
 		c.bars = append(c.bars, b)
 	}
-	return c
+	return c.about(runs)
 }
 
 func sharedLimits(runs []*run) string {
@@ -43,7 +43,7 @@ func scatter(all []*run, name, yLabel string, value func(*run) *float64) (*chart
 		xLabel: "Throughput (requests/s)", yLabel: yLabel,
 	}
 	for _, r := range runs {
-		point := series{pen: runPen(r.index).markerOnly(5), name: r.label, tags: []string{r.tag()}}
+		point := series{pen: r.pen().markerOnly(5), name: r.label, tags: []string{r.tag()}}
 		point.add(*r.throughput(), *value(r), wordIf(r.bounded(), "Its throughput is at least this."))
 		c.series = append(c.series, point)
 		c.addRun(r, r.label+wordIf(r.bounded(), ": at least this throughput")+r.ifUnsteady(), point.pen)
@@ -55,11 +55,7 @@ func scatter(all []*run, name, yLabel string, value func(*run) *float64) (*chart
 func paretoChart(all []*run) *chart {
 	c, runs := scatter(all, "Hourly cost", "Cost (currency/hour)", func(r *run) *float64 { return r.hourlyCost })
 	if rivals := rivalsAmong(runs); len(rivals) > 1 && !differ(rivals, (*run).limitPhrase) {
-		var points plotter.XYs
-		for _, r := range rivals {
-			points = append(points, plotter.XY{X: *r.throughput(), Y: *r.hourlyCost})
-		}
-		c.addFront(points, len(rivals) < len(runs))
+		c.addFront(rivals, func(r *run) plotter.XYs { return plotter.XYs{{X: *r.throughput(), Y: *r.hourlyCost}} })
 	}
 	return c
 }

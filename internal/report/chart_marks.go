@@ -22,6 +22,14 @@ func (p polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
 	c.FillPolygon(style.Color, corners)
 }
 
+// hollow is a polygon's outline.
+type hollow struct{ polygon }
+
+func (h hollow) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
+	h.polygon.DrawGlyph(c, draw.GlyphStyle{Color: style.Color, Radius: style.Radius + 0.5}, at)
+	h.polygon.DrawGlyph(c, draw.GlyphStyle{Color: paper, Radius: style.Radius - 1}, at)
+}
+
 // cross and ring are bolder than gonum's own, which vanish beside the curves.
 type (
 	cross struct{}

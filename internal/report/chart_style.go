@@ -56,6 +56,30 @@ func runPen(i int) pen {
 	}
 }
 
+// pen is the run's in every chart. Among runs of another origin, one that bench did not measure has hollow markers,
+// and a line that is dashed if it is simulated, and dotted if it is imported.
+func (r *run) pen() pen {
+	p := runPen(r.index)
+	if !r.setApart() {
+		return p
+	}
+	p.marker.Shape, p.line.Dashes = hollow{markers[r.index%len(markers)]}, []vg.Length{1.8, 2.6}
+	if r.Simulated {
+		p.line.Dashes = []vg.Length{7, 4}
+	}
+	return p
+}
+
+func (r *run) setApart() bool { return r.mixed && r.origin().words() != "" }
+
+// barColour is faint where the pen is hollow.
+func (r *run) barColour() color.Color {
+	if r.setApart() {
+		return roughPen(r.colour()).marker.Color
+	}
+	return r.colour()
+}
+
 // markPen draws a kind of point in its run's colour.
 type markPen func(color.Color) pen
 

@@ -42,9 +42,8 @@ func (s sweep) addRuns(value metric) {
 	if len(s.runs) == 0 {
 		return
 	}
-	s.title, s.subtitle = markedAll(s.runs, s.title), title(s.runs)
 	for _, r := range s.runs {
-		style := runPen(r.index)
+		style := r.pen()
 		s.series = append(s.series, s.curveOf(r, "", value, r.onCurve, style))
 		s.addRun(r, r.legendLabel(s.brief()), style)
 	}
@@ -52,7 +51,7 @@ func (s sweep) addRuns(value metric) {
 	s.addMarks("overloaded", value, func(_ *run, p results.Point) bool { return overloaded(p) }, overloadedPen)
 	s.addMarks("invalid point", value, func(_ *run, p results.Point) bool { return !p.Valid }, invalidPen)
 	if slices.ContainsFunc(s.runs, func(r *run) bool { return slices.ContainsFunc(s.points(r), withoutSuccess) }) {
-		s.subtitle += ". Points at which no request succeeded are not drawn."
+		s.subtitle = "Points at which no request succeeded are not drawn."
 	}
 }
 
@@ -63,6 +62,14 @@ func onAxis(runs []*run, axis loadAxis) []*run {
 func isValid(p results.Point) bool { return p.Valid }
 
 func (s sweep) crowded() bool { return len(s.runs) > mostDetailedRuns }
+
+// oneCurveEach leaves out the lesser curves in a crowd, and where dashes tell a run's origin.
+func (s sweep) oneCurveEach() bool {
+	return s.crowded() || slices.ContainsFunc(s.runs, (*run).setApart)
+}
+
+// done gives the chart its titles, once all is drawn.
+func (s sweep) done() *chart { return s.about(s.runs) }
 
 // brief is true where the key names a crowd's shared limits once.
 func (s sweep) brief() bool { return s.crowded() && !differ(s.runs, (*run).limitPhrase) }

@@ -78,7 +78,7 @@ func TestChartsSayWhichRunsAreSimulated(t *testing.T) {
 				t.Errorf("title %q lacks %q", c.title, prefix)
 			}
 			for i, r := range stored {
-				if strings.Contains(c.legend[i].label, "(simulated)") != r.Record.Simulated {
+				if strings.Contains(c.legend[i].label, "(simulated)") != (r.Record.Simulated && len(stored) > 1) {
 					t.Errorf("legend %q, but simulated is %v", c.legend[i].label, r.Record.Simulated)
 				}
 			}

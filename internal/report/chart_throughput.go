@@ -11,7 +11,7 @@ import (
 func throughputChart(axis loadAxis) func([]*run) *chart {
 	return func(runs []*run) *chart {
 		s := newSweep(runs, axis, "Throughput", "Throughput (requests/s)", func(p *results.Point) *float64 { return p.Throughput })
-		if !s.crowded() {
+		if !s.oneCurveEach() {
 			// A limit on the mean promises nothing of single requests.
 			if slices.ContainsFunc(s.runs, func(r *run) bool { return !r.onlyMeanLimit() }) {
 				s.addLesser("throughput", "goodput", func(p *results.Point) *float64 { return p.Goodput }, dashed)
@@ -25,7 +25,7 @@ func throughputChart(axis loadAxis) func([]*run) *chart {
 			}
 			return callout{at: plotter.XY{X: load, Y: *r.SLO.Throughput}, interval: r.SLO.Interval}, true
 		})
-		return s.chart
+		return s.done()
 	}
 }
 
@@ -35,5 +35,5 @@ func sendLagChart(runs []*run) *chart {
 			return nil
 		}
 		return new(*p.SendLagP99 * 1000)
-	}).chart
+	}).done()
 }

@@ -14,8 +14,7 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 		runs := onAxis(all, axis)
 		limited := t.limitedIn(runs)
 		own, name := t.figure("mean"), t.title
-		if len(runs) > mostDetailedRuns {
-			// A crowd has room for one curve a run.
+		if (sweep{runs: runs}).oneCurveEach() {
 			if len(limited) > 0 {
 				own = limited[0]
 			}
@@ -24,12 +23,12 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 		s := newSweep(all, axis, name, t.title+" ("+t.unit+")", t.metric(own))
 		s.mayLogY = true
 		drawn := []results.Figure{own}
-		if !s.crowded() {
+		if !s.oneCurveEach() {
 			drawn = append(drawn, t.addPercentiles(s, limited)...)
 		}
 		t.addLimits(s, drawn)
 		if t != latency && len(limited) == 0 {
-			return s.chart
+			return s.done()
 		}
 		s.addAnswers(func(r *run, load float64) (callout, bool) {
 			ringed := own
@@ -42,7 +41,7 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 			}
 			return callout{at: plotter.XY{X: load, Y: *height}}, true
 		})
-		return s.chart
+		return s.done()
 	}
 }
 

@@ -30,11 +30,7 @@ func tradeoffChart(all []*run) *chart {
 		s.labelLoads(value)
 	}
 	if rivals := rivalsAmong(runs); len(rivals) > 1 {
-		var points plotter.XYs
-		for _, r := range rivals {
-			points = append(points, s.curveOf(r, "", value, r.held, pen{}).points...)
-		}
-		s.addFront(points, len(rivals) < len(runs))
+		s.addFront(rivals, func(r *run) plotter.XYs { return s.curveOf(r, "", value, r.held, pen{}).points })
 	}
 	t.addLimits(s, []results.Figure{shown})
 	s.addAnswers(func(r *run, _ float64) (callout, bool) {
@@ -48,7 +44,7 @@ func tradeoffChart(all []*run) *chart {
 		}
 		return mark, true
 	})
-	return s.chart
+	return s.done()
 }
 
 func (s sweep) labelLoads(value metric) {
@@ -59,14 +55,15 @@ func (s sweep) labelLoads(value metric) {
 			}
 		}
 	}
-	s.subtitle = sentence(s.subtitle) + " Points are labelled by " + s.runs[0].nameOf(s.runs[0].axis()) + "."
+	s.subtitle = joinPresent(" ", s.subtitle, "Points are labelled by "+s.runs[0].nameOf(s.runs[0].axis())+".")
 }
 
-// rivalsAmong keeps the simulator from beating a real card, and is empty where the runs' requests differ.
+// rivalsAmong keeps the simulator or another tool from beating a measured run, and is empty where the runs' requests differ.
 func rivalsAmong(runs []*run) []*run {
-	if measured := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.Simulated }); len(measured) > 0 {
-		runs = measured
+	if len(runs) == 0 {
+		return nil
 	}
+	runs = byOrigin(runs)[0]
 	if differ(runs, (*run).requestShape) {
 		return nil
 	}
@@ -74,7 +71,13 @@ func rivalsAmong(runs []*run) []*run {
 }
 
 // addFront joins the points that no other beats with both a higher x and a lower y.
-func (c *chart) addFront(points plotter.XYs, withoutSimulated bool) {
+func (c *chart) addFront(rivals []*run, pointsOf func(*run) plotter.XYs) {
+	key := "Pareto front" + wordIf(rivals[0].mixed, " of the "+rivals[0].kind()+" runs")
+	var points plotter.XYs
+	for _, r := range rivals {
+		own := series{points: pointsOf(r), tags: []string{r.tag()}, front: key}
+		points, c.series = append(points, own.points...), append(c.series, own)
+	}
 	slices.SortFunc(points, func(a, b plotter.XY) int { return cmp.Or(cmp.Compare(b.X, a.X), cmp.Compare(a.Y, b.Y)) })
 	var front plotter.XYs
 	for _, p := range points {
@@ -82,7 +85,6 @@ func (c *chart) addFront(points plotter.XYs, withoutSimulated bool) {
 			front = append(front, p)
 		}
 	}
-	key := "Pareto front" + wordIf(withoutSimulated, ", simulated runs aside")
 	c.series = slices.Insert(c.series, 0, series{points: front, pen: frontPen(), tags: []string{key}})
 	c.addKey(key, frontPen().lineOnly())
 }

@@ -23,7 +23,7 @@ func comparisonTable(runs []*run) *table {
 		if len(r.Points()) > 0 {
 			limits = r.limitList()
 		}
-		t.add(len(r.problems()) > 0, r.label, r.rate(), r.interval(), r.briefLoad(), limits, r.briefResult())
+		t.add(len(r.problems()) > 0, r.name, r.rate(), r.interval(), r.briefLoad(), limits, r.briefResult())
 	}
 	t.allowForPhases(runs)
 	return t

@@ -19,16 +19,20 @@ func (r *run) cards() (count int) {
 	return cmp.Or(count, r.Setup.Cards)
 }
 
+// hourlyCost also puts the given price in the place of the recorded one, so that the report shows only one.
 func (o Options) hourlyCost(r *run) *float64 {
-	if price, given := o.HourlyPrices[r.SubmissionID]; given {
-		return &price
-	}
-	price := r.Setup.HourlyPrice
-	for card, given := range o.HourlyPrices {
-		if card != "" && strings.EqualFold(card, r.Setup.GPU) {
-			price = &given
+	for _, id := range []string{r.stored.Record.ID(), r.SubmissionID} {
+		if price, given := o.HourlyPrices[id]; given {
+			r.Setup.HourlyPrice = nil
+			return &price
 		}
 	}
+	for card, given := range o.HourlyPrices {
+		if card != "" && strings.EqualFold(card, r.Setup.GPU) {
+			r.Setup.HourlyPrice = &given
+		}
+	}
+	price := r.Setup.HourlyPrice
 	// One price cannot stand for cards of several kinds.
 	if !known(price) || *price < 0 || r.cards() <= 0 || len(r.GPUCounts) > 1 {
 		return nil

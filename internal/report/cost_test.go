@@ -47,7 +47,7 @@ func TestLeaderboardFigures(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want[i])
 		}
 	}
-	if got := choice(runs); !strings.Contains(got, "1.34 requests/s, as far as was measured. A6000 costs the least, as far as was measured: 260") {
+	if got := choice(runs); !strings.Contains(got, "serves 1.34 requests/s, but H100 may serve more than was measured. No run is shown to cost the least: A6000 costs 260") {
 		t.Errorf("got %q", got)
 	}
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/results"
@@ -15,23 +14,20 @@ const mostLeadAnswers = 5
 // tile is a figure beneath the answer.
 type tile struct{ Value, Name string }
 
-func (r *run) tiles(wantedRate float64) []tile {
+// tiles hold what the answer and the facts do not.
+func (r *run) tiles() []tile {
 	at := func(value metric) string { return milliseconds(r.atAnswer(value)) }
 	between := wordIf(r.interpolates(), ", interpolated")
-	sessions := dash
-	if r.sessions() && r.answered() {
-		sessions = strconv.Itoa(int(r.SLO.Load()))
+	gpuHours := dash
+	if r.hourlyCost == nil && r.throughput() != nil && r.cards() > 0 {
+		gpuHours = r.atMost(money(new(float64(r.cards()) * 1e6 / 3600 / *r.throughput())))
 	}
 	return slices.DeleteFunc([]tile{
-		{sessions, bySessions},
-		{r.rate(), "requests/s" + r.ifUnsteady()},
-		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s"},
+		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s" + r.ifUnsteady()},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},
 		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated") + between},
-		{r.atMost(money(r.costPerMillion(r.throughput()))), "cost of 1M requests"},
-		{r.atMost(money(r.costPerMillion(r.tokenRate()))), "cost of 1M output tokens"},
+		{gpuHours, "GPU-hours for 1M requests" + r.ifUnsteady()},
 		{figure(r.joulesPerToken()), "joules a token" + between},
-		{r.gpusFor(wantedRate), "GPUs for " + exact(wantedRate) + " requests/s"},
 	}, func(t tile) bool { return t.Value == dash })
 }
 
@@ -67,7 +63,7 @@ func diagnosesOnPage(runs []*run) (found []diagnosisOnPage) {
 		for _, d := range r.Diagnose() {
 			title := r.marked(clean(d.Title))
 			if len(runs) > 1 {
-				title = r.label + ": " + clean(d.Title)
+				title = r.heading() + ": " + clean(d.Title)
 			}
 			found = append(found, diagnosisOnPage{title, clean(d.Evidence), clean(d.Advice)})
 		}
@@ -75,35 +71,44 @@ func diagnosesOnPage(runs []*run) (found []diagnosisOnPage) {
 	return found
 }
 
-func leadAnswers(runs []*run) []string {
-	if len(runs) > mostLeadAnswers {
-		answered, phased := 0, 0
+// lead is the page's answer, and what must be added about the runs that it leaves out.
+func lead(runs []*run) (answer string, rest []string) {
+	rivals := contenders(runs)
+	switch {
+	case len(runs) == 1:
+		return runs[0].answer(), nil
+	case len(rivals) == 1:
+		answer = rivals[0].answer()
+	case mayChoose(rivals):
+		answer = markedAll(rivals, fastest(rivals, runs))
+	case len(rivals) > 1:
+		answer = markedAll(rivals, spread(rivals))
+	case len(runs) <= mostLeadAnswers:
 		for _, r := range runs {
-			if r.HasPhases() {
-				phased++
-			} else if r.rate() != dash {
-				answered++
-			}
+			rest = append(rest, r.name+": "+r.answer())
 		}
-		return []string{markedAll(runs, joinPresent(", and ",
-			wordIf(phased < len(runs), fmt.Sprintf("%d of %d runs have a throughput within their limits", answered, len(runs))),
-			wordIf(phased > 0, plural(phased, "run")+" had phases"))+"; the table below compares them.")}
+		return "", rest
 	}
-	answers := make([]string, len(runs))
-	for i, r := range runs {
-		answers[i] = r.answer()
+	unranked := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.throughput() != nil })
+	for _, group := range groupBy(unranked, (*run).whyUnranked) {
+		rest = append(rest, "Not ranked, "+group[0].whyUnranked()+": "+named(group)+".")
 	}
-	// Repeats of one set-up have the same subject, so only their labels tell them apart.
-	setups := map[string]bool{}
-	for _, r := range runs {
-		setups[r.marked(r.subject()+r.where())] = true
+	return answer, rest
+}
+
+// whyUnranked tells a run that sought no throughput from one that failed to find it.
+func (r *run) whyUnranked() string {
+	switch {
+	case r.HasPhases():
+		return "since a run with phases seeks no throughput"
+	case len(r.Points()) > 0 && !r.holdsRate():
+		return "since a replay or a ramp seeks no throughput"
+	case len(r.Points()) > 0:
+		return "since no throughput was found within the limits"
+	case len(r.problems()) > 0:
+		return "since the run ended before its sweep"
 	}
-	if len(setups) < len(runs) {
-		for i, r := range runs {
-			answers[i] = r.label + ": " + answers[i]
-		}
-	}
-	return answers
+	return "since no sweep was asked for"
 }
 
 func (r *run) warnings() []string {
@@ -123,8 +128,8 @@ func attributed(runs []*run, sentencesOf func(*run) []string) []string {
 			if labels[s] == nil {
 				sentences = append(sentences, s)
 			}
-			if !slices.Contains(labels[s], r.label) {
-				labels[s] = append(labels[s], r.label)
+			if !slices.Contains(labels[s], r.name) {
+				labels[s] = append(labels[s], r.name)
 			}
 		}
 	}
@@ -135,7 +140,7 @@ func attributed(runs []*run, sentencesOf func(*run) []string) []string {
 		if len(labels[s]) == len(runs) {
 			sentences[i] += " [every run]"
 		} else {
-			sentences[i] += " [" + strings.Join(labels[s], "; ") + "]"
+			sentences[i] += " [" + strings.Join(firstFew(labels[s]), "; ") + "]"
 		}
 	}
 	return sentences

@@ -5,15 +5,25 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/servebench/servebench/results"
 )
 
-// assignLabels names each run by what differs between the runs: GPU, variant and
-// model. Runs that are still alike get their quantization, engine, tool, kind of load, id, folder or position.
+// assignLabels names each run by what differs between the runs: GPUs, variant and model. Runs that are still
+// alike get their quantization, engine, tool, kind of load, name with commit and branch, id, tags, date, folder or position.
 func assignLabels(runs []*run) {
 	gpu := func(r *run) string { return strings.TrimPrefix(r.hardware(), "one ") }
 	variant := func(r *run) string { return clean(r.Setup.Variant) }
 	quantization := func(r *run) string { return clean(r.Setup.Quantization) }
 	engine := func(r *run) string { return clean(r.Setup.Engine) }
+	version := func(r *run) string { return clean(r.Environment.EngineVersion) }
+	name := func(r *run) string { return clean(r.Setup.Scenario) }
+	commit := func(r *run) string { return clean(r.ShortCommit()) }
+	branch := func(r *run) string { return clean(r.Labels()["branch"]) }
+	tags := func(r *run) string { return clean(results.LabelText(r.Tags)) }
+	day := func(r *run) string { return wordIf(!r.Timestamp.IsZero(), r.Timestamp.UTC().Format(time.DateOnly)) }
+	hour := func(r *run) string { return wordIf(!r.Timestamp.IsZero(), r.Timestamp.UTC().Format("15:04:05 UTC")) }
 	id := func(r *run) string { return clean(r.SubmissionID) }
 	folder := func(r *run) string {
 		if r.stored.Dir == "" {
@@ -25,22 +35,31 @@ func assignLabels(runs []*run) {
 	parent := func(r *run) string { return clean(strings.Trim(filepath.Base(filepath.Dir(r.stored.Dir)), "./")) }
 
 	addFacets(runs, gpu, variant, (*run).model)
-	for _, facet := range []func(*run) string{quantization, engine, (*run).tool, (*run).loadKind, id, folder, parent} {
-		for _, alike := range byLabel(runs) {
-			addFacets(alike, facet)
+	for _, facets := range [][]func(*run) string{
+		{quantization}, {engine}, {(*run).tool}, {(*run).loadKind}, {version}, {name, commit, branch}, {id}, {day}, {tags}, {hour}, {folder}, {parent},
+	} {
+		for _, alike := range groupBy(runs, labelOf) {
+			addFacets(alike, facets...)
 		}
 	}
 	for _, r := range runs {
 		r.label = cmp.Or(r.label, id(r), r.model(), "run")
 	}
-	alike := byLabel(runs)
-	for i, r := range runs {
-		if len(alike[r.label]) > 1 {
-			r.label += fmt.Sprintf(" #%d", i+1)
+	mixed := differ(runs, (*run).kind)
+	for _, alike := range groupBy(runs, labelOf) {
+		for _, r := range alike {
+			r.name, r.mixed = r.label+wordIf(len(alike) > 1, fmt.Sprintf(" #%d", r.index+1)), mixed
+			if r.label = r.name; mixed {
+				r.label = r.origin().after(r.name)
+			}
 		}
-		r.label = r.origin().after(r.label)
 	}
 }
+
+func labelOf(r *run) string { return r.label }
+
+// heading names the run where nothing else gives its origin.
+func (r *run) heading() string { return r.origin().after(r.name) }
 
 // addFacets extends the labels with each facet in which the runs differ.
 func addFacets(runs []*run, facets ...func(*run) string) {
@@ -51,12 +70,4 @@ func addFacets(runs []*run, facets ...func(*run) string) {
 			}
 		}
 	}
-}
-
-func byLabel(runs []*run) map[string][]*run {
-	groups := map[string][]*run{}
-	for _, r := range runs {
-		groups[r.label] = append(groups[r.label], r)
-	}
-	return groups
 }

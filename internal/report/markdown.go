@@ -16,15 +16,22 @@ func Markdown(w io.Writer, runs ...*results.Run) error {
 		return err
 	}
 	blocks := append([]string{"## " + escapeMarkdown(markedAll(shown, title(shown)))}, markdownNotices(originOf(shown))...)
-	if len(shown) > 1 {
-		if text := choice(shown); text != "" {
-			blocks = append(blocks, escapeMarkdown(text))
+	if text := choice(shown); text != "" {
+		blocks = append(blocks, escapeMarkdown(text))
+	}
+	var facts []string
+	for _, f := range leadFacts(shown, 0) {
+		if f.Name != "Cost" { // the sentences give it
+			facts = append(facts, "- "+f.Name+": "+escapeMarkdown(f.Value))
 		}
-		blocks = slices.Concat(blocks, markdownTables([]*table{leaderboard(shown, 0)}), markdownList("Caveats", caveats(shown)))
+	}
+	blocks = append(blocks, strings.Join(facts, "\n"))
+	if len(shown) > 1 {
+		blocks = slices.Concat(blocks, markdownTables(leaderboards(shown, 0)), markdownList("Caveats", caveats(shown)))
 	}
 	for _, r := range shown {
 		if len(shown) > 1 {
-			blocks = append(blocks, "### "+escapeMarkdown(r.label))
+			blocks = append(blocks, "### "+escapeMarkdown(r.heading()))
 		}
 		blocks = append(blocks, escapeMarkdown(joinPresent(" ", r.answer(), r.details(), r.costSentence(0))))
 		blocks = slices.Concat(blocks, markdownList("Warnings", append(r.problemSentences(), r.warnings()...)),

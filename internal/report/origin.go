@@ -1,6 +1,9 @@
 package report
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // origin says how figures differ from those that bench measured on a real server.
 type origin struct {
@@ -33,6 +36,27 @@ func (o origin) words() string {
 	return joinPresent(", ", wordIf(o.simulated, "simulated"), wordIf(o.imported, "imported"))
 }
 
+// rank orders origins by trust: measured, imported, simulated, and simulated for another tool.
+func (o origin) rank() (rank int) {
+	if o.imported {
+		rank++
+	}
+	if o.simulated {
+		rank += 2
+	}
+	return rank
+}
+
+// kind is the run's origin in words, also where it was measured.
+func (r *run) kind() string { return cmp.Or(r.origin().words(), "measured") }
+
+// byOrigin parts runs whose figures must not be ranked together. The most trusted come first.
+func byOrigin(runs []*run) [][]*run {
+	groups := groupBy(runs, (*run).kind)
+	slices.SortFunc(groups, func(a, b []*run) int { return cmp.Compare(a[0].origin().rank(), b[0].origin().rank()) })
+	return groups
+}
+
 // after marks a name or a caption.
 func (o origin) after(text string) string {
 	return text + wordIf(o.words() != "", " ("+o.words()+")")
@@ -56,4 +80,37 @@ func markedAll(runs []*run, text string) string {
 		wordIf(some.simulated, wordIf(differ(runs, func(r *run) bool { return r.Simulated }), "partly ")+"simulated"),
 		wordIf(some.imported, wordIf(differ(runs, func(r *run) bool { return r.Imported != nil }), "partly ")+"imported"))
 	return joinPresent(": ", capitalized(marks), text)
+}
+
+// apart makes a table for each origin. Where there are several, the measured one says so too.
+func apart(runs []*run, tableOf func([]*run) *table) (tables []*table) {
+	groups := byOrigin(runs)
+	for _, group := range groups {
+		t := tableOf(group)
+		if len(groups) > 1 && group[0].origin().words() == "" {
+			t.Caption = "Measured: " + t.Caption
+		}
+		tables = append(tables, t)
+	}
+	return tables
+}
+
+// about titles a chart by those of the runs that it draws, and takes the others out of its legend.
+func (c *chart) about(runs []*run) *chart {
+	drawn := map[string]bool{}
+	for _, s := range c.series {
+		for _, tag := range s.tags {
+			drawn[tag] = drawn[tag] || len(s.points) > 0
+		}
+	}
+	for _, b := range c.bars {
+		for _, tag := range b.tags {
+			drawn[tag] = true
+		}
+	}
+	if runs = slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return !drawn[r.tag()] }); len(runs) > 0 {
+		c.title, c.subtitle = markedAll(runs, c.title), joinPresent(". ", title(runs), c.subtitle)
+		c.legend = slices.DeleteFunc(c.legend, func(e legendEntry) bool { return e.ofRun && !drawn[e.tag] })
+	}
+	return c
 }

@@ -6,10 +6,13 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"unicode"
 )
 
 var (
@@ -27,18 +30,22 @@ var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
 })
 
 type page struct {
-	Title string
-	// Origin marks the whole page, and Notices explain the mark.
-	Origin   string
-	Notices  []string
-	Choice   string
-	Answers  []string
+	// Title is also on each printed page, unless Run names the only run.
+	Title, Run string
+	// Origin marks the tiles, and Notices explain the marks.
+	Origin  string
+	Notices []string
+	// Answer is followed by the sentences about the runs that it leaves out.
+	Answer   string
+	Others   []string
+	Facts    []fact
 	Tiles    []tile
 	Details  string
 	Verdicts []verdictOnPage
 	Problems []string
-	Warnings []string
-	Sections []section
+	// Warnings touch the answer. Remarks do not, and are folded away.
+	Warnings, Remarks []string
+	Sections          []section
 }
 
 type verdictOnPage struct{ Result, Sentence string }
@@ -46,12 +53,16 @@ type verdictOnPage struct{ Result, Sentence string }
 func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	p := page{
 		Title: markedAll(runs, title(runs)), Origin: originOf(runs).words(), Notices: originOf(runs).notices(),
-		Choice: choice(runs), Answers: leadAnswers(runs),
-		Problems: attributed(runs, (*run).problemSentences),
-		Warnings: slices.Concat(caveats(runs), attributed(runs, (*run).warnings), drawn.warnings()),
+		Facts: leadFacts(runs, o.WantedRate), Problems: attributed(runs, (*run).problemSentences),
 	}
+	if runs[0].mixed {
+		p.Notices = append(p.Notices, "Each kind of run is ranked apart.")
+	}
+	p.Answer, p.Others = lead(runs)
+	p.Warnings, p.Remarks = sortedWarnings(runs)
+	p.Warnings = append(p.Warnings, drawn.warnings()...)
 	if r := runs[0]; len(runs) == 1 {
-		p.Tiles, p.Details = r.tiles(o.WantedRate), joinPresent(" ", r.details(), r.validity(), r.costSentence(o.WantedRate))
+		p.Run, p.Tiles, p.Details = r.printedName(), r.tiles(), r.support()
 	}
 	for _, r := range runs {
 		p.addVerdict(r, len(runs) > 1)
@@ -66,14 +77,82 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	if m.err != nil {
 		return nil, m.err
 	}
+	p.dropDeadLinks()
 	return p.render()
+}
+
+// support is what the answer rests on, with one mark.
+func (r *run) support() string {
+	if details := r.details(); details != "" || r.validity() == "" {
+		return joinPresent(" ", details, r.validity())
+	}
+	return r.marked(r.validity())
+}
+
+func (r *run) printedName() string {
+	id := wordIf(!r.Timestamp.IsZero(), r.stored.Record.ID())
+	return r.marked(joinPresent(" · ", r.name, title([]*run{r}), id))
+}
+
+func (p *page) dropDeadLinks() {
+	ids := map[string]bool{}
+	for _, s := range p.Sections {
+		ids[s.ID] = true
+	}
+	for _, s := range p.Sections {
+		for _, b := range s.Blocks {
+			for _, t := range b.Tables {
+				for i := range t.Rows {
+					t.Rows[i].Link = wordIf(ids[t.Rows[i].Link], t.Rows[i].Link)
+				}
+			}
+		}
+	}
+}
+
+// Contents lists the open sections, and the folded ones as one entry.
+func (p *page) Contents() []section {
+	entries := slices.DeleteFunc(slices.Clone(p.Sections), func(s section) bool { return s.Folded })
+	if i := slices.IndexFunc(p.Sections, func(s section) bool { return s.Folded }); i >= 0 {
+		entries = slices.Insert(entries, i, section{ID: "each-run", Heading: "Each run"})
+	}
+	return entries
+}
+
+// Opens is true of the first folded section, which has the heading of them all.
+func (p *page) Opens(i int) bool { return p.Sections[i].Folded && (i == 0 || !p.Sections[i-1].Folded) }
+
+// printStyle puts the name of its run at the top of each printed page.
+func (p *page) printStyle() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "@page { @top-left { content: %s; } }\n", cssString(cmp.Or(p.Run, p.Title)))
+	for i, s := range p.Sections {
+		if s.Run != "" {
+			fmt.Fprintf(&out, "#%s { page: p%d; } @page p%[2]d { @top-left { content: %s; } }\n", s.ID, i, cssString(s.Run))
+		}
+	}
+	return out.String()
+}
+
+// cssString escapes all but letters, digits and spaces, so that no name can end the string or the style.
+func cssString(text string) string {
+	const mostRunes = 200
+	var out strings.Builder
+	for _, r := range clip(text, mostRunes) {
+		if r == ' ' || unicode.IsLetter(r) || unicode.IsDigit(r) {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, `\%x `, r)
+		}
+	}
+	return `"` + out.String() + `"`
 }
 
 func (p *page) addVerdict(r *run, among bool) {
 	if r.Gate == nil {
 		return
 	}
-	v, about := verdict{r.Gate}, wordIf(among, " ["+r.label+"]")
+	v, about := verdict{r.Gate}, wordIf(among, " ["+r.name+"]")
 	p.Verdicts = append(p.Verdicts, verdictOnPage{v.word(), v.sentence() + about})
 	for _, warning := range v.Warnings {
 		p.Warnings = append(p.Warnings, clean(warning)+about)
@@ -89,7 +168,7 @@ func (p *page) render() ([]byte, error) {
 	digest := sha256.Sum256([]byte(pageScript))
 	var out bytes.Buffer
 	err = layout.Execute(&out, map[string]any{
-		"Page": p, "Style": template.CSS(pageStyle), "Script": template.JS(pageScript),
+		"Page": p, "Style": template.CSS(pageStyle + p.printStyle()), "Script": template.JS(pageScript),
 		"ScriptDigest": base64.StdEncoding.EncodeToString(digest[:]),
 	})
 	return out.Bytes(), err

@@ -1,21 +1,64 @@
 // @ts-check
-// The page is whole without this script, which adds hover, toggles, sorting and the choice of theme.
+// The page is whole without this script, which adds the reading of charts by pointer and keyboard, toggles, sorting and the choice of theme.
 "use strict";
 
 /**
  * Places on a chart that have values: x and y in the SVG's coordinates, a text for each axis, and perhaps a note.
- * @typedef {{tags: string[] | null, name: string, axes?: string[], places: [number, number, ...string[]][]}} HoverSet
+ * A set with a front shows nothing: its places compete for the Pareto front that has that tag.
+ * @typedef {[number, number, ...string[]]} Place
+ * @typedef {{tags: string[] | null, name: string, axes?: string[], places: Place[], front?: string}} HoverSet
  */
 
 /** @type {(selector: string, within?: ParentNode) => HTMLElement[]} */
 const all = (selector, within = document) => Array.from(within.querySelectorAll(selector));
 
-const tip = all("#tip")[0];
+const tip = all("#tip")[0], cursor = all("#cursor")[0];
+
+/** @type {Map<HTMLElement, HoverSet[]>} */
+const parsedSets = new Map();
+
+/** @type {(figure: HTMLElement) => HoverSet[]} */
+const setsOf = figure => {
+  if (!parsedSets.has(figure)) parsedSets.set(figure, JSON.parse(figure.dataset.hover ?? "null") ?? []);
+  return parsedSets.get(figure) ?? [];
+};
+
+/** @type {(figure: HTMLElement) => SVGSVGElement} */
+const svgOf = figure => /** @type {SVGSVGElement} */ (figure.querySelector(".plot svg"));
 
 /** @type {(figure: HTMLElement) => (tags: string[] | null) => boolean} */
 const hiddenIn = figure => {
   const off = [...all('[data-run][aria-pressed="false"]'), ...all('[aria-pressed="false"]', figure)].map(button => button.dataset.tag);
   return tags => (tags ?? []).some(tag => off.includes(tag));
+};
+
+/** @type {(figure: HTMLElement) => HoverSet[]} */
+const readableSets = figure => {
+  const hidden = hiddenIn(figure);
+  return setsOf(figure).filter(set => !set.front && !hidden(set.tags));
+};
+
+/**
+ * With a run hidden, the front as it was drawn gives way to that of the runs in sight.
+ * @type {(figure: HTMLElement) => void}
+ */
+const renewFront = figure => {
+  const hidden = hiddenIn(figure), rivals = setsOf(figure).filter(set => set.front), shown = rivals.filter(set => !hidden(set.tags));
+  figure.querySelector(".front")?.remove();
+  const tag = rivals[0]?.front;
+  if (!tag || shown.length === rivals.length || hidden([tag])) return;
+  for (const group of all("g[data-tags]", figure)) if (JSON.parse(group.dataset.tags ?? "[]").includes(tag)) group.classList.add("off");
+  /** @type {Place[]} */
+  const front = [];
+  // The SVG's y grows downwards.
+  for (const place of shown.flatMap(set => set.places).sort((a, b) => b[0] - a[0] || b[1] - a[1])) {
+    if (!front.length || place[1] > front[front.length - 1][1]) front.push(place);
+  }
+  if (!front.length) return;
+  const line = document.createElementNS("http://www.w3.org/2000/svg", "polyline");
+  line.classList.add("front");
+  line.setAttribute("points", [front[0], ...front].map(([x, y]) => `${x},${y}`).join(" "));
+  svgOf(figure).prepend(line);
 };
 
 /**
@@ -29,28 +72,81 @@ const toggle = button => {
   for (const figure of all("figure")) {
     const hidden = hiddenIn(figure);
     for (const group of all("g[data-tags]", figure)) group.classList.toggle("off", hidden(JSON.parse(group.dataset.tags ?? "[]")));
+    renewFront(figure);
   }
 };
 
-/** @type {(figure: HTMLElement, sets: HoverSet[], event: PointerEvent) => void} */
-const showNearest = (figure, sets, event) => {
-  const toScreen = /** @type {SVGSVGElement} */ (figure.querySelector(".plot svg")).getScreenCTM() ?? undefined;
-  const hidden = hiddenIn(figure);
-  /** @type {{distance: number, at?: DOMPoint, lines: string[]}} */
-  let nearest = {distance: 40, lines: []};
-  for (const set of sets.filter(each => !hidden(each.tags))) {
-    for (const [x, y, ...texts] of set.places) {
-      const at = new DOMPoint(x, y).matrixTransform(toScreen);
-      const distance = Math.hypot(at.x - event.clientX, at.y - event.clientY);
-      if (distance <= nearest.distance) {
-        nearest = {distance, at, lines: [set.name, ...texts.map((text, i) => set.axes?.[i] ? `${set.axes[i]}: ${text}` : text)]};
-      }
+const hideTip = () => { tip.hidden = cursor.hidden = true; };
+
+/** @type {(figure: HTMLElement) => (place: Place) => DOMPoint} */
+const toScreen = figure => {
+  const matrix = svgOf(figure).getScreenCTM() ?? undefined;
+  return ([x, y]) => new DOMPoint(x, y).matrixTransform(matrix);
+};
+
+/** @type {(figure: HTMLElement, event: PointerEvent) => void} */
+const showNearest = (figure, event) => {
+  const onScreen = toScreen(figure);
+  let nearest = 40, show = hideTip;
+  for (const set of readableSets(figure)) {
+    for (const place of set.places) {
+      const at = onScreen(place), distance = Math.hypot(at.x - event.clientX, at.y - event.clientY);
+      if (distance <= nearest) [nearest, show] = [distance, () => showTip(figure, set, place)];
     }
   }
-  tip.hidden = !nearest.at;
-  if (!nearest.at) return;
-  const {x, y} = nearest.at;
-  tip.textContent = nearest.lines.join("\n");
+  show();
+};
+
+/**
+ * The left and right keys move along a curve, and on to the next; up and down change the curve.
+ * @type {(figure: HTMLElement, plot: HTMLElement) => void}
+ */
+const readByKeys = (figure, plot) => {
+  let curve = 0, point = 0, reading = false;
+  /** @type {(key?: string) => void} */
+  const show = key => {
+    const sets = readableSets(figure);
+    if (!sets.length) return;
+    const last = () => sets[curve].places.length - 1;
+    /** @type {(step: number) => void} */
+    const turn = step => { curve = (curve + step + sets.length) % sets.length; };
+    turn(Number(key === "ArrowDown") - Number(key === "ArrowUp"));
+    point = key === "Home" ? 0 : key === "End" ? last() : Math.min(point, last());
+    point += Number(key === "ArrowRight") - Number(key === "ArrowLeft");
+    if (point < 0 || point > last()) {
+      turn(Math.sign(point));
+      point = point < 0 ? last() : 0;
+    }
+    const place = sets[curve].places[point], box = plot.getBoundingClientRect(), {x} = toScreen(figure)(place);
+    if (key && (x < box.left || x > box.right)) plot.scrollLeft += x - box.left - box.width / 2;
+    reading = true;
+    showTip(figure, sets[curve], place);
+  };
+  const stop = () => {
+    reading = false;
+    hideTip();
+  };
+  Object.assign(plot, {tabIndex: 0, role: "application", ariaRoleDescription: "chart"});
+  plot.setAttribute("aria-describedby", "keys");
+  plot.addEventListener("focus", () => { if (plot.matches(":focus-visible")) show(); });
+  plot.addEventListener("blur", stop);
+  plot.addEventListener("keydown", event => {
+    if (event.key === "Escape") stop();
+    if (!/^(Arrow|Home$|End$)/.test(event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    show(event.key);
+  });
+  addEventListener("scroll", () => { if (reading) show(); }, true);
+};
+
+/** @type {(figure: HTMLElement, set: HoverSet, place: Place) => void} */
+const showTip = (figure, set, place) => {
+  const {x, y} = toScreen(figure)(place), [, , ...texts] = place;
+  tip.hidden = cursor.hidden = false;
+  Object.assign(cursor.style, {left: `${x}px`, top: `${y}px`});
+  const text = [set.name, ...texts.map((each, i) => set.axes?.[i] ? `${set.axes[i]}: ${each}` : each)].join("\n");
+  // A screen reader says it again each time it is set.
+  if (tip.textContent !== text) tip.textContent = text;
   // Its width is measured where nothing squeezes it.
   tip.style.left = "0";
   tip.style.left = `${Math.max(4, Math.min(x + 12, document.documentElement.clientWidth - tip.offsetWidth - 4))}px`;
@@ -75,39 +171,55 @@ const sortBy = heading => {
     direction * (heading.classList.contains("number") ? number(a) - number(b) : text(a).localeCompare(text(b), "en", {numeric: true}))));
 };
 
-/** @type {(rate: number) => void} */
-const countGPUs = rate => {
-  const heading = /** @type {HTMLTableCellElement} */ (all("#gpus")[0]);
-  if (!(rate > 0)) return;
-  all("small", heading)[0].textContent = `for ${rate} requests/s`;
-  heading.ariaSort = null;
-  for (const row of all("tr[data-throughput]").filter(each => each.dataset.cards !== "0")) {
-    const cell = row.children[heading.cellIndex];
-    const gpus = Math.max(1, Math.ceil(rate / Number(row.dataset.throughput) - 1e-9)) * Number(row.dataset.cards);
-    cell.textContent = (cell.textContent ?? "").replace(/\d.*/, String(gpus));
+/**
+ * The counts are those of the rate in the field, or dashes. A comma is refused, since 2,500 has two readings.
+ * @type {(input: HTMLInputElement) => void}
+ */
+const countGPUs = input => {
+  const rate = /^\s*(\d+\.?\d*|\.\d+)\s*$/.test(input.value) ? Number(input.value) : 0, valid = rate > 0 && rate <= 1e12;
+  input.ariaInvalid = String(!valid);
+  all("#refusal")[0].textContent = valid ? "" : "Write a number above 0 and up to a trillion, with no comma, such as 2.5 or 2500.";
+  for (const heading of /** @type {HTMLTableCellElement[]} */ (all("th[data-gpus]"))) {
+    all("small", heading)[0].textContent = valid ? `for ${rate} requests/s` : "for no rate";
+    heading.ariaSort = null;
+    for (const row of all('tr[data-throughput]:not([data-cards="0"])', heading.closest("table") ?? undefined)) {
+      const cell = /** @type {HTMLElement} */ (row.children[heading.cellIndex]);
+      cell.dataset.hedge ??= (cell.textContent ?? "").replace(/\d.*/, "");
+      const gpus = Math.max(1, Math.ceil(rate / Number(row.dataset.throughput) - 1e-9)) * Number(row.dataset.cards);
+      cell.textContent = valid ? cell.dataset.hedge + gpus : "-";
+    }
   }
+};
+
+/** @type {(hash: string) => void} */
+const openRun = hash => {
+  const target = document.getElementById(hash.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
 };
 
 for (const button of all("button[data-tag]")) button.addEventListener("click", () => toggle(button));
 
+addEventListener("scroll", hideTip, true);
 for (const figure of all("figure")) {
-  /** @type {HoverSet[] | undefined} */
-  let sets;
-  /** @type {(event: PointerEvent) => void} */
-  const show = event => showNearest(figure, sets ??= JSON.parse(figure.dataset.hover ?? "null") ?? [], event);
   const plot = all(".plot", figure)[0];
-  plot.addEventListener("pointermove", show);
-  plot.addEventListener("pointerdown", show);
+  plot.addEventListener("pointermove", event => showNearest(figure, event));
+  plot.addEventListener("pointerdown", event => showNearest(figure, event));
   // A finger leaves as soon as it has tapped.
-  plot.addEventListener("pointerleave", event => { tip.hidden ||= event.pointerType === "mouse"; });
+  plot.addEventListener("pointerleave", event => { if (event.pointerType === "mouse") hideTip(); });
+  readByKeys(figure, plot);
 }
-addEventListener("scroll", () => { tip.hidden = true; }, true);
+
+for (const link of /** @type {HTMLAnchorElement[]} */ (all("td a"))) link.addEventListener("click", () => openRun(link.hash));
+addEventListener("hashchange", () => openRun(location.hash));
+openRun(location.hash);
 
 for (const heading of all(".sortable th")) heading.addEventListener("click", () => sortBy(/** @type {HTMLTableCellElement} */ (heading)));
 
 for (const input of /** @type {HTMLInputElement[]} */ (all("#wanted"))) {
   all(".wanted")[0].hidden = false;
-  input.addEventListener("input", () => countGPUs(input.valueAsNumber));
+  input.addEventListener("input", () => countGPUs(input));
+  // After the Back button, a browser may put the old text into the field without an input event.
+  addEventListener("pageshow", () => setTimeout(countGPUs, 0, input));
 }
 
 const theme = all("#theme")[0];
@@ -118,4 +230,18 @@ theme.addEventListener("click", () => {
   root.dataset.theme = dark ? "light" : "dark";
 });
 
-addEventListener("beforeprint", () => { for (const details of all("details")) details.setAttribute("open", ""); });
+// On paper nothing is folded, and a table's caption is in its head, which each page repeats.
+addEventListener("beforeprint", () => {
+  const folded = all("details:not([open])");
+  for (const details of folded) details.setAttribute("open", "");
+  const captions = /** @type {HTMLTableElement[]} */ (all("table:not(:has(.repeated))")).map(table => {
+    const columns = table.rows[0].cells.length, row = table.createTHead().insertRow(0);
+    row.className = "repeated";
+    Object.assign(row.insertCell(), {colSpan: columns, textContent: table.ariaLabel});
+    return row;
+  });
+  addEventListener("afterprint", () => {
+    for (const details of folded) details.removeAttribute("open");
+    for (const row of captions) row.remove();
+  }, {once: true});
+});

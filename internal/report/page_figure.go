@@ -35,8 +35,9 @@ type figureOnPage struct {
 
 type keyOnPage struct {
 	Label, Tag string
-	OfRun      bool
-	Swatch     template.HTML
+	// OfRun keys hide their run in every chart. Printed ones show only on paper.
+	OfRun, Printed bool
+	Swatch         template.HTML
 }
 
 // hoverSet holds places that have values to show; page.js describes it.
@@ -45,6 +46,7 @@ type hoverSet struct {
 	Name   string   `json:"name"`
 	Axes   []string `json:"axes,omitempty"`
 	Places [][]any  `json:"places"`
+	Front  string   `json:"front,omitempty"`
 }
 
 // overlay notes, while a chart is drawn for the page, what its script needs to know. For a picture it notes nothing.
@@ -81,10 +83,10 @@ func (o *overlay) hover(tags []string, at vg.Point, text string) {
 }
 
 func (o *overlay) hoverSeries(s series, axes []string, places []vg.Point) {
-	if !o.forPage || s.name == "" || len(places) == 0 {
+	if !o.forPage || s.name+s.front == "" || len(places) == 0 {
 		return
 	}
-	set := hoverSet{Tags: s.tags, Name: s.name, Axes: axes}
+	set := hoverSet{Tags: s.tags, Name: s.name, Axes: axes, Front: s.front}
 	for i, p := range s.points {
 		place := o.place(places[i], significant(p.X, 4), significant(p.Y, 4))
 		if len(s.notes) > 0 && s.notes[i] != "" {
@@ -151,9 +153,11 @@ func inlineSVG(width, height vg.Length, paint func(draw.Canvas)) (template.HTML,
 
 func hex(c color.RGBA) string { return fmt.Sprintf("#%02X%02X%02X", c.R, c.G, c.B) }
 
-// figuresOnPage leaves out what a heading above the charts says already, and the legend's runs if there is one or a crowd.
+// figuresOnPage leaves out what a heading above the charts says already. The section's legend names the runs,
+// so a chart keeps its own only for print, and only if they are few.
 func figuresOnPage(charts []*chart, runs ...*run) ([]figureOnPage, error) {
-	sharedLegend := len(runs) == 1 || len(runs) > mostDetailedRuns
+	const mostPrintedRuns = 8
+	sharedLegend := len(runs) == 1 || len(runs) > mostPrintedRuns
 	var figures []figureOnPage
 	for _, c := range charts {
 		figure, err := c.onPage()
@@ -163,6 +167,9 @@ func figuresOnPage(charts []*chart, runs ...*run) ([]figureOnPage, error) {
 		figure.Legend = slices.DeleteFunc(figure.Legend, func(key keyOnPage) bool { return sharedLegend && key.OfRun })
 		if remark, repeats := strings.CutPrefix(figure.Subtitle, title(runs)); repeats && (remark == "" || remark[0] == '.') {
 			figure.Subtitle = strings.TrimLeft(remark, ". ")
+		}
+		for i := range figure.Legend {
+			figure.Legend[i].Printed = figure.Legend[i].OfRun
 		}
 		figures = append(figures, figure)
 	}

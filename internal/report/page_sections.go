@@ -28,7 +28,11 @@ type section struct {
 	// ID is the target of links. Without one, the section gets its place in the page.
 	ID, Heading string
 	// Folded sections open on a click, and have no entry in the contents.
-	Folded     bool
+	Folded bool
+	// Quiet leaves the heading to the contents and to screen readers, where the captions say enough.
+	Quiet bool
+	// Run names the run on each printed page of the section, if it is about one of several.
+	Run        string
 	Paragraphs []string
 	Diagnoses  []diagnosisOnPage
 	// Legend serves all the section's charts, and stays in sight beside them.
@@ -68,9 +72,11 @@ func rankingSection(m *material) []section {
 		return nil
 	}
 	wantedRate := cmp.Or(m.WantedRate, usualWantedRate)
-	board := leaderboard(m.runs, wantedRate)
-	s := section{ID: "ranking", Heading: "Ranking", Blocks: []block{{Tables: []*table{board}}}}
-	if slices.ContainsFunc(board.Columns, func(c column) bool { return c.CountsGPUs }) {
+	boards := leaderboards(m.runs, wantedRate)
+	s := section{ID: "ranking", Heading: "Ranking", Quiet: true, Blocks: []block{{Tables: boards}}}
+	if slices.ContainsFunc(boards, func(t *table) bool {
+		return slices.ContainsFunc(t.Columns, func(c column) bool { return c.CountsGPUs })
+	}) {
 		s.WantedRate = exact(wantedRate)
 	}
 	return []section{s}
@@ -95,7 +101,7 @@ func diagnosisSection(m *material) []section {
 }
 
 func chartSection(m *material) []section {
-	s := section{ID: "charts", Heading: "Charts", Blocks: []block{{Figures: m.figures(m.drawn.shared, m.runs...)}}}
+	s := section{ID: "charts", Heading: "Charts", Quiet: true, Blocks: []block{{Figures: m.figures(m.drawn.shared, m.runs...)}}}
 	if len(m.runs) == 1 {
 		first := &s.Blocks[0]
 		first.Figures = append(first.Figures, m.own(m.runs[0], nil, m.runs[0].leadingCharts()...).Figures...)
@@ -104,7 +110,7 @@ func chartSection(m *material) []section {
 	var legend chart
 	for _, r := range m.runs {
 		if slices.ContainsFunc(m.drawn.shared, r.isIn) {
-			legend.addRun(r, r.label, runPen(r.index))
+			legend.addRun(r, r.label+wordIf(r.bounded(), ": at least")+r.ifUnsteady(), r.pen())
 		}
 	}
 	keys, err := legendOnPage(legend.legend)
@@ -138,8 +144,8 @@ func runSections(m *material) (sections []section) {
 	}
 	for _, r := range m.runs {
 		s := section{
-			ID: r.tag(), Heading: r.label, Folded: true,
-			Paragraphs: []string{joinPresent(" ", r.answer(), r.details(), r.validity(), r.costSentence(m.WantedRate))},
+			ID: r.tag(), Heading: r.heading(), Run: r.printedName(), Folded: true,
+			Paragraphs: []string{r.answer(), r.support(), r.costSentence(m.WantedRate)},
 			Blocks:     []block{m.gate(r), m.own(r, nil, r.leadingCharts()...)},
 		}
 		for _, topic := range m.topics(r) {

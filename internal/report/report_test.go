@@ -142,7 +142,7 @@ func TestPageKeepsItsOrder(t *testing.T) {
 	warned := func(r *results.Record) { r.Warnings = []string{"Latency drifted."} }
 	rest := pageOf(t, a100(invalid(4), warned), a6000())
 	for _, part := range []string{
-		"serves 1.34", "serves 0.64", "Latency drifted. [A100]", "Throughput within the limits", "<svg",
+		"A100 serves the most", "Latency drifted. [A100]", "Throughput within the limits", "<svg", "serves 1.34",
 		"Latency and throughput by batch size", "Errors by class", "http_5xx", "HTTP 500: out of memory",
 		"Stress check", "Stages", "Set-up", "Environment",
 	} {

@@ -25,6 +25,9 @@ func (r *run) recipe() *recipe {
 	if r.inItsFolder() {
 		found.Scenario = readScenario(filepath.Join(r.stored.Dir, runpath.Scenario))
 	}
+	if recorded := r.stored.Record.Setup.HourlyPrice; recorded != r.Setup.HourlyPrice && strings.Contains(found.Scenario, "hourly_price") {
+		found.Scenario = "# The report's costs use the price that was given to it, and not the hourly_price below.\n" + found.Scenario
+	}
 	if found == (recipe{}) {
 		return nil
 	}

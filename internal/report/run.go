@@ -22,8 +22,9 @@ type run struct {
 	// index is the run's place in the report, which picks its pen.
 	index  int
 	limits results.Limits
-	// label tells the run from the others in the report, and says when it is simulated.
-	label string
+	// name tells the run from the others in the report. label adds its origin, where the report is mixed: has runs of several.
+	name, label string
+	mixed       bool
 	// inItsFolder reads the record again, which takes a while for a long run.
 	inItsFolder func() bool
 	// state is what Options.State says, or empty.
@@ -89,6 +90,9 @@ func (r *run) hardware() string {
 		} else {
 			cards = append(cards, fmt.Sprintf("%d × %s", count, name))
 		}
+	}
+	if len(cards) == 0 && r.Setup.Cards > 1 && r.Setup.GPU != "" {
+		cards = []string{fmt.Sprintf("%d × %s", r.Setup.Cards, strings.ToUpper(r.Setup.GPU))}
 	}
 	return clean(cmp.Or(strings.Join(cards, " and "), strings.ToUpper(r.Setup.GPU)))
 }

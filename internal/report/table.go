@@ -36,6 +36,8 @@ type row struct {
 	Cells []string
 	// Bad marks a failed or invalid row.
 	Bad bool
+	// Link is the ID of the section that the first cell leads to, if the page has it.
+	Link string
 	// Throughput and Cards let the page count the GPUs for another rate; they are zero if unknown.
 	Throughput float64
 	Cards      int

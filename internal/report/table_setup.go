@@ -9,6 +9,8 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
+
+	"github.com/servebench/servebench/results"
 )
 
 // fact adds a row to a table of names and values, unless the record has no such value.
@@ -22,8 +24,12 @@ func (r *run) setupTable() *table {
 	t := r.newTable("Set-up")
 	t.fact("Run", r.SubmissionID)
 	if !r.Timestamp.IsZero() {
+		t.fact("Run id", r.stored.Record.ID())
 		t.fact("Started", r.Timestamp.UTC().Format("2006-01-02 15:04:05 UTC"))
 	}
+	t.fact("Commit", r.Environment.Commit)
+	t.fact("Branch", joinPresent(", ", r.Environment.Branch, wordIf(r.Environment.PullRequest, "in a pull request")))
+	t.fact("Tags", results.LabelText(r.Tags))
 	t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
 	t.fact("Deployment", string(r.Status))
 	for _, change := range r.StatusHistory {
@@ -42,6 +48,9 @@ func (r *run) setupTable() *table {
 	}
 	if known(r.Setup.HourlyPrice) {
 		t.fact("Hourly price of a card", exact(*r.Setup.HourlyPrice))
+	}
+	if known(r.hourlyCost) && (r.Setup.HourlyPrice == nil || r.cards() > 1) {
+		t.fact("Hourly price of the deployment", significant(*r.hourlyCost, 12))
 	}
 	t.fact("Target", r.Setup.Target)
 	t.fact("Simulated seconds in a real one", wordIf(r.Setup.SimSpeed > 0, exact(r.Setup.SimSpeed)))
@@ -126,7 +135,6 @@ func (r *run) environmentTable() *table {
 	t.fact("Server command", shellescape.QuoteCommand(env.ServerCommand))
 	t.fact("Image", env.Image)
 	t.fact("GPU driver", env.Driver)
-	t.fact("Commit", env.Commit)
 	t.fact("Client", joinPresent(", ", client.CPU, cores, memory, joinPresent("/", client.OS, client.Arch)))
 	t.fact("Workload hash", env.WorkloadHash)
 	return t

@@ -44,10 +44,10 @@ func (o Options) renderText(runs []*run) (string, error) {
 			tables = append([]*table{r.stressTable()}, append(points, r.qualityTable())...)
 		} else {
 			if len(points) > 0 {
-				points[0].Caption = r.label
+				points[0].Caption = r.heading()
 			}
 			stress, quality := r.stressTable(), r.qualityTable()
-			stress.Caption, quality.Caption = stress.Caption+": "+r.label, quality.Caption+": "+r.label
+			stress.Caption, quality.Caption = stress.Caption+": "+r.name, quality.Caption+": "+r.name
 			// A check that passed at once would only lengthen the output.
 			stress.pageOnly = !slices.ContainsFunc(r.Stress, func(a results.StressAttempt) bool { return !a.Passed || a.Failed > 0 })
 			tables = slices.Concat([]*table{stress}, points, []*table{quality})
@@ -57,7 +57,7 @@ func (o Options) renderText(runs []*run) (string, error) {
 		}
 		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(o.WantedRate)}, r.problemSentences(), r.diagnosisSentences())
 		if len(runs) > 1 && len(points) == 0 {
-			lines = append([]string{r.label}, lines...)
+			lines = append([]string{r.heading()}, lines...)
 		}
 		blocks = append(blocks, joinPresent("\n", lines...))
 		if r.Gate != nil {
@@ -69,10 +69,10 @@ func (o Options) renderText(runs []*run) (string, error) {
 		}
 	}
 	if len(runs) > 1 {
-		if found := caveats(runs); len(found) > 0 {
-			blocks = append(blocks, strings.Join(found, "\n"))
+		if text := joinPresent("\n", append(caveats(runs), choice(runs))...); text != "" {
+			blocks = append(blocks, text)
 		}
-		if err := addTables(comparisonTable(runs)); err != nil {
+		if err := addTables(apart(runs, comparisonTable)...); err != nil {
 			return "", err
 		}
 	}

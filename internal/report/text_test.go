@@ -105,13 +105,18 @@ func TestSeveralRunsEndWithTheComparison(t *testing.T) {
 	want := `
 Simulated and measured runs are mixed here; choose hardware by the measured ones.
 
-Partly simulated: Throughput within the limits
- Run               Throughput  95% interval  Load       Limits              Result
-                   requests/s    requests/s
-------------------------------------------------------------------------------------------------
- A6000                   0.64             -  batch 2.4  mean latency 3.7 s  ok
- A100 (simulated)        1.34             -  batch 5.0  mean latency 3.7 s  ok
- H100                       -             -  -          -                   stress check failed
+Measured: Throughput within the limits
+ Run    Throughput  95% interval  Load       Limits              Result
+        requests/s    requests/s
+-------------------------------------------------------------------------------------
+ A6000        0.64             -  batch 2.4  mean latency 3.7 s  ok
+ H100            -             -  -          -                   stress check failed
+
+Simulated: Throughput within the limits
+ Run   Throughput  95% interval  Load       Limits              Result
+       requests/s    requests/s
+-----------------------------------------------------------------------
+ A100        1.34             -  batch 5.0  mean latency 3.7 s  ok
 `
 	if text := textOf(t, a6000(), a100(simulated), sweepRun("h100", nil, failedStress)); !strings.HasSuffix(text, want) {
 		t.Errorf("got:\n%s\nwant it to end with:\n%s", text, want)
@@ -131,6 +136,8 @@ func TestUnlikeRunsGetACaveat(t *testing.T) {
 
 func TestLabelsNameWhatDiffers(t *testing.T) {
 	variant := func(name string) edit { return func(r *results.Record) { r.Setup.Variant = name } }
+	scenario := func(name string) edit { return func(r *results.Record) { r.Setup.Scenario = name } }
+	cards := func(n int) edit { return func(r *results.Record) { r.GPUCounts, r.Setup.Cards = nil, n } }
 	in := func(dir string) *results.Run { return &results.Run{Dir: dir, Record: a100().Record} }
 	for _, c := range []struct {
 		runs []*results.Run
@@ -144,6 +151,11 @@ func TestLabelsNameWhatDiffers(t *testing.T) {
 		{[]*results.Run{in("runs/monday"), in("runs/friday"), a6000()}, []string{"A100, monday", "A100, friday", "A6000"}},
 		{[]*results.Run{in("monday/v1"), in("friday/v1")}, []string{"monday", "friday"}},
 		{[]*results.Run{a100(), a100(atRates("gamma"))}, []string{"closed loop", "gamma arrivals"}},
+		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "main")}, []string{"aaa", "bbb"}},
+		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "fix")}, []string{"aaa, main", "bbb, fix"}},
+		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "main"), nightly(3, "bbb", "main")}, []string{"aaa", "bbb, 2026-03-02", "bbb, 2026-03-03"}},
+		{[]*results.Run{a100(scenario("chat")), a100(scenario("rag"))}, []string{"chat", "rag"}},
+		{[]*results.Run{a100(cards(1)), a100(cards(2))}, []string{"A100", "2 × A100"}},
 		{[]*results.Run{a100(), a100()}, []string{"acme-chat-24b_v1 #1", "acme-chat-24b_v1 #2"}},
 	} {
 		var got []string
