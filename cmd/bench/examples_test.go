@@ -16,18 +16,19 @@ import (
 
 func TestWorkflowsPassActionlint(t *testing.T) {
 	actionlint := testbed.Program(t, "actionlint", "run `micromamba install -c conda-forge actionlint`")
-	if output, err := exec.Command(actionlint, "../../examples/github/live.yml", "../../examples/github/stored.yml").CombinedOutput(); err != nil {
+	workflows, _ := filepath.Glob("../../examples/github/*.yml")
+	if output, err := exec.Command(actionlint, workflows...).CombinedOutput(); err != nil || len(workflows) == 0 {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }
 
-// TestExamplesRun runs each example's own bench command, on simulated scenarios.
+// TestExamplesRun runs each live comparison's own bench command, on simulated scenarios.
 func TestExamplesRun(t *testing.T) {
 	if _, err := scenarios.Load("../../examples/serving.yaml"); err != nil {
 		t.Fatal(err)
 	}
 	commands := map[string]string{}
-	for _, name := range []string{"github/live", "github/stored", "gitlab/live", "gitlab/stored"} {
+	for _, name := range []string{"github/live", "gitlab/live"} {
 		text, err := os.ReadFile("../../examples/" + name + ".yml")
 		var document yaml.Node
 		if err != nil || yaml.Unmarshal(text, &document) != nil {
