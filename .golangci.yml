@@ -24,7 +24,7 @@ linters:
         report:
           list-mode: lax
           files: ["**/report/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/report, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/results, github.com/servebench/servebench/internal/io/texttable, github.com/servebench/servebench/internal/io/outfile, github.com/servebench/servebench/internal/secret]
+          allow: [github.com/servebench/servebench/internal/report, github.com/servebench/servebench/internal/contrast, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/results, github.com/servebench/servebench/internal/io/texttable, github.com/servebench/servebench/internal/io/outfile, github.com/servebench/servebench/internal/secret]
           deny:
             - {pkg: github.com/servebench/servebench, desc: a report is made from run folders alone}
         loadgen:

@@ -6,17 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/contrast"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
-)
-
-const (
-	methodPaired    = "paired"
-	methodUnpaired  = "unpaired"
-	methodSingle    = "single"
-	methodTolerance = "tolerance"
-	tokensFigure    = "output_tokens_mean"
 )
 
 // comparison gathers a verdict.
@@ -28,7 +21,7 @@ type comparison struct {
 	limits              results.Limits
 	// gated names the figures to judge: the rules', and those that have a limit.
 	gated []string
-	pairs []pair
+	pairs []contrast.Pair
 	// unmatched names the baseline's points that the candidate lacks.
 	unmatched []string
 	// searched says that a search chose a side's points, and answered that the throughputs at the limits decide.
@@ -95,11 +88,13 @@ func compare(baseline, candidate *results.Record, rules Rules, at look) (*compar
 
 // weigh finds the changes. It needs only the points, so the runs may still be going.
 func (c *comparison) weigh() error {
-	c.matchPoints()
-	if c.chooseMethod(); c.Method != methodPaired {
-		if !c.searched {
-			c.drift = driftWithin(c.pairs)
-		}
+	c.pairs, c.unmatched = contrast.Match(c.baseline, c.candidate)
+	basis := contrast.BasisOf(c.baseline, c.candidate, c.pairs, c.look.rounds > 0)
+	c.Method, c.Rounds, c.drift = basis.Method, basis.Rounds, basis.Drift
+	if c.Method == contrast.Unpaired {
+		c.warn("Repeats show the noise within each run, not the differences between machines or days. A live comparison is more reliable.")
+	}
+	if c.Method != contrast.Paired {
 		c.addAnswer()
 	}
 	if c.answered && !c.answerLost && len(c.baseline.Rates) > 0 {
@@ -114,11 +109,11 @@ func (c *comparison) weigh() error {
 			return failure.Input("the runs cannot be compared: they have no batch size or rate in common; sweep both over the same points")
 		}
 		for _, figure := range c.rules.Gated {
-			change := newChange(figure)
+			change := contrast.NewChange(figure)
 			change.Result, change.Reason = results.Inconclusive, "the two searches measured no load in common with enough requests"
 			c.Changes = append(c.Changes, change)
 		}
-		work = c.pairsInOrder()
+		work = contrast.InOrder(c.baseline, c.candidate)
 	} else {
 		for _, figure := range distinct(slices.Concat(c.gated, alwaysShown)) {
 			if err := c.addFigure(figure); err != nil {
@@ -134,29 +129,6 @@ func (c *comparison) weigh() error {
 		c.addFailures(work)
 	}
 	return nil
-}
-
-func (c *comparison) chooseMethod() {
-	for i, p := range c.pairs {
-		if rounds := min(len(p.baseline.Repeats), len(p.candidate.Repeats)); i == 0 || rounds < c.Rounds {
-			c.Rounds = rounds
-		}
-	}
-	switch {
-	case c.Rounds >= 2 && c.look.rounds > 0:
-		c.Method = methodPaired
-	case c.Rounds >= 2 && !c.searched:
-		c.Method = methodUnpaired
-		c.warn("Repeats show the noise within each run, not the differences between machines or days. A live comparison is more reliable.")
-	case hasStandardErrors(c.baseline) && hasStandardErrors(c.candidate):
-		c.Method, c.Rounds = methodSingle, 0
-	default:
-		c.Method, c.Rounds = methodTolerance, 0
-	}
-}
-
-func hasStandardErrors(r *results.Record) bool {
-	return slices.ContainsFunc(r.Points(), func(p results.Point) bool { return len(p.StdErr) > 0 })
 }
 
 func (c *comparison) warn(format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/servebench/servebench/internal/contrast"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
@@ -53,7 +54,7 @@ func (c *comparison) baselineFailsAlike(theirs *results.Point) bool {
 	if theirs.Failed > 0 && theirs.Errors[results.ClassTimeout] == theirs.Failed && slowedDown(ours) {
 		return true
 	}
-	return ours.Failed > 0 && theirs.Failed < theirs.Requests && !countFailures(pair{ours, theirs}).roseBeyond(guardBudget)
+	return ours.Failed > 0 && theirs.Failed < theirs.Requests && !countFailures(contrast.Pair{Baseline: ours, Candidate: theirs}).roseBeyond(guardBudget)
 }
 
 // slowedDown compares a point's last round with its first, by their medians, which a few slow requests do not move.
@@ -62,5 +63,5 @@ func slowedDown(point *results.Point) bool {
 		return false
 	}
 	first, last := point.Repeats[0].LatencyP50, point.Repeats[len(point.Repeats)-1].LatencyP50
-	return first != nil && last != nil && *last > unsteadySpeed**first
+	return first != nil && last != nil && *last > contrast.UnsteadySpeed**first
 }

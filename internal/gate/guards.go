@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/servebench/servebench/internal/contrast"
 	"github.com/servebench/servebench/results"
 )
 
 // addTokens catches a candidate that writes less. Lengths that merely vary do not hold up a pass.
-func (c *comparison) addTokens(pairs []pair) {
-	change, e := c.measure(tokensFigure, pairs)
-	if e == nil && change.Baseline == nil && pairs[0].baseline.InputsPerSecond != nil {
+func (c *comparison) addTokens(pairs []contrast.Pair) {
+	change, e := c.measure(contrast.TokensFigure, pairs)
+	if e == nil && change.Baseline == nil && pairs[0].Baseline.InputsPerSecond != nil {
 		return // nothing is written, and a missing vector or score is a failed request
 	}
 	if e == nil && change.Baseline != nil {
@@ -24,10 +27,10 @@ func (c *comparison) addTokens(pairs []pair) {
 		return
 	}
 	t := c.newTest(false)
-	t.estimate, t.chance = *e, guardBudget
+	t.Estimate, t.chance = *e, guardBudget
 	// A server's speed does not change what it writes.
-	t.drift = 0
-	if change.Result = t.result(); change.Result == results.Inconclusive && e.worse < math.Log1p(t.failAt) {
+	t.Drift = 0
+	if change.Result = t.result(); change.Result == results.Inconclusive && e.Worse < math.Log1p(t.failAt) {
 		change.Result = results.Pass
 	} else {
 		c.tests = append(c.tests, t)
@@ -38,10 +41,10 @@ func (c *comparison) addTokens(pairs []pair) {
 // failureCounts are those of both sides, at the same loads.
 type failureCounts struct{ ourFailed, ourSent, theirFailed, theirSent int }
 
-func countFailures(pairs ...pair) (f failureCounts) {
+func countFailures(pairs ...contrast.Pair) (f failureCounts) {
 	for _, p := range pairs {
-		f.ourFailed, f.ourSent = f.ourFailed+p.baseline.Failed, f.ourSent+p.baseline.Requests
-		f.theirFailed, f.theirSent = f.theirFailed+p.candidate.Failed, f.theirSent+p.candidate.Requests
+		f.ourFailed, f.ourSent = f.ourFailed+p.Baseline.Failed, f.ourSent+p.Baseline.Requests
+		f.theirFailed, f.theirSent = f.theirFailed+p.Candidate.Failed, f.theirSent+p.Candidate.Requests
 	}
 	return f
 }
@@ -54,7 +57,7 @@ func (f failureCounts) String() string {
 	return fmt.Sprintf("%d of %d requests failed, against %d of %d", f.theirFailed, f.theirSent, f.ourFailed, f.ourSent)
 }
 
-func (c *comparison) addFailures(pairs []pair) {
+func (c *comparison) addFailures(pairs []contrast.Pair) {
 	// noticeable is the rise that holds up a pass while it may still be chance.
 	const noticeable = 0.005
 	f := countFailures(pairs...)
@@ -71,4 +74,10 @@ func (c *comparison) addFailures(pairs []pair) {
 		}
 	}
 	c.Changes = append(c.Changes, change)
+}
+
+// chanceOfFailures is the chance of so many of all the failures falling on the candidate, were both sides alike.
+func chanceOfFailures(baselineFailed, baselineSent, candidateFailed, candidateSent int) float64 {
+	failures := distuv.Binomial{N: float64(baselineFailed + candidateFailed), P: float64(candidateSent) / float64(baselineSent+candidateSent)}
+	return failures.Survival(float64(candidateFailed - 1))
 }

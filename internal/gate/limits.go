@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/servebench/servebench/internal/contrast"
 	"github.com/servebench/servebench/results"
 )
 
@@ -24,7 +25,7 @@ func limitsOf(records ...*results.Record) results.Limits {
 }
 
 // applyLimit tells a test how its figure stands to its limit, and says so if only the candidate breaks it.
-func (c *comparison) applyLimit(t *test, name string, pairs []pair) (broken string) {
+func (c *comparison) applyLimit(t *test, name string, pairs []contrast.Pair) (broken string) {
 	figure := results.Figure(name)
 	limit, limited := c.limits[figure]
 	if !limited {
@@ -32,11 +33,11 @@ func (c *comparison) applyLimit(t *test, name string, pairs []pair) (broken stri
 	}
 	headroom := math.Inf(1)
 	for _, p := range pairs {
-		ours, theirs := p.baseline.Figure(figure), p.candidate.Figure(figure)
+		ours, theirs := p.Baseline.Figure(figure), p.Candidate.Figure(figure)
 		if ours == nil || theirs == nil {
 			return ""
 		}
-		low, high := p.candidate.ServerRange(figure)
+		low, high := p.Candidate.ServerRange(figure)
 		// A search dwells on the loads at the limit, and its answer says what was lost there.
 		if headroom = min(headroom, math.Log(limit/high)); len(pairs) == 1 && (!c.answered || c.answerLost) && *ours <= limit && low > limit {
 			t.breaksLimit, broken = true, fmt.Sprintf("the candidate's %.4g s breaks the limit of %g s, which the baseline keeps", *theirs, limit)

@@ -41,7 +41,7 @@ func (t Trial) looks() []look {
 func (c *comparison) mayDecideAt(later look) bool {
 	unchanged := slices.Clone(c.tests)
 	for i := range unchanged {
-		unchanged[i].worse = min(unchanged[i].worse, 0)
+		unchanged[i].Worse = min(unchanged[i].Worse, 0)
 	}
 	return resultAt(c.tests, later) != results.Inconclusive || resultAt(unchanged, later) != results.Inconclusive
 }
@@ -50,7 +50,7 @@ func (c *comparison) mayDecideAt(later look) bool {
 func resultAt(tests []test, later look) results.Result {
 	var outcomes []results.Result
 	for _, t := range tests {
-		t.estimate, t.share = t.after(later.rounds), later.share
+		t.Estimate, t.share = t.After(later.rounds), later.share
 		outcomes = append(outcomes, t.result())
 	}
 	return gravest(outcomes...)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/contrast"
 	"github.com/servebench/servebench/results"
 )
 
@@ -14,10 +15,10 @@ func (c *comparison) conclude() {
 	missed := c.Result != results.Pass
 	c.Result = gravest(c.Result, c.resultOfChanges())
 	basis := map[string]string{
-		methodPaired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
-		methodUnpaired:  fmt.Sprintf("over %d repeats of each", c.Rounds),
-		methodSingle:    "from one run of each",
-		methodTolerance: "by tolerance alone; without standard errors no significance is claimed",
+		contrast.Paired:    fmt.Sprintf("over %d alternating rounds", c.Rounds),
+		contrast.Unpaired:  fmt.Sprintf("over %d repeats of each", c.Rounds),
+		contrast.Single:    "from one run of each",
+		contrast.Tolerance: "by tolerance alone; without standard errors no significance is claimed",
 	}[c.Method]
 	deciding := slices.DeleteFunc(slices.Clone(c.Changes), func(change results.Change) bool { return change.Result != c.Result })
 	switch {
@@ -50,7 +51,7 @@ func (c *comparison) resultOfChanges() results.Result {
 // byWeight puts first what explains the rest: failures and shorter replies, a broken limit or the answer, and then the whole sweep.
 func byWeight(a, b results.Change) int {
 	weight := func(change results.Change) int {
-		if change.Figure == "failure_rate" || change.Figure == tokensFigure {
+		if change.Figure == "failure_rate" || change.Figure == contrast.TokensFigure {
 			return 3
 		} else if change.Reason != "" || change.Figure == "slo.throughput" {
 			return 2
@@ -80,7 +81,7 @@ func (c *comparison) advice() string {
 	switch {
 	case c.RoundsNeeded == 0:
 		return "this much noise needs a quieter machine or more requests"
-	case c.Method == methodPaired:
+	case c.Method == contrast.Paired:
 		return fmt.Sprintf("about %d rounds of this size would decide, and --max-rounds allows more", c.RoundsNeeded)
 	}
 	return fmt.Sprintf("about %d repeats of this size would decide", c.RoundsNeeded)
@@ -118,13 +119,13 @@ func (c *comparison) calibrate() {
 	if len(c.sweeps) == 0 {
 		return
 	}
-	noisiest := slices.MaxFunc(c.sweeps, func(a, b test) int { return cmp.Compare(a.stdErr, b.stdErr) })
+	noisiest := slices.MaxFunc(c.sweeps, func(a, b test) int { return cmp.Compare(a.StdErr, b.StdErr) })
 	found := &results.Calibration{
 		// A round's difference holds the noise of both sides.
-		Noise: noisiest.stdErr * math.Sqrt(float64(c.Rounds)/2), Detectable: noisiest.detectable(), Slowdown: c.rules.PassBelow,
+		Noise: noisiest.StdErr * math.Sqrt(float64(c.Rounds)/2), Detectable: noisiest.detectable(), Slowdown: c.rules.PassBelow,
 		RoundsNeeded: leastRounds(1, func(rounds int) bool {
 			later := noisiest
-			later.estimate = noisiest.after(rounds)
+			later.Estimate = noisiest.After(rounds)
 			return later.detectable() <= c.rules.PassBelow
 		}),
 	}

@@ -1,4 +1,4 @@
-package gate
+package contrast
 
 import (
 	"math"
@@ -24,18 +24,11 @@ func slackOf(point *results.Point, figure string) slack {
 }
 
 // allowForClient takes a pair of figures that have this weight in the estimate.
-func (e *estimate) allowForClient(baseline, candidate slack, higherIsBetter bool, weight float64) {
+func (e *Estimate) allowForClient(baseline, candidate slack, higherIsBetter bool, weight float64) {
 	raised, lowered := baseline.above+candidate.below, baseline.below+candidate.above
 	if higherIsBetter {
 		raised, lowered = lowered, raised
 	}
-	e.clientWorse += weight * raised
-	e.clientBetter += weight * lowered
-}
-
-// turnsOnClient reports an undecided test that a prompt client would have decided.
-func (t test) turnsOnClient() bool {
-	prompt := t
-	prompt.clientWorse, prompt.clientBetter = 0, 0
-	return t.result() != prompt.result()
+	e.ClientWorse += weight * raised
+	e.ClientBetter += weight * lowered
 }

@@ -1,4 +1,4 @@
-package gate
+package contrast
 
 import (
 	"math"
@@ -8,10 +8,10 @@ import (
 
 // measureShare compares a share of replies by its difference, and over whole points. A round may have a share of 0, which
 // has no logarithm, and a few small rounds that agree show less than their replies' number allows.
-func (c *comparison) measureShare(figure string, pairs []pair) (results.Change, *estimate) {
-	change, name, count := newChange(figure), results.Figure(figure), float64(len(pairs))
+func (b Basis) measureShare(figure string, pairs []Pair) (results.Change, *Estimate) {
+	change, name, count := NewChange(figure), results.Figure(figure), float64(len(pairs))
 	var parts []noise
-	mean := func(side func(pair) *results.Point) *float64 {
+	mean := func(side func(Pair) *results.Point) *float64 {
 		total := 0.0
 		for _, p := range pairs {
 			point := side(p)
@@ -24,14 +24,14 @@ func (c *comparison) measureShare(figure string, pairs []pair) (results.Change, 
 		}
 		return new(total / count)
 	}
-	change.Baseline = mean(func(p pair) *results.Point { return p.baseline })
-	change.Candidate = mean(func(p pair) *results.Point { return p.candidate })
+	change.Baseline = mean(func(p Pair) *results.Point { return p.Baseline })
+	change.Candidate = mean(func(p Pair) *results.Point { return p.Candidate })
 	if change.Baseline == nil || change.Candidate == nil {
 		return change, nil
 	}
 	difference := *change.Candidate - *change.Baseline
-	e := sum(parts...).around(-difference, max(c.Rounds, 1))
-	margin := e.margin(boundChance)
+	e := sum(parts...).around(-difference, max(b.Rounds, 1))
+	margin := e.Margin(BoundChance)
 	change.Change, change.Interval = &difference, &[2]float64{math.Max(difference-margin, -1), math.Min(difference+margin, 1)}
 	return change, &e
 }

@@ -1,4 +1,4 @@
-package gate
+package contrast
 
 // What single runs tell of their own noise.
 
@@ -14,11 +14,11 @@ import (
 func followsLatency(figure string) bool {
 	m := results.Figure(figure).Metric()
 	isRate := m.Unit == results.RequestsPerSecond || m.Unit == results.TokensPerSecond || m.Unit == results.InputsPerSecond
-	return isRate || m.Name == results.MeanLatency || figure == tokensFigure
+	return isRate || m.Name == results.MeanLatency || figure == TokensFigure
 }
 
 // noiseWithin is the noise of a figure's mean log ratio over the pairs; false if a side did not store it.
-func noiseWithin(figure string, pairs []pair) (noise, bool) {
+func noiseWithin(figure string, pairs []Pair) (noise, bool) {
 	parts := make([]noise, len(pairs))
 	for i, p := range pairs {
 		part, known := p.noise(figure)
@@ -30,22 +30,22 @@ func noiseWithin(figure string, pairs []pair) (noise, bool) {
 	return sum(parts...), true
 }
 
-func (p pair) noise(figure string) (noise, bool) {
+func (p Pair) noise(figure string) (noise, bool) {
 	// An open loop's rates follow its arrivals, and a conversation's its pauses.
-	ownNoise := figure == "throughput" && (p.baseline.Rate > 0 || p.baseline.ThinkMean > 0) && p.baseline.StdErr["throughput"] > 0 && p.candidate.StdErr["throughput"] > 0
+	ownNoise := figure == "throughput" && (p.Baseline.Rate > 0 || p.Baseline.ThinkMean > 0) && p.Baseline.StdErr["throughput"] > 0 && p.Candidate.StdErr["throughput"] > 0
 	if figure == string(results.TokensPerUser) {
 		figure = "tpot_mean" // an inverse has the same relative noise
 	}
 	if followsLatency(figure) && !ownNoise {
 		figure = string(results.MeanLatency)
 		// Both runs sent the same lengths at the same times, and pairing takes out the noise that those cause.
-		if ours, theirs := tenths(p.baseline), tenths(p.candidate); ours != nil && len(ours) == len(theirs) {
+		if ours, theirs := tenths(p.Baseline), tenths(p.Candidate); ours != nil && len(ours) == len(theirs) {
 			e := paired(ours, theirs)
-			return noise{e.stdErr * e.stdErr, e.freedom}, true
+			return noise{e.StdErr * e.StdErr, e.Freedom}, true
 		}
 	}
 	var sides []noise
-	for _, point := range []*results.Point{p.baseline, p.candidate} {
+	for _, point := range []*results.Point{p.Baseline, p.Candidate} {
 		stdErr, known := point.StdErr[results.Figure(figure)]
 		value := point.Figure(results.Figure(figure))
 		if !known || value == nil || *value <= 0 {
@@ -71,11 +71,11 @@ func tenths(point *results.Point) (course []float64) {
 
 // driftWithin is how far two runs may differ with no change at all. It is twice what the servers' speeds
 // moved inside the windows, beyond chance, since they also move between those.
-func driftWithin(pairs []pair) float64 {
+func driftWithin(pairs []Pair) float64 {
 	const standardErrors = 3.5
 	var sure, total, variance float64
 	for _, p := range pairs {
-		for _, point := range []*results.Point{p.baseline, p.candidate} {
+		for _, point := range []*results.Point{p.Baseline, p.Candidate} {
 			course := tenths(point)
 			switch {
 			case point.Overloaded || point.Arrival == "ramp" || point.Arrival == "trace": // the load itself changes
