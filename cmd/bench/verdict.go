@@ -46,7 +46,7 @@ func (f findings) markdown(w io.Writer) error {
 	if f.series != nil {
 		return report.FindingsMarkdown(w, f.series...)
 	}
-	return report.VerdictMarkdown(w, f.verdicts...)
+	return errors.Join(report.VerdictMarkdown(w, f.verdicts...), report.VariantsMarkdown(w, f.measured...))
 }
 
 func (f findings) junit(w io.Writer) error {

@@ -19,6 +19,8 @@ type chart struct {
 	xTicks []plot.Tick
 	// floatingY frees the y axis from zero. mayLogY makes it logarithmic where the values spread too far to read.
 	floatingY, mayLogY bool
+	// signedY lets the y axis go below zero.
+	signedY bool
 	// wide takes the page's whole width.
 	wide   bool
 	series []series

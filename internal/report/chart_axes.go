@@ -61,7 +61,7 @@ func (c *chart) extent() (x, y span) {
 // plausible is false where a figure is one that nothing measures, and that no axis could hold.
 func (c *chart) plausible() bool {
 	x, y := c.extent()
-	return x.low >= -largestDrawn && x.high <= largestDrawn && y.low >= 0 && y.high <= largestDrawn &&
+	return x.low >= -largestDrawn && x.high <= largestDrawn && (y.low >= 0 || c.signedY && y.low >= -largestDrawn) && y.high <= largestDrawn &&
 		!slices.ContainsFunc(c.below, func(panel *chart) bool { return !panel.plausible() })
 }
 
@@ -109,6 +109,9 @@ func (c *chart) scaleY(axis *plot.Axis, y span, low bool) {
 	case c.logarithmic(y):
 		axis.Label.Text += logNote
 		scaleLog(axis, y.low/1.3, y.high*1.5, mostDetailed)
+	case c.signedY:
+		room := max((y.high-y.low)*0.1, 1)
+		scaleLinear(axis, y.low-room, y.high+room, roundStep((y.high-y.low+2*room)/(ticks+2)))
 	case c.floatingY && y.high >= 1e-9:
 		room := max((y.high-y.low)*0.15, y.high*0.01)
 		scaleLinear(axis, max(0, y.low-room), y.high+room, roundStep((y.high-y.low+2*room)/ticks))

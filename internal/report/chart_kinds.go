@@ -8,6 +8,7 @@ var (
 		file  string
 		build func([]*run) *chart
 	}{
+		{variantsFile, variantsChart},
 		{"tradeoff", tradeoffChart},
 		{"pareto", paretoChart},
 		{"rating", ratingChart},

@@ -27,7 +27,7 @@ func Markdown(w io.Writer, runs ...*results.Run) error {
 	}
 	blocks = append(blocks, strings.Join(facts, "\n"))
 	if len(shown) > 1 {
-		blocks = slices.Concat(blocks, markdownTables(leaderboards(shown, 0)), markdownList("Caveats", caveats(shown)))
+		blocks = slices.Concat(blocks, variantsMarkdown(shown), markdownTables(leaderboards(shown, 0)), markdownList("Caveats", caveats(shown)))
 	}
 	for _, r := range shown {
 		if len(shown) > 1 {

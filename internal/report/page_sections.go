@@ -7,6 +7,7 @@ import (
 
 // pageSections make what follows the page's header, in this order. Sections with nothing to show are left out.
 var pageSections = []func(*material) []section{
+	variantSections,
 	rankingSection,
 	gateSection,
 	diagnosisSection,
@@ -101,7 +102,7 @@ func diagnosisSection(m *material) []section {
 }
 
 func chartSection(m *material) []section {
-	s := section{ID: "charts", Heading: "Charts", Quiet: true, Blocks: []block{{Figures: m.figures(m.drawn.shared, m.runs...)}}}
+	s := section{ID: "charts", Heading: "Charts", Quiet: true, Blocks: []block{{Figures: m.figures(slices.DeleteFunc(slices.Clone(m.drawn.shared), isOfVariants), m.runs...)}}}
 	if len(m.runs) == 1 {
 		first := &s.Blocks[0]
 		first.Figures = append(first.Figures, m.own(m.runs[0], nil, m.runs[0].leadingCharts()...).Figures...)

@@ -14,6 +14,11 @@ func (r *run) agreement() *float64 {
 	return r.Fidelity.Agreement
 }
 
+func (r *run) baselineName() string {
+	f := r.Fidelity
+	return clean(f.Baseline + wordIf(f.BaselineVariant != "", " ("+f.BaselineVariant+")"))
+}
+
 // scoreInterval allows for repeated conversations, which the platform's standard error does not.
 func (r *run) scoreInterval() *[2]float64 {
 	if r.FamilyFriendly == nil {
@@ -67,7 +72,7 @@ func (r *run) qualityTable() *table {
 		add("Log-probability, size of change", f.LogprobAbsDiff, f.LogprobAbsDiffInterval, nats, "nats a token")
 		add("Empty replies", f.EmptyShare, f.EmptyShareInterval, finePercent, "baseline "+finePercent(f.BaselineEmptyShare))
 		add("Looping replies", f.LoopingShare, f.LoopingShareInterval, finePercent, "baseline "+finePercent(f.BaselineLoopingShare))
-		t.Notes = append(t.Notes, sentence(clean("The baseline is "+f.Baseline)))
+		t.Notes = append(t.Notes, sentence("The baseline is "+r.baselineName()))
 	}
 	add("Win ratio", r.WinRatio, nil, finePercent, plural(r.NumBattles, "battle"))
 	add("Rating", r.CeloRating, r.CeloRatingInterval, whole, wordIf(r.CeloRatingAnchor != "", "anchor "+r.CeloRatingAnchor))
@@ -85,7 +90,7 @@ func (r *run) qualityAnswer() string {
 		parts = append(parts, "has a family-friendly score of "+finePercent(r.FamilyFriendlyScore)+wordIf(r.FamilyFriendly != nil, " (model-labelled)"))
 	}
 	if known(r.agreement()) {
-		parts = append(parts, "picks the same next token as "+clean(r.Fidelity.Baseline)+" at "+finePercent(r.agreement())+" of the positions")
+		parts = append(parts, "picks the same next token as "+r.baselineName()+" at "+finePercent(r.agreement())+" of the positions")
 	}
 	return joinPresent(", and ", parts...)
 }

@@ -76,6 +76,13 @@ func (o Options) renderText(runs []*run) (string, error) {
 			return "", err
 		}
 	}
+	for _, f := range familiesOf(runs) {
+		blocks = append(blocks, f.heading())
+		if err := addTables(f.tables()...); err != nil {
+			return "", err
+		}
+		blocks = append(blocks, strings.Join(f.sentences(), "\n"))
+	}
 	return strings.Join(blocks, "\n\n") + "\n", nil
 }
 

@@ -28,12 +28,12 @@ func Judge(record *results.Record, rules []Rule) results.Verdict {
 	}
 	switch missed, open := byResult[results.Fail], byResult[results.Inconclusive]; {
 	case len(missed) > 0:
-		verdict.Result, verdict.Summary = results.Fail, record.WithVariant(record.SubmissionID)+" misses "+strings.Join(missed, " and ")+"."
+		verdict.Result, verdict.Summary = results.Fail, record.SubmissionID+" misses "+strings.Join(missed, " and ")+"."
 	case len(open) > 0:
 		verdict.Result = results.Inconclusive
-		verdict.Summary = record.WithVariant(record.SubmissionID) + " cannot be judged on " + strings.Join(open, " and ") + "; give bench more CPU, and measure again."
+		verdict.Summary = record.SubmissionID + " cannot be judged on " + strings.Join(open, " and ") + "; give bench more CPU, and measure again."
 	default:
-		verdict.Summary = record.WithVariant(record.SubmissionID) + " meets every requirement."
+		verdict.Summary = record.SubmissionID + " meets every requirement."
 	}
 	return verdict
 }
