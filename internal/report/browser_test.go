@@ -240,7 +240,7 @@ func TestAPhonesFirstScreenHasTheAnswerInChromium(t *testing.T) {
 	versioned := func(r *results.Record) { r.Environment.EngineVersion = "0.11.0" }
 	b := openPage(t, 360, withInterval(0.62, 0.66, a6000(priced(0.6), versioned)), withInterval(1.31, 1.39, a100(priced(1.8), versioned)))
 	seen := evaluate[string](b, `[...document.querySelectorAll("header p, dd")].filter(e => e.getBoundingClientRect().bottom < 560).map(e => e.textContent).join(" ")`)
-	for _, want := range []string{"1.34 requests/s (95% interval: 1.31 to 1.39)", "1,024 tokens in", "completions API", "mean latency 3.7 s", "vllm 0.11.0", "260 a million requests"} {
+	for _, want := range []string{"1.34 requests/s (95% interval: 1.31 to 1.39)", "1,024 tokens in", "completions API", "mean latency 3.7 s", "vllm 0.11.0", "260 for a million requests"} {
 		if !strings.Contains(seen, want) {
 			t.Errorf("no %q in %q", want, seen)
 		}

@@ -25,7 +25,11 @@ func rankingChart(runs []*run) *chart {
 	return c.about(runs)
 }
 
+// sharedLimits leaves out the runs that have no throughput, unless none has one.
 func sharedLimits(runs []*run) string {
+	if answered := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.throughput() == nil }); len(answered) > 0 {
+		runs = answered
+	}
 	if differ(runs, (*run).limitPhrase) {
 		return "each run's limits"
 	}
@@ -43,7 +47,7 @@ func scatter(all []*run, name, yLabel string, value func(*run) *float64) (*chart
 		xLabel: "Throughput (requests/s)", yLabel: yLabel,
 	}
 	for _, r := range runs {
-		point := series{pen: r.pen().markerOnly(5), name: r.label, tags: []string{r.tag()}}
+		point := series{pen: r.pen().markerOnly(5), name: r.heading(), tags: []string{r.tag()}}
 		point.add(*r.throughput(), *value(r), wordIf(r.bounded(), "Its throughput is at least this."))
 		c.series = append(c.series, point)
 		c.addRun(r, r.label+wordIf(r.bounded(), ": at least this throughput")+r.ifUnsteady(), point.pen)

@@ -76,7 +76,7 @@ func (s sweep) brief() bool { return s.crowded() && !differ(s.runs, (*run).limit
 
 // curveOf holds those of the run's points that are kept and have the figure. The kind is empty for the run's own curve.
 func (s sweep) curveOf(r *run, kind string, value metric, keep func(results.Point) bool, style pen) series {
-	curve := series{pen: style, name: joinPresent(": ", r.label, kind), tags: []string{r.tag()}}
+	curve := series{pen: style, name: joinPresent(": ", r.heading(), kind), tags: []string{r.tag()}}
 	if kind != "" {
 		curve.tags = append(curve.tags, kind)
 	}

@@ -130,7 +130,7 @@ func cheapest(rivals []*run) string {
 	}
 	c := newContest(withPrice, func(r *run) float64 { return *r.hourlyCost })
 	best, among := c.best, wordIf(len(withPrice) < len(rivals), " of those with a price")
-	figure := best.atMost(money(best.costPerMillion(best.throughput()))) + " a million requests" + best.ifUnsteady() +
+	figure := best.atMost(money(best.costPerMillion(best.throughput()))) + " for a million requests" + best.ifUnsteady() +
 		", in the currency of its price of " + money(best.hourlyCost) + " an hour"
 	switch {
 	case len(c.open) > 0:
@@ -151,10 +151,12 @@ func spread(rivals []*run) string {
 	return text + " They do not compare as they stand."
 }
 
-func named(runs []*run) string {
+func named(runs []*run) string { return namedBy(runs, func(r *run) string { return r.name }) }
+
+func namedBy(runs []*run, name func(*run) string) string {
 	names := make([]string, len(runs))
 	for i, r := range runs {
-		names[i] = r.name
+		names[i] = name(r)
 	}
 	names = firstFew(names)
 	if last := len(names) - 1; last > 1 && strings.Contains(strings.Join(names, ""), ",") {

@@ -91,7 +91,7 @@ func lead(runs []*run) (answer string, rest []string) {
 	}
 	unranked := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.throughput() != nil })
 	for _, group := range groupBy(unranked, (*run).whyUnranked) {
-		rest = append(rest, "Not ranked, "+group[0].whyUnranked()+": "+named(group)+".")
+		rest = append(rest, "Not ranked, "+group[0].whyUnranked()+": "+namedBy(group, func(r *run) string { return r.label })+".")
 	}
 	return answer, rest
 }

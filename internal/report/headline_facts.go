@@ -141,5 +141,5 @@ func costAmong(rivals []*run) string {
 	cost := func(r *run) *float64 { return r.costPerMillion(r.throughput()) }
 	slices.SortFunc(withPrice, func(a, b *run) int { return cmp.Compare(*cost(a), *cost(b)) })
 	shown := func(r *run) string { return r.atMost(money(cost(r))) }
-	return markedAll(rivals, "From "+shown(withPrice[0])+" to "+shown(withPrice[len(withPrice)-1])+" a million requests, in the currency of the hourly prices.")
+	return markedAll(rivals, "From "+shown(withPrice[0])+" to "+shown(withPrice[len(withPrice)-1])+" for a million requests, in the currency of the hourly prices.")
 }

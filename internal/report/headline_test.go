@@ -51,11 +51,11 @@ func TestATieIsCalledATie(t *testing.T) {
 		// A million requests take 277.8 hours at 1 a second, and half that at 2.
 		"costs overlap": {
 			[]*results.Run{withInterval(0.9, 1.1, serving(1, "a100", priced(1))), withInterval(1.9, 2.1, serving(2, "h100", priced(2.1)))},
-			"A100 and H100 tie for cost: the lowest, 278 a million requests, in the currency of its price of 1.00 an hour", "costs the least",
+			"A100 and H100 tie for cost: the lowest, 278 for a million requests, in the currency of its price of 1.00 an hour", "costs the least",
 		},
 		"costs apart": {
 			[]*results.Run{withInterval(0.9, 1.1, serving(1, "a100", priced(1))), withInterval(1.9, 2.1, serving(2, "h100", priced(3)))},
-			"A100 costs the least: 278 a million requests", "tie for",
+			"A100 costs the least: 278 for a million requests", "tie for",
 		},
 		"a faster simulation": {
 			[]*results.Run{serving(1, "a100"), serving(2, "h100"), serving(9, "b200", simulated)}, "H100 serves the most within 3.7 s, of the measured runs", "B200 serves",
@@ -106,6 +106,9 @@ func TestAChartsTitleIsTrueOfWhatItDraws(t *testing.T) {
 			t.Errorf("%s has the title %q", file, got)
 		}
 	}
+	if got := rankingChart(prepared(t, a100(), a6000(), spike())).title; got != "Throughput within 3.7 s" {
+		t.Errorf("a run without a bar gave the ranking the title %q", got)
+	}
 	if svg, err := charts["ttft"].svg(); err != nil || strings.Contains(string(svg), "A6000") {
 		t.Errorf("the legend names a run that is not drawn (error %v)", err)
 	}
@@ -132,6 +135,12 @@ func TestSimulatedIsSaidOnceInEachPlace(t *testing.T) {
 
 func TestOnlyWarningsThatTouchTheAnswerStayInSight(t *testing.T) {
 	notes := func(texts ...string) edit { return func(r *results.Record) { r.SetWarnings(texts) } }
+	late := func(figure string) edit {
+		return func(r *results.Record) {
+			w := results.Warning{Code: "client_error", BatchSize: 5, Detail: figure}
+			r.CodedWarnings, r.Warnings = append(r.CodedWarnings, w), append(r.Warnings, r.Sentence(w))
+		}
+	}
 	scored := func(r *results.Record) { r.Fidelity = &results.Fidelity{Warnings: []string{"Few prompts."}} }
 	for name, c := range map[string]struct {
 		runs          []*results.Run
@@ -140,6 +149,8 @@ func TestOnlyWarningsThatTouchTheAnswerStayInSight(t *testing.T) {
 		"notes":          {[]*results.Run{a100(imported, notes("It was stopped early.", "The fit was not estimated: no config."))}, "stopped early", "The fit"},
 		"scores":         {[]*results.Run{a100(scored, notes("Something new."))}, "Something new", "Few prompts"},
 		"only scores":    {[]*results.Run{a100(nothing, scored, notes("GPU telemetry is off"))}, "Few prompts", "telemetry"},
+		"warm cache":     {[]*results.Run{a100(warmCache, notes("GPU telemetry is off"))}, "warm prefix cache", "telemetry"},
+		"late client":    {[]*results.Run{a100(late("latency_mean"), late("itl_p99"))}, "the mean latency is", "the p99 ITL is"},
 		"another origin": {[]*results.Run{a100(notes("Ours.")), a6000(imported, notes("Theirs."))}, "Ours", "Theirs"},
 	} {
 		shown, folded, _ := strings.Cut(between(pageOf(t, c.runs...), "<header>", "</header>"), "<details")

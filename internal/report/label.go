@@ -56,7 +56,8 @@ func assignLabels(runs []*run) {
 	}
 }
 
-func labelOf(r *run) string { return r.label }
+// labelOf counts the origin, which the label gets where it differs.
+func labelOf(r *run) [2]string { return [2]string{r.label, r.kind()} }
 
 // heading names the run where nothing else gives its origin.
 func (r *run) heading() string { return r.origin().after(r.name) }

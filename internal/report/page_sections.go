@@ -111,7 +111,7 @@ func chartSection(m *material) []section {
 	var legend chart
 	for _, r := range m.runs {
 		if slices.ContainsFunc(m.drawn.shared, r.isIn) {
-			legend.addRun(r, r.label+wordIf(r.bounded(), ": at least")+r.ifUnsteady(), r.pen())
+			legend.addRun(r, r.label+wordIf(r.bounded(), ": a lower bound")+r.ifUnsteady(), r.pen())
 		}
 	}
 	keys, err := legendOnPage(legend.legend)

@@ -154,6 +154,7 @@ func TestLabelsNameWhatDiffers(t *testing.T) {
 		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "main")}, []string{"aaa", "bbb"}},
 		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "fix")}, []string{"aaa, main", "bbb, fix"}},
 		{[]*results.Run{nightly(1, "aaa", "main"), nightly(2, "bbb", "main"), nightly(3, "bbb", "main")}, []string{"aaa", "bbb, 2026-03-02", "bbb, 2026-03-03"}},
+		{[]*results.Run{a100(), a100(simulated), a6000()}, []string{"A100", "A100 (simulated)", "A6000"}},
 		{[]*results.Run{a100(scenario("chat")), a100(scenario("rag"))}, []string{"chat", "rag"}},
 		{[]*results.Run{a100(cards(1)), a100(cards(2))}, []string{"A100", "2 × A100"}},
 		{[]*results.Run{a100(), a100()}, []string{"acme-chat-24b_v1 #1", "acme-chat-24b_v1 #2"}},

@@ -63,6 +63,9 @@ func sortedWarnings(runs []*run) (touching, others []string) {
 	those := func(folded bool) []string {
 		return attributed(runs, func(r *run) (sentences []string) {
 			lesser := len(rivals) > 0 && r.origin().rank() > rivals[0].origin().rank()
+			if r.warmCache() && folded == lesser {
+				sentences = append(sentences, r.marked(`A warm prefix cache inflates these figures; see "Why it stops scaling".`))
+			}
 			for _, warning := range r.Warnings {
 				if folded == (lesser || r.aside(warning)) {
 					sentences = append(sentences, r.marked(clean(warning)))
