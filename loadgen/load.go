@@ -48,7 +48,7 @@ func startLoad(ctx context.Context, series Series) *load {
 		lifetime = context.WithoutCancel(ctx) // the load outlives this loop's call
 	}
 	l.ctx, l.stop = context.WithCancel(lifetime)
-	l.leg = newLeg(ctx, series, l, 0)
+	l.leg, l.streak.begun = newLeg(ctx, series, l, 0), series.Begun
 	if !l.alone {
 		// Adding to the present keeps the monotonic clock, which a time from elsewhere lacks.
 		l.share, l.origin = *series.Share, l.origin.Add(series.Share.Origin.Sub(l.origin))

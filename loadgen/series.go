@@ -27,6 +27,8 @@ type Series struct {
 	Observe func(*results.Sample) error
 	// InFlight, if set, counts the requests that have not ended.
 	InFlight *atomic.Int64
+	// Begun, if set, counts the requests that have got their Index.
+	Begun *atomic.Int64
 	// Share, if set, leaves the rest of a Loop's load to other processes. A Round is not shared.
 	Share *Share
 	// Relay, if set, keeps the load on for the next ClosedLoop or OpenLoop, until that starts or the relay is released.

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"cmp"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/results"
@@ -33,11 +34,16 @@ type failureStreak struct {
 	usual time.Duration
 	// share is set if other processes send part of the load.
 	share *Share
+	// begun is the series' Begun.
+	begun *atomic.Int64
 }
 
 func (s *failureStreak) begin() (index int) {
 	if s.share != nil && s.share.Begun != nil {
 		s.share.Begun.Add(1)
+	}
+	if s.begun != nil {
+		s.begun.Add(1)
 	}
 	s.inFlight++
 	s.next++

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/loadgen"
@@ -52,13 +53,54 @@ func (m *meter) followOverTime(v *visit, loop loadgen.Loop, series *loadgen.Seri
 	v.timeline = results.NewTimeline(plan)
 	v.timeline.Series = series.Name
 	series.MaxOutage = m.sweep.maxOutage()
-	series.Began = func(origin time.Time) { v.timeline.Origin = origin }
+	begun, clock, file := new(atomic.Int64), m.subject.Clock, v.recording.file
+	tick := func() error { return nil }
+	series.Begun = begun
+	series.Began = func(origin time.Time) {
+		if v.timeline.Origin = origin; file == nil {
+			return
+		}
+		stored := plan.Stored(origin, m.sweep.Bounded)
+		// The origin has lost its monotonic clock.
+		began, since := time.Now(), clock.At(time.Now()).Sub(origin)
+		tick = func() error {
+			return file.Tick(&stored, func() results.Tick {
+				return results.Tick{At: (since + clock.Of(time.Since(began))).Seconds(), Begun: int(begun.Load())}
+			})
+		}
+		go v.keepTicking(max(clock.Wall(min(plan.Slice, time.Second)/2), shortestTick), tick)
+	}
 	observe := series.Observe
 	series.Observe = func(sample *results.Sample) error {
-		if err := observe(sample); err != nil || !v.timeline.Add(sample) {
+		if err := observe(sample); err != nil {
+			return err
+		}
+		// The first tick stores the timeline, and no slice is stored before its samples.
+		advanced := v.timeline.Add(sample)
+		if !advanced && sample.Index > 0 {
+			return nil
+		}
+		if err := tick(); err != nil || !advanced {
 			return err
 		}
 		return m.announceCourse(v.timeline.Course())
+	}
+}
+
+// shortestTick bounds the writes of a simulator that runs faster than the clock.
+const shortestTick = 50 * time.Millisecond
+
+// keepTicking leaves a full disk for the next sample to report.
+func (v *visit) keepTicking(period time.Duration, tick func() error) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_ = tick()
+		case <-v.done:
+			return
+		}
 	}
 }
 

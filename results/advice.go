@@ -20,6 +20,8 @@ func (r *Record) measureLonger() string {
 	switch {
 	case r.Imported != nil:
 		return "Measure with more requests"
+	case r.AimedElsewhere():
+		return "Search with these limits (bench sweep)"
 	case len(r.Rates) > 0 && r.Rates[0].Arrival == "trace":
 		return "Replay more of the trace (--trace-start, --trace-end)"
 	case r.Overall != nil:
@@ -41,6 +43,9 @@ func (r *Record) sizesItself() bool {
 func (r *Record) SweepFurther() string {
 	if !r.Setup.Search {
 		return "measure heavier loads"
+	}
+	if r.AimedElsewhere() {
+		return "search with these limits (bench sweep)"
 	}
 	largest, _ := strconv.ParseFloat(r.Load["sweep.max_batch_size"], 64)
 	reached := func(p Point) bool {

@@ -79,21 +79,25 @@ func (r *Run) computePercentiles(point *Point, figures []Figure) error {
 	} else if err != nil {
 		return fmt.Errorf("its samples cannot be read: %w", err)
 	}
-	// Another run's samples may lie beside a copied record, and another tool may define a timing otherwise.
-	again, slack := tally.Point(), 1e-6
-	if r.Record.Imported != nil {
-		slack = 1e-3 // tools round
-	}
+	again := tally.Point()
 	for _, figure := range figures {
-		mean := figure.Metric().sibling(0)
-		stored, computed := *point.Figure(mean), again.Figure(mean)
-		if again.Requests != point.Requests || computed == nil || math.Abs(*computed-stored) > slack*stored {
+		if mean := figure.Metric().sibling(0); !r.gives(&again, point, mean) {
 			err = fmt.Errorf("the samples beside it do not give its %s %s; restore the run's folder, or measure it again", mean, point.Place())
 			continue
 		}
 		point.SetFigure(figure, again.Figure(figure))
 	}
 	return err
+}
+
+// gives reports that a fold of the samples has a stored point's requests, and its mean if it has one.
+// Another run's samples may lie beside a copied record, and another tool may define a timing otherwise.
+func (r *Run) gives(again, point *Point, mean Figure) bool {
+	stored, computed, slack := point.Figure(mean), again.Figure(mean), 1e-6
+	if r.Record.Imported != nil {
+		slack = 1e-3 // tools round
+	}
+	return again.Requests == point.Requests && (stored == nil || computed != nil && math.Abs(*computed-*stored) <= slack**stored)
 }
 
 // Tally reads stored windows back.
@@ -104,13 +108,17 @@ func (r *Run) Tally(criteria Criteria, windows []Window) (*Tally, error) {
 			if err != nil {
 				return nil, err
 			}
-			// The series of a phase holds the other phases too.
-			if window.Part && sample.Phase == Measured && !window.startsInside(sample) {
-				sample.Phase = Carried
-			}
-			tally.Add(sample)
+			tally.addWithin(window, sample)
 		}
 		tally.EndWindow(window)
 	}
 	return tally, nil
+}
+
+// addWithin allows for the series of a phase, which holds the other phases too.
+func (t *Tally) addWithin(window Window, sample *Sample) {
+	if window.Part && sample.Phase == Measured && !window.startsInside(sample) {
+		sample.Phase = Carried
+	}
+	t.Add(sample)
 }

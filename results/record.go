@@ -100,6 +100,8 @@ type Record struct {
 	// Throughput3p7s is the requests a second at a mean latency of 3.7 s, to two decimals.
 	Throughput3p7s *float64 `json:"throughput_3p7s"`
 	SLO            *SLO     `json:"slo,omitempty"`
+	// JudgedAgain is set where SLO has other limits than the run had.
+	JudgedAgain *JudgedAgain `json:"judged_again,omitempty"`
 	// Diagnoses says what keeps the server from scaling, where the measurements show it.
 	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
 
@@ -285,6 +287,8 @@ type Environment struct {
 	Hidden map[string]string `json:"hidden,omitzero"`
 	// Client is the machine that sent the load. A local server ran on it too.
 	Client Machine `json:"client"`
+	// MaxClientLag is the mean delay that the user allowed that machine to add.
+	MaxClientLag float64 `json:"max_client_lag,omitempty"`
 	// Proxy is the HTTP proxy that carried the load, if one did.
 	Proxy string `json:"proxy,omitempty"`
 	// Commit is that of the user's repository when the run began.

@@ -184,12 +184,8 @@ func (t *Timeline) endStretches(moment float64, isClose bool) {
 			point.Start, point.Seconds = new(from), math.Round((to-from)*1e6)/1e6
 			point.judgeStretch(t.plan.Criteria.Limits)
 			if c == &t.phases {
-				// A phase that was cut short may have failed, but cannot have passed.
-				if point.CutShort = to < c.edge(c.ended+1)-sliver; point.CutShort && point.Valid {
-					point.Valid, point.InvalidReason = false, "it was cut short after "+secondsText(point.Seconds)
-				}
-				if point.CutShort && point.Verdict == Pass {
-					point.Verdict = Inconclusive
+				if to < c.edge(c.ended+1)-sliver {
+					point.cutPhase()
 				}
 				t.course.Phases = append(t.course.Phases, point)
 				continue

@@ -20,15 +20,19 @@ import (
 func newReportCommand() *cobra.Command {
 	var dir string
 	var filter runFilter
+	var limits limitFlags
+	var asJSON bool
 	options := report.Options{HourlyPrices: map[string]float64{}, State: runstore.StateOf}
 	cmd := &cobra.Command{
 		Use:   "report [RUN...]",
 		Short: "Write one report over stored runs",
-		Long:  "Write report.html and its charts as PNG and SVG, and print the tables. RUN is a run's folder, its record.json or its id.\nWithout any, it takes the store's runs that --tag and --last pick.",
+		Long: "Write report.html and its charts as PNG and SVG, and print the tables. RUN is a run's folder, its record.json or its id.\nWithout any, it takes the store's runs that --tag and --last pick.\n\n" +
+			"--slo and --limit judge the stored samples again, in place of all the run's own limits. The run's files stay as they are.",
 		Example: `  bench report runs/my-model_v1 runs/my-model_v2 --out comparison
-  bench report runs/*/ --price a100=1.8 --price h100=2.5 --wanted-rate 40`,
+  bench report runs/*/ --price a100=1.8 --price h100=2.5 --wanted-rate 40
+  bench report runs/my-model_v1 --limit ttft_p90=200ms --slo 2s`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			runs, err := reportedRuns(cmd, &filter, paths)
+			runs, err := reportedRuns(cmd, &filter, paths, limits.given(cmd))
 			if err != nil {
 				return err
 			}
@@ -39,6 +43,9 @@ func newReportCommand() *cobra.Command {
 			if err := outfile.CheckReportFolder(dir, folders); err != nil {
 				return err
 			}
+			if err := limits.judge(cmd, dir, runs); err != nil {
+				return err
+			}
 			if err := completePrices(options.HourlyPrices, runs); err != nil {
 				return err
 			}
@@ -46,11 +53,17 @@ func newReportCommand() *cobra.Command {
 				return err
 			}
 			printWarnings(cmd.ErrOrStderr(), runs)
+			if asJSON {
+				warnOfWarmCaches(cmd, runs)
+				return printRecords(cmd.OutOrStdout(), runs, true)
+			}
 			return printTables(cmd.OutOrStdout(), options, runs, dir)
 		},
 	}
 	flags := cmd.Flags()
 	filter.add(flags)
+	limits.add(flags)
+	flags.BoolVar(&asJSON, "json", false, "print the records, as judged, as a JSON array instead of the tables")
 	flags.Var(newFolder(&dir, "report"), "out", "folder for the report")
 	flags.Var(&parsedValue{kind: "name=price", parse: func(text string) (err error) {
 		name, price, found := strings.Cut(text, "=")
@@ -67,10 +80,10 @@ func newReportCommand() *cobra.Command {
 	return cmd
 }
 
-// fetchedRuns is the most runs of a store whose samples a report fetches. More are only ranked and drawn by their records.
+// fetchedRuns is the most runs of a store whose samples a report fetches for its charts. More are only ranked and drawn by their records.
 const fetchedRuns = 12
 
-func reportedRuns(cmd *cobra.Command, filter *runFilter, names []string) (runs []*results.Run, err error) {
+func reportedRuns(cmd *cobra.Command, filter *runFilter, names []string, needSamples bool) (runs []*results.Run, err error) {
 	shared, err := filter.store(cmd, len(names) > 0)
 	switch {
 	case err != nil:
@@ -88,7 +101,7 @@ func reportedRuns(cmd *cobra.Command, filter *runFilter, names []string) (runs [
 		return nil, failure.Input("name the runs, as in bench report runs/*/, or a store with --store")
 	default:
 		runs, _, err = filter.runs(cmd, "runs", false)
-		for i := 0; shared != nil && err == nil && i < len(runs) && len(runs) <= fetchedRuns; i++ {
+		for i := 0; shared != nil && err == nil && i < len(runs) && (needSamples || len(runs) <= fetchedRuns); i++ {
 			err = shared.Fetch(cmd.Context(), runs[i])
 		}
 	}

@@ -27,6 +27,7 @@ func newShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			recoverKilled(cmd, run)
 			out, record := cmd.OutOrStdout(), &run.Record
 			if asJSON {
 				return printJSON(out, record)

@@ -26,7 +26,7 @@ func (p Plan) Record(version string, command []string, secrets secret.Set) resul
 		DeveloperUID: developer, IsInternalDeveloper: slices.Contains(internal, developer),
 		ModelRepo: p.ModelName(), ModelName: s.ModelName,
 		Environment: results.Environment{
-			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(),
+			BenchVersion: version, GoVersion: runtime.Version(), Client: machine.Describe(), MaxClientLag: p.Given.MaxClientLag.Seconds(),
 			Command: secrets.SparingWords().HideAll(new(secret.Finder).CommandLine(command)), Hidden: secret.Fingerprints(p.hiddenValues()),
 		},
 	}

@@ -20,7 +20,7 @@ import (
 var pendingFile = regexp.MustCompile(`^\..+\.(jsonl?|yaml|html|png|svg)\d{10,}$`)
 
 // loadSeries matches the files of a stress attempt or a window, and captures the series' name.
-var loadSeries = regexp.MustCompile(`^((?:stress-|batch-|rate-|trace|phases).*?)(\.readings|\.replies)?\.jsonl(\.cut)?(\.partial)?$`)
+var loadSeries = regexp.MustCompile(`^((?:stress-|batch-|rate-|trace|phases).*?)(\.readings|\.replies|\.timeline|\.ticks)?\.jsonl(\.cut)?(\.partial)?$`)
 
 // clearLeftovers removes the half-written copies that a kill or a full disk left. The caller holds the run's lock.
 // What cannot be removed does no harm, so there is no error.

@@ -118,3 +118,6 @@ func (inputs Inputs) hold(path string) bool {
 		return Same(input, path) || exists(filepath.Join(input, "config.json")) && Same(input, filepath.Dir(resolved(path)))
 	})
 }
+
+// IsRunFolder is false for a folder that only holds copies of records under other names.
+func IsRunFolder(dir string) bool { return exists(filepath.Join(dir, runpath.Record)) }

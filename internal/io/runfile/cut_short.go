@@ -12,7 +12,7 @@ import (
 // CutShort commits a series whose load was called off, and counts the requests that are still measured.
 // The window closes where the oldest unfinished request began, since only the quick ones among the later requests have ended.
 func (w *SeriesWriter) CutShort(window results.Window) (cut results.Window, measured int, err error) {
-	if err := w.buffer.Flush(); err != nil {
+	if err := w.end(); err != nil {
 		return window, 0, saveError(err)
 	}
 	window.CutShort, window.Drains = true, false
@@ -45,5 +45,6 @@ func (w *SeriesWriter) CutShort(window results.Window) (cut results.Window, meas
 	if err := cmp.Or(w.commitReplies(), corrected.Commit()); err != nil {
 		return window, 0, err
 	}
+	w.dropTicks()
 	return window, measured, saveError(os.Remove(w.file.Name()))
 }

@@ -1,9 +1,6 @@
 package runfile
 
 import (
-	"strings"
-
-	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/results"
 )
 
@@ -23,8 +20,7 @@ func (w *SeriesWriter) moveReply(sample *results.Sample) (err error) {
 		return nil // the series that sent it has it
 	}
 	if w.replies == nil {
-		path := strings.TrimSuffix(w.path, ".jsonl") + ".replies.jsonl"
-		if w.replies, err = newSeriesWriter(path, path+runpath.PartialSuffix); err != nil {
+		if w.replies, err = w.beside(".replies"); err != nil {
 			return err
 		}
 		w.replies.encoder.SetEscapeHTML(false)

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -24,13 +25,19 @@ const (
 // SeriesWriter streams the samples of one stress attempt or window to the run
 // folder, as JSON lines. Until Commit the file's name ends in ".partial".
 type SeriesWriter struct {
-	path    string
-	file    *os.File
-	buffer  *bufio.Writer
-	encoder *json.Encoder
-	flushed time.Time
+	path string
+	file *os.File
 	// replies is nil until a sample has one.
 	replies *SeriesWriter
+
+	// mu guards the rest until the series has ended, since timers flush it too.
+	mu      sync.Mutex
+	buffer  *bufio.Writer
+	encoder *json.Encoder
+	// flush is set while lines wait in the buffer.
+	flush *time.Timer
+	ticks *SeriesWriter
+	ended bool
 }
 
 // NewSeries starts the series of that name. The caller must Commit or Close it.
@@ -65,11 +72,29 @@ func (w *SeriesWriter) Write(sample *results.Sample) error {
 }
 
 func (w *SeriesWriter) writeLine(value any) error {
-	if err := w.encoder.Encode(value); err != nil || time.Since(w.flushed) < flushEvery {
-		return saveError(err)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// No further line may come for a long time, so the flush cannot be left to the next one.
+	if w.flush == nil {
+		w.flush = time.AfterFunc(flushEvery, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if w.flush = nil; !w.ended {
+				_ = w.buffer.Flush() // the buffer keeps its error for the next line
+			}
+		})
 	}
-	w.flushed = time.Now()
-	return saveError(w.buffer.Flush())
+	return saveError(w.encoder.Encode(value))
+}
+
+// end stops the timers, and flushes.
+func (w *SeriesWriter) end() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ended = true; w.flush != nil {
+		w.flush.Stop()
+	}
+	return w.buffer.Flush()
 }
 
 // Commit puts the finished file in place.
@@ -77,9 +102,10 @@ func (w *SeriesWriter) Commit() error {
 	if err := w.commitReplies(); err != nil {
 		return err
 	}
-	if err := cmp.Or(w.buffer.Flush(), w.file.Sync(), w.file.Close()); err != nil {
+	if err := cmp.Or(w.end(), w.file.Sync(), w.file.Close()); err != nil {
 		return saveError(err)
 	}
+	w.dropTicks()
 	return saveError(os.Rename(w.file.Name(), w.path))
 }
 
@@ -88,7 +114,9 @@ func (w *SeriesWriter) Close() {
 	if w.replies != nil {
 		w.replies.Close()
 	}
-	_ = w.buffer.Flush()
+	if _ = w.end(); w.ticks != nil {
+		w.ticks.Close()
+	}
 	if info, err := w.file.Stat(); err == nil && info.Size() == 0 {
 		_ = os.Remove(w.file.Name())
 	}
