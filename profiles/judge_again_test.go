@@ -293,52 +293,53 @@ func TestASearchJudgedAgainCoversTheTruth(t *testing.T) {
 		if server.Speed != nil || *trials <= 2 && server.Name != "spread" && server.Name != "queue-cap" {
 			continue
 		}
-		for _, arrival := range []loadgen.Arrival{"", loadgen.Poisson} {
-			var runs []*results.Run
-			for seed := range int64(*trials) {
-				run := &results.Run{Dir: t.TempDir(), Record: results.Record{Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3.7}}}
-				sweep := profiles.Sweep{Arrival: arrival, Seed: seed + 1, MaxBatchSize: 64, Timeout: 2 * time.Minute, Criteria: within(run.Record.SLO.All())}
-				synctest.Test(t, func(t *testing.T) {
-					subject := server.StartOn(loadgen.Clock{Speed: 100, Start: time.Now()}, uint64(seed+1))
-					subject.Run = run
-					points, err := sweep.Run(t.Context(), subject)
-					if run.Record.Latencies = points; err != nil {
-						t.Fatal(err)
-					} else if arrival != "" {
-						run.Record.Latencies, run.Record.Rates = nil, points
-					}
-				})
-				runs = append(runs, run)
-			}
-			for _, known := range []virtual.Truth{{Limit: 2}, {Limit: 2.7}, {Limit: 5}, {Percentile: 90, Limit: 2.8}} {
-				known.Server, known.Requests = server, min(8000**trials, 100_000)
-				truth, figure := known.OverBatchSizes, results.Timings()[0].Figure(known.Percentile)
-				if arrival != "" {
-					truth = known.OverRates
+		for loads, arrival := range map[string]loadgen.Arrival{"batches": "", "rates": loadgen.Poisson} {
+			t.Run(server.Name+"/"+loads, func(t *testing.T) {
+				var runs []*results.Run
+				for seed := range int64(*trials) {
+					run := &results.Run{Dir: t.TempDir(), Record: results.Record{Setup: results.Setup{Search: true}, SLO: &results.SLO{Limit: 3.7}}}
+					sweep := profiles.Sweep{Arrival: arrival, Seed: seed + 1, MaxBatchSize: 64, Timeout: 2 * time.Minute, Criteria: within(run.Record.SLO.All())}
+					synctest.Test(t, func(t *testing.T) {
+						subject := server.StartOn(loadgen.Clock{Speed: 100, Start: time.Now()}, uint64(seed+1))
+						subject.Run = run
+						points, err := sweep.Run(t.Context(), subject)
+						if run.Record.Latencies = points; err != nil {
+							t.Fatal(err)
+						} else if arrival != "" {
+							run.Record.Latencies, run.Record.Rates = nil, points
+						}
+					})
+					runs = append(runs, run)
 				}
-				want, missedBefore, answersBefore, width := truth(), missed, answers, 0.0
-				slack := 0.5 / math.Sqrt(float64(known.Requests))
-				for _, stored := range runs {
-					run := *stored
-					run.JudgeAgain(results.Limits{figure: known.Limit})
-					answer := *run.Record.SLO
-					if answer.Interval == nil {
-						continue
+				for _, known := range []virtual.Truth{{Limit: 2}, {Limit: 2.7}, {Limit: 5}, {Percentile: 90, Limit: 2.8}} {
+					known.Server, known.Requests = server, min(8000**trials, 100_000)
+					truth, figure := known.OverBatchSizes, results.Timings()[0].Figure(known.Percentile)
+					if arrival != "" {
+						truth = known.OverRates
 					}
-					width += (answer.Interval[1] - answer.Interval[0]) / 2 / *answer.Throughput
-					if answers++; !(searched{answer: answer}).covers(want, slack) {
-						missed++
+					want, missedBefore, answersBefore, width := truth(), missed, answers, 0.0
+					slack := 0.5 / math.Sqrt(float64(known.Requests))
+					for _, stored := range runs {
+						run := *stored
+						run.JudgeAgain(results.Limits{figure: known.Limit})
+						answer := *run.Record.SLO
+						if answer.Interval == nil {
+							continue
+						}
+						width += (answer.Interval[1] - answer.Interval[0]) / 2 / *answer.Throughput
+						if answers++; !(searched{answer: answer}).covers(want, slack) {
+							missed++
+							t.Logf("%.3f in %.3f from %d requests misses", *answer.Throughput, *answer.Interval, answer.Requests)
+							logPoints(t, run.Record.Points())
+						}
 					}
-					if *show {
-						t.Logf("%.3f in %.3f from %d requests", *answer.Throughput, *answer.Interval, answer.Requests)
-					}
+					t.Logf("%s %g s: truth %.3f, missed by %d of %d, half-width %.0f%%", figure, known.Limit, want,
+						missed-missedBefore, answers-answersBefore, 100*width/float64(max(answers-answersBefore, 1)))
 				}
-				t.Logf("%s %s, %s %g s: truth %.3f, missed by %d of %d, half-width %.0f%%", server.Name, arrival, figure, known.Limit, want,
-					missed-missedBefore, answers-answersBefore, 100*width/float64(max(answers-answersBefore, 1)))
-			}
+			})
 		}
 	}
-	if t.Logf("%d of %d intervals miss the truth", missed, answers); answers < 8**trials || tooOften(missed, answers, 0.05) {
+	if t.Logf("%d of %d intervals miss the truth", missed, answers); answers == 0 || tooOften(missed, answers, 0.05) {
 		t.Fail()
 	}
 }

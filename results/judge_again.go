@@ -234,8 +234,3 @@ func (j *rejudging) describe(p *Point) {
 		}
 	}
 }
-
-// AimedElsewhere reports a search that chose its points for other limits than the record now has.
-func (r *Record) AimedElsewhere() bool {
-	return r.Setup.Search && r.JudgedAgain != nil && !maps.Equal(orBlank(r.JudgedAgain.Own).All(), orBlank(r.SLO).All())
-}

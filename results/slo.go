@@ -65,6 +65,8 @@ func (r *Record) deriveAnswers() {
 	}
 	r.Throughput3p7s = r.headline()
 	if r.SLO != nil && len(r.SLO.All()) > 0 {
-		r.SLO = new(r.SLO.All().Answer(r.Points()))
+		if r.SLO = new(r.SLO.All().Answer(r.Points())); r.AimedElsewhere() {
+			r.SLO.widenForOtherAim(r.Points())
+		}
 	}
 }

@@ -63,6 +63,8 @@ type check struct {
 
 // checks are in the order in which their warnings are shown.
 var checks = []check{
+	judgedByFigures,
+	aimedElsewhere,
 	invalidPoint,
 	stalledClient,
 	laggingClient,

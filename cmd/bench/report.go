@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/io/outfile"
 	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/store"
 	"github.com/servebench/servebench/results"
 )
 
@@ -52,7 +55,9 @@ func newReportCommand() *cobra.Command {
 			if err := options.Write(dir, runs...); err != nil {
 				return err
 			}
-			printWarnings(cmd.ErrOrStderr(), runs)
+			if len(runs) <= report.Crowd {
+				printWarnings(cmd.ErrOrStderr(), runs)
+			}
 			if asJSON {
 				warnOfWarmCaches(cmd, runs)
 				return printRecords(cmd.OutOrStdout(), runs, true)
@@ -83,32 +88,66 @@ func newReportCommand() *cobra.Command {
 // fetchedRuns is the most runs of a store whose samples a report fetches for its charts. More are only ranked and drawn by their records.
 const fetchedRuns = 12
 
+var errTooManyRuns = failure.Input("a report takes at most %d runs; name fewer, or pick them from a store with --tag and --last", report.MostRuns)
+
 func reportedRuns(cmd *cobra.Command, filter *runFilter, names []string, needSamples bool) (runs []*results.Run, err error) {
 	shared, err := filter.store(cmd, len(names) > 0)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(names) > report.MostRuns:
+		return nil, errTooManyRuns
 	case len(names) > 0:
-		for _, name := range names {
-			run, err := openRun(cmd, "runs", name)
-			if err != nil {
-				return nil, err
-			}
-			runs = append(runs, run)
+		runs = make([]*results.Run, len(names))
+		err = inParallel(cmd, len(names), func(i int) (err error) {
+			runs[i], err = openRun(cmd, "runs", names[i])
+			return err
+		})
+		if err == nil {
+			runs = pick(filter, runs, recordOf)
 		}
-		runs = pick(filter, runs, recordOf)
 	case shared == nil && len(filter.tags)+filter.last == 0:
 		return nil, failure.Input("name the runs, as in bench report runs/*/, or a store with --store")
 	default:
-		runs, _, err = filter.runs(cmd, "runs", false)
-		for i := 0; shared != nil && err == nil && i < len(runs) && (needSamples || len(runs) <= fetchedRuns); i++ {
-			err = shared.Fetch(cmd.Context(), runs[i])
+		if runs, err = pickedRuns(cmd, shared, *filter); err == nil && shared != nil && (needSamples || len(runs) <= fetchedRuns) {
+			err = inParallel(cmd, len(runs), func(i int) error { return shared.Fetch(cmd.Context(), runs[i]) })
 		}
 	}
 	if err == nil && len(runs) == 0 {
 		err = failure.Input("no run to report; bench list shows the runs and their tags")
 	}
 	return runs, err
+}
+
+// pickedRuns reads no more records than it takes to refuse them.
+func pickedRuns(cmd *cobra.Command, shared *store.Store, filter runFilter) ([]*results.Run, error) {
+	if filter.last == 0 || filter.last > report.MostRuns {
+		if filter.last = report.MostRuns + 1; shared != nil && len(filter.tags) == 0 {
+			if tooMany, err := shared.Exceeds(cmd.Context(), report.MostRuns); err != nil || tooMany {
+				return nil, cmp.Or(err, errTooManyRuns)
+			}
+		}
+	}
+	runs, _, err := filter.runs(cmd, "runs", false)
+	if len(runs) > report.MostRuns {
+		return nil, errTooManyRuns
+	}
+	return runs, err
+}
+
+// inParallel returns the error of the first that failed, by number.
+func inParallel(cmd *cobra.Command, count int, do func(i int) error) error {
+	errs := make([]error, count)
+	group, ctx := errgroup.WithContext(cmd.Context())
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := 0; i < count && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			errs[i] = do(i)
+			return errs[i]
+		})
+	}
+	_ = group.Wait() // errs has it
+	return cmp.Or(cmd.Context().Err(), cmp.Or(errs...))
 }
 
 func parsePositive(text string) (float64, error) {

@@ -2,12 +2,10 @@ package main
 
 import (
 	"maps"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/outfile"
@@ -52,17 +50,10 @@ func (f *limitFlags) judge(cmd *cobra.Command, out string, runs []*results.Run) 
 	if f.slo > 0 {
 		limits[results.MeanLatency] = f.slo.Seconds()
 	}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, run := range runs {
-		group.Go(func() error {
-			if cmd.Context().Err() == nil {
-				run.JudgeAgain(maps.Clone(limits))
-			}
-			return cmd.Context().Err()
-		})
-	}
-	return group.Wait()
+	return inParallel(cmd, len(runs), func(i int) error {
+		runs[i].JudgeAgain(maps.Clone(limits))
+		return nil
+	})
 }
 
 func (f *limitFlags) check(run *results.Run, out string, among bool) error {

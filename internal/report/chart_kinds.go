@@ -38,6 +38,9 @@ var (
 	}
 )
 
+// crowdFile is the one chart that has all the runs of a crowd.
+const crowdFile = "all-runs"
+
 // drawings are the charts that have something to show.
 type drawings struct {
 	shared []*chart
@@ -54,7 +57,8 @@ func (d drawings) warnings() []string {
 		listed(slices.Compact(slices.Sorted(slices.Values(d.implausible)))) + ". The tables show the figures."}
 }
 
-func drawAll(runs []*run) drawings {
+func drawAll(all []*run) drawings {
+	runs := inDetail(all)
 	drawn := drawings{own: map[*run][]*chart{}}
 	keep := func(charts []*chart, file string, c *chart) []*chart {
 		if c.empty() {
@@ -67,11 +71,16 @@ func drawAll(runs []*run) drawings {
 		c.file = file
 		return append(charts, c)
 	}
+	drawn.shared = keep(drawn.shared, crowdFile, crowdChart(all))
 	for _, kind := range sharedCharts {
-		drawn.shared = keep(drawn.shared, kind.file, kind.build(runs))
+		c := kind.build(runs)
+		if choice := crowdChoice(all); c != nil && choice != "" {
+			c.subtitle = joinPresent(" ", sentence(c.subtitle), "Drawn from "+choice+".")
+		}
+		drawn.shared = keep(drawn.shared, kind.file, c)
 	}
 	// In a crowd, each run's own charts are left to the report in its folder.
-	if len(runs) > mostDetailedRuns {
+	if len(all) > mostDetailedRuns {
 		return drawn
 	}
 	for _, r := range runs {
@@ -98,5 +107,5 @@ func isChartFile(name string) bool {
 			return true
 		}
 	}
-	return false
+	return name == crowdFile
 }

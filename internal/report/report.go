@@ -57,13 +57,17 @@ func (o Options) Write(dir string, runs ...*results.Run) error {
 
 // Text prints runs for a terminal, without colour. For one run it prints the
 // stress attempts, the points and the answer in a sentence. For several it prints
-// each run's points and answer, and ends with a table that compares them.
+// each run's points and answer, and ends with a table that compares them. For a Crowd it prints only the best.
 func (o Options) Text(w io.Writer, runs ...*results.Run) error {
 	shown, err := o.prepare(runs)
 	if err != nil {
 		return err
 	}
-	text, err := o.renderText(shown)
+	render := o.renderText
+	if len(shown) > Crowd {
+		render = crowdText
+	}
+	text, err := render(shown)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 )
 
@@ -29,12 +30,18 @@ type run struct {
 	inItsFolder func() bool
 	// state is what Options.State says, or empty.
 	state string
+	// onlyRanked marks a run of a crowd that gets no curve or section. bestOfKind is set for all of a crowd.
+	onlyRanked bool
+	bestOfKind *run
 }
 
 // prepare copies the records, so that the caller's stay as they are.
 func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	if len(stored) == 0 || slices.Contains(stored, nil) {
 		return nil, errors.New("a report needs at least one run, and none may be nil")
+	}
+	if len(stored) > MostRuns {
+		return nil, failure.Input("a report takes at most %d runs, not %d", MostRuns, len(stored))
 	}
 	runs := make([]*run, len(stored))
 	var records []*results.Record
@@ -45,7 +52,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	for i, s := range stored {
 		whole := *s
 		r := &run{Record: s.Record, stored: s, index: i}
-		if !r.long() {
+		if !r.long() && len(stored) <= Crowd {
 			_ = whole.AddPercentiles(percentiles...) // without samples, the tables leave them out
 			r.Record = whole.Record
 		}
@@ -64,6 +71,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		runs[i] = r
 	}
 	assignLabels(runs)
+	thinCrowd(runs)
 	return runs, nil
 }
 

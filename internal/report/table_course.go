@@ -62,7 +62,7 @@ func (r *run) stretchTable(caption string, first column, points []results.Point,
 		if p.Unrecovered {
 			recovery = "not yet"
 		}
-		add(t, &p, append(cells, strconv.Itoa(p.Failed), clean(string(p.Verdict)), names(p.Breaches), recovery)...)
+		add(t, &p, append(cells, strconv.Itoa(p.Failed), cmp.Or(wordIf(p.CutShort && p.Verdict != results.Fail, "cut short"), clean(string(p.Verdict))), names(p.Breaches), recovery)...)
 		t.Rows[len(t.Rows)-1].Bad = p.Verdict == results.Fail
 	}
 	t.dropEmptyColumns(1)
@@ -165,7 +165,7 @@ func (r *run) outagesTable() *table {
 	shown := slices.SortedStableFunc(slices.Values(r.Outages), byLength)[max(len(r.Outages)-mostCourseRows, 0):]
 	slices.SortFunc(shown, func(a, b results.Outage) int { return cmp.Compare(a.Start, b.Start) })
 	for _, o := range shown {
-		recovery := "not yet"
+		recovery := cmp.Or(wordIf(r.knowsRecovery(), "not yet"), dash)
 		if known(o.RecoverySeconds) {
 			recovery = figure(o.RecoverySeconds)
 		}

@@ -55,7 +55,7 @@ func (o Options) renderText(runs []*run) (string, error) {
 		if err := addTables(tables...); err != nil {
 			return "", err
 		}
-		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(o.WantedRate)}, r.problemSentences(), r.diagnosisSentences())
+		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(o.WantedRate)}, r.judgedAgain(), r.problemSentences(), r.diagnosisSentences())
 		if len(runs) > 1 && len(points) == 0 {
 			lines = append([]string{r.heading()}, lines...)
 		}

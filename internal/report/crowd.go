@@ -1,0 +1,145 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"gonum.org/v1/plot/vg/draw"
+)
+
+const (
+	// MostRuns is how many a report takes.
+	MostRuns = 10_000
+	// Crowd is the number of runs past which a report only ranks them all, and shows a few in detail.
+	Crowd = 24
+	// mostKinds leaves two pens for the cheapest and the newest run.
+	mostKinds = 8
+)
+
+// kind is alike for runs that repeat one measurement.
+func (r *run) kind() string {
+	return fmt.Sprintln(r.subject(), r.hardware(), r.Setup.Quantization, r.Setup.Engine, r.Simulated, r.tool(), r.loadKind(), r.limitPhrase(), r.requestShape())
+}
+
+// thinCrowd marks the runs that are only ranked, and gives the first pens to the others.
+func thinCrowd(runs []*run) {
+	if len(runs) <= Crowd {
+		return
+	}
+	// The simulator must not crowd out a real card.
+	order := ranked(runs)
+	slices.SortStableFunc(order, func(a, b *run) int { return cmp.Compare(wordIf(a.Simulated, "later"), wordIf(b.Simulated, "later")) })
+	var chosen []*run
+	best := map[string]*run{}
+	for _, r := range order {
+		kind := r.kind()
+		if best[kind] == nil {
+			if best[kind] = r; len(chosen) < mostKinds {
+				chosen = append(chosen, r)
+			}
+		}
+		r.onlyRanked, r.bestOfKind = true, best[kind]
+	}
+	cost := func(r *run) *float64 { return r.costPerMillion(r.throughput()) }
+	if priced := slices.DeleteFunc(order, func(r *run) bool { return !known(cost(r)) || r.Simulated != chosen[0].Simulated }); len(priced) > 0 {
+		chosen = append(chosen, slices.MinFunc(priced, func(a, b *run) int { return cmp.Compare(*cost(a), *cost(b)) }))
+	}
+	chosen = append(chosen, slices.MaxFunc(runs, byStart))
+	next := 0
+	for _, r := range chosen {
+		if r.onlyRanked {
+			r.onlyRanked, r.index, next = false, next, next+1
+		}
+	}
+	for _, r := range runs {
+		if r.onlyRanked {
+			r.index, next = next, next+1
+		}
+	}
+}
+
+func byStart(a, b *run) int { return a.Timestamp.Compare(b.Timestamp) }
+
+// inDetail is all the runs, unless they are a crowd.
+func inDetail(runs []*run) []*run {
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.onlyRanked })
+}
+
+// crowdChoice says which runs are shown in detail. It is empty if all are.
+func crowdChoice(runs []*run) string {
+	if len(runs) <= Crowd {
+		return ""
+	}
+	kinds := len(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.bestOfKind != r }))
+	which := "the best of each kind"
+	switch {
+	case kinds == 1:
+		which = "the best"
+	case kinds > mostKinds:
+		which = fmt.Sprintf("the best of each of the top %d of %d kinds", mostKinds, kinds)
+	}
+	priced := slices.ContainsFunc(runs, func(r *run) bool { return r.hourlyCost != nil })
+	return fmt.Sprintf("%d of %d runs: %s, %sand the newest", len(inDetail(runs)), len(runs), which, wordIf(priced, "the cheapest, "))
+}
+
+// crowdNotices tell the reader where the other runs are.
+func crowdNotices(runs []*run) []string {
+	if len(runs) <= Crowd {
+		return nil
+	}
+	return []string{"The page's ranking has every run. Curves, warnings and details cover " + crowdChoice(runs) +
+		". Runs of a kind share the model, GPUs, engine, workload and limits. To see others, name them, or pick them with --tag and --last."}
+}
+
+// crowdChart has a dot for every run that has a throughput, in the colour of its kind if that is drawn.
+func crowdChart(all []*run) *chart {
+	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.throughput() == nil })
+	if len(all) <= Crowd || len(runs) == 0 {
+		return nil
+	}
+	first, unit, units := slices.MinFunc(runs, byStart).Timestamp, 24*time.Hour, "Days"
+	if slices.MaxFunc(runs, byStart).Timestamp.Sub(first) < 2*unit {
+		unit, units = time.Hour, "Hours"
+	}
+	c := &chart{
+		title: markedAll(runs, "Throughput within "+sharedLimits(runs)+", by the start of the run"), subtitle: title(runs), wide: true,
+		xLabel: units + " since " + first.UTC().Format("2006-01-02 15:04") + " UTC", yLabel: "Throughput (requests/s)",
+	}
+	const other, mostNamed = "other kinds", 2000
+	dots := func(style pen) pen {
+		return pen{marker: draw.GlyphStyle{Color: style.line.Color, Radius: 1.6, Shape: draw.CircleGlyph{}}}
+	}
+	others, kinds := series{name: other, pen: dots(pen{line: draw.LineStyle{Color: muted}})}, map[*run]*series{}
+	for _, r := range inDetail(all) {
+		if r.bestOfKind == r {
+			kinds[r] = &series{name: "Runs like " + r.label, pen: dots(runPen(r.index)), tags: []string{r.tag()}}
+		}
+	}
+	for _, r := range runs {
+		note := wordIf(len(runs) <= mostNamed, r.label) + wordIf(r.bounded(), " (at least)")
+		cmp.Or(kinds[r.bestOfKind], &others).add(float64(r.Timestamp.Sub(first))/float64(unit), *r.throughput(), note)
+	}
+	c.addKind(others)
+	for _, r := range inDetail(all) {
+		if kind := kinds[r]; kind != nil && len(kind.points) > 0 {
+			c.series = append(c.series, *kind)
+			c.addRun(r, kind.name, kind.pen)
+		}
+	}
+	return c
+}
+
+// crowdText is short, however many runs there are.
+func crowdText(runs []*run) (string, error) {
+	shown := ranked(inDetail(runs))
+	t := comparisonTable(shown)
+	troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.problems())+len(r.Warnings) == 0 })
+	t.Notes = slices.Concat(t.Notes, []string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), attributed(shown, (*run).judgedAgain))
+	if len(troubled) > 0 {
+		t.Notes = append(t.Notes, fmt.Sprintf("%d of the runs have a problem or a warning; bench show RUN prints a run's.", len(troubled)))
+	}
+	text, err := t.text()
+	return text + "\n", err
+}
