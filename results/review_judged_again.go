@@ -20,7 +20,7 @@ func (s *SLO) widenForOtherAim(points []Point) {
 	limits, points := s.All(), usablePoints(points)
 	surelyWithin := func(p Point) bool {
 		usage, stdErr, _ := limits.Usage(&p)
-		return limits.keptBy(&p) && usage+2*stdErr <= 1 && p.Requests >= limits.LeastRequests()
+		return limits.keptBy(&p) && usage+2*stdErr <= 1
 	}
 	if !slices.ContainsFunc(points, surelyWithin) {
 		s.Interval[0], s.LoadAtLeast = 0, new(0.0)
