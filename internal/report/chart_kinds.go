@@ -57,8 +57,7 @@ func (d drawings) warnings() []string {
 		listed(slices.Compact(slices.Sorted(slices.Values(d.implausible)))) + ". The tables show the figures."}
 }
 
-func drawAll(all []*run) drawings {
-	runs := inDetail(all)
+func drawAll(runs []*run) drawings {
 	drawn := drawings{own: map[*run][]*chart{}}
 	keep := func(charts []*chart, file string, c *chart) []*chart {
 		if c.empty() {
@@ -71,16 +70,12 @@ func drawAll(all []*run) drawings {
 		c.file = file
 		return append(charts, c)
 	}
-	drawn.shared = keep(drawn.shared, crowdFile, crowdChart(all))
+	drawn.shared = keep(drawn.shared, crowdFile, crowdChart(runs))
 	for _, kind := range sharedCharts {
-		c := kind.build(runs)
-		if choice := crowdChoice(all); c != nil && choice != "" {
-			c.subtitle = joinPresent(" ", sentence(c.subtitle), "Drawn from "+choice+".")
-		}
-		drawn.shared = keep(drawn.shared, kind.file, c)
+		drawn.shared = keep(drawn.shared, kind.file, boundedChart(runs, kind.file, kind.build))
 	}
 	// In a crowd, each run's own charts are left to the report in its folder.
-	if len(all) > mostDetailedRuns {
+	if len(runs) > mostDetailedRuns {
 		return drawn
 	}
 	for _, r := range runs {

@@ -3,7 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"image/color"
 	"slices"
+	"strings"
 	"time"
 
 	"gonum.org/v1/plot/vg/draw"
@@ -18,9 +20,9 @@ const (
 	mostKinds = 8
 )
 
-// kind is alike for runs that repeat one measurement.
-func (r *run) kind() string {
-	return fmt.Sprintln(r.subject(), r.hardware(), r.Setup.Quantization, r.Setup.Engine, r.Simulated, r.tool(), r.loadKind(), r.limitPhrase(), r.requestShape())
+// measurement is alike for runs of one kind, which repeat each other.
+func (r *run) measurement() string {
+	return fmt.Sprintln(r.subject(), r.hardware(), r.Setup.Quantization, r.Setup.Engine, r.kind(), r.tool(), r.loadKind(), r.limitPhrase(), r.requestShape())
 }
 
 // thinCrowd marks the runs that are only ranked, and gives the first pens to the others.
@@ -28,13 +30,11 @@ func thinCrowd(runs []*run) {
 	if len(runs) <= Crowd {
 		return
 	}
-	// The simulator must not crowd out a real card.
 	order := ranked(runs)
-	slices.SortStableFunc(order, func(a, b *run) int { return cmp.Compare(wordIf(a.Simulated, "later"), wordIf(b.Simulated, "later")) })
 	var chosen []*run
 	best := map[string]*run{}
 	for _, r := range order {
-		kind := r.kind()
+		kind := r.measurement()
 		if best[kind] == nil {
 			if best[kind] = r; len(chosen) < mostKinds {
 				chosen = append(chosen, r)
@@ -43,7 +43,7 @@ func thinCrowd(runs []*run) {
 		r.onlyRanked, r.bestOfKind = true, best[kind]
 	}
 	cost := func(r *run) *float64 { return r.costPerMillion(r.throughput()) }
-	if priced := slices.DeleteFunc(order, func(r *run) bool { return !known(cost(r)) || r.Simulated != chosen[0].Simulated }); len(priced) > 0 {
+	if priced := slices.DeleteFunc(order, func(r *run) bool { return !known(cost(r)) || r.kind() != chosen[0].kind() }); len(priced) > 0 {
 		chosen = append(chosen, slices.MinFunc(priced, func(a, b *run) int { return cmp.Compare(*cost(a), *cost(b)) }))
 	}
 	chosen = append(chosen, slices.MaxFunc(runs, byStart))
@@ -93,6 +93,24 @@ func crowdNotices(runs []*run) []string {
 		". Runs of a kind share the model, GPUs, engine, workload and limits. To see others, name them, or pick them with --tag and --last."}
 }
 
+// boundedChart draws only those of a crowd that are shown in detail, and says so. Variants are chosen by their own rule.
+func boundedChart(runs []*run, file string, build func([]*run) *chart) *chart {
+	switch {
+	case len(runs) <= Crowd:
+		return build(runs)
+	case file == variantsFile:
+		if c := build(runs); c != nil && len(c.legend) <= Crowd {
+			return c
+		}
+		return nil
+	}
+	c := build(inDetail(runs))
+	if c != nil {
+		c.subtitle = joinPresent(" ", sentence(c.subtitle), "Drawn from "+crowdChoice(runs)+".")
+	}
+	return c
+}
+
 // crowdChart has a dot for every run that has a throughput, in the colour of its kind if that is drawn.
 func crowdChart(all []*run) *chart {
 	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.throughput() == nil })
@@ -107,21 +125,28 @@ func crowdChart(all []*run) *chart {
 		title: markedAll(runs, "Throughput within "+sharedLimits(runs)+", by the start of the run"), subtitle: title(runs), wide: true,
 		xLabel: units + " since " + first.UTC().Format("2006-01-02 15:04") + " UTC", yLabel: "Throughput (requests/s)",
 	}
-	const other, mostNamed = "other kinds", 2000
-	dots := func(style pen) pen {
-		return pen{marker: draw.GlyphStyle{Color: style.line.Color, Radius: 1.6, Shape: draw.CircleGlyph{}}}
+	const mostNamed = 2000
+	dots := func(r *run, colour color.Color) pen {
+		style := draw.GlyphStyle{Color: colour, Radius: 1.6, Shape: draw.CircleGlyph{}}
+		if r.setApart() {
+			style.Shape = draw.RingGlyph{}
+		}
+		return pen{marker: style}
 	}
-	others, kinds := series{name: other, pen: dots(pen{line: draw.LineStyle{Color: muted}})}, map[*run]*series{}
+	kinds := map[*run]*series{}
 	for _, r := range inDetail(all) {
 		if r.bestOfKind == r {
-			kinds[r] = &series{name: "Runs like " + r.label, pen: dots(runPen(r.index)), tags: []string{r.tag()}}
+			kinds[r] = &series{name: "Runs like " + r.label, pen: dots(r, r.colour()), tags: []string{r.tag()}}
 		}
 	}
-	for _, r := range runs {
-		note := wordIf(len(runs) <= mostNamed, r.label) + wordIf(r.bounded(), " (at least)")
-		cmp.Or(kinds[r.bestOfKind], &others).add(float64(r.Timestamp.Sub(first))/float64(unit), *r.throughput(), note)
+	for _, group := range byOrigin(runs) {
+		others := series{name: "other kinds" + wordIf(group[0].mixed, " ("+group[0].kind()+")"), pen: dots(group[0], muted)}
+		for _, r := range group {
+			note := joinPresent(", ", wordIf(len(runs) <= mostNamed, r.label), wordIf(r.bounded(), "at least this throughput"))
+			cmp.Or(kinds[r.bestOfKind], &others).add(float64(r.Timestamp.Sub(first))/float64(unit), *r.throughput(), note)
+		}
+		c.addKind(others)
 	}
-	c.addKind(others)
 	for _, r := range inDetail(all) {
 		if kind := kinds[r]; kind != nil && len(kind.points) > 0 {
 			c.series = append(c.series, *kind)
@@ -133,13 +158,18 @@ func crowdChart(all []*run) *chart {
 
 // crowdText is short, however many runs there are.
 func crowdText(runs []*run) (string, error) {
+	var blocks []string
 	shown := ranked(inDetail(runs))
-	t := comparisonTable(shown)
-	troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.problems())+len(r.Warnings) == 0 })
-	t.Notes = slices.Concat(t.Notes, []string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), attributed(shown, (*run).judgedAgain))
-	if len(troubled) > 0 {
-		t.Notes = append(t.Notes, fmt.Sprintf("%d of the runs have a problem or a warning; bench show RUN prints a run's.", len(troubled)))
+	for _, t := range apart(shown, comparisonTable) {
+		text, err := t.text()
+		if err != nil {
+			return "", err
+		}
+		blocks = append(blocks, text)
 	}
-	text, err := t.text()
-	return text + "\n", err
+	lines := slices.Concat([]string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), []string{choice(runs)}, attributed(shown, (*run).judgedAgain))
+	if troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.problems())+len(r.Warnings) == 0 }); len(troubled) > 0 {
+		lines = append(lines, fmt.Sprintf("Runs with a problem or a warning: %d. bench show RUN prints a run's.", len(troubled)))
+	}
+	return strings.Join(append(blocks, joinPresent("\n", lines...)), "\n\n") + "\n", nil
 }

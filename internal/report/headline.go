@@ -62,7 +62,7 @@ func diagnosesOnPage(runs []*run) (found []diagnosisOnPage) {
 	for _, r := range runs {
 		for _, d := range r.Diagnose() {
 			title := r.marked(clean(d.Title))
-			if len(runs) > 1 {
+			if len(runs) > 1 || r.bestOfKind != nil {
 				title = r.heading() + ": " + clean(d.Title)
 			}
 			found = append(found, diagnosisOnPage{title, clean(d.Evidence), clean(d.Advice)})
@@ -133,12 +133,12 @@ func attributed(runs []*run, sentencesOf func(*run) []string) []string {
 			}
 		}
 	}
-	if len(runs) == 1 {
+	if len(runs) == 1 && runs[0].bestOfKind == nil {
 		return sentences
 	}
 	for i, s := range sentences {
 		if len(labels[s]) == len(runs) {
-			sentences[i] += " [every run]"
+			sentences[i] += " [every run" + wordIf(runs[0].bestOfKind != nil, " that is shown in detail") + "]"
 		} else {
 			sentences[i] += " [" + strings.Join(firstFew(labels[s]), "; ") + "]"
 		}

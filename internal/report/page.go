@@ -53,18 +53,19 @@ type verdictOnPage struct{ Result, Sentence string }
 func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	p := page{
 		Title: markedAll(runs, title(runs)), Origin: originOf(runs).words(), Notices: originOf(runs).notices(),
-		Facts: leadFacts(runs, o.WantedRate), Problems: attributed(runs, (*run).problemSentences),
+		Facts: leadFacts(runs, o.WantedRate), Problems: attributed(inDetail(runs), (*run).problemSentences),
 	}
 	if runs[0].mixed {
 		p.Notices = append(p.Notices, "Each kind of run is ranked apart.")
 	}
+	p.Notices = slices.Concat(attributed(inDetail(runs), (*run).judgedAgain), p.Notices, crowdNotices(runs))
 	p.Answer, p.Others = lead(runs)
 	p.Warnings, p.Remarks = sortedWarnings(runs)
 	p.Warnings = append(p.Warnings, drawn.warnings()...)
 	if r := runs[0]; len(runs) == 1 {
 		p.Run, p.Tiles, p.Details = r.printedName(), r.tiles(), r.support()
 	}
-	for _, r := range runs {
+	for _, r := range inDetail(runs) {
 		p.addVerdict(r, len(runs) > 1)
 	}
 	m := &material{Options: o, runs: runs, drawn: drawn}

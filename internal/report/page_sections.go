@@ -98,7 +98,7 @@ func (m *material) gate(r *run) block {
 }
 
 func diagnosisSection(m *material) []section {
-	return []section{{ID: "scaling", Heading: "Why it stops scaling", Diagnoses: diagnosesOnPage(m.runs)}}
+	return []section{{ID: "scaling", Heading: "Why it stops scaling", Diagnoses: diagnosesOnPage(inDetail(m.runs))}}
 }
 
 func chartSection(m *material) []section {
@@ -109,7 +109,7 @@ func chartSection(m *material) []section {
 		return []section{s}
 	}
 	var legend chart
-	for _, r := range m.runs {
+	for _, r := range inDetail(m.runs) {
 		if slices.ContainsFunc(m.drawn.shared, r.isIn) {
 			legend.addRun(r, r.label+wordIf(r.bounded(), ": a lower bound")+r.ifUnsteady(), r.pen())
 		}
@@ -143,7 +143,7 @@ func runSections(m *material) (sections []section) {
 	if len(m.runs) == 1 {
 		return m.topics(m.runs[0])
 	}
-	for _, r := range m.runs {
+	for _, r := range inDetail(m.runs) {
 		s := section{
 			ID: r.tag(), Heading: r.heading(), Run: r.printedName(), Folded: true,
 			Paragraphs: []string{r.answer(), r.support(), r.costSentence(m.WantedRate)},

@@ -170,12 +170,12 @@ func TestLabelsNameWhatDiffers(t *testing.T) {
 }
 
 func TestTablesFitTheTerminal(t *testing.T) {
-	runs := append(crowd(30), a100(failedStress), a100(invalid(1), func(r *results.Record) {
+	runs := append(crowd(Crowd-2), a100(failedStress), a100(invalid(1), func(r *results.Record) {
 		p := &r.Latencies[1]
 		p.LatencyP99, p.TTFTP50, p.TPOTP50, p.OutputTokensPerSecond = new(119.5), new(12.345), new(0.1234), new(25000.0)
 		p.BatchSize, p.Requests, p.Failed = 1024, 1000000, 100000
 	}))
-	for line := range strings.Lines(textOf(t, runs...)) {
+	for line := range strings.Lines(textOf(t, runs...) + textOf(t, crowd(30)...)) {
 		inTable := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "-")
 		if inTable && utf8.RuneCountInString(strings.TrimSuffix(line, "\n")) > 100 {
 			t.Errorf("too wide: %q", line)

@@ -61,7 +61,7 @@ func (r *run) aside(warning string) bool {
 func sortedWarnings(runs []*run) (touching, others []string) {
 	rivals := contenders(runs)
 	those := func(folded bool) []string {
-		return attributed(runs, func(r *run) (sentences []string) {
+		return attributed(inDetail(runs), func(r *run) (sentences []string) {
 			lesser := len(rivals) > 0 && r.origin().rank() > rivals[0].origin().rank()
 			if r.warmCache() && folded == lesser {
 				sentences = append(sentences, r.marked(`A warm prefix cache inflates these figures; see "Why it stops scaling".`))
