@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -173,6 +174,7 @@ func TestNightsPullRequestsAndABisection(t *testing.T) {
 		dir, code := tm.run([]string{"github/nightly", "gitlab/nightly"}[night%2], event{commit: good})
 		verdict := tm.read(dir, "gate/verdict.md")
 		if night == 0 {
+			tm.expect(tm.read(dir, "gate/runs/org-a_v1/report.html"), "NO BASELINE")
 			tm.expect(tm.read(dir, "summary.md"), "Performance gate: no baseline", "It takes 6 runs")
 		} else {
 			tm.expect(verdict, "| baseline |", good[:7])
@@ -187,18 +189,27 @@ func TestNightsPullRequestsAndABisection(t *testing.T) {
 
 	tm.must("git checkout -q -b change")
 	slow, mended := tm.commit("600ms"), tm.commit("50ms")
+	var pushes sync.WaitGroup
 	for _, example := range []string{"github/pull-request", "gitlab/merge-request"} {
-		api := newCommentsAPI(t)
-		for want, commit := range []string{slow, mended} {
-			if _, code := tm.run(example, event{commit, "it's-$(false)", api.url}); code != 1-want {
-				t.Fatalf("push %d to %s exits %d", want+1, example, code)
-			}
-			tm.expect(api.only(t), "Performance gate: "+[]string{"fail", "pass"}[want], "`"+good[:7]+"` | `main` | `"+baseline, "`"+commit[:7]+"` | `it's-$(false)`")
-		}
-		if strings.Contains(api.only(t), slow[:7]) {
-			t.Errorf("%s keeps the earlier verdict", example)
-		}
+		pushes.Go(func() {
+			t.Run(example, func(t *testing.T) {
+				tm, api := team{t, tm.repo, tm.store, tm.env}, newCommentsAPI(t)
+				for _, push := range []struct {
+					commit, verdict string
+					code            int
+				}{{slow, "fail", 1}, {mended, "pass", 0}} {
+					if _, code := tm.run(example, event{push.commit, "it's-$(false)", api.url}); code != push.code {
+						t.Fatalf("a push that should %s exits %d", push.verdict, code)
+					}
+					tm.expect(api.only(t), "Performance gate: "+push.verdict, "`"+good[:7]+"` | `main` | `"+baseline, "`"+push.commit[:7]+"` | `it's-$(false)`")
+				}
+				if strings.Contains(api.only(t), slow[:7]) {
+					t.Error("the comment keeps the earlier verdict")
+				}
+			})
+		})
 	}
+	pushes.Wait()
 
 	tm.must("git checkout -q main")
 	tm.commit("50ms")
