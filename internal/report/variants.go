@@ -238,6 +238,19 @@ func (r *run) weightBytes() *float64 {
 	return new(float64(r.Weights.Bytes))
 }
 
+// loadSeconds falls back on the whole deploy stage, which is all that the first release stored.
+func (r *run) loadSeconds() *float64 {
+	i := slices.IndexFunc(r.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status == results.StageOK })
+	if r.LoadSeconds != nil || i < 0 || r.Simulated {
+		return r.LoadSeconds
+	}
+	return r.Stages[i].Seconds
+}
+
+func (r *run) loadIncludesWaits() bool {
+	return r.Deployment != nil || r.LoadSeconds == nil && known(r.loadSeconds())
+}
+
 // peak is a figure's highest over the run's points.
 func (r *run) peak(name results.Figure) (highest *float64) {
 	for _, p := range r.Points() {

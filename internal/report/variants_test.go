@@ -54,7 +54,7 @@ func TestVariantsAreComparedWithTheirReference(t *testing.T) {
 		"figures": {[]*results.Run{variantRun("fp8", 24, quick, following(full)), full}, []string{
 			"none on one A100", "fp8 24.00 72.00 48000 24.00 97.00% 95.00% to 98.00%",
 			"batch 1 fp8 0.62 +25.0 +21.3 to +28.8 1.60 -20.0 -22.3 to -17.6", "3.03 (+1.0) -2.0 to +4.0",
-			"fp8 against none: weights 50% smaller; GPU memory the same size, as the engine takes a fixed share of the card; KV cache 100% larger; " +
+			"fp8 against none: weights 50% smaller; GPU memory the same size (the engine takes a fixed share of the card); KV cache 100% larger; " +
 				"throughput +25.0% at batch 1, no change beyond noise in throughput at batch 2 and batch 3; no change beyond noise in throughput within the limits (",
 			"the same next token at 97.00% of positions (95.00% to 98.00%).", "cannot show a machine's drift",
 		}},
@@ -67,7 +67,8 @@ func TestVariantsAreComparedWithTheirReference(t *testing.T) {
 		"a search": {[]*results.Run{full, variantRun("fp8", 24, []float64{2, 3, 3.5, 4}, func(r *results.Record) { r.Setup.Search = true })}, []string{
 			"not compared at batch 4: searches visit different loads",
 		}},
-		"no standard errors": {[]*results.Run{full, a100()}, []string{"(with no interval, so perhaps noise)"}},
+		"only a bound":             {[]*results.Run{full, variantRun("fp8", 24, []float64{1, 1, 1})}, []string{"within the limits at least 3.00 requests/s against 0.7"}},
+		"an earlier release's run": {[]*results.Run{full, a100()}, []string{"(with no interval, so perhaps noise)", "131.2", "includes any wait"}},
 		"several nights": {[]*results.Run{full, small, variantRun("fp8", 12, quick, func(r *results.Record) { r.Timestamp = r.Timestamp.Add(time.Hour) })}, []string{
 			"the latest is compared", "weights 75% smaller",
 		}},

@@ -72,11 +72,11 @@ func (f family) sentences() (sentences []string) {
 		if phrase := sizePhrase("KV cache", f.reference.kvTokens(), v.kvTokens()); phrase != "" {
 			found = append(found, phrase)
 		}
-		if !known(f.reference.LoadSeconds) || !known(v.LoadSeconds) {
+		if !known(f.reference.loadSeconds()) || !known(v.loadSeconds()) {
 			missing = append(missing, "load time")
 		}
 		add("speed at a load that both have", v.speedPhrase())
-		add("the change in throughput within the limits", v.answerPhrase())
+		add("the change in throughput within the limits", f.answerPhrase(v))
 		// Shorter replies alone would make it look faster.
 		if v.lengths.sure() {
 			found = append(found, "replies' length "+signed(v.lengths.size)+"%")
@@ -127,7 +127,7 @@ func sizePhrase(what string, reference, value *float64) string {
 
 func (f family) memoryPhrase(v variant) string {
 	phrase := sizePhrase("GPU memory", f.reference.gpuBytes(), v.gpuBytes())
-	return phrase + wordIf(phrase != "" && v.fillsItsCard(), ", as the engine takes a fixed share of the card")
+	return phrase + wordIf(phrase != "" && v.fillsItsCard(), " (the engine takes a fixed share of the card)")
 }
 
 func (v variant) speedPhrase() string {
@@ -177,9 +177,12 @@ func (v variant) speedPhrase() string {
 	return strings.Join(parts, ", ")
 }
 
-func (v variant) answerPhrase() string {
+func (f family) answerPhrase(v variant) string {
 	const name = "throughput within the limits"
 	switch c := v.answer; {
+	case c == nil && v.rate() != dash && f.reference.rate() != dash && v.limitPhrase() == f.reference.limitPhrase():
+		// A side never reached the limits, so there is only a bound.
+		return name + " " + v.rate() + " requests/s against " + f.reference.rate()
 	case c == nil:
 		return ""
 	case c.interval == nil:
@@ -230,7 +233,7 @@ func (f family) sizeTable() *table {
 	}}
 	for _, r := range runs {
 		fidelity := cmp.Or(r.Fidelity, new(results.Fidelity))
-		t.add(len(r.problems()) > 0, f.nameOf(r), figure(divided(r.weightBytes(), bytes)), figure(divided(r.gpuBytes(), gibibyte)), whole(r.kvTokens()), figure(r.LoadSeconds),
+		t.add(len(r.problems()) > 0, f.nameOf(r), figure(divided(r.weightBytes(), bytes)), figure(divided(r.gpuBytes(), gibibyte)), whole(r.kvTokens()), figure(r.loadSeconds()),
 			finePercent(fidelity.Agreement), fromTo(fidelity.AgreementInterval, finePercent), nats(fidelity.LogprobAbsDiff), fromTo(fidelity.LogprobAbsDiffInterval, nats))
 		if known(r.agreement()) && !r.follows(f.reference) {
 			t.Notes = append(t.Notes, "The fidelity of "+f.nameOf(r)+" is against "+r.baselineName()+", which is not this table's reference.")
@@ -242,9 +245,9 @@ func (f family) sizeTable() *table {
 	if slices.ContainsFunc(runs, func(r *run) bool { return r.fillsItsCard() && known(r.gpuBytes()) }) {
 		t.Notes = append(t.Notes, "The engine takes a fixed share of the card, so smaller weights give a larger KV cache, and not less memory.")
 	}
-	if slices.ContainsFunc(runs, func(r *run) bool { return known(r.LoadSeconds) }) {
+	if slices.ContainsFunc(runs, func(r *run) bool { return known(r.loadSeconds()) }) {
 		t.Notes = append(t.Notes, "Load time is that of one start, so a warm cache can explain a difference."+
-			wordIf(f.reference.Deployment != nil, " It includes scheduling and downloads."))
+			wordIf(slices.ContainsFunc(runs, (*run).loadIncludesWaits), " It includes any wait for GPUs, images or downloads."))
 	}
 	return t
 }
