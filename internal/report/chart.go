@@ -49,6 +49,8 @@ type series struct {
 	// name and notes are shown on hover; a series without a name has no hover. There is a note for each point, or none.
 	name  string
 	notes []string
+	// xNames, if any, are shown on hover in place of the points' x.
+	xNames []string
 	// labels, if any, are written beside the points where there is room.
 	labels []string
 	// tags are the legend entries that hide the series.

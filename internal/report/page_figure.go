@@ -89,6 +89,9 @@ func (o *overlay) hoverSeries(s series, axes []string, places []vg.Point) {
 	set := hoverSet{Tags: s.tags, Name: s.name, Axes: axes, Front: s.front}
 	for i, p := range s.points {
 		place := o.place(places[i], significant(p.X, 4), significant(p.Y, 4))
+		if s.xNames != nil {
+			place[len(place)-2] = s.xNames[i]
+		}
 		if len(s.notes) > 0 && s.notes[i] != "" {
 			place = append(place, s.notes[i])
 		}

@@ -14,8 +14,6 @@ const variantsFile = "variants"
 
 func isOfVariants(c *chart) bool { return c.file == variantsFile }
 
-func isNotOfVariants(c *chart) bool { return !isOfVariants(c) }
-
 // variantsChart draws each variant's change from its reference, load by load. The loads are evenly spaced, and the variants side by side at each.
 func variantsChart(runs []*run) *chart {
 	families := familiesOf(runs)
@@ -48,7 +46,7 @@ func variantsChart(runs []*run) *chart {
 	latency := &chart{yLabel: "Latency (%)", signedY: true, limits: []float64{0}}
 	c := &chart{
 		title: markedAll(runs, "Change against "+reference+", by load"), subtitle: "Higher throughput and lower mean latency are better. Bars are 95% intervals.",
-		xLabel: "Load", yLabel: "Throughput (%)", signedY: true, limits: []float64{0}, wholeX: true, stacked: true, below: []*chart{latency},
+		xLabel: "Load", yLabel: "Throughput (%)", signedY: true, limits: []float64{0}, wholeX: true, stacked: true, wide: true, below: []*chart{latency},
 	}
 	for i, p := range loads {
 		c.xTicks = append(c.xTicks, plot.Tick{Value: float64(i) + 0.5, Label: briefPoint(p)})
@@ -60,7 +58,7 @@ func variantsChart(runs []*run) *chart {
 		}
 		c.addChanges(v, xOf, func(l loadChange) *change { return l.throughput })
 		latency.addChanges(v, xOf, func(l loadChange) *change { return l.latency })
-		c.addRun(v.run, v.label, runPen(v.index))
+		c.addRun(v.run, v.label, v.pen())
 	}
 	if latency.empty() {
 		c.below = nil
@@ -69,7 +67,7 @@ func variantsChart(runs []*run) *chart {
 }
 
 func (c *chart) addChanges(v variant, xOf func(loadChange) float64, of func(loadChange) *change) {
-	line := series{pen: runPen(v.index), name: v.label, tags: []string{v.tag()}}
+	line := series{pen: v.pen(), name: v.label, tags: []string{v.tag()}}
 	whisker := line.pen.lineOnly()
 	whisker.line.Width, whisker.line.Dashes = 1, nil
 	for _, l := range v.loads {
@@ -77,7 +75,8 @@ func (c *chart) addChanges(v variant, xOf func(loadChange) float64, of func(load
 		if found == nil {
 			continue
 		}
-		line.add(x, 100*found.size, joinPresent(": ", briefPoint(l.Baseline), found.ends("%")))
+		line.add(x, 100*found.size, wordIf(found.interval != nil, "95% interval: "+found.ends("%")))
+		line.xNames = append(line.xNames, briefPoint(l.Baseline))
 		if ends := found.interval; ends != nil {
 			c.series = append(c.series, series{points: plotter.XYs{{X: x, Y: 100 * ends[0]}, {X: x, Y: 100 * ends[1]}}, pen: whisker, tags: line.tags})
 		}

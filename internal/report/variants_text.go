@@ -17,7 +17,11 @@ func variantSections(m *material) (sections []section) {
 		s := section{Heading: f.heading(), Paragraphs: f.sentences(), Blocks: []block{{Tables: f.tables()}}}
 		if i == 0 {
 			s.ID = "variants"
-			s.Blocks = append(s.Blocks, block{Figures: m.figures(slices.DeleteFunc(slices.Clone(m.drawn.shared), isNotOfVariants), m.runs...)})
+		}
+		if at := slices.IndexFunc(m.drawn.shared, isOfVariants); i == 0 && at >= 0 {
+			drawn, err := m.drawn.shared[at].onPage()
+			m.err = cmp.Or(m.err, err)
+			s.Blocks = append(s.Blocks, block{Figures: []figureOnPage{drawn}})
 		}
 		sections = append(sections, s)
 	}
