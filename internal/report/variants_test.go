@@ -55,7 +55,8 @@ func TestVariantsAreComparedWithTheirReference(t *testing.T) {
 			"none on one A100", "fp8 24.00 72.00 48000 24.00 97.00% 95.00% to 98.00%",
 			"batch 1 fp8 0.62 +25.0 +21.3 to +28.8 1.60 -20.0 -22.3 to -17.6", "3.03 (+1.0) -2.0 to +4.0",
 			"fp8 against none: weights 50% smaller; GPU memory the same size (the engine takes a fixed share of the card); KV cache 100% larger; " +
-				"throughput +25.0% at batch 1, no change beyond noise in throughput at batch 2 and batch 3; no change beyond noise in throughput within the limits (",
+				"throughput +25.0% at batch 1, no change beyond noise in throughput at batch 2 and batch 3 (-3.9% to +3.0%); " +
+				"no change beyond noise in throughput within the limits (",
 			"the same next token at 97.00% of positions (95.00% to 98.00%).", "cannot show a machine's drift",
 		}},
 		"a named baseline comes before the unquantized": {[]*results.Run{variantRun("none", 48, slow, following(small)), small}, []string{"none against fp8: weights 100% larger"}},

@@ -176,7 +176,12 @@ func (v variant) speedPhrase() string {
 		}
 	}
 	if len(same) > 0 {
-		parts = append(parts, "no change beyond noise in "+name+at(same))
+		// The noise may hide a large change, which its width shows.
+		noise := emptySpan()
+		for _, l := range same {
+			noise.cover(of(l).interval[:]...)
+		}
+		parts = append(parts, "no change beyond noise in "+name+at(same)+" ("+signed(noise.low)+"% to "+signed(noise.high)+"%)")
 	}
 	return strings.Join(parts, ", ")
 }
@@ -237,7 +242,7 @@ func (f family) sizeTable() *table {
 	}}
 	for _, r := range runs {
 		fidelity := cmp.Or(r.Fidelity, new(results.Fidelity))
-		t.add(len(r.problems()) > 0, f.nameOf(r), figure(divided(r.weightBytes(), bytes)), figure(divided(r.gpuBytes(), gibibyte)), whole(r.kvTokens()), figure(r.loadSeconds()),
+		t.add(r.Outcome != results.OutcomePassed && r.Outcome != "", f.nameOf(r), figure(divided(r.weightBytes(), bytes)), figure(divided(r.gpuBytes(), gibibyte)), whole(r.kvTokens()), figure(r.loadSeconds()),
 			finePercent(fidelity.Agreement), fromTo(fidelity.AgreementInterval, finePercent), nats(fidelity.LogprobAbsDiff), fromTo(fidelity.LogprobAbsDiffInterval, nats))
 		if known(r.agreement()) && !r.follows(f.reference) {
 			t.Notes = append(t.Notes, "The fidelity of "+f.nameOf(r)+" is against "+r.baselineName()+", which is not this table's reference.")
