@@ -8,7 +8,6 @@ var (
 		file  string
 		build func([]*run) *chart
 	}{
-		{variantsFile, variantsChart},
 		{"tradeoff", tradeoffChart},
 		{"pareto", paretoChart},
 		{"rating", ratingChart},
@@ -24,6 +23,7 @@ var (
 		{"rate-itl", itl.chartIfLimited(byRate)},
 		{"rate-send-lag", sendLagChart},
 		{"ranking", rankingChart},
+		{variantsFile, variantsChart},
 	}
 	ownCharts = []struct {
 		file  string
