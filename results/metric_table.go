@@ -245,6 +245,7 @@ func stressMetrics() []Metric {
 
 var qualityMetrics = slices.Concat([]Metric{
 	{Name: "model_num_parameters", ofRecord: func(r *Record) *float64 { return unlessZero(r.ModelNumParameters) }},
+	{Name: "load_seconds", Unit: Seconds, ofRecord: func(r *Record) *float64 { return r.LoadSeconds }},
 	{Name: "weights.bytes", Unit: Bytes, ofRecord: func(r *Record) *float64 { return ifPresent(r.Weights, orBlank(r.Weights).Bytes) }},
 	{Name: "weights.source_bytes", Unit: Bytes, ofRecord: func(r *Record) *float64 { return ifPresent(r.Weights, orBlank(r.Weights).SourceBytes) }},
 	{Name: "num_battles", ofRecord: func(r *Record) *float64 { return new(float64(r.NumBattles)) }},
