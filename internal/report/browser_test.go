@@ -191,8 +191,9 @@ func TestControlsWorkInChromium(t *testing.T) {
 func TestPagesFitAPhoneInChromium(t *testing.T) {
 	longName := textEverywhere(strings.Repeat("W", 60))
 	for name, runs := range map[string][]*results.Run{
-		"thirty runs": append(crowd(27), a100(invalid(1), longName), replay(), poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload))),
-		"samples":     {sampled(t, 200, 1, 2, 8), sweepRun("h100", a100Rows[:1], longName), a6000(invalid(0, 1, 2, 3, 4))},
+		"the most runs in detail": append(crowd(Crowd-3), a100(invalid(1), longName), replay(), poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload))),
+		"a crowd":                 slices.Concat(crowd(5), slices.Repeat([]*results.Run{a100(longName)}, Crowd), []*results.Run{poisson()}),
+		"samples":                 {sampled(t, 200, 1, 2, 8), sweepRun("h100", a100Rows[:1], longName), a6000(invalid(0, 1, 2, 3, 4))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := openPage(t, 360, runs...)
