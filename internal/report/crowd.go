@@ -16,8 +16,8 @@ const (
 	MostRuns = 10_000
 	// Crowd is the number of runs past which a report only ranks them all, and shows a few in detail.
 	Crowd = 24
-	// mostKinds leaves two pens for the cheapest and the newest run.
-	mostKinds = 8
+	// mostKinds each get a colour of their own, which leaves grey for the rest.
+	mostKinds = 6
 )
 
 // measurement is alike for runs of one kind, which repeat each other.
@@ -62,9 +62,11 @@ func thinCrowd(runs []*run) {
 
 func byStart(a, b *run) int { return a.Timestamp.Compare(b.Timestamp) }
 
-// inDetail is all the runs, unless they are a crowd.
+// inDetail is all the runs, unless they are a crowd, whose best then come first.
 func inDetail(runs []*run) []*run {
-	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.onlyRanked })
+	shown := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.onlyRanked })
+	slices.SortFunc(shown, func(a, b *run) int { return a.index - b.index })
+	return shown
 }
 
 // crowdChoice says which runs are shown in detail. It is empty if all are.
@@ -127,7 +129,7 @@ func crowdChart(all []*run) *chart {
 	}
 	const mostNamed = 2000
 	dots := func(r *run, colour color.Color) pen {
-		style := draw.GlyphStyle{Color: colour, Radius: 1.6, Shape: draw.CircleGlyph{}}
+		style := draw.GlyphStyle{Color: colour, Radius: 1.9, Shape: draw.CircleGlyph{}}
 		if r.setApart() {
 			style.Shape = draw.RingGlyph{}
 		}
@@ -135,7 +137,7 @@ func crowdChart(all []*run) *chart {
 	}
 	kinds := map[*run]*series{}
 	for _, r := range inDetail(all) {
-		if r.bestOfKind == r {
+		if r.bestOfKind == r && r.index < mostKinds {
 			kinds[r] = &series{name: "Runs like " + r.label, pen: dots(r, r.colour()), tags: []string{r.tag()}}
 		}
 	}
@@ -168,7 +170,7 @@ func crowdText(runs []*run) (string, error) {
 		blocks = append(blocks, text)
 	}
 	lines := slices.Concat([]string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), []string{choice(runs)}, attributed(shown, (*run).judgedAgain))
-	if troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.problems())+len(r.Warnings) == 0 }); len(troubled) > 0 {
+	if troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Warnings) == 0 && len(r.problems()) == 0 }); len(troubled) > 0 {
 		lines = append(lines, fmt.Sprintf("Runs with a problem or a warning: %d. bench show RUN prints a run's.", len(troubled)))
 	}
 	return strings.Join(append(blocks, joinPresent("\n", lines...)), "\n\n") + "\n", nil

@@ -53,12 +53,12 @@ func TestAThousandRunsStayReadable(t *testing.T) {
 		}
 	}
 
-	// Nights 991 to 998 are the best of eight models, and 999 is the newest.
-	const choice = "9 of 1000 runs: the best of each of the top 8 of 12 kinds, and the newest"
+	// Nights 993 to 998 are the best of six models, and 999 is the newest.
+	const choice = "7 of 1000 runs: the best of each of the top 6 of 12 kinds, and the newest"
 	text := textOf(t, runs...)
 	bars, _ := os.ReadFile(filepath.Join(dir, "ranking.svg"))
 	for name, shown := range map[string]string{"the terminal": text, "the ranking's chart": string(bars)} {
-		if !strings.Contains(shown, choice) || !strings.Contains(shown, "night0991") || !strings.Contains(shown, "night0999") || strings.Contains(shown, "night0990") {
+		if !strings.Contains(shown, choice) || !strings.Contains(shown, "night0993") || !strings.Contains(shown, "night0999") || strings.Contains(shown, "night0992") {
 			t.Errorf("%s has another choice of runs: %.3000s", name, shown)
 		}
 	}

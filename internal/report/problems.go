@@ -58,7 +58,7 @@ func (r *run) problems() []problem {
 	if stalled := pointsWhere(r.Points(), func(p results.Point) bool { return p.Valid && p.ClientStall > 0 }); len(stalled) > 0 {
 		found = append(found, problem{"client stalled", "The answer may be " + cmp.Or(wordIf(r.HasPhases(), "too harsh"), "too low") + ", since bench itself stalled " + during(stalled...) + "."})
 	}
-	if r.ClientMovedAnswer() && !slices.ContainsFunc(found, func(p problem) bool { return p.brief == "client stalled" }) {
+	if r.clientMovedAnswer() && !slices.ContainsFunc(found, func(p problem) bool { return p.brief == "client stalled" }) {
 		found = append(found, problem{"client ran late", "The answer may be off by over 5%, since bench itself ran late."})
 	}
 	if r.Gate != nil && r.Gate.Result != results.Pass && r.Gate.Result != results.NoBaseline {

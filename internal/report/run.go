@@ -28,6 +28,8 @@ type run struct {
 	mixed       bool
 	// inItsFolder reads the record again, which takes a while for a long run.
 	inItsFolder func() bool
+	// clientMovedAnswer fits the answer twice more, which a crowd cannot afford for each mention.
+	clientMovedAnswer func() bool
 	// state is what Options.State says, or empty.
 	state string
 	// onlyRanked marks a run of a crowd that gets no curve or section. bestOfKind is set for all of a crowd.
@@ -57,6 +59,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 			r.Record = whole.Record
 		}
 		r.inItsFolder = sync.OnceValue(func() bool { return inItsFolder(s) })
+		r.clientMovedAnswer = sync.OnceValue(r.ClientMovedAnswer)
 		if o.State != nil {
 			r.state = o.State(s)
 		}
