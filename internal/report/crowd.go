@@ -91,8 +91,18 @@ func crowdNotices(runs []*run) []string {
 	if len(runs) <= Crowd {
 		return nil
 	}
-	return []string{"The page's ranking has every run. Curves, warnings and details cover " + crowdChoice(runs) +
+	return []string{"The ranking at the end has every run. Curves, warnings and details cover " + crowdChoice(runs) +
 		". Runs of a kind share the model, GPUs, engine, workload and limits. To see others, name them, or pick them with --tag and --last."}
+}
+
+// ifCrowd lets a section have another place in a crowd's page, where the ranking would bury all that follows it.
+func ifCrowd(crowd bool, build func(*material) []section) func(*material) []section {
+	return func(m *material) []section {
+		if len(m.runs) > Crowd != crowd {
+			return nil
+		}
+		return build(m)
+	}
 }
 
 // boundedChart draws only those of a crowd that are shown in detail, and says so. Variants are chosen by their own rule.

@@ -62,7 +62,7 @@ func TestAThousandRunsStayReadable(t *testing.T) {
 			t.Errorf("%s has another choice of runs: %.3000s", name, shown)
 		}
 	}
-	if lines := strings.Count(text, "\n"); lines > 40 || !bytes.Contains(page, []byte(choice)) || !strings.Contains(text, "a warning: 1000.") {
+	if lines := strings.Count(text, "\n"); lines > 40 || len(text) > 4000 || !bytes.Contains(page, []byte(choice)) || !strings.Contains(text, "a warning: 1000.") {
 		t.Errorf("the terminal gets %d lines:\n%s", lines, text)
 	}
 }

@@ -8,11 +8,12 @@ import (
 // pageSections make what follows the page's header, in this order. Sections with nothing to show are left out.
 var pageSections = []func(*material) []section{
 	variantSections,
-	rankingSection,
+	ifCrowd(false, rankingSection),
 	gateSection,
 	diagnosisSection,
 	chartSection,
 	runSections,
+	ifCrowd(true, rankingSection),
 }
 
 // material is what the sections are made from.
