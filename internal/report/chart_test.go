@@ -26,7 +26,7 @@ func TestAnswerIsMarkedWhereTheMeanMeetsTheLimit(t *testing.T) {
 
 func TestInvalidPointsAreDrawnButNeverJoined(t *testing.T) {
 	runs := prepared(t, a100(invalid(4)))
-	for _, kind := range sharedCharts[4:6] {
+	for _, kind := range sharedCharts[3:5] {
 		drawn := 0
 		for _, s := range kind.build(runs).series {
 			if slices.ContainsFunc(s.points, func(p plotter.XY) bool { return p.X == 8 }) {
@@ -68,7 +68,7 @@ func TestThirtyRunsGetThirtyStyles(t *testing.T) {
 }
 
 func TestChartsSayWhichRunsAreSimulated(t *testing.T) {
-	for _, kind := range sharedCharts[4:6] {
+	for _, kind := range sharedCharts[3:5] {
 		for prefix, stored := range map[string][]*results.Run{
 			"Simulated: ":        {a100(simulated)},
 			"Partly simulated: ": {a100(simulated), a6000()},

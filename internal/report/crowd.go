@@ -30,10 +30,9 @@ func thinCrowd(runs []*run) {
 	if len(runs) <= Crowd {
 		return
 	}
-	order := ranked(runs)
 	var chosen []*run
 	best := map[string]*run{}
-	for _, r := range order {
+	for _, r := range ranked(runs) {
 		kind := r.measurement()
 		if best[kind] == nil {
 			if best[kind] = r; len(chosen) < mostKinds {
@@ -42,9 +41,8 @@ func thinCrowd(runs []*run) {
 		}
 		r.onlyRanked, r.bestOfKind = true, best[kind]
 	}
-	cost := func(r *run) *float64 { return r.costPerMillion(r.throughput()) }
-	if priced := slices.DeleteFunc(order, func(r *run) bool { return !known(cost(r)) || r.kind() != chosen[0].kind() }); len(priced) > 0 {
-		chosen = append(chosen, slices.MinFunc(priced, func(a, b *run) int { return cmp.Compare(*cost(a), *cost(b)) }))
+	if front := priceFront(runs); len(front) <= mostKinds {
+		chosen = append(chosen, front...)
 	}
 	chosen = append(chosen, slices.MaxFunc(runs, byStart))
 	next := 0
@@ -58,6 +56,16 @@ func thinCrowd(runs []*run) {
 			r.index, next = next, next+1
 		}
 	}
+}
+
+// priceFront holds the runs of the most trusted origin that no other beats on both throughput and price. The cheapest for a request is among them.
+func priceFront(runs []*run) (front []*run) {
+	for _, r := range ranked(runs) {
+		if r.throughput() != nil && known(r.hourlyCost) && (front == nil || r.kind() == front[0].kind() && *r.hourlyCost < *front[len(front)-1].hourlyCost) {
+			front = append(slices.DeleteFunc(front, func(dearer *run) bool { return *dearer.throughput() == *r.throughput() }), r)
+		}
+	}
+	return front
 }
 
 func byStart(a, b *run) int { return a.Timestamp.Compare(b.Timestamp) }
@@ -82,8 +90,8 @@ func crowdChoice(runs []*run) string {
 	case kinds > mostKinds:
 		which = fmt.Sprintf("the best of each of the top %d of %d kinds", mostKinds, kinds)
 	}
-	priced := slices.ContainsFunc(runs, func(r *run) bool { return r.hourlyCost != nil })
-	return fmt.Sprintf("%d of %d runs: %s, %sand the newest", len(inDetail(runs)), len(runs), which, wordIf(priced, "the cheapest, "))
+	front := len(priceFront(runs))
+	return fmt.Sprintf("%d of %d runs: %s, %sand the newest", len(inDetail(runs)), len(runs), which, wordIf(front > 0 && front <= mostKinds, "the best for their price, "))
 }
 
 // crowdNotices tell the reader where the other runs are.
@@ -115,10 +123,13 @@ func boundedChart(runs []*run, file string, build func([]*run) *chart) *chart {
 			return c
 		}
 		return nil
+	case file == "pareto" && len(priceFront(runs)) > mostKinds:
+		return nil // its front would pass through runs that others beat
 	}
-	c := build(inDetail(runs))
+	shown := inDetail(runs)
+	c := build(shown)
 	if c != nil {
-		c.subtitle = joinPresent(" ", sentence(c.subtitle), "Drawn from "+crowdChoice(runs)+".")
+		c.subtitle = joinPresent(" ", "Drawn from "+crowdChoice(runs)+".", strings.TrimLeft(strings.TrimPrefix(c.subtitle, title(shown)), ". "))
 	}
 	return c
 }

@@ -90,3 +90,16 @@ func BenchmarkManyRuns(b *testing.B) {
 		})
 	}
 }
+
+// The slow, cheap card is not among the fastest kinds, and the newest of its runs is not its best.
+func TestACrowdShowsItsParetoFront(t *testing.T) {
+	runs := nights(Crowd)
+	for _, r := range runs {
+		priced(2)(&r.Record)
+	}
+	best := a6000(priced(1), func(r *results.Record) { r.SubmissionID = "best-cheap" })
+	worse := a6000(priced(1.5), func(r *results.Record) { r.SubmissionID = "worse-cheap" })
+	if text := textOf(t, append(runs, worse, best)...); !strings.Contains(text, "best-cheap") || strings.Contains(text, "worse-cheap") {
+		t.Error(text)
+	}
+}
