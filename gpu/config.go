@@ -58,6 +58,8 @@ type modelConfig struct {
 	Experts            size   `json:"num_experts"`
 	LocalExperts       size   `json:"num_local_experts"`
 	RoutedExperts      size   `json:"n_routed_experts"`
+	ActiveExperts      size   `json:"num_experts_per_tok"`
+	TopExperts         size   `json:"top_k_experts"`
 	ExpertIntermediate size   `json:"moe_intermediate_size"`
 	SharedExperts      size   `json:"n_shared_experts"`
 	SharedIntermediate size   `json:"shared_expert_intermediate_size"`
@@ -78,6 +80,11 @@ type modelConfig struct {
 	PlainSize size `json:"qk_nope_head_dim"`
 	RopeSize  size `json:"qk_rope_head_dim"`
 	ValueSize size `json:"v_head_dim"`
+
+	// Sparse attention picks the tokens that it reads with a small attention of its own.
+	IndexHeads size `json:"index_n_heads"`
+	IndexSize  size `json:"index_head_dim"`
+	IndexPicks size `json:"index_topk"`
 }
 
 type layerConfig struct {
@@ -111,7 +118,7 @@ type family struct {
 var families = map[string]family{
 	"llama": {}, "mistral": {}, "ministral": {}, "ministral3": {}, "mixtral": {}, "phi3": {}, "granite": {},
 	"olmo2": {}, "olmo3": {fullEvery: 4}, "glm4": {}, "glm4_moe": {}, "gpt_oss": {fullEvery: 2},
-	"deepseek_v2": {}, "deepseek_v3": {}, "smollm3": {tied: true}, "cohere2": {tied: true, fullEvery: 4},
+	"deepseek_v2": {}, "deepseek_v3": {}, "deepseek_v32": {}, "kimi_k2": {}, "glm_moe_dsa": {}, "smollm3": {tied: true}, "cohere2": {tied: true, fullEvery: 4},
 	"qwen2": {}, "qwen2_moe": {}, "qwen3": {}, "qwen3_moe": {}, "qwen3_vl_text": {},
 	"qwen3_next":       {gatedQuery: true, fullEvery: 4},
 	"qwen3_5_text":     {gatedQuery: true, fullEvery: 4},

@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,6 +13,8 @@ type format struct {
 	name string
 	// bits for each weight, with its share of the scales.
 	bits float64
+	// arithmetic is fp8 or int8 if the activations have 8 bits too.
+	arithmetic string
 	// expertsOnly leaves the other linear layers at 16 bits.
 	expertsOnly bool
 	// block is how many weights of a row share a scale, where the engine cannot split them.
@@ -23,19 +26,22 @@ type format struct {
 // formats are the modes of `bench quantize` and the engines' names for the same sizes.
 var formats = map[string]format{
 	"none": {name: "none", bits: 16}, "f16": {name: "none", bits: 16}, "bf16": {name: "none", bits: 16},
-	"fp8": {name: "fp8", bits: 8}, "fp8-block": {name: "fp8", bits: 8, block: 128}, "int8": {name: "int8", bits: 8},
+	"fp8": {name: "fp8", bits: 8, arithmetic: "fp8"}, "fp8-block": {name: "fp8", bits: 8, arithmetic: "fp8", block: 128},
+	"int8": {name: "int8", bits: 8, arithmetic: "int8"},
 	"int4": {name: "int4", bits: 4.125, block: 128}, "awq": {name: "int4", bits: 4.125}, "gptq": {name: "int4", bits: 4.125},
 	"mxfp4": {name: "mxfp4", bits: 4.25, expertsOnly: true}, "q8_0": {name: "q8_0", bits: 8.5},
 }
 
 // quantization is a checkpoint's quantization_config.
 type quantization struct {
-	Method    string `json:"quant_method"`
-	Bits      any    `json:"bits"`
-	Block     any    `json:"weight_block_size"`
-	GroupSize any    `json:"group_size"`
+	Method    string   `json:"quant_method"`
+	Bits      any      `json:"bits"`
+	Block     any      `json:"weight_block_size"`
+	GroupSize any      `json:"group_size"`
+	Ignored   []string `json:"ignore"`
 	Groups    map[string]struct {
-		Weights struct {
+		Activations any `json:"input_activations"`
+		Weights     struct {
 			Bits      float64 `json:"num_bits"`
 			Type      string  `json:"type"`
 			Block     any     `json:"block_structure"`
@@ -63,6 +69,18 @@ func (q *quantization) format() *format {
 		name = fmt.Sprint(kind, bits)
 	}
 	known := cmp.Or(formats[name], format{name: name, bits: bits})
+	// A recipe that leaves the attention alone is one for the experts.
+	known.expertsOnly = known.expertsOnly || slices.ContainsFunc(q.Ignored, func(pattern string) bool {
+		return strings.HasPrefix(pattern, "re:.*self_attn") && !strings.Contains(pattern, "proj")
+	})
+	for _, group := range q.Groups {
+		if group.Activations == nil {
+			known.arithmetic = ""
+		}
+	}
+	if q.Method == "gptq" || q.Method == "awq" {
+		known.arithmetic = ""
+	}
 	known.block, known.expertsAdapt = q.block(), len(q.Groups) == 0
 	return &known
 }

@@ -19,6 +19,11 @@ type Model struct {
 	caches                []layerCache
 	parts                 []part
 	context               size
+	// unshrunk is the part of kept that every token passes through, besides the output layer, head.
+	layers, hidden, head, unshrunk size
+	// Each token takes active of the routed experts in a layer.
+	routed, active, sharedLayers size
+	attention                    []Attention
 	// own is the checkpoint's format, if it is quantized.
 	own *format
 }
@@ -47,7 +52,8 @@ func parseModel(configJSON []byte) (Model, error) {
 	if err != nil {
 		return Model{}, err
 	}
-	m := Model{context: c.Context, own: c.Quantization.format()}
+	m := Model{context: c.Context, own: c.Quantization.format(), layers: c.Layers, hidden: c.Hidden, head: c.Vocabulary * c.Hidden}
+	m.routed, m.active = c.Experts, cmp.Or(c.ActiveExperts, c.TopExperts)
 	m.addPart("the attention heads", c.Heads, queryHeads)
 	m.kept = c.Vocabulary*c.Hidden + c.Vision.parameters() + c.Audio.parameters()
 	if !*c.Tied {
@@ -124,6 +130,7 @@ func (m *Model) addAttention(c modelConfig, kind family, layer int, sliding bool
 	m.addPart("the attention's width", c.Heads*headSize, matrixWidth)
 	query := c.Hidden * c.Heads * headSize
 	m.linear += 2 * query // with the output
+	m.attention = append(m.attention, Attention{Heads: kvHeads, Width: 2 * headSize, Window: window, DecodeWidth: 2 * c.Heads * headSize, PrefillWidth: 2 * c.Heads * headSize})
 	if kind.gatedQuery {
 		m.linear += query
 	}
@@ -142,7 +149,15 @@ func (m *Model) addLatentAttention(c modelConfig) {
 		m.linear += c.Hidden * query
 	}
 	m.linear += c.Hidden*latent + c.KVRank*c.Heads*(c.PlainSize+c.ValueSize) + c.Heads*c.ValueSize*c.Hidden
-	m.caches = append(m.caches, layerCache{heads: 1, width: latent})
+	// The index has keys of one byte, so they take half as many values.
+	m.linear += c.IndexHeads*c.IndexSize*c.QueryRank + c.Hidden*(c.IndexSize+c.IndexHeads)
+	m.caches = append(m.caches, layerCache{heads: 1, width: latent + c.IndexSize/2})
+	m.attention = append(m.attention, Attention{
+		Heads: 1, Width: latent, Window: c.IndexPicks, DecodeWidth: c.Heads * (latent + c.KVRank), PrefillWidth: query + c.Heads*c.ValueSize, Latent: true, Indexed: c.IndexPicks > 0,
+	})
+	if c.IndexPicks > 0 {
+		m.attention = append(m.attention, Attention{Heads: 1, Width: c.IndexSize / 2, DecodeWidth: c.IndexHeads * c.IndexSize, PrefillWidth: c.IndexHeads * c.IndexSize})
+	}
 }
 
 // addLinearAttention keeps a 32-bit matrix for each head, and the convolution's last 16-bit inputs.
@@ -151,8 +166,9 @@ func (m *Model) addLinearAttention(c modelConfig) {
 	convolved := 2*keys + values
 	m.addPart("the linear attention's key heads", c.LinearKeyHeads, queryHeads)
 	m.addPart("the linear attention's value heads", c.LinearValueHeads, queryHeads)
-	m.kept += c.Hidden*(convolved+2*values+2*c.LinearValueHeads) + convolved*c.LinearKernel
-	m.caches = append(m.caches, layerCache{stateBytes: 4*values*c.LinearKeySize + 2*convolved*max(c.LinearKernel-1, 0)})
+	matrices, state := c.Hidden*(convolved+2*values+2*c.LinearValueHeads)+convolved*c.LinearKernel, 4*values*c.LinearKeySize+2*convolved*max(c.LinearKernel-1, 0)
+	m.kept, m.unshrunk = m.kept+matrices, m.unshrunk+matrices
+	m.caches, m.attention = append(m.caches, layerCache{stateBytes: state}), append(m.attention, Attention{StateBytes: state})
 }
 
 func (m *Model) addFeedForward(c modelConfig, layer int) {
@@ -172,7 +188,11 @@ func (m *Model) addFeedForward(c modelConfig, layer int) {
 		m.addPart("the shared expert's width", c.SharedIntermediate, matrixWidth)
 		m.experts += c.Experts * expert
 		m.linear += (c.Experts+c.SharedExperts)*expert + gated(c.SharedIntermediate)
-		m.kept += c.Experts * c.Hidden // the router
+		router := c.Experts * c.Hidden
+		m.kept, m.unshrunk = m.kept+router, m.unshrunk+router
+		if c.SharedExperts+c.SharedIntermediate > 0 || c.ExpertsBesideMLP {
+			m.sharedLayers++
+		}
 	}
 }
 

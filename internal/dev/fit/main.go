@@ -1,0 +1,41 @@
+// Command fit makes the cost model's constants from measurements on real cards, and prints their error on models
+// that the fit did not see. docs/accuracy.md credits the data, which are not part of this project.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/servebench/servebench/internal/predict/cost"
+)
+
+func main() {
+	dir := flag.String("data", filepath.Join(os.Getenv("BENCH_SHARED_DATA"), "gpu-measurements"), "folder with latency.csv, models.json and configs/")
+	out := flag.String("out", "", "write the constants here, as internal/predict/cost/fitted.json")
+	flag.Parse()
+	rows, err := readRows(*dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	without := leaveOut(rows, func(r *row) string { return r.model })
+	check(rows, without).print(os.Stdout)
+	text, _ := json.MarshalIndent(rounded(describe(fit(rows), rows, without)), "", "  ") // numbers and names
+	if *out == "" {
+		fmt.Println(string(text))
+	} else if err := os.WriteFile(*out, append(text, '\n'), 0o644); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// rounded keeps the digits that the data support, and that every processor agrees on.
+func rounded(m cost.Model) cost.Model {
+	for _, value := range append(m.Constants.Values(), &m.DenseError, &m.SparseError, &m.Evidence.LeastParameters) {
+		*value, _ = strconv.ParseFloat(strconv.FormatFloat(*value, 'g', 3, 64), 64)
+	}
+	return m
+}
