@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: build dist schemas manual runner test race test-arm64 lint bench llama real gpu-check fuzz soak
+.PHONY: fit build dist schemas manual runner test race test-arm64 lint bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -74,3 +74,7 @@ real: llama
 # Needs an NVIDIA card, and fails without one; see docs/accuracy.md.
 gpu-check:
 	BENCH_GPU_CHECK=30s CGO_ENABLED=1 go test -count 1 -v -run '^TestCardsAgreeWithSMI$$' ./gpu/telemetry
+
+# Fits the cost model again, and prints its error. BENCH_SHARED_DATA must hold gpu-measurements.
+fit:
+	go run ./internal/dev/fit -out internal/predict/cost/fitted.json

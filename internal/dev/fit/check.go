@@ -73,6 +73,12 @@ func (c checks) add(model *cost.Model, r *row, names ...string) {
 			c.of(name).held++
 		}
 	}
+	if r.static {
+		c.of("engines of 2024, with the overhead fitted for them").add(r.times(&model.Constants).Latency, r.Latency)
+	}
+	if r.showsTTFT() {
+		c.of("TTFT, at four requests in flight").add(times.TTFT, r.ttft)
+	}
 	if r.TPOT > 0 {
 		c.of("TPOT").add(times.TPOT, r.TPOT)
 		c.of("TTFT, of workers that started together").add(times.TTFT, r.ttft)

@@ -14,12 +14,12 @@ var (
 	guess = cost.Constants{
 		Reading: 0.8, ExpertReading: 0.7, CacheReading: 0.75, Computing: 0.65, ExpertComputing: 0.35, AttentionComputing: 0.4, Exchanging: 0.5,
 		Widening: 60, ActivationPasses: 10, Layer: 50e-6, SharedExpert: 20e-6, LatentLayer: 20e-6, IndexedLayer: 30e-6, LinearLayer: 20e-6,
-		ExchangeHop: 5e-6, Scheduling: 5e-4, Sequence: 10e-6, AMDReading: 0.8, AMDKernels: 1.5, SlowScheduling: 1e-3, SlowExchangeHop: 5e-6, SlowSequence: 50e-6,
+		PromptLayer: 100e-6, PromptExpertLayer: 200e-6, ExchangeHop: 5e-6, Scheduling: 5e-4, Sequence: 10e-6, Request: 0.015, AMDReading: 0.8, AMDKernels: 1.5, SlowScheduling: 5e-4, SlowExchangeHop: 5e-6, SlowSequence: 50e-6,
 	}
 	spread = cost.Constants{
 		Reading: 0.15, ExpertReading: 0.2, CacheReading: 0.15, Computing: 0.15, ExpertComputing: 0.25, AttentionComputing: 0.25, Exchanging: 0.25,
 		Widening: 0.5, ActivationPasses: 0.5, Layer: 0.5, SharedExpert: 0.5, LatentLayer: 0.5, IndexedLayer: 0.5, LinearLayer: 0.5,
-		ExchangeHop: 0.5, Scheduling: 0.5, Sequence: 0.5, AMDReading: 0.25, AMDKernels: 0.35, SlowScheduling: 0.5, SlowExchangeHop: 1, SlowSequence: 1,
+		PromptLayer: 1, PromptExpertLayer: 1, ExchangeHop: 0.5, Scheduling: 0.5, Sequence: 0.5, Request: 0.5, AMDReading: 0.25, AMDKernels: 0.35, SlowScheduling: 0.5, SlowExchangeHop: 1, SlowSequence: 1,
 	}
 )
 
@@ -62,6 +62,9 @@ func fit(rows []*row) *cost.Constants {
 		for _, r := range rows {
 			if r.tokenRate == 0 {
 				misses = append(misses, cost.Miss{Log: math.Log(r.times(c).Latency / r.Latency), Weight: weight[r]})
+				if r.showsTTFT() {
+					misses = append(misses, cost.Miss{Log: math.Log(r.times(c).TTFT / r.ttft), Weight: weight[r] / 2})
+				}
 			} else if plain >= 0 {
 				against := func(r *row) float64 { return c.OnSlowHost().Steady(&r.deployment, r.Load).Throughput / r.tokenRate }
 				misses = append(misses, cost.Miss{Log: math.Log(against(r) / against(rows[plain])), Weight: ratioWeight})
@@ -86,6 +89,7 @@ func leaveOut(rows []*row, kind func(*row) string) map[string]*cost.Constants {
 func describe(c *cost.Constants, rows []*row, without map[string]*cost.Constants) cost.Model {
 	m := cost.Model{Constants: *c}
 	e, errors := &m.Evidence, map[bool][]float64{}
+	var ttftErrors []float64
 	e.LeastParameters = math.Inf(1)
 	for _, r := range rows {
 		if !r.judged() {
@@ -98,6 +102,9 @@ func describe(c *cost.Constants, rows []*row, without map[string]*cost.Constants
 			e.Cards = append(e.Cards, d.Card.Name)
 			errors[d.Shape.Experts > 0] = append(errors[d.Shape.Experts > 0], math.Abs(math.Log(r.times(without[r.model]).Latency/r.Latency)))
 		}
+		if r.showsTTFT() {
+			ttftErrors = append(ttftErrors, math.Abs(math.Log(r.times(without[r.model]).TTFT/r.ttft)))
+		}
 		e.Formats = append(e.Formats, cost.FormatOf(d))
 		e.LeastParameters = min(e.LeastParameters, d.Shape.Dense.Parameters+d.Shape.Expert.Parameters)
 		e.MostCards, e.MostTokens, e.MostSequences = max(e.MostCards, float64(d.Cards)), max(e.MostTokens, r.Load.Input+r.Load.Output), max(e.MostSequences, r.Load.Requests)
@@ -109,5 +116,6 @@ func describe(c *cost.Constants, rows []*row, without map[string]*cost.Constants
 	// A handful of models understates how far the next may lie, so the width is that of 19 rows in 20.
 	m.DenseError, _ = stats.Percentile(errors[false], 95)
 	m.SparseError, _ = stats.Percentile(errors[true], 95)
+	m.TTFTError, _ = stats.Percentile(ttftErrors, 95)
 	return m
 }

@@ -17,12 +17,18 @@ import (
 func main() {
 	dir := flag.String("data", filepath.Join(os.Getenv("BENCH_SHARED_DATA"), "gpu-measurements"), "folder with latency.csv, models.json and configs/")
 	out := flag.String("out", "", "write the constants here, as internal/predict/cost/fitted.json")
+	each := flag.Bool("rows", false, "print each row's number, measured and predicted latency, to compare with another predictor")
 	flag.Parse()
 	rows, err := readRows(*dir)
 	if err != nil {
 		log.Fatal(err)
 	}
 	without := leaveOut(rows, func(r *row) string { return r.model })
+	for i, r := range rows {
+		if *each && r.judged() {
+			fmt.Println(i, r.Latency, without[r.model].Steady(&r.deployment, r.Load).Latency)
+		}
+	}
 	check(rows, without).print(os.Stdout)
 	text, _ := json.MarshalIndent(rounded(describe(fit(rows), rows, without)), "", "  ") // numbers and names
 	if *out == "" {
@@ -34,7 +40,7 @@ func main() {
 
 // rounded keeps the digits that the data support, and that every processor agrees on.
 func rounded(m cost.Model) cost.Model {
-	for _, value := range append(m.Constants.Values(), &m.DenseError, &m.SparseError, &m.Evidence.LeastParameters) {
+	for _, value := range append(m.Constants.Values(), &m.DenseError, &m.SparseError, &m.TTFTError, &m.Evidence.LeastParameters) {
 		*value, _ = strconv.ParseFloat(strconv.FormatFloat(*value, 'g', 3, 64), 64)
 	}
 	return m

@@ -30,6 +30,9 @@ type row struct {
 // judged rows are those that a prediction claims to match.
 func (r *row) judged() bool { return r.tokenRate == 0 && (!r.static || r.Load.Requests == 1) }
 
+// showsTTFT reports so few workers that their common start hardly moved time from TPOT into TTFT.
+func (r *row) showsTTFT() bool { return r.ttft > 0 && r.Load.Requests <= 4 }
+
 // setUp is equal for the rows of one server.
 func (r *row) setUp() string {
 	return fmt.Sprint(r.model, r.engine, r.format, r.deployment.Card.Name, r.deployment.Cards)

@@ -18,8 +18,12 @@ type Constants struct {
 	ActivationPasses float64
 	// These are the seconds of a layer's small kernels, and what each kind of layer adds.
 	Layer, SharedExpert, LatentLayer, IndexedLayer, LinearLayer float64
+	// PromptLayer is added for each layer in a step that has a prompt, and PromptExpertLayer for each with a shared expert.
+	PromptLayer, PromptExpertLayer float64
 	// ExchangeHop is paid for each doubling of the cards in each exchange, Scheduling in each step, and Sequence for each token that is sampled.
 	ExchangeHop, Scheduling, Sequence float64
+	// Request is the time before a request reaches the scheduler. It holds up no other.
+	Request float64
 	// AMDReading and AMDKernels multiply the bandwidth and the small kernels' time.
 	AMDReading, AMDKernels float64
 	// An engine of 2024, or one on a slow host, adds these to Scheduling, to ExchangeHop and to Sequence.
@@ -44,9 +48,11 @@ func (c *Constants) OnSlowHost() *Constants {
 // Model is a set of constants with what is known of their error.
 type Model struct {
 	Constants Constants
-	// DenseError and SparseError are the logarithms of the factor that held nine in ten of the measurements of a model that the fit had not seen.
+	// DenseError and SparseError are the logarithms of the factor that held 19 in 20 of the measurements of a model that the fit had not seen.
 	DenseError, SparseError float64
-	Evidence                Evidence
+	// TTFTError is the same for TTFT, at four requests in flight.
+	TTFTError float64
+	Evidence  Evidence
 }
 
 // Evidence says what the constants were fitted on.

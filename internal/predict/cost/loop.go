@@ -42,12 +42,14 @@ func (c *Constants) Steady(d *Deployment, l Load) Times {
 	prompt := chunks * (withPrompt - decode.Seconds()) / together
 	served := max(steps, running*chunks/together, steps+chunks-1)*decode.Seconds() + running*prompt
 
-	t := Times{Latency: served * l.Requests / running, Throughput: running / served, PrefillShare: running * prompt / served, Decode: decode}
+	t := Times{Latency: served * l.Requests / running, PrefillShare: running * prompt / served, Decode: decode}
 	// It finds a step under way, and may find other prompts ahead of it, as in a queue of equal jobs.
 	others := (running - 1) / running
 	busy := t.PrefillShare * others
 	ahead := min(busy/(2*(1-busy)), (running-1)/2) * prompt
 	first := min(others*decode.Seconds()/2+ahead+chunks*withPrompt, served-(steps-1)*decode.Seconds())
 	t.TTFT, t.TPOT = t.Latency-served+first, (served-first)/max(steps-1, 1)
+	t.Latency, t.TTFT = t.Latency+c.Request, t.TTFT+c.Request
+	t.Throughput = l.Requests / t.Latency
 	return t
 }

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// usualError is where a miss begins to count by its size, and no longer by its square, so that one disturbed measurement bends nothing.
+// usualError is where a miss begins to count for less than its square, so that one disturbed measurement bends nothing.
 const usualError = 0.1
 
 // Miss is the logarithm of a predicted figure over its measurement, and how much that counts.
@@ -28,7 +28,7 @@ func (c *Constants) Refit(spread Constants, misses func(*Constants) []Miss) *Con
 	}
 	residuals := func(y, x []float64) {
 		for i, miss := range misses(at(x)) {
-			y[i] = miss.Weight * math.Copysign(math.Sqrt(2*(math.Hypot(1, miss.Log/usualError)-1)), miss.Log)
+			y[i] = miss.Weight * math.Copysign(math.Sqrt(math.Log1p(miss.Log*miss.Log/(usualError*usualError))), miss.Log)
 		}
 		copy(y[len(y)-len(x):], x)
 	}
@@ -56,25 +56,29 @@ func (c *Constants) Refit(spread Constants, misses func(*Constants) []Miss) *Con
 	return at(x)
 }
 
-// Observation is a measured load. TPOT is zero where it is unknown.
+// Observation is a measured load. TTFT and TPOT are zero where they are unknown.
 type Observation struct {
-	Load          Load
-	Latency, TPOT float64
+	Load                Load
+	Latency, TTFT, TPOT float64
 }
 
 // Calibrated refits the constants on one deployment's sweep.
 func (c *Constants) Calibrated(d *Deployment, sweep []Observation) *Constants {
 	// One sweep is far more exact than the constants are for a model that they have not seen.
-	const weight = 6
+	const weight = 2
 	spread := Constants{
 		Reading: 0.15, ExpertReading: 0.25, CacheReading: 0.2, Computing: 0.25, ExpertComputing: 0.35, AttentionComputing: 0.25, Exchanging: 0.25, Widening: 0.3,
-		ActivationPasses: 0.3, Layer: 0.4, SharedExpert: 0.3, LatentLayer: 0.3, IndexedLayer: 0.3, LinearLayer: 0.3, ExchangeHop: 0.4, Scheduling: 0.8, Sequence: 0.7,
+		ActivationPasses: 0.3, Layer: 0.4, SharedExpert: 0.3, LatentLayer: 0.3, IndexedLayer: 0.3, LinearLayer: 0.3,
+		PromptLayer: 0.5, PromptExpertLayer: 0.5, ExchangeHop: 0.4, Scheduling: 0.8, Sequence: 0.7, Request: 1,
 	}
 	return c.Refit(spread, func(trial *Constants) (misses []Miss) {
 		for _, seen := range sweep {
 			times := trial.Steady(d, seen.Load)
 			if misses = append(misses, Miss{math.Log(times.Latency / seen.Latency), weight}); seen.TPOT > 0 {
 				misses = append(misses, Miss{math.Log(times.TPOT / seen.TPOT), weight / 2})
+			}
+			if seen.TTFT > 0 {
+				misses = append(misses, Miss{math.Log(times.TTFT / seen.TTFT), weight / 4.0})
 			}
 		}
 		return misses

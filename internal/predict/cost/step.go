@@ -79,6 +79,10 @@ func (c *Constants) Step(d *Deployment, w Work) (p Price) {
 		kernels += a.Layers * (onlyIf(a.Latent, c.LatentLayer) + onlyIf(a.Indexed, c.IndexedLayer) + onlyIf(a.StateBytes > 0, c.LinearLayer))
 	}
 
+	// A step with a prompt is not replayed from a graph, so the host launches each kernel.
+	if w.Prefill > 0 {
+		kernels += s.Layers*c.PromptLayer + s.SharedLayers*c.PromptExpertLayer
+	}
 	activations := tokens * s.Hidden * 2
 	p.Overhead = kernels*launches + c.Scheduling + w.Sampled*c.Sequence + s.Layers*activations*c.ActivationPasses/bandwidth
 	if d.Cards > 1 {
