@@ -53,6 +53,9 @@ type Point struct {
 	LatencyP95  *float64 `json:"latency_p95"`
 	LatencyP99  *float64 `json:"latency_p99"`
 
+	// Ranges is set in a prediction. It has the ends between which a measurement of each figure should lie.
+	Ranges map[Figure][2]float64 `json:"ranges,omitempty"`
+
 	// InFlight is the mean number of successful requests under way inside the window, without those that wait under a cap.
 	InFlight *float64 `json:"in_flight,omitempty"`
 

@@ -48,6 +48,10 @@ type Record struct {
 	Timestamp time.Time         `json:"timestamp"`
 	// Simulated marks figures from the simulator; whatever shows them must say so.
 	Simulated bool `json:"simulated"`
+	// Predicted marks figures from the cost model, which nothing measured; whatever shows them must say so.
+	Predicted bool `json:"predicted,omitempty"`
+	// Prediction says what they rest on.
+	Prediction *Prediction `json:"prediction,omitempty"`
 	// Imported marks figures that another tool measured; whatever shows them must say so.
 	Imported *Import `json:"imported,omitempty"`
 	Setup    Setup   `json:"setup"`
