@@ -162,7 +162,7 @@ func (r *run) outageSentence() string {
 	}
 	text += " began at " + clock(longest.Start) + " and lasted " + wordIf(longest.Ongoing, "at least ") + figure(&longest.Seconds) + " s"
 	switch {
-	case longest.Ongoing || !r.knowsRecovery():
+	case longest.Ongoing || !r.hadItsSamples():
 	case !known(longest.RecoverySeconds):
 		text += "; " + r.theLimits() + " had not held again by the last request measured"
 	case *longest.RecoverySeconds == 0:

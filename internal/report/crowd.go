@@ -100,7 +100,7 @@ func crowdNotices(runs []*run) []string {
 		return nil
 	}
 	return []string{"The ranking at the end has every run. Curves, warnings and details cover " + crowdChoice(runs) +
-		". Runs of a kind share the model, GPUs, engine, workload and limits. To see others, name them, or pick them with --tag and --last."}
+		". Runs of a kind share the model, GPUs, engine, workload and limits. To see others, name them, or pick them with --tag and --last." + wordIf(withoutSamples(runs) != "", " "+withoutSamples(runs))}
 }
 
 // ifCrowd lets a section have another place in a crowd's page, where the ranking would bury all that follows it.
@@ -190,7 +190,7 @@ func crowdText(runs []*run) (string, error) {
 		}
 		blocks = append(blocks, text)
 	}
-	lines := slices.Concat([]string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), []string{choice(runs)}, attributed(shown, (*run).judgedAgain))
+	lines := slices.Concat([]string{"These are " + crowdChoice(runs) + ". The page ranks them all."}, caveats(runs), []string{choice(runs), withoutSamples(runs)}, attributed(shown, (*run).judgedAgain))
 	if troubled := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Warnings) == 0 && len(r.problems()) == 0 }); len(troubled) > 0 {
 		lines = append(lines, fmt.Sprintf("Runs with a problem or a warning: %d. bench show RUN prints a run's.", len(troubled)))
 	}

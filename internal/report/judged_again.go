@@ -1,6 +1,10 @@
 package report
 
-import "github.com/servebench/servebench/results"
+import (
+	"slices"
+
+	"github.com/servebench/servebench/results"
+)
 
 // judgedAgain says that the limits are not the run's own, and what those were. It is empty if they are.
 func (r *run) judgedAgain() []string {
@@ -18,5 +22,11 @@ func (r *run) judgedAgain() []string {
 		wordIf(again.OwnGate != "", "Its gate's verdict is left out, since it does not hold for the new limits."))}
 }
 
-// knowsRecovery is false where that would take the samples.
-func (r *run) knowsRecovery() bool { return r.JudgedAgain == nil || r.JudgedAgain.Lacking == "" }
+// hadItsSamples is false for a run that was judged again by its figures alone, which give no recovery.
+func (r *run) hadItsSamples() bool { return r.JudgedAgain == nil || r.JudgedAgain.Lacking == "" }
+
+// withoutSamples stands in for the warnings of a crowd's runs.
+func withoutSamples(runs []*run) string {
+	lacking := slices.DeleteFunc(slices.Clone(runs), (*run).hadItsSamples)
+	return wordIf(len(lacking) > 0, "For "+plural(len(lacking), "run")+" the samples are missing, so only the stored figures were judged again.")
+}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 )
 
@@ -43,7 +42,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		return nil, errors.New("a report needs at least one run, and none may be nil")
 	}
 	if len(stored) > MostRuns {
-		return nil, failure.Input("a report takes at most %d runs, not %d", MostRuns, len(stored))
+		return nil, fmt.Errorf("a report takes at most %d runs, not %d", MostRuns, len(stored))
 	}
 	runs := make([]*run, len(stored))
 	var records []*results.Record

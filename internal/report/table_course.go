@@ -165,7 +165,7 @@ func (r *run) outagesTable() *table {
 	shown := slices.SortedStableFunc(slices.Values(r.Outages), byLength)[max(len(r.Outages)-mostCourseRows, 0):]
 	slices.SortFunc(shown, func(a, b results.Outage) int { return cmp.Compare(a.Start, b.Start) })
 	for _, o := range shown {
-		recovery := cmp.Or(wordIf(r.knowsRecovery(), "not yet"), dash)
+		recovery := cmp.Or(wordIf(r.hadItsSamples(), "not yet"), dash)
 		if known(o.RecoverySeconds) {
 			recovery = figure(o.RecoverySeconds)
 		}
