@@ -45,6 +45,8 @@ type Fit struct {
 	WeightBytes, KVBytesPerRequest, UsableBytes int64
 	// LargestBatch is how many requests of full length the cache holds at once.
 	LargestBatch int
+	// KVTokens is how many tokens of such requests it holds. Under a sliding window or with linear attention, longer requests raise it.
+	KVTokens int64
 	// Notes are what to know before reading the figures of such a run.
 	Notes []string
 	// Problem says why the model does not fit, and what would.
@@ -92,7 +94,7 @@ func (m Model) estimate(card Card, d Demand) Fit {
 	usable = max(usable, 0) * cards
 	tokens, states := m.requestBytes(d)
 	request, free := (tokens+states)*cards, max(usable-weights, 0)
-	batch := min(free/max(request, 1), math.MaxInt32)
+	batch := free / max(request, 1)
 	if share := d.StateShare; share > 0 && states > 0 {
 		batch = min(batch, free*share/(states*cards), free*(1-share)/max(tokens*cards, 1))
 	}
@@ -100,7 +102,14 @@ func (m Model) estimate(card Card, d Demand) Fit {
 		batch = 0
 	}
 	whole := func(bytes size) int64 { return int64(min(bytes, 1<<62)) }
-	return Fit{Fits: batch >= 1, LargestBatch: int(batch), WeightBytes: whole(weights), KVBytesPerRequest: whole(request), UsableBytes: whole(usable)}
+	prompt := size(d.InputTokens)
+	if d.SeparatePrompts {
+		prompt *= size(d.BestOf)
+	}
+	return Fit{
+		Fits: batch >= 1, LargestBatch: int(min(batch, math.MaxInt32)), KVTokens: whole(batch * (prompt + size(d.BestOf)*size(d.OutputTokens))),
+		WeightBytes: whole(weights), KVBytesPerRequest: whole(request), UsableBytes: whole(usable),
+	}
 }
 
 func (m Model) notes(card Card, d Demand, fit Fit) []string {
