@@ -171,7 +171,7 @@ func TestJudgingAgainEqualsARunThatHadTheLimits(t *testing.T) {
 			}
 
 			again.JudgeAgain(c.other)
-			if mark := again.Record.JudgedAgain; mark.Lacking != "" || !cmp.Equal(mark.Own.All(), c.own) {
+			if mark := again.Record.JudgedAgain; mark.Lacking != "" || !cmp.Equal(mark.OwnLimits, c.own) {
 				t.Errorf("it is marked %+v", mark)
 			}
 			again.Record.JudgedAgain = nil

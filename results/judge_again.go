@@ -11,8 +11,8 @@ import (
 
 // JudgedAgain marks a record whose limits are not those of its run. No stored record has it.
 type JudgedAgain struct {
-	// Own is the run's answer at its own limits.
-	Own *SLO `json:"own_slo,omitempty"`
+	// OwnLimits are those that the run had.
+	OwnLimits Limits `json:"own_limits,omitempty"`
 	// OwnGate is the result of its gate, whose verdict the record no longer has.
 	OwnGate Result `json:"own_gate,omitempty"`
 	// Lacking says why some points were judged by their stored figures alone. They have no goodput, attainment or recovery.
@@ -25,7 +25,7 @@ func (r *Run) JudgeAgain(limits Limits) {
 	record := &r.Record
 	notes := record.StoredNotes()
 	j := &rejudging{run: r, limits: limits, own: orBlank(record.SLO).All(), courses: map[string]refolded{}}
-	record.JudgedAgain = &JudgedAgain{Own: record.SLO, OwnGate: orBlank(record.Gate).Result}
+	record.JudgedAgain = &JudgedAgain{OwnLimits: j.own, OwnGate: orBlank(record.Gate).Result}
 
 	if record.Overall != nil {
 		record.Overall = &j.points([]Point{*record.Overall}, j.point)[0]

@@ -8,7 +8,7 @@ import (
 
 // AimedElsewhere reports a search that chose its points for other limits than the record now has.
 func (r *Record) AimedElsewhere() bool {
-	return r.Setup.Search && r.JudgedAgain != nil && !maps.Equal(orBlank(r.JudgedAgain.Own).All(), orBlank(r.SLO).All())
+	return r.Setup.Search && r.JudgedAgain != nil && !maps.Equal(r.JudgedAgain.OwnLimits, orBlank(r.SLO).All())
 }
 
 // widenForOtherAim allows for points that only showed a search the way. It would have gone on until it had a

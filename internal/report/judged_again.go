@@ -1,9 +1,8 @@
 package report
 
 import (
+	"cmp"
 	"slices"
-
-	"github.com/servebench/servebench/results"
 )
 
 // judgedAgain says that the limits are not the run's own, and what those were. It is empty if they are.
@@ -13,9 +12,9 @@ func (r *run) judgedAgain() []string {
 		return nil
 	}
 	own := "It had no limits of its own."
-	if again.Own != nil && len(again.Own.All()) > 0 {
-		earlier := &run{Record: results.Record{SLO: again.Own}, limits: again.Own.All()}
-		own = "The run's own " + map[bool]string{true: "limit was ", false: "limits were "}[len(earlier.limits) == 1] +
+	if len(again.OwnLimits) > 0 {
+		earlier := &run{limits: again.OwnLimits}
+		own = "The run's own " + cmp.Or(wordIf(len(earlier.limits) == 1, "limit was "), "limits were ") +
 			wordIf(earlier.onlyMeanLimit(), "a mean latency of ") + earlier.limitPhrase() + "."
 	}
 	return []string{joinPresent(" ", "Judged again by "+wordIf(r.onlyMeanLimit(), "a mean latency of ")+r.limitPhrase()+", with no new measurement.", own,
