@@ -106,6 +106,8 @@ type Record struct {
 	SLO            *SLO     `json:"slo,omitempty"`
 	// JudgedAgain is set where SLO has other limits than the run had.
 	JudgedAgain *JudgedAgain `json:"judged_again,omitempty"`
+	// CapacityPlan is set in what a report or a prediction prints for a wanted rate.
+	CapacityPlan *CapacityPlan `json:"capacity_plan,omitempty"`
 	// Diagnoses says what keeps the server from scaling, where the measurements show it.
 	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
 

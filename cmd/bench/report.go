@@ -25,7 +25,7 @@ func newReportCommand() *cobra.Command {
 	var filter runFilter
 	var limits limitFlags
 	var asJSON bool
-	options := report.Options{HourlyPrices: map[string]float64{}, State: runstore.StateOf}
+	options := report.Options{State: runstore.StateOf}
 	cmd := &cobra.Command{
 		Use:   "report [RUN...]",
 		Short: "Write one report over stored runs",
@@ -35,6 +35,9 @@ func newReportCommand() *cobra.Command {
   bench report runs/*/ --price a100=1.8 --price h100=2.5 --wanted-rate 40
   bench report runs/my-model_v1 --limit ttft_p90=200ms --slo 2s`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := checkCapacityFlags(cmd.Flags()); err != nil {
+				return err
+			}
 			runs, err := reportedRuns(cmd, &filter, paths, limits.given(cmd))
 			if err != nil {
 				return err
@@ -59,6 +62,9 @@ func newReportCommand() *cobra.Command {
 				printWarnings(cmd.ErrOrStderr(), runs)
 			}
 			if asJSON {
+				if _, err := options.Plan(runs...); err != nil {
+					return err
+				}
 				warnOfWarmCaches(cmd, runs)
 				return printRecords(cmd.OutOrStdout(), runs, true)
 			}
@@ -70,18 +76,7 @@ func newReportCommand() *cobra.Command {
 	limits.add(flags)
 	flags.BoolVar(&asJSON, "json", false, "print the records, as judged, as a JSON array instead of the tables")
 	flags.Var(newFolder(&dir, "report"), "out", "folder for the report")
-	flags.Var(&parsedValue{kind: "name=price", parse: func(text string) (err error) {
-		name, price, found := strings.Cut(text, "=")
-		if !found {
-			return errors.New("write it as a100=1.8")
-		}
-		options.HourlyPrices[strings.TrimSpace(name)], err = parsePositive(price)
-		return err
-	}}, "price", "hourly price of one GPU, such as a100=1.8, or of a whole run by its id; repeatable")
-	flags.Var(&parsedValue{kind: "number", parse: func(text string) (err error) {
-		options.WantedRate, err = parsePositive(text)
-		return err
-	}}, "wanted-rate", "show how many GPUs it takes to serve this many requests per second")
+	addCapacityFlags(flags, &options, "one GPU, such as a100=1.8, or of a whole run by its id")
 	return cmd
 }
 

@@ -79,7 +79,7 @@ func TestWhatStandsBesideTheAnswer(t *testing.T) {
 func TestAnUnsteadyFigureIsMarkedWhereverItStands(t *testing.T) {
 	unsteady := func(s *results.SLO) { s.Steady = new(false) }
 	runs := prepared(t, stating(a100(invalid(5), drawing(300)), unsteady), stating(a6000(), unsteady))
-	rows := leaderboard(runs, 0).Rows
+	rows := leaderboard(runs).Rows
 	for place, text := range map[string]string{
 		"row with another problem": strings.Join(rows[0].Cells, " "), "row": strings.Join(rows[1].Cells, " "),
 		"choice": choice(runs), "tile": runs[0].tiles()[0].Name, "bar": rankingChart(runs).bars[0].label,

@@ -76,16 +76,6 @@ func (r *run) joulesPerToken() *float64 {
 	return new(*watts / *r.tokenRate())
 }
 
-func (r *run) gpusFor(rate float64) string { return r.unitsFor(rate, r.cards()) }
-
-// unitsFor counts the parts of as many whole deployments as the rate takes. The page's script does the same.
-func (r *run) unitsFor(rate float64, inEach int) string {
-	if rate <= 0 || r.throughput() == nil || inEach <= 0 {
-		return dash
-	}
-	return r.atMost(strconv.FormatFloat(max(1, math.Ceil(rate / *r.throughput() - 1e-9))*float64(inEach), 'f', 0, 64))
-}
-
 // atMost marks a cost that rests on an "at least".
 func (r *run) atMost(text string) string {
 	return wordIf(r.bounded() && text != dash, "at most ") + text
@@ -96,28 +86,25 @@ func money(amount *float64) string {
 	if known(amount) && *amount >= 100 && *amount < 1e15 {
 		return humanize.Comma(int64(math.Round(*amount)))
 	}
-	return figure(amount)
+	if !known(amount) {
+		return dash
+	}
+	// Halves go up, as they do in the page's script.
+	digits := decimals(*amount)
+	return strconv.FormatFloat(math.Round(*amount*math.Pow10(digits))/math.Pow10(digits), 'f', digits, 64)
 }
 
-func (r *run) costSentence(wantedRate float64) string {
-	var cost, fleet string
-	if perRequests := r.costPerMillion(r.throughput()); perRequests != nil {
-		cost = "At " + money(r.hourlyCost) + " an hour, a million requests cost " + r.atMost(money(perRequests))
-		if perTokens := r.costPerMillion(r.tokenRate()); perTokens != nil {
-			cost += ", and a million output tokens " + r.atMost(money(perTokens))
-		}
-		if inputs := float64(r.Workload.Inputs); inputs > 0 {
-			cost += ", and a million inputs " + r.atMost(money(new(*perRequests/inputs)))
-		}
-		cost += "."
-	}
-	if gpus := r.gpusFor(wantedRate); gpus != dash {
-		fleet = "GPUs needed for " + exact(wantedRate) + " requests/s: " + gpus + "."
-	} else if deployments := r.unitsFor(wantedRate, 1); deployments != dash {
-		fleet = "Deployments like this one needed for " + exact(wantedRate) + " requests/s: " + deployments + "."
-	}
-	if cost+fleet == "" {
+func (r *run) costSentence() string {
+	perRequests := r.costPerMillion(r.throughput())
+	if perRequests == nil {
 		return ""
 	}
-	return r.marked(joinPresent(" ", cost, fleet))
+	cost := "At " + money(r.hourlyCost) + " an hour, a million requests cost " + r.atMost(money(perRequests))
+	if perTokens := r.costPerMillion(r.tokenRate()); perTokens != nil {
+		cost += ", and a million output tokens " + r.atMost(money(perTokens))
+	}
+	if inputs := float64(r.Workload.Inputs); inputs > 0 {
+		cost += ", and a million inputs " + r.atMost(money(new(*perRequests/inputs)))
+	}
+	return r.marked(cost + ".")
 }

@@ -21,7 +21,7 @@ func drawing(watts float64) edit {
 func warmCache(r *results.Record) { r.Latencies[0].CacheHitRate = new(0.99) }
 
 func TestWarmCacheMarksItsRowInTheLeaderboard(t *testing.T) {
-	row := leaderboard(prepared(t, a100(warmCache), a6000()), 0).Rows[0]
+	row := leaderboard(prepared(t, a100(warmCache), a6000())).Rows[0]
 	if !row.Bad || !slices.Contains(row.Cells, "warm prefix cache") {
 		t.Errorf("got %+v", row)
 	}
@@ -35,14 +35,14 @@ func TestLeaderboardFigures(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The A100s serve 1.337 requests/s, on the line between their rows at 2.85 and 3.71 s, so a million take 207.8 h at 3.60, and 40 a second take 30 pairs.
+	// The A100s serve 1.337 requests/s, on the line between their rows at 2.85 and 3.71 s, so a million take 207.8 h at 3.60.
 	want := []string{
-		"2 × A100|1.34|batch 5.0|3.60|748|1.50|1.01|60|ok",
-		"H100|at least 1.05|closed loop|3.00|at most 794|-|-|at most 39|ok",
-		"A6000|0.64|batch 2.4|0.60|260|-|-|63|ok",
-		"L40S|-|-|-|-|-|-|-|no sweep",
+		"2 × A100|1.34|batch 5.0|3.60|748|1.50|1.01|ok",
+		"H100|at least 1.05|closed loop|3.00|at most 794|-|-|ok",
+		"A6000|0.64|batch 2.4|0.60|260|-|-|ok",
+		"L40S|-|-|-|-|-|-|no sweep",
 	}
-	for i, row := range leaderboard(runs, 40).Rows {
+	for i, row := range leaderboard(runs).Rows {
 		if got := strings.Join(row.Cells, "|"); got != want[i] {
 			t.Errorf("got %q, want %q", got, want[i])
 		}

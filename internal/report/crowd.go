@@ -183,7 +183,7 @@ func crowdChart(all []*run) *chart {
 func crowdText(runs []*run) (string, error) {
 	var blocks []string
 	shown := ranked(inDetail(runs))
-	for _, t := range apart(shown, comparisonTable) {
+	for _, t := range append(apart(shown, comparisonTable), planTables(runs, mostKinds)...) {
 		text, err := t.text()
 		if err != nil {
 			return "", err

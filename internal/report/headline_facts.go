@@ -16,16 +16,20 @@ import (
 type fact struct{ Name, Value string }
 
 // leadFacts are about the runs that the answer is about.
-func leadFacts(runs []*run, wantedRate float64) []fact {
+func leadFacts(runs []*run) []fact {
+	plan := planChoice(runs)
 	rivals := contenders(runs)
 	if len(rivals) > 0 {
 		runs = rivals
 	}
-	cost := runs[0].costSentence(wantedRate)
+	cost := runs[0].costSentence()
 	if len(runs) > 1 {
 		cost = costAmong(rivals)
 	} else if runs[0].costPerMillion(runs[0].throughput()) != nil {
 		cost += " Costs are in the price's currency."
+	}
+	if len(runs) == 1 {
+		plan = runs[0].planSentence()
 	}
 	swept := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.Points()) == 0 })
 	return slices.DeleteFunc([]fact{
@@ -33,6 +37,7 @@ func leadFacts(runs []*run, wantedRate float64) []fact {
 		{"Limits", alike(swept, (*run).limitPhrase, func(r *run) string { return strings.ReplaceAll(r.limitList(), " (binds)", "") })},
 		{"Engine", alike(runs, (*run).engine, func(r *run) string { return cmp.Or(r.engine(), "not recorded") })},
 		{"Cost", cost},
+		{"Capacity", plan},
 	}, func(f fact) bool { return f.Value == "" })
 }
 
@@ -134,7 +139,7 @@ func costAmong(rivals []*run) string {
 	case len(withPrice) == 0:
 		return ""
 	case len(withPrice) == 1:
-		return withPrice[0].costSentence(0) + " [" + withPrice[0].name + "]"
+		return withPrice[0].costSentence() + " [" + withPrice[0].name + "]"
 	case mayChoose(rivals):
 		return markedAll(rivals, cheapest(rivals))
 	}

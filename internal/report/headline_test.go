@@ -75,7 +75,7 @@ func TestATieIsCalledATie(t *testing.T) {
 func TestOriginsAreRankedAndDrawnApart(t *testing.T) {
 	runs := prepared(t, serving(9, "b200", simulated), serving(1, "a100"), serving(5, "l40s", imported), serving(2, "h100"))
 	var got []string
-	for _, board := range leaderboards(runs, 0) {
+	for _, board := range leaderboards(runs) {
 		kind, _, _ := strings.Cut(board.Caption, ":")
 		for _, row := range board.Rows {
 			got = append(got, kind+" "+row.Cells[0])

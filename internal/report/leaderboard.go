@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// usualWantedRate is the rate for which the page counts GPUs until its reader names another.
-const usualWantedRate = 100
-
 // ranked keeps origins apart. In each it puts the highest throughput first, and runs without one last.
 func ranked(runs []*run) []*run {
 	return slices.SortedStableFunc(slices.Values(runs), func(a, b *run) int {
@@ -16,17 +13,13 @@ func ranked(runs []*run) []*run {
 	})
 }
 
-func leaderboards(runs []*run, wantedRate float64) []*table {
-	return apart(runs, func(group []*run) *table { return leaderboard(group, wantedRate) })
-}
+func leaderboards(runs []*run) []*table { return apart(runs, leaderboard) }
 
 // leaderboard has a row for each of the runs, which have one origin, and only the columns for which some run has a figure.
-func leaderboard(runs []*run, wantedRate float64) *table {
-	gpus := numbers("GPUs", "for "+exact(wantedRate)+" requests/s")
-	gpus.CountsGPUs = true
+func leaderboard(runs []*run) *table {
 	t := &table{Caption: markedAll(runs, "Throughput within the limits"), Sortable: true, Columns: []column{
 		words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"), numbers("Goodput", "requests/s"), words("Load"),
-		numbers("Price", "an hour"), numbers("Cost", "of 1M requests"), numbers("Cost", "of 1M tokens"), numbers("Energy", "J/token"), gpus,
+		numbers("Price", "an hour"), numbers("Cost", "of 1M requests"), numbers("Cost", "of 1M tokens"), numbers("Energy", "J/token"),
 		numbers("Rating", ""), numbers("Win ratio", "%"), numbers("Family-friendly", "%"), numbers("Agreement", "%"),
 		words("Limits"), words("Result"),
 	}}
@@ -38,13 +31,10 @@ func leaderboard(runs []*run, wantedRate float64) *table {
 		}
 		t.add(len(r.problems()) > 0, r.name, r.rate(), r.interval(), figure(goodput), r.briefLoad(),
 			money(r.hourlyCost), r.atMost(money(r.costPerMillion(r.throughput()))), r.atMost(money(r.costPerMillion(r.tokenRate()))),
-			figure(r.joulesPerToken()), r.gpusFor(wantedRate),
+			figure(r.joulesPerToken()),
 			whole(r.CeloRating), percent(r.WinRatio), percent(r.FamilyFriendlyScore), percent(r.agreement()),
 			wordIf(!sameLimits && len(r.Points()) > 0, r.limitList()), r.briefResult())
-		last := &t.Rows[len(t.Rows)-1]
-		if last.Link = r.tag(); r.throughput() != nil {
-			last.Throughput, last.Cards = *r.throughput(), r.cards()
-		}
+		t.Rows[len(t.Rows)-1].Link = r.tag()
 	}
 	t.dropEmptyColumns(2)
 	t.allowForPhases(runs)

@@ -20,20 +20,20 @@ func Markdown(w io.Writer, runs ...*results.Run) error {
 		blocks = append(blocks, escapeMarkdown(text))
 	}
 	var facts []string
-	for _, f := range leadFacts(shown, 0) {
+	for _, f := range leadFacts(shown) {
 		if f.Name != "Cost" { // the sentences give it
 			facts = append(facts, "- "+f.Name+": "+escapeMarkdown(f.Value))
 		}
 	}
 	blocks = append(blocks, strings.Join(facts, "\n"))
 	if len(shown) > 1 {
-		blocks = slices.Concat(blocks, variantsMarkdown(shown), markdownTables(leaderboards(shown, 0)), markdownList("Caveats", caveats(shown)))
+		blocks = slices.Concat(blocks, variantsMarkdown(shown), markdownTables(leaderboards(shown)), markdownList("Caveats", caveats(shown)))
 	}
 	for _, r := range shown {
 		if len(shown) > 1 {
 			blocks = append(blocks, "### "+escapeMarkdown(r.heading()))
 		}
-		blocks = append(blocks, escapeMarkdown(joinPresent(" ", r.answer(), r.details(), r.costSentence(0))))
+		blocks = append(blocks, escapeMarkdown(joinPresent(" ", r.answer(), r.details(), r.costSentence())))
 		blocks = slices.Concat(blocks, markdownList("Warnings", append(r.problemSentences(), r.warnings()...)),
 			markdownList("Why it stops scaling", r.diagnosisSentences()),
 			markdownTables(withRows(append(r.pointTables(), r.stressTable(), r.errorsTable(), r.qualityTable())...)))

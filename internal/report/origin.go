@@ -14,6 +14,12 @@ type origin struct {
 
 func (r *run) origin() origin { return origin{r.Simulated, r.Imported != nil, r.Setup.SimSpeed > 0} }
 
+// intervalName is what the ends around the run's answer are called.
+func (r *run) intervalName() string { return cmp.Or(wordIf(r.Predicted, "range"), "95% interval") }
+
+// misfit is true of a predicted candidate whose cards cannot serve the model.
+func (r *run) misfit() bool { return r.Predicted && r.Prediction != nil && !r.Prediction.Fits }
+
 // tool is empty for bench's own runs.
 func (r *run) tool() string {
 	if r.Imported == nil {

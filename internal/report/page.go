@@ -53,7 +53,7 @@ type verdictOnPage struct{ Result, Sentence string }
 func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	p := page{
 		Title: markedAll(runs, title(runs)), Origin: originOf(runs).words(), Notices: originOf(runs).notices(),
-		Facts: leadFacts(runs, o.WantedRate), Problems: attributed(inDetail(runs), (*run).problemSentences),
+		Facts: leadFacts(runs), Problems: attributed(inDetail(runs), (*run).problemSentences),
 	}
 	if runs[0].mixed {
 		p.Notices = append(p.Notices, "Each kind of run is ranked apart.")

@@ -172,23 +172,59 @@ const sortBy = heading => {
 };
 
 /**
- * The counts are those of the rate in the field, or dashes. A comma is refused, since 2,500 has two readings.
+ * It writes an amount as money in cost.go does.
+ * @type {(amount: number) => string}
+ */
+const money = amount => {
+  if (amount >= 100) return Math.round(amount).toLocaleString("en-US");
+  const digits = amount >= 0.1 || amount === 0 ? 2 : 1 - Math.floor(Math.log10(amount));
+  return (Math.round(amount * 10 ** digits) / 10 ** digits).toFixed(digits);
+};
+
+/**
+ * It plans, orders and ranks as capacity.go does. A rate of 0 gives dashes.
+ * @typedef {{rate: number, tokens: number, cards: number, price: number | null, hedge: string, ranked: boolean}} Replica
+ * @type {(table: HTMLTableElement, rate: number) => void}
+ */
+const replan = (table, rate) => {
+  const {headroom, spares, ordered} = JSON.parse(table.dataset.plan ?? "");
+  const plans = all("tr[data-replica]", table).map(row => {
+    const one = /** @type {Replica} */ (JSON.parse(row.dataset.replica ?? ""));
+    const working = Math.max(1, Math.ceil(rate / (one.rate * (1 - headroom)) - 1e-9));
+    const replicas = rate && working <= 1e9 ? working + spares : NaN;
+    const hourly = replicas * (one.price ?? NaN), month = hourly * 730, cards = replicas * one.cards || NaN;
+    const unit = [month, cards, replicas, 0].findIndex(Number.isFinite);
+    return {row, one, replicas, cards, month, tokens: hourly / 3600 / (rate * one.tokens) * 1e6, unit, amount: [month, cards][unit] ?? 0, rank: 0};
+  });
+  /** @type {(a: typeof plans[0], b: typeof plans[0]) => number} */
+  const compare = (a, b) => a.unit - b.unit || (Math.abs(a.amount - b.amount) <= 1e-9 * Math.max(a.amount, b.amount) ? 0 : a.amount - b.amount);
+  if (ordered) table.tBodies[0].prepend(...plans.sort((a, b) => compare(a, b) || b.one.rate - a.one.rate).map(plan => plan.row));
+  plans.forEach((plan, i) => {
+    if (plan.one.ranked && plan.unit < 2) plan.rank = i && !compare(plan, plans[i - 1]) ? plans[i - 1].rank : i + 1;
+  });
+  const headings = /** @type {HTMLTableCellElement[]} */ (all("th[data-figure]", table));
+  plans.forEach(({row, one, replicas, cards, month, tokens, rank}, i) => {
+    /** @type {(value: number, write?: (value: number) => string) => string} */
+    const cell = (value, write = whole => whole.toLocaleString("en-US")) => Number.isFinite(value) ? one.hedge + write(value) : "-";
+    const tie = plans[i - 1]?.rank === rank || plans[i + 1]?.rank === rank ? "tie " : "";
+    /** @type {Record<string, string>} */
+    const texts = {rank: rank ? tie + rank : "-", replicas: cell(replicas), cards: cell(cards), month: cell(month, money), tokens: cell(tokens, money)};
+    for (const heading of headings) row.children[heading.cellIndex].textContent = texts[heading.dataset.figure ?? ""];
+  });
+  const block = /** @type {HTMLElement} */ (table.closest(".block"));
+  const caption = (table.ariaLabel ?? "").replace(/ for .*/, rate ? ` for ${rate} requests/s` : " for no rate");
+  all(".caption", block)[0].textContent = all(".scroll", block)[0].ariaLabel = table.ariaLabel = caption;
+};
+
+/**
+ * The plans are those of the rate in the field. A comma is refused, since 2,500 has two readings.
  * @type {(input: HTMLInputElement) => void}
  */
-const countGPUs = input => {
+const replanAll = input => {
   const rate = /^\s*(\d+\.?\d*|\.\d+)\s*$/.test(input.value) ? Number(input.value) : 0, valid = rate > 0 && rate <= 1e12;
   input.ariaInvalid = String(!valid);
   all("#refusal")[0].textContent = valid ? "" : "Write a number above 0 and up to a trillion, with no comma, such as 2.5 or 2500.";
-  for (const heading of /** @type {HTMLTableCellElement[]} */ (all("th[data-gpus]"))) {
-    all("small", heading)[0].textContent = valid ? `for ${rate} requests/s` : "for no rate";
-    heading.ariaSort = null;
-    for (const row of all('tr[data-throughput]:not([data-cards="0"])', heading.closest("table") ?? undefined)) {
-      const cell = /** @type {HTMLElement} */ (row.children[heading.cellIndex]);
-      cell.dataset.hedge ??= (cell.textContent ?? "").replace(/\d.*/, "");
-      const gpus = Math.max(1, Math.ceil(rate / Number(row.dataset.throughput) - 1e-9)) * Number(row.dataset.cards);
-      cell.textContent = valid ? cell.dataset.hedge + gpus : "-";
-    }
-  }
+  for (const table of all("table[data-plan]")) replan(/** @type {HTMLTableElement} */ (table), valid ? rate : 0);
 };
 
 /** @type {(hash: string) => void} */
@@ -217,9 +253,9 @@ for (const heading of all(".sortable th")) heading.addEventListener("click", () 
 
 for (const input of /** @type {HTMLInputElement[]} */ (all("#wanted"))) {
   all(".wanted")[0].hidden = false;
-  input.addEventListener("input", () => countGPUs(input));
+  input.addEventListener("input", () => replanAll(input));
   // After the Back button, a browser may put the old text into the field without an input event.
-  addEventListener("pageshow", () => setTimeout(countGPUs, 0, input));
+  addEventListener("pageshow", () => setTimeout(replanAll, 0, input));
 }
 
 const theme = all("#theme")[0];

@@ -9,11 +9,13 @@ import (
 var pageSections = []func(*material) []section{
 	variantSections,
 	ifCrowd(false, rankingSection),
+	ifCrowd(false, planSection),
 	gateSection,
 	diagnosisSection,
 	chartSection,
 	runSections,
 	ifCrowd(true, rankingSection),
+	ifCrowd(true, planSection),
 }
 
 // material is what the sections are made from.
@@ -40,7 +42,7 @@ type section struct {
 	// Legend serves all the section's charts, and stays in sight beside them.
 	Legend []keyOnPage
 	Blocks []block
-	// WantedRate is the rate for which the section's tables count GPUs, if they do.
+	// WantedRate is the rate for which the section's tables plan, if they do.
 	WantedRate string
 	Recipe     *recipe
 }
@@ -73,15 +75,7 @@ func rankingSection(m *material) []section {
 	if len(m.runs) == 1 {
 		return nil
 	}
-	wantedRate := cmp.Or(m.WantedRate, usualWantedRate)
-	boards := leaderboards(m.runs, wantedRate)
-	s := section{ID: "ranking", Heading: "Ranking", Quiet: true, Blocks: []block{{Tables: boards}}}
-	if slices.ContainsFunc(boards, func(t *table) bool {
-		return slices.ContainsFunc(t.Columns, func(c column) bool { return c.CountsGPUs })
-	}) {
-		s.WantedRate = exact(wantedRate)
-	}
-	return []section{s}
+	return []section{{ID: "ranking", Heading: "Ranking", Quiet: true, Blocks: []block{{Tables: leaderboards(m.runs)}}}}
 }
 
 func gateSection(m *material) []section {
@@ -147,7 +141,7 @@ func runSections(m *material) (sections []section) {
 	for _, r := range inDetail(m.runs) {
 		s := section{
 			ID: r.tag(), Heading: r.heading(), Run: r.printedName(), Folded: true,
-			Paragraphs: []string{r.answer(), r.support(), r.costSentence(m.WantedRate)},
+			Paragraphs: []string{r.answer(), r.support(), r.costSentence(), r.planSentence()},
 			Blocks:     []block{m.gate(r), m.own(r, nil, r.leadingCharts()...)},
 		}
 		for _, topic := range m.topics(r) {

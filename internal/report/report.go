@@ -20,8 +20,12 @@ type Options struct {
 	// HourlyPrices replaces the prices in the records. A key is a card's name, with the price
 	// of one card, or a run's id, with that of its whole deployment.
 	HourlyPrices map[string]float64
-	// WantedRate is the requests a second for which GPUs are counted.
+	// WantedRate is the requests a second for which replicas, GPUs and costs are planned.
 	WantedRate float64
+	// Headroom is the share of each replica's throughput that a plan leaves unused, from 0 to under 1; nil means 0.2.
+	Headroom *float64
+	// Spares is the replicas that it adds; nil means 1.
+	Spares *int
 	// Slices adds a table of them to Text.
 	Slices bool
 	// State, if set, tells of a run without an outcome whether it is "running" or was "killed".

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 )
 
@@ -44,6 +45,9 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	if len(stored) > MostRuns {
 		return nil, fmt.Errorf("a report takes at most %d runs, not %d", MostRuns, len(stored))
 	}
+	if o.Headroom != nil && !(*o.Headroom >= 0 && *o.Headroom < 1) || o.Spares != nil && *o.Spares < 0 {
+		return nil, failure.Input("a plan needs a headroom from 0 to under 1, and 0 or more spares")
+	}
 	runs := make([]*run, len(stored))
 	var records []*results.Record
 	for _, s := range stored {
@@ -73,6 +77,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		runs[i] = r
 	}
 	assignLabels(runs)
+	o.plan(runs)
 	thinCrowd(runs)
 	return runs, nil
 }

@@ -14,6 +14,8 @@ type table struct {
 	Notes []string
 	// Sortable tables are sorted by a click on a heading.
 	Sortable bool
+	// Plan is the JSON of the terms of a table of capacity plans.
+	Plan string
 	// pageOnly tables add too little to be worth a terminal's lines.
 	pageOnly bool
 }
@@ -22,8 +24,8 @@ type column struct {
 	Name, Unit string
 	// Numeric columns are aligned right and never wrapped.
 	Numeric bool
-	// CountsGPUs marks the column that the page renews for another rate.
-	CountsGPUs bool
+	// Renewed names the figure of a plan that the page puts here for another rate.
+	Renewed string
 	// verbatim columns hold what a user typed, which Markdown shows as code.
 	verbatim bool
 	// pageOnly columns would not fit a terminal.
@@ -38,9 +40,8 @@ type row struct {
 	Bad bool
 	// Link is the ID of the section that the first cell leads to, if the page has it.
 	Link string
-	// Throughput and Cards let the page count the GPUs for another rate; they are zero if unknown.
-	Throughput float64
-	Cards      int
+	// Replica is the JSON from which the page plans for another rate.
+	Replica string
 }
 
 func (t *table) add(bad bool, cells ...string) {
@@ -63,6 +64,11 @@ func numbers(name, unit string) column { return column{Name: name, Unit: unit, N
 
 func (c column) onPage() column {
 	c.pageOnly = true
+	return c
+}
+
+func (c column) renewedAs(figure string) column {
+	c.Renewed = figure
 	return c
 }
 

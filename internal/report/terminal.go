@@ -55,7 +55,7 @@ func (o Options) renderText(runs []*run) (string, error) {
 		if err := addTables(tables...); err != nil {
 			return "", err
 		}
-		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(o.WantedRate)}, r.judgedAgain(), r.problemSentences(), r.diagnosisSentences())
+		lines := slices.Concat([]string{r.answer(), r.details(), r.costSentence(), r.planSentence()}, r.judgedAgain(), r.problemSentences(), r.diagnosisSentences())
 		if len(runs) > 1 && len(points) == 0 {
 			lines = append([]string{r.heading()}, lines...)
 		}
@@ -72,8 +72,11 @@ func (o Options) renderText(runs []*run) (string, error) {
 		if text := joinPresent("\n", append(caveats(runs), choice(runs))...); text != "" {
 			blocks = append(blocks, text)
 		}
-		if err := addTables(apart(runs, comparisonTable)...); err != nil {
+		if err := addTables(append(apart(runs, comparisonTable), planTables(runs, Crowd)...)...); err != nil {
 			return "", err
+		}
+		if text := planChoice(runs); text != "" {
+			blocks = append(blocks, text)
 		}
 	}
 	for _, f := range familiesOf(runs) {
