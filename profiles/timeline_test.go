@@ -434,3 +434,12 @@ func TestACapKeepsTheServerBusyThroughLastingOverload(t *testing.T) {
 		t.Errorf("outages %+v", r.Outages)
 	}
 }
+
+func TestAStallSoonAfterASpikeIsAnEventOfItsOwn(t *testing.T) {
+	r := overTime(t, tenASecond, 1, profiles.Sweep{Phases: phasesOf(t, "2/s:5s", "20/s:10s", "2/s:40s")}, frozen(36, 40))
+	if len(r.Outages) != 1 {
+		t.Fatalf("outages %+v", r.Outages)
+	}
+	closeTo(t, "the stall", &r.Outages[0].Seconds, 4, 0.1)
+	closeTo(t, "the spike's recovery", r.Phases[2].RecoverySeconds, 12.1, 0.5)
+}

@@ -53,7 +53,9 @@ type outageWatch struct {
 	failures, stalls silences
 	// These are logarithms: of the time to a reply's first output, and of the lengths that it grows with.
 	firstWait, inputTokens, outputTokens runningMean
-	found                                []watchedOutage
+	// lately follows the latest first waits, and forgets the queue of a spike that has passed.
+	lately float64
+	found  []watchedOutage
 }
 
 type watchedOutage struct {
@@ -115,7 +117,7 @@ func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
 	} else {
 		size = max(size, timesUsual(&w.outputTokens, sample.OutputTokens))
 	}
-	w.firstWait.add(math.Log(max(at-sent, 1e-6)))
+	w.noteWait(at - sent)
 	longest, flowing := max(leastOutage, stallTimes*w.usualWait()), at
 	if at-sent > max(longest, stallTimes*w.usualWait()*size) {
 		w.stalls.troubles = append(w.stalls.troubles, trouble{period: period{sent, at}})
@@ -134,7 +136,17 @@ func (w *outageWatch) followOutput(sample *Sample, sent, end float64) {
 	w.stalls.live(period{flowing, end})
 }
 
-func (w *outageWatch) usualWait() float64 { return math.Exp(w.firstWait.orZero()) }
+func (w *outageWatch) noteWait(seconds float64) {
+	wait, weight := math.Log(max(seconds, 1e-6)), 1.0/8
+	// A stall must not make itself usual.
+	if wait > w.lately+math.Log(stallTimes) {
+		weight /= 8
+	}
+	w.firstWait.add(wait)
+	w.lately += max(weight, onlyIf(w.firstWait.count <= 8, 1/w.firstWait.count)) * (wait - w.lately)
+}
+
+func (w *outageWatch) usualWait() float64 { return math.Exp(min(w.firstWait.orZero(), w.lately)) }
 
 // timesUsual adds a length to those seen, and compares it with them.
 func timesUsual(usual *runningMean, tokens *int) float64 {
@@ -206,9 +218,9 @@ func (w *outageWatch) between(open, end float64) (outages []Outage) {
 		}
 		outage.Start, outage.Seconds = max(outage.Start-open, 0), outage.End()-max(outage.Start, open)
 		outage.RecoverySeconds, _ = found.after.result(false)
-		if outage.RecoverySeconds == nil && i+1 < len(w.found) {
-			// The next outage's failures are no part of this one's recovery.
-			outage.RecoverySeconds = new(*cmp.Or(found.after.earlier, new(w.found[i+1].Start-found.End())))
+		if i+1 < len(w.found) {
+			next := w.found[i+1].Start
+			outage.RecoverySeconds = cmp.Or(found.after.before(next), outage.RecoverySeconds, new(next-found.End()))
 		}
 		outages = append(outages, outage)
 	}

@@ -17,8 +17,12 @@ type recovery struct {
 	back              float64
 	requests, since   int
 	breached, settled bool
-	// earlier is the result as it stood before the latest breach.
-	earlier *float64
+	// lulls holds the result as it stood each time that the limits had held, and when they broke again.
+	lulls []lull
+}
+
+type lull struct {
+	seconds, until float64
 }
 
 // budget is one limit's running excess. A failure has no timings, so failures have a budget of their own.
@@ -61,7 +65,7 @@ func (r *recovery) add(sample *Sample) {
 	}
 	if r.requests++; peaked {
 		if r.since >= fewestRecovered {
-			r.earlier = new(onlyIf(r.breached, r.back-r.from))
+			r.lulls = append(r.lulls, lull{onlyIf(r.breached, r.back-r.from), sample.Start + sample.Latency})
 		}
 		r.breached, r.since = true, 0
 		return
@@ -84,6 +88,17 @@ func (r *recovery) result(closedLoop bool) (seconds *float64, unrecovered bool) 
 		return nil, true
 	}
 	return new(r.back - r.from), false
+}
+
+// before is the result as it stood when an outage began, whose requests are no part of this recovery. It is nil if
+// the limits did not hold then, or have held ever since.
+func (r *recovery) before(outage float64) *float64 {
+	for _, lull := range r.lulls {
+		if r.from+lull.seconds <= outage && lull.until >= outage-edge {
+			return &lull.seconds
+		}
+	}
+	return nil
 }
 
 // timings gives the sample's values of one, in seconds.

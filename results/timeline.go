@@ -254,6 +254,11 @@ func (t *Timeline) Course() Course {
 		pause := phase.Requests+phase.BatchSize == 0
 		if i > 0 && (course.Phases[i-1].Verdict == Fail && !pause || before < len(t.sliceFailed) && t.sliceFailed[before]) {
 			phase.RecoverySeconds, phase.Unrecovered = t.recovery(i).result(phase.BatchSize > 0)
+			if next := slices.IndexFunc(course.Outages, func(o Outage) bool { return o.Start > *phase.Start }); next >= 0 {
+				if seconds := t.recovery(i).before(t.open + course.Outages[next].Start); seconds != nil {
+					phase.RecoverySeconds, phase.Unrecovered = seconds, false
+				}
+			}
 		}
 	}
 	return course
