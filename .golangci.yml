@@ -73,11 +73,11 @@ linters:
           deny:
             - {pkg: "github.com/servebench/servebench/internal/endpoint$", desc: imports point down the layers of docs/architecture.md}
         plan:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/plan$", desc: imports point down the layers of docs/architecture.md}
         runstore:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/runstore/**", "!**/internal/weights/*.go"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go", "!**/internal/runstore/**", "!**/internal/weights/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/runstore", desc: imports point down the layers of docs/architecture.md}
             - {pkg: "github.com/servebench/servebench/internal/weights$", desc: imports point down the layers of docs/architecture.md}

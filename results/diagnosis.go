@@ -38,6 +38,9 @@ type Diagnosis struct {
 // Diagnose names what keeps the server from scaling, and then what else shaped the figures, from the
 // record alone. It names nothing for a server that still scales, or where evidence is missing.
 func (r *Record) Diagnose() []Diagnosis {
+	if r.Predicted {
+		return nil
+	}
 	all := slices.SortedStableFunc(slices.Values(r.Points()), func(a, b Point) int { return cmp.Compare(a.Load(), b.Load()) })
 	// A server's own readings still hold at a point whose requests timed out.
 	points := slices.DeleteFunc(slices.Clone(all), func(p Point) bool { return p.ClientAtFault() })

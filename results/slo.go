@@ -63,6 +63,10 @@ func (r *Record) deriveAnswers() {
 	for _, points := range [][]Point{r.Latencies, r.Rates} {
 		slices.SortStableFunc(points, func(a, b Point) int { return cmp.Compare(a.Load(), b.Load()) })
 	}
+	if r.Predicted {
+		r.derivePredictedAnswers()
+		return
+	}
 	r.Throughput3p7s = r.headline()
 	if r.SLO != nil && len(r.SLO.All()) > 0 {
 		if r.SLO = new(r.SLO.All().Answer(r.Points())); r.AimedElsewhere() {

@@ -111,6 +111,9 @@ func (r *Record) Review() (sentences []string) {
 
 // Findings holds a warning for each reason to doubt the figures that follows from the record alone.
 func (r *Record) Findings() []Warning {
+	if r.Predicted {
+		return nil // it has its doubts instead
+	}
 	var warnings []Warning
 	for _, c := range checks {
 		for _, w := range c.find(r) {

@@ -25,6 +25,11 @@ func (p Plan) Fit(model weights.Model) (gpu.Fit, error) {
 	if model.Layout == nil {
 		return gpu.Fit{}, model.LayoutErr
 	}
+	return model.Layout.Fit(card, p.Demand(model), cards.Catalog()...), nil
+}
+
+// Demand describes the server to the estimate of its memory.
+func (p Plan) Demand(model weights.Model) gpu.Demand {
 	spec := p.Serve(model)
 	// A simulated card must not seem to hold more than the real one would.
 	if p.Target.Simulated {
@@ -35,7 +40,7 @@ func (p Plan) Fit(model weights.Model) (gpu.Fit, error) {
 	if model.Ready != "" {
 		demand.WeightBytes = model.SourceBytes
 	}
-	return model.Layout.Fit(card, demand, cards.Catalog()...), nil
+	return demand
 }
 
 // Fitted refuses a model that does not fit, and ends a search where the cards' memory does.

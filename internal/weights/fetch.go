@@ -39,9 +39,18 @@ func readLayout(dir string) (*gpu.Model, error) {
 	if err != nil {
 		return nil, errors.New("the model's config.json is not at hand")
 	}
+	return parseLayout(config, dir)
+}
+
+func parseLayout(config []byte, dir string) (*gpu.Model, error) {
 	layout, err := gpu.ParseModel(config)
 	if err != nil {
 		return nil, err
+	}
+	if beside, err := checkpoint.ReadFile(filepath.Join(dir, quantConfigName)); err == nil {
+		if layout, err = layout.WithQuantConfig(beside); err != nil {
+			return nil, err
+		}
 	}
 	return &layout, nil
 }
