@@ -44,7 +44,9 @@ func newExportCommand() *cobra.Command {
   page      the record as on the Chaiverse submission pages
   vllm      a line for each point, with the keys of vllm bench serve
   vegeta    a result for each request, for vegeta report and vegeta plot
-  jsonl     a line for each request (also named samples)`,
+  jsonl     a line for each request (also named samples)
+
+A prediction can be written only as csv, json or markdown, which mark it.`,
 		Example: `  bench export runs/* --format csv --out points.csv
   bench export runs/my-model_v1 --format vegeta --point 8 | vegeta report`,
 		Args: cobra.MinimumNArgs(1),
@@ -72,6 +74,11 @@ func (f *exportFlags) run(cmd *cobra.Command, paths []string) error {
 	runs, err := f.open(cmd, paths)
 	if err != nil {
 		return err
+	}
+	for _, run := range runs {
+		if run.Record.Predicted && !slices.Contains([]string{"csv", "json", "markdown"}, f.format) {
+			return failure.Input("%s is predicted, and a reader of the %s format would take it for measured; use csv, json or markdown", run.Dir, f.format)
+		}
 	}
 	warnOfWarmCaches(cmd, runs)
 	prepare := f.figures
@@ -136,7 +143,7 @@ func (f *exportFlags) figures(cmd *cobra.Command, runs []*results.Run) (func(io.
 		if (f.format == "vllm" || f.format == "page") && r.HasPhases() {
 			return nil, failure.Input("%s has phases, which the %s format cannot hold; use csv, slices or json", run.Dir, f.format)
 		}
-		if f.format == "csv" || f.format == "vllm" {
+		if (f.format == "csv" || f.format == "vllm") && !r.Predicted {
 			// Another tool's summary is expected to lack some.
 			if err := run.AddPercentiles(percentiles...); err != nil && r.Imported == nil {
 				warn(cmd, run.Dir+": "+err.Error())

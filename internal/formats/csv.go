@@ -40,24 +40,27 @@ func writeCSV(w io.Writer, records []*results.Record, pointsOf func(*results.Rec
 		header = append(header, csvName(name))
 	}
 	// These come last, and only where they are needed, so that no other column moves.
-	timed := func(*results.Point) []field { return nil }
-	if overTime {
-		taken := slices.Clone(header)
-		timed = func(p *results.Point) []field {
-			return slices.DeleteFunc(csvStretch(p), func(f field) bool { return slices.Contains(taken, f.key) })
+	taken, predicted := slices.Clone(header), slices.ContainsFunc(records, func(r *results.Record) bool { return r.Predicted })
+	last := func(r *results.Record, p *results.Point) (fields []field) {
+		if overTime {
+			fields = slices.DeleteFunc(csvStretch(p), func(f field) bool { return slices.Contains(taken, f.key) })
 		}
+		if predicted {
+			fields = append(fields, csvPrediction(r, p)...)
+		}
+		return fields
 	}
-	for _, f := range timed(nil) {
+	for _, f := range last(new(results.Record), nil) {
 		header = append(header, f.key)
 	}
 	rows := [][]string{header}
 	for _, r := range records {
 		points := pointsOf(r)
 		for _, point := range points {
-			rows = append(rows, csvRow(r, &point, added, timed(&point)))
+			rows = append(rows, csvRow(r, &point, added, last(r, &point)))
 		}
 		if len(points) == 0 {
-			rows = append(rows, csvRow(r, nil, added, timed(nil)))
+			rows = append(rows, csvRow(r, nil, added, last(r, nil)))
 		}
 	}
 	var table bytes.Buffer
@@ -210,6 +213,20 @@ func csvStretch(p *results.Point) []field {
 		{"running_mean", known(server.RunningMean)}, {"waiting_mean", known(server.WaitingMean)},
 		{"utilization", known(gpu.Utilization)}, {"memory_bytes_max", known(gpu.MemoryBytesMax)},
 	}
+}
+
+// csvPrediction marks a predicted row, and gives its fit, doubts and ranges.
+func csvPrediction(r *results.Record, p *results.Point) []field {
+	fit := cmp.Or(r.Prediction, new(results.Prediction))
+	fields := []field{{"fits", fit.Fits}, {"problem", fit.Problem}, {"kv_tokens", given(fit.KVTokens)}, {"doubts", strings.Join(fit.Doubts, ". ")}}
+	for _, name := range []results.Figure{results.Throughput, results.MeanLatency} {
+		ends := cmp.Or(p, new(results.Point)).Ranges[name]
+		fields = append(fields, field{string(name) + "_low", given(ends[0])}, field{string(name) + "_high", given(ends[1])})
+	}
+	if !r.Predicted {
+		fields = blank(fields)
+	}
+	return append([]field{{"predicted", r.Predicted}}, fields...)
 }
 
 // csvStress describes the last attempt, which decided the check.

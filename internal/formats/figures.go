@@ -1,6 +1,6 @@
 // Package formats writes runs in the formats of other tools. A figure that was not
 // measured is left out, as is an invalid point where the format cannot mark it.
-// Simulated and imported figures say so.
+// Simulated and imported figures say so, and CSV marks predicted ones, which no other format is given.
 package formats
 
 import (

@@ -15,6 +15,8 @@ func (r *run) answer() string {
 	within := "within " + r.limitPhrase() + r.where()
 	var text string
 	switch {
+	case r.Predicted:
+		text = r.predictedAnswer()
 	case r.HasPhases() && (len(r.rows())+len(r.Slices) > 0):
 		text = r.phasesAnswer()
 	case len(r.Points()) == 0 && len(r.Slices) > 0:
@@ -145,6 +147,8 @@ func (r *run) interval() string {
 // rate is the answer as a bare figure.
 func (r *run) rate() string {
 	switch {
+	case r.Predicted && r.throughput() != nil:
+		return wordIf(r.bounded(), "at least ") + rough3(r.throughput())
 	case r.answered() && r.SLO.Interval != nil:
 		// With fewer digits it could seem to lie outside its interval.
 		return strconv.FormatFloat(*r.SLO.Throughput, 'f', intervalDecimals(r.SLO.Interval[0], r.SLO.Interval[1]), 64)

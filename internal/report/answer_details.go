@@ -14,6 +14,8 @@ import (
 func (r *run) details() string {
 	var text string
 	switch {
+	case r.Predicted:
+		text = joinPresent(" ", wordIf(r.answered() && r.binding() != "" && len(r.limits) > 1, r.bindingSentence()), r.fitSentence())
 	case r.arrival() == arrivalRamp:
 		text = "A ramp holds no rate steady, so it gives no throughput at the limit; --rates auto finds that."
 	case r.arrival() == arrivalTrace && r.Rates[0].Valid:

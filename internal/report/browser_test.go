@@ -162,10 +162,10 @@ func TestControlsWorkInChromium(t *testing.T) {
 	b.click(".sortable th:nth-child(5) button")
 	b.expect(order, "A100,A6000,L40S")
 
-	// They serve 1.337 and 0.641 requests/s.
-	const counts = `[...document.querySelectorAll(".sortable tr")].map(row => row.cells[5].textContent)`
-	const none = "GPUs for no rate,-,-,-"
-	for _, c := range [][2]string{{"2,5", none}, {"2.5", "GPUs for 2.5 requests/s,2,4,-"}, {"0", none}, {"-1", none}, {"10", "GPUs for 10 requests/s,8,16,-"}, {"\b", none}} {
+	// They serve 1.337 and 0.641 requests/s, of which a plan uses 80%. The cheaper A6000 leads.
+	const counts = `[document.querySelector("#plan .caption"), ...document.querySelectorAll("#plan td:nth-child(5)")].map(cell => cell.textContent)`
+	const none = "Capacity plan for no rate,-,-"
+	for _, c := range [][2]string{{"2,5", none}, {"2.5", "Capacity plan for 2.5 requests/s,6,4"}, {"0", none}, {"-1", none}, {"10", "Capacity plan for 10 requests/s,21,11"}, {"\b", none}} {
 		b.click("#wanted")
 		evaluate[any](b, `document.querySelector("#wanted").select() ?? 0`)
 		b.do(chromedp.KeyEvent(c[0]))
@@ -175,7 +175,7 @@ func TestControlsWorkInChromium(t *testing.T) {
 	// This is what a browser does after the Back button.
 	evaluate[any](b, `document.querySelector("#wanted").value = "20", dispatchEvent(new Event("pageshow"))`)
 	b.settle()
-	b.expect(counts, "GPUs for 20 requests/s,15,32,-")
+	b.expect(counts, "Capacity plan for 20 requests/s,41,20")
 
 	const paperColour = `getComputedStyle(document.body).backgroundColor`
 	b.expect(paperColour, "rgb(255, 255, 255)")
@@ -185,7 +185,28 @@ func TestControlsWorkInChromium(t *testing.T) {
 	b.click(".sortable td a")
 	b.expect(`document.querySelector("details[open] summary").textContent`, "A100")
 	b.expect(`[...document.links].filter(link => link.hash && !document.querySelector(link.hash)).length`, "0")
-	b.expect(`[...document.querySelectorAll("nav a")].map(link => link.textContent)`, "Ranking,Charts,Each run")
+	b.expect(`[...document.querySelectorAll("nav a")].map(link => link.textContent)`, "Ranking,Capacity plan,Charts,Each run")
+}
+
+func TestThePagePlansAsGoDoesInChromium(t *testing.T) {
+	stored := []*results.Run{
+		ofTen("a100", 9, priced(0.35)), ofTen("h100", 9.5, priced(0.35)), ofTen("l40s", 3.3, priced(0.125), spreadOver(6, 3)),
+		ofTen("h200", 9, priced(0.3), atLeastTen), ofTen("l4", 6.25), ofTen("", 7, spreadOver(0, 0)), ofTen("t4", 0),
+		ofTen("l40s", 5, simulated, priced(9)), ofTen("h100", 9, simulated, priced(1)),
+		candidate("h100", 2, 31), candidate("a100", 1, 15), candidate("l4", 1, 1e-3),
+	}
+	b := openPage(t, 1200, stored...)
+	for _, rate := range []float64{0.001, 2.5, 7.2, 50, 333.3, 123456, 5e5, 100} {
+		var want []string
+		for _, plans := range planTables(plannedFor(t, Options{WantedRate: rate}, stored...), len(stored)) {
+			want = append(want, plans.Caption)
+			for _, row := range plans.Rows {
+				want = append(want, strings.Join(row.Cells, "|"))
+			}
+		}
+		evaluate[any](b, fmt.Sprintf(`(field => (field.value = %q, field.dispatchEvent(new Event("input"))))(document.querySelector("#wanted"))`, exact(rate)))
+		b.expect(`[...document.querySelectorAll("#plan .caption, #plan tbody tr")].map(e => e.cells ? [...e.cells].map(cell => cell.textContent).join("|") : e.textContent).join("\n")`, strings.Join(want, "\n"))
+	}
 }
 
 func TestPagesFitAPhoneInChromium(t *testing.T) {
@@ -193,6 +214,7 @@ func TestPagesFitAPhoneInChromium(t *testing.T) {
 	for name, runs := range map[string][]*results.Run{
 		"the most runs in detail": append(crowd(Crowd-3), a100(invalid(1), longName), replay(), poisson(limits(3, results.Limits{"ttft_p90": 0.25}), point(2, overload))),
 		"a crowd":                 slices.Concat(crowd(5), slices.Repeat([]*results.Run{a100(longName)}, Crowd), []*results.Run{poisson()}),
+		"predictions":             append(hundredCandidates(), a100(), candidate("a100", 1, 1, doubted)),
 		"samples":                 {sampled(t, 200, 1, 2, 8), sweepRun("h100", a100Rows[:1], longName), a6000(invalid(0, 1, 2, 3, 4))},
 	} {
 		t.Run(name, func(t *testing.T) {

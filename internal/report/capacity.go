@@ -113,8 +113,7 @@ func rangeEnd(f results.Figure, end int) metric {
 func (o Options) planFor(r *run) *results.CapacityPlan {
 	plan := &results.CapacityPlan{WantedRate: o.WantedRate, Headroom: *cmp.Or(o.Headroom, new(DefaultHeadroom)), Spares: *cmp.Or(o.Spares, new(DefaultSpares))}
 	one := r.replica()
-	// The hair keeps a rate that just fits from costing a replica through rounding.
-	working := max(1, math.Ceil(plan.WantedRate/(one.Rate*(1-plan.Headroom))-1e-9))
+	working := replicasAtWork(plan, one.Rate)
 	switch {
 	case r.misfit():
 		plan.Problem = "the model does not fit"
@@ -138,6 +137,11 @@ func (o Options) planFor(r *run) *results.CapacityPlan {
 		plan.CostAtFullLoad = ifKnown(r.costPerMillion(r.tokenRate()))
 	}
 	return plan
+}
+
+// replicasAtWork is the count without the spares. The hair keeps a rate that just fits from costing a replica through rounding.
+func replicasAtWork(plan *results.CapacityPlan, each float64) float64 {
+	return max(1, math.Ceil(plan.WantedRate/(each*(1-plan.Headroom))-1e-9))
 }
 
 func ifKnown(v *float64) *float64 {
@@ -206,6 +210,15 @@ func (r *run) outlay() outlay {
 		return outlay{inCards, float64(r.cards()) / *r.throughput()}
 	}
 	return outlay{unit: inNothing}
+}
+
+// leastOutlay is that of a plan on the upper end of the interval.
+func (r *run) leastOutlay() outlay {
+	least, plan := r.outlay(), r.CapacityPlan
+	if ends := r.ends(); ends != nil {
+		least.amount *= (replicasAtWork(plan, ends[1]/float64(r.replica().of)) + float64(plan.Spares)) / float64(plan.Replicas)
+	}
+	return least
 }
 
 // compare takes amounts that differ only by rounding for equal.

@@ -73,6 +73,7 @@ func planChoice(runs []*run) string {
 	}
 	best, tied := rivals[0], those(func(r *run) bool { return r.CapacityPlan.Rank == 1 })
 	open := those(func(r *run) bool { return r.CapacityPlan.Rank > 1 && r.CapacityPlan.Basis == onAtLeast })
+	near := those(func(r *run) bool { return r.CapacityPlan.Rank > 1 && r.leastOutlay().compare(best.outlay()) <= 0 })
 	prize, amount, known := "the cheapest plan", money(best.CapacityPlan.MonthlyCost)+" a month", "a price"
 	if best.CapacityPlan.MonthlyCost == nil {
 		prize, amount, known = "the fewest GPUs", plural(best.CapacityPlan.Cards, "GPU"), "known GPUs"
@@ -85,6 +86,7 @@ func planChoice(runs []*run) string {
 	unsteady := slices.DeleteFunc(tied, func(r *run) bool { return !r.unsteady() })
 	return markedAll(rivals, joinPresent(" ", text,
 		wordIf(len(unsteady) > 0, "Measure "+named(unsteady)+" again first: the server was unsteady."),
+		wordIf(len(near) > 0, "At the upper end of the "+best.intervalName()+", "+named(near)+" would need no more."),
 		wordIf(len(open) > 0, "But "+named(open)+" may serve more than was measured, and so need less.")))
 }
 
@@ -103,7 +105,7 @@ func planTable(group []*run, most int) *table {
 	t := &table{
 		Caption: markedAll(group, "Capacity plan for "+exact(terms.WantedRate)+" requests/s"),
 		Columns: []column{
-			words("Run"), numbers("Rank", "").renewedAs("rank"), numbers("Replica", "requests/s"),
+			words(capitalized(nounFor(group))), numbers("Rank", "").renewedAs("rank"), numbers("Replica", "requests/s"),
 			numbers("Replicas", "").renewedAs("replicas"), numbers("GPUs", "").renewedAs("cards"), numbers("Cost", "a month").renewedAs("month"),
 			numbers("1M tokens", "this rate").renewedAs("tokens"), numbers("1M tokens", "full load"), words("Note"),
 		},
@@ -150,7 +152,7 @@ func planNotes(group []*run, most int) []string {
 		notes = append(notes, "The plans are not ranked, since the runs do not compare as they stand.")
 	}
 	if len(group) > most {
-		notes[len(notes)-1] += fmt.Sprintf(" These are the first %d of %d; --json has them all.", most, len(group))
+		notes = append(notes, fmt.Sprintf("These are the first %d of %d; --json has them all.", most, len(group)))
 	}
 	return notes
 }

@@ -22,8 +22,9 @@ type chart struct {
 	// signedY lets the y axis go below zero.
 	signedY bool
 	// wide takes the page's whole width.
-	wide   bool
-	series []series
+	wide    bool
+	series  []series
+	ribbons []ribbon
 	// limits are horizontal lines.
 	limits   []float64
 	callouts []callout
@@ -57,6 +58,13 @@ type series struct {
 	tags []string
 	// front is the tag of the Pareto front that the points compete for. The page draws that again when runs are hidden.
 	front string
+}
+
+// ribbon shades what lies between two curves.
+type ribbon struct {
+	low, high plotter.XYs
+	colour    color.Color
+	tags      []string
 }
 
 // band is a labelled stretch of the x axis.

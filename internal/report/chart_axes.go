@@ -36,6 +36,11 @@ func (c *chart) extent() (x, y span) {
 			y.cover(p.Y)
 		}
 	}
+	for _, r := range c.ribbons {
+		for _, p := range slices.Concat(r.low, r.high) {
+			y.cover(p.Y)
+		}
+	}
 	y.cover(c.limits...)
 	for _, mark := range c.callouts {
 		for _, p := range append(mark.ends(), mark.at) {

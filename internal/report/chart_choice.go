@@ -17,8 +17,8 @@ func rankingChart(runs []*run) *chart {
 			continue
 		}
 		b := rowBar{label: r.label + ": " + r.rate() + r.ifUnsteady(), to: *r.throughput(), colour: r.barColour(), tags: []string{r.tag()}}
-		if r.answered() && r.SLO.Interval != nil {
-			b.interval, c.legend = r.SLO.Interval, []legendEntry{{label: "95% interval", pen: intervalPen()}}
+		if b.interval = r.ends(); b.interval != nil {
+			c.legend = []legendEntry{intervalKey(runs)}
 		}
 		c.bars = append(c.bars, b)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"image/color"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -98,6 +99,9 @@ func (c content) Plot(canvas draw.Canvas, p *plot.Plot) {
 	shadeSpans(canvas, toX, outageShade, c.top.outages)
 	c.drawKeys(canvas)
 	c.drawBars(canvas, toX)
+	for _, r := range c.ribbons {
+		c.on.group(canvas, r.tags, func() { r.draw(canvas, place) })
+	}
 	var drawn occupied
 	for _, limit := range c.limits {
 		line := []vg.Point{place(plotter.XY{X: p.X.Min, Y: limit}), place(plotter.XY{X: p.X.Max, Y: limit})}
@@ -136,6 +140,16 @@ func (c content) Plot(canvas draw.Canvas, p *plot.Plot) {
 			c.on.group(canvas, s.tags, func() { drawn.labelBeside(canvas, place(s.points[i]), label) })
 		}
 	}
+}
+
+func (r ribbon) draw(canvas draw.Canvas, place func(plotter.XY) vg.Point) {
+	low, high := placeAll(subdivided(r.low), place), placeAll(subdivided(r.high), place)
+	if len(low) == 1 {
+		canvas.StrokeLines(draw.LineStyle{Color: r.colour, Width: 10}, append(low, high...))
+		return
+	}
+	slices.Reverse(high)
+	canvas.FillPolygon(r.colour, append(low, high...))
 }
 
 func placeAll(points plotter.XYs, place func(plotter.XY) vg.Point) []vg.Point {

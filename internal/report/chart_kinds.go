@@ -70,12 +70,17 @@ func drawAll(runs []*run) drawings {
 		c.file = file
 		return append(charts, c)
 	}
-	drawn.shared = keep(drawn.shared, crowdFile, crowdChart(runs))
+	drawn.shared = keep(drawn.shared, crowdFile, crowdChart(withoutPredictions(runs)))
 	for _, kind := range sharedCharts {
 		drawn.shared = keep(drawn.shared, kind.file, boundedChart(runs, kind.file, kind.build))
 	}
+	for i, pair := range twinsOf(runs) {
+		for _, kind := range twinFigures {
+			drawn.shared = keep(drawn.shared, twinFile(kind.name, i), pair.chart(kind.figure, kind.name, kind.yLabel))
+		}
+	}
 	// In a crowd, each run's own charts are left to the report in its folder.
-	if len(runs) > mostDetailedRuns {
+	if runs = withoutPredictions(runs); len(runs) > mostDetailedRuns {
 		return drawn
 	}
 	for _, r := range runs {
@@ -102,5 +107,5 @@ func isChartFile(name string) bool {
 			return true
 		}
 	}
-	return name == crowdFile
+	return name == crowdFile || isTwinFile(name)
 }

@@ -57,7 +57,7 @@ func runPen(i int) pen {
 }
 
 // pen is the run's in every chart. Among runs of another origin, one that bench did not measure has hollow markers,
-// and a line that is dashed if it is simulated, and dotted if it is imported.
+// and a line that is dashed if it is simulated, dotted if it is imported, and both if it is predicted.
 func (r *run) pen() pen {
 	p := runPen(r.index)
 	if !r.setApart() {
@@ -66,6 +66,9 @@ func (r *run) pen() pen {
 	p.marker.Shape, p.line.Dashes = hollow{markers[r.index%len(markers)]}, []vg.Length{1.8, 2.6}
 	if r.Simulated {
 		p.line.Dashes = []vg.Length{7, 4}
+	}
+	if r.Predicted {
+		p.line.Dashes = []vg.Length{8, 2.6, 1.8, 2.6}
 	}
 	return p
 }
@@ -87,6 +90,12 @@ func roughPen(colour color.Color) pen {
 	faint := color.NRGBAModel.Convert(colour).(color.NRGBA)
 	faint.A = 0x70
 	return pen{marker: draw.GlyphStyle{Color: faint, Radius: 2.6, Shape: markers[0]}}
+}
+
+func rangePen(colour color.Color) pen {
+	faint := color.NRGBAModel.Convert(colour).(color.NRGBA)
+	faint.A = 0x30
+	return pen{line: draw.LineStyle{Color: faint, Width: 10}}
 }
 
 func overloadedPen(colour color.Color) pen {

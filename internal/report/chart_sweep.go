@@ -176,7 +176,7 @@ func (s sweep) addAnswers(place func(r *run, load float64) (callout, bool)) {
 	}
 	s.addKey(key, answerPen())
 	if slices.ContainsFunc(s.callouts, func(c callout) bool { return c.interval != nil }) {
-		s.legend = append(s.legend, legendEntry{label: "95% interval", pen: intervalPen()})
+		s.legend = append(s.legend, intervalKey(s.runs))
 	}
 }
 

@@ -19,6 +19,7 @@ func throughputChart(axis loadAxis) func([]*run) *chart {
 			s.addLesser("throughput", "offered", func(p *results.Point) *float64 { return p.OfferedRate }, dotted)
 			s.addLesser("throughput", "achieved (sent)", func(p *results.Point) *float64 { return p.AchievedRate }, longDash)
 		}
+		s.addLoneRange(results.Throughput, 1)
 		s.addAnswers(func(r *run, load float64) (callout, bool) {
 			if !r.answered() {
 				return callout{at: plotter.XY{X: load, Y: *r.SLO.AtLeast}}, true

@@ -26,6 +26,7 @@ func (t timing) chart(axis loadAxis) func([]*run) *chart {
 		if !s.oneCurveEach() {
 			drawn = append(drawn, t.addPercentiles(s, limited)...)
 		}
+		s.addLoneRange(own, t.perSecond)
 		t.addLimits(s, drawn)
 		if t != latency && len(limited) == 0 {
 			return s.done()

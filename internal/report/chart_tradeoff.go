@@ -59,8 +59,9 @@ func (s sweep) labelLoads(value metric) {
 }
 
 // rivalsAmong keeps the simulator or another tool from beating a measured run, and is empty where the runs' requests differ.
+// Predictions have no front, which their ranges would not bear out.
 func rivalsAmong(runs []*run) []*run {
-	if len(runs) == 0 {
+	if runs = withoutPredictions(runs); len(runs) == 0 {
 		return nil
 	}
 	runs = byOrigin(runs)[0]

@@ -69,10 +69,10 @@ func newContest(rivals []*run, perSecond func(*run) float64) contest {
 	for _, r := range order[1:] {
 		slowest, _ := c.best.noise(r)
 		_, quickest := r.noise(c.best)
-		if r.bounded() {
-			c.open = append(c.open, r)
-		} else if effort(r)/quickest <= effort(c.best)/slowest*(1+1e-9) {
+		if within := effort(r)/quickest <= effort(c.best)/slowest*(1+1e-9); within && (r.Predicted || !r.bounded()) {
 			c.tied = append(c.tied, r)
+		} else if r.bounded() {
+			c.open = append(c.open, r)
 		}
 	}
 	return c
@@ -85,8 +85,8 @@ func (r *run) hasInterval() bool {
 // noise gives the ends of the interval as multiples of the throughput. A run without one is taken to be as noisy as its rival.
 func (r *run) noise(rival *run) (low, high float64) {
 	for _, each := range []*run{r, rival} {
-		if each.hasInterval() {
-			return max(each.SLO.Interval[0], 0) / *each.throughput(), each.SLO.Interval[1] / *each.throughput()
+		if ends := each.ends(); ends != nil {
+			return max(ends[0], 0) / *each.throughput(), ends[1] / *each.throughput()
 		}
 	}
 	return 1, 1
@@ -104,6 +104,9 @@ func (c contest) doubt() string {
 }
 
 func fastest(rivals, all []*run) string {
+	if rivals[0].Predicted {
+		return fastestPredicted(rivals)
+	}
 	c := newContest(rivals, func(*run) float64 { return 1 })
 	best := c.best
 	within := " within " + best.limitPhrase() + wordIf(differ(all, (*run).kind), ", of the "+best.kind()+" runs")
@@ -124,6 +127,9 @@ func withPrices(runs []*run) []*run {
 
 // cheapest is empty unless two of the runs have a price.
 func cheapest(rivals []*run) string {
+	if rivals[0].Predicted {
+		return cheapestPredicted(rivals)
+	}
 	withPrice := withPrices(rivals)
 	if len(withPrice) < 2 {
 		return ""
@@ -158,7 +164,7 @@ func namedBy(runs []*run, name func(*run) string) string {
 	for i, r := range runs {
 		names[i] = name(r)
 	}
-	names = firstFew(names)
+	names = firstFew(names, nounFor(runs))
 	if last := len(names) - 1; last > 1 && strings.Contains(strings.Join(names, ""), ",") {
 		return strings.Join(names[:last], "; ") + "; and " + names[last]
 	}
@@ -166,9 +172,9 @@ func namedBy(runs []*run, name func(*run) string) string {
 }
 
 // firstFew ends a long list of runs with the number of the others.
-func firstFew(names []string) []string {
+func firstFew(names []string, noun string) []string {
 	if len(names) <= mostNamedRuns+1 {
 		return names
 	}
-	return append(names[:mostNamedRuns:mostNamedRuns], plural(len(names)-mostNamedRuns, "other run"))
+	return append(names[:mostNamedRuns:mostNamedRuns], plural(len(names)-mostNamedRuns, "other "+noun))
 }

@@ -25,6 +25,9 @@ func (r *run) measurement() string {
 	return fmt.Sprintln(r.subject(), r.hardware(), r.Setup.Quantization, r.Setup.Engine, r.kind(), r.tool(), r.loadKind(), r.limitPhrase(), r.requestShape())
 }
 
+// isCrowd leaves out predictions, which are thinned by their own rule.
+func isCrowd(runs []*run) bool { return len(withoutPredictions(runs)) > Crowd }
+
 // thinCrowd marks the runs that are only ranked, and gives the first pens to the others.
 func thinCrowd(runs []*run) {
 	if len(runs) <= Crowd {
@@ -79,7 +82,7 @@ func inDetail(runs []*run) []*run {
 
 // crowdChoice says which runs are shown in detail. It is empty if all are.
 func crowdChoice(runs []*run) string {
-	if len(runs) <= Crowd {
+	if runs = withoutPredictions(runs); len(runs) <= Crowd {
 		return ""
 	}
 	kinds := len(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.bestOfKind != r }))
@@ -96,7 +99,7 @@ func crowdChoice(runs []*run) string {
 
 // crowdNotices tell the reader where the other runs are.
 func crowdNotices(runs []*run) []string {
-	if len(runs) <= Crowd {
+	if !isCrowd(runs) {
 		return nil
 	}
 	return []string{"The ranking at the end has every run. Curves, warnings and details cover " + crowdChoice(runs) +
@@ -106,7 +109,7 @@ func crowdNotices(runs []*run) []string {
 // ifCrowd lets a section have another place in a crowd's page, where the ranking would bury all that follows it.
 func ifCrowd(crowd bool, build func(*material) []section) func(*material) []section {
 	return func(m *material) []section {
-		if len(m.runs) > Crowd != crowd {
+		if isCrowd(m.runs) != crowd {
 			return nil
 		}
 		return build(m)
@@ -116,14 +119,18 @@ func ifCrowd(crowd bool, build func(*material) []section) func(*material) []sect
 // boundedChart draws only those of a crowd that are shown in detail, and says so. Variants are chosen by their own rule.
 func boundedChart(runs []*run, file string, build func([]*run) *chart) *chart {
 	switch {
-	case len(runs) <= Crowd:
-		return build(runs)
+	case !isCrowd(runs):
+		c := build(inDetail(runs))
+		if notice := predictionNotices(runs); notice != nil && !c.empty() && file != variantsFile {
+			c.subtitle = joinPresent(" ", notice[0], strings.TrimLeft(strings.TrimPrefix(c.subtitle, title(served(inDetail(runs)))), ". "))
+		}
+		return c
 	case file == variantsFile:
 		if c := build(runs); c != nil && len(c.legend) <= Crowd {
 			return c
 		}
 		return nil
-	case file == "pareto" && len(priceFront(runs)) > mostKinds:
+	case file == "pareto" && len(priceFront(withoutPredictions(runs))) > mostKinds:
 		return nil // its front would pass through runs that others beat
 	}
 	shown := inDetail(runs)

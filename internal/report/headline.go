@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,15 +27,17 @@ func (r *run) tiles() []tile {
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s" + r.ifUnsteady()},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},
 		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated") + between},
+		{wordIf(r.Predicted, rough3Milliseconds(r.atAnswer(figureOf("ttft_mean")))), "ms to the first token, mean"},
+		{wordIf(r.Predicted, rough3Milliseconds(r.atAnswer(figureOf("tpot_mean")))), "ms for each later token, mean"},
 		{gpuHours, "GPU-hours for 1M requests" + r.ifUnsteady()},
 		{figure(r.joulesPerToken()), "joules a token" + between},
-	}, func(t tile) bool { return t.Value == dash })
+	}, func(t tile) bool { return t.Value == dash || t.Value == "" })
 }
 
 // validity says what the answer rests on.
 func (r *run) validity() string {
 	points := slices.DeleteFunc(r.allPoints(), r.excused)
-	if len(points) == 0 || r.HasPhases() && r.Overall == nil {
+	if len(points) == 0 || r.Predicted || r.HasPhases() && r.Overall == nil {
 		return ""
 	}
 	var requests, failed int
@@ -89,11 +92,17 @@ func lead(runs []*run) (answer string, rest []string) {
 		}
 		return "", rest
 	}
-	unranked := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.throughput() != nil })
+	unranked := slices.DeleteFunc(withoutPredictions(runs), func(r *run) bool { return r.throughput() != nil })
 	for _, group := range groupBy(unranked, (*run).whyUnranked) {
 		rest = append(rest, "Not ranked, "+group[0].whyUnranked()+": "+namedBy(group, func(r *run) string { return r.label })+".")
 	}
-	return answer, rest
+	if all := predictions(runs); len(all) > 0 && len(rivals) > 0 && !rivals[0].Predicted {
+		rest = append(rest, cmp.Or(choice(all), candidates(all)[0][0].answer()))
+	}
+	if len(rivals) == 0 && len(withoutPredictions(runs)) == 0 {
+		answer = "Predicted: No candidate serves the model within " + sharedLimits(runs) + "."
+	}
+	return answer, slices.DeleteFunc(rest, func(text string) bool { return text == "" })
 }
 
 // whyUnranked tells a run that sought no throughput from one that failed to find it.
@@ -112,8 +121,8 @@ func (r *run) whyUnranked() string {
 }
 
 func (r *run) warnings() []string {
-	sentences := make([]string, len(r.Warnings))
-	for i, warning := range r.Warnings {
+	sentences := slices.Concat(r.Warnings, r.doubts())
+	for i, warning := range sentences {
 		sentences[i] = r.marked(clean(warning))
 	}
 	return sentences
@@ -140,7 +149,7 @@ func attributed(runs []*run, sentencesOf func(*run) []string) []string {
 		if len(labels[s]) == len(runs) {
 			sentences[i] += " [every run" + wordIf(runs[0].bestOfKind != nil, " that is shown in detail") + "]"
 		} else {
-			sentences[i] += " [" + strings.Join(firstFew(labels[s]), "; ") + "]"
+			sentences[i] += " [" + strings.Join(firstFew(labels[s], "run"), "; ") + "]"
 		}
 	}
 	return sentences

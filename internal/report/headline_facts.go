@@ -74,6 +74,8 @@ func groupBy[K comparable](runs []*run, key func(*run) K) (groups [][]*run) {
 func (r *run) engine() string {
 	name, version := clean(r.Setup.Engine), clean(r.Environment.EngineVersion)
 	switch {
+	case r.Predicted:
+		return name
 	case version == "":
 		return wordIf(name != "", name+", version not recorded")
 	case name == "":
@@ -122,8 +124,12 @@ func tokens(setting int, measured *float64, side string) string {
 func (r *run) meanOf(choices int, value metric) *float64 {
 	var sum, requests float64
 	for _, p := range pointsWhere(r.Points(), isValid) {
+		weight := float64(p.Requests)
+		if r.Predicted {
+			weight = 1
+		}
 		if known(value(&p)) {
-			sum, requests = sum+*value(&p)*float64(p.Requests), requests+float64(p.Requests)
+			sum, requests = sum+*value(&p)*weight, requests+weight
 		}
 	}
 	if sum <= 0 || requests <= 0 {

@@ -15,7 +15,7 @@ import (
 func assignLabels(runs []*run) {
 	gpu := func(r *run) string { return strings.TrimPrefix(r.hardware(), "one ") }
 	variant := func(r *run) string { return clean(r.Setup.Variant) }
-	quantization := func(r *run) string { return clean(r.Setup.Quantization) }
+	quantization := func(r *run) string { return wordIf(!r.Predicted, clean(r.Setup.Quantization)) }
 	engine := func(r *run) string { return clean(r.Setup.Engine) }
 	version := func(r *run) string { return clean(r.Environment.EngineVersion) }
 	name := func(r *run) string { return clean(r.Setup.Scenario) }
@@ -35,6 +35,11 @@ func assignLabels(runs []*run) {
 	parent := func(r *run) string { return clean(strings.Trim(filepath.Base(filepath.Dir(r.stored.Dir)), "./")) }
 
 	addFacets(runs, gpu, variant, (*run).model)
+	if all := predictions(runs); differ(all, (*run).predictedFormat) {
+		for _, r := range all {
+			r.label = joinPresent(" ", cmp.Or(r.label, gpu(r)), r.predictedFormat())
+		}
+	}
 	for _, facets := range [][]func(*run) string{
 		{quantization}, {engine}, {(*run).tool}, {(*run).loadKind}, {version}, {name, commit, branch}, {id}, {day}, {tags}, {hour}, {folder}, {parent},
 	} {

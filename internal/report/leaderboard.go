@@ -17,6 +17,9 @@ func leaderboards(runs []*run) []*table { return apart(runs, leaderboard) }
 
 // leaderboard has a row for each of the runs, which have one origin, and only the columns for which some run has a figure.
 func leaderboard(runs []*run) *table {
+	if runs[0].Predicted {
+		return candidateTable(runs, len(runs))
+	}
 	t := &table{Caption: markedAll(runs, "Throughput within the limits"), Sortable: true, Columns: []column{
 		words("Run"), numbers("Throughput", "requests/s"), numbers("95% interval", "requests/s"), numbers("Goodput", "requests/s"), words("Load"),
 		numbers("Price", "an hour"), numbers("Cost", "of 1M requests"), numbers("Cost", "of 1M tokens"), numbers("Energy", "J/token"),

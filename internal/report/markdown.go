@@ -27,9 +27,12 @@ func Markdown(w io.Writer, runs ...*results.Run) error {
 	}
 	blocks = append(blocks, strings.Join(facts, "\n"))
 	if len(shown) > 1 {
-		blocks = slices.Concat(blocks, variantsMarkdown(shown), markdownTables(leaderboards(shown)), markdownList("Caveats", caveats(shown)))
+		blocks = slices.Concat(blocks, variantsMarkdown(shown), markdownTables(slices.Concat(leaderboards(shown), withRows(leftOutTable(shown)), twinTables(shown))), markdownList("Caveats", caveats(shown)))
 	}
 	for _, r := range shown {
+		if r.Predicted && r.onlyRanked {
+			continue
+		}
 		if len(shown) > 1 {
 			blocks = append(blocks, "### "+escapeMarkdown(r.heading()))
 		}

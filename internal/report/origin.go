@@ -7,18 +7,29 @@ import (
 
 // origin says how figures differ from those that bench measured on a real server.
 type origin struct {
-	simulated, imported bool
+	simulated, imported, predicted bool
 	// sped says that the simulator ran faster than the clock.
 	sped bool
 }
 
-func (r *run) origin() origin { return origin{r.Simulated, r.Imported != nil, r.Setup.SimSpeed > 0} }
+func (r *run) origin() origin {
+	return origin{r.Simulated, r.Imported != nil, r.Predicted, r.Setup.SimSpeed > 0}
+}
 
 // intervalName is what the ends around the run's answer are called.
 func (r *run) intervalName() string { return cmp.Or(wordIf(r.Predicted, "range"), "95% interval") }
 
+// intervalKey is that for a chart's legend.
+func intervalKey(runs []*run) legendEntry {
+	label := runs[0].intervalName()
+	if differ(runs, isPredicted) {
+		label = "95% interval, or a prediction's range"
+	}
+	return legendEntry{label: label, pen: intervalPen()}
+}
+
 // misfit is true of a predicted candidate whose cards cannot serve the model.
-func (r *run) misfit() bool { return r.Predicted && r.Prediction != nil && !r.Prediction.Fits }
+func (r *run) misfit() bool { return r.Predicted && !r.Prediction.Fits }
 
 // tool is empty for bench's own runs.
 func (r *run) tool() string {
@@ -32,23 +43,26 @@ func (r *run) tool() string {
 func originOf(runs []*run) (all origin) {
 	for _, r := range runs {
 		all.simulated, all.imported = all.simulated || r.Simulated, all.imported || r.Imported != nil
-		all.sped = all.sped || r.origin().sped
+		all.predicted, all.sped = all.predicted || r.Predicted, all.sped || r.origin().sped
 	}
 	return all
 }
 
 // words is empty for measured figures.
 func (o origin) words() string {
-	return joinPresent(", ", wordIf(o.simulated, "simulated"), wordIf(o.imported, "imported"))
+	return joinPresent(", ", wordIf(o.simulated, "simulated"), wordIf(o.imported, "imported"), wordIf(o.predicted, "predicted"))
 }
 
-// rank orders origins by trust: measured, imported, simulated, and simulated for another tool.
+// rank orders origins by trust: measured, imported, predicted, simulated, and simulated for another tool.
 func (o origin) rank() (rank int) {
 	if o.imported {
 		rank++
 	}
-	if o.simulated {
+	if o.predicted {
 		rank += 2
+	}
+	if o.simulated {
+		rank += 4
 	}
 	return rank
 }
@@ -73,6 +87,7 @@ func (o origin) notices() []string {
 		wordIf(o.simulated, "Simulated figures come from a model of a server. No GPU produced them."+
 			wordIf(o.sped, " It ran faster than the clock, so times and rates are in simulated seconds.")),
 		wordIf(o.imported, "Imported figures were measured by another tool, with its own definitions."),
+		wordIf(o.predicted, "Predicted figures come from a cost model, and nothing measured them. A measurement should fall within their range."),
 	}, func(notice string) bool { return notice == "" })
 }
 
@@ -84,7 +99,8 @@ func markedAll(runs []*run, text string) string {
 	some := originOf(runs)
 	marks := joinPresent(", ",
 		wordIf(some.simulated, wordIf(differ(runs, func(r *run) bool { return r.Simulated }), "partly ")+"simulated"),
-		wordIf(some.imported, wordIf(differ(runs, func(r *run) bool { return r.Imported != nil }), "partly ")+"imported"))
+		wordIf(some.imported, wordIf(differ(runs, func(r *run) bool { return r.Imported != nil }), "partly ")+"imported"),
+		wordIf(some.predicted, wordIf(differ(runs, isPredicted), "partly ")+"predicted"))
 	return joinPresent(": ", capitalized(marks), text)
 }
 
@@ -96,7 +112,7 @@ func apart(runs []*run, tableOf func([]*run) *table) (tables []*table) {
 		if len(groups) > 1 && group[0].origin().words() == "" {
 			t.Caption = "Measured: " + t.Caption
 		}
-		tables = append(tables, t)
+		tables = append(tables, withRows(t)...)
 	}
 	return tables
 }

@@ -58,7 +58,7 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 	if runs[0].mixed {
 		p.Notices = append(p.Notices, "Each kind of run is ranked apart.")
 	}
-	p.Notices = slices.Concat(attributed(inDetail(runs), (*run).judgedAgain), p.Notices, crowdNotices(runs))
+	p.Notices = slices.Concat(attributed(inDetail(runs), (*run).judgedAgain), p.Notices, crowdNotices(runs), predictionNotices(runs))
 	p.Answer, p.Others = lead(runs)
 	p.Warnings, p.Remarks = sortedWarnings(runs)
 	p.Warnings = append(p.Warnings, drawn.warnings()...)

@@ -8,6 +8,7 @@ import (
 // pageSections make what follows the page's header, in this order. Sections with nothing to show are left out.
 var pageSections = []func(*material) []section{
 	variantSections,
+	twinSection,
 	ifCrowd(false, rankingSection),
 	ifCrowd(false, planSection),
 	gateSection,
@@ -75,7 +76,7 @@ func rankingSection(m *material) []section {
 	if len(m.runs) == 1 {
 		return nil
 	}
-	return []section{{ID: "ranking", Heading: "Ranking", Quiet: true, Blocks: []block{{Tables: leaderboards(m.runs)}}}}
+	return []section{{ID: "ranking", Heading: "Ranking", Quiet: true, Blocks: []block{{Tables: append(leaderboards(m.runs), withRows(leftOutTable(m.runs))...)}}}}
 }
 
 func gateSection(m *material) []section {
@@ -96,8 +97,10 @@ func diagnosisSection(m *material) []section {
 	return []section{{ID: "scaling", Heading: "Why it stops scaling", Diagnoses: diagnosesOnPage(inDetail(m.runs))}}
 }
 
+func hasOwnSection(c *chart) bool { return isOfVariants(c) || isTwinFile(c.file) }
+
 func chartSection(m *material) []section {
-	s := section{ID: "charts", Heading: "Charts", Quiet: true, Blocks: []block{{Figures: m.figures(slices.DeleteFunc(slices.Clone(m.drawn.shared), isOfVariants), m.runs...)}}}
+	s := section{ID: "charts", Heading: "Charts", Quiet: true, Blocks: []block{{Figures: m.figures(slices.DeleteFunc(slices.Clone(m.drawn.shared), hasOwnSection), m.runs...)}}}
 	if len(m.runs) == 1 {
 		first := &s.Blocks[0]
 		first.Figures = append(first.Figures, m.own(m.runs[0], nil, m.runs[0].leadingCharts()...).Figures...)

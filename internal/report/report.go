@@ -1,7 +1,7 @@
 // Package report turns stored runs, verdicts and trends into terminal tables, charts and offline
 // HTML pages. It measures nothing: every figure comes from a run's folder.
 //
-// A figure that is null is shown as a dash, a simulated or imported run says so wherever
+// A figure that is null is shown as a dash, a simulated, imported or predicted run says so wherever
 // it appears, and text from a record is never taken for markup or an escape code.
 package report
 
@@ -62,18 +62,28 @@ func (o Options) Write(dir string, runs ...*results.Run) error {
 // Text prints runs for a terminal, without colour. For one run it prints the
 // stress attempts, the points and the answer in a sentence. For several it prints
 // each run's points and answer, and ends with a table that compares them. For a Crowd it prints only the best.
+// Predictions follow, by themselves.
 func (o Options) Text(w io.Writer, runs ...*results.Run) error {
 	shown, err := o.prepare(runs)
 	if err != nil {
 		return err
 	}
 	render := o.renderText
-	if len(shown) > Crowd {
+	if isCrowd(shown) {
 		render = crowdText
 	}
-	text, err := render(shown)
-	if err != nil {
-		return err
+	var text string
+	if others := withoutPredictions(shown); len(others) > 0 {
+		if text, err = render(others); err != nil {
+			return err
+		}
+	}
+	if all := predictions(shown); len(all) > 0 {
+		predicted, err := predictionText(all, twinTables(shown))
+		if err != nil {
+			return err
+		}
+		text = joinPresent("\n", text, predicted+"\n")
 	}
 	_, err = io.WriteString(w, text)
 	return err

@@ -57,7 +57,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 	for i, s := range stored {
 		whole := *s
 		r := &run{Record: s.Record, stored: s, index: i}
-		if !r.long() && len(stored) <= Crowd {
+		if !r.long() && !r.Predicted && len(stored) <= Crowd {
 			_ = whole.AddPercentiles(percentiles...) // without samples, the tables leave them out
 			r.Record = whole.Record
 		}
@@ -72,13 +72,15 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 			r.SLO = new(results.Limits{results.MeanLatency: results.HeadlineLatency}.Answer(r.Points()))
 		}
 		r.limits = r.SLO.All()
+		r.preparePrediction()
 		r.preparePhases()
 		r.dropUnjudgedGoodput()
 		runs[i] = r
 	}
 	assignLabels(runs)
 	o.plan(runs)
-	thinCrowd(runs)
+	thinCrowd(withoutPredictions(runs))
+	thinPredictions(runs)
 	return runs, nil
 }
 
@@ -115,8 +117,8 @@ func (r *run) hardware() string {
 // subject names the model and its variant.
 func (r *run) subject() string {
 	name := cmp.Or(r.model(), "The model")
-	if r.Setup.Variant != "" {
-		name += " (" + clean(r.Setup.Variant) + ")"
+	if variant := cmp.Or(r.Setup.Variant, r.predictedFormat()); variant != "" {
+		name += " (" + clean(variant) + ")"
 	}
 	return name
 }
@@ -135,7 +137,7 @@ func title(runs []*run) string {
 	if len(runs) == 1 {
 		return first.subject() + first.where()
 	}
-	text := fmt.Sprintf("%d runs", len(runs))
+	text := plural(len(runs), nounFor(runs))
 	if first.model() != "" && !differ(runs, (*run).model) {
 		text += " of " + first.model()
 	}
@@ -143,6 +145,14 @@ func title(runs []*run) string {
 		text += ", each" + first.where()
 	}
 	return text
+}
+
+// nounFor is what the runs are called.
+func nounFor(runs []*run) string {
+	if slices.ContainsFunc(runs, func(r *run) bool { return !r.Predicted }) {
+		return "run"
+	}
+	return "candidate"
 }
 
 func differ[T comparable](runs []*run, by func(*run) T) bool {

@@ -14,6 +14,9 @@ const mostTerminalLimits = 3
 
 // pointTables holds everything that is shown point by point.
 func (r *run) pointTables() []*table {
+	if r.Predicted {
+		return withRows(r.predictedPoints())
+	}
 	axes, tables := []loadAxis{byBatch, byRate}, []*table{r.pointsTable(byBatch), r.pointsTable(byRate), r.outagesTable()}
 	if r.HasPhases() {
 		spread := r.figuresTable("Latency and throughput by phase", byPhase, results.Class{Workload: r.Workload})

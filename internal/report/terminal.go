@@ -89,8 +89,10 @@ func (o Options) renderText(runs []*run) (string, error) {
 	return strings.Join(blocks, "\n\n") + "\n", nil
 }
 
-func wrapToTerminal(text string) string {
-	return strings.Join(wrap(text, func(line string) bool { return twwidth.Width(line) <= terminalWidth }), "\n")
+func wrapToTerminal(text string) string { return strings.Join(wrap(text, fitsIn(terminalWidth)), "\n") }
+
+func fitsIn(width int) func(string) bool {
+	return func(line string) bool { return twwidth.Width(line) <= width }
 }
 
 func (t *table) text() (string, error) {
@@ -103,7 +105,7 @@ func (t *table) text() (string, error) {
 		}
 		columns = append(columns, texttable.Column{Heading: joinPresent("\n", c.Name, c.Unit), AlignRight: c.Numeric})
 		for j, r := range t.Rows {
-			lines := wrap(r.Cells[i], func(line string) bool { return twwidth.Width(line) <= width })
+			lines := wrap(r.Cells[i], fitsIn(width))
 			rows[j] = append(rows[j], strings.Join(lines, "\n"))
 		}
 	}

@@ -54,7 +54,7 @@ func (c *change) sure() bool {
 func familiesOf(runs []*run) (families []family) {
 	groups, order := map[string][]*run{}, []string{}
 	for _, r := range runs {
-		if key := r.conditions(); !r.HasPhases() {
+		if key := r.conditions(); !r.HasPhases() && !r.Predicted {
 			if groups[key] == nil {
 				order = append(order, key)
 			}

@@ -77,5 +77,9 @@ func sortedWarnings(runs []*run) (touching, others []string) {
 	leading := slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(rivals) > 0 && r.kind() != rivals[0].kind() })
 	touching = caveats(leading)
 	others = slices.DeleteFunc(caveats(runs), func(caveat string) bool { return slices.Contains(touching, caveat) })
-	return append(touching, those(false)...), append(others, those(true)...)
+	touching = append(touching, those(false)...)
+	for _, doubt := range doubtsAmong(predictions(inDetail(runs))) {
+		touching = append(touching, "Predicted: "+doubt)
+	}
+	return touching, append(others, those(true)...)
 }
