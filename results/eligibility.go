@@ -21,6 +21,8 @@ func (r *Record) ineligibleReason() string {
 		return r.IneligibleReason // its source's rule is unknown
 	}
 	switch {
+	case r.Predicted:
+		return "predicted, not measured"
 	case r.Status == Pending || r.Status == Failed:
 		return "model is not deployable"
 	case r.MaxOutputTokens > 0 && r.MaxOutputTokens != rule.MaxOutputTokens:

@@ -23,6 +23,12 @@ type JudgedAgain struct {
 // are missing it judges the stored figures, and says so in JudgedAgain. It changes no file, nor any copy of the record.
 func (r *Run) JudgeAgain(limits Limits) {
 	record := &r.Record
+	if record.Predicted {
+		record.JudgedAgain, record.SLO = &JudgedAgain{OwnLimits: orBlank(record.SLO).All()}, &SLO{Limit: limits[MeanLatency], Limits: maps.Clone(limits)}
+		delete(record.SLO.Limits, MeanLatency)
+		record.deriveAnswers()
+		return
+	}
 	notes := record.StoredNotes()
 	j := &rejudging{run: r, limits: limits, own: orBlank(record.SLO).All(), courses: map[string]refolded{}}
 	record.JudgedAgain = &JudgedAgain{OwnLimits: j.own, OwnGate: orBlank(record.Gate).Result}

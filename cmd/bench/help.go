@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/host/cards"
+	"github.com/servebench/servebench/internal/predict"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -45,7 +46,8 @@ func completeHelp(root *cobra.Command) {
 func addCompletions(root *cobra.Command) {
 	values := map[string]func() []string{
 		"api": words(strings.Join(loadgen.APINames(), " ")), "output": words("forced natural"), "arrival": words("poisson constant gamma ramp"),
-		"inconclusive": words("pass fail"), "lengths": words("uniform normal lognormal"), "gpu": cardNames,
+		"inconclusive": words("pass fail"), "lengths": words("uniform normal lognormal"), "gpu": cardNames, "gpus": cardNames,
+		"engine": words(strings.Join(predict.Engines, " ")), "quantize": words(strings.Join(predict.Formats, " ")), "kv-cache-dtype": words("auto fp8"),
 	}
 	for _, cmd := range root.Commands() {
 		for flag, list := range values {
@@ -54,7 +56,7 @@ func addCompletions(root *cobra.Command) {
 				return list(), cobra.ShellCompDirectiveNoFileComp
 			})
 		}
-		if strings.HasSuffix(cmd.Use, " SCENARIO") {
+		if strings.HasSuffix(cmd.Use, "SCENARIO") {
 			cmd.ValidArgsFunction = completeScenario
 		}
 	}

@@ -32,6 +32,7 @@ type listed struct {
 	State          string          `json:"state,omitempty"`
 	Setup          string          `json:"setup,omitempty"`
 	Simulated      bool            `json:"simulated"`
+	Predicted      bool            `json:"predicted,omitempty"`
 	Imported       *results.Import `json:"imported,omitempty"`
 	Throughput3p7s *float64        `json:"throughput_3p7s"`
 	// SLO is the answer at the run's own limits.
@@ -85,9 +86,12 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 		entry := listed{
 			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
 			RunID: r.ID(), Name: r.Setup.Scenario, Commit: r.Environment.Commit, Branch: r.Environment.Branch, Tags: r.Tags, SLO: r.SLO, labels: labelsOf(r),
-			State: runstore.StateOf(run), Simulated: r.Simulated, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
+			State: runstore.StateOf(run), Simulated: r.Simulated, Predicted: r.Predicted, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
 			Unsteady: r.SLO != nil && r.SLO.Steady != nil && !*r.SLO.Steady,
 			Setup:    strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
+		}
+		if r.Predicted {
+			entry.Setup = strings.TrimSpace(fmt.Sprintf("%d x %s %s %s", r.Setup.Cards, r.Setup.GPU, r.Setup.Quantization, r.Setup.Variant))
 		}
 		if r.Deployment != nil {
 			entry.uid = r.Deployment.UID
@@ -135,6 +139,9 @@ func printListing(out io.Writer, entries []listed, fromStore bool) error {
 			where = entry.Live + " in " + entry.Namespace
 		}
 		throughput, limits := entry.answer()
+		if entry.Predicted {
+			entry.Status, entry.Outcome, entry.State = "", "", "predicted"
+		}
 		rows = append(rows, []string{
 			name, entry.Timestamp.Local().Format("2006-01-02 15:04"), setup, string(entry.Status), cmp.Or(string(entry.Outcome), entry.State), throughput, limits, entry.labels, where,
 		})
@@ -164,6 +171,9 @@ func (l listed) answer() (throughput, limits string) {
 	}
 	if l.Unsteady {
 		throughput += " (unsteady)"
+	}
+	if l.Predicted {
+		throughput += " (predicted)"
 	}
 	if l.Simulated {
 		throughput += " (simulated)"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/io/console"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/results"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -20,7 +22,8 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan SCENARIO",
 		Short: "Check that a scenario can run, and that its model fits each GPU",
 		Long: `Make every check that a run makes before it starts, and estimate from the model's
-configuration whether it fits each GPU. It downloads no weights and deploys nothing.`,
+configuration whether it fits each GPU and what it would serve, as bench predict does.
+It downloads no weights and deploys nothing.`,
 		Example: `  bench plan mistral-24b --set deploy.kubernetes.bucket=s3://models/bench`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,6 +47,11 @@ configuration whether it fits each GPU. It downloads no weights and deploys noth
 
 func printPlans(out io.Writer, plans []pipeline.Planned) error {
 	var rows [][]string
+	header := []string{"Run", "Mode", "Weights", "KV a request", "Usable", "Fits", "Largest batch", "Can start"}
+	predicts := slices.ContainsFunc(plans, func(plan pipeline.Planned) bool { return plan.Predicted != nil })
+	if predicts {
+		header = append(header, "Predicted requests/s (range)")
+	}
 	for _, plan := range plans {
 		row := []string{cmp.Or(plan.Label, "the run"), plan.Mode, "-", "-", "-", "-", "-", "yes"}
 		if plan.Fits != nil {
@@ -51,11 +59,26 @@ func printPlans(out io.Writer, plans []pipeline.Planned) error {
 			copy(row[2:], []string{size(plan.WeightBytes), size(plan.KVBytesPerRequest), size(plan.UsableBytes), yesNo(*plan.Fits), fmt.Sprint(*plan.LargestBatch)})
 		}
 		row[7] = yesNo(len(plan.Problems) == 0)
+		if predicts {
+			row = append(row, predictedAnswer(plan.Predicted))
+		}
 		rows = append(rows, row)
 	}
-	err := console.Table(out, []string{"Run", "Mode", "Weights", "KV a request", "Usable", "Fits", "Largest batch", "Can start"}, rows)
+	err := console.Table(out, header, rows)
 	printFindings(out, plans)
 	return err
+}
+
+func predictedAnswer(answer *results.SLO) string {
+	switch {
+	case answer == nil:
+		return "-"
+	case answer.Interval == nil:
+		return "none within the limits"
+	case answer.Throughput == nil:
+		return fmt.Sprintf("at least %.2f (%.2f to %.2f)", *answer.AtLeast, answer.Interval[0], answer.Interval[1])
+	}
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", *answer.Throughput, answer.Interval[0], answer.Interval[1])
 }
 
 // printFindings gives each problem and warning once, and names its runs unless all have it.
@@ -74,6 +97,7 @@ func printFindings(out io.Writer, plans []pipeline.Planned) {
 	for _, plan := range plans {
 		note("problem", plan.Problems, plan.Label)
 		note("warning", plan.Warnings, plan.Label)
+		note("predicted range", plan.Doubts, plan.Label)
 	}
 	for _, found := range inOrder {
 		where := ""

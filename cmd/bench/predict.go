@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,7 @@ import (
 )
 
 // predictedSweepFlags are those of sweep that a prediction follows.
-const predictedSweepFlags = "input-tokens output-tokens input-spread output-spread lengths best-of batch-sizes rates arrival max-batch-size max-in-flight slo limit"
+const predictedSweepFlags = "input-tokens output-tokens input-spread output-spread lengths best-of batch-sizes rates arrival max-batch-size max-in-flight slo limit timeout"
 
 type predictFlags struct {
 	question predict.Question
@@ -33,7 +34,7 @@ type predictFlags struct {
 }
 
 func newPredictCommand() *cobra.Command {
-	f := &predictFlags{options: report.Options{HourlyPrices: map[string]float64{}}}
+	f := new(predictFlags)
 	cmd := &cobra.Command{
 		Use:   "predict MODEL|SCENARIO",
 		Short: "Predict which GPUs, and how many, would serve a model",
@@ -57,6 +58,7 @@ the GPUs, variants, engine arguments, lengths, loads and limits; flags override 
 	for name := range strings.FieldsSeq(predictedSweepFlags) {
 		flags.AddFlag(all.Lookup(name))
 	}
+	maps.DeleteFunc(f.load.flagOf, func(_, name string) bool { return flags.Lookup(name) == nil })
 	for name, usage := range map[string]string{
 		"input-tokens": "mean tokens in a prompt", "output-tokens": "mean tokens in a reply", "arrival": "how requests arrive with --rates: poisson, constant or gamma (default poisson)",
 		"batch-sizes": "numbers of concurrent requests to predict, such as 1,8,32, or auto", "max-batch-size": "largest batch size to try (default: all that the server runs at once)",
@@ -80,7 +82,7 @@ the GPUs, variants, engine arguments, lengths, loads and limits; flags override 
 	flags.Var(newFolder(&f.dir, ""), "out", "also store the records as runs in this folder, with a report and the scenario")
 	flags.BoolVar(&f.json, "json", false, "print the records as a JSON array instead of the tables")
 	groupFlags(cmd, "gpus gpu-count quantize input-tokens output-tokens slo limit price wanted-rate out json",
-		flagGroup{"Server", "engine kv-cache-dtype set"}, flagGroup{"Load", predictedSweepFlags},
+		flagGroup{"Capacity plan", "headroom spares"}, flagGroup{"Server", "engine kv-cache-dtype set"}, flagGroup{"Load", predictedSweepFlags},
 		flagGroup{"Calibration", "calibrate calibrate-model calibrate-gpu calibrate-quantize store"})
 	return cmd
 }
@@ -120,6 +122,11 @@ func (f *predictFlags) setSweepGPU(text string) (err error) {
 func (f *predictFlags) predict(cmd *cobra.Command, args []string) (err error) {
 	q := f.question
 	q.Engine, q.Version, q.Command, q.Log = strings.ToLower(q.Engine), version.String(), append([]string{"bench"}, os.Args[1:]...), warningLog(cmd)
+	// The records hold the prices, so that a later report has them too.
+	q.Prices, f.options.HourlyPrices = f.options.HourlyPrices, nil
+	if err := checkCapacityFlags(cmd.Flags()); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(q.Counts, func(count int) bool { return count < 1 || count > 1024 }) {
 		return failure.Input("--gpu-count: each must be from 1 to 1024")
 	}

@@ -121,6 +121,10 @@ func storeLadder(cmd *cobra.Command, ladder rating.Ladder, dir string, runs []*r
 			}
 			continue
 		}
+		if refusal := run.Record.CheckMeasured("be rated"); refusal != nil {
+			err = errors.Join(err, failure.Input("%w", refusal))
+			continue
+		}
 		switch amendErr := runstore.Amend(run.Dir, func(r *results.Record) { ladder.Standings[i].CopyTo(&r.Quality) }); {
 		case amendErr == nil:
 			written++

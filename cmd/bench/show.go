@@ -33,6 +33,10 @@ func newShowCommand() *cobra.Command {
 				return printJSON(out, record)
 			}
 			printWarnings(cmd.ErrOrStderr(), []*results.Run{run})
+			if record.Predicted {
+				fmt.Fprintln(out, console.Line(record.SubmissionID+": predicted, not measured")+"\n")
+				return report.Text(out, run)
+			}
 			fmt.Fprintln(out, console.Line(fmt.Sprintf("%s: %s, %s", record.SubmissionID, record.Status, cmp.Or(record.Outcome, "not finished"))))
 			if labels := labelsOf(record); labels != "" {
 				fmt.Fprintln(out, console.Line(record.ID()+": "+labels))

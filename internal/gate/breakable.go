@@ -13,6 +13,9 @@ import (
 
 // Require judges a stored run by requirements alone.
 func Require(run *results.Run, rules []require.Rule) (results.Verdict, error) {
+	if err := run.Record.CheckMeasured("be gated"); err != nil {
+		return results.Verdict{}, failure.Input("%w", err)
+	}
 	loadspec.Recover(&run.Record, run.Dir)
 	if err := (&side{run: run}).checkBreakable(rules); err != nil {
 		return results.Verdict{}, err

@@ -34,7 +34,10 @@ func openSide(name, source string, overrides []scenarios.Override) (*side, error
 	case strings.Contains(source, "://"):
 		s.url = source
 	case runstore.IsRun(source):
-		if s.run, err = results.Open(source); err != nil {
+		if s.run, err = results.Open(source); err == nil {
+			err = s.run.Record.CheckMeasured("be gated")
+		}
+		if err != nil {
 			return s, failure.Input("the %s: %w", name, err)
 		}
 		loadspec.Recover(&s.run.Record, source)

@@ -9,24 +9,30 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/predict"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/target"
+	"github.com/servebench/servebench/internal/weights"
+	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
 
 // Planned is what is known of one run before it starts. The sizes are estimates, and nil where there is none.
 type Planned struct {
-	Label             string   `json:"run"`
-	GPU               string   `json:"gpu,omitempty"`
-	Count             int      `json:"gpu_count,omitempty"`
-	Mode              string   `json:"quantization"`
-	Fits              *bool    `json:"fits"`
-	WeightBytes       *int64   `json:"weight_bytes"`
-	KVBytesPerRequest *int64   `json:"kv_bytes_per_request"`
-	UsableBytes       *int64   `json:"usable_bytes"`
-	LargestBatch      *int     `json:"largest_batch"`
-	Problems          []string `json:"problems"`
-	Warnings          []string `json:"warnings"`
+	Label             string `json:"run"`
+	GPU               string `json:"gpu,omitempty"`
+	Count             int    `json:"gpu_count,omitempty"`
+	Mode              string `json:"quantization"`
+	Fits              *bool  `json:"fits"`
+	WeightBytes       *int64 `json:"weight_bytes"`
+	KVBytesPerRequest *int64 `json:"kv_bytes_per_request"`
+	UsableBytes       *int64 `json:"usable_bytes"`
+	LargestBatch      *int   `json:"largest_batch"`
+	// Predicted is the cost model's answer at any load, and Doubts say why its range is wide.
+	Predicted *results.SLO `json:"predicted,omitempty"`
+	Doubts    []string     `json:"doubts,omitempty"`
+	Problems  []string     `json:"problems"`
+	Warnings  []string     `json:"warnings"`
 }
 
 // Check makes every check that the runs would make before they start. It fetches only small files, and deploys nothing.
@@ -86,11 +92,31 @@ func (p prepared) checkFit(ctx context.Context, planned *Planned) error {
 		return nil
 	}
 	model, err := supply.Examine(ctx, false)
-	if err != nil && served {
+	if err == nil {
+		return p.estimate(model, planned, served)
+	}
+	// A folder without weights may still have the config.
+	if weights.IsLocal(supply.Source) {
+		if outline, outlineErr := weights.Outline(ctx, supply.Source, "", p.progress.Log); outlineErr == nil {
+			outline.Conversion = supply.Draft().Conversion
+			if fitErr := p.estimate(outline, planned, served); !served {
+				return fitErr
+			}
+		}
+	}
+	if served {
 		return err
-	} else if err != nil {
-		p.progress.Note("The fit was not estimated: %s.", strings.TrimSuffix(err.Error(), "."))
-		return nil
+	}
+	p.progress.Note("The fit was not estimated: %s.", strings.TrimSuffix(err.Error(), "."))
+	return nil
+}
+
+func (p prepared) estimate(model weights.Model, planned *Planned, served bool) error {
+	if record := predict.Answer(p.plan, model); record != nil && record.Prediction.Fits {
+		planned.Predicted, planned.Doubts = record.SLO, record.Prediction.Doubts
+		if most := p.plan.Scenario.Sweep.MaxBatchSize; p.plan.Searches() && record.SLO.BatchSize != nil && *record.SLO.BatchSize > float64(most) {
+			p.progress.Note("The search ends at batch size %d, and the predicted answer lies beyond it; raise sweep.max_batch_size.", most)
+		}
 	}
 	if fit, err := p.plan.Fit(model); err == nil {
 		planned.Fits, planned.WeightBytes, planned.UsableBytes = &fit.Fits, &fit.WeightBytes, &fit.UsableBytes
@@ -102,6 +128,6 @@ func (p prepared) checkFit(ctx context.Context, planned *Planned) error {
 			return failure.Input("%s", fit.Problem)
 		}
 	}
-	_, err = p.plan.Fitted(model, p.progress)
+	_, err := p.plan.Fitted(model, p.progress)
 	return err
 }

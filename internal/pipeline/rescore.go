@@ -135,6 +135,9 @@ func scenarioOfServer(path string, overrides []scenarios.Override) (*scenarios.S
 	if err != nil {
 		return nil, err
 	}
+	if err := run.Record.CheckMeasured("be scored"); err != nil {
+		return nil, failure.Input("%w", err)
+	}
 	if run.Record.Imported != nil {
 		return nil, failure.Input("%s was imported, so its requests are unknown; score its server with --url alone", run.Dir)
 	}

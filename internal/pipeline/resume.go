@@ -30,6 +30,9 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 	if err != nil {
 		return nil, err
 	}
+	if err := stored.Record.CheckMeasured("be resumed"); err != nil {
+		return nil, failure.Input("%w", err)
+	}
 	// The lock comes before any look at the record, which another bench may be about to complete.
 	run, err := runstore.Lock(stored, nil)
 	if err != nil {

@@ -82,6 +82,9 @@ func (p *Plan) findBaseline() error {
 		return nil
 	}
 	run, err := results.Open(against)
+	if err == nil {
+		err = run.Record.CheckMeasured("be a baseline")
+	}
 	if err != nil {
 		return failure.Input("--against (score.against): %w", err)
 	}

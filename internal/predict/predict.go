@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -32,6 +33,8 @@ type Question struct {
 	Engine    string
 	// KVCache is the type of the KV cache, as the engines name it.
 	KVCache string
+	// Prices are those of one card for an hour, by its name.
+	Prices map[string]float64
 	// Sweep, if set, is a measurement to refit the constants on.
 	Sweep *Sweep
 
@@ -66,7 +69,7 @@ func All(ctx context.Context, q Question) ([]Candidate, error) {
 		record := s.plan.Record(q.Version, q.Command, secret.NewSet(secret.OwnKeys()...))
 		record.SubmissionID = runfile.SubmissionID(record.ModelRepo, i+1)
 		s.describe(&record)
-		candidates[i] = Candidate{record, s.plan.Scenario}
+		candidates[i] = Candidate{record, s.toMeasure(&record)}
 	}
 	return candidates, nil
 }
@@ -82,6 +85,10 @@ func Answer(p plan.Plan, model weights.Model) *results.Record {
 	if err != nil {
 		return nil
 	}
+	// The run will cap its server there, even by default.
+	if cell.Sweep.OpenLoop() && s.schedule.Sequences == 0 {
+		s.load.Running = min(s.load.Running, float64(cell.Sweep.MaxBatchSize))
+	}
 	record := &results.Record{SLO: &results.SLO{Limit: cell.Sweep.SLO.Seconds(), Limits: s.limits}}
 	s.describe(record)
 	return record
@@ -90,6 +97,9 @@ func Answer(p plan.Plan, model weights.Model) *results.Record {
 func (q Question) setUps(ctx context.Context) (setUps []*setUp, err error) {
 	matrix := *q.Scenario
 	if matrix.Deploy.GPUs, err = q.gpus(); err != nil {
+		return nil, err
+	}
+	if err := q.price(matrix.Deploy.GPUs); err != nil {
 		return nil, err
 	}
 	cells, err := matrix.Expand()
@@ -150,7 +160,7 @@ func (q Question) modes(cell *scenarios.Scenario) []string {
 func (q Question) gpus() (gpus []scenarios.GPU, err error) {
 	own, names := q.Scenario.Deploy.GPUs, q.Cards
 	if len(names) == 0 && len(q.Counts) == 0 && len(own) > 0 {
-		return own, nil
+		return slices.Clone(own), nil
 	}
 	if len(names) == 0 {
 		for _, gpu := range own {
@@ -182,6 +192,21 @@ func (q Question) gpus() (gpus []scenarios.GPU, err error) {
 		}
 	}
 	return gpus, nil
+}
+
+func (q Question) price(gpus []scenarios.GPU) error {
+	for _, name := range slices.Sorted(maps.Keys(q.Prices)) {
+		card, _ := cards.Lookup(name)
+		if !slices.ContainsFunc(gpus, func(gpu scenarios.GPU) bool { return gpu.Card == card.Name }) {
+			return failure.Input("--price: %.64q is not among the GPUs that are tried; the first is %s", name, gpus[0].Card)
+		}
+		for i := range gpus {
+			if gpus[i].Card == card.Name {
+				gpus[i].HourlyPrice = new(q.Prices[name])
+			}
+		}
+	}
+	return nil
 }
 
 // measurable gives a copy of one run's scenario that starts a real server.

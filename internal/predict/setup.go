@@ -27,6 +27,7 @@ type setUp struct {
 	plan       plan.Plan
 	model      weights.Model
 	fit        gpu.Fit
+	schedule   engine.Schedule
 	deployment cost.Deployment
 	// load lacks only its Requests.
 	load cost.Load
@@ -65,17 +66,16 @@ func newSetUp(cell *scenarios.Scenario, model weights.Model) (*setUp, error) {
 	if _, err := engine.Invoke(spec, engine.Address{}); err != nil {
 		return nil, err
 	}
-	s := &setUp{plan: p, model: model, limits: results.Limits{}}
+	s := &setUp{plan: p, model: model, schedule: engine.ScheduleOf(spec), limits: results.Limits{}}
 	s.deployment = cost.Deployment{Shape: model.Layout.Shape(demand.Quantization), Card: card, Cards: count, KVBytes: float64(demand.KVBytes)}
 	if format := s.deployment.Shape.Format; !sizedFormat.MatchString(format) {
 		return nil, failure.Input("cannot predict for weights in the format %.64q, whose size is not known; name the model's 16-bit source", format)
 	}
-	schedule := engine.ScheduleOf(spec)
 	if demand.Stages > 1 || demand.Cards != count {
 		return nil, failure.Input("cannot predict pipeline or data parallelism; remove it from deploy.args, and give --wanted-rate to count replicas")
 	}
-	if i := slices.IndexFunc(schedule.Others, otherWork.MatchString); i >= 0 {
-		return nil, failure.Input("cannot predict the effect of %.64s; remove it from deploy.args, or measure it with bench run", schedule.Others[i])
+	if i := slices.IndexFunc(s.schedule.Others, otherWork.MatchString); i >= 0 {
+		return nil, failure.Input("cannot predict the effect of %.64s; remove it from deploy.args, or measure it with bench run", s.schedule.Others[i])
 	}
 	// The largest batch is told in the record, so the estimate need not warn of it.
 	demand.BatchSize = 1
@@ -84,12 +84,12 @@ func newSetUp(cell *scenarios.Scenario, model weights.Model) (*setUp, error) {
 	if context, tokens := model.Layout.ContextTokens(), demand.InputTokens+demand.OutputTokens; context > 0 && tokens > context {
 		return nil, failure.Input("a request has up to %d tokens, and the context of %s is %d; lower --input-tokens or --output-tokens", tokens, p.ModelName(), context)
 	}
-	s.load = cost.Load{Input: float64(params.MaxInputTokens), Output: float64(params.MaxOutputTokens), BestOf: float64(params.BestOf), StepTokens: schedule.StepTokens}
-	s.load.Running = min(running(model.Layout, card, demand, s.load, schedule.Sequences), s.capOnRequests(schedule))
+	s.load = cost.Load{Input: float64(params.MaxInputTokens), Output: float64(params.MaxOutputTokens), BestOf: float64(params.BestOf), StepTokens: s.schedule.StepTokens}
+	s.load.Running = min(running(model.Layout, card, demand, s.load, s.schedule.Sequences), s.capOnRequests())
 	for figure, limit := range cell.Sweep.Limits {
 		s.limits[results.Figure(figure)] = limit.Seconds()
 	}
-	s.doubts = s.ownDoubts(schedule)
+	s.doubts = s.ownDoubts()
 	return s, nil
 }
 
@@ -101,13 +101,13 @@ func running(layout *gpu.Model, card gpu.Card, demand gpu.Demand, l cost.Load, s
 }
 
 // capOnRequests follows the cap that a run gives its server, which binds only an open loop.
-func (s *setUp) capOnRequests(schedule engine.Schedule) float64 {
+func (s *setUp) capOnRequests() float64 {
 	sweep := s.plan.Scenario.Sweep
-	most := math.Ceil(cmp.Or(schedule.Sequences, defaultSequences) / s.load.BestOf)
+	most := math.Ceil(cmp.Or(s.schedule.Sequences, defaultSequences) / s.load.BestOf)
 	switch {
 	case !sweep.OpenLoop():
 		return max(most, float64(slices.Max(append([]int{s.searchEnd()}, sweep.BatchSizes...))))
-	case schedule.Sequences == 0:
+	case s.schedule.Sequences == 0:
 		most = cmp.Or(float64(s.searchEnd()), most)
 	}
 	if sweep.MaxInFlight != nil {
@@ -125,7 +125,7 @@ func (s *setUp) searchEnd() int {
 }
 
 // ownDoubts are those that the cost model cannot see. Their sizes are chosen, like its own.
-func (s *setUp) ownDoubts(schedule engine.Schedule) (doubts []cost.Doubt) {
+func (s *setUp) ownDoubts() (doubts []cost.Doubt) {
 	add := func(applies bool, size float64, reason string) {
 		if applies {
 			doubts = append(doubts, cost.Doubt{Error: size, Reason: reason})
@@ -135,7 +135,7 @@ func (s *setUp) ownDoubts(schedule engine.Schedule) (doubts []cost.Doubt) {
 	add(cell.Sweep.OpenLoop(), 0.1, "only closed loops were measured, and rates follow from them by Little's law")
 	add(cell.Sweep.Arrival == "gamma" && cell.Sweep.Burstiness < 1, 0.3, "bursts are priced as Poisson arrivals")
 	add(max(s.deviation(cell.Workload.InputSpread), s.deviation(cell.Workload.OutputSpread)) > 0.25, 0.1, "lengths that vary widely are priced at their means")
-	add(len(schedule.Others) > 0, 0.1, fmt.Sprintf("the effect of %.200s is not priced", strings.Join(schedule.Others, ", ")))
+	add(len(s.schedule.Others) > 0, 0.1, fmt.Sprintf("the effect of %.200s is not priced", strings.Join(s.schedule.Others, ", ")))
 	add(len(cell.Quantize.Ignore) > 0, 0.1, "the modules of quantize.ignore are priced as if they were quantized")
 	add(cell.RewardModel.URL != "", 0, "the reward model's time is left out")
 	add(cell.Sweep.Start == "together", 0, "TTFT is that of staggered workers; those that start together wait longer")

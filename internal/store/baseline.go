@@ -109,7 +109,7 @@ func (r *Run) passes(wanted map[string]string) bool {
 	lostComparison := record.Gate != nil && record.Gate.Baseline != "" && record.Outcome == results.OutcomeModelFailed
 	_, byBranch := wanted["branch"]
 	switch {
-	case record.Setup.Side == "baseline" || len(record.Points()) == 0 || record.HasPhases() || record.Faulty() != nil || record.Environment.SharedGPU:
+	case record.Predicted || record.Setup.Side == "baseline" || len(record.Points()) == 0 || record.HasPhases() || record.Faulty() != nil || record.Environment.SharedGPU:
 		return false
 	case byBranch && record.Environment.PullRequest && record.Tags["branch"] == "":
 		return false // a fork may call its branch main

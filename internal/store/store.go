@@ -80,15 +80,18 @@ func (s *Store) unreadable(cause error) error {
 	return fmt.Errorf("cannot read the store %s: %s", s.Location, cause.Error())
 }
 
-// Finished reports a run that a store takes. Any other may yet be resumed.
+// Finished reports a run that a store takes. Any other may yet be resumed, or is a prediction.
 func Finished(record *results.Record) bool {
-	return record.Outcome != "" && record.Outcome != results.OutcomeInterrupted
+	return record.Outcome != "" && record.Outcome != results.OutcomeInterrupted && !record.Predicted
 }
 
 // Add sends a run's folder as it is on disk, unless the store has it so. A kill leaves nothing that shows, and Add may be called again.
 func (s *Store) Add(ctx context.Context, dir string) (id string, sent bool, err error) {
 	run, err := results.Open(dir)
 	if err != nil {
+		return "", false, failure.Input("%w", err)
+	}
+	if err := run.Record.CheckMeasured("go into a store"); err != nil {
 		return "", false, failure.Input("%w", err)
 	}
 	if id = run.Record.ID(); !Finished(&run.Record) {

@@ -96,6 +96,8 @@ func Analyse(stored []Stored, options Options) (History, error) {
 		r := run.record
 		switch stage := require.Unfinished(r); {
 		case run.Time.Before(options.Since):
+		case r.Predicted:
+			history.LeftOut = append(history.LeftOut, LeftOut{run, "predicted"})
 		case stage != "":
 			history.LeftOut = append(history.LeftOut, LeftOut{run, "stopped at " + stage})
 		case r.Outcome != results.OutcomePassed && r.Outcome != results.OutcomeModelFailed:

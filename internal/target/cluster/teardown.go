@@ -36,7 +36,7 @@ func tearDown(ctx context.Context, record *results.Record, cause string, log *sl
 		deployment.Kept, deployment.Removed = false, true
 	}
 	switch {
-	case record.Imported != nil:
+	case record.Imported != nil || record.Predicted:
 	case record.Status == results.Pending:
 		record.SetStatus(results.Failed, "the run was killed before it was deployed; "+cause)
 	case record.Status != results.Failed && !kind.Of(record.Setup.Target).Attached:
