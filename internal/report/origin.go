@@ -87,7 +87,7 @@ func (o origin) notices() []string {
 		wordIf(o.simulated, "Simulated figures come from a model of a server. No GPU produced them."+
 			wordIf(o.sped, " It ran faster than the clock, so times and rates are in simulated seconds.")),
 		wordIf(o.imported, "Imported figures were measured by another tool, with its own definitions."),
-		wordIf(o.predicted, "Predicted figures come from a cost model, and nothing measured them. A measurement should fall within their range."),
+		wordIf(o.predicted, "Predicted figures come from a cost model, not a GPU. A measurement should fall within their range."),
 	}, func(notice string) bool { return notice == "" })
 }
 

@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -104,6 +105,9 @@ func (r *run) withRange(of func(throughput float64) float64) string {
 		return ""
 	}
 	a, b := of(ends[0]), of(ends[1])
+	if math.IsInf(a, 1) {
+		return " (range: " + rough3(&b) + " or more)"
+	}
 	return " (range: " + rangeText(&[2]float64{min(a, b), max(a, b)}) + ")"
 }
 
@@ -118,7 +122,7 @@ func (r *run) predictedAnswer() string {
 	case r.throughput() == nil:
 		return joinPresent(": ", "has no throughput figure "+within, r.reason())
 	}
-	return "would serve " + r.rate() + " requests/s " + within + r.atLoad() + r.withRange(itself)
+	return "would serve " + r.rate() + " requests/s" + r.withRange(itself) + " " + within + r.atLoad()
 }
 
 func (r *run) weightsGB() string {
@@ -191,10 +195,11 @@ func candidateTable(all []*run, most int) *table {
 		return t
 	}
 	t.dropEmptyColumns(1)
+	unpriced := len(runs) - len(withPrices(runs))
 	order := map[int]string{inMoney: "the cost", inCards: "the GPUs"}[runs[0].outlay().unit]
 	order += cmp.Or(wordIf(runs[0].CapacityPlan != nil, " of the plan"), " that a request takes")
 	t.Notes = append(t.Notes, wordIf(len(runs) > most, fmt.Sprintf("The best %d of %d (--json has all), ", most, len(runs)))+
-		wordIf(len(runs) <= most, "Ordered ")+"by "+order+".",
+		wordIf(len(runs) <= most, "Ordered ")+"by "+order+"."+wordIf(unpriced > 0 && unpriced < len(runs), fmt.Sprintf(" The %d without a price come last.", unpriced)),
 		cmp.Or(wordIf(len(withPrices(runs)) > 0, "Cost is that of a million output tokens at full load."), "For costs, give hourly prices, as in --price h100=2.5."))
 	return t
 }
@@ -215,13 +220,17 @@ func briefCount(n int64) string {
 // whyLeftOut is for a candidate that has no throughput.
 func (r *run) whyLeftOut() string {
 	if r.misfit() {
-		return "does not fit: " + clean(r.Prediction.Problem)
+		// What would fit is among the other candidates.
+		reason, _, _ := strings.Cut(r.Prediction.Problem, ": it would fit")
+		return "does not fit: " + clean(reason)
 	}
 	return joinPresent(": ", "misses "+r.theLimits(), r.reason())
 }
 
+// unservedCandidates puts first those that do not fit.
 func unservedCandidates(runs []*run) []*run {
-	return slices.DeleteFunc(predictions(runs), func(r *run) bool { return r.throughput() != nil })
+	misfits := slices.DeleteFunc(predictions(runs), func(r *run) bool { return !r.misfit() })
+	return append(misfits, slices.DeleteFunc(predictions(runs), func(r *run) bool { return r.misfit() || r.throughput() != nil })...)
 }
 
 func leftOutTable(runs []*run) *table {
@@ -239,9 +248,7 @@ func leftOut(runs []*run, most int) (lines []string) {
 		lines = append(lines, sentence(named(group)+": "+group[0].whyLeftOut()))
 	}
 	if len(groups) > most {
-		rest := slices.Concat(groups[most:]...)
-		misfits := len(slices.DeleteFunc(slices.Clone(rest), func(r *run) bool { return !r.misfit() }))
-		lines = append(lines, fmt.Sprintf("And %d more, of which %d do not fit; --json has the reasons.", len(rest), misfits))
+		lines = append(lines, "Also "+named(slices.Concat(groups[most:]...))+"; --json has the reasons.")
 	}
 	return lines
 }
@@ -329,7 +336,9 @@ func predictionText(runs []*run, againstMeasured []*table) (string, error) {
 		addTable(t)
 	}
 	addList("Doubts:", doubtsAmong(listed))
-	addLines(best.origin().notices()...)
+	if len(best.Points()) > 0 {
+		addLines(best.origin().notices()...)
+	}
 	return joinPresent("\n\n", blocks...), failed
 }
 
