@@ -18,7 +18,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/results/*.go", "**/gpu/*.go", "!$test"]
-          allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/timespan, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
+          allow: [github.com/servebench/servebench/internal/engine, github.com/servebench/servebench/internal/io/timespan, github.com/servebench/servebench/internal/io/runpath, github.com/servebench/servebench/internal/io/spill, github.com/servebench/servebench/internal/io/textfile, github.com/servebench/servebench/internal/predict/workspace, github.com/servebench/servebench/internal/secret, github.com/servebench/servebench/internal/suggest]
           deny:
             - {pkg: github.com/servebench/servebench, desc: results and gpu import only the few packages that are allowed here}
         report:

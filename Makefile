@@ -77,4 +77,4 @@ gpu-check:
 
 # Fits the cost model again, and prints its error. BENCH_SHARED_DATA must hold gpu-measurements.
 fit:
-	go run ./internal/dev/fit -out internal/predict/cost/fitted.json
+	go run ./internal/dev/fit -write

@@ -3,7 +3,9 @@ package gpu
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 
 	"github.com/servebench/servebench/internal/io/textfile"
@@ -41,6 +43,8 @@ type modelConfig struct {
 	UseWindow     *bool    `json:"use_sliding_window"`
 	WindowPattern size     `json:"sliding_window_pattern"`
 	FullInterval  size     `json:"full_attention_interval"`
+	FullFirst     size     `json:"max_window_layers"`
+	Chunk         size     `json:"attention_chunk_size"`
 
 	// Gemma 4.
 	GlobalHeadSize     size `json:"global_head_dim"`
@@ -55,17 +59,24 @@ type modelConfig struct {
 	PerLayer map[int]layerConfig `json:"per_layer_config"`
 
 	// Mixtures of experts.
-	Experts            size   `json:"num_experts"`
-	LocalExperts       size   `json:"num_local_experts"`
-	RoutedExperts      size   `json:"n_routed_experts"`
-	ActiveExperts      size   `json:"num_experts_per_tok"`
-	TopExperts         size   `json:"top_k_experts"`
-	ExpertIntermediate size   `json:"moe_intermediate_size"`
-	SharedExperts      size   `json:"n_shared_experts"`
-	SharedIntermediate size   `json:"shared_expert_intermediate_size"`
-	DenseFirst         size   `json:"first_k_dense_replace"`
-	SparseStep         size   `json:"decoder_sparse_step"`
-	DenseLayers        []size `json:"mlp_only_layers"`
+	Experts            size     `json:"num_experts"`
+	LocalExperts       size     `json:"num_local_experts"`
+	RoutedExperts      size     `json:"n_routed_experts"`
+	ActiveExperts      size     `json:"num_experts_per_tok"`
+	TopExperts         size     `json:"top_k_experts"`
+	ExpertIntermediate size     `json:"moe_intermediate_size"`
+	SharedExperts      size     `json:"n_shared_experts"`
+	SharedIntermediate size     `json:"shared_expert_intermediate_size"`
+	DenseFirst         size     `json:"first_k_dense_replace"`
+	SparseStep         size     `json:"decoder_sparse_step"`
+	DenseLayers        []size   `json:"mlp_only_layers"`
+	MLPTypes           []string `json:"mlp_layer_types"`
+	SharedWidth        size     `json:"shared_intermediate_size"`
+
+	// Llama 4.
+	DenseIntermediate size   `json:"intermediate_size_mlp"`
+	Interleave        size   `json:"interleave_moe_layer_step"`
+	SparseLayers      []size `json:"moe_layers"`
 
 	// Linear attention.
 	LinearKeyHeads   size `json:"linear_num_key_heads"`
@@ -85,6 +96,9 @@ type modelConfig struct {
 	IndexHeads size `json:"index_n_heads"`
 	IndexSize  size `json:"index_head_dim"`
 	IndexPicks size `json:"index_topk"`
+	// A "shared" layer takes the picks of an earlier one.
+	IndexTypes  []string `json:"indexer_types"`
+	IndexPeriod size     `json:"index_topk_freq"`
 }
 
 type layerConfig struct {
@@ -97,6 +111,7 @@ type towerConfig struct {
 	Type         string `json:"model_type"`
 	Layers       size   `json:"num_hidden_layers"`
 	Depth        size   `json:"depth"`
+	Embedding    size   `json:"embed_dim"`
 	Hidden       size   `json:"hidden_size"`
 	Intermediate size   `json:"intermediate_size"`
 	// Qwen's towers end in a merger of patches, and have one more at each tapped layer.
@@ -106,8 +121,12 @@ type towerConfig struct {
 
 // family is what a model_type implies and its config may not say.
 type family struct {
-	tied       bool // the output layer is the embedding
-	gatedQuery bool // the query's matrix also makes a gate of the same size
+	tied         bool // the output layer is the embedding
+	gatedQuery   bool // the query's matrix also makes a gate of the same size
+	plainMLP     bool // the MLP has no gate
+	sharedExpert bool // each sparse layer has one
+	// mlp and experts are the modules' names within a layer, if they are not mlp and mlp.experts.
+	mlp, experts string
 	// fullEvery is the period of the layers with full attention; the others slide or are linear.
 	fullEvery                            size
 	vocabulary, heads, kvHeads, headSize size
@@ -116,17 +135,20 @@ type family struct {
 
 // families are the known layouts. A guess at another could refuse a model that runs.
 var families = map[string]family{
-	"llama": {}, "mistral": {}, "ministral": {}, "ministral3": {}, "mixtral": {}, "phi3": {}, "granite": {},
-	"olmo2": {}, "olmo3": {fullEvery: 4}, "glm4": {}, "glm4_moe": {}, "gpt_oss": {fullEvery: 2},
+	"llama": {}, "mistral": {}, "ministral": {}, "ministral3": {}, "phi": {plainMLP: true}, "phi3": {}, "granite": {}, "starcoder2": {tied: true, plainMLP: true},
+	"mixtral": {experts: "block_sparse_moe.experts"}, "minimax_m2": {experts: "block_sparse_moe.experts"}, "phimoe": {experts: "block_sparse_moe.experts"},
+	"granitemoe": {experts: "block_sparse_moe.experts"}, "olmoe": {}, "seed_oss": {}, "cohere": {tied: true}, "glm4_moe_lite": {},
+	"llama4_text": {fullEvery: 4, sharedExpert: true, mlp: "feed_forward", experts: "feed_forward.experts"},
+	"olmo2":       {}, "olmo3": {fullEvery: 4}, "glm4": {}, "glm4_moe": {}, "gpt_oss": {fullEvery: 2},
 	"deepseek_v2": {}, "deepseek_v3": {}, "deepseek_v32": {}, "kimi_k2": {}, "glm_moe_dsa": {}, "smollm3": {tied: true}, "cohere2": {tied: true, fullEvery: 4},
-	"qwen2": {}, "qwen2_moe": {}, "qwen3": {}, "qwen3_moe": {}, "qwen3_vl_text": {},
+	"qwen2": {}, "qwen2_moe": {}, "qwen3": {}, "qwen3_moe": {}, "qwen2_vl_text": {}, "qwen2_5_vl_text": {}, "qwen3_vl_text": {}, "qwen3_vl_moe_text": {},
 	"qwen3_next":       {gatedQuery: true, fullEvery: 4},
 	"qwen3_5_text":     {gatedQuery: true, fullEvery: 4},
 	"qwen3_5_moe_text": {gatedQuery: true, fullEvery: 4},
 	"gemma":            {tied: true, headSize: 256},
 	"gemma2":           {tied: true, headSize: 256, fullEvery: 2},
 	"gemma3_text":      {tied: true, headSize: 256, fullEvery: 6, vocabulary: 262208, heads: 8, kvHeads: 4},
-	"gemma4_text":      {tied: true, headSize: 256, fullEvery: 6, globalHeadSize: 512},
+	"gemma4_text":      {tied: true, headSize: 256, fullEvery: 6, globalHeadSize: 512, experts: "experts"},
 }
 
 // readConfig returns the language model's config, with the outer one's towers
@@ -136,7 +158,11 @@ func readConfig(content []byte) (modelConfig, family, error) {
 	if len(content) > maxConfigBytes {
 		return outer, family{}, fmt.Errorf("it is over %d MiB", maxConfigBytes>>20)
 	}
-	if err := textfile.UnmarshalPython(bytes.TrimPrefix(content, []byte("\ufeff")), &outer); err != nil {
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	var keys map[string]any
+	// Of a wrong value's errors, that of an unknown type says most, so this one waits.
+	malformed := textfile.UnmarshalPython(content, &outer)
+	if err := textfile.UnmarshalPython(content, &keys); err != nil {
 		return outer, family{}, err
 	}
 	c := outer
@@ -145,6 +171,8 @@ func readConfig(content []byte) (modelConfig, family, error) {
 		c.Type = cmp.Or(c.Type, outer.Type+"_text")
 		c.Tied, c.Quantization = cmp.Or(outer.Tied, c.Tied), cmp.Or(outer.Quantization, c.Quantization)
 		c.Vision, c.Audio = outer.Vision, outer.Audio
+		text, _ := keys["text_config"].(map[string]any)
+		maps.Copy(keys, text)
 	}
 	kind, known := families[c.Type]
 	if !known {
@@ -152,10 +180,18 @@ func readConfig(content []byte) (modelConfig, family, error) {
 			return c, kind, fmt.Errorf("the layout of model_type %.64q is not known", c.Type)
 		}
 	}
+	if err := cmp.Or(malformed, checkKeys(keys)); err != nil {
+		return c, kind, err
+	}
 	c.Tied = cmp.Or(c.Tied, &kind.tied)
 	c.Vocabulary, c.Heads = cmp.Or(c.Vocabulary, kind.vocabulary), cmp.Or(c.Heads, kind.heads)
 	c.KVHeads = cmp.Or(c.KVHeads, kind.kvHeads, c.Heads)
 	c.Experts = cmp.Or(c.Experts, c.LocalExperts, c.RoutedExperts)
+	c.ActiveExperts, c.SharedIntermediate = cmp.Or(c.ActiveExperts, c.TopExperts), cmp.Or(c.SharedIntermediate, c.SharedWidth)
+	c.Window, c.SparseStep = cmp.Or(c.Window, c.Chunk), cmp.Or(c.SparseStep, c.Interleave)
+	if kind.sharedExpert {
+		c.SharedIntermediate = c.Intermediate
+	}
 	if err := c.check(); err != nil {
 		return c, kind, err
 	}
@@ -186,8 +222,18 @@ func (c modelConfig) check() error {
 	if c.Layers > maxLayers {
 		return fmt.Errorf("it has over %d layers", maxLayers)
 	}
-	if n := len(c.LayerTypes); n > 0 && n < int(c.Layers) {
-		return fmt.Errorf("it has %v layers and %d layer_types", c.Layers, n)
+	for key, list := range map[string][]string{"layer_types": c.LayerTypes, "mlp_layer_types": c.MLPTypes, "indexer_types": c.IndexTypes} {
+		if n := len(list); n > 0 && n < int(c.Layers) {
+			return fmt.Errorf("it has %v layers and %d %s", c.Layers, n, key)
+		}
+	}
+	switch {
+	case c.Experts > 0 && (c.ActiveExperts == 0 || c.ActiveExperts > c.Experts):
+		return fmt.Errorf("it has %v experts, and no num_experts_per_tok from 1 to that", c.Experts)
+	case c.Experts == 0 && c.ActiveExperts > 0:
+		return errors.New("it has num_experts_per_tok, and no count of experts")
+	case c.IndexPeriod > 1 && len(c.IndexTypes) == 0:
+		return errors.New("it has index_topk_freq, and no indexer_types")
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/predict/workspace"
 )
 
 // Demand says how a model is served. A zero count means one.
@@ -29,7 +31,12 @@ type Demand struct {
 	MemoryFraction float64
 	// WorkspaceOutside says that activations do not come out of that share.
 	WorkspaceOutside bool
-	// KVBytes is the size of one cached value; zero means 2.
+	// Sequences and StepTokens are the most that the engine is set up to take in a step, which sizes
+	// its workspace. Zero means vLLM's default for the card.
+	Sequences, StepTokens int
+	// Lenient lets a model fit that would with half the least workspace, so that the estimate's error refuses none.
+	Lenient bool
+	// KVBytes is the size of one cached value; zero means 2. A checkpoint with a cache of 8 bits keeps that.
 	KVBytes int
 	// StateSlots is how many copies of linear attention's state the engine reserves for each reply.
 	StateSlots int
@@ -37,7 +44,10 @@ type Demand struct {
 	StateShare float64
 }
 
-// Fit is an estimate that errs towards fitting. Its sizes are sums over the cards.
+// sharing is how many cards share each layer.
+func (d Demand) sharing() int { return max(d.Cards/max(d.Stages, 1), 1) }
+
+// Fit is an estimate. Its sizes are sums over the cards.
 type Fit struct {
 	// Fits reports whether the model can be split over the cards, and its weights and one request fit.
 	Fits bool
@@ -53,12 +63,20 @@ type Fit struct {
 	Problem string
 }
 
-// The workspace for activations and CUDA graphs grows with the model, within these bounds for each card.
-const (
-	workspaceShare = 0.1
-	leastWorkspace = gib / 2
-	mostWorkspace  = 2 * gib
-)
+// workspaceBytes is what each card needs besides weights and cache.
+func (m Model) workspaceBytes(card Card, d Demand) size {
+	if d.WorkspaceOutside {
+		return 0
+	}
+	sequences, tokens := 256, 2048
+	if card.MemoryBytes >= 70*gib && card.Capability != "8.0" {
+		sequences, tokens = 1024, 8192
+	}
+	return workspace.Fitted.Bytes(workspace.Step{
+		Sequences: size(cmp.Or(max(d.Sequences, 0), sequences)), Tokens: size(cmp.Or(max(d.StepTokens, 0), tokens)),
+		Vocabulary: m.head / max(m.hidden, 1), Hidden: m.hidden, Active: m.active, Exchanges: d.sharing() > 1,
+	})
+}
 
 // Fit compares the model's weights and cache with the memory of the cards.
 // If it does not fit, the problem suggests one of the alternatives, or without any a card of the Catalog.
@@ -67,6 +85,9 @@ func (m Model) Fit(card Card, d Demand, alternatives ...Card) Fit {
 	d.InputTokens, d.OutputTokens = max(d.InputTokens, 1), max(d.OutputTokens, 1)
 	if d.KVBytes <= 0 {
 		d.KVBytes = 2
+	}
+	if m.narrowCache {
+		d.KVBytes = 1
 	}
 	if !(d.MemoryFraction > 0 && d.MemoryFraction <= 1) {
 		d.MemoryFraction = 0.9
@@ -83,15 +104,24 @@ func (m Model) Fit(card Card, d Demand, alternatives ...Card) Fit {
 }
 
 func (m Model) estimate(card Card, d Demand) Fit {
+	fit := m.beside(m.workspaceBytes(card, d), card, d)
+	if fit.Fits || !d.Lenient {
+		return fit
+	}
+	d.Sequences, d.StepTokens = 1, 1
+	if fit = m.beside(m.workspaceBytes(card, d)/2, card, d); fit.Fits {
+		fit.Notes = []string{"the model leaves the engine so little memory to work in that it may not start"}
+	}
+	return fit
+}
+
+// beside gives what fits next to a workspace of the given bytes on each card.
+func (m Model) beside(reserved size, card Card, d Demand) Fit {
 	cards, weights := size(d.Cards), size(d.WeightBytes)
 	if weights <= 0 {
 		weights = m.weightBytes(m.formatOf(d.Quantization))
 	}
-	usable := size(card.MemoryBytes) * d.MemoryFraction
-	if !d.WorkspaceOutside {
-		usable -= min(max(weights*workspaceShare, leastWorkspace), mostWorkspace)
-	}
-	usable = max(usable, 0) * cards
+	usable := max(size(card.MemoryBytes)*d.MemoryFraction-reserved, 0) * cards
 	tokens, states := m.requestBytes(d)
 	request, free := (tokens+states)*cards, max(usable-weights, 0)
 	batch := free / max(request, 1)
@@ -113,7 +143,7 @@ func (m Model) estimate(card Card, d Demand) Fit {
 }
 
 func (m Model) notes(card Card, d Demand, fit Fit) []string {
-	var notes []string
+	notes := fit.Notes
 	stored := m.formatOf(d.Quantization)
 	if note := stored.note(card); note != "" {
 		notes = append(notes, note)

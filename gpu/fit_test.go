@@ -10,8 +10,8 @@ import (
 	"github.com/servebench/servebench/gpu"
 )
 
-// counted is a config with what transformers 5.14.1 builds from it on the meta device: all its
-// parameters, and those in matrices that internal/weights/quantize does not leave alone.
+// counted is a config with what transformers 5 builds from it on the meta device: all its
+// parameters, and for some those in matrices that internal/weights/quantize does not leave alone.
 type counted struct {
 	Parameters, Quantized float64
 	Config                json.RawMessage
@@ -51,6 +51,9 @@ func TestWeightsMatchTransformers(t *testing.T) {
 		parsed, kept := model(t, name), 2*(want.Parameters-want.Quantized)
 		if got := float64(parsed.Parameters()); math.Abs(got/want.Parameters-1) > 0.005 {
 			t.Errorf("%s has %.0f parameters, want %.0f", name, got, want.Parameters)
+		}
+		if want.Quantized == 0 {
+			continue
 		}
 		// int4 adds a 16-bit scale to each 128 weights.
 		for mode, bytes := range map[string]float64{"": 2, "fp8": 1, "fp8-block": 1, "int8": 1, "int4": 0.5 + 2.0/128} {
@@ -120,12 +123,41 @@ func TestTheSetUpsOfThePages(t *testing.T) {
 }
 
 func TestLargestBatch(t *testing.T) {
-	// Half of 80 GiB less 30 GiB of weights holds 64 requests of 160 MiB, and 51 after 2 GiB of workspace.
+	// Half of 80 GiB less 30 GiB of weights holds 64 requests of 160 MiB, and 55 after 1.3 GiB of workspace.
 	demand := gpu.Demand{WeightBytes: 30 << 30, MemoryFraction: 0.5, InputTokens: 1000, OutputTokens: 24}
-	for outside, want := range map[bool]int{true: 64, false: 51} {
+	for outside, want := range map[bool]int{true: 64, false: 55} {
 		demand.WorkspaceOutside = outside
 		if got := model(t, "mistral-24b").Fit(card("a100"), demand).LargestBatch; got != want {
 			t.Errorf("workspace outside %v: %d, want %d", outside, got, want)
+		}
+	}
+}
+
+func TestKVTokens(t *testing.T) {
+	demand := gpu.Demand{WeightBytes: 30 << 30, MemoryFraction: 0.5, WorkspaceOutside: true, InputTokens: 3000, OutputTokens: 1096}
+	// Past its window of 1,024, a token takes a quarter of its room in Gemma's sliding layers.
+	for name, want := range map[string]int64{"mistral-24b": 10 << 30 / 163840, "gemma-31b": 10 << 30 / (81920 + 819200/4)} {
+		if got := model(t, name).Fit(card("a100"), demand).KVTokens; got != want {
+			t.Errorf("%s: %d tokens, want %d", name, got, want)
+		}
+	}
+}
+
+func TestAPipelineSharesOutALatentCache(t *testing.T) {
+	fit := model(t, "deepseek-v3").Fit(card("h100"), gpu.Demand{InputTokens: 99, Cards: 16, Stages: 2})
+	if want := int64(8 * 100 * 61 * (512 + 64) * 2); fit.KVBytesPerRequest != want {
+		t.Errorf("%d bytes, want %d", fit.KVBytesPerRequest, want)
+	}
+}
+
+func TestALenientFitRefusesOnlyWhatIsSure(t *testing.T) {
+	for weights, want := range map[int64][2]bool{69: {true, true}, 71: {false, true}, 72: {false, false}} {
+		demand := gpu.Demand{WeightBytes: weights << 30}
+		strict := model(t, "mistral-24b").Fit(card("a100"), demand)
+		demand.Lenient = true
+		lenient := model(t, "mistral-24b").Fit(card("a100"), demand)
+		if [2]bool{strict.Fits, lenient.Fits} != want || (len(lenient.Notes) > 0) != (strict.Fits != lenient.Fits) || strict.Fits && strict.KVTokens != lenient.KVTokens {
+			t.Errorf("%d GiB: %+v, and leniently %+v", weights, strict, lenient)
 		}
 	}
 }
@@ -137,7 +169,7 @@ func TestWhatIsSaid(t *testing.T) {
 		fits        bool
 		want        string
 	}{
-		{"mistral-24b", "a6000", gpu.Demand{}, false, "43.9 GiB and one request's cache 0 MiB, and 1 x a6000 has 41.2 GiB for them: it would fit with quantize mode fp8, or on 2 x a6000, or on 1 x a100, or on 1 x h100"},
+		{"mistral-24b", "a6000", gpu.Demand{}, false, "43.9 GiB and one request's cache 0 MiB, and 1 x a6000 has 41.8 GiB for them: it would fit with quantize mode fp8, or on 2 x a6000, or on 1 x a100, or on 1 x h100"},
 		{"mixtral", "a6000", gpu.Demand{Quantization: "fp8"}, false, "mode int4"},
 		{"deepseek-v3", "a6000", gpu.Demand{}, false, "no single change"},
 		{"llama", "a6000", gpu.Demand{InputTokens: 1 << 40, OutputTokens: 1 << 40, BestOf: 1 << 40}, false, "fewer tokens"},
@@ -157,7 +189,7 @@ func TestWhatIsSaid(t *testing.T) {
 }
 
 func TestSplitsThatTheEngineRefuses(t *testing.T) {
-	const experts = `"model_type":"qwen3_moe","hidden_size":1024,"moe_intermediate_size":768,"num_experts":16,"num_hidden_layers":4,
+	const experts = `"model_type":"qwen3_moe","hidden_size":1024,"moe_intermediate_size":768,"num_experts":16,"num_experts_per_tok":2,"num_hidden_layers":4,
 		"num_attention_heads":32,"num_key_value_heads":4,"head_dim":128,"vocab_size":1000,"rope_theta":Infinity}`
 	const blocks = `"quantization_config":{"quant_method":"compressed-tensors","config_groups":{"g":{"weights":{"num_bits":8,"type":"float","block_structure":[128,128]}}}},`
 	for _, c := range []struct {
@@ -193,7 +225,7 @@ func TestSGLangsStateSlotsBoundTheBatch(t *testing.T) {
 }
 
 func TestAnL40SHas45GiB(t *testing.T) {
-	// 90% of 48 GiB would hold these weights and 2 GiB of workspace.
+	// 90% of 48 GiB would hold these weights and the workspace.
 	if fit := model(t, "llama").Fit(card("l40s"), gpu.Demand{WeightBytes: 40 << 30}); fit.Fits {
 		t.Errorf("%+v", fit)
 	}
@@ -223,6 +255,17 @@ func TestUnreadableConfigs(t *testing.T) {
 		sizes + `"num_hidden_layers":-1}`: "num_hidden_layers is -1", sizes + `"num_hidden_layers":5000}`: "over 1024 layers",
 		sizes + `"num_hidden_layers":2,"layer_types":["full_attention"]}`: "1 layer_types",
 		sizes + `"num_hidden_layers":1,"layer_types":["mamba"]}`:          `layer type "mamba"`,
+		`{"model_type":"nemotron_h","intermediate_size":[1,2]}`:           `"nemotron_h" is not known`, `{"model_type":"bert"}`: `"bert"`, `{"model_type":"t5"}`: `"t5"`,
+		sizes + `"num_hidden_layers":[1]}`:                                             "num_hidden_layers",
+		sizes + `"num_hidden_layers":1,"mamba_d_state":128}`:                           `"mamba_d_state"`,
+		sizes + `"num_hidden_layers":1,"block_configs":[{}]}`:                          `"block_configs"`,
+		sizes + `"num_hidden_layers":1,"moe_layer_freq":2}`:                            `"moe_layer_freq"`,
+		sizes + `"num_hidden_layers":1,"attn_type_list":[0]}`:                          `"attn_type_list"`,
+		sizes + `"num_hidden_layers":1,"is_encoder_decoder":true}`:                     `"is_encoder_decoder"`,
+		sizes + `"num_hidden_layers":1,"use_bidirectional_attention":true}`:            `"use_bidirectional_attention"`,
+		sizes + `"num_hidden_layers":1,"num_experts":8}`:                               "no num_experts_per_tok",
+		sizes + `"num_hidden_layers":1,"quantization_config":{"ignore":["re:(?!a)"]}}`: "(?!a)",
+		`{"text_config":` + sizes + `"num_hidden_layers":1,"zero_expert_num":4}}`:      `"zero_expert_num"`,
 	} {
 		if _, err := gpu.ParseModel([]byte(config)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", config, err, want)

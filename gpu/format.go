@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ type format struct {
 	arithmetic string
 	// expertsOnly leaves the other linear layers at 16 bits.
 	expertsOnly bool
+	// whole shrinks the embeddings and all else too.
+	whole bool
 	// block is how many weights of a row share a scale, where the engine cannot split them.
 	// With expertsAdapt it makes the experts' blocks smaller instead.
 	block        int
@@ -29,80 +32,19 @@ var formats = map[string]format{
 	"fp8": {name: "fp8", bits: 8, arithmetic: "fp8"}, "fp8-block": {name: "fp8", bits: 8, arithmetic: "fp8", block: 128},
 	"int8": {name: "int8", bits: 8, arithmetic: "int8"},
 	"int4": {name: "int4", bits: 4.125, block: 128}, "awq": {name: "int4", bits: 4.125}, "gptq": {name: "int4", bits: 4.125},
-	"mxfp4": {name: "mxfp4", bits: 4.25, expertsOnly: true}, "q8_0": {name: "q8_0", bits: 8.5},
+	"mxfp4": {name: "mxfp4", bits: 4.25, expertsOnly: true}, "nvfp4": {name: "nvfp4", bits: 4.5}, "f32": {name: "f32", bits: 32, whole: true},
 }
 
-// quantization is a checkpoint's quantization_config.
-type quantization struct {
-	Method    string   `json:"quant_method"`
-	Bits      any      `json:"bits"`
-	Block     any      `json:"weight_block_size"`
-	GroupSize any      `json:"group_size"`
-	Ignored   []string `json:"ignore"`
-	Groups    map[string]struct {
-		Activations any `json:"input_activations"`
-		Weights     struct {
-			Bits      float64 `json:"num_bits"`
-			Type      string  `json:"type"`
-			Block     any     `json:"block_structure"`
-			GroupSize any     `json:"group_size"`
-		} `json:"weights"`
-	} `json:"config_groups"`
+// ggufBits include the scales. Those of mixed types are approximate.
+var ggufBits = map[string]float64{
+	"q8_0": 8.5, "q6_k": 6.6, "q5_1": 6, "q5_0": 5.5, "q4_1": 5, "q4_0": 4.5,
+	"q5_k": 5.7, "q5_k_m": 5.7, "q5_k_s": 5.5, "q4_k": 4.9, "q4_k_m": 4.9, "q4_k_s": 4.6,
+	"q3_k": 4, "q3_k_l": 4.3, "q3_k_m": 4, "q3_k_s": 3.6, "q2_k": 3.1, "iq4_nl": 4.5, "iq4_xs": 4.25,
 }
 
-// format takes the smallest of mixed sizes, and has no bits if the config does not tell.
-func (q *quantization) format() *format {
-	if q == nil {
-		return nil
-	}
-	bits, _ := q.Bits.(float64)
-	kind := "int"
-	for _, group := range q.Groups {
-		if b := group.Weights.Bits; b > 0 && (bits == 0 || b < bits) {
-			bits, kind = b, strings.Replace(group.Weights.Type, "float", "fp", 1)
-		}
-	}
-	name := cmp.Or(q.Method, "unknown")
-	if bits < 1 || bits > 16 {
-		bits = 0
-	} else {
-		name = fmt.Sprint(kind, bits)
-	}
-	known := cmp.Or(formats[name], format{name: name, bits: bits})
-	// A recipe that leaves the attention alone is one for the experts.
-	known.expertsOnly = known.expertsOnly || slices.ContainsFunc(q.Ignored, func(pattern string) bool {
-		return strings.HasPrefix(pattern, "re:.*self_attn") && !strings.Contains(pattern, "proj")
-	})
-	for _, group := range q.Groups {
-		if group.Activations == nil {
-			known.arithmetic = ""
-		}
-	}
-	if q.Method == "gptq" || q.Method == "awq" {
-		known.arithmetic = ""
-	}
-	known.block, known.expertsAdapt = q.block(), len(q.Groups) == 0
-	return &known
-}
-
-// block is zero where a whole row has one scale, and for layers that differ.
-func (q *quantization) block() int {
-	width := func(value any) int {
-		if shape, isShape := value.([]any); isShape && len(shape) == 2 {
-			value = shape[1]
-		}
-		number, _ := value.(float64)
-		return int(min(max(number, 0), maxSize))
-	}
-	for _, group := range q.Groups {
-		if len(q.Groups) == 1 {
-			return cmp.Or(width(group.Weights.Block), width(group.Weights.GroupSize))
-		}
-	}
-	if q.Method == "awq" {
-		return width(q.GroupSize)
-	}
-	return width(q.Block)
+// Formats lists the modes whose size is known.
+func Formats() []string {
+	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(formats)), maps.Keys(ggufBits))))
 }
 
 // formatOf prefers the checkpoint's own format, since a quantized one is served as it is.
@@ -114,7 +56,10 @@ func (m Model) formatOf(mode string) format {
 	if known, ok := formats[mode]; ok {
 		return known
 	}
-	// A GGUF type such as q4_k_m or iq3_s has at least the bits in its name.
+	if bits, ok := ggufBits[mode]; ok {
+		return format{name: mode, bits: bits, whole: true}
+	}
+	// Another GGUF type, such as iq3_s, has at least the bits in its name.
 	if _, rest, found := strings.Cut(mode, "q"); found && rest != "" {
 		if bits, err := strconv.Atoi(rest[:1]); err == nil {
 			return format{name: mode, bits: float64(bits)}
@@ -123,13 +68,39 @@ func (m Model) formatOf(mode string) format {
 	return format{name: mode}
 }
 
-// weightBytes takes a format of unknown size for 4 bits, so as not to refuse what might run.
-func (m Model) weightBytes(f format) size {
-	shrunk := m.linear
-	if f.expertsOnly {
-		shrunk = m.experts
+// of gives the format of the matrices that have a role.
+func (f format) of(r role) format {
+	if f.expertsOnly && r != routedExperts {
+		return formats["none"]
 	}
-	return shrunk*cmp.Or(f.bits, 4)/8 + 2*(m.linear+m.kept-shrunk)
+	return f
+}
+
+// bytes takes a format of unknown size for 4 bits, so as not to refuse what might run.
+func (f format) bytes(parameters size) size { return parameters * cmp.Or(f.bits, 4) / 8 }
+
+// keptBytes is the size of embeddings, routers and towers.
+func (f format) keptBytes(parameters size) size {
+	if f.whole {
+		return f.bytes(parameters)
+	}
+	return 2 * parameters
+}
+
+// stored is a matrix's format in the checkpoint if that is quantized, and else what a conversion to f makes of it.
+func (x matrix) stored(f format) format {
+	if x.role == recurrent && !f.whole {
+		f = formats["none"]
+	}
+	return cmp.Or(x.own, f.of(x.role))
+}
+
+func (m Model) weightBytes(f format) size {
+	bytes := f.keptBytes(m.kept)
+	for _, x := range m.matrices {
+		bytes += x.stored(f).bytes(x.parameters)
+	}
+	return bytes
 }
 
 // note says how a card runs the format, where that is not as its name suggests.
@@ -138,6 +109,8 @@ func (f format) note(card Card) string {
 	switch amd := card.Vendor() == "amd"; {
 	case f.name == "fp8" && !amd && err == nil && capability < 8.9:
 		return fmt.Sprintf("FP8 is weight-only on the %s: it saves memory, but the arithmetic stays 16-bit", card.Name)
+	case f.name == "nvfp4" && err == nil && capability < 10:
+		return fmt.Sprintf("NVFP4 is weight-only on the %s: it saves memory, but the arithmetic stays 16-bit", card.Name)
 	case f.name == "int8" && amd:
 		return fmt.Sprintf("vLLM does not list int8 for AMD GPUs, so it may not load on the %s: use fp8", card.Name)
 	case f.name == "int4" && amd:

@@ -37,7 +37,7 @@ type Card struct {
 
 // Vendor returns "nvidia" or "amd".
 func (c Card) Vendor() string {
-	if strings.HasPrefix(c.Capability, "gfx") || strings.HasPrefix(strings.ToUpper(c.NVMLName), "AMD") {
+	if strings.HasPrefix(c.Capability, "gfx") || strings.EqualFold(c.NVMLName[:min(len(c.NVMLName), 3)], "AMD") {
 		return "amd"
 	}
 	return "nvidia"

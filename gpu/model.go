@@ -13,29 +13,64 @@ const maxParameters = 1e14
 
 // Model is what a config.json says about a model's memory.
 type Model struct {
-	// linear are the parameters that quantization shrinks, and experts those of them
-	// in routed experts. kept are the rest: embeddings, routers, towers and linear attention.
-	linear, experts, kept size
-	caches                []layerCache
-	parts                 []part
-	context               size
-	// unshrunk is the part of kept that every token passes through, besides the output layer, head.
-	layers, hidden, head, unshrunk size
+	// matrices are what quantization shrinks. kept are the other parameters: embeddings, routers and towers.
+	matrices  []matrix
+	kept      size
+	attention []Attention
+	parts     []part
+	// routers and head, the output layer, are the parts of kept that every token passes through.
+	layers, hidden, context, routers, head size
 	// Each token takes active of the routed experts in a layer.
 	routed, active, sharedLayers size
-	attention                    []Attention
 	// own is the checkpoint's format, if it is quantized.
-	own *format
+	own         *format
+	narrowCache bool
 }
 
-// layerCache is what one layer remembers of a sequence.
-type layerCache struct {
-	// Each head keeps width values for a token. Tensor parallelism shares out whole heads.
-	heads, width size
-	// window is the number of tokens kept, or zero for all.
-	window size
-	// stateBytes is the fixed state of linear attention.
-	stateBytes size
+// matrix is the weights of one block of a layer.
+type matrix struct {
+	// module names the block's last matrix, which stands for it in a quantization_config.
+	module     string
+	role       role
+	parameters size
+	own        format
+}
+
+type role int
+
+const (
+	dense role = iota
+	routedExperts
+	// recurrent is linear attention, which bench quantize leaves alone.
+	recurrent
+)
+
+func (m *Model) addMatrix(layer int, module string, r role, parameters size) {
+	m.matrices = append(m.matrices, matrix{module: fmt.Sprintf("layers.%d.%s", layer, module), role: r, parameters: parameters})
+}
+
+// addLayer counts a layer with those that attend alike.
+func (m *Model) addLayer(layer Attention) {
+	for i, alike := range m.attention {
+		if alike.Layers = 0; alike == layer {
+			m.attention[i].Layers++
+			return
+		}
+	}
+	layer.Layers = 1
+	m.attention = append(m.attention, layer)
+}
+
+// TypicalModel stands in for a dense model of which only the size is known. It has the proportions of
+// Mistral Small, and its depth and width grow with the cube root of the size.
+func TypicalModel(parameters int64) Model {
+	const reference, embedding = 23.572e9, 131072 * 5120
+	share := size(parameters) / reference
+	scale := math.Cbrt(share)
+	return Model{
+		matrices: []matrix{{parameters: (reference - 2*embedding) * share}}, kept: 2 * embedding * share, head: embedding * share, layers: 40 * scale, hidden: 5120 * scale,
+		attention: []Attention{{Layers: 40 * scale, Heads: 8, Width: 2 * 128, DecodeWidth: 2 * 4096 * scale, PrefillWidth: 2 * 4096 * scale}},
+	}
 }
 
 // ParseModel reads a Hugging Face config.json. A layout that it does not know is an error.
@@ -52,8 +87,8 @@ func parseModel(configJSON []byte) (Model, error) {
 	if err != nil {
 		return Model{}, err
 	}
-	m := Model{context: c.Context, own: c.Quantization.format(), layers: c.Layers, hidden: c.Hidden, head: c.Vocabulary * c.Hidden}
-	m.routed, m.active = c.Experts, cmp.Or(c.ActiveExperts, c.TopExperts)
+	m := Model{context: c.Context, layers: c.Layers, hidden: c.Hidden, head: c.Vocabulary * c.Hidden}
+	m.routed, m.active = c.Experts, c.ActiveExperts
 	m.addPart("the attention heads", c.Heads, queryHeads)
 	m.kept = c.Vocabulary*c.Hidden + c.Vision.parameters() + c.Audio.parameters()
 	if !*c.Tied {
@@ -63,39 +98,52 @@ func parseModel(configJSON []byte) (Model, error) {
 	for layer := range int(c.Layers) {
 		switch layerType := c.layerType(layer, kind); {
 		case layerType == linearAttention:
-			m.addLinearAttention(c)
-		case layerType != fullAttention && layerType != slidingAttention:
+			m.addLinearAttention(c, layer)
+		case layerType != fullAttention && layerType != slidingAttention && layerType != chunkedAttention && layerType != indexedAttention:
 			return m, fmt.Errorf("the layer type %.64q is not known", layerType)
 		case c.KVRank > 0:
-			m.addLatentAttention(c)
+			m.addLatentAttention(c, layer)
 		default:
-			m.addAttention(c, kind, layer, layerType == slidingAttention)
+			m.addAttention(c, kind, layer, layerType != fullAttention)
 		}
-		m.addFeedForward(c, layer)
+		m.addFeedForward(c, kind, layer)
 	}
-	if m.linear+m.kept > maxParameters {
+	if m.parameters() > maxParameters {
 		return m, errors.New("it describes over 100 trillion parameters")
 	}
-	return m, nil
+	if c.Quantization != nil {
+		err = m.adopt(c.Quantization)
+	}
+	return m, err
+}
+
+func (m Model) parameters() size {
+	total := m.kept
+	for _, x := range m.matrices {
+		total += x.parameters
+	}
+	return total
 }
 
 // Parameters counts the model's matrices, leaving out norms and biases.
-func (m Model) Parameters() int64 { return int64(m.linear + m.kept) }
+func (m Model) Parameters() int64 { return int64(math.Round(m.parameters())) }
 
 // ContextTokens is the longest sequence that the config allows, or zero if it does not say.
 func (m Model) ContextTokens() int { return int(m.context) }
 
 // HasLinearAttention reports a model that mixes linear with full attention, and has no sliding window.
 func (m Model) HasLinearAttention() bool {
-	return slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.stateBytes > 0 }) &&
-		slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.heads > 0 }) &&
-		!slices.ContainsFunc(m.caches, func(cache layerCache) bool { return cache.window > 0 })
+	return slices.ContainsFunc(m.attention, func(a Attention) bool { return a.StateBytes > 0 }) &&
+		slices.ContainsFunc(m.attention, func(a Attention) bool { return a.Heads > 0 }) &&
+		!slices.ContainsFunc(m.attention, Attention.forgets)
 }
 
 const (
 	fullAttention    = "full_attention"
 	slidingAttention = "sliding_attention"
 	linearAttention  = "linear_attention"
+	chunkedAttention = "chunked_attention"
+	indexedAttention = "indexed_attention"
 )
 
 func (c modelConfig) layerType(layer int, kind family) string {
@@ -107,7 +155,7 @@ func (c modelConfig) layerType(layer int, kind family) string {
 		return fullAttention
 	case c.LinearValueHeads > 0:
 		return linearAttention
-	case c.Window > 0 && (c.UseWindow == nil || *c.UseWindow):
+	case c.Window > 0 && (c.UseWindow == nil || *c.UseWindow) && size(layer) >= c.FullFirst:
 		return slidingAttention
 	}
 	return fullAttention
@@ -129,77 +177,99 @@ func (m *Model) addAttention(c modelConfig, kind family, layer int, sliding bool
 	m.addPart("the key-value heads", kvHeads, cacheHeads)
 	m.addPart("the attention's width", c.Heads*headSize, matrixWidth)
 	query := c.Hidden * c.Heads * headSize
-	m.linear += 2 * query // with the output
-	m.attention = append(m.attention, Attention{Heads: kvHeads, Width: 2 * headSize, Window: window, DecodeWidth: 2 * c.Heads * headSize, PrefillWidth: 2 * c.Heads * headSize})
+	parameters := 2 * query // with the output
 	if kind.gatedQuery {
-		m.linear += query
+		parameters += query
 	}
 	if !c.borrowsKV(layer) {
-		m.linear += kvMatrices * c.Hidden * kvHeads * headSize
-		m.caches = append(m.caches, layerCache{heads: kvHeads, width: 2 * headSize, window: window})
+		parameters += kvMatrices * c.Hidden * kvHeads * headSize
 	}
+	m.addMatrix(layer, "self_attn.o_proj", dense, parameters)
+	products := 2 * c.Heads * headSize
+	m.addLayer(Attention{Heads: kvHeads, Width: 2 * headSize, Window: window, DecodeWidth: products, PrefillWidth: products, Borrowed: c.borrowsKV(layer)})
 }
 
 // addLatentAttention caches one compressed vector a token, which every card holds whole.
-func (m *Model) addLatentAttention(c modelConfig) {
+func (m *Model) addLatentAttention(c modelConfig, layer int) {
 	query, latent := c.Heads*(c.PlainSize+c.RopeSize), c.KVRank+c.RopeSize
+	parameters := c.Hidden * query
 	if c.QueryRank > 0 {
-		m.linear += c.QueryRank * (c.Hidden + query)
-	} else {
-		m.linear += c.Hidden * query
+		parameters = c.QueryRank * (c.Hidden + query)
 	}
-	m.linear += c.Hidden*latent + c.KVRank*c.Heads*(c.PlainSize+c.ValueSize) + c.Heads*c.ValueSize*c.Hidden
-	// The index has keys of one byte, so they take half as many values.
-	m.linear += c.IndexHeads*c.IndexSize*c.QueryRank + c.Hidden*(c.IndexSize+c.IndexHeads)
-	m.caches = append(m.caches, layerCache{heads: 1, width: latent + c.IndexSize/2})
-	m.attention = append(m.attention, Attention{
+	parameters += c.Hidden*latent + c.KVRank*c.Heads*(c.PlainSize+c.ValueSize) + c.Heads*c.ValueSize*c.Hidden
+	m.addLayer(Attention{
 		Heads: 1, Width: latent, Window: c.IndexPicks, DecodeWidth: c.Heads * (latent + c.KVRank), PrefillWidth: query + c.Heads*c.ValueSize, Latent: true, Indexed: c.IndexPicks > 0,
 	})
-	if c.IndexPicks > 0 {
-		m.attention = append(m.attention, Attention{Heads: 1, Width: c.IndexSize / 2, DecodeWidth: c.IndexHeads * c.IndexSize, PrefillWidth: c.IndexHeads * c.IndexSize})
+	if c.IndexPicks > 0 && (len(c.IndexTypes) == 0 || c.IndexTypes[layer] != "shared") {
+		parameters += c.IndexHeads*c.IndexSize*c.QueryRank + c.Hidden*(c.IndexSize+c.IndexHeads)
+		// The index has keys of one byte, so they take half as many values.
+		m.addLayer(Attention{Heads: 1, Width: c.IndexSize / 2, DecodeWidth: c.IndexHeads * c.IndexSize, PrefillWidth: c.IndexHeads * c.IndexSize})
 	}
+	m.addMatrix(layer, "self_attn.o_proj", dense, parameters)
 }
 
 // addLinearAttention keeps a 32-bit matrix for each head, and the convolution's last 16-bit inputs.
-func (m *Model) addLinearAttention(c modelConfig) {
+func (m *Model) addLinearAttention(c modelConfig, layer int) {
 	keys, values := c.LinearKeyHeads*c.LinearKeySize, c.LinearValueHeads*c.LinearValueSize
 	convolved := 2*keys + values
 	m.addPart("the linear attention's key heads", c.LinearKeyHeads, queryHeads)
 	m.addPart("the linear attention's value heads", c.LinearValueHeads, queryHeads)
-	matrices, state := c.Hidden*(convolved+2*values+2*c.LinearValueHeads)+convolved*c.LinearKernel, 4*values*c.LinearKeySize+2*convolved*max(c.LinearKernel-1, 0)
-	m.kept, m.unshrunk = m.kept+matrices, m.unshrunk+matrices
-	m.caches, m.attention = append(m.caches, layerCache{stateBytes: state}), append(m.attention, Attention{StateBytes: state})
+	m.addMatrix(layer, "linear_attn.out_proj", recurrent, c.Hidden*(convolved+2*values+2*c.LinearValueHeads)+convolved*c.LinearKernel)
+	m.addLayer(Attention{StateBytes: 4*values*c.LinearKeySize + 2*convolved*max(c.LinearKernel-1, 0)})
 }
 
-func (m *Model) addFeedForward(c modelConfig, layer int) {
-	gated := func(width size) size { return 3 * c.Hidden * width }
-	sparse := c.Experts > 0 && size(layer) >= c.DenseFirst &&
-		(layer+1)%max(int(c.SparseStep), 1) == 0 && !slices.Contains(c.DenseLayers, size(layer))
+func (c modelConfig) isSparse(layer int) bool {
+	switch {
+	case c.Experts == 0:
+		return false
+	case len(c.MLPTypes) > 0:
+		return c.MLPTypes[layer] != "dense"
+	case c.SparseLayers != nil:
+		return slices.Contains(c.SparseLayers, size(layer))
+	}
+	return size(layer) >= c.DenseFirst && (layer+1)%max(int(c.SparseStep), 1) == 0 && !slices.Contains(c.DenseLayers, size(layer))
+}
+
+func (m *Model) addFeedForward(c modelConfig, kind family, layer int) {
+	mlp, perWidth := cmp.Or(kind.mlp, "mlp"), 3*c.Hidden
+	if kind.plainMLP {
+		perWidth = 2 * c.Hidden
+	}
+	sparse := c.isSparse(layer)
 	if !sparse || c.ExpertsBesideMLP {
-		m.addPart("the MLP's width", c.Intermediate, matrixWidth)
-		m.linear += gated(c.Intermediate)
-	}
-	if c.DoubleWideMLP && c.borrowsKV(layer) {
-		m.linear += gated(c.Intermediate)
-	}
-	if sparse {
-		expert := gated(cmp.Or(c.ExpertIntermediate, c.Intermediate))
-		m.addPart("an expert's width", cmp.Or(c.ExpertIntermediate, c.Intermediate), expertWidth)
-		m.addPart("the shared expert's width", c.SharedIntermediate, matrixWidth)
-		m.experts += c.Experts * expert
-		m.linear += (c.Experts+c.SharedExperts)*expert + gated(c.SharedIntermediate)
-		router := c.Experts * c.Hidden
-		m.kept, m.unshrunk = m.kept+router, m.unshrunk+router
-		if c.SharedExperts+c.SharedIntermediate > 0 || c.ExpertsBesideMLP {
-			m.sharedLayers++
+		width := cmp.Or(c.DenseIntermediate, c.Intermediate)
+		m.addPart("the MLP's width", width, matrixWidth)
+		if c.DoubleWideMLP && c.borrowsKV(layer) {
+			width *= 2
 		}
+		m.addMatrix(layer, mlp+".down_proj", dense, perWidth*width)
+	}
+	if !sparse {
+		return
+	}
+	width := cmp.Or(c.ExpertIntermediate, c.Intermediate)
+	m.addPart("an expert's width", width, expertWidth)
+	m.addPart("the shared expert's width", c.SharedIntermediate, matrixWidth)
+	m.addMatrix(layer, cmp.Or(kind.experts, "mlp.experts")+".0.down_proj", routedExperts, c.Experts*perWidth*width)
+	if c.SharedExperts > 0 {
+		m.addMatrix(layer, mlp+".shared_experts.down_proj", dense, c.SharedExperts*perWidth*width)
+	}
+	if c.SharedIntermediate > 0 {
+		m.addMatrix(layer, mlp+".shared_expert.down_proj", dense, perWidth*c.SharedIntermediate)
+	}
+	m.kept, m.routers = m.kept+c.Experts*c.Hidden, m.routers+c.Experts*c.Hidden
+	if c.SharedExperts+c.SharedIntermediate > 0 || c.ExpertsBesideMLP {
+		m.sharedLayers++
 	}
 }
 
 // parameters counts a tower's blocks. The rest of it is small beside the language model.
 func (t towerConfig) parameters() size {
 	matrices := 2.0
-	if t.Type == "pixtral" || strings.HasPrefix(t.Type, "gemma4") {
+	if t.Embedding > 0 {
+		t.Hidden, t.Output = t.Embedding, t.Hidden
+	}
+	if t.Type == "pixtral" || strings.HasPrefix(t.Type, "qwen2_5_vl") || strings.HasPrefix(t.Type, "gemma4") {
 		matrices = 3
 	}
 	total := cmp.Or(t.Layers, t.Depth) * t.Hidden * (4*t.Hidden + matrices*cmp.Or(t.Intermediate, 4*t.Hidden))
@@ -212,19 +282,23 @@ func (t towerConfig) parameters() size {
 // requestBytes is the cache of one request at its end, on one of the cards: that of its tokens, and linear attention's states.
 func (m Model) requestBytes(d Demand) (tokens, states size) {
 	replies, cards := size(d.BestOf), size(d.Cards)
-	for _, cache := range m.caches {
+	for _, a := range m.attention {
+		if a.Borrowed {
+			continue
+		}
 		prompt, reply := size(d.InputTokens), size(d.OutputTokens)
-		if cache.window > 0 {
-			reply = min(reply, cache.window)
-			prompt = min(prompt, cache.window-reply)
+		if a.forgets() {
+			reply = min(reply, a.Window)
+			prompt = min(prompt, a.Window-reply)
 		}
 		if d.SeparatePrompts {
 			prompt *= replies
 		}
-		// With more cards than heads, each card keeps a copy of one.
-		perToken := math.Ceil(cache.heads/cards) * cache.width * size(d.KVBytes)
+		// With more cards than heads, each card keeps a copy of one. A pipeline's stages share out the layers.
+		sharing := size(d.sharing())
+		perToken := a.Layers * sharing / cards * math.Ceil(a.Heads/sharing) * a.Width * size(d.KVBytes)
 		tokens += perToken * (prompt + replies*reply)
-		states += replies * size(max(d.StateSlots, 1)) * cache.stateBytes / cards
+		states += a.Layers * replies * size(max(d.StateSlots, 1)) * a.StateBytes / cards
 	}
 	return tokens, states
 }

@@ -1,6 +1,6 @@
 package gpu
 
-import "cmp"
+import "slices"
 
 // Shape is what one step of a model computes and reads, in one format. Its sizes are those of the whole model.
 type Shape struct {
@@ -14,6 +14,8 @@ type Shape struct {
 	Attention    []Attention
 	// Format is as bench quantize names it, where it has a name for it.
 	Format string
+	// NarrowCache says that the checkpoint has its cache in 8 bits.
+	NarrowCache bool
 }
 
 // Matrices are weights that are multiplied alike.
@@ -36,35 +38,35 @@ type Attention struct {
 	StateBytes float64
 	// Latent layers cache one compressed vector, and Indexed ones first pick the tokens that they read.
 	Latent, Indexed bool
+	// Borrowed layers read an earlier layer's cache.
+	Borrowed bool
 }
+
+// forgets holds where the tokens beyond the window leave the cache.
+func (a Attention) forgets() bool { return a.Window > 0 && !a.Indexed }
 
 // Shape takes a mode as Demand.Quantization does.
 func (m Model) Shape(quantization string) Shape {
 	f := m.formatOf(quantization)
-	shrunk := func(parameters size) Matrices {
-		return Matrices{Parameters: parameters, Bytes: parameters * cmp.Or(f.bits, 4) / 8, Arithmetic: f.arithmetic}
-	}
 	s := Shape{
-		Layers: m.layers, Hidden: m.hidden, Head: Matrices{Parameters: m.head, Bytes: 2 * m.head}, Expert: shrunk(m.experts),
-		Dense: shrunk(m.linear - m.experts), Experts: m.routed, Active: m.active, SharedLayers: m.sharedLayers, Format: f.name,
+		Layers: m.layers, Hidden: m.hidden, Experts: m.routed, Active: m.active, SharedLayers: m.sharedLayers,
+		Head: Matrices{Parameters: m.head, Bytes: f.keptBytes(m.head)}, Dense: Matrices{Parameters: m.routers, Bytes: f.keptBytes(m.routers)},
+		Attention: slices.Clone(m.attention), Format: f.name, NarrowCache: m.narrowCache,
 	}
-	if f.expertsOnly {
-		s.Dense = Matrices{Parameters: s.Dense.Parameters, Bytes: 2 * s.Dense.Parameters}
-	}
-	s.Dense.Parameters, s.Dense.Bytes = s.Dense.Parameters+m.unshrunk, s.Dense.Bytes+2*m.unshrunk
-	for _, layer := range m.attention {
-		s.addAttention(layer)
-	}
-	return s
-}
-
-func (s *Shape) addAttention(layer Attention) {
-	for i, alike := range s.Attention {
-		if alike.Layers = 0; alike == layer {
-			s.Attention[i].Layers++
-			return
+	// Mixed matrices count as multiplied the way that most of them are.
+	shares := map[*Matrices]map[string]size{&s.Dense: {}, &s.Expert: {}}
+	for _, x := range m.matrices {
+		sum, stored := &s.Dense, x.stored(f)
+		if x.role == routedExperts {
+			sum = &s.Expert
+		}
+		sum.Parameters, sum.Bytes = sum.Parameters+x.parameters, sum.Bytes+stored.bytes(x.parameters)
+		if x.role == recurrent {
+			continue
+		}
+		if shares[sum][stored.arithmetic] += x.parameters; shares[sum][stored.arithmetic] > shares[sum][sum.Arithmetic] {
+			sum.Arithmetic = stored.arithmetic
 		}
 	}
-	layer.Layers = 1
-	s.Attention = append(s.Attention, layer)
+	return s
 }

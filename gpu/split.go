@@ -32,7 +32,7 @@ func (m *Model) addPart(name string, count size, kind partKind) {
 
 // unsplit says why the engine would refuse to share the model among the cards, or is empty.
 func (m Model) unsplit(d Demand) string {
-	cards, stored := max(d.Cards/max(d.Stages, 1), 1), m.formatOf(d.Quantization)
+	cards, stored := d.sharing(), m.formatOf(d.Quantization)
 	for _, p := range m.parts {
 		whole, block := int(p.size), stored.block
 		if p.kind == expertWidth && stored.expertsAdapt {

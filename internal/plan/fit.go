@@ -14,6 +14,8 @@ import (
 	"github.com/servebench/servebench/internal/weights"
 )
 
+const mostSequences = 1024
+
 var errNoCard = errors.New("the scenario names no GPU")
 
 // Fit estimates the memory that an examined model needs on the plan's cards.
@@ -37,6 +39,8 @@ func (p Plan) Demand(model weights.Model) gpu.Demand {
 	}
 	demand := engine.Demand(spec)
 	demand.Quantization = cmp.Or(model.Ready, demand.Quantization, model.Conversion.Mode)
+	// The server is sized for the largest batch. A search's ceiling is not yet that.
+	demand.Sequences, demand.Lenient = min(demand.BatchSize*demand.BestOf, mostSequences), true
 	if model.Ready != "" {
 		demand.WeightBytes = model.SourceBytes
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/servebench/servebench/internal/predict/cost"
 )
 
 // These are invented: they give a card's readings a plausible shape, and nothing checks them.
@@ -76,11 +78,12 @@ func (b *board) rest(now time.Duration) {
 }
 
 // run starts a step and returns how long it takes: longer, if it would draw more than is allowed.
-func (b *board) run(now time.Duration, prices costs, step work) time.Duration {
+func (b *board) run(now time.Duration, step cost.Price) time.Duration {
 	b.advance(now)
-	length := prices.duration(step)
-	compute := step.tokens * prices.secondsPerToken / length.Seconds()
-	memory := (prices.secondsForWeights + float64(step.kvTokens)*prices.secondsPerKVToken) / length.Seconds()
+	seconds := step.Seconds()
+	length, compute := time.Duration(seconds*float64(time.Second)), step.Arithmetic/seconds
+	// The products' time is the hypotenuse of their arithmetic and their reading.
+	memory := (math.Sqrt(max(step.Products*step.Products-step.Arithmetic*step.Arithmetic, 0)) + step.Attention) / seconds
 	b.doing, b.events = activity{busy: 1, memory: memory, clock: 1}, 0
 	b.doing.watts = b.rated * min(1, idlePower+memoryPower*memory+computePower*compute)
 

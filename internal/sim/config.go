@@ -28,6 +28,8 @@ type Config struct {
 	Model string
 	// Parameters is the model's size; if zero, it is read from Model.
 	Parameters int64
+	// Layout is the real model's. Without it, the model is a typical dense one of that size.
+	Layout *gpu.Model
 	// Quantization sets the bytes of a weight; "none" if empty.
 	Quantization string
 	Card         gpu.Card
@@ -76,7 +78,9 @@ func (c Config) resolved() (Config, error) {
 	}
 	c.Model = cmp.Or(c.Model, defaultModel)
 	c.Faults = slices.Clone(c.Faults)
-	if c.Parameters == 0 {
+	if c.Layout != nil {
+		c.Parameters = c.Layout.Parameters()
+	} else if c.Parameters == 0 {
 		c.Parameters, _ = SizeFromName(c.Model)
 	}
 	switch {

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/servebench/servebench/gpu"
+	"github.com/servebench/servebench/internal/predict/cost"
 )
 
 func TestSequenceCapQueuesInOrder(t *testing.T) {
@@ -110,19 +113,47 @@ func TestSlowReaderDoesNotShiftTheSchedule(t *testing.T) {
 	}
 }
 
-func TestPrefillIsBoundByComputeAndDecodeByMemory(t *testing.T) {
-	prices, err := newCosts(pageConfig(t, "a100"), tuning{computeEfficiency: 1, memoryEfficiency: 1})
-	if err != nil {
-		t.Fatal(err)
+func TestALayoutIsPricedAsItIs(t *testing.T) {
+	layout, err := gpu.ParseModel([]byte(`{"model_type":"qwen3_moe","hidden_size":2048,"moe_intermediate_size":768,"num_experts":128,"num_experts_per_tok":8,
+		"num_hidden_layers":48,"num_attention_heads":32,"num_key_value_heads":4,"head_dim":128,"vocab_size":151936}`))
+	equal(t, "error", err, nil)
+	config := pageConfig(t, "h100")
+	config.Parameters, config.Quantization = layout.Parameters(), "none"
+	dense := servedMean(t, config, 1, 1)
+	config.Layout = &layout
+	equal(t, "experts are faster than as many dense weights", servedMean(t, config, 1, 1) < 0.7*dense, true)
+}
+
+// On a card without a page the scheduler and the closed form share their constants, and must agree.
+func TestTheSchedulerAgreesWithPredictions(t *testing.T) {
+	config, shared := pageConfig(t, "h100"), cost.Fitted().Constants
+	deployment := cost.Deployment{Shape: gpu.TypicalModel(24e9).Shape("fp8"), Card: config.Card, Cards: 1, KVBytes: 2}
+	for _, workers := range []int{1, 8} {
+		want := shared.Steady(&deployment, cost.Load{Requests: float64(workers), Input: 1024, Output: 64, BestOf: 8, StepTokens: prefillBudget})
+		near(t, "latency", servedMean(t, config, workers, 2), want.Latency-shared.Request, 0.03)
 	}
-	near(t, "prefill", prices.duration(work{tokens: 1024}).Seconds(), 2*24e9*1024/312e12, 1e-6)
-	near(t, "decode", prices.duration(work{tokens: 8, kvTokens: 8192}).Seconds(), (24e9+8192*163840)/2039e9, 1e-6)
+}
+
+func BenchmarkStep(b *testing.B) {
+	prices, _ := newCosts(pageConfig(b, "a100"), constantsFor("a100"))
+	s := scheduler{costs: prices, board: newBoard(pageConfig(b, "a100"))}
+	request := newJob(1024, slices.Repeat([]int{64}, 8), 0, rand.New(rand.NewPCG(0, 0)))
+	for now := time.Duration(0); b.Loop(); {
+		for len(s.running)+len(s.waiting) < 5 {
+			s.add(&task{job: request})
+		}
+		now = s.plan(now)
+		s.commit(func(*task) {})
+	}
 }
 
 func TestSchedulerFinishesEveryTaskWithinItsLimits(t *testing.T) {
+	prices, err := newCosts(pageConfig(t, "a100"), constantsFor("a100"))
+	equal(t, "error", err, nil)
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		s := scheduler{costs: costs{kvCapacity: 3400 + random.IntN(4000), secondsForWeights: 0.01}, maxSequences: 4 + random.IntN(20)}
+		prices.kvCapacity = 3400 + random.IntN(4000)
+		s := scheduler{costs: prices, maxSequences: 4 + random.IntN(20)}
 		var want int64
 		var tasks []*task
 		for i := range 20 {

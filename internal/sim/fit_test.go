@@ -1,20 +1,13 @@
 package sim
 
 import (
-	"flag"
 	"math"
-	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"gonum.org/v1/gonum/optimize"
 )
-
-var refit = flag.Bool("refit", false, "fit the cards' constants again and print them")
 
 // pageRow is a row of a sweep on the Chaiverse submission pages.
 type pageRow struct {
@@ -29,80 +22,6 @@ var pages = []struct {
 }{
 	{"a6000", 0.64, []pageRow{{1, 2.7057}, {2, 3.4640}, {3, 4.0932}, {4, 4.7241}, {5, 5.3376}}},
 	{"a100", 1.35, []pageRow{{1, 1.9221}, {3, 2.8535}, {5, 3.7100}, {6, 4.1368}, {8, 5.0426}, {10, 5.9562}}},
-}
-
-// scheduledMean is the mean latency of the pages' closed loop on the bare scheduler.
-func scheduledMean(prices costs, workers int, stagger time.Duration) float64 {
-	const rounds = 6
-	pageJob := newJob(1024, slices.Repeat([]int{64}, 8), 0, rand.New(rand.NewPCG(0, 0)))
-	s := scheduler{costs: prices}
-	var now, total time.Duration
-	started, finished := 0, 0
-	for finished < workers*(1+rounds) {
-		for ; started < workers; started++ {
-			arrival := stagger * time.Duration(started) / time.Duration(workers)
-			if arrival > now && !s.idle() {
-				break
-			}
-			s.add(&task{job: pageJob, arrival: arrival})
-		}
-		now = s.plan(now)
-		s.commit(func(t *task) {
-			if !t.done() {
-				return
-			}
-			if finished++; finished > workers {
-				total += now - t.arrival
-			}
-			s.add(&task{job: pageJob, arrival: now + 1})
-		})
-	}
-	return total.Seconds() / float64(finished-workers)
-}
-
-// TestRefit searches for the constants in cost.go. A page's rows lie near a line,
-// which settles only two of the four, so the efficiencies are pulled lightly
-// towards usual values.
-func TestRefit(t *testing.T) {
-	if !*refit {
-		t.Skip("run with -v -refit to fit the constants again")
-	}
-	const usualCompute, usualMemory, pull = 0.6, 0.85, 0.002
-	square := func(v float64) float64 { return v * v }
-	tuningAt := func(x []float64) tuning {
-		share := func(v float64) float64 { return math.Round(min(max(v, 0.05), 1)*1000) / 1000 }
-		micros := func(v float64) time.Duration { return time.Duration(math.Abs(v)) * time.Microsecond }
-		return tuning{share(x[0]), share(x[1]), micros(x[2] * 1e4), micros(x[3] * 1e3)}
-	}
-	for _, page := range pages {
-		loss := func(x []float64) float64 {
-			prices, err := newCosts(pageConfig(t, page.card), tuningAt(x))
-			if err != nil {
-				return math.Inf(1)
-			}
-			sum := pull * (square(x[0]-usualCompute) + square(x[1]-usualMemory))
-			for _, row := range page.rows {
-				mean := scheduledMean(prices, row.batchSize, seconds(row.mean))
-				sum += square(mean/row.mean - 1)
-			}
-			return sum
-		}
-		// The search is restarted because the rounding leaves flat spots.
-		best := []float64{usualCompute, usualMemory, 0.3, 0.1}
-		for range 5 {
-			result, err := optimize.Minimize(optimize.Problem{Func: loss}, best, nil, &optimize.NelderMead{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			best = result.X
-		}
-		fitted := tuningAt(best)
-		t.Logf("%s: compute %g, memory %g, step %s, sequence %s", page.card,
-			fitted.computeEfficiency, fitted.memoryEfficiency, fitted.stepOverhead, fitted.sequenceOverhead)
-		if tuningFor(page.card) != fitted {
-			t.Errorf("%s: cost.go has other constants", page.card)
-		}
-	}
 }
 
 // servedMean is the mean latency of the pages' closed loop through HTTP, on virtual
@@ -160,7 +79,7 @@ func TestPagesAreReproduced(t *testing.T) {
 
 func TestH100CarriesMoreThanA100(t *testing.T) {
 	var rows []pageRow
-	for _, workers := range []int{1, 11, 12, 13, 14} {
+	for _, workers := range []int{1, 25, 40} {
 		rows = append(rows, pageRow{workers, servedMean(t, pageConfig(t, "h100"), workers, 2)})
 	}
 	batchSize := batchSizeAt(3.7, rows)

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/servebench/servebench/internal/predict/cost"
 )
 
 // prefillBudget is the most prompt tokens that one step takes on.
@@ -78,23 +80,26 @@ func (s *scheduler) plan(now time.Duration) time.Duration {
 	s.preempt()
 	s.admit(now)
 
-	var step work
+	var step cost.Work
 	budget := prefillBudget
 	for _, t := range s.running {
 		t.chunk = min(t.unfilled, budget)
 		budget -= t.chunk
 		sequences := t.sequences()
 		if t.unfilled > 0 {
-			step.tokens += float64(t.chunk) * t.stretch
+			tokens := float64(t.chunk) * t.stretch
+			step.Prefill += tokens
+			step.Depth += tokens * float64(max(t.promptTokens-t.unfilled, 0)+t.chunk/2)
 		} else {
-			step.tokens += float64(sequences)
-			step.kvTokens += sequences * (t.promptTokens + t.position)
+			step.Decoding += float64(sequences)
+			step.Context += float64(sequences * (t.promptTokens + t.position))
 		}
 		if t.chunk == t.unfilled {
-			step.sequences += sequences
+			step.Sampled += float64(sequences)
 		}
 	}
-	return now + s.board.run(now, s.costs, step)
+	step.Depth, step.Context = step.Depth/max(step.Prefill, 1), step.Context/max(step.Decoding, 1)
+	return now + s.board.run(now, s.costs.constants.Step(s.costs.deployment, step))
 }
 
 // preempt sends the newest tasks back to the queue until the rest have room to

@@ -51,7 +51,7 @@ func New(config Config) (*Server, error) {
 	}
 	prices := costs{kvCapacity: math.MaxInt}
 	if !config.fixedTimings() {
-		if prices, err = newCosts(config, tuningFor(config.Card.Name)); err != nil {
+		if prices, err = newCosts(config, constantsFor(config.Card.Name)); err != nil {
 			return nil, err
 		}
 	}

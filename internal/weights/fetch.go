@@ -1,9 +1,12 @@
 package weights
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/servebench/servebench/gpu"
@@ -26,7 +29,7 @@ func (s *Supply) Examine(ctx context.Context, mayDownload bool) (model Model, er
 	if err != nil {
 		return model, err
 	}
-	model.Layout, model.LayoutErr = readLayout(model.Path)
+	model.Layout, model.LayoutErr = ReadLayout(model.Path)
 	model.Conversion = s.conversion(model.Path, sourceID)
 	if model.Unread {
 		return model, nil
@@ -34,7 +37,18 @@ func (s *Supply) Examine(ctx context.Context, mayDownload bool) (model Model, er
 	return s.checkConversion(model)
 }
 
-func readLayout(dir string) (*gpu.Model, error) {
+// withModelOpt adds the format that ModelOpt's older checkpoints state only in a file of its own.
+func withModelOpt(config []byte, dir string) []byte {
+	var beside struct{ Quantization json.RawMessage }
+	text, err := checkpoint.ReadFile(filepath.Join(dir, "hf_quant_config.json"))
+	if err != nil || json.Unmarshal(text, &beside) != nil || beside.Quantization == nil || bytes.Contains(config, []byte(`"quantization_config"`)) {
+		return config
+	}
+	return bytes.Replace(config, []byte("{"), fmt.Appendf(nil, `{"quantization_config":%s,`, beside.Quantization), 1)
+}
+
+// ReadLayout reads the config.json in a model's folder.
+func ReadLayout(dir string) (*gpu.Model, error) {
 	config, err := checkpoint.ReadFile(filepath.Join(dir, "config.json"))
 	if err != nil {
 		return nil, errors.New("the model's config.json is not at hand")
@@ -43,7 +57,7 @@ func readLayout(dir string) (*gpu.Model, error) {
 }
 
 func parseLayout(config []byte, dir string) (*gpu.Model, error) {
-	layout, err := gpu.ParseModel(config)
+	layout, err := gpu.ParseModel(withModelOpt(config, dir))
 	if err != nil {
 		return nil, err
 	}

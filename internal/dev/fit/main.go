@@ -15,8 +15,8 @@ import (
 )
 
 func main() {
-	dir := flag.String("data", filepath.Join(os.Getenv("BENCH_SHARED_DATA"), "gpu-measurements"), "folder with latency.csv, models.json and configs/")
-	out := flag.String("out", "", "write the constants here, as internal/predict/cost/fitted.json")
+	dir := flag.String("data", filepath.Join(os.Getenv("BENCH_SHARED_DATA"), "gpu-measurements"), "folder with latency.csv, memory-h100.csv, models.json and configs/")
+	write := flag.Bool("write", false, "write the constants into their packages; run it in the project's root")
 	each := flag.Bool("rows", false, "print each row's number, measured and predicted latency, to compare with another predictor")
 	flag.Parse()
 	rows, err := readRows(*dir)
@@ -30,18 +30,37 @@ func main() {
 		}
 	}
 	check(rows, without).print(os.Stdout)
-	text, _ := json.MarshalIndent(rounded(describe(fit(rows), rows, without)), "", "  ") // numbers and names
-	if *out == "" {
-		fmt.Println(string(text))
-	} else if err := os.WriteFile(*out, append(text, '\n'), 0o644); err != nil {
+	accounts, err := readAccounts(*dir)
+	if err != nil {
 		log.Fatal(err)
 	}
+	checkMemory(accounts).print(os.Stdout)
+	model, reserved := rounded(describe(fit(rows), rows, without)), fitWorkspace(accounts)
+	for i := range reserved {
+		round(&reserved[i])
+	}
+	emit(*write, "internal/predict/cost/fitted.json", model)
+	emit(*write, "internal/predict/workspace/fitted.json", reserved)
+	emit(*write, "internal/sim/pages.json", fitPages(model.Constants, os.Stdout))
+}
+
+func emit(write bool, path string, constants any) {
+	text, _ := json.MarshalIndent(constants, "", "  ") // numbers and names
+	if !write {
+		fmt.Println(path, string(text))
+	} else if err := os.WriteFile(path, append(text, '\n'), 0o644); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func round(value *float64) {
+	*value, _ = strconv.ParseFloat(strconv.FormatFloat(*value, 'g', 3, 64), 64)
 }
 
 // rounded keeps the digits that the data support, and that every processor agrees on.
 func rounded(m cost.Model) cost.Model {
 	for _, value := range append(m.Constants.Values(), &m.DenseError, &m.SparseError, &m.TTFTError, &m.Evidence.LeastParameters) {
-		*value, _ = strconv.ParseFloat(strconv.FormatFloat(*value, 'g', 3, 64), 64)
+		round(value)
 	}
 	return m
 }

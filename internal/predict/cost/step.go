@@ -64,6 +64,10 @@ func (c *Constants) Step(d *Deployment, w Work) (p Price) {
 		multiply(s.Expert, 1-math.Pow(1-chosen, max(tokens, 1)), tokens*chosen, c.ExpertReading, c.ExpertComputing)
 	}
 
+	kvBytes := d.KVBytes
+	if s.NarrowCache {
+		kvBytes = 1
+	}
 	kernels := s.Layers*c.Layer + s.SharedLayers*c.SharedExpert
 	for _, a := range s.Attention {
 		seen := func(context float64) float64 {
@@ -73,7 +77,7 @@ func (c *Constants) Step(d *Deployment, w Work) (p Price) {
 			return a.Layers * context
 		}
 		// With more cards than heads, each card keeps a copy of one. A state is read and written.
-		bytes := seen(w.Context)*math.Ceil(a.Heads/cards)*a.Width*d.KVBytes + a.Layers*2*a.StateBytes/cards
+		bytes := seen(w.Context)*math.Ceil(a.Heads/cards)*a.Width*kvBytes + a.Layers*2*a.StateBytes/cards
 		products := 2 / (cards * peak * c.AttentionComputing)
 		p.Attention += w.Decoding*math.Hypot(bytes/(bandwidth*c.CacheReading), seen(w.Context)*a.DecodeWidth*products) + w.Prefill*seen(w.Depth)*a.PrefillWidth*products
 		kernels += a.Layers * (onlyIf(a.Latent, c.LatentLayer) + onlyIf(a.Indexed, c.IndexedLayer) + onlyIf(a.StateBytes > 0, c.LinearLayer))

@@ -104,6 +104,9 @@ func configOf(p plan.Plan) (sim.Config, error) {
 		if config.Parameters, err = sim.ParseSize(settings.ModelSize); err != nil {
 			return config, failure.Input("deploy.sim.model_size: %w", err)
 		}
+	} else if weights.IsLocal(s.Model) {
+		// Without a layout that is known, the size in the name has to do.
+		config.Layout, _ = weights.ReadLayout(s.Model)
 	}
 	for _, text := range settings.Faults {
 		fault, err := sim.ParseFault(text)
