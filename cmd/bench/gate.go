@@ -173,22 +173,34 @@ func (f *gateFlags) locateSides(cmd *cobra.Command) (shared *store.Store, err er
 }
 
 // keepRuns stores the candidate. Both sides would bear its commit, so a baseline that was measured here stays here.
-// A stored candidate that loses against the latest is tagged so, lest it be the next one's baseline.
+// A candidate that did not pass is tagged so where its outcome does not tell, lest it be the next one's baseline.
 func (f *gateFlags) keepRuns(cmd *cobra.Command, shared *store.Store, verdict results.Verdict, runs []*results.Run) {
 	if shared == nil || len(runs) == 0 || runs[1] == nil || f.trial.Calibrate {
 		return
 	}
 	candidate, measured := runs[1], !runstore.IsRun(f.trial.Candidate) || strings.Contains(f.trial.Candidate, "://")
-	if measured {
-		keep(cmd, shared, candidate)
-		return
+	var mark string
+	switch {
+	case verdict.Result == results.Inconclusive && f.inconclusive != "pass", verdict.Result == results.Fail && !measured:
+		mark = string(verdict.Result)
+	case verdict.Result == "" && measured && candidate.Record.Outcome == results.OutcomePassed:
+		mark = store.Unjudged
 	}
-	if f.trial.Latest == nil || verdict.Result != results.Fail {
-		return
+	tags := map[string]string{store.GateTag: mark}
+	var err error
+	switch {
+	case measured:
+		// In its own record, since the store may be down now and get it later.
+		if mark != "" {
+			err = runstore.Amend(candidate.Dir, func(record *results.Record) { record.SetTags(tags) })
+		}
+		keep(cmd, shared, candidate)
+	case mark != "" && f.trial.Latest != nil:
+		err = shared.Tag(cmd.Context(), candidate.Record.ID(), tags)
 	}
 	// A run that is not in the store is nobody's baseline.
-	if err := shared.Tag(cmd.Context(), candidate.Record.ID(), map[string]string{store.GateTag: string(results.Fail)}); err != nil && !errors.Is(err, failure.ErrInput) {
-		warn(cmd, fmt.Sprintf("%v. The candidate may become a baseline; to prevent that, run: bench tag %s gate=fail", err, candidate.Record.ID()))
+	if err != nil && !errors.Is(err, failure.ErrInput) {
+		warn(cmd, fmt.Sprintf("%v. The candidate may become a baseline; to prevent that, run: bench tag %s gate=%s", err, candidate.Record.ID(), mark))
 	}
 }
 

@@ -37,6 +37,9 @@ func Open(path string) (*results.Run, error) {
 // Lock keeps a second process from a run that is still going. The lock is on the folder itself, and
 // ends with the process. The record is read again under it, since another bench may have written it meanwhile.
 func Lock(run *results.Run, reporter *progress.Reporter) (*Run, error) {
+	if isStoreCopy(run) {
+		return nil, failure.Input("%s is a store's copy, which never changes; copy it elsewhere, or to tag it, give --store", run.Dir)
+	}
 	lock := flock.New(run.Dir, flock.SetFlag(os.O_RDONLY))
 	// Some network file systems have no locks; a run there goes on without one.
 	locked, err := lock.TryLock()
@@ -58,6 +61,13 @@ func Lock(run *results.Run, reporter *progress.Reporter) (*Run, error) {
 	}
 	run.Record = fresh.Record
 	return &Run{Run: run, Progress: reporter, unlock: unlock}, nil
+}
+
+// isStoreCopy reports STORE/runs/ID. The store's index would know nothing of a change to it.
+func isStoreCopy(run *results.Run) bool {
+	dir, _ := filepath.Abs(run.Dir)
+	_, err := os.Stat(filepath.Join(dir, "..", "..", "index"))
+	return err == nil && filepath.Base(dir) == run.Record.ID()
 }
 
 // inUse is the error for a folder that is locked.

@@ -17,8 +17,14 @@ const (
 	setUpLabel    = "#set-up"
 )
 
-// GateTag holds the verdict that a stored run got against the latest baseline.
+// GateTag holds a verdict that the run's outcome does not tell.
 const GateTag = "gate"
+
+// Unjudged is the GateTag of a candidate that was measured, but could not be compared.
+const Unjudged = "unjudged"
+
+// heldBack are the GateTags of runs that are no baseline.
+var heldBack = []string{string(results.Fail), string(results.Inconclusive), Unjudged}
 
 func labelsOf(record *results.Record) map[string]string {
 	labels := record.Labels()
@@ -72,14 +78,32 @@ func (q Query) labels() map[string]string {
 	return labels
 }
 
-// Latest returns the newest passing run that fits, or nil. It reads only those whose names in the index fit.
+// Latest returns the newest passing run that fits, or nil. One with the candidate's name comes first,
+// since two scenarios may serve one model in different ways. Another will do, since names may be new in each run.
 func (s *Store) Latest(ctx context.Context, q Query) (*results.Run, error) {
 	wanted := q.labels()
+	run, err := s.newest(ctx, q, wanted)
+	if _, asked := wanted["name"]; run == nil || asked || q.Like == nil {
+		return run, err
+	}
+	if wanted["name"] = q.Like.Labels()["name"]; wanted["name"] == "" || wanted["name"] == run.Record.Labels()["name"] {
+		return run, nil
+	}
+	namesake, err := s.newest(ctx, q, wanted)
+	if namesake == nil && err == nil {
+		return run, nil
+	}
+	return namesake, err
+}
+
+// newest reads only the runs whose names in the index fit.
+func (s *Store) newest(ctx context.Context, q Query, wanted map[string]string) (*results.Run, error) {
 	for e, err := range s.entries(ctx, "") {
 		if err != nil {
 			return nil, err
 		}
-		mayPass := e.mayHave(map[string]string{passedLabel: "true"}) || e.mayHave(map[string]string{taggedLabel: "yes"})
+		mayPass := e.mayHave(map[string]string{passedLabel: "true"}) || e.mayHave(map[string]string{taggedLabel: "yes"}) ||
+			e.mayHave(map[string]string{GateTag: string(results.Pass)})
 		if !mayPass || !e.mayHave(wanted) || e.id == q.Besides {
 			continue
 		}
@@ -93,27 +117,33 @@ func (s *Store) Latest(ctx context.Context, q Query) (*results.Run, error) {
 			_, users := q.Labels[key]
 			fits = fits && (users || own[key] == value)
 		}
-		if fits && run.passes(q.Labels) {
+		if fits && run.passes(q) {
 			return run.Run, nil
 		}
 	}
 	return nil, nil
 }
 
-// passes reports a run that is fit to be a baseline. One that only lost a comparison is fit once
+// passes reports a run that is fit to be a baseline. One that only did not win its comparison is fit once
 // it has been promoted: by gate=pass, or by a later tag that the query names.
-func (r *Run) passes(wanted map[string]string) bool {
+func (r *Run) passes(q Query) bool {
 	record := &r.Record
-	promoted := r.LaterTags[GateTag] == string(results.Pass)
-	named := slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), func(key string) bool { return r.LaterTags[key] != "" })
-	lostComparison := record.Gate != nil && record.Gate.Baseline != "" && record.Outcome == results.OutcomeModelFailed
-	_, byBranch := wanted["branch"]
+	promoted := record.Tags[GateTag] == string(results.Pass)
+	named := slices.ContainsFunc(slices.Collect(maps.Keys(q.Labels)), func(key string) bool { return r.LaterTags[key] != "" })
+	compared := record.Gate != nil && record.Gate.Baseline != ""
+	_, byBranch := q.Labels["branch"]
+	_, byCommit := q.Labels["commit"]
+	// A fork may call its branch main, so only a tag makes a pull request's run a branch's own.
+	proposed := record.Environment.PullRequest && record.Tags["branch"] == ""
+	bisected := compared && record.Environment.Commit != "" && record.Labels()["branch"] == ""
 	switch {
 	case record.Predicted || record.Setup.Side == "baseline" || len(record.Points()) == 0 || record.HasPhases() || record.Faulty() != nil || record.Environment.SharedGPU:
 		return false
-	case byBranch && record.Environment.PullRequest && record.Tags["branch"] == "":
-		return false // a fork may call its branch main
-	case lostComparison || record.Outcome == results.OutcomePassed && record.Tags[GateTag] == string(results.Fail):
+	case proposed && (byBranch || !byCommit && !named):
+		return false
+	case bisected && !promoted && len(q.Labels) == 0 && q.Like != nil && q.Like.Labels()["branch"] != "":
+		return false
+	case compared && record.Outcome == results.OutcomeModelFailed, record.Outcome == results.OutcomePassed && slices.Contains(heldBack, record.Tags[GateTag]):
 		return promoted || named
 	}
 	return record.Outcome == results.OutcomePassed

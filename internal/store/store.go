@@ -51,7 +51,8 @@ type Store struct {
 // Open sends no request. log hears of runs that are left out.
 func Open(location string, log *slog.Logger) (*Store, error) {
 	s := &Store{Location: location, log: log}
-	if !strings.Contains(location, "://") {
+	// s3:/bucket is a slip, and as a folder would be empty in each fresh job.
+	if !strings.Contains(location, "://") && !strings.HasPrefix(strings.ToLower(location), "s3:") {
 		s.objects, s.local = folder(location), filepath.Join(location, runsFolder)
 		return s, nil
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/servebench/servebench/internal/dev/testbed"
 	"github.com/servebench/servebench/internal/io/runfile"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 )
 
@@ -247,6 +248,43 @@ func TestLatestPicksTheNewestPassingRunThatCompares(t *testing.T) {
 			t.Errorf("the last two are %v; %v", runs, err)
 		}
 	})
+}
+
+func TestLatestKeepsToTheCandidatesOwnLine(t *testing.T) {
+	s, candidate := open(t, t.TempDir()), new(nightly(99))
+	named := func(name string) func(*results.Record) { return func(r *results.Record) { r.Setup.Scenario = name } }
+	vllm, sglang := add(t, s, freshJob(t, 0, named("vllm"))), add(t, s, freshJob(t, 1, named("sglang")))
+	proposed := add(t, s, freshJob(t, 2, func(r *results.Record) { r.Environment.PullRequest = true }))
+	add(t, s, freshJob(t, 3, func(r *results.Record) {
+		r.Environment.Branch, r.Gate = "", &results.Verdict{Result: results.Pass, Baseline: vllm} // a step of git bisect
+	}))
+	for _, verdict := range []string{"inconclusive", "unjudged"} {
+		add(t, s, freshJob(t, 4, func(r *results.Record) { r.Tags = map[string]string{GateTag: verdict} }))
+	}
+	expect := func(name, want string, labels map[string]string) {
+		t.Helper()
+		candidate.Setup.Scenario = name
+		if run, err := s.Latest(t.Context(), Query{Labels: labels, Like: candidate}); run == nil || run.Record.ID() != want {
+			t.Errorf("%q with %v does not get %s; %v", name, labels, want, err)
+		}
+	}
+	expect("", sglang, nil)
+	expect("vllm", vllm, nil)
+	expect("new", sglang, nil)
+	expect("vllm", sglang, map[string]string{"name": "sglang"})
+	expect("", proposed, map[string]string{"commit": "0000002"})
+	promotedBeforeItWasSent := add(t, s, freshJob(t, 5, func(r *results.Record) {
+		r.Outcome, r.Gate, r.Tags = results.OutcomeModelFailed, &results.Verdict{Result: results.Fail, Baseline: vllm}, map[string]string{GateTag: "pass"}
+	}))
+	expect("", promotedBeforeItWasSent, nil)
+}
+
+func TestAStoresCopyCannotBeChanged(t *testing.T) {
+	s, run := open(t, t.TempDir()), freshJob(t, 0)
+	tag := func(record *results.Record) { record.SetTags(map[string]string{"release": "1"}) }
+	if err := runstore.Amend(filepath.Join(s.local, add(t, s, run)), tag); err == nil || !strings.Contains(err.Error(), "a store's copy") {
+		t.Errorf("it was changed behind the index: %v", err)
+	}
 }
 
 func TestADamagedBaselineIsAnErrorAndIsOnlyLeftOutOfLists(t *testing.T) {
