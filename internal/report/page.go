@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/servebench/servebench/results"
 )
 
 var (
@@ -66,7 +68,9 @@ func (o Options) renderPage(runs []*run, drawn drawings) ([]byte, error) {
 		p.Run, p.Tiles, p.Details = r.printedName(), r.tiles(), r.support()
 	}
 	for _, r := range inDetail(runs) {
-		p.addVerdict(r, len(runs) > 1)
+		if !slices.ContainsFunc(inDetail(runs), r.outdatedBy) {
+			p.addVerdict(r, len(runs) > 1)
+		}
 	}
 	m := &material{Options: o, runs: runs, drawn: drawn}
 	for _, build := range pageSections {
@@ -147,6 +151,18 @@ func cssString(text string) string {
 		}
 	}
 	return `"` + out.String() + `"`
+}
+
+// outdatedBy reports a later night of the same gate. Only the last one's verdict leads the page; the ranking marks those that failed.
+func (r *run) outdatedBy(later *run) bool {
+	series := func(r *run) string {
+		if r.Gate == nil || r.Gate.Baseline == "" && r.Gate.Result != results.NoBaseline {
+			return ""
+		}
+		labels := r.Labels()
+		return fmt.Sprintln(labels["model"], labels["name"], labels["variant"], labels["gpu"], labels["branch"], r.GPUCounts, r.Environment.WorkloadHash)
+	}
+	return series(r) != "" && series(r) == series(later) && r.Timestamp.Before(later.Timestamp)
 }
 
 func (p *page) addVerdict(r *run, among bool) {
