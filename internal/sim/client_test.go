@@ -17,8 +17,6 @@ import (
 	"github.com/servebench/servebench/internal/dev/testbed"
 )
 
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
 func pageConfig(t testing.TB, name string) Config {
 	t.Helper()
 	card, ok := gpu.Lookup(name)
