@@ -148,7 +148,7 @@ func (r *run) interval() string {
 func (r *run) rate() string {
 	switch {
 	case r.Predicted && r.throughput() != nil:
-		return wordIf(r.bounded(), "at least ") + rough3(r.throughput())
+		return wordIf(r.bounded(), "at least ") + roughly(r.throughput())
 	case r.answered() && r.SLO.Interval != nil:
 		// With fewer digits it could seem to lie outside its interval.
 		return strconv.FormatFloat(*r.SLO.Throughput, 'f', intervalDecimals(r.SLO.Interval[0], r.SLO.Interval[1]), 64)

@@ -8,7 +8,7 @@ import (
 
 // rankingChart has a bar for each run's throughput within its limits.
 func rankingChart(runs []*run) *chart {
-	if len(runs) < 2 {
+	if runs = apartFromPredictions(runs); len(runs) < 2 {
 		return nil
 	}
 	c := &chart{title: "Throughput within " + sharedLimits(runs), xLabel: "Throughput (requests/s)"}

@@ -52,6 +52,9 @@ func choice(runs []*run) string {
 	if !mayChoose(rivals) {
 		return ""
 	}
+	if rivals[0].Predicted {
+		return markedAll(rivals, joinPresent(" ", cheapest(rivals), fastest(rivals, runs)))
+	}
 	return markedAll(rivals, joinPresent(" ", fastest(rivals, runs), cheapest(rivals)))
 }
 

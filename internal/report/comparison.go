@@ -74,10 +74,7 @@ func (r *run) briefResult() string {
 
 // caveats says why the runs' figures cannot be compared as they stand.
 func caveats(runs []*run) []string {
-	// Predictions are set against nothing but each other.
-	if differ(runs, isPredicted) {
-		runs = withoutPredictions(runs)
-	}
+	runs = apartFromPredictions(runs)
 	var found []string
 	measuredNothing := func(r *run) bool { return len(r.Points())+len(r.Stress) == 0 }
 	if differ(slices.DeleteFunc(slices.Clone(runs), measuredNothing), func(r *run) bool { return r.Simulated }) {

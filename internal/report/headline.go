@@ -27,8 +27,8 @@ func (r *run) tiles() []tile {
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s" + r.ifUnsteady()},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},
 		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated") + between},
-		{wordIf(r.Predicted, rough3Milliseconds(r.atAnswer(figureOf("ttft_mean")))), "ms to the first token, mean"},
-		{wordIf(r.Predicted, rough3Milliseconds(r.atAnswer(figureOf("tpot_mean")))), "ms for each later token, mean"},
+		{wordIf(r.Predicted, roughMilliseconds(r.atAnswer(figureOf("ttft_mean")))), "ms to the first token, mean"},
+		{wordIf(r.Predicted, roughMilliseconds(r.atAnswer(figureOf("tpot_mean")))), "ms for each later token, mean"},
 		{gpuHours, "GPU-hours for 1M requests" + r.ifUnsteady()},
 		{figure(r.joulesPerToken()), "joules a token" + between},
 	}, func(t tile) bool { return t.Value == dash || t.Value == "" })
@@ -82,6 +82,9 @@ func lead(runs []*run) (answer string, rest []string) {
 		return runs[0].answer(), nil
 	case len(rivals) == 1:
 		answer = rivals[0].answer()
+	case mayChoose(rivals) && rivals[0].Predicted && cheapest(rivals) != "":
+		// The fastest is merely the largest.
+		answer, rest = markedAll(rivals, cheapest(rivals)), []string{markedAll(rivals, fastest(rivals, runs))}
 	case mayChoose(rivals):
 		answer = markedAll(rivals, fastest(rivals, runs))
 	case len(rivals) > 1:

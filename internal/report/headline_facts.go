@@ -142,7 +142,7 @@ func (r *run) meanOf(choices int, value metric) *float64 {
 func costAmong(rivals []*run) string {
 	withPrice := withPrices(rivals)
 	switch {
-	case len(withPrice) == 0:
+	case len(withPrice) == 0 || mayChoose(rivals) && rivals[0].Predicted && len(withPrice) > 1: // the lead names the cheapest
 		return ""
 	case len(withPrice) == 1:
 		return withPrice[0].costSentence() + " [" + withPrice[0].name + "]"

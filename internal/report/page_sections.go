@@ -157,7 +157,7 @@ func runSections(m *material) (sections []section) {
 
 func (m *material) topics(r *run) []section {
 	return []section{
-		{ID: "measurements", Heading: "Measurements", Blocks: []block{m.own(r, append(r.pointTables(), r.qualityTable())), m.own(r, nil, r.laterCharts()...)}},
+		{ID: "measurements", Heading: cmp.Or(wordIf(r.Predicted, "Predicted figures"), "Measurements"), Blocks: []block{m.own(r, append(r.pointTables(), r.qualityTable())), m.own(r, nil, r.laterCharts()...)}},
 		{ID: "checks", Heading: "Checks", Blocks: []block{m.own(r, []*table{r.errorsTable(), r.stressTable(), r.stagesTable()}, "stress", "stages")}},
 		{ID: "setup", Heading: "Set-up", Quiet: true, Blocks: []block{m.own(r, []*table{r.setupTable(), r.environmentTable()})}, Recipe: r.recipe()},
 	}

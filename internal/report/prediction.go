@@ -25,6 +25,14 @@ func withoutPredictions(runs []*run) []*run {
 	return slices.DeleteFunc(slices.Clone(runs), isPredicted)
 }
 
+// apartFromPredictions keeps predictions only where there is nothing else, since they are set against nothing but each other.
+func apartFromPredictions(runs []*run) []*run {
+	if differ(runs, isPredicted) {
+		return withoutPredictions(runs)
+	}
+	return runs
+}
+
 // preparePrediction drops whatever speaks of requests, since none was sent.
 func (r *run) preparePrediction() {
 	if !r.Predicted {
@@ -69,26 +77,26 @@ func thinPredictions(runs []*run) {
 	}
 }
 
-// rough3 keeps three digits, which is more than a prediction knows.
-func rough3(v *float64) string {
+// roughly keeps three digits, which is more than a prediction knows.
+func roughly(v *float64) string {
 	if !known(v) {
 		return dash
 	}
 	return significant(*v, 3)
 }
 
-func rough3Milliseconds(v *float64) string {
+func roughMilliseconds(v *float64) string {
 	if !known(v) {
 		return dash
 	}
-	return rough3(new(*v * 1000))
+	return roughly(new(*v * 1000))
 }
 
 func rangeText(ends *[2]float64) string {
 	if ends == nil {
 		return dash
 	}
-	return rough3(&ends[0]) + " to " + rough3(&ends[1])
+	return roughly(&ends[0]) + " to " + roughly(&ends[1])
 }
 
 func rangeOf(p *results.Point, f results.Figure) *[2]float64 {
@@ -106,7 +114,7 @@ func (r *run) withRange(of func(throughput float64) float64) string {
 	}
 	a, b := of(ends[0]), of(ends[1])
 	if math.IsInf(a, 1) {
-		return " (range: " + rough3(&b) + " or more)"
+		return " (range: " + roughly(&b) + " or more)"
 	}
 	return " (range: " + rangeText(&[2]float64{min(a, b), max(a, b)}) + ")"
 }
@@ -126,7 +134,7 @@ func (r *run) predictedAnswer() string {
 }
 
 func (r *run) weightsGB() string {
-	return wordIf(r.Prediction.WeightBytes > 0, rough3(new(float64(r.Prediction.WeightBytes)/1e9)))
+	return wordIf(r.Prediction.WeightBytes > 0, roughly(new(float64(r.Prediction.WeightBytes)/1e9)))
 }
 
 // fitSentence stands where a measured run says what its answer rests on.
@@ -158,8 +166,8 @@ func (r *run) predictedPoints() *table {
 		numbers("Throughput", "requests/s"), numbers("Range", "requests/s"), numbers("Latency", "mean s"), numbers("Range", "s"),
 		numbers("TTFT", "mean ms"), numbers("TPOT", "mean ms"), numbers("Output", "tokens/s"))
 	for _, p := range r.Points() {
-		t.addPoint(&p, rough3(p.Throughput), rangeText(rangeOf(&p, results.Throughput)), rough3(p.LatencyMean), rangeText(rangeOf(&p, results.MeanLatency)),
-			rough3Milliseconds(p.TTFTMean), rough3Milliseconds(p.TPOTMean), rough3(p.OutputTokensPerSecond))
+		t.addPoint(&p, roughly(p.Throughput), rangeText(rangeOf(&p, results.Throughput)), roughly(p.LatencyMean), rangeText(rangeOf(&p, results.MeanLatency)),
+			roughMilliseconds(p.TTFTMean), roughMilliseconds(p.TPOTMean), roughly(p.OutputTokensPerSecond))
 		if !p.Valid {
 			t.noteOnce(sentence("* " + capitalized(cmp.Or(clean(p.InvalidReason), "invalid"))))
 		} else if p.Overloaded {
@@ -177,15 +185,16 @@ func served(runs []*run) []*run {
 func candidateTable(all []*run, most int) *table {
 	runs := served(candidates(all)[0])
 	t := &table{Caption: "Predicted: Candidates within " + sharedLimits(all), Sortable: true, Columns: []column{
-		words("Candidate"), numbers("Weights", "GB"), numbers("KV", "tokens"), numbers("Batch", "size"), numbers("Throughput", "requests/s"), numbers("Range", "requests/s"),
-		numbers("Latency", "mean s"), numbers("TTFT", "ms"), numbers("TPOT", "ms"), numbers("Cost", "1M tok"), words("Doubts").onPage(),
+		words("Candidate"), numbers("Throughput", "requests/s"), numbers("Range", "requests/s"), numbers("Batch", "size"),
+		numbers("Latency", "mean s"), numbers("TTFT", "ms"), numbers("TPOT", "ms"), numbers("Cost", "1M tok"),
+		numbers("Weights", "GB"), numbers("KV", "k tok"), words("Doubts").onPage(),
 	}}
 	for _, r := range runs[:min(most, len(runs))] {
 		at := func(f results.Figure) *float64 { return r.atAnswer(figureOf(f)) }
 		load, _ := r.answerLoad()
-		t.add(false, r.name, r.weightsGB(), briefCount(r.Prediction.KVTokens), wordIf(r.axis() == byBatch, rough3(&load)),
-			wordIf(r.bounded(), ">=")+rough3(r.throughput()), rangeText(r.ends()), rough3(at(results.MeanLatency)),
-			rough3Milliseconds(at("ttft_mean")), rough3Milliseconds(at("tpot_mean")), money(r.costPerMillion(r.tokenRate())), strings.Join(r.Prediction.Doubts, "; "))
+		t.add(false, r.name, wordIf(r.bounded(), ">=")+roughly(r.throughput()), rangeText(r.ends()), wordIf(r.axis() == byBatch, roughly(&load)),
+			roughly(at(results.MeanLatency)), roughMilliseconds(at("ttft_mean")), roughMilliseconds(at("tpot_mean")), money(r.costPerMillion(r.tokenRate())),
+			r.weightsGB(), wordIf(r.Prediction.KVTokens > 0, roughly(new(float64(r.Prediction.KVTokens)/1000))), strings.Join(r.Prediction.Doubts, "; "))
 		t.Rows[len(t.Rows)-1].Link = r.tag()
 		if r.bounded() {
 			t.noteOnce(">= The highest predicted load is within the limits, so more may be served, at a lower cost.")
@@ -195,26 +204,16 @@ func candidateTable(all []*run, most int) *table {
 		return t
 	}
 	t.dropEmptyColumns(1)
-	unpriced := len(runs) - len(withPrices(runs))
-	order := map[int]string{inMoney: "the cost", inCards: "the GPUs"}[runs[0].outlay().unit]
-	order += cmp.Or(wordIf(runs[0].CapacityPlan != nil, " of the plan"), " that a request takes")
-	t.Notes = append(t.Notes, wordIf(len(runs) > most, fmt.Sprintf("The best %d of %d (--json has all), ", most, len(runs)))+
-		wordIf(len(runs) <= most, "Ordered ")+"by "+order+"."+wordIf(unpriced > 0 && unpriced < len(runs), fmt.Sprintf(" The %d without a price come last.", unpriced)),
-		cmp.Or(wordIf(len(withPrices(runs)) > 0, "Cost is that of a million output tokens at full load."), "For costs, give hourly prices, as in --price h100=2.5."))
-	return t
-}
-
-// briefCount reads 412k or 1.25M.
-func briefCount(n int64) string {
-	switch {
-	case n <= 0:
-		return dash
-	case n >= 999_500:
-		return rough3(new(float64(n)/1e6)) + "M"
-	case n >= 10_000:
-		return rough3(new(float64(n)/1e3)) + "k"
+	priced := len(withPrices(runs))
+	order := cmp.Or(wordIf(priced > 0, "by the cost"), "by the GPUs") + cmp.Or(wordIf(runs[0].CapacityPlan != nil, " of the plan."), " that a request takes.") +
+		wordIf(priced > 0 && priced < len(runs), fmt.Sprintf(" The %d without a price rank lower.", len(runs)-priced))
+	if len(runs) > most {
+		t.noteOnce(fmt.Sprintf("The best %d of %d (--json has all), %s", most, len(runs), order))
+	} else if len(runs) > 1 {
+		t.noteOnce("Ordered " + order)
 	}
-	return count(int(n))
+	t.noteOnce("KV is what the KV cache holds. " + cmp.Or(wordIf(priced > 0, "Cost is that of a million output tokens at full load."), "For costs, give hourly prices, as in --price h100=2.5."))
+	return t
 }
 
 // whyLeftOut is for a candidate that has no throughput.
@@ -278,7 +277,7 @@ func cheapestPredicted(rivals []*run) string {
 		}
 		return leader(rivals, func(r *run) float64 { return float64(r.cards()) }, func(best *run) string {
 			each := func(throughput float64) float64 { return throughput / float64(best.cards()) }
-			return "serves the most for each GPU, " + rough3(new(each(*best.throughput()))) + " requests/s" + best.withRange(each)
+			return "serves the most for each GPU, " + roughly(new(each(*best.throughput()))) + " requests/s" + best.withRange(each)
 		})
 	}
 	return leader(priced, func(r *run) float64 { return *r.hourlyCost }, func(best *run) string {
@@ -288,7 +287,7 @@ func cheapestPredicted(rivals []*run) string {
 		}
 		cost := func(throughput float64) float64 { return *best.costPerMillion(new(throughput * each)) }
 		return "is the cheapest at full load" + wordIf(len(priced) < len(rivals), " of those with a price") + ", at " +
-			rough3(new(cost(*best.throughput()))) + " for a million " + unit + best.withRange(cost)
+			roughly(new(cost(*best.throughput()))) + " for a million " + unit + best.withRange(cost)
 	})
 }
 

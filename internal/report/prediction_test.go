@@ -66,7 +66,7 @@ func TestPredictionsSaySoAndSpeakOfNoSamples(t *testing.T) {
 					t.Errorf("no %q in:\n%s", want, text)
 				}
 			}
-			for _, unwanted := range []string{"95%", "p50", "Valid points", "Failed", "Not ranked"} {
+			for _, unwanted := range []string{"95%", "p50", "Valid points", "Failed", "Not ranked", "Measurements"} {
 				if strings.Contains(text, unwanted) {
 					t.Errorf("%q in:\n%s", unwanted, text)
 				}
@@ -86,6 +86,9 @@ func TestAPredictionBeatsNoMeasuredRun(t *testing.T) {
 	if front := paretoChart(runs).series[0].points; len(front) != 2 || front[0].Y != 2 {
 		t.Errorf("the front is %v", front)
 	}
+	if bars := rankingChart(runs).bars; len(bars) != 2 {
+		t.Errorf("the ranking has %d bars", len(bars))
+	}
 	if boards := leaderboards(runs); len(boards) != 2 || len(boards[0].Rows) != 2 || !strings.HasPrefix(boards[1].Caption, "Predicted: ") {
 		t.Errorf("got %+v", boards)
 	}
@@ -94,8 +97,8 @@ func TestAPredictionBeatsNoMeasuredRun(t *testing.T) {
 func TestTheChoiceAmongPredictionsNamesOverlaps(t *testing.T) {
 	// The A100 makes 4 x 512 x 3600 tokens an hour for 1, so a million cost 0.136.
 	got := choice(prepared(t, candidate("a100", 1, 4, priced(1)), candidate("h100", 1, 9, priced(4)), candidate("h200", 1, 10, priced(5))))
-	const want = "Predicted: H200 is the fastest within 3.7 s, at 10 requests/s (range: 8 to 12.5), but its range overlaps that of H100. " +
-		"A100 is the cheapest at full load, at 0.136 for a million output tokens (range: 0.109 to 0.17)."
+	const want = "Predicted: A100 is the cheapest at full load, at 0.136 for a million output tokens (range: 0.109 to 0.17). " +
+		"H200 is the fastest within 3.7 s, at 10 requests/s (range: 8 to 12.5), but its range overlaps that of H100."
 	if got != want {
 		t.Errorf("got %q", got)
 	}

@@ -30,8 +30,10 @@ func (r *run) setupTable() *table {
 	t.fact("Commit", r.Environment.Commit)
 	t.fact("Branch", joinPresent(", ", r.Environment.Branch, wordIf(r.Environment.PullRequest, "in a pull request")))
 	t.fact("Tags", results.LabelText(r.Tags))
-	t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
-	t.fact("Deployment", string(r.Status))
+	if !r.Predicted {
+		t.fact("Outcome", strings.ReplaceAll(string(r.Outcome), "_", " "))
+		t.fact("Deployment", string(r.Status))
+	}
 	for _, change := range r.StatusHistory {
 		t.fact("Became "+string(change.Status), joinPresent(": ", change.At.UTC().Format("2006-01-02 15:04:05 UTC"), change.Cause))
 	}
@@ -95,7 +97,7 @@ func (r *run) describeRequests(t *table) {
 	if w.Turns > 1 {
 		t.fact("Conversations", plural(w.Turns, "turn")+", "+exact(w.ThinkTime)+" s of think time")
 	}
-	if w.API != "" {
+	if w.API != "" && !r.Predicted {
 		t.fact("API", w.API+", "+wordIf(!w.Stream, "not ")+"streamed")
 		t.fact("Seed", strconv.FormatInt(w.Seed, 10))
 	}
@@ -113,7 +115,7 @@ func (r *run) length(side string, tokens int, spread float64) (name, value strin
 	switch {
 	case r.Workload.SyntheticText || r.Load["workload.trace"] != "":
 		return side + " tokens", "as in the file"
-	case spread > 0:
+	case spread > 0 || r.Predicted:
 		return side + " tokens, on average", positive(tokens)
 	}
 	return side + " tokens, at most", positive(tokens)

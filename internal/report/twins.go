@@ -129,11 +129,11 @@ func (t twins) table() *table {
 			at := func(value metric) *float64 { return t.predicted.predictedAt(p.Load(), value) }
 			measured, guess, low, high := p.Figure(f), at(figureOf(f)), at(rangeEnd(f, 0)), at(rangeEnd(f, 1))
 			if !known(measured) || *measured <= 0 || guess == nil {
-				cells = append(cells, rough3(measured), rough3(guess), dash, dash)
+				cells = append(cells, roughly(measured), roughly(guess), dash, dash)
 				continue
 			}
 			off, inside := 100*(*guess / *measured - 1), low != nil && high != nil && *measured >= *low && *measured <= *high
-			cells = append(cells, rough3(measured), rough3(guess), fmt.Sprintf("%+.1f", off), wordIf(low != nil, cmp.Or(wordIf(inside, "yes"), "no")))
+			cells = append(cells, roughly(measured), roughly(guess), fmt.Sprintf("%+.1f", off), wordIf(low != nil, cmp.Or(wordIf(inside, "yes"), "no")))
 			missed = missed || !inside
 			if f == results.MeanLatency {
 				sum, judged = sum+math.Abs(off), judged+1
@@ -148,10 +148,11 @@ func (t twins) table() *table {
 		errors.noteOnce(fmt.Sprintf("The predicted latency is off by %.1f%% on average, and its range holds %d of %s.", sum/float64(judged), held, plural(judged, "load")))
 	}
 	errors.Notes = append(errors.Notes, slices.DeleteFunc([]string{
-		"The measured run is " + clean(t.measured.SubmissionID) + ".",
 		wordIf(beyond > 0, "Left out, since the prediction does not reach so far: "+plural(beyond, "load")+"."),
+		"The measured run is " + clean(t.measured.SubmissionID) + ".",
 		wordIf(len(t.assumed) > 0, "It does not record its "+listed(t.assumed)+"; the prediction's are assumed."),
-		wordIf(t.predicted.Prediction.CalibratedOn != "", "The prediction was calibrated on "+clean(t.predicted.Prediction.CalibratedOn)+", against which it is no test."),
+		wordIf(t.measured.Setup.Engine != "" && t.measured.Setup.Engine != t.predicted.Setup.Engine, "Its engine is "+clean(t.measured.Setup.Engine)+", and the prediction is for "+t.predicted.engine()+"."),
+		wordIf(t.predicted.Prediction.CalibratedOn != "", "The prediction was calibrated on "+clean(t.predicted.Prediction.CalibratedOn)+"; only another run tests it."),
 	}, func(note string) bool { return note == "" })...)
 	return errors
 }
