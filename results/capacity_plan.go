@@ -9,8 +9,8 @@ type CapacityPlan struct {
 	// Problem says why there is no plan. The keys below are then absent.
 	Problem string `json:"problem,omitempty"`
 	// ReplicaRate is the requests a second that one replica is taken to serve, before headroom. Basis says what that is:
-	// the lower end of the interval or of a prediction's range, an at_least, which makes each count and cost an upper
-	// bound, or the bare answer of a run that has no interval.
+	// the lower end of the interval or of a prediction's range, an at_least (or its lower end), which makes each
+	// count and cost an upper bound, or the bare answer of a run that has no interval.
 	ReplicaRate float64 `json:"replica_rate,omitempty"`
 	Basis       string  `json:"basis,omitempty"`
 	// Replicas includes the spares. Cards is absent where the run does not say how many it had.

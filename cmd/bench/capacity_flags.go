@@ -34,7 +34,7 @@ func addCapacityFlags(flags *pflag.FlagSet, options *report.Options, priced stri
 		}
 		return err
 	}}, "headroom", "share of each replica's throughput that the plan leaves unused")
-	flags.Var(&parsedValue{kind: "int", text: strconv.Itoa(report.DefaultSpares), parse: func(text string) (err error) {
+	flags.Var(&parsedValue{kind: "count", text: strconv.Itoa(report.DefaultSpares), parse: func(text string) (err error) {
 		if *options.Spares, err = parseNumber[int](text); err == nil && (*options.Spares < 0 || *options.Spares > 1e6) {
 			return errors.New("it must be from 0 to a million")
 		}

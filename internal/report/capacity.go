@@ -74,6 +74,8 @@ func (r *run) leastServed() (rate float64, basis string) {
 	switch ends := r.ends(); {
 	case r.throughput() == nil:
 		return 0, ""
+	case ends != nil && r.bounded():
+		return ends[0], onAtLeast
 	case ends != nil && r.Predicted:
 		return ends[0], onRange
 	case ends != nil:
@@ -84,7 +86,8 @@ func (r *run) leastServed() (rate float64, basis string) {
 	return *r.throughput(), onAnswer
 }
 
-// ends are those of the answer's interval or range, or nil. A prediction's "at least" is as uncertain as the point behind it.
+// ends are those of the answer's interval or range, or nil. A prediction's "at least" reaches down to
+// the most that a load serves whose whole range is within the limits.
 func (r *run) ends() *[2]float64 {
 	if r.hasInterval() {
 		return r.SLO.Interval
@@ -92,11 +95,18 @@ func (r *run) ends() *[2]float64 {
 	if !r.Predicted || !r.bounded() {
 		return nil
 	}
-	low, high := r.atAnswer(rangeEnd(results.Throughput, 0)), r.atAnswer(rangeEnd(results.Throughput, 1))
-	if low == nil || high == nil {
+	if r.SLO.Interval != nil {
 		return r.SLO.Interval
 	}
-	return &[2]float64{*low, *high}
+	var ends [2]float64
+	for _, p := range pointsWhere(r.Points(), r.held) {
+		own := p.Ranges[results.Throughput]
+		if !slices.ContainsFunc(r.limited(), func(f results.Figure) bool { return p.Ranges[f][1] > r.limits[f] }) {
+			ends[0] = max(ends[0], own[0])
+		}
+		ends[1] = max(ends[1], own[1])
+	}
+	return &ends
 }
 
 // rangeEnd picks the lower (0) or upper (1) end of a predicted figure.

@@ -45,21 +45,22 @@ func TestPlansFor50RequestsASecond(t *testing.T) {
 		want []string
 	}{
 		// 50 / (9 x 0.8) is 6.9. Eight at 2 an hour make 18M tokens an hour for 16, and one at full load 3.6M for 2.
-		"an interval":    {ofTen("a100", 9, priced(2)), []string{"8 replicas, 8 GPUs, 11,680 a month", "9 requests/s (the lower end of the 95% interval); with 20% headroom that takes 7, plus 1 spare", "cost 0.89, against 0.56 at full load"}},
-		"an exact fit":   {ofTen("a100", 6.25), []string{"11 replicas, 11 GPUs."}},
-		"several cards":  {ofTen("a100", 9, priced(2), spreadOver(4, 0)), []string{"8 replicas, 32 GPUs, 46,720 a month"}},
-		"replicas":       {ofTen("a100", 9, priced(2), spreadOver(6, 3)), []string{"22 replicas, 44 GPUs, 64,240 a month", "3 requests/s", "the run's 3 replicas"}},
-		"a shared card":  {ofTen("a100", 9, spreadOver(1, 2)), []string{"8 replicas, 8 GPUs", "the whole deployment"}},
-		"unknown cards":  {ofTen("", 9, spreadOver(0, 0)), []string{": 8 replicas. "}},
-		"at least":       {ofTen("a100", 9, priced(2), atLeastTen), []string{"at most 8 replicas", "the most that was measured", "cost at most 0.89"}},
-		"no interval":    {ofTen("a100", 9, func(r *results.Record) { r.SLO.Interval = nil }), []string{"8 replicas", "it has no interval"}},
-		"unsteady":       {ofTen("a100", 5, unsteadily), []string{"14 replicas", "unsteady, so measure again"}},
-		"down to zero":   {ofTen("a100", 0), []string{"No plan for 50 requests/s: the 95% interval reaches down to zero"}},
-		"nearly zero":    {ofTen("a100", 1e-300), []string{"No plan", "over a billion"}},
-		"no answer":      {a100(noPoints), []string{"No plan", "no throughput"}},
-		"simulated":      {ofTen("a100", 9, simulated), []string{"Simulated: Plan for"}},
-		"predicted":      {candidate("h100", 1, 10), []string{"Predicted: Plan for 50 requests/s: 9 replicas", "8 requests/s (the lower end of the range)"}},
-		"predicted more": {candidate("h100", 1, 10, atLeastTen), []string{"requests/s: 9 replicas", "the lower end of the range"}},
+		"an interval":   {ofTen("a100", 9, priced(2)), []string{"8 replicas, 8 GPUs, 11,680 a month", "9 requests/s (the lower end of the 95% interval); with 20% headroom that takes 7, plus 1 spare", "cost 0.89, against 0.56 at full load"}},
+		"an exact fit":  {ofTen("a100", 6.25), []string{"11 replicas, 11 GPUs."}},
+		"several cards": {ofTen("a100", 9, priced(2), spreadOver(4, 0)), []string{"8 replicas, 32 GPUs, 46,720 a month"}},
+		"replicas":      {ofTen("a100", 9, priced(2), spreadOver(6, 3)), []string{"22 replicas, 44 GPUs, 64,240 a month", "3 requests/s", "the run's 3 replicas"}},
+		"a shared card": {ofTen("a100", 9, spreadOver(1, 2)), []string{"8 replicas, 8 GPUs", "the whole deployment"}},
+		"unknown cards": {ofTen("", 9, spreadOver(0, 0)), []string{": 8 replicas. "}},
+		"at least":      {ofTen("a100", 9, priced(2), atLeastTen), []string{"at most 8 replicas", "the most that was measured", "cost at most 0.89"}},
+		"no interval":   {ofTen("a100", 9, func(r *results.Record) { r.SLO.Interval = nil }), []string{"8 replicas", "it has no interval"}},
+		"unsteady":      {ofTen("a100", 5, unsteadily), []string{"14 replicas", "unsteady, so measure again"}},
+		"down to zero":  {ofTen("a100", 0), []string{"No plan for 50 requests/s: the 95% interval reaches down to zero"}},
+		"nearly zero":   {ofTen("a100", 1e-300), []string{"No plan", "over a billion"}},
+		"no answer":     {a100(noPoints), []string{"No plan", "no throughput"}},
+		"simulated":     {ofTen("a100", 9, simulated), []string{"Simulated: Plan for"}},
+		"predicted":     {candidate("h100", 1, 10), []string{"Predicted: Plan for 50 requests/s: 9 replicas", "8 requests/s (the lower end of the range)"}},
+		// Only at batch size 1 is the whole range of its latency within the limit.
+		"predicted more": {candidate("h100", 1, 10, atLeastTen), []string{"at most 21 replicas", "3.2 requests/s (the lower end of the range, at the loads"}},
 	} {
 		got := plannedFor(t, Options{WantedRate: 50}, c.run)[0].planSentence()
 		for _, want := range c.want {
@@ -84,7 +85,7 @@ func TestPlansAreRankedByCostOrCards(t *testing.T) {
 		"some prices": {[]*results.Run{ofTen("h100", 9), ofTen("l40s", 5, priced(1))}, "l40s 1, h100 0", "L40S has the cheapest plan for 50 requests/s, of those with a price: 14 replicas, 14 GPUs, 10,220 a month."},
 		"in doubt": {
 			[]*results.Run{ofTen("h100", 9, priced(3), atLeastTen), ofTen("l40s", 5, priced(1), unsteadily)}, "l40s 1, h100 2",
-			"L40S has the cheapest plan for 50 requests/s: 14 replicas, 14 GPUs, 10,220 a month. Measure L40S again first: the server was unsteady. But H100 may serve more than was measured, and so need less.",
+			"L40S has the cheapest plan for 50 requests/s: 14 replicas, 14 GPUs, 10,220 a month. Measure L40S again first: the server was unsteady. But H100 may serve more at a higher load, and so need less.",
 		},
 		"simulated":     {[]*results.Run{ofTen("l40s", 5, simulated), ofTen("h100", 9, simulated)}, "l40s 0, h100 0", ""},
 		"two workloads": {[]*results.Run{ofTen("l40s", 5), ofTen("h100", 9, otherWorkload)}, "h100 0, l40s 0", ""},

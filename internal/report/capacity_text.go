@@ -27,7 +27,8 @@ func (r *run) planSentence() string {
 	one := r.replica()
 	basis := map[string]string{
 		onInterval: "the lower end of the 95% interval", onRange: "the lower end of the range",
-		onAtLeast: "the most that was measured", onAnswer: "the answer itself, since it has no interval",
+		onAtLeast: cmp.Or(wordIf(r.Predicted, "the lower end of the range, at the loads that were predicted"), "the most that was measured"),
+		onAnswer:  "the answer itself, since it has no interval",
 	}[plan.Basis] + wordIf(one.of > 1, fmt.Sprintf(", divided by the run's %d replicas", one.of))
 	how := fmt.Sprintf("Each replica serves %s requests/s (%s); with %s headroom that takes %s, plus %s.",
 		significant(plan.ReplicaRate, 4), basis, share(plan.Headroom), count(plan.Replicas-plan.Spares), plural(plan.Spares, "spare"))
@@ -72,7 +73,7 @@ func planChoice(runs []*run) string {
 		return slices.DeleteFunc(slices.Clone(rivals), func(r *run) bool { return !keep(r) })
 	}
 	best, tied := rivals[0], those(func(r *run) bool { return r.CapacityPlan.Rank == 1 })
-	open := those(func(r *run) bool { return r.CapacityPlan.Rank > 1 && r.CapacityPlan.Basis == onAtLeast })
+	open := those(func(r *run) bool { return r.CapacityPlan.Rank > 0 && r.bounded() && (r != best || len(tied) > 1) })
 	near := those(func(r *run) bool { return r.CapacityPlan.Rank > 1 && r.leastOutlay().compare(best.outlay()) <= 0 })
 	prize, amount, known := "the cheapest plan", money(best.CapacityPlan.MonthlyCost)+" a month", "a price"
 	if best.CapacityPlan.MonthlyCost == nil {
@@ -87,7 +88,7 @@ func planChoice(runs []*run) string {
 	return markedAll(rivals, joinPresent(" ", text,
 		wordIf(len(unsteady) > 0, "Measure "+named(unsteady)+" again first: the server was unsteady."),
 		wordIf(len(near) > 0, "At the upper end of the "+best.intervalName()+", "+named(near)+" would need no more."),
-		wordIf(len(open) > 0, "But "+named(open)+" may serve more than was measured, and so need less.")))
+		wordIf(len(open) > 0, "But "+named(open)+" may serve more at a higher load, and so need less.")))
 }
 
 // planTables has one for each origin. Each holds at most so many plans.

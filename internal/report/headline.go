@@ -27,8 +27,8 @@ func (r *run) tiles() []tile {
 		{wordIf(r.bounded() && r.tokenRate() != nil, "at least ") + whole(r.tokenRate()), "output tokens/s" + r.ifUnsteady()},
 		{at(func(p *results.Point) *float64 { return p.TTFTP50 }), "ms to the first token, p50" + between},
 		{at(func(p *results.Point) *float64 { return p.TPOTP50 }), "ms for each later token, p50" + wordIf(slices.ContainsFunc(r.Points(), estimatesTPOT), ", estimated") + between},
-		{wordIf(r.Predicted, roughMilliseconds(r.atAnswer(figureOf("ttft_mean")))), "ms to the first token, mean"},
-		{wordIf(r.Predicted, roughMilliseconds(r.atAnswer(figureOf("tpot_mean")))), "ms for each later token, mean"},
+		{wordIf(r.Predicted, roughMilliseconds(r.predictedAtAnswer("ttft_mean"))), "ms to the first token, mean"},
+		{wordIf(r.Predicted, roughMilliseconds(r.predictedAtAnswer("tpot_mean"))), "ms for each later token, mean"},
 		{gpuHours, "GPU-hours for 1M requests" + r.ifUnsteady()},
 		{figure(r.joulesPerToken()), "joules a token" + between},
 	}, func(t tile) bool { return t.Value == dash || t.Value == "" })
@@ -102,10 +102,7 @@ func lead(runs []*run) (answer string, rest []string) {
 	if all := predictions(runs); len(all) > 0 && len(rivals) > 0 && !rivals[0].Predicted {
 		rest = append(rest, cmp.Or(choice(all), candidates(all)[0][0].answer()))
 	}
-	if len(rivals) == 0 && len(withoutPredictions(runs)) == 0 {
-		answer = "Predicted: No candidate serves the model within " + sharedLimits(runs) + "."
-	}
-	return answer, slices.DeleteFunc(rest, func(text string) bool { return text == "" })
+	return cmp.Or(answer, noneServes(runs)), slices.DeleteFunc(rest, func(text string) bool { return text == "" })
 }
 
 // whyUnranked tells a run that sought no throughput from one that failed to find it.

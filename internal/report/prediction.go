@@ -177,6 +177,16 @@ func (r *run) predictedPoints() *table {
 	return t
 }
 
+// predictedAtAnswer keeps a line between distant loads from passing a limit that the answer keeps.
+func (r *run) predictedAtAnswer(f results.Figure) *float64 {
+	load, _ := r.answerLoad()
+	value := cmp.Or(r.predictedAt(load, figureOf(f)), r.atAnswer(figureOf(f)))
+	if limit := r.limits[f]; value != nil && limit > 0 && (*value > limit || r.answered() && f == r.binding()) {
+		return &limit
+	}
+	return value
+}
+
 func served(runs []*run) []*run {
 	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.throughput() == nil })
 }
@@ -190,7 +200,7 @@ func candidateTable(all []*run, most int) *table {
 		numbers("Weights", "GB"), numbers("KV", "k tok"), words("Doubts").onPage(),
 	}}
 	for _, r := range runs[:min(most, len(runs))] {
-		at := func(f results.Figure) *float64 { return r.atAnswer(figureOf(f)) }
+		at := r.predictedAtAnswer
 		load, _ := r.answerLoad()
 		t.add(false, r.name, wordIf(r.bounded(), ">=")+roughly(r.throughput()), rangeText(r.ends()), wordIf(r.axis() == byBatch, roughly(&load)),
 			roughly(at(results.MeanLatency)), roughMilliseconds(at("ttft_mean")), roughMilliseconds(at("tpot_mean")), money(r.costPerMillion(r.tokenRate())),
@@ -255,7 +265,7 @@ func leftOut(runs []*run, most int) (lines []string) {
 // leader names the candidate with the least effort for a request, and those whose ranges leave that open.
 func leader(rivals []*run, perSecond func(*run) float64, says func(best *run) string) string {
 	c := newContest(rivals, perSecond)
-	text := c.best.name + " " + says(c.best)
+	text := wordIf(c.best.bounded(), "At the loads that were predicted, ") + c.best.name + " " + says(c.best)
 	if len(c.tied) > 1 {
 		text += ", but its range overlaps " + cmp.Or(wordIf(len(c.tied) == 2, "that"), "those") + " of " + named(c.tied[1:])
 	}
@@ -264,7 +274,7 @@ func leader(rivals []*run, perSecond func(*run) float64, says func(best *run) st
 
 func fastestPredicted(rivals []*run) string {
 	return leader(rivals, func(*run) float64 { return 1 }, func(best *run) string {
-		return "is the fastest within " + best.limitPhrase() + ", at " + best.rate() + " requests/s" + best.withRange(itself)
+		return "is the fastest within " + best.limitPhrase() + ", at " + roughly(best.throughput()) + " requests/s" + best.withRange(itself)
 	})
 }
 
@@ -314,12 +324,13 @@ func predictionText(runs []*run, againstMeasured []*table) (string, error) {
 		}
 		blocks = append(blocks, wordIf(len(items) > 0, heading+"\n"+strings.Join(items, "\n")))
 	}
+	runs = briefly(runs)
 	ordered := candidates(runs)[0]
 	best, listed := ordered[0], served(ordered)[:min(mostListed, len(served(ordered)))]
 	points := best.predictedPoints()
 	if len(runs) > 1 {
 		addTable(candidateTable(runs, mostListed))
-		addLines(append(caveats(runs), choice(runs))...)
+		addLines(append(caveats(runs), choice(runs), noneServes(runs))...)
 		addList("Left out:", leftOut(runs, mostReasons))
 		points.Caption = best.origin().after("By " + best.nameOf(best.axis()) + ": " + best.name)
 	}
@@ -339,6 +350,11 @@ func predictionText(runs []*run, againstMeasured []*table) (string, error) {
 		addLines(best.origin().notices()...)
 	}
 	return joinPresent("\n\n", blocks...), failed
+}
+
+// noneServes is empty unless all the runs are predictions without a throughput.
+func noneServes(runs []*run) string {
+	return wordIf(len(unservedCandidates(runs)) == len(runs), "Predicted: No candidate serves the model within "+sharedLimits(runs)+".")
 }
 
 // doubtsAmong gives each doubt once, with the candidates that it is about.

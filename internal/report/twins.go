@@ -150,7 +150,7 @@ func (t twins) table() *table {
 	errors.Notes = append(errors.Notes, slices.DeleteFunc([]string{
 		wordIf(beyond > 0, "Left out, since the prediction does not reach so far: "+plural(beyond, "load")+"."),
 		"The measured run is " + clean(t.measured.SubmissionID) + ".",
-		wordIf(len(t.assumed) > 0, "It does not record its "+listed(t.assumed)+"; the prediction's are assumed."),
+		wordIf(len(t.assumed) > 0, "It does not record its "+listed(t.assumed)+", which may differ from the prediction's."),
 		wordIf(t.measured.Setup.Engine != "" && t.measured.Setup.Engine != t.predicted.Setup.Engine, "Its engine is "+clean(t.measured.Setup.Engine)+", and the prediction is for "+t.predicted.engine()+"."),
 		wordIf(t.predicted.Prediction.CalibratedOn != "", "The prediction was calibrated on "+clean(t.predicted.Prediction.CalibratedOn)+"; only another run tests it."),
 	}, func(note string) bool { return note == "" })...)
