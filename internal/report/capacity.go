@@ -86,27 +86,12 @@ func (r *run) leastServed() (rate float64, basis string) {
 	return *r.throughput(), onAnswer
 }
 
-// ends are those of the answer's interval or range, or nil. A prediction's "at least" reaches down to
-// the most that a load serves whose whole range is within the limits.
+// ends are those of the answer's interval or range, or nil. A prediction has them for an "at least" too.
 func (r *run) ends() *[2]float64 {
-	if r.hasInterval() {
+	if r.hasInterval() || r.Predicted && r.bounded() {
 		return r.SLO.Interval
 	}
-	if !r.Predicted || !r.bounded() {
-		return nil
-	}
-	if r.SLO.Interval != nil {
-		return r.SLO.Interval
-	}
-	var ends [2]float64
-	for _, p := range pointsWhere(r.Points(), r.held) {
-		own := p.Ranges[results.Throughput]
-		if !slices.ContainsFunc(r.limited(), func(f results.Figure) bool { return p.Ranges[f][1] > r.limits[f] }) {
-			ends[0] = max(ends[0], own[0])
-		}
-		ends[1] = max(ends[1], own[1])
-	}
-	return &ends
+	return nil
 }
 
 // rangeEnd picks the lower (0) or upper (1) end of a predicted figure.

@@ -45,22 +45,21 @@ func TestPlansFor50RequestsASecond(t *testing.T) {
 		want []string
 	}{
 		// 50 / (9 x 0.8) is 6.9. Eight at 2 an hour make 18M tokens an hour for 16, and one at full load 3.6M for 2.
-		"an interval":   {ofTen("a100", 9, priced(2)), []string{"8 replicas, 8 GPUs, 11,680 a month", "9 requests/s (the lower end of the 95% interval); with 20% headroom that takes 7, plus 1 spare", "cost 0.89, against 0.56 at full load"}},
-		"an exact fit":  {ofTen("a100", 6.25), []string{"11 replicas, 11 GPUs."}},
-		"several cards": {ofTen("a100", 9, priced(2), spreadOver(4, 0)), []string{"8 replicas, 32 GPUs, 46,720 a month"}},
-		"replicas":      {ofTen("a100", 9, priced(2), spreadOver(6, 3)), []string{"22 replicas, 44 GPUs, 64,240 a month", "3 requests/s", "the run's 3 replicas"}},
-		"a shared card": {ofTen("a100", 9, spreadOver(1, 2)), []string{"8 replicas, 8 GPUs", "the whole deployment"}},
-		"unknown cards": {ofTen("", 9, spreadOver(0, 0)), []string{": 8 replicas. "}},
-		"at least":      {ofTen("a100", 9, priced(2), atLeastTen), []string{"at most 8 replicas", "the most that was measured", "cost at most 0.89"}},
-		"no interval":   {ofTen("a100", 9, func(r *results.Record) { r.SLO.Interval = nil }), []string{"8 replicas", "it has no interval"}},
-		"unsteady":      {ofTen("a100", 5, unsteadily), []string{"14 replicas", "unsteady, so measure again"}},
-		"down to zero":  {ofTen("a100", 0), []string{"No plan for 50 requests/s: the 95% interval reaches down to zero"}},
-		"nearly zero":   {ofTen("a100", 1e-300), []string{"No plan", "over a billion"}},
-		"no answer":     {a100(noPoints), []string{"No plan", "no throughput"}},
-		"simulated":     {ofTen("a100", 9, simulated), []string{"Simulated: Plan for"}},
-		"predicted":     {candidate("h100", 1, 10), []string{"Predicted: Plan for 50 requests/s: 9 replicas", "8 requests/s (the lower end of the range)"}},
-		// Only at batch size 1 is the whole range of its latency within the limit.
-		"predicted more": {candidate("h100", 1, 10, atLeastTen), []string{"at most 21 replicas", "3.2 requests/s (the lower end of the range, at the loads"}},
+		"an interval":    {ofTen("a100", 9, priced(2)), []string{"8 replicas, 8 GPUs, 11,680 a month", "9 requests/s (the lower end of the 95% interval); with 20% headroom that takes 7, plus 1 spare", "cost 0.89, against 0.56 at full load"}},
+		"an exact fit":   {ofTen("a100", 6.25), []string{"11 replicas, 11 GPUs."}},
+		"several cards":  {ofTen("a100", 9, priced(2), spreadOver(4, 0)), []string{"8 replicas, 32 GPUs, 46,720 a month"}},
+		"replicas":       {ofTen("a100", 9, priced(2), spreadOver(6, 3)), []string{"22 replicas, 44 GPUs, 64,240 a month", "3 requests/s", "the run's 3 replicas"}},
+		"a shared card":  {ofTen("a100", 9, spreadOver(1, 2)), []string{"8 replicas, 8 GPUs", "the whole deployment"}},
+		"unknown cards":  {ofTen("", 9, spreadOver(0, 0)), []string{": 8 replicas. "}},
+		"at least":       {ofTen("a100", 9, priced(2), atLeastTen), []string{"at most 8 replicas", "the most that was measured", "cost at most 0.89"}},
+		"no interval":    {ofTen("a100", 9, func(r *results.Record) { r.SLO.Interval = nil }), []string{"8 replicas", "it has no interval"}},
+		"unsteady":       {ofTen("a100", 5, unsteadily), []string{"14 replicas", "unsteady, so measure again"}},
+		"down to zero":   {ofTen("a100", 0), []string{"No plan for 50 requests/s: the 95% interval reaches down to zero"}},
+		"nearly zero":    {ofTen("a100", 1e-300), []string{"No plan", "over a billion"}},
+		"no answer":      {a100(noPoints), []string{"No plan", "no throughput"}},
+		"simulated":      {ofTen("a100", 9, simulated), []string{"Simulated: Plan for"}},
+		"predicted":      {candidate("h100", 1, 10), []string{"Predicted: Plan for 50 requests/s: 9 replicas", "8 requests/s (the lower end of the range)"}},
+		"predicted more": {candidate("h100", 1, 10, atLeastTen, func(r *results.Record) { r.SLO.Interval = &[2]float64{3.2, 12} }), []string{"at most 21 replicas", "3.2 requests/s (the lower end of the range, at the loads"}},
 	} {
 		got := plannedFor(t, Options{WantedRate: 50}, c.run)[0].planSentence()
 		for _, want := range c.want {

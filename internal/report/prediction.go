@@ -264,7 +264,9 @@ func leftOut(runs []*run, most int) (lines []string) {
 
 // leader names the candidate with the least effort for a request, and those whose ranges leave that open.
 func leader(rivals []*run, perSecond func(*run) float64, says func(best *run) string) string {
-	c := newContest(rivals, perSecond)
+	// Of two that are level, the one with the higher lower end leads.
+	surer := func(a, b *run) int { return cmp.Compare(b.replica().Rate, a.replica().Rate) }
+	c := newContest(slices.SortedStableFunc(slices.Values(rivals), surer), perSecond)
 	text := wordIf(c.best.bounded(), "At the loads that were predicted, ") + c.best.name + " " + says(c.best)
 	if len(c.tied) > 1 {
 		text += ", but its range overlaps " + cmp.Or(wordIf(len(c.tied) == 2, "that"), "those") + " of " + named(c.tied[1:])
