@@ -126,7 +126,7 @@ func (s *Scenario) apply(changes []change, problems *Problems) {
 	for _, c := range changes {
 		if rival, ok := rivals[c.path]; ok {
 			field, _, _ := s.locate(rival)
-			if !isZeroText(c.value.Value) {
+			if c.displacesRival() {
 				field.SetZero()
 			}
 		}
@@ -146,8 +146,10 @@ func (s *Scenario) apply(changes []change, problems *Problems) {
 	}
 }
 
-// isZeroText reports whether a count or a duration is written as zero, which unsets it.
-func isZeroText(text string) bool { return !strings.ContainsAny(text, "123456789") }
+// displacesRival is false for a count or a duration that is written as zero, which unsets it.
+func (c change) displacesRival() bool {
+	return strings.ContainsAny(c.value.Value, "123456789") || len(c.value.Content) > 0 || c.path == ratesKey && c.value.Value == "auto"
+}
 
 // applyCommandLine makes the changes, and takes from the variants and cards whatever would undo them.
 func (s *Scenario) applyCommandLine(changes []change, problems *Problems) {
@@ -162,7 +164,7 @@ func (s *Scenario) applyCommandLine(changes []change, problems *Problems) {
 	for _, set := range s.sets() {
 		for _, c := range changes {
 			*set = slices.DeleteFunc(*set, func(o Override) bool {
-				return within(o.Path, c.path) || o.Path == rivals[c.path] && !isZeroText(c.value.Value)
+				return within(o.Path, c.path) || o.Path == rivals[c.path] && c.displacesRival()
 			})
 			// A set that empties a map must leave the command line's entry in it.
 			if slices.ContainsFunc(*set, func(o Override) bool { return within(c.path, o.Path) }) {

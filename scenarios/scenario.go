@@ -43,6 +43,12 @@ type Scenario struct {
 // OutputIsDefault reports a scenario of one run whose workload.output the user did not give.
 func (s *Scenario) OutputIsDefault() bool { return s.defaultOutput }
 
+// Gives reports a key that the file or an override has set, even to its default.
+func (s *Scenario) Gives(path string) bool {
+	_, given := s.origins[path]
+	return given
+}
+
 // Dir returns the folder of the scenario's file, or "" for a shipped or built scenario.
 func (s *Scenario) Dir() string { return s.dir }
 

@@ -186,9 +186,9 @@ func (a *attachFlags) inFlagTerms(err error) error {
 			continue // it is in the file of a mix
 		}
 		if flag := asFlag(cmp.Or(key.FindString(problem.Path), problem.Path)); strings.HasPrefix(flag, "--") {
-			problems[i].Path = flag
+			problems[i].File, problems[i].Path = "", flag
 		} else if figure, found := strings.CutPrefix(problem.Path, "sweep.limits."); found && a.flagOf["sweep.limits"] != "" {
-			problems[i].Path = "--limit " + figure
+			problems[i].File, problems[i].Path = "", "--limit "+figure
 		}
 		problems[i].Message = key.ReplaceAllStringFunc(problem.Message, asFlag)
 	}

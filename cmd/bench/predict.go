@@ -67,9 +67,9 @@ the GPUs, variants, engine arguments, lengths, loads and limits; flags override 
 		flags.Lookup(name).Usage = usage
 	}
 	flags.Lookup("max-batch-size").DefValue = "0"
-	flags.Var(newNames(&q.Cards, nil), "gpus", "GPUs to try, such as a100,h100; bench gpu lists them (default: the scenario's, or all)")
+	flags.Var(newNames(&q.Cards), "gpus", "GPUs to try, such as a100,h100; bench gpu lists them (default: the scenario's, or all)")
 	flags.Var(newLevels(&q.Counts, ""), "gpu-count", "numbers of GPUs that serve the model together (default: the scenario's, or 1,2,4,8)")
-	flags.Var(newNames(&q.Formats, predict.Formats), "quantize", "formats of the weights to try: "+strings.Join(predict.Formats, ", ")+" (default: the scenario's, or none,fp8)")
+	flags.Var(newNames(&q.Formats), "quantize", "formats of the weights to try: "+strings.Join(predict.Formats, ", ")+" (default: the scenario's, or none,fp8)")
 	flags.StringVar(&q.Engine, "engine", "", "vllm or sglang (default: the scenario's, or vllm)")
 	flags.Var(newChoice(&q.KVCache, "auto", "fp8"), "kv-cache-dtype", "type of the KV cache: auto for 16 bits, or fp8 (default: as deploy.args says, or auto)")
 	flags.StringArrayVar(&f.sets, "set", nil, "change a key of the scenario, as path=value; repeatable")
@@ -87,14 +87,11 @@ the GPUs, variants, engine arguments, lengths, loads and limits; flags override 
 	return cmd
 }
 
-// newNames reads a list with commas, and adds to it when the flag is repeated. Without choices it takes any name.
-func newNames(target *[]string, choices []string) pflag.Value {
+// newNames reads a list with commas, and adds to it when the flag is repeated.
+func newNames(target *[]string) pflag.Value {
 	return &parsedValue{kind: "list", parse: func(text string) error {
 		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-			if name = strings.TrimSpace(name); choices != nil && !slices.Contains(choices, name) {
-				return fmt.Errorf("%q is none of %s", name, strings.Join(choices, ", "))
-			}
-			*target = append(*target, name)
+			*target = append(*target, strings.TrimSpace(name))
 		}
 		return nil
 	}}

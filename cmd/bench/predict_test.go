@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -183,5 +184,30 @@ func TestRequestsBeyondTheCapQueue(t *testing.T) {
 	rates := predictOne(t, capped+"--rates %g,%g", 0.5**full.Throughput, 1.1**full.Throughput).Rates
 	if rates[0].Overloaded || !rates[1].Overloaded || rates[1].LatencyMean != nil || *rates[1].Throughput >= rates[1].Rate {
 		t.Errorf("only the rate above the capacity should be overloaded: %+v", rates)
+	}
+}
+
+func TestTheMeasuringScenarioHoldsItsCandidates(t *testing.T) {
+	t.Chdir(t.TempDir())
+	scenario := `model: ./config.json
+deploy: {target: kserve, gpus: [{card: h100, hourly_price: 2, set: {sweep.batch_sizes: [1, 64]}}]}
+sweep: {slo: 3.7s, limits: {tpot_mean: 12ms}}
+variants:
+  plain: {}
+  narrow: {quantize.mode: fp8, deploy.args: [--max-num-seqs, "4"]}
+  long: {deploy.engine: sglang, generation_params.max_input_tokens: 4000}`
+	if err := cmp.Or(os.WriteFile("config.json", []byte(smallConfig), 0o600), os.WriteFile("s.yaml", []byte(scenario), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	var first, again []results.Record
+	benchJSON(t, &first, "predict s.yaml --out out")
+	benchJSON(t, &again, "predict out/measure.yaml")
+	if len(first) != 3 || len(again) != 3 {
+		t.Fatalf("%d candidates became %d, want 3", len(first), len(again))
+	}
+	for i := range first {
+		if !reflect.DeepEqual(first[i].SLO, again[i].SLO) || *again[i].Setup.HourlyPrice != 2 {
+			t.Errorf("%s answers %+v, and in the scenario %+v", first[i].Setup.Variant, first[i].SLO, again[i].SLO)
+		}
 	}
 }

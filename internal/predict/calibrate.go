@@ -145,7 +145,7 @@ func (c *calibration) cards(w *Sweep, asked []*setUp) (gpu.Card, int, error) {
 		if name == "" || count == 0 {
 			return gpu.Card{}, 0, fmt.Errorf("%s does not say which GPUs served it; give them, as in --calibrate-gpu h100:2", c.name)
 		}
-		c.flaw(0, "%s does not name its GPUs, so %d x %s is assumed; --calibrate-gpu names others", c.name, count, name)
+		c.flaw(assumed, "%s does not name its GPUs, so %d x %s is assumed; --calibrate-gpu names others", c.name, count, name)
 	}
 	card, err := findCard(name)
 	return card, count, err
@@ -164,22 +164,23 @@ func (c *calibration) observe(w *Sweep, asked []*setUp) error {
 	// An attached server's arguments are not known, and are likeliest to be the question's.
 	if len(spec.Args) == 0 && !r.Simulated && shared(asked, func(s *setUp) float64 { return s.deployment.KVBytes }) == 1 {
 		spec.Args = []string{"--kv-cache-dtype", "fp8"}
-		c.flaw(0, "%s does not name its KV cache's type, so fp8 is assumed, as in the question", c.name)
+		c.flaw(assumed, "%s does not name its KV cache's type, so fp8 is assumed, as in the question", c.name)
 	}
 	demand, schedule := engine.Demand(spec), engine.ScheduleOf(spec)
-	if i := slices.IndexFunc(schedule.Others, otherWork.MatchString); i >= 0 || demand.Stages > 1 || demand.Cards != count {
+	if slices.ContainsFunc(schedule.Others, otherWork.MatchString) || demand.Stages > 1 || demand.Cards != count {
 		return fmt.Errorf("the server of %s speculated, offloaded or was split in a way that the model does not price", c.name)
 	}
 	demand.Quantization = cmp.Or(w.Format, demand.Quantization, r.Setup.Quantization)
 	if demand.Quantization == "" && c.layout.Shape("").Format == "none" {
 		demand.Quantization = cmp.Or(shared(asked, func(s *setUp) string { return s.deployment.Shape.Format }), "none")
-		c.flaw(0, "%s does not name its weights' format, so %s is assumed; --calibrate-quantize names another", c.name, demand.Quantization)
+		c.flaw(assumed, "%s does not name its weights' format, so %s is assumed; --calibrate-quantize names another", c.name, demand.Quantization)
 	}
 	c.deployment = cost.Deployment{Shape: c.layout.Shape(demand.Quantization), Card: card, Cards: count, KVBytes: float64(demand.KVBytes)}
 	if format := c.deployment.Shape.Format; !sizedFormat.MatchString(format) {
 		return fmt.Errorf("the format %.64q of %s cannot be priced", format, c.name)
 	}
-	demand.InputTokens, demand.OutputTokens = 1, 1
+	demand.InputTokens, demand.OutputTokens, demand.Lenient = 1, 1, true
+	demand.Sequences, demand.StepTokens = int(schedule.Sequences), int(schedule.StepTokens)
 	if fit := c.layout.Fit(card, demand); !fit.Fits {
 		return fmt.Errorf("%s cannot have run on %d x %s in the format %s (%s); correct it with --calibrate-gpu or --calibrate-quantize",
 			c.name, count, card.Name, c.deployment.Shape.Format, fit.Problem)
@@ -218,8 +219,8 @@ func observation(r *results.Record, p *results.Point, staggered bool) (seen cost
 	return seen, usable
 }
 
-// nearSweep is the logarithm of the factor that the range has at the sweep itself.
-const nearSweep = 0.08
+// nearSweep is the logarithm of the factor that the range has at the sweep itself, and assumed what each thing that it does not say adds.
+const nearSweep, assumed = 0.08, 0.03
 
 // doubts leaves out those that the sweep has settled, by sharing them.
 func (c *calibration) doubts(s *setUp, l cost.Load) []cost.Doubt {

@@ -22,7 +22,7 @@ var (
 
 var (
 	// sizedFormat matches the names that package gpu gives to formats whose size it knows.
-	sizedFormat = regexp.MustCompile(`^(none|mxfp4|(int|fp)\d+)$`)
+	sizedFormat = regexp.MustCompile(`^(none|(mxfp|nvfp|fp|int)\d+)$`)
 	// otherWork matches the engines' flags under which a step is not the one that is priced.
 	otherWork = regexp.MustCompile(`speculat|offload|lora|enforce.eager|disable.cuda.graph|disagg|kv.transfer`)
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/gpu"
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/host/cards"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/predict/cost"
 	"github.com/servebench/servebench/internal/weights"
@@ -47,7 +48,7 @@ func ownFormat(model weights.Model) string {
 func familyOf(mode string) string { return strings.TrimSuffix(mode, "-block") }
 
 func newSetUp(cell *scenarios.Scenario, model weights.Model) (*setUp, error) {
-	if mode := cell.Quantize.Mode; !slices.Contains(Formats, mode) {
+	if mode := cell.Quantize.Mode; !slices.Contains(Formats, mode) && (mode == "" || mode != ownFormat(model)) {
 		return nil, failure.Input("cannot predict for the format %.64q; give --quantize with any of %s", mode, strings.Join(Formats, ", "))
 	}
 	if ownFormat(model) != "" {
@@ -77,10 +78,9 @@ func newSetUp(cell *scenarios.Scenario, model weights.Model) (*setUp, error) {
 	if i := slices.IndexFunc(s.schedule.Others, otherWork.MatchString); i >= 0 {
 		return nil, failure.Input("cannot predict the effect of %.64s; remove it from deploy.args, or measure it with bench run", s.schedule.Others[i])
 	}
-	// The largest batch is told in the record, so the estimate need not warn of it.
-	demand.BatchSize = 1
-	s.fit, _ = p.Fit(model)
-	s.fit.Notes = model.Layout.Fit(card, demand).Notes
+	// The cache does not depend on the loads that are asked about, and the record itself tells which of them queue.
+	demand.BatchSize, demand.Sequences, demand.StepTokens = 1, int(s.schedule.Sequences), int(s.schedule.StepTokens)
+	s.fit = model.Layout.Fit(card, demand, cards.Catalog()...)
 	if context, tokens := model.Layout.ContextTokens(), demand.InputTokens+demand.OutputTokens; context > 0 && tokens > context {
 		return nil, failure.Input("a request has up to %d tokens, and the context of %s is %d; lower --input-tokens or --output-tokens", tokens, p.ModelName(), context)
 	}
@@ -118,7 +118,7 @@ func (s *setUp) capOnRequests() float64 {
 
 // searchEnd is zero unless the user has chosen one. The default bounds a run's time, which a prediction need not.
 func (s *setUp) searchEnd() int {
-	if size := s.plan.Scenario.Sweep.MaxBatchSize; size != scenarios.Default().Sweep.MaxBatchSize {
+	if size := s.plan.Scenario.Sweep.MaxBatchSize; size != scenarios.Default().Sweep.MaxBatchSize || s.plan.Scenario.Gives("sweep.max_batch_size") {
 		return size
 	}
 	return 0
@@ -137,8 +137,8 @@ func (s *setUp) ownDoubts() (doubts []cost.Doubt) {
 	add(max(s.deviation(cell.Workload.InputSpread), s.deviation(cell.Workload.OutputSpread)) > 0.25, 0.1, "lengths that vary widely are priced at their means")
 	add(len(s.schedule.Others) > 0, 0.1, fmt.Sprintf("the effect of %.200s is not priced", strings.Join(s.schedule.Others, ", ")))
 	add(len(cell.Quantize.Ignore) > 0, 0.1, "the modules of quantize.ignore are priced as if they were quantized")
-	add(cell.RewardModel.URL != "", 0, "the reward model's time is left out")
-	add(cell.Sweep.Start == "together", 0, "TTFT is that of staggered workers; those that start together wait longer")
+	add(cell.RewardModel.URL != "", 0.1, "the reward model's time is left out")
+	add(cell.Sweep.Start == "together", 0.05, "workers are priced as staggered, and those that start together wait longer for a first token")
 	return doubts
 }
 

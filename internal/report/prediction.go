@@ -329,15 +329,24 @@ func predictionText(runs []*run, againstMeasured []*table) (string, error) {
 	runs = briefly(runs)
 	ordered := candidates(runs)[0]
 	best, listed := ordered[0], served(ordered)[:min(mostListed, len(served(ordered)))]
-	points := best.predictedPoints()
+	// Loads that the user listed are the question, even where none of them keeps the limits.
+	byLoad := listed[:min(len(listed), 1)]
+	if len(runs) == 1 || strings.HasPrefix(best.Load["sweep.batch_sizes"], "[") || strings.HasPrefix(best.Load["sweep.rates"], "[") {
+		byLoad = slices.DeleteFunc(slices.Clone(ordered[:min(len(ordered), mostListed)]), func(r *run) bool { return r != best && r.misfit() })
+	}
 	if len(runs) > 1 {
 		addTable(candidateTable(runs, mostListed))
 		addLines(append(caveats(runs), choice(runs), noneServes(runs))...)
 		addList("Left out:", leftOut(runs, mostReasons))
-		points.Caption = best.origin().after("By " + best.nameOf(best.axis()) + ": " + best.name)
+	}
+	for _, r := range byLoad {
+		points := r.predictedPoints()
+		if len(runs) > 1 {
+			points.Caption = r.origin().after("By " + r.nameOf(r.axis()) + ": " + r.name)
+		}
+		addTable(points)
 	}
 	if len(runs) == 1 || len(listed) > 0 {
-		addTable(points)
 		addLines(best.answer(), best.details(), best.costSentence(), best.planSentence())
 	}
 	if len(listed) > 1 && best.CapacityPlan != nil {
@@ -346,6 +355,9 @@ func predictionText(runs []*run, againstMeasured []*table) (string, error) {
 	}
 	for _, t := range againstMeasured {
 		addTable(t)
+	}
+	if len(byLoad) > len(listed) {
+		listed = byLoad
 	}
 	addList("Doubts:", doubtsAmong(listed))
 	if len(best.Points()) > 0 {

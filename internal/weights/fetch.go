@@ -40,7 +40,7 @@ func (s *Supply) Examine(ctx context.Context, mayDownload bool) (model Model, er
 // withModelOpt adds the format that ModelOpt's older checkpoints state only in a file of its own.
 func withModelOpt(config []byte, dir string) []byte {
 	var beside struct{ Quantization json.RawMessage }
-	text, err := checkpoint.ReadFile(filepath.Join(dir, "hf_quant_config.json"))
+	text, err := checkpoint.ReadFile(filepath.Join(dir, quantConfigName))
 	if err != nil || json.Unmarshal(text, &beside) != nil || beside.Quantization == nil || bytes.Contains(config, []byte(`"quantization_config"`)) {
 		return config
 	}
@@ -60,11 +60,6 @@ func parseLayout(config []byte, dir string) (*gpu.Model, error) {
 	layout, err := gpu.ParseModel(withModelOpt(config, dir))
 	if err != nil {
 		return nil, err
-	}
-	if beside, err := checkpoint.ReadFile(filepath.Join(dir, quantConfigName)); err == nil {
-		if layout, err = layout.WithQuantConfig(beside); err != nil {
-			return nil, err
-		}
 	}
 	return &layout, nil
 }
