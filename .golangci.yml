@@ -7,7 +7,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path: '_test\.go$|internal/host/cards/'}
+      - {linters: [forbidigo], path: '_test\.go$|internal/host/cards/|internal/dev/fit/'}
   settings:
     forbidigo:
       forbid:

@@ -1,5 +1,5 @@
 # A 24B model on three simulated cards, side by side. It needs no model, server or GPU.
-# The A6000 and A100 are fitted to published sweeps; the H100 and the prices are only illustrative.
+# The A6000 and A100 are fitted to published sweeps of one engine, and the H100 to other engines, so do not compare them. The prices are illustrative.
 name: demo
 model: mistralai/Mistral-Small-24B-Instruct-2501
 quantize: {mode: fp8}
