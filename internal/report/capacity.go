@@ -8,11 +8,13 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
+// These apply where Options have none.
 const (
-	// DefaultHeadroom and DefaultSpares apply where Options have none.
 	DefaultHeadroom = 0.2
 	DefaultSpares   = 1
+)
 
+const (
 	hoursInMonth = 730
 	mostReplicas = 1e9
 )

@@ -122,7 +122,7 @@ func boundedChart(runs []*run, file string, build func([]*run) *chart) *chart {
 	case !isCrowd(runs):
 		c := build(inDetail(runs))
 		if notice := predictionNotices(runs); notice != nil && !c.empty() && file != variantsFile {
-			c.subtitle = joinPresent(" ", notice[0], strings.TrimLeft(strings.TrimPrefix(c.subtitle, title(served(inDetail(runs)))), ". "))
+			c.subtitle = joinPresent(" ", sentence(title(runs)), notice[0], strings.TrimLeft(strings.TrimPrefix(c.subtitle, title(served(inDetail(runs)))), ". "))
 		}
 		return c
 	case file == variantsFile:

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
 )
 
@@ -46,7 +45,7 @@ func (o Options) prepare(stored []*results.Run) ([]*run, error) {
 		return nil, fmt.Errorf("a report takes at most %d runs, not %d", MostRuns, len(stored))
 	}
 	if o.Headroom != nil && !(*o.Headroom >= 0 && *o.Headroom < 1) || o.Spares != nil && *o.Spares < 0 {
-		return nil, failure.Input("a plan needs a headroom from 0 to under 1, and 0 or more spares")
+		return nil, errors.New("a plan needs a headroom from 0 to under 1, and 0 or more spares")
 	}
 	runs := make([]*run, len(stored))
 	var records []*results.Record
