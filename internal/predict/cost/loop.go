@@ -26,27 +26,33 @@ type Times struct {
 
 // Steady gives the times of a loop whose workers are spread evenly. A request lasts its own steps, and is held up by each prompt that comes meanwhile.
 func (c *Constants) Steady(d *Deployment, l Load) Times {
-	running := l.Requests
+	steps := max(l.Output, 1)
+	// Only the prompts that a reply's steps can take on run beside it. Others queue, whatever room the cache has.
+	admitted := l.StepTokens / l.Input
+	if admitted < 1 {
+		admitted = 1 / math.Ceil(l.Input/l.StepTokens)
+	}
+	running := min(l.Requests, max(steps*admitted, 1))
 	if l.Running > 0 {
 		running = min(running, l.Running)
 	}
-	sequences, steps := running*max(l.BestOf, 1), max(l.Output, 1)
+	sequences := running * max(l.BestOf, 1)
 	decoding := Work{Decoding: sequences, Sampled: sequences, Context: l.Input + l.Output/2}
 	decode := c.Step(d, decoding)
 	// A prompt rides in steps that would have been taken anyway. With short replies several share one.
 	together := max(running/steps, 1)
 	mixed := decoding
-	chunks := math.Ceil(l.Input * together / l.StepTokens)
+	chunks := math.Ceil(l.Input / l.StepTokens)
 	mixed.Prefill, mixed.Depth = l.Input*together/chunks, l.Input/2
 	withPrompt := c.Step(d, mixed).Seconds()
 	prompt := chunks * (withPrompt - decode.Seconds()) / together
-	served := max(steps, running*chunks/together, steps+chunks-1)*decode.Seconds() + running*prompt
+	served := (steps+chunks-1)*decode.Seconds() + running*prompt
 
 	t := Times{Latency: served * l.Requests / running, PrefillShare: running * prompt / served, Decode: decode}
-	// It finds a step under way, and may find other prompts ahead of it, as in a queue of equal jobs.
+	// It finds a step under way, and may find other prompts ahead of it, as in a queue of equal jobs. Those that share a step are one job.
 	others := (running - 1) / running
 	busy := t.PrefillShare * others
-	ahead := min(busy/(2*(1-busy)), (running-1)/2) * prompt
+	ahead := min(busy/(2*(1-busy)), (running-1)/2) * prompt * together
 	first := min(others*decode.Seconds()/2+ahead+chunks*withPrompt, served-(steps-1)*decode.Seconds())
 	t.TTFT, t.TPOT = t.Latency-served+first, (served-first)/max(steps-1, 1)
 	t.Latency, t.TTFT = t.Latency+c.Request, t.TTFT+c.Request
