@@ -10,6 +10,7 @@ deploy:
   gpus:
     - {card: a6000, hourly_price: 0.6}
     - {card: a100, hourly_price: 1.8}
-    - {card: h100, hourly_price: 2.5}
+    # It makes six times the tokens, which a small machine cannot time as fast.
+    - {card: h100, hourly_price: 2.5, set: {deploy.sim.speed: 4}}
 generation_params: {best_of: 8, max_input_tokens: 1024, max_output_tokens: 64}
 sweep: {slo: 3.7s}
