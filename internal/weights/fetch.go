@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/servebench/servebench/gpu"
@@ -38,13 +39,19 @@ func (s *Supply) Examine(ctx context.Context, mayDownload bool) (model Model, er
 }
 
 // withModelOpt adds the format that ModelOpt's older checkpoints state only in a file of its own.
-func withModelOpt(config []byte, dir string) []byte {
+func withModelOpt(config []byte, dir string) ([]byte, error) {
 	var beside struct{ Quantization json.RawMessage }
 	text, err := checkpoint.ReadFile(filepath.Join(dir, quantConfigName))
-	if err != nil || json.Unmarshal(text, &beside) != nil || beside.Quantization == nil || bytes.Contains(config, []byte(`"quantization_config"`)) {
-		return config
+	if errors.Is(err, fs.ErrNotExist) || bytes.Contains(config, []byte(`"quantization_config"`)) {
+		return config, nil
 	}
-	return bytes.Replace(config, []byte("{"), fmt.Appendf(nil, `{"quantization_config":%s,`, beside.Quantization), 1)
+	if err := cmp.Or(err, json.Unmarshal(text, &beside)); err != nil {
+		return nil, fmt.Errorf("cannot read the weights' format from %s: %w", quantConfigName, err)
+	}
+	if beside.Quantization == nil {
+		return config, nil
+	}
+	return bytes.Replace(config, []byte("{"), fmt.Appendf(nil, `{"quantization_config":%s,`, beside.Quantization), 1), nil
 }
 
 // ReadLayout reads the config.json in a model's folder.
@@ -57,7 +64,11 @@ func ReadLayout(dir string) (*gpu.Model, error) {
 }
 
 func parseLayout(config []byte, dir string) (*gpu.Model, error) {
-	layout, err := gpu.ParseModel(withModelOpt(config, dir))
+	config, err := withModelOpt(config, dir)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := gpu.ParseModel(config)
 	if err != nil {
 		return nil, err
 	}
