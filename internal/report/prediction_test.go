@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -164,6 +165,10 @@ func TestOnlyTheSameSetupIsATwin(t *testing.T) {
 		if pairs := twinsOf(prepared(t, candidate("a100", 1, 1), a100(change))); len(pairs) > 0 {
 			t.Errorf("another %s is a twin", name)
 		}
+	}
+	folder := func(r *results.Record) { r.ModelRepo = "acme--" + path.Base(r.ModelRepo) }
+	if pairs := twinsOf(prepared(t, candidate("a100", 1, 1), a100(folder))); len(pairs) != 1 {
+		t.Errorf("a folder that is named org--name has %d twins", len(pairs))
 	}
 	if text := textOf(t, candidate("a100", 1, 1), a100(unrecorded)); !strings.Contains(text, "does not record its format") {
 		t.Errorf("got:\n%s", text)

@@ -48,8 +48,8 @@ func twinsOf(runs []*run) (pairs []twins) {
 }
 
 func sameSetup(predicted, r *run) (assumed []string, same bool) {
-	// A prediction may be made from a folder, and a server may drop the organization.
-	model := func(r *run) string { return path.Base(r.model()) }
+	// A prediction may be made from a folder, which may be named org--name, and a server may drop the organization.
+	model := func(r *run) string { return path.Base(strings.ReplaceAll(r.model(), "--", "/")) }
 	w := r.Workload
 	plain := len(r.Mix) == 0 && w.Turns <= 1 && w.Inputs == 0 && !r.sessions() && r.holdsRate() && r.Setup.Replicas <= 1 && w.SharedPrefix == predicted.Workload.SharedPrefix
 	if r.Simulated || !plain || !strings.EqualFold(model(r), model(predicted)) || max(r.BestOf, 1) != max(predicted.BestOf, 1) ||
