@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/servebench/servebench/internal/failure"
@@ -15,6 +16,9 @@ import (
 )
 
 const configName, quantConfigName = "config.json", "hf_quant_config.json"
+
+// classifier matches the architectures that share a model_type with a language model, but only score their input.
+var classifier = regexp.MustCompile(`\b\w{1,64}For(?:(?:Sequence|Token)Classification|RewardModel)\b`)
 
 // Outline reads a model's layout and nothing else, from a Hub repo, a folder or the config file itself.
 func Outline(ctx context.Context, source, revision string, log *slog.Logger) (model Model, err error) {
@@ -42,6 +46,9 @@ func Outline(ctx context.Context, source, revision string, log *slog.Logger) (mo
 	config, err := checkpoint.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return model, failure.Input("%s has no %s; name a model in the transformers format", source, configName)
+	}
+	if head := classifier.Find(config); head != nil {
+		return model, failure.Input("%s is a %s, which generates no text; name a model that does", source, head)
 	}
 	if err == nil {
 		model.Layout, err = parseLayout(config, filepath.Dir(path))
