@@ -13,8 +13,10 @@ const (
 	Scenario = "scenario.yaml"
 	// PartialSuffix ends the name of a series that is still being written.
 	PartialSuffix = ".partial"
-	// TimelineSuffix and TicksSuffix follow the name of a series over time, for the files that say how it is cut and how far it has come.
-	TimelineSuffix, TicksSuffix = ".timeline", ".ticks"
+	// TimelineSuffix follows the name of a series over time, for the file that says how it is cut.
+	TimelineSuffix = ".timeline"
+	// TicksSuffix does so for the file that says how far it has come.
+	TicksSuffix = ".ticks"
 	// SamplesFolder holds the series.
 	SamplesFolder = "samples"
 	// LaterSlices holds the slices that a long run has measured since it last wrote its record.
