@@ -243,6 +243,12 @@ func (s survey) deciding(previous float64) []float64 {
 	if previous <= s.answer.Load() {
 		slices.Reverse(loads)
 	}
+	// Should the highest load end up just within the limits, nothing would bound the answer from above.
+	if top := &s.points[len(s.points)-1]; !s.sweep.openLoop() && s.answer.Load() > 0.97*top.Load() && !s.surelyBeyond(top) {
+		if higher, found := s.higher(); found && !slices.Contains(s.awaited, higher) {
+			loads = slices.Insert(loads, 0, higher)
+		}
+	}
 	if point := s.doubtful(); point != nil && !slices.Contains(s.awaited, point.Load()) {
 		loads = slices.Insert(loads, 0, point.Load())
 	}

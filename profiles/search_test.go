@@ -36,7 +36,7 @@ func within(limits results.Limits) results.Criteria {
 }
 
 func TestSearchFindsWhatADenseSweepFinds(t *testing.T) {
-	for card, around := range map[string][]int{"a6000": {2, 3}, "a100": {4, 5, 6}, "h100": {11, 12, 13, 14}} {
+	for card, around := range map[string][]int{"a6000": {2, 3}, "a100": {4, 5, 6}, "l40s": {6, 7}} {
 		config := pageServer(card)
 		config.Jitter, config.Seed = 0.1, -1
 		_, dense := sweepOf(t, config, false, profiles.Sweep{BatchSizes: around, Requests: 600, Criteria: criteria})
@@ -86,7 +86,7 @@ func TestSearchUnderALimitOnITL(t *testing.T) {
 	config := pageServer("a100")
 	criteria := within(results.Limits{"itl_p75": 0.04})
 	_, searched := sweepOf(t, config, true, profiles.Sweep{MaxBatchSize: 64, Criteria: criteria})
-	_, dense := sweepOf(t, config, true, profiles.Sweep{BatchSizes: []int{3, 4, 5, 6}, Requests: 60, Criteria: criteria})
+	_, dense := sweepOf(t, config, true, profiles.Sweep{BatchSizes: []int{5, 6, 7, 8}, Requests: 60, Criteria: criteria})
 	if dense.Throughput == nil || searched.Binding != "itl_p75" {
 		t.Fatalf("%+v, %+v", dense, searched)
 	}

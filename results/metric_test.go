@@ -12,7 +12,7 @@ import (
 )
 
 // settings are the record's keys that say what was asked for or when, rather than what was found.
-var settings = regexp.MustCompile(`^(format|best_of|max_\w+|batch_size|rate|rate_from|phase|(creep\.)?(start|seconds)|slo\.limit|(setup|prediction|generation_params|workload|environment|gate|eligibility)\..*)$`)
+var settings = regexp.MustCompile(`^(format|best_of|max_\w+|batch_size|rate|rate_from|phase|(creep\.)?(start|seconds)|slo\.limit|(setup|prediction|capacity_plan|generation_params|workload|environment|gate|eligibility)\..*)$`)
 
 // numberKeys gives every number in a struct another value, and returns those by their dotted keys.
 func numberKeys(structure reflect.Value, prefix string, found map[string]float64) map[string]float64 {
