@@ -39,6 +39,8 @@ test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -exec 'qemu-aarch64 -cpu cortex-a53' \
 		-run 'Kernels|Largest|FP8|EqualsLLMCompressors|EqualsLlamaQuantize|EncodeF16|EverySourceType' ./internal/weights/quantize/...
 
+# The linter's cache names files by their whole path, so it would report another checkout's, and miss their nolint comments.
+lint: export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/servebench-lint$(CURDIR)
 lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
