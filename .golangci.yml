@@ -47,37 +47,37 @@ linters:
             - {pkg: golang.org/x/term, desc: loadgen and profiles know nothing of terminals}
         # Each layer may be imported only by itself and by those before it.
         gate:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/gate", desc: imports point down the layers of docs/architecture.md}
         pipeline:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/pipeline", desc: imports point down the layers of docs/architecture.md}
         target:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/target$", desc: imports point down the layers of docs/architecture.md}
             - {pkg: "github.com/servebench/servebench/internal/target/targets", desc: imports point down the layers of docs/architecture.md}
             - {pkg: "github.com/servebench/servebench/internal/target/cluster", desc: imports point down the layers of docs/architecture.md}
         measure:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/measure", desc: imports point down the layers of docs/architecture.md}
         scoring:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/scoring$", desc: imports point down the layers of docs/architecture.md}
         endpoint:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/endpoint$", desc: imports point down the layers of docs/architecture.md}
         plan:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/plan$", desc: imports point down the layers of docs/architecture.md}
         runstore:
-          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go", "!**/internal/runstore/**", "!**/internal/weights/*.go"]
+          files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**", "!**/internal/target/**", "!**/internal/measure/**", "!**/internal/scoring/*.go", "!**/internal/endpoint/*.go", "!**/internal/plan/**", "!**/internal/predict/*.go", "!**/internal/runstore/**", "!**/internal/weights/*.go"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/runstore", desc: imports point down the layers of docs/architecture.md}
             - {pkg: "github.com/servebench/servebench/internal/weights$", desc: imports point down the layers of docs/architecture.md}
@@ -89,7 +89,7 @@ linters:
             - {pkg: "github.com/servebench/servebench/internal/target/local", desc: nothing outside target knows which target it has}
             - {pkg: "github.com/servebench/servebench/internal/target/simulator", desc: nothing outside target knows which target it has}
         pipeline-knows-no-cluster:
-          files: ["**/internal/pipeline/**", "**/internal/gate/**", "!$test"]
+          files: ["**/internal/pipeline/**", "**/internal/tune/**", "**/internal/gate/**", "!$test"]
           deny:
             - {pkg: github.com/servebench/servebench/internal/target/cluster, desc: nothing outside target knows which target it has}
         testbed:

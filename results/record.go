@@ -157,7 +157,7 @@ type Setup struct {
 	// SimSpeed is set when the simulator ran that many times as fast as the clock. All measured times, rates and
 	// readings are then in simulated seconds; only those of the stages are real.
 	SimSpeed float64 `json:"sim_speed,omitempty"`
-	// Side is baseline or candidate for a run that a comparison measured.
+	// Side is baseline or candidate for a run that a comparison measured, and trial for one of a tuning.
 	Side string `json:"side,omitempty"`
 }
 

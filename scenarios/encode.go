@@ -14,7 +14,10 @@ import (
 )
 
 // Marshal returns YAML that Load reads back to the same scenario, with REDACTED in place of each Hidden value.
-func (s *Scenario) Marshal() ([]byte, error) {
+func (s *Scenario) Marshal() ([]byte, error) { return s.MarshalShowing() }
+
+// MarshalShowing is Marshal, but leaves in the given values, which the caller knows to be no secrets.
+func (s *Scenario) MarshalShowing(shown ...string) ([]byte, error) {
 	var problems Problems
 	for owner, set := range s.sets() {
 		// A value that cannot be read cannot be searched for secrets.
@@ -24,7 +27,13 @@ func (s *Scenario) Marshal() ([]byte, error) {
 		return nil, err
 	}
 	public := encode(reflect.ValueOf(s).Elem(), "")
-	new(secret.Finder).Scenario("", public)
+	finder := secret.Finder{StandIn: func(text string) string {
+		if slices.Contains(shown, text) {
+			return text
+		}
+		return secret.Redacted
+	}}
+	finder.Scenario("", public)
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

@@ -63,6 +63,7 @@ func (s *Scenario) expand(problems *Problems) []*Scenario {
 			cell.gatherLimits()
 			cell.fillDependentDefaults()
 			checker{cell, problems}.cell(cells[first:])
+			cell.dropTune()
 			cells = append(cells, cell)
 		}
 	}

@@ -114,6 +114,10 @@ func (d *decoder) set(n *yaml.Node, owner string) []Override {
 }
 
 func allowedInSet(c change, problems *Problems) bool {
+	if within(c.path, "tune") {
+		problems.add(c.at, c.path, "cannot be set by a variant or a GPU; set it once, for the scenario")
+		return false
+	}
 	if c.path == variantsKey || c.path == gpusKey {
 		problems.add(c.at, c.path, "cannot be set by a variant or a GPU, since each variant runs on each GPU")
 		return false

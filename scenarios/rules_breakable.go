@@ -27,9 +27,11 @@ func (c checker) breakable() {
 	for _, name := range slices.Sorted(maps.Keys(s.Limits)) {
 		refuse(join("sweep.limits", name), ceiling.CheckLimit(results.Figure(name).Metric(), s.Limits[name].Seconds()))
 	}
-	for i, text := range c.Gate.Require {
-		if rule, err := require.Parse(text); err == nil {
-			refuse(item("gate.require", i), ceiling.Check(rule))
+	for key, texts := range map[string][]string{"gate.require": c.Gate.Require, "tune.require": c.Tune.Require} {
+		for i, text := range texts {
+			if rule, err := require.Parse(text); err == nil {
+				refuse(item(key, i), ceiling.Check(rule))
+			}
 		}
 	}
 	c.require(s.MaxFailureRate != 1 || c.fromStoredRun("sweep.max_failure_rate"), "sweep.max_failure_rate",

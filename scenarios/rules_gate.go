@@ -8,14 +8,14 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// gate also refuses a requirement at a point that the run would never measure.
-func (c checker) gate() {
+// requirements also refuses one at a point that the run would never measure.
+func (c checker) requirements(key string, texts []string) {
 	s := c.Sweep
-	for i, text := range c.Gate.Require {
+	for i, text := range texts {
 		if c.problems.full() {
 			return
 		}
-		path := item("gate.require", i)
+		path := item(key, i)
 		switch rule, err := require.Parse(text); {
 		case err != nil:
 			c.fail(path, "%v", err)

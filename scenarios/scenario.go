@@ -31,6 +31,7 @@ type Scenario struct {
 	RewardModel Endpoint    `yaml:"reward_model,omitempty"`
 	Score       Score       `yaml:"score"`
 	Gate        Gate        `yaml:"gate,omitempty"`
+	Tune        Tune        `yaml:"tune,omitempty"`
 	Eligibility Eligibility `yaml:"eligibility,omitempty"`
 
 	// dir and origins are set by Load, and never changed afterwards.
@@ -94,6 +95,8 @@ type Deploy struct {
 	Command []string `yaml:"command,omitempty"`
 	// The server's variables; ${NAME} is filled in.
 	Env map[string]string `yaml:"env,omitempty"`
+	// The folder in which the server and a quantizer start; by default the scenario's.
+	WorkDir string `yaml:"work_dir,omitempty"`
 	// How long the server may take to load; on this machine, 10m by default.
 	ReadyTimeout time.Duration `yaml:"ready_timeout,omitempty"`
 	// The dcgm-exporter of a remote server's GPUs.

@@ -89,7 +89,7 @@ Exit codes: 0 passed, 1 the model failed, 2 bad usage or input, 3 could not meas
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Measure", newPredictCommand(), newInitCommand(), newPlanCommand(), newRenderCommand(), newRunCommand(), newStressCommand(), newSweepCommand())
+	addGroup(root, "Measure", newPredictCommand(), newInitCommand(), newPlanCommand(), newRenderCommand(), newRunCommand(), newStressCommand(), newSweepCommand(), newTuneCommand())
 	addGroup(root, "Judge", newGateCommand(), newHistoryCommand(), newScoreCommand(), newRateCommand())
 	addGroup(root, "Stored runs", newListCommand(), newShowCommand(), newReportCommand(), newImportCommand(), newExportCommand(), newPushCommand(), newTagCommand())
 	addGroup(root, "Models and deployments", newQuantizeCommand(), newCacheCommand(), newTeardownCommand(), newDeactivateCommand())

@@ -46,6 +46,8 @@ type Engine struct {
 	// into the server's arguments.
 	arguments func(spec Spec, at Address) ([]string, error)
 	advice    Advice
+	// space, if set, gives the settings that bench tune varies by default.
+	space func(Room) []Setting
 	// env are variables that the server gets unless the scenario sets them.
 	env map[string]string
 	// withheld are prefixes of the variables that the server must not inherit.

@@ -23,6 +23,7 @@ func init() {
 		Inspect:   inspectLlama,
 		Metrics:   llamaMetrics,
 		advice:    llamaAdvice,
+		space:     llamaSpace,
 
 		QueuesOnlyForSlots: true,
 	}
@@ -46,6 +47,16 @@ var llamaAdvice = Advice{
 	MoreCache:  "raise --ctx-size",
 	CacheOff:   "start llama-server with --no-cache-prompt",
 	CacheOn:    "leave --cache-prompt on",
+}
+
+func llamaSpace(room Room) []Setting {
+	return []Setting{
+		weightFormats("f16", "q8_0", "q4_0"),
+		{Name: "--threads", Values: counts(room.Cores/4, room.Cores/2, room.Cores)},
+		room.sequenceCaps(llamaAdvice.Sequences),
+		{Name: "--ubatch-size", Values: counts(128, llamaStepTokens, 2048), Default: strconv.Itoa(llamaStepTokens), Relieves: []string{"prefill_bound"}},
+		{Name: "--flash-attn", Values: []string{"off", "auto"}, Default: "auto"},
+	}
 }
 
 const (

@@ -30,6 +30,7 @@ func init() {
 		Inspect:   inspectSGLang,
 		Metrics:   sglangMetrics,
 		advice:    sglangAdvice,
+		space:     sglangSpace,
 
 		PromptBeforeChoices: true,
 	}
@@ -63,6 +64,16 @@ var sglangAdvice = Advice{
 	CacheOff:      "start SGLang with --disable-radix-cache",
 	CacheOn:       "leave out --disable-radix-cache",
 	SmallerBlocks: "lower --page-size",
+}
+
+func sglangSpace(room Room) []Setting {
+	return []Setting{
+		weightFormats("none", "fp8"),
+		{Name: "--kv-cache-dtype", Values: []string{"auto", "fp8_e4m3"}, Default: "auto", Lossy: true, Relieves: []string{"kv_pressure"}},
+		room.sequenceCaps(sglangAdvice.Sequences),
+		{Name: sglangAdvice.StepTokens, Values: counts(512, 2048, stepTokens, 32768), Relieves: []string{"prefill_bound"}},
+		{Name: "--mem-fraction-static", Values: []string{"0.8", "0.88"}, OnlyIfUnset: true, Relieves: []string{"kv_pressure"}},
+	}
 }
 
 const (

@@ -28,6 +28,7 @@ func init() {
 		Inspect:   inspectVLLM,
 		Metrics:   vllmMetrics,
 		advice:    vllmAdvice,
+		space:     vllmSpace,
 	}
 }
 
@@ -75,6 +76,16 @@ var vllmAdvice = Advice{
 	CacheOff:      "start vLLM with --no-enable-prefix-caching",
 	CacheOn:       "use --enable-prefix-caching",
 	SmallerBlocks: "lower --block-size, or for a model with linear attention set --prefix-match-unit 16",
+}
+
+func vllmSpace(room Room) []Setting {
+	return []Setting{
+		weightFormats("none", "fp8"),
+		{Name: "--kv-cache-dtype", Values: []string{"auto", "fp8"}, Default: "auto", Lossy: true, Relieves: []string{"kv_pressure"}},
+		room.sequenceCaps(vllmAdvice.Sequences),
+		{Name: vllmAdvice.StepTokens, Values: counts(512, 2048, stepTokens, 32768), Relieves: []string{"prefill_bound"}},
+		{Name: "--gpu-memory-utilization", Values: []string{"0.9", "0.95"}, OnlyIfUnset: true, Relieves: []string{"kv_pressure"}},
+	}
 }
 
 const (

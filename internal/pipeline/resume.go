@@ -48,6 +48,8 @@ func Resume(ctx context.Context, path string, scenario *scenarios.Scenario, opti
 		slog.New(options.View.Handler("")).Info("the run is already complete")
 		// A kill or a full disk may have come between the record and the report.
 		return stored, runstore.WriteReport(stored)
+	case record.Setup.Side == results.TrialSide:
+		return nil, failure.Input("%s is a trial of a tuning, which cannot be resumed on its own; use bench tune --resume", run.Dir)
 	case record.Setup.Side != "":
 		return nil, failure.Input("%s is the %s of a comparison, which cannot be resumed on its own; run bench gate again", run.Dir, record.Setup.Side)
 	case record.Status == results.Inactive:

@@ -71,7 +71,7 @@ func Resolve(cell *scenarios.Scenario, given Given) (Plan, error) {
 	if given.Commits == nil {
 		p.Given.Commits = map[string]string{}
 	}
-	p.Given.WorkDir = cmp.Or(given.WorkDir, cell.Dir())
+	p.Given.WorkDir = cmp.Or(given.WorkDir, cell.Deploy.WorkDir, cell.Dir())
 	p.Given.GraderKeys = graderKeys(cell, given.GraderKeys)
 	p.Load.askedModel = loadspec.Of(cell).Model
 	expanded := expand(cell, given.Variables)

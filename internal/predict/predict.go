@@ -74,12 +74,17 @@ func All(ctx context.Context, q Question) ([]Candidate, error) {
 	return candidates, nil
 }
 
+// Covers reports a run that can be predicted, if its model's layout is known.
+func Covers(cell *scenarios.Scenario) bool {
+	return len(cell.Deploy.GPUs) > 0 && !cell.Sweep.Skip && checkScenario(measurable(cell, "")) == nil
+}
+
 // Answer predicts what a planned run would serve within its limits, at any load. It is nil where that cannot be predicted.
 func Answer(p plan.Plan, model weights.Model) *results.Record {
-	cell := measurable(p.Scenario, "")
-	if _, count := p.Card(); count == 0 || model.Layout == nil || p.Scenario.Sweep.Skip || checkScenario(cell) != nil {
+	if model.Layout == nil || !Covers(p.Scenario) {
 		return nil
 	}
+	cell := measurable(p.Scenario, "")
 	cell.Sweep.BatchSizes, cell.Sweep.Rates = nil, cell.Sweep.Rates[:0:0]
 	s, err := newSetUp(cell, model)
 	if err != nil {

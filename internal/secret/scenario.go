@@ -24,7 +24,7 @@ const (
 
 var (
 	commandKeys = []string{"deploy.command", "deploy.launcher", "quantize.command"}
-	freeKeys    = append([]string{envKey, headersKey, BodyKey, MixKey, PatchKey, argsKey}, commandKeys...)
+	freeKeys    = append([]string{envKey, headersKey, BodyKey, MixKey, PatchKey, argsKey, "tune.set", "tune.args"}, commandKeys...)
 	isURL       = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+]*://`)
 )
 
@@ -33,7 +33,10 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 	f.key = key
 	variable, isVariable := strings.CutPrefix(key, envKey+".")
 	header, isHeader := strings.CutPrefix(key, headersKey+".")
+	tuned, isTuned := strings.CutPrefix(strings.Replace(key, "tune.args.", "tune.set.", 1), "tune.set.")
 	switch {
+	case isTuned && n.Kind == yaml.ScalarNode:
+		replace(n, f.Tuned(tuned, n.Value))
 	case isVariable:
 		f.field(variable, n)
 	case isHeader && n.Kind == yaml.ScalarNode:
@@ -69,6 +72,20 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 			f.Scenario(key, item)
 		}
 	}
+}
+
+// Tuned returns what may be shown of one of the values that a tuning tries for a flag or a key.
+// A word that is listed among alternatives is a setting, unless its name is a credential's.
+func (f *Finder) Tuned(name, value string) string {
+	switch {
+	case isWords(value) && !IsCredential(name):
+		return value
+	case strings.HasPrefix(name, "-"):
+		return f.value(name, value)
+	case MayHide(name, value):
+		return f.ScenarioText(name, value)
+	}
+	return value
 }
 
 // MayHide reports whether a key with this value is one in which Scenario looks for secrets.

@@ -137,7 +137,7 @@ func (r *Run) passes(q Query) bool {
 	proposed := record.Environment.PullRequest && record.Tags["branch"] == ""
 	bisected := compared && record.Environment.Commit != "" && record.Labels()["branch"] == ""
 	switch {
-	case record.Predicted || record.Setup.Side == "baseline" || len(record.Points()) == 0 || record.HasPhases() || record.Faulty() != nil || record.Environment.SharedGPU:
+	case record.Predicted || record.Setup.Incidental() || len(record.Points()) == 0 || record.HasPhases() || record.Faulty() != nil || record.Environment.SharedGPU:
 		return false
 	case proposed && (byBranch || !byCommit && !named):
 		return false

@@ -216,7 +216,7 @@ func baselineSides(stored []Stored) map[*results.Record]bool {
 		}
 	}
 	for _, s := range stored {
-		sides[s.Record] = s.Record.Setup.Side == "baseline" || identities[identityOf(s.Record)]
+		sides[s.Record] = s.Record.Setup.Incidental() || identities[identityOf(s.Record)]
 	}
 	return sides
 }

@@ -23,7 +23,7 @@ type Kind struct {
 }
 
 var (
-	engineKeys  = []string{"revision", "publish", "deploy.engine", "deploy.args", "deploy.command", "deploy.env"}
+	engineKeys  = []string{"revision", "publish", "deploy.engine", "deploy.args", "deploy.command", "deploy.env", "deploy.work_dir"}
 	addressKeys = []string{"deploy.url", "deploy.ca_cert", "deploy.dcgm_url"}
 	clusterKeys = slices.Concat(engineKeys, addressKeys, []string{"deploy.kubernetes"})
 )

@@ -1,0 +1,126 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/servebench/servebench/internal/gate"
+	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// conclude words what is known so far, and writes the winner's files. why says what kept the tuning from finishing, if anything did.
+func (t trier) conclude(c chooser, why string) error {
+	tuning := t.tuning
+	tuning.Finished, tuning.Warnings, tuning.Effects = why == "", nil, nil
+	tuning.Best = results.Winner{Choice: t.choice(startingPoint), Trial: 1}
+	if len(tuning.Trials) == 0 {
+		tuning.Summary = "Nothing was measured: " + why + "."
+		return nil
+	}
+	if tuning.Improved {
+		tuning.Best.Trial = tuning.Confirmation.Trial
+	}
+	best := tuning.Trials[tuning.Best.Trial-1]
+	tuning.Best.Choice, tuning.Summary = best.Choice, summaryOf(tuning, why)
+	for _, e := range c.effects(tuning.Trials, tuning.Trials[c.leader(tuning.Trials)].Candidate) {
+		const deviations = 2.5 // the worst and the best were picked from several
+		s := t.settings[e.axis]
+		found := results.Effect{Setting: s.Name, Worst: s.publicAt(e.worst), Best: s.publicAt(e.best), Gain: math.Expm1(e.gain)}
+		found.Range = [2]float64{math.Expm1(e.gain - deviations*e.deviation), math.Expm1(e.gain + deviations*e.deviation)}
+		found.Mattered = found.Range[0] > 0 && found.Gain >= gate.DefaultRules().FailAt
+		tuning.Effects = append(tuning.Effects, found)
+	}
+	return t.describeWinner(best)
+}
+
+func summaryOf(tuning *results.Tuning, why string) string {
+	c := tuning.Confirmation
+	var gain string
+	if tuning.Gain != nil {
+		gain = fmt.Sprintf("%+.1f%% in %s (95%% interval: %+.1f%% to %+.1f%%), over %d alternating rounds",
+			100**tuning.Gain, tuning.Unit, 100*tuning.GainInterval[0], 100*tuning.GainInterval[1], len(c.Candidate))
+	}
+	switch {
+	case why != "":
+		return fmt.Sprintf("Nothing better is confirmed yet: %s. Go on with --resume.", why)
+	case tuning.Improved && gain == "":
+		return fmt.Sprintf("Trial %d keeps the limits, which the starting point did not always do at any load, over %d alternating rounds.", c.Trial, len(c.Candidate))
+	case tuning.Improved:
+		return fmt.Sprintf("Trial %d is better than the starting point: %s.", c.Trial, gain)
+	case gain != "":
+		return fmt.Sprintf("Nothing better was found. Trial %d led the %d trials, but was not confirmed: %s.", c.Trial, tuning.Starts, gain)
+	case tuning.Starts == 1:
+		return "Nothing better was found, since no other candidate was tried."
+	}
+	return fmt.Sprintf("Nothing better was found: none of the %d other trials beat the starting point and kept every requirement.", tuning.Starts-1)
+}
+
+// describeWinner writes the scenario as the user would run it, without what the tuning added.
+func (t trier) describeWinner(best results.Trial) error {
+	cell, err := t.cell(best.Candidate)
+	if err != nil {
+		return err
+	}
+	var shown []string
+	for _, values := range []map[string]*string{best.Set, best.Args} {
+		for value := range maps.Values(values) {
+			shown = append(shown, *cmp.Or(value, new("")))
+		}
+	}
+	text, err := cell.MarshalShowing(shown...)
+	if err != nil {
+		return err
+	}
+	winner := &t.tuning.Best
+	winner.Scenario = filepath.Join(t.dir, winnerFile)
+	if err := writeFile(t.dir, winnerFile, text); err != nil {
+		return err
+	}
+	run, err := results.Open(filepath.Join(t.dir, best.Run))
+	if err != nil {
+		return err
+	}
+	t.warn(best, cell, &run.Record, shown)
+	if winner.Command = run.Record.Environment.ServerCommand; winner.Command == nil {
+		return nil
+	}
+	// The run has hidden the words that it did not know.
+	words := scenarios.TunedWords(best.Args)
+	if from := len(winner.Command) - len(words); from >= 0 && slices.Equal(winner.Command[from:], new(secret.Finder).Arguments(words)) {
+		copy(winner.Command[from:], words)
+	}
+	return writeFile(t.dir, commandFile, []byte(shellescape.QuoteCommand(winner.Command)+"\n"))
+}
+
+func (t trier) warn(best results.Trial, cell *scenarios.Scenario, record *results.Record, shown []string) {
+	tuning, start := t.tuning, t.tuning.Trials[0]
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			tuning.Warnings = append(tuning.Warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	lossy := t.lossyChanges(best.Candidate)
+	add(len(lossy) > 0 && !slices.ContainsFunc(t.requirements(cell, true), isFidelity),
+		"The winner changes %s, and its replies were not checked. Add %s to tune.require.", strings.Join(lossy, " and "), defaultFidelity)
+	if first, err := results.Open(filepath.Join(t.dir, start.Run)); err == nil {
+		add(first.Record.Environment.WorkloadHash != record.Environment.WorkloadHash, "The winner is sent other requests than the starting point, so some of its gain may be less work.")
+	}
+	add(best.AtLeast || start.AtLeast, "The limits were not reached at any load that was measured, so the figures hold up to that load only. Raise sweep.max_batch_size or the listed loads, or tighten the limits.")
+	add(start.Lost != "", "The starting point would lose: %s.", strings.TrimSuffix(start.Lost, "."))
+	var hidden []string
+	for _, value := range cell.Hidden() {
+		if !slices.Contains(shown, value.Text) && !slices.Contains(hidden, value.Key) {
+			hidden = append(hidden, value.Key)
+		}
+	}
+	add(len(hidden) > 0, "%s has %s in place of what may be a secret. Fill in %s before you run it.", winnerFile, secret.Redacted, strings.Join(hidden, " and "))
+}

@@ -1,0 +1,90 @@
+package tune
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/results"
+)
+
+// mostUnmeasured trials in a row show that this machine is at fault, and not the candidates.
+const mostUnmeasured = 3
+
+// job is one start of a server.
+type job struct {
+	candidate int
+	// toBeat ends the measurement as soon as the candidate is surely below it.
+	toBeat float64
+	// confirms says that it is part of a round.
+	confirms bool
+}
+
+// search runs the trials and the confirmation. It knows no scenario and no server.
+type search struct {
+	chooser
+	*results.Tuning
+	rounds int
+	// deadline is zero without a limit on time.
+	began, deadline time.Time
+	// start returns an error only where the tuning cannot go on. A trial that it did not start has only its reason.
+	start func(context.Context, job) (trial results.Trial, started bool, err error)
+	// ended stores the state, and tells of a start that has ended.
+	ended func(what string, trial results.Trial, left time.Duration) error
+}
+
+func (s *search) run(ctx context.Context) error {
+	for len(s.Trials) < s.MaxStarts && s.hasTimeForTrial() {
+		trial, found, err := s.nextTrial(ctx)
+		if err != nil {
+			return err
+		} else if !found {
+			break
+		}
+		s.Trials, s.Starts = append(s.Trials, trial), s.Starts+1
+		most := min(s.MaxStarts, len(s.levels)-len(s.Dropped))
+		if err := s.ended(fmt.Sprintf("trial %d of %d", len(s.Trials), most), trial, s.timeFor(most-len(s.Trials)+2*s.rounds)); err != nil {
+			return err
+		}
+		if latest := s.Trials[max(len(s.Trials)-mostUnmeasured, 0):]; !slices.ContainsFunc(latest, func(t results.Trial) bool { return !t.Unmeasured }) {
+			return fmt.Errorf("%d trials in a row could not be measured: %s", len(latest), trial.Lost)
+		}
+	}
+	return s.confirm(ctx)
+}
+
+// nextTrial goes down the ranking until a candidate starts.
+func (s *search) nextTrial(ctx context.Context) (trial results.Trial, found bool, err error) {
+	if len(s.Trials) == 0 {
+		return s.start(ctx, job{candidate: startingPoint})
+	}
+	toBeat := valueOf(s.Trials[s.leader(s.Trials)])
+	for _, candidate := range s.ranked(s.Trials, s.Dropped) {
+		if trial, found, err = s.start(ctx, job{candidate: candidate, toBeat: toBeat}); found || err != nil {
+			return trial, found, err
+		}
+		s.Dropped = append(s.Dropped, trial)
+	}
+	return trial, false, nil
+}
+
+// timeFor is how long so many starts will take, if they are like those that gave a figure.
+func (s *search) timeFor(starts int) time.Duration {
+	var seconds, count float64
+	for _, t := range s.Trials {
+		if t.Value != nil {
+			seconds, count = seconds+t.Seconds, count+1
+		}
+	}
+	expected := time.Duration(float64(starts) * seconds / max(count, 1) * float64(time.Second))
+	if s.deadline.IsZero() {
+		return expected
+	}
+	return min(expected, time.Until(s.deadline))
+}
+
+// hasTimeForTrial keeps time for the confirmation, but never more than half of it.
+func (s *search) hasTimeForTrial() bool {
+	return s.deadline.IsZero() || time.Until(s.deadline) > s.timeFor(1)+min(s.timeFor(2*s.rounds), s.deadline.Sub(s.began)/2)
+}

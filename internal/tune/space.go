@@ -1,0 +1,207 @@
+package tune
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/internal/engine"
+	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/secret"
+	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
+)
+
+// setting is a scenario's key or a server's flag, with the values to try.
+type setting struct {
+	engine.Setting
+	values []*scenarios.JSON
+	// own is the starting point's value; nil for a flag that it lacks.
+	own *scenarios.JSON
+}
+
+func (s setting) isFlag() bool { return strings.HasPrefix(s.Name, "-") }
+
+// space turns candidates into scenarios.
+type space struct {
+	grid
+	scenario *scenarios.Scenario
+	settings []setting
+	// byDefault says that the engine chose the settings.
+	byDefault bool
+}
+
+// newSpace reads the starting values from a run's scenario and its server's command line.
+func newSpace(scenario, start *scenarios.Scenario, command []string) (space, error) {
+	known := defaultsOf(start)
+	s := space{scenario: scenario, byDefault: len(scenario.Tune.Set)+len(scenario.Tune.Args) == 0}
+	ownValue := func(of engine.Setting) *scenarios.JSON {
+		if override, isKey := start.OverrideOf(of.Name); isKey {
+			return new(scenarios.JSON(override.Value))
+		}
+		written, value := engine.LastFlag(slices.Concat(command, start.Deploy.Args), func(name string) bool { return name == of.Name })
+		switch {
+		case written == "" && of.Default == "":
+			return nil
+		case written == "":
+			value = of.Default
+		case scenarios.IsFlag(value):
+			value = ""
+		}
+		return new(scenarios.JSON(value))
+	}
+	for _, given := range []map[string][]*scenarios.JSON{scenario.Tune.Set, scenario.Tune.Args} {
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			about := engine.Setting{Name: name}
+			if i := slices.IndexFunc(known, func(k engine.Setting) bool { return k.Name == name }); i >= 0 {
+				about = known[i]
+			}
+			s.settings = append(s.settings, setting{about, given[name], ownValue(about)})
+		}
+	}
+	for _, about := range known {
+		given, _ := engine.LastFlag(start.Deploy.Args, func(name string) bool { return name == about.Name })
+		// Only generated text shows what a lossy setting has cost.
+		if !s.byDefault || about.OnlyIfUnset && given != "" || about.Lossy && start.API().Traits().Pools {
+			continue
+		}
+		next := setting{Setting: about, own: ownValue(about)}
+		for _, value := range about.Values {
+			next.values = append(next.values, new(scenarios.JSON(value)))
+		}
+		if next.levelOfOwn() == len(next.values) {
+			next.values = append(next.values, next.own)
+		}
+		if len(next.values) > 1 {
+			s.settings = append(s.settings, next)
+		}
+	}
+	var axes []axis
+	for _, each := range s.settings {
+		axes = append(axes, each.axis())
+	}
+	if s.grid = newGrid(axes); len(axes) == 0 {
+		return s, failure.Input("this server has no default settings to try; list some, as in tune: {args: {--threads: [2, 4]}} or tune: {set: {quantize.mode: [none, fp8]}}")
+	} else if len(s.levels) == 2 && s.changesNothing(1) {
+		return s, failure.Input("tune lists only the scenario's own values; add others to try")
+	}
+	return s, nil
+}
+
+func defaultsOf(start *scenarios.Scenario) []engine.Setting {
+	p := plan.Outline(start)
+	room := engine.Room{BatchSize: p.LargestBatch(), BestOf: start.GenerationParams.BestOf}
+	if p.Target.Simulated {
+		return engine.SimulatorSpace(room)
+	} else if p.Target.OnThisMachine {
+		room.Cores = runtime.NumCPU()
+	}
+	return engine.Named(start.Deploy.Engine).Space(room)
+}
+
+// levelOfOwn is the one after the values, if the starting point's is not among them.
+func (s setting) levelOfOwn() int {
+	i := slices.IndexFunc(s.values, func(value *scenarios.JSON) bool {
+		if value == nil && s.Default != "" {
+			value = new(scenarios.JSON(s.Default))
+		}
+		return value == s.own || value != nil && s.own != nil && strings.EqualFold(string(*value), string(*s.own))
+	})
+	if i < 0 {
+		return len(s.values)
+	}
+	return i
+}
+
+// axis orders numbers by size, and words as the engine lists them.
+func (s setting) axis() axis {
+	a := axis{size: len(s.values), own: s.levelOfOwn()}
+	for _, cause := range s.Relieves {
+		a.relieves = append(a.relieves, results.Cause(cause))
+	}
+	for level := range a.size + 1 {
+		text := string(*cmp.Or(s.valueAt(level), new(scenarios.JSON(s.Default))))
+		place, err := strconv.ParseFloat(text, 64)
+		if i := slices.Index(s.Values, text); err != nil && i >= 0 {
+			place = float64(i)
+		} else if err != nil || place == 0 && s.Relieves != nil { // a cap of zero is none
+			place = math.NaN()
+		}
+		a.ranks = append(a.ranks, place)
+	}
+	order := slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(a.ranks), math.IsNaN))))
+	for level, place := range a.ranks {
+		if !math.IsNaN(place) {
+			a.ranks[level] = float64(slices.Index(order, place)) / float64(max(len(order)-1, 1))
+		}
+	}
+	return a
+}
+
+func (s setting) valueAt(level int) *scenarios.JSON {
+	if level == len(s.values) {
+		return s.own
+	}
+	return s.values[level]
+}
+
+// publicAt tells hidden values apart by their place in the list.
+func (s setting) publicAt(level int) *string {
+	value := s.valueAt(level)
+	if value == nil {
+		return nil
+	}
+	public := new(secret.Finder).Tuned(s.Name, string(*value))
+	if public != string(*value) && level < len(s.values) {
+		public += " #" + strconv.Itoa(level+1)
+	}
+	return &public
+}
+
+// cell is the run that tries a candidate.
+func (s space) cell(candidate int) (*scenarios.Scenario, error) {
+	set, args := map[string]*scenarios.JSON{}, map[string]*scenarios.JSON{}
+	for i, each := range s.listed(candidate) {
+		if each.isFlag() {
+			args[each.Name] = each.valueAt(s.levels[candidate][i])
+		} else {
+			set[each.Name] = each.valueAt(s.levels[candidate][i])
+		}
+	}
+	return s.scenario.Tuned(set, args)
+}
+
+// choice is a candidate as it may be stored and shown.
+func (s space) choice(candidate int) results.Choice {
+	choice := results.Choice{Set: map[string]*string{}, Args: map[string]*string{}}
+	for i, each := range s.listed(candidate) {
+		if each.isFlag() {
+			choice.Args[each.Name] = each.publicAt(s.levels[candidate][i])
+		} else {
+			choice.Set[each.Name] = each.publicAt(s.levels[candidate][i])
+		}
+	}
+	return choice
+}
+
+func (s space) listed(candidate int) []setting {
+	if candidate == startingPoint {
+		return nil
+	}
+	return s.settings
+}
+
+// lossyChanges names the settings in which a candidate's replies may differ from the starting point's.
+func (s space) lossyChanges(candidate int) (names []string) {
+	for i, each := range s.settings {
+		if (each.Lossy || each.Name == "model" || each.Name == "revision" || strings.HasPrefix(each.Name, "quantize")) && s.levels[candidate][i] != s.axes[i].own {
+			names = append(names, each.Name)
+		}
+	}
+	return names
+}
