@@ -88,7 +88,7 @@ func (c chooser) leaderOn(s surface, trials []results.Trial) int {
 }
 
 // ranked orders the untried candidates by what they are expected to gain, times their chance of not losing.
-func (c chooser) ranked(trials, dropped []results.Trial) (candidates []int) {
+func (c chooser) ranked(trials, dropped []results.Trial) (candidates []int, leader results.Trial) {
 	var losers, survivors []int
 	tried := map[int]bool{}
 	var diagnosed results.Trial
@@ -105,18 +105,18 @@ func (c chooser) ranked(trials, dropped []results.Trial) (candidates []int) {
 		tried[t.Candidate] = true
 	}
 	s, hazards := c.surface(trials, true), c.hazards(losers, survivors)
-	leader := c.place(trials[c.leaderOn(s, trials)].Candidate)
+	leader = trials[c.leaderOn(s, trials)]
 	promise := make([]float64, len(c.levels))
 	for candidate := range c.levels {
 		if !tried[candidate] && !c.changesNothing(candidate) {
 			candidates = append(candidates, candidate)
-			promise[candidate] = s.improvement(c.place(candidate), leader, advisedGain*c.relief(candidate, diagnosed)) * c.survival(candidate, hazards)
+			promise[candidate] = s.improvement(c.place(candidate), c.place(leader.Candidate), advisedGain*c.relief(candidate, diagnosed)) * c.survival(candidate, hazards)
 		}
 	}
 	// Ties must not always go to the first values of the lists.
 	rand.New(rand.NewPCG(c.seed, 0)).Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
 	slices.SortStableFunc(candidates, func(a, b int) int { return cmp.Compare(promise[b], promise[a]) })
-	return candidates
+	return candidates, leader
 }
 
 // effect is the gain between the worst and the best of a setting's levels that were measured.

@@ -59,9 +59,9 @@ func (s *search) nextTrial(ctx context.Context) (trial results.Trial, found bool
 	if len(s.Trials) == 0 {
 		return s.start(ctx, job{candidate: startingPoint})
 	}
-	toBeat := valueOf(s.Trials[s.leader(s.Trials)])
-	for _, candidate := range s.ranked(s.Trials, s.Dropped) {
-		if trial, found, err = s.start(ctx, job{candidate: candidate, toBeat: toBeat}); found || err != nil {
+	candidates, leader := s.ranked(s.Trials, s.Dropped)
+	for _, candidate := range candidates {
+		if trial, found, err = s.start(ctx, job{candidate: candidate, toBeat: valueOf(leader)}); found || err != nil {
 			return trial, found, err
 		}
 		s.Dropped = append(s.Dropped, trial)

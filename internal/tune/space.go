@@ -1,31 +1,17 @@
 package tune
 
 import (
-	"cmp"
 	"maps"
-	"math"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan"
-	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
-
-// setting is a scenario's key or a server's flag, with the values to try.
-type setting struct {
-	engine.Setting
-	values []*scenarios.JSON
-	// own is the starting point's value; nil for a flag that it lacks.
-	own *scenarios.JSON
-}
-
-func (s setting) isFlag() bool { return strings.HasPrefix(s.Name, "-") }
 
 // space turns candidates into scenarios.
 type space struct {
@@ -40,20 +26,13 @@ type space struct {
 func newSpace(scenario, start *scenarios.Scenario, command []string) (space, error) {
 	known := defaultsOf(start)
 	s := space{scenario: scenario, byDefault: len(scenario.Tune.Set)+len(scenario.Tune.Args) == 0}
-	ownValue := func(of engine.Setting) *scenarios.JSON {
-		if override, isKey := start.OverrideOf(of.Name); isKey {
-			return new(scenarios.JSON(override.Value))
+	withOwn := func(next setting) setting {
+		if next.isFlag() {
+			next.own = next.ownArgument(slices.Concat(command, start.Deploy.Args))
+		} else {
+			next.own = next.ownValue(scenario, start)
 		}
-		written, value := engine.LastFlag(slices.Concat(command, start.Deploy.Args), func(name string) bool { return name == of.Name })
-		switch {
-		case written == "" && of.Default == "":
-			return nil
-		case written == "":
-			value = of.Default
-		case scenarios.IsFlag(value):
-			value = ""
-		}
-		return new(scenarios.JSON(value))
+		return next
 	}
 	for _, given := range []map[string][]*scenarios.JSON{scenario.Tune.Set, scenario.Tune.Args} {
 		for _, name := range slices.Sorted(maps.Keys(given)) {
@@ -61,7 +40,7 @@ func newSpace(scenario, start *scenarios.Scenario, command []string) (space, err
 			if i := slices.IndexFunc(known, func(k engine.Setting) bool { return k.Name == name }); i >= 0 {
 				about = known[i]
 			}
-			s.settings = append(s.settings, setting{about, given[name], ownValue(about)})
+			s.settings = append(s.settings, withOwn(setting{Setting: about, values: given[name]}))
 		}
 	}
 	for _, about := range known {
@@ -70,11 +49,11 @@ func newSpace(scenario, start *scenarios.Scenario, command []string) (space, err
 		if !s.byDefault || about.OnlyIfUnset && given != "" || about.Lossy && start.API().Traits().Pools {
 			continue
 		}
-		next := setting{Setting: about, own: ownValue(about)}
+		next := setting{Setting: about}
 		for _, value := range about.Values {
 			next.values = append(next.values, new(scenarios.JSON(value)))
 		}
-		if next.levelOfOwn() == len(next.values) {
+		if next = withOwn(next); next.levelOfOwn() == len(next.values) {
 			next.values = append(next.values, next.own)
 		}
 		if len(next.values) > 1 {
@@ -102,65 +81,6 @@ func defaultsOf(start *scenarios.Scenario) []engine.Setting {
 		room.Cores = runtime.NumCPU()
 	}
 	return engine.Named(start.Deploy.Engine).Space(room)
-}
-
-// levelOfOwn is the one after the values, if the starting point's is not among them.
-func (s setting) levelOfOwn() int {
-	i := slices.IndexFunc(s.values, func(value *scenarios.JSON) bool {
-		if value == nil && s.Default != "" {
-			value = new(scenarios.JSON(s.Default))
-		}
-		return value == s.own || value != nil && s.own != nil && strings.EqualFold(string(*value), string(*s.own))
-	})
-	if i < 0 {
-		return len(s.values)
-	}
-	return i
-}
-
-// axis orders numbers by size, and words as the engine lists them.
-func (s setting) axis() axis {
-	a := axis{size: len(s.values), own: s.levelOfOwn()}
-	for _, cause := range s.Relieves {
-		a.relieves = append(a.relieves, results.Cause(cause))
-	}
-	for level := range a.size + 1 {
-		text := string(*cmp.Or(s.valueAt(level), new(scenarios.JSON(s.Default))))
-		place, err := strconv.ParseFloat(text, 64)
-		if i := slices.Index(s.Values, text); err != nil && i >= 0 {
-			place = float64(i)
-		} else if err != nil || place == 0 && s.Relieves != nil { // a cap of zero is none
-			place = math.NaN()
-		}
-		a.ranks = append(a.ranks, place)
-	}
-	order := slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(a.ranks), math.IsNaN))))
-	for level, place := range a.ranks {
-		if !math.IsNaN(place) {
-			a.ranks[level] = float64(slices.Index(order, place)) / float64(max(len(order)-1, 1))
-		}
-	}
-	return a
-}
-
-func (s setting) valueAt(level int) *scenarios.JSON {
-	if level == len(s.values) {
-		return s.own
-	}
-	return s.values[level]
-}
-
-// publicAt tells hidden values apart by their place in the list.
-func (s setting) publicAt(level int) *string {
-	value := s.valueAt(level)
-	if value == nil {
-		return nil
-	}
-	public := new(secret.Finder).Tuned(s.Name, string(*value))
-	if public != string(*value) && level < len(s.values) {
-		public += " #" + strconv.Itoa(level+1)
-	}
-	return &public
 }
 
 // cell is the run that tries a candidate.

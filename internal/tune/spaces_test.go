@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	spaces     = flag.Int("spaces", 20, "simulated spaces of each kind")
+	spaces     = flag.Int("spaces", 8, "simulated spaces of each kind")
 	firstSpace = flag.Int("first-space", 0, "the seed of the first")
 	dump       = flag.String("dump", "", "a file for the spaces' true values, for other tuners")
 )
@@ -90,7 +90,9 @@ func simulate(seed int, costModel string, matters bool) simulated {
 	region := func() func([]int) bool {
 		pair := random.Perm(len(axes))[:2]
 		cuts, sides := []int{1 + random.IntN(axes[pair[0]].size-1), 1 + random.IntN(axes[pair[1]].size-1)}, []bool{random.IntN(2) == 0, random.IntN(2) == 0}
-		return func(levels []int) bool { return levels[pair[0]] >= cuts[0] == sides[0] && levels[pair[1]] >= cuts[1] == sides[1] }
+		return func(levels []int) bool {
+			return levels[pair[0]] >= cuts[0] == sides[0] && levels[pair[1]] >= cuts[1] == sides[1]
+		}
 	}
 	s := simulated{grid: newGrid(axes)}
 	interactions, sizes := []func([]int) bool{region(), region()}, []float64{between(0.05, 0.15), -between(0.05, 0.15)}

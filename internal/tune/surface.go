@@ -8,12 +8,14 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-const drawnProcesses, keptProcesses = 600, 32
+const drawnProcesses, keptProcesses = 400, 32
 
 // place is a candidate's levels, with the cost model's log value of it.
 type place struct {
@@ -37,21 +39,21 @@ type process struct {
 	// trust is how much of the cost model's differences is real, and doubt its standard deviation.
 	trust, doubt float64
 
-	seen       []observation
-	level      float64
-	factor     mat.Cholesky
-	weights    mat.VecDense
+	seen []observation
+	// factor is Cholesky's of the observations' covariance, and residuals are whitened by it.
+	factor     blas64.Triangular
+	residuals  []float64
 	likelihood float64
 }
 
 func drawProcess(axes []axis, random *rand.Rand) *process {
 	between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
-	p, scale := &process{interaction: between(0.02, 0.6)}, between(0.01, 0.4)
+	p, scale := &process{interaction: between(0.02, 0.5)}, between(0.04, 0.4)
 	if random.Float64() < 0.6 {
 		p.trust, p.doubt = 0.8, 0.3
 	}
 	for _, a := range axes {
-		reach, alike := between(0.35, 1.2), make([][]float64, len(a.ranks))
+		reach, alike := between(0.25, 0.7), make([][]float64, len(a.ranks))
 		for i, one := range a.ranks {
 			for j, other := range a.ranks {
 				distance := (one - other) / reach
@@ -81,29 +83,36 @@ func (p *process) covariance(a, b place) float64 {
 
 func (p *process) fit(seen []observation) {
 	n := len(seen)
-	covariances, residuals := mat.NewSymDense(n, nil), mat.NewVecDense(n, nil)
-	p.seen, p.level, p.likelihood = seen, seen[0].value, math.Inf(-1)
+	covariances := blas64.Symmetric{Uplo: blas.Lower, N: n, Stride: n, Data: make([]float64, n*n)}
+	p.seen, p.residuals = seen, make([]float64, n)
 	for i, o := range seen {
-		for j := range i {
-			covariances.SetSym(i, j, p.covariance(o.place, seen[j].place))
+		for j := range i + 1 {
+			covariances.Data[i*n+j] = p.covariance(o.place, seen[j].place)
 		}
-		covariances.SetSym(i, i, p.covariance(o.place, o.place)+o.noise*o.noise)
-		residuals.SetVec(i, o.value-p.level-p.trust*o.forecast)
+		covariances.Data[i*n+i] += o.noise * o.noise
+		p.residuals[i] = o.value - seen[0].value - p.trust*o.forecast
 	}
-	if p.factor.Factorize(covariances) && p.factor.SolveVecTo(&p.weights, residuals) == nil {
-		p.likelihood = -(mat.Dot(residuals, &p.weights) + p.factor.LogDet()) / 2
+	p.factor, _ = lapack64.Potrf(covariances) // the noise makes it positive definite
+	p.whiten(p.residuals)
+	p.likelihood = -floats.Dot(p.residuals, p.residuals) / 2
+	for i := range n {
+		p.likelihood -= math.Log(p.factor.Data[i*n+i])
 	}
+}
+
+func (p *process) whiten(values []float64) {
+	blas64.Trsv(blas.NoTrans, p.factor, blas64.Vector{N: len(values), Inc: 1, Data: values})
 }
 
 // lead is the distribution of one place's log value less another's.
 func (p *process) lead(a, b place) distuv.Normal {
-	towards, solved := mat.NewVecDense(len(p.seen), nil), new(mat.VecDense)
+	towards := make([]float64, len(p.seen))
 	for i, o := range p.seen {
-		towards.SetVec(i, p.covariance(a, o.place)-p.covariance(b, o.place))
+		towards[i] = p.covariance(a, o.place) - p.covariance(b, o.place)
 	}
-	_ = p.factor.SolveVecTo(solved, towards) // fit has solved with it
-	variance := p.covariance(a, a) + p.covariance(b, b) - 2*p.covariance(a, b) - mat.Dot(towards, solved)
-	return distuv.Normal{Mu: p.trust*(a.forecast-b.forecast) + mat.Dot(towards, &p.weights), Sigma: math.Sqrt(max(variance, 1e-12))}
+	p.whiten(towards)
+	variance := p.covariance(a, a) + p.covariance(b, b) - 2*p.covariance(a, b) - floats.Dot(towards, towards)
+	return distuv.Normal{Mu: p.trust*(a.forecast-b.forecast) + floats.Dot(towards, p.residuals), Sigma: math.Sqrt(max(variance, 1e-12))}
 }
 
 // surface holds equally likely processes.

@@ -13,6 +13,7 @@ import (
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/internal/pipeline"
+	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
@@ -71,8 +72,12 @@ func (t trier) prepare(cell *scenarios.Scenario, j job) {
 	default:
 		score.Against, _ = filepath.Abs(filepath.Join(t.dir, t.tuning.Trials[0].Run))
 	}
-	// Publishing is for the weights that the user goes on to choose, unless the server needs it.
-	cell.Gate.Require, cell.Publish.Hub, cell.Publish.Public = rules, "", false
+	// Only the winner's weights are to be published, by its own run. A cluster passes its files through that bucket.
+	cluster := &cell.Deploy.Kubernetes
+	if !plan.Outline(cell).Target.OnThisMachine {
+		cluster.Bucket = cmp.Or(cluster.Bucket, cell.Publish.S3)
+	}
+	cell.Gate.Require, cell.Publish = rules, scenarios.Publish{}
 }
 
 // start is a search's.
