@@ -28,6 +28,8 @@ type Tuning struct {
 	// Unit is that of each trial's value.
 	Unit   string `json:"unit"`
 	Limits Limits `json:"limits,omitempty"`
+	// WorkloadHash is the starting point's.
+	WorkloadHash string `json:"workload_hash"`
 	// Finished is false while --resume has more to do.
 	Finished bool   `json:"finished"`
 	Summary  string `json:"summary"`
@@ -39,16 +41,21 @@ type Tuning struct {
 	// from the confirmation alone, and are nil without one, or if the starting point keeps the limits at no load.
 	Gain         *float64    `json:"gain"`
 	GainInterval *[2]float64 `json:"gain_interval"`
+	// UpToLoad is set where the starting point kept the limits at the sweep's highest load, which this is. The gain then holds only that far.
+	UpToLoad float64 `json:"up_to_load,omitempty"`
 
 	// Candidates counts the combinations of the settings' values, and Starts the trials.
 	Candidates int `json:"candidates"`
 	Starts     int `json:"starts"`
 	MaxStarts  int `json:"max_starts"`
+	// Checks counts the further starts of the starting point that told failing candidates from a failing machine.
+	Checks int `json:"checks,omitempty"`
 	// Trials are in order, and the first is the starting point.
 	Trials []Trial `json:"trials"`
 	// Dropped holds the candidates that were ruled out without a start.
-	Dropped      []Trial       `json:"dropped,omitempty"`
-	Confirmation *Confirmation `json:"confirmation,omitempty"`
+	Dropped []Trial `json:"dropped,omitempty"`
+	// Confirmations has one for each trial that led, oldest first.
+	Confirmations []*Confirmation `json:"confirmations,omitempty"`
 	// Effects are by falling size.
 	Effects  []Effect `json:"effects,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -79,6 +86,8 @@ type Trial struct {
 	Run string `json:"run,omitempty"`
 	// Lost says why it cannot win.
 	Lost string `json:"lost,omitempty"`
+	// Failed says that its run ended in an error.
+	Failed bool `json:"failed,omitempty"`
 	// Unmeasured says that this machine, and not the candidate, was at fault. A resumed tuning may try it again.
 	Unmeasured bool `json:"unmeasured,omitempty"`
 	// Value is the objective: zero if no load keeps the limits, and nil where there is none to trust.
@@ -106,6 +115,21 @@ type Confirmation struct {
 	// Baseline and Candidate have a start for each round.
 	Baseline  []Trial `json:"baseline"`
 	Candidate []Trial `json:"candidate"`
+	// Broke says how the leader lost in its rounds. The rest are as in a Tuning.
+	Broke        string      `json:"broke,omitempty"`
+	Improved     bool        `json:"improved"`
+	Gain         *float64    `json:"gain"`
+	GainInterval *[2]float64 `json:"gain_interval"`
+}
+
+// Confirmation is the one that the result rests on: that with the highest confirmed gain, or else the latest. It may be nil.
+func (t *Tuning) Confirmation() (found *Confirmation) {
+	for _, c := range t.Confirmations {
+		if found == nil || !found.Improved || c.Improved && (c.Gain == nil || found.Gain == nil || *c.Gain > *found.Gain) {
+			found = c
+		}
+	}
+	return found
 }
 
 // Effect is what the trials suggest of one setting, with the others as in their leader. Nothing confirms it.

@@ -35,7 +35,7 @@ const MaxCandidates = 5000
 var (
 	flagName = regexp.MustCompile(`^--?[^\s=-][^\s=]*$`)
 	// judgingKeys say how a candidate is judged, so changing one would win without serving more.
-	judgingKeys = []string{"tune", variantsKey, "gate", "score", "sweep.slo", "sweep.limits", "sweep.max_failure_rate", "sweep.skip"}
+	judgingKeys = []string{"tune", variantsKey, "gate", "score", "stress", "sweep"}
 )
 
 func (c checker) tune() {
@@ -103,7 +103,10 @@ func (s *Scenario) Tuned(set, args map[string]*JSON) (*Scenario, error) {
 		return nil, err
 	}
 	deploy := &cells[0].Deploy
-	for flag := range args {
+	for flag, value := range args {
+		if value == nil && len(withoutFlag(deploy.Command, flag)) < len(deploy.Command) {
+			problems.add(s.origins.of(join("tune.args", flag)), join("tune.args", flag), "cannot be left out while deploy.command has it; move it to deploy.args")
+		}
 		deploy.Args = withoutFlag(deploy.Args, flag)
 	}
 	deploy.Args = append(deploy.Args, TunedWords(args)...)
@@ -136,7 +139,9 @@ func withoutFlag(args []string, flag string) (others []string) {
 		name, _, attached := strings.Cut(args[i], "=")
 		if name != flag {
 			others = append(others, args[i])
-		} else if !attached && i+1 < len(args) && !IsFlag(args[i+1]) {
+			continue
+		}
+		for !attached && i+1 < len(args) && !IsFlag(args[i+1]) {
 			i++
 		}
 	}

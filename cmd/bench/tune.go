@@ -60,6 +60,8 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) (err error) {
 	for _, arg := range args {
 		if folder := runPath(f.output.dir, arg); f.request.Resume && f.request.Folder == "" && tune.IsFolder(folder) {
 			f.request.Folder = folder
+		} else if !f.request.Resume && tune.IsFolder(arg) {
+			return failure.Input("%s is a tuning's folder; give --resume to go on with it", arg)
 		} else if source == "" {
 			source = arg
 		} else {

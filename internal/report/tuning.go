@@ -74,7 +74,7 @@ func (t tuning) trialsTable() *table {
 			ends, load = intervalText(trial.Interval[0], trial.Interval[1]), significant(trial.Load, 3)
 		}
 		result := cmp.Or(wordIf(trial.Unmeasured, "not measured: "+trial.Lost), wordIf(trial.Lost != "", "lost: "+trial.Lost),
-			wordIf(t.Improved && t.Best.Trial == i+1, "confirmed"), wordIf(t.Confirmation != nil && t.Confirmation.Trial == i+1, "led, not confirmed"), "ok")
+			wordIf(t.Improved && t.Best.Trial == i+1, "won"), wordIf(slices.ContainsFunc(t.Confirmations, func(c *results.Confirmation) bool { return c.Trial == i+1 && !c.Improved }), "led, not confirmed"), "ok")
 		found.add(trial.Lost != "", strconv.Itoa(i+1), choiceText(trial.Choice), valueText(trial), ends, load, result, oneDecimal(&trial.Seconds), trial.Run)
 	}
 	return found
@@ -82,7 +82,7 @@ func (t tuning) trialsTable() *table {
 
 func (t tuning) roundsTable() *table {
 	found := &table{Columns: []column{numbers("Round", ""), numbers("Starting point", t.Unit), numbers("Leader", t.Unit), numbers("Change", "")}}
-	c := t.Confirmation
+	c := t.Confirmation()
 	if c == nil {
 		return found
 	}
@@ -101,7 +101,7 @@ func (t tuning) effectsTable() *table {
 	found := &table{
 		Caption: t.origin().after("Which setting mattered"),
 		Columns: []column{verbatim("Setting"), verbatim("Worst"), verbatim("Best"), numbers("Gain", ""), numbers("Range", ""), words("Mattered")},
-		Notes:   []string{"Estimated from the trials, with the other settings as in their leader. These gains are not confirmed."},
+		Notes:   []string{"Estimated from all starts, with the other settings as in the leader. These gains are not confirmed."},
 	}
 	for _, e := range t.Effects {
 		mattered := cmp.Or(wordIf(e.Mattered, "yes"), wordIf(e.Range[1] < 0.1, "little"), "unclear")
@@ -151,7 +151,7 @@ func (t tuning) chart() *chart {
 	own, leader := series{name: "starting point", pen: runPen(0).markerOnly(3.4)}, series{name: "leader", pen: runPen(1).markerOnly(3.4)}
 	others, lost := series{name: "other trial", pen: runPen(2).markerOnly(2.6)}, series{name: "lost", pen: invalidPen(ink)}
 	starts, leading := slices.Clone(t.Trials), -1
-	if confirmation := t.Confirmation; confirmation != nil {
+	if confirmation := t.Confirmation(); confirmation != nil {
 		leading = t.Trials[confirmation.Trial-1].Candidate
 		for i := range min(len(confirmation.Baseline), len(confirmation.Candidate)) {
 			round := []results.Trial{confirmation.Candidate[i], confirmation.Baseline[i]}

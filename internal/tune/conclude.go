@@ -18,7 +18,7 @@ import (
 )
 
 // conclude words what is known so far, and writes the winner's files. why says what kept the tuning from finishing, if anything did.
-func (t trier) conclude(c chooser, why string) error {
+func (t trier) conclude(s *search, why string) error {
 	tuning := t.tuning
 	tuning.Finished, tuning.Warnings, tuning.Effects = why == "", nil, nil
 	tuning.Best = results.Winner{Choice: t.choice(startingPoint), Trial: 1}
@@ -27,14 +27,17 @@ func (t trier) conclude(c chooser, why string) error {
 		return nil
 	}
 	if tuning.Improved {
-		tuning.Best.Trial = tuning.Confirmation.Trial
+		tuning.Best.Trial = tuning.Confirmation().Trial
 	}
 	best := tuning.Trials[tuning.Best.Trial-1]
 	tuning.Best.Choice, tuning.Summary = best.Choice, summaryOf(tuning, why)
-	for _, e := range c.effects(tuning.Trials, tuning.Trials[c.leader(tuning.Trials)].Candidate) {
+	if s.hurried && why == "" {
+		tuning.Summary += " The time allowed no more trials; --resume adds some."
+	}
+	for _, e := range s.effects(evidenceOf(tuning), tuning.Trials[s.leader(tuning.Trials)].Candidate) {
 		const deviations = 2.5 // the worst and the best were picked from several
-		s := t.settings[e.axis]
-		found := results.Effect{Setting: s.Name, Worst: s.publicAt(e.worst), Best: s.publicAt(e.best), Gain: math.Expm1(e.gain)}
+		of := t.settings[e.axis]
+		found := results.Effect{Setting: of.Name, Worst: of.publicAt(e.worst), Best: of.publicAt(e.best), Gain: math.Expm1(e.gain)}
 		found.Range = [2]float64{math.Expm1(e.gain - deviations*e.deviation), math.Expm1(e.gain + deviations*e.deviation)}
 		found.Mattered = found.Range[0] > 0 && found.Gain >= gate.DefaultRules().FailAt
 		tuning.Effects = append(tuning.Effects, found)
@@ -42,26 +45,45 @@ func (t trier) conclude(c chooser, why string) error {
 	return t.describeWinner(best)
 }
 
+// evidenceOf puts the rounds in place of a leader's own trial, which luck chose. One that broke in them shows nothing.
+func evidenceOf(tuning *results.Tuning) []results.Trial {
+	evidence := slices.Clone(tuning.Trials)
+	for _, c := range tuning.Confirmations {
+		if len(c.Candidate) > 0 {
+			evidence[c.Trial-1].Value = nil
+		}
+		if evidence = append(evidence, c.Baseline...); c.Broke == "" {
+			evidence = append(evidence, c.Candidate...)
+		}
+	}
+	return evidence
+}
+
 func summaryOf(tuning *results.Tuning, why string) string {
-	c := tuning.Confirmation
-	var gain string
+	c := tuning.Confirmation()
+	var gain, bound string
 	if tuning.Gain != nil {
 		gain = fmt.Sprintf("%+.1f%% in %s (95%% interval: %+.1f%% to %+.1f%%), over %d alternating rounds",
 			100**tuning.Gain, tuning.Unit, 100*tuning.GainInterval[0], 100*tuning.GainInterval[1], len(c.Candidate))
 	}
+	if tuning.UpToLoad > 0 {
+		bound = fmt.Sprintf(" up to a load of %g, which did not take it to the limits", tuning.UpToLoad)
+	}
 	switch {
-	case why != "":
-		return fmt.Sprintf("Nothing better is confirmed yet: %s. Go on with --resume.", why)
 	case tuning.Improved && gain == "":
 		return fmt.Sprintf("Trial %d keeps the limits, which the starting point did not always do at any load, over %d alternating rounds.", c.Trial, len(c.Candidate))
 	case tuning.Improved:
-		return fmt.Sprintf("Trial %d is better than the starting point: %s.", c.Trial, gain)
+		return fmt.Sprintf("Trial %d is better than the starting point%s: %s.", c.Trial, bound, gain)
+	case why != "":
+		return fmt.Sprintf("Nothing better is confirmed yet: %s. Go on with --resume.", why)
+	case c != nil && c.Broke != "":
+		return fmt.Sprintf("Nothing better was found. Trial %d led, but lost in its confirmation: %s.", c.Trial, strings.TrimSuffix(c.Broke, "."))
 	case gain != "":
-		return fmt.Sprintf("Nothing better was found. Trial %d led the %d trials, but was not confirmed: %s.", c.Trial, tuning.Starts, gain)
+		return fmt.Sprintf("Nothing better was found. Trial %d led, but was not confirmed: %s.", c.Trial, gain)
 	case tuning.Starts == 1:
-		return "Nothing better was found, since no other candidate was tried."
+		return "Nothing better was found, since every other candidate was dropped."
 	}
-	return fmt.Sprintf("Nothing better was found: none of the %d other trials beat the starting point and kept every requirement.", tuning.Starts-1)
+	return "Nothing better was found: no other trial beat the starting point and kept every requirement."
 }
 
 // describeWinner writes the scenario as the user would run it, without what the tuning added.
@@ -98,7 +120,25 @@ func (t trier) describeWinner(best results.Trial) error {
 	if from := len(winner.Command) - len(words); from >= 0 && slices.Equal(winner.Command[from:], new(secret.Finder).Arguments(words)) {
 		copy(winner.Command[from:], words)
 	}
-	return writeFile(t.dir, commandFile, []byte(shellescape.QuoteCommand(winner.Command)+"\n"))
+	return writeFile(t.dir, commandFile, []byte(shellLine(cell.Deploy, winner.Command, shown)))
+}
+
+func shellLine(deploy scenarios.Deploy, command, shown []string) (line string) {
+	if deploy.WorkDir != "" {
+		line = "cd " + shellescape.Quote(deploy.WorkDir) + " && "
+	}
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(deploy.Env)) {
+		value := deploy.Env[name]
+		if !slices.Contains(shown, value) {
+			value = new(secret.Finder).Named(name, value)
+		}
+		words = append(words, name+"="+value)
+	}
+	if len(words) > 0 {
+		line += "env "
+	}
+	return line + shellescape.QuoteCommand(append(words, command...)) + "\n"
 }
 
 func (t trier) warn(best results.Trial, cell *scenarios.Scenario, record *results.Record, shown []string) {
@@ -111,10 +151,13 @@ func (t trier) warn(best results.Trial, cell *scenarios.Scenario, record *result
 	lossy := t.lossyChanges(best.Candidate)
 	add(len(lossy) > 0 && !slices.ContainsFunc(t.requirements(cell, true), isFidelity),
 		"The winner changes %s, and its replies were not checked. Add %s to tune.require.", strings.Join(lossy, " and "), defaultFidelity)
-	if first, err := results.Open(filepath.Join(t.dir, start.Run)); err == nil {
-		add(first.Record.Environment.WorkloadHash != record.Environment.WorkloadHash, "The winner is sent other requests than the starting point, so some of its gain may be less work.")
+	if first, err := t.startingRun(); err == nil {
+		add(first.Environment.WorkloadHash != record.Environment.WorkloadHash, "The winner is sent other requests than the starting point, so some of its gain may be less work.")
+		if point := first.Faulty(); point != nil {
+			add(true, "The starting point fails at %s (%s), so no candidate lost for failing from that load on.", point.Label(), point.InvalidReason)
+		}
 	}
-	add(best.AtLeast || start.AtLeast, "The limits were not reached at any load that was measured, so the figures hold up to that load only. Raise sweep.max_batch_size or the listed loads, or tighten the limits.")
+	add(best.AtLeast || start.AtLeast, "The limits were not reached at any valid load, and a higher one may rank the candidates otherwise. Raise sweep.max_batch_size or the listed loads, or tighten the limits.")
 	add(start.Lost != "", "The starting point would lose: %s.", strings.TrimSuffix(start.Lost, "."))
 	var hidden []string
 	for _, value := range cell.Hidden() {

@@ -4,6 +4,7 @@ package tune
 // is started anew for each round, since the difference between two starts of one server is noise too.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -18,26 +19,34 @@ import (
 // mostLeaders may break in their confirmation before the tuning gives up.
 const mostLeaders = 3
 
-// confirm sets the gain. A leader that breaks in a round makes way for the next.
-func (s *search) confirm(ctx context.Context) error {
+// confirm ends once the leader's rounds have decided. A leader that breaks in them makes way for the next.
+func (s *search) confirm(ctx context.Context) (err error) {
 	for range mostLeaders {
 		leader := s.leader(s.Trials)
 		if !s.looksBetter(s.Trials[leader]) {
 			break
 		}
-		if c := s.Confirmation; c == nil || c.Trial != leader+1 {
-			s.Confirmation = &results.Confirmation{Trial: leader + 1, Rounds: s.roundsInTime()}
-			if c != nil {
-				s.Confirmation.Starts = c.Starts
-			}
+		at := slices.IndexFunc(s.Confirmations, func(c *results.Confirmation) bool { return c.Trial == leader+1 })
+		if at < 0 {
+			at, s.Confirmations = len(s.Confirmations), append(s.Confirmations, &results.Confirmation{Trial: leader + 1, Rounds: s.roundsInTime()})
 		}
-		broke, err := s.takeRounds(ctx, s.Trials[leader].Candidate)
-		if broke == "" {
+		c := s.Confirmations[at]
+		if c.Broke, err = s.takeRounds(ctx, c); c.Broke == "" {
 			return err
 		}
-		s.Trials[leader].Lost = "in its confirmation: " + broke
+		s.Trials[leader].Lost = "in its confirmation: " + c.Broke
 	}
 	return nil
+}
+
+// settle takes the result from the confirmations.
+func (s *search) settle() {
+	c := cmp.Or(s.Confirmation(), &results.Confirmation{})
+	s.Improved, s.Gain, s.GainInterval, s.UpToLoad = c.Improved, c.Gain, c.GainInterval, 0
+	bounded := slices.DeleteFunc(slices.Clone(c.Baseline), func(t results.Trial) bool { return !t.AtLeast })
+	if 2*len(bounded) > len(c.Baseline) {
+		s.UpToLoad = slices.MaxFunc(bounded, func(a, b results.Trial) int { return cmp.Compare(a.Load, b.Load) }).Load
+	}
 }
 
 // looksBetter spares the rounds of a leader whose own trial, luck and all, gained too little to count.
@@ -55,19 +64,18 @@ func (s *search) roundsInTime() int {
 }
 
 // takeRounds goes BA, AB, BA, so that a machine that drifts harms both alike. It says why the candidate broke, if it did.
-func (s *search) takeRounds(ctx context.Context, candidate int) (broke string, err error) {
-	c := s.Confirmation
+func (s *search) takeRounds(ctx context.Context, c *results.Confirmation) (broke string, err error) {
 	for {
 		if broke := brokeIn(c); broke != "" {
 			return broke, nil
 		}
 		round := min(len(c.Baseline), len(c.Candidate))
-		if len(c.Baseline) == len(c.Candidate) && s.judge(c) {
+		if len(c.Baseline) == len(c.Candidate) && judgeRounds(c) {
 			return "", nil
 		}
-		side, next := &c.Baseline, job{candidate: startingPoint, confirms: true}
+		side, next := &c.Baseline, job{candidate: startingPoint, confirms: true, inFull: round == 0}
 		if len(c.Candidate) < len(c.Baseline) || len(c.Candidate) == len(c.Baseline) && round%2 == 0 {
-			side, next.candidate = &c.Candidate, candidate
+			side, next.candidate = &c.Candidate, s.Trials[c.Trial-1].Candidate
 		}
 		trial, _, err := s.start(ctx, next)
 		if err != nil {
@@ -100,15 +108,15 @@ func brokeIn(c *results.Confirmation) (reason string) {
 	return reason
 }
 
-// judge reports whether the rounds have decided.
-func (s *search) judge(c *results.Confirmation) (decided bool) {
+// judgeRounds reports whether the rounds have decided.
+func judgeRounds(c *results.Confirmation) (decided bool) {
 	most := 0.0
 	for _, t := range c.Baseline {
 		most = max(most, valueOf(t))
 	}
 	if most == 0 {
-		s.Improved = len(c.Baseline) >= c.Rounds
-		return s.Improved
+		c.Improved = len(c.Baseline) >= c.Rounds
+		return c.Improved
 	}
 	// A round in which the starting point kept the limits at no load counts as its best, which can only understate the gain.
 	weigh := func(scale func(results.Trial) float64) gate.Gain {
@@ -122,8 +130,8 @@ func (s *search) judge(c *results.Confirmation) (decided bool) {
 	if gain.Result == results.Inconclusive {
 		return false
 	}
-	if s.Improved = gain.Result == results.Pass; !slices.ContainsFunc(c.Baseline, func(t results.Trial) bool { return valueOf(t) == 0 }) {
-		s.Gain, s.GainInterval = &gain.Change, &gain.Interval
+	if c.Improved = gain.Result == results.Pass; !slices.ContainsFunc(c.Baseline, func(t results.Trial) bool { return valueOf(t) == 0 }) {
+		c.Gain, c.GainInterval = &gain.Change, &gain.Interval
 	}
 	return true
 }

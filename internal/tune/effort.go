@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// A search's first look lasts as long as briefRequests lone requests, and at least shortestLook.
-	briefRequests, shortestLook = 40, 3 * time.Second
+	// A brief look lasts as long as briefRequests in a row at the answer, and at least shortestLook. Any less, and a server
+	// that ends its requests in batches seems to serve what its luckiest window did.
+	briefRequests, shortestLook = 25, 3 * time.Second
 	// A full trial is fullLooks brief ones, and a round roundLooks.
 	fullLooks, roundLooks = 4, 2
 	// wantedError is the half-width at which more time would not change the ranking, since starts differ by as much.
@@ -32,13 +33,15 @@ type server interface {
 }
 
 // measure adds looks until the job has its figure. beaten reports a throughput that could not win.
-func measure(ctx context.Context, s server, sweep scenarios.Sweep, confirms bool, beaten func(throughput float64) bool) error {
+func measure(ctx context.Context, s server, sweep scenarios.Sweep, j job, beaten func(throughput float64) bool) error {
+	sized := len(sweep.BatchSizes)+len(sweep.Rates)+sweep.Requests > 0 || sweep.Duration > 0
 	enough := fullLooks
-	if confirms {
+	if j.confirms && (!j.inFull || !sized) {
 		enough = roundLooks
 	}
-	sized := len(sweep.BatchSizes)+len(sweep.Rates)+sweep.Requests > 0 || sweep.Duration > 0
-	brief, longest := max(briefRequests*s.IdleLatency(), shortestLook), cmp.Or(sweep.MaxTime, profiles.DefaultMaxTime)
+	// Until the answer is known, a lone request's time stands in for one there.
+	first, longest := max(briefRequests*s.IdleLatency(), shortestLook), cmp.Or(sweep.MaxTime, profiles.DefaultMaxTime)
+	wanted := longest
 	for looks, reached := 1, 0.0; ; looks *= 2 {
 		look := sweep
 		if sized {
@@ -47,7 +50,7 @@ func measure(ctx context.Context, s server, sweep scenarios.Sweep, confirms bool
 				look.Requests = (cmp.Or(sweep.Requests, defaultRequests) + fullLooks - 1) / fullLooks
 			}
 		} else {
-			look.Repeats, look.MaxTime = 1, min(time.Duration(looks)*brief, longest)
+			look.Repeats, look.MaxTime = 1, min(time.Duration(looks)*first, wanted)
 		}
 		if err := s.Measure(ctx, look); err != nil {
 			return err
@@ -59,14 +62,20 @@ func measure(ctx context.Context, s server, sweep scenarios.Sweep, confirms bool
 		// A search that ran out of time on its way up knows only a lower bound.
 		climbing := !sized && record.SLO.AtLeast != nil && (looks == 1 || reached > before) && (sweep.OpenLoop() || reached < float64(sweep.MaxBatchSize))
 		served, ends := servedBy(record)
+		spent, settled := looks >= enough, true
+		if wanted = longest; !sized && served > 0 && !climbing {
+			brief := max(time.Duration(briefRequests**atAnswer(record).LatencyMean*float64(time.Second)), first)
+			wanted = min(time.Duration(enough)*brief, longest)
+			spent, settled = 5*look.MaxTime >= 4*wanted, look.MaxTime >= brief
+		}
 		switch {
 		case !sized && look.MaxTime == longest:
 			return nil
 		case climbing:
-		case looks >= enough, served == 0 && looks > 1:
+		case spent, served == 0 && looks > 1:
 			return nil
 		case served == 0:
-		case beaten(ends[1] * (1 + leastNoise)), !confirms && ends[1]-ends[0] <= 2*wantedError*served:
+		case beaten(ends[1] * (1 + leastNoise)), settled && !j.confirms && ends[1]-ends[0] <= 2*wantedError*served:
 			return nil
 		}
 	}
@@ -94,6 +103,6 @@ func atAnswer(record *results.Record) results.Point {
 		}
 		return max(p.Load()/record.SLO.Load(), record.SLO.Load()/p.Load())
 	}
-	valid := slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return !p.Valid || p.Throughput == nil })
+	valid := slices.DeleteFunc(slices.Clone(record.Points()), func(p results.Point) bool { return !p.Valid || p.Throughput == nil || p.LatencyMean == nil })
 	return slices.MinFunc(valid, func(a, b results.Point) int { return cmp.Compare(distance(a), distance(b)) })
 }

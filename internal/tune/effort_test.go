@@ -58,13 +58,13 @@ func TestOnlyACandidateThatMayWinGetsMoreTime(t *testing.T) {
 		for _, toBeat := range []float64{40, 4} { // the server serves 4.32 requests/s
 			synctest.Test(t, func(t *testing.T) {
 				v := startVirtual(t, virtual.Named("log-normal"), 1)
-				if err := measure(t.Context(), v, sweep, false, func(throughput float64) bool { return throughput < toBeat }); err != nil || v.Record().SLO.Throughput == nil {
+				if err := measure(t.Context(), v, sweep, job{}, func(throughput float64) bool { return throughput < toBeat }); err != nil || v.Record().SLO.Throughput == nil {
 					t.Fatal(name, err, v.Record().SLO)
 				}
 				looks = append(looks, v.looks)
 			})
 		}
-		if looks[0] >= looks[1] || looks[1] != 3 {
+		if looks[0] >= looks[1] || looks[1] < 3 {
 			t.Errorf("%s: the loser had %d looks, and the contender %d", name, looks[0], looks[1])
 		}
 	}
@@ -88,7 +88,7 @@ func TestConfirmationOnVirtualServers(t *testing.T) {
 					}
 					synctest.Test(t, func(t *testing.T) {
 						v := startVirtual(t, sides[levels[0]], seed)
-						if err := measure(t.Context(), v, scenarios.Default().Sweep, true, never); err != nil {
+						if err := measure(t.Context(), v, scenarios.Default().Sweep, j, never); err != nil {
 							t.Fatal(err)
 						}
 						served, _ := servedBy(v.Record())

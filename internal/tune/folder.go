@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -81,7 +83,8 @@ func lock(dir string) (unlock func(), err error) {
 }
 
 // reopen reads a tuning of this very scenario. Only its budget may have changed, which is otherwise the stored one.
-func reopen(dir string, scenario *scenarios.Scenario, tuning *results.Tuning) error {
+func reopen(dir string, candidates space, tuning *results.Tuning) error {
+	scenario, now := candidates.scenario, *tuning
 	text, err := os.ReadFile(filepath.Join(dir, tuningFile))
 	if err == nil {
 		err = json.Unmarshal(text, tuning)
@@ -96,9 +99,18 @@ func reopen(dir string, scenario *scenarios.Scenario, tuning *results.Tuning) er
 	}
 	var differences []string
 	for _, difference := range plan.Differences(text, scenario) {
-		if !strings.HasPrefix(difference, "tune.max_") {
+		if !strings.HasPrefix(difference, "tune.max_") && !strings.HasPrefix(difference, "tune.rounds") {
 			differences = append(differences, difference)
 		}
+	}
+	if len(differences) == 0 && tuning.WorkloadHash != now.WorkloadHash {
+		differences = append(differences, "the contents of its dataset")
+	}
+	moved := func(t results.Trial) bool {
+		return t.Candidate < 0 || t.Candidate > now.Candidates || !reflect.DeepEqual(t.Choice, candidates.choice(t.Candidate))
+	}
+	if len(differences) == 0 && (tuning.Candidates != now.Candidates || slices.ContainsFunc(tuning.Trials, moved)) {
+		differences = append(differences, "the default space, which follows the machine and the release")
 	}
 	if len(differences) > 0 {
 		return failure.Input("the scenario differs from that of %s in %s, so its trials would not compare; tune without --resume", dir, strings.Join(differences, ", "))

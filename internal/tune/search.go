@@ -3,22 +3,22 @@ package tune
 import (
 	"context"
 	"fmt"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/servebench/servebench/results"
 )
 
-// mostUnmeasured trials in a row show that this machine is at fault, and not the candidates.
-const mostUnmeasured = 3
+// mostFailures in a row call for a check that the machine is not at fault.
+const mostFailures = 3
 
 // job is one start of a server.
 type job struct {
 	candidate int
 	// toBeat ends the measurement as soon as the candidate is surely below it.
 	toBeat float64
-	// confirms says that it is part of a round.
-	confirms bool
+	// confirms says that it is part of a round, and inFull that it sends all the requests that the scenario lists.
+	confirms, inFull bool
 }
 
 // search runs the trials and the confirmation. It knows no scenario and no server.
@@ -28,6 +28,8 @@ type search struct {
 	rounds int
 	// deadline is zero without a limit on time.
 	began, deadline time.Time
+	// hurried says that the trials ended for lack of time.
+	hurried bool
 	// start returns an error only where the tuning cannot go on. A trial that it did not start has only its reason.
 	start func(context.Context, job) (trial results.Trial, started bool, err error)
 	// ended stores the state, and tells of a start that has ended.
@@ -35,7 +37,12 @@ type search struct {
 }
 
 func (s *search) run(ctx context.Context) error {
-	for len(s.Trials) < s.MaxStarts && s.hasTimeForTrial() {
+	defer s.settle()
+	failures := 0
+	for len(s.Trials) < s.MaxStarts {
+		if s.hurried = !s.hasTimeForTrial(); s.hurried {
+			break
+		}
 		trial, found, err := s.nextTrial(ctx)
 		if err != nil {
 			return err
@@ -47,11 +54,34 @@ func (s *search) run(ctx context.Context) error {
 		if err := s.ended(fmt.Sprintf("trial %d of %d", len(s.Trials), most), trial, s.timeFor(most-len(s.Trials)+2*s.rounds)); err != nil {
 			return err
 		}
-		if latest := s.Trials[max(len(s.Trials)-mostUnmeasured, 0):]; !slices.ContainsFunc(latest, func(t results.Trial) bool { return !t.Unmeasured }) {
-			return fmt.Errorf("%d trials in a row could not be measured: %s", len(latest), trial.Lost)
+		if failures++; !trial.Failed && !trial.Unmeasured {
+			failures = 0
+		} else if failures == mostFailures {
+			if err := s.checkMachine(ctx, failures); err != nil {
+				return err
+			}
+			failures = 0
+		}
+	}
+	if failures > 0 && failures == len(s.Trials)-1 {
+		if err := s.checkMachine(ctx, failures); err != nil {
+			return err
 		}
 	}
 	return s.confirm(ctx)
+}
+
+// checkMachine starts the starting point again. If that fails too, the latest trials say nothing of their candidates.
+func (s *search) checkMachine(ctx context.Context, failures int) error {
+	s.Checks++
+	_, _, err := s.start(ctx, job{candidate: startingPoint, toBeat: math.Inf(1), confirms: true})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	for i := range failures {
+		s.Trials[len(s.Trials)-1-i].Unmeasured = true
+	}
+	return fmt.Errorf("the latest trials failed, and now so does %s", err.Error())
 }
 
 // nextTrial goes down the ranking until a candidate starts.

@@ -65,7 +65,7 @@ func TestTheGainComesFromAlternatingRoundsAlone(t *testing.T) {
 	for _, j := range *jobs {
 		order = append(order, j.candidate)
 	}
-	if !slices.Equal(order, []int{0, 2, 2, 0, 0, 2, 2, 0, 0, 2}) || s.Starts != 2 || s.Confirmation.Starts != 8 {
+	if !slices.Equal(order, []int{0, 2, 2, 0, 0, 2, 2, 0, 0, 2}) || s.Starts != 2 || s.Confirmation().Starts != 8 {
 		t.Errorf("the starts were %v", order)
 	}
 	for i, want := range []float64{0.18209, 0.18209 - 0.05378, 0.18209 + 0.05378} {
@@ -136,15 +136,44 @@ func TestADropCostsNoStart(t *testing.T) {
 	}
 }
 
-func TestAMachineThatCannotMeasureEndsTheTuning(t *testing.T) {
-	s, _ := scripted([]axis{ordered(9, 0)}, func(levels []int, j job) results.Trial {
-		if j.candidate == startingPoint {
-			return rising(levels, j)
+func TestFailuresInARowAreBlamedOnWhatCausedThem(t *testing.T) {
+	for _, machineBroke := range []bool{true, false} {
+		s, _ := scripted([]axis{ordered(5, 0)}, func(levels []int, j job) results.Trial {
+			if j.candidate == startingPoint {
+				return rising(levels, j)
+			}
+			return results.Trial{Lost: "the port is taken", Failed: true}
+		})
+		start := s.start
+		s.start = func(ctx context.Context, j job) (results.Trial, bool, error) {
+			if machineBroke && j.confirms {
+				return results.Trial{}, false, errors.New("the starting point: the port is taken")
+			}
+			return start(ctx, j)
 		}
-		return results.Trial{Lost: "the disk is full", Unmeasured: true}
-	})
-	if err := s.run(t.Context()); err == nil || !strings.Contains(err.Error(), "the disk is full") || s.Starts != 1+mostUnmeasured {
-		t.Error(s.Starts, err)
+		if err := s.run(t.Context()); (err != nil) != machineBroke || s.Trials[1].Unmeasured != machineBroke || s.Checks != 1 {
+			t.Errorf("the machine broke: %t; %v, %+v", machineBroke, err, s.Trials)
+		}
+	}
+}
+
+func TestAConfirmedWinnerOutlastsALaterLuckyLeader(t *testing.T) {
+	s, jobs := scripted([]axis{ordered(3, 0)}, nil)
+	s.start = func(_ context.Context, j job) (results.Trial, bool, error) {
+		*jobs = append(*jobs, j)
+		value := 1.0
+		if j.candidate == (*jobs)[min(1, len(*jobs)-1)].candidate && j.candidate != startingPoint {
+			value = 2
+		} else if j.candidate != startingPoint && !j.confirms {
+			value = 3
+		}
+		return results.Trial{Candidate: j.candidate, Value: &value}, true, nil
+	}
+	for _, s.MaxStarts = range []int{2, 3} {
+		mustRun(t, s)
+	}
+	if !s.Improved || math.Abs(*s.Gain-1) > 1e-9 || len(s.Confirmations) != 2 || s.Confirmation().Trial != 2 {
+		t.Error(summaryOf(s.Tuning, ""))
 	}
 }
 
@@ -221,8 +250,8 @@ func TestTheTrialsLeaveTimeForTheConfirmation(t *testing.T) {
 				return results.Trial{Value: rising(levels, j).Value, Seconds: 60}
 			})
 			err := s.runWithin(t.Context(), limit)
-			if err != nil || !s.Improved || [2]int{s.Starts, s.Confirmation.Rounds} != want || time.Since(s.began) > limit {
-				t.Errorf("in %s: %d trials and %d rounds, %v", limit, s.Starts, s.Confirmation.Rounds, err)
+			if err != nil || !s.Improved || [2]int{s.Starts, s.Confirmation().Rounds} != want || time.Since(s.began) > limit {
+				t.Errorf("in %s: %d trials and %d rounds, %v", limit, s.Starts, s.Confirmation().Rounds, err)
 			}
 		})
 	}

@@ -186,7 +186,7 @@ func TestSimulatedSpaces(t *testing.T) {
 				t.Fatal(s.Starts, err)
 			}
 			winner := startingPoint
-			if c := s.Confirmation; c != nil {
+			if c := s.Confirmation(); c != nil {
 				leader := s.Trials[c.Trial-1].Candidate
 				gain := math.Expm1(space.truth[leader] - space.truth[startingPoint])
 				if intervals, starts = intervals+1, starts+c.Starts; s.GainInterval[0] <= gain && gain <= s.GainInterval[1] {

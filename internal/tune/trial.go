@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
-	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/require"
@@ -101,7 +100,7 @@ func (t trier) start(ctx context.Context, j job) (trial results.Trial, started b
 		started = slices.ContainsFunc(run.Record.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status != results.StageSkipped })
 	}
 	if err != nil {
-		trial.Lost = firstLines(err)
+		trial.Lost, trial.Failed = firstLines(err), true
 		trial.Unmeasured = runstore.OutcomeOf(err) == results.OutcomeNotMeasured && (run == nil || !serverFailed(&run.Record))
 		return trial, started || trial.Unmeasured, nil
 	}
@@ -119,101 +118,32 @@ func (t trier) run(ctx context.Context, cell *scenarios.Scenario, j job) (*resul
 		return run, err
 	}
 	if err = session.Probe(ctx); err == nil {
-		err = measure(ctx, session, cell.Sweep, j.confirms, func(throughput float64) bool {
+		err = measure(ctx, session, cell.Sweep, j, func(throughput float64) bool {
 			worth := worthOfRequest(session.Record(), t.tuning.Objective)
 			return worth > 0 && throughput*worth < j.toBeat
 		})
 	}
-	// A poor starting point may well fail at the highest loads. It is still what there is to beat.
-	if record := session.Record(); j.candidate == startingPoint && errors.Is(err, failure.ErrModel) && record.Status != results.Failed && record.Faulty() != nil {
+	if record := session.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && t.forgives(record.Faulty(), j) {
 		err = nil
 	}
 	return run, session.Close(ctx, err)
 }
 
-// worthOfRequest turns requests a second into the objective; zero if the record cannot.
-func worthOfRequest(record *results.Record, objective string) float64 {
-	switch objective {
-	case results.ObjectiveCost:
-		if cost := hourlyCost(record.Setup); cost > 0 {
-			return time.Hour.Seconds() / cost
-		}
-	case results.ObjectiveEnergy:
-		if gpu := atAnswer(record).GPU; gpu != nil && gpu.PowerWatts != nil && *gpu.PowerWatts > 0 {
-			return 1000 / *gpu.PowerWatts
-		}
-	default:
-		return 1
+// forgives failures at the loads at which a poor starting point fails. Its lower loads are still what there is to beat.
+func (t trier) forgives(faulty *results.Point, j job) bool {
+	if faulty == nil || j.candidate == startingPoint {
+		return faulty != nil
 	}
-	return 0
+	start, err := t.startingRun()
+	return err == nil && start.Faulty() != nil && start.Faulty().Load() <= faulty.Load()
 }
 
-// judge gives a measured trial its value, and its reason for losing.
-func (t trier) judge(trial *results.Trial, run *results.Run, requirements []string) error {
-	record, isStart := &run.Record, trial.Candidate == startingPoint
-	t.tuning.Simulated, t.tuning.Limits = t.tuning.Simulated || record.Simulated, record.SLO.All()
-	for _, diagnosis := range record.Diagnoses {
-		trial.Causes = append(trial.Causes, diagnosis.Cause)
+func (t trier) startingRun() (*results.Record, error) {
+	run, err := results.Open(filepath.Join(t.dir, t.tuning.Trials[0].Run))
+	if err != nil {
+		return nil, fmt.Errorf("the starting point's run: %w", err)
 	}
-	if record.Environment.SharedGPU {
-		trial.Lost, trial.Unmeasured = "another process used its GPU", true
-		if isStart {
-			return errors.New("another process used the GPU of the starting point; tune on a free one")
-		}
-		return nil
-	}
-	if !isStart {
-		start, err := results.Open(filepath.Join(t.dir, t.tuning.Trials[0].Run))
-		if err != nil {
-			return fmt.Errorf("the starting point's run: %w", err)
-		}
-		if trial.Lost = doesLess(&start.Record, record); trial.Lost != "" {
-			return nil
-		}
-	}
-	served, ends := servedBy(record)
-	if served == 0 {
-		trial.Value, trial.Lost = new(0.0), noLoad+": "+record.SLO.Reason
-		return nil
-	}
-	worth, point := worthOfRequest(record, t.tuning.Objective), atAnswer(record)
-	if worth == 0 && isStart {
-		return failure.Input("the objective %s needs readings of the GPUs' power, and the starting point's run has none; name its GPU in deploy.gpus, or set deploy.dcgm_url", t.tuning.Objective)
-	} else if worth == 0 {
-		trial.Lost, trial.Unmeasured = "its run has no readings of power", true
-		return nil
-	}
-	trial.Value, trial.Interval = new(served*worth), &[2]float64{ends[0] * worth, ends[1] * worth}
-	trial.Load, trial.AtLeast = cmp.Or(record.SLO.Load(), point.Load()), record.SLO.AtLeast != nil
-	trial.OutputTokens = *cmp.Or(point.OutputTokensMean, new(0.0))
-	if low, high := record.AnswerRange(record.SLO.All(), served); low != high {
-		const widest = 100 // JSON has no infinity
-		trial.PromptClient = &[2]float64{max(low, served/widest) * worth, min(high, served*widest) * worth}
-	}
-	rules, _ := require.ParseAll(requirements) // validated
-	if err := run.AddPercentiles(require.Figures(rules)...); err != nil {
-		return err
-	}
-	for _, checked := range require.Judge(record, rules).Requirements {
-		if checked.Result != results.Pass && trial.Lost == "" {
-			trial.Lost = fmt.Sprintf("it misses %s (%s)", checked.Text, checked.Detail)
-		}
-	}
-	return nil
-}
-
-// doesLess says how a candidate would be faster by doing less than the starting point.
-func doesLess(start, candidate *results.Record) string {
-	cutsPrompts := func(r *results.Record) bool {
-		return slices.ContainsFunc(r.Points(), func(p results.Point) bool { return p.CutPrompts != nil })
-	}
-	if cutsPrompts(candidate) && !cutsPrompts(start) {
-		return "it cuts prompts short"
-	}
-	if change := gate.DoesLess(start, candidate); change != "" {
-		return "it does less than the starting point: " + change
-	}
-	return ""
+	return &run.Record, nil
 }
 
 // firstLines is an error as one short line: its first, and the last of a server's that it quotes.

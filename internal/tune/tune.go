@@ -53,19 +53,24 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	// What is wrong with the scenario itself must not pass for a fault of each candidate.
+	draft, err := pipeline.Draft(ctx, start, r.Options)
+	if err != nil {
+		return nil, "", err
+	}
 	tuning := &results.Tuning{
-		TuningFormat: tuningFormat, Scenario: scenario.Name, Model: plan.Outline(start).ModelName(), Simulated: plan.Outline(start).Target.Simulated,
+		TuningFormat: tuningFormat, Scenario: scenario.Name, Model: draft.ModelRepo, Simulated: draft.Simulated, WorkloadHash: draft.Environment.WorkloadHash,
 		Objective: objective, Unit: units[objective], Candidates: len(candidates.levels) - 1, Trials: []results.Trial{},
 	}
-	dir, unlock, err := r.openFolder(scenario, tuning)
+	dir, unlock, err := r.openFolder(candidates, tuning)
 	if err != nil {
 		return nil, "", err
 	}
 	defer unlock()
 	// What was dropped or not measured may work by now.
-	tuning.Dropped, tuning.Improved, tuning.Gain, tuning.GainInterval = dropped, false, nil, nil
+	tuning.Dropped = dropped
 	tuning.MaxStarts = cmp.Or(scenario.Tune.MaxStarts, DefaultStarts)
-	if tuning.Confirmation == nil {
+	if len(tuning.Confirmations) == 0 { // they name trials by their numbers
 		tuning.Trials = slices.DeleteFunc(tuning.Trials, func(t results.Trial) bool { return t.Unmeasured })
 	}
 	tuning.Starts = len(tuning.Trials)
@@ -83,7 +88,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 		view.Status("tune", left, what+" is done")
 		return save(dir, tuning)
 	}
-	log.Info(fmt.Sprintf("tune %s: up to %d trials among %d candidates, of which %d are dropped; then %d starts or more to confirm the leader",
+	log.Info(fmt.Sprintf("tune %s: up to %d trials (candidates: %d, dropped: %d), and then %d starts or more to confirm the leader",
 		dir, tuning.MaxStarts, tuning.Candidates, len(dropped), 2*s.rounds))
 	tuning.Finished = false
 	if err = save(dir, tuning); err == nil {
@@ -92,7 +97,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 	view.Status("tune", 0)
 	var why string
 	switch {
-	case errors.Is(err, errOutOfTime):
+	case errors.Is(err, errOutOfTime), err == nil && s.hurried && tuning.Starts <= 1:
 		why, err = errOutOfTime.Error(), nil
 		if len(tuning.Trials) == 0 {
 			err = errors.New("the time ran out before the starting point was measured; raise --max-time")
@@ -102,7 +107,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 	case err != nil:
 		why = firstLines(err)
 	}
-	return tuning, dir, errors.Join(err, t.conclude(s.chooser, why), save(dir, tuning), report.WriteTuning(dir, tuning))
+	return tuning, dir, errors.Join(err, t.conclude(s, why), save(dir, tuning), report.WriteTuning(dir, tuning))
 }
 
 func (s *search) runWithin(ctx context.Context, limit time.Duration) error {
@@ -150,7 +155,8 @@ func spaceOf(ctx context.Context, scenario *scenarios.Scenario) (s space, start 
 }
 
 // openFolder makes a new one, or puts a resumed one's state into tuning.
-func (r Request) openFolder(scenario *scenarios.Scenario, tuning *results.Tuning) (dir string, unlock func(), err error) {
+func (r Request) openFolder(candidates space, tuning *results.Tuning) (dir string, unlock func(), err error) {
+	scenario := candidates.scenario
 	switch dir = r.Folder; {
 	case !r.Resume:
 		dir, err = createFolder(r.Options.OutDir, scenario)
@@ -166,7 +172,7 @@ func (r Request) openFolder(scenario *scenarios.Scenario, tuning *results.Tuning
 		return "", nil, err
 	}
 	if r.Resume {
-		err = reopen(dir, scenario, tuning)
+		err = reopen(dir, candidates, tuning)
 	} else {
 		err = storeScenario(dir, scenario)
 	}
