@@ -120,6 +120,8 @@ type Confirmation struct {
 	Improved     bool        `json:"improved"`
 	Gain         *float64    `json:"gain"`
 	GainInterval *[2]float64 `json:"gain_interval"`
+	// GainAtLeast takes their place where the starting point kept the limits in only some rounds.
+	GainAtLeast *float64 `json:"gain_at_least,omitempty"`
 }
 
 // Confirmation is the one that the result rests on: that with the highest confirmed gain, or else the latest. It may be nil.

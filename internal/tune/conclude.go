@@ -70,8 +70,11 @@ func summaryOf(tuning *results.Tuning, why string) string {
 		bound = fmt.Sprintf(" up to a load of %g, which did not take it to the limits", tuning.UpToLoad)
 	}
 	switch {
+	case tuning.Improved && c.GainAtLeast != nil:
+		return fmt.Sprintf("Trial %d is better than the starting point, which did not always keep the limits: at least %+.1f%% in %s, over %d alternating rounds.",
+			c.Trial, 100**c.GainAtLeast, tuning.Unit, len(c.Candidate))
 	case tuning.Improved && gain == "":
-		return fmt.Sprintf("Trial %d keeps the limits, which the starting point did not always do at any load, over %d alternating rounds.", c.Trial, len(c.Candidate))
+		return fmt.Sprintf("Trial %d keeps the limits, which the starting point does at no load, over %d alternating rounds.", c.Trial, len(c.Candidate))
 	case tuning.Improved:
 		return fmt.Sprintf("Trial %d is better than the starting point%s: %s.", c.Trial, bound, gain)
 	case why != "":

@@ -132,6 +132,8 @@ func judgeRounds(c *results.Confirmation) (decided bool) {
 	}
 	if c.Improved = gain.Result == results.Pass; !slices.ContainsFunc(c.Baseline, func(t results.Trial) bool { return valueOf(t) == 0 }) {
 		c.Gain, c.GainInterval = &gain.Change, &gain.Interval
+	} else {
+		c.GainAtLeast = &gain.Interval[0]
 	}
 	return true
 }

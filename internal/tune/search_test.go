@@ -124,6 +124,20 @@ func TestAStartingPointThatKeepsNoLimitHasNoRatio(t *testing.T) {
 	}
 }
 
+func TestAStartingPointAtTheEdgeOfItsLimitsGivesALowerBound(t *testing.T) {
+	rounds := []float64{1, 0, 1.2, 0}
+	s, _ := scripted([]axis{ordered(2, 0)}, func(levels []int, j job) results.Trial {
+		value := 1 + 2*float64(levels[0])
+		if j.confirms && levels[0] == 0 {
+			value, rounds = rounds[0], rounds[1:]
+		}
+		return results.Trial{Value: &value}
+	})
+	if mustRun(t, s); !s.Improved || s.Gain != nil || *s.Confirmation().GainAtLeast <= 0 || *s.Confirmation().GainAtLeast > 3/1.2-1 {
+		t.Error(summaryOf(s.Tuning, ""))
+	}
+}
+
 func TestADropCostsNoStart(t *testing.T) {
 	s, _ := scripted([]axis{ordered(5, 0), ordered(5, 0)}, func(levels []int, j job) results.Trial {
 		if levels[0] == 4 {
