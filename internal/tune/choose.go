@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/servebench/servebench/results"
 )
 
@@ -24,6 +26,8 @@ type chooser struct {
 	// forecasts are the cost model's log values, against the starting point's. They are nil if it has none.
 	forecasts []float64
 	seed      uint64
+	// noise is by how much starts of one server were seen to differ, if that is known.
+	noise float64
 }
 
 func (c chooser) place(candidate int) place {
@@ -54,7 +58,7 @@ func (c chooser) surface(trials []results.Trial, squeeze bool) surface {
 		// One that keeps the limits at no load is only known to be worse than the others.
 		o := observation{c.place(t.Candidate), least - 0.7, 0.3}
 		if *t.Value > 0 {
-			o.value, o.noise = math.Log(*t.Value), leastNoise
+			o.value, o.noise = math.Log(*t.Value), max(leastNoise, c.noise)
 		}
 		if ends := t.Interval; ends != nil && *t.Value > 0 {
 			o.noise = max(o.noise, min((ends[1]-ends[0])/4 / *t.Value, 0.3))
@@ -131,6 +135,16 @@ func (c chooser) effects(trials []results.Trial, leader int) (effects []effect) 
 	trials = slices.DeleteFunc(slices.Clone(trials), func(t results.Trial) bool { return valueOf(t) == 0 })
 	if len(trials) < 2 {
 		return nil
+	}
+	// The starting point is measured first and last, so it shows how far the machine moved meanwhile.
+	var own []float64
+	for _, t := range trials {
+		if t.Candidate == startingPoint {
+			own = append(own, math.Log(*t.Value))
+		}
+	}
+	if len(own) > 1 {
+		c.noise = stat.StdDev(own, nil)
 	}
 	s := c.surface(trials, false)
 	for axis := range c.axes {

@@ -227,6 +227,17 @@ func TestEffectsNameTheSettingThatMattered(t *testing.T) {
 	}
 }
 
+func TestADriftingMachineMakesNoSettingMatter(t *testing.T) {
+	c := chooser{grid: newGrid([]axis{ordered(2, 0), ordered(2, 0)})}
+	var starts []results.Trial
+	for i, candidate := range []int{0, 2, 3, 4, 0, 0} {
+		starts = append(starts, results.Trial{Candidate: candidate, Value: new([]float64{1, 1.1, 1.5, 1.6, 1.7, 1.7}[i])})
+	}
+	if e := c.effects(starts, 4)[0]; e.gain > e.deviation {
+		t.Errorf("%+v", e)
+	}
+}
+
 func TestAResumedTuningGoesOnAsItWouldHave(t *testing.T) {
 	space := simulate(2, "none", true)
 	trialOf := func(_ []int, j job) results.Trial {

@@ -142,7 +142,7 @@ func (s simulated) nearBest(candidate int) bool { return s.truth[candidate] >= s
 func (s simulated) searchOf(seed int) *search {
 	random, starts := rand.New(rand.NewPCG(uint64(seed), 3)), 0
 	return &search{
-		chooser: chooser{s.grid, s.forecasts, uint64(seed)}, Tuning: &results.Tuning{MaxStarts: DefaultStarts}, rounds: DefaultRounds,
+		chooser: chooser{grid: s.grid, forecasts: s.forecasts, seed: uint64(seed)}, Tuning: &results.Tuning{MaxStarts: DefaultStarts}, rounds: DefaultRounds,
 		ended: func(string, results.Trial, time.Duration) error { return nil },
 		start: func(_ context.Context, j job) (results.Trial, bool, error) {
 			if starts++; math.IsNaN(s.truth[j.candidate]) {

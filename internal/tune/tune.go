@@ -79,7 +79,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 	r.Options.OutDir, r.Options.Side, r.Options.View = filepath.Join(dir, trialsFolder), results.TrialSide, quietView{view}
 	t := trier{space: candidates, tuning: tuning, dir: dir, options: r.Options}
 	s := &search{
-		chooser: chooser{candidates.grid, forecasts, uint64(scenario.Workload.Seed)}, Tuning: tuning,
+		chooser: chooser{grid: candidates.grid, forecasts: forecasts, seed: uint64(scenario.Workload.Seed)}, Tuning: tuning,
 		rounds: cmp.Or(scenario.Tune.Rounds, DefaultRounds), began: began, start: t.start,
 	}
 	log := slog.New(view.Handler(""))
