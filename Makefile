@@ -22,9 +22,9 @@ schemas:
 manual: schemas
 	BENCH_UPDATE=1 go test -count 1 ./cmd/bench -run TestManual
 
-# The binary that a bench on another system sends to its pods.
+# The binaries that a bench on another system sends to its hosts and pods.
 runner:
-	CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -o bin/bench-linux-amd64 ./cmd/bench
+	for arch in amd64 arm64; do CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -o bin/bench-linux-$$arch ./cmd/bench || exit; done
 
 test:
 	go test -timeout 20m $(TESTFLAGS) ./...

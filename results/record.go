@@ -293,6 +293,8 @@ type Environment struct {
 	Hidden map[string]string `json:"hidden,omitzero"`
 	// Client is the machine that sent the load. A local server ran on it too.
 	Client Machine `json:"client"`
+	// Host names that machine, on targets ssh and slurm.
+	Host string `json:"host,omitempty"`
 	// MaxClientLag is the mean delay that the user allowed that machine to add.
 	MaxClientLag float64 `json:"max_client_lag,omitempty"`
 	// Proxy is the HTTP proxy that carried the load, if one did.

@@ -49,6 +49,7 @@ func (s *Scenario) absolutize(target string, variants []Variant, folderOf func(p
 	s.Workload.Trace = absolute(s.Workload.Trace, folderOf("workload.trace"))
 	s.Deploy.Kubernetes.RunnerBinary = absolute(s.Deploy.Kubernetes.RunnerBinary, folderOf("deploy.kubernetes.runner_binary"))
 	s.Deploy.WorkDir = absolute(s.Deploy.WorkDir, folderOf("deploy.work_dir"))
+	s.Deploy.SSH.Binary = absolute(s.Deploy.SSH.Binary, folderOf("deploy.ssh.binary"))
 	s.Deploy.CACert = absolute(s.Deploy.CACert, folderOf("deploy.ca_cert"))
 	s.absolutizeMix(folderOf(mixKey))
 }

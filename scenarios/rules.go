@@ -67,6 +67,7 @@ func (c checker) cell(row []*Scenario) {
 	c.deploy()
 	c.target(row)
 	c.cluster()
+	c.remote()
 	c.generationParams()
 	c.formatter()
 	if len(c.Workload.Mix) == 0 {

@@ -77,7 +77,7 @@ type Publish struct {
 type Deploy struct {
 	// Required: where the server runs.
 	Target string `yaml:"target"`
-	// By default command if one is given, else llamacpp on this machine and vllm on a cluster.
+	// By default command if one is given, else vllm on Kubernetes and llamacpp elsewhere.
 	Engine string `yaml:"engine,omitempty"`
 	// More arguments for the engine.
 	Args []string `yaml:"args,omitempty"`
@@ -89,7 +89,7 @@ type Deploy struct {
 	Replicas []string `yaml:"replicas,omitempty"`
 	// A PEM file of more certificate authorities to trust.
 	CACert string `yaml:"ca_cert,omitempty"`
-	// Replaces the engine's program on this machine.
+	// Replaces the engine's program, except on Kubernetes.
 	Launcher []string `yaml:"launcher,omitempty"`
 	// The whole command line of engine command.
 	Command []string `yaml:"command,omitempty"`
@@ -105,6 +105,8 @@ type Deploy struct {
 	Force      bool       `yaml:"force,omitempty"`
 	Sim        Sim        `yaml:"sim,omitempty"`
 	Kubernetes Kubernetes `yaml:"kubernetes,omitempty"`
+	SSH        SSH        `yaml:"ssh,omitempty"`
+	Slurm      Slurm      `yaml:"slurm,omitempty"`
 }
 
 // GPU is one column of the matrix. In a file it may be just the card's name.

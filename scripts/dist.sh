@@ -29,8 +29,8 @@ for target; do
 	name="servebench-$version-$target"
 	mkdir "$work/$name"
 	build "$target" "$work/$name/bench"
-	# On a cluster, bench sends a Linux build of itself to its pods.
-	if [[ $target != linux-* ]]; then build linux-amd64-static "$work/$name/bench-linux-amd64"; fi
+	# bench sends a Linux build of itself to hosts and pods, most of which are amd64.
+	if [[ $target != linux-amd64* ]]; then build linux-amd64-static "$work/$name/bench-linux-amd64"; fi
 	for_target "$target" scripts/notices.sh >"$work/$name/THIRD_PARTY_NOTICES"
 	# The manual, and the files that it links to.
 	tar -cf - LICENSE README.md CHANGELOG.md docs schemas examples deploy Dockerfile results/reference | tar -xf - -C "$work/$name"

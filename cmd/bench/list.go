@@ -38,10 +38,13 @@ type listed struct {
 	// SLO is the answer at the run's own limits.
 	SLO      *results.SLO `json:"slo,omitempty"`
 	Unsteady bool         `json:"unsteady,omitempty"`
-	// Live is kept, running or expired while a cluster has the run's objects.
-	Live        string `json:"live,omitempty"`
-	Namespace   string `json:"namespace,omitempty"`
-	uid, labels string
+	// Live is kept, running or expired while a cluster has the run's objects, and pending, running or ended while a host has its folder.
+	Live      string `json:"live,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Host      string `json:"host,omitempty"`
+	// Job is what Slurm says of it.
+	Job                 string `json:"job,omitempty"`
+	uid, runUID, labels string
 }
 
 func newListCommand() *cobra.Command {
@@ -63,14 +66,18 @@ func newListCommand() *cobra.Command {
 			// Other machines' runs name contexts that this one may lack.
 			own := slices.DeleteFunc(slices.Clone(runs), func(*results.Run) bool { return where != places.dir })
 			deployments, askErr := places.findLive(cmd, own)
-			if entries := joinListing(runs, deployments); asJSON {
+			entries, hostErr := joinListing(runs, deployments), error(nil)
+			if where == places.dir {
+				entries, hostErr = addStays(cmd, entries, staysUnder(places.dir))
+			}
+			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), entries)
 			} else if len(entries) == 0 {
 				_, err = fmt.Fprintln(cmd.ErrOrStderr(), "no runs in "+console.Plain(where))
 			} else {
 				err = printListing(cmd.OutOrStdout(), entries, where != places.dir)
 			}
-			return cmp.Or(askErr, err)
+			return cmp.Or(askErr, hostErr, err)
 		},
 	}
 	places.add(cmd.Flags())
@@ -85,7 +92,7 @@ func joinListing(runs []*results.Run, deployments []live) []listed {
 		r := &run.Record
 		entry := listed{
 			SubmissionID: r.SubmissionID, Dir: run.Dir, Timestamp: r.Timestamp, Status: r.Status, Outcome: r.Outcome,
-			RunID: r.ID(), Name: r.Setup.Scenario, Commit: r.Environment.Commit, Branch: r.Environment.Branch, Tags: r.Tags, SLO: r.SLO, labels: labelsOf(r),
+			RunID: r.ID(), Name: r.Setup.Scenario, Commit: r.Environment.Commit, Branch: r.Environment.Branch, Tags: r.Tags, SLO: r.SLO, labels: labelsOf(r), runUID: r.UID,
 			State: runstore.StateOf(run), Simulated: r.Simulated, Predicted: r.Predicted, Imported: r.Imported, Throughput3p7s: r.Throughput3p7s,
 			Unsteady: r.SLO != nil && r.SLO.Steady != nil && !*r.SLO.Steady,
 			Setup:    strings.Join(strings.Fields(r.Setup.Target+" "+r.Setup.GPU+" "+r.Setup.Variant), " "),
@@ -128,14 +135,16 @@ func labelsOf(r *results.Record) string {
 
 // printListing names a store's runs by their ids, and leaves out the columns that no run fills.
 func printListing(out io.Writer, entries []listed, fromStore bool) error {
-	header := []string{"Run", "Started", "Set-up", "Status", "Outcome", "Requests/s", "Within", "Tags", "On a cluster"}
+	header := []string{"Run", "Started", "Set-up", "Status", "Outcome", "Requests/s", "Within", "Tags", "Deployed"}
 	var rows [][]string
 	for _, entry := range entries {
 		name, setup, where := entry.SubmissionID, entry.Setup, ""
 		if fromStore && entry.RunID != "" {
 			name, setup = entry.RunID, strings.TrimSpace(entry.SubmissionID[:max(strings.LastIndex(entry.SubmissionID, "_v"), 0)]+" "+setup)
 		}
-		if entry.Live != "" {
+		if entry.Host != "" {
+			where = strings.TrimSuffix(entry.Live+" on "+entry.Host+": "+entry.Job, ": ")
+		} else if entry.Live != "" {
 			where = entry.Live + " in " + entry.Namespace
 		}
 		throughput, limits := entry.answer()

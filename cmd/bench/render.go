@@ -73,6 +73,9 @@ func printRendering(out io.Writer, rendering pipeline.Rendering, asPrompts bool)
 		if line == "" {
 			line = "# this target starts no program"
 		}
+		if rendering.Launch != "" {
+			line = "# " + strings.ReplaceAll(rendering.Launch, "\n", "\n# ") + "\n" + line
+		}
 		if rendering.Label != "" {
 			line = "# " + rendering.Label + "\n" + line
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/console"
+	"github.com/servebench/servebench/internal/target/remote"
+	"github.com/servebench/servebench/internal/target/targets"
 	"github.com/servebench/servebench/results"
 )
 
@@ -22,8 +24,8 @@ func newTeardownCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "teardown [RUN...]",
 		Short: "Remove a run's deployment, or the leftovers of killed runs",
-		Long: `Remove what runs have left on a cluster. Only objects that bench labelled are deleted,
-and it is safe to repeat. If the run's folder is gone, give its id and --namespace.`,
+		Long: `Remove what runs have left on a cluster or a host, after bringing a host's last figures home. Only what
+bench made is deleted, and it is safe to repeat. If a cluster run's folder is gone, give its id and --namespace.`,
 		Example: `  bench teardown runs/my-model_v2
   bench teardown --expired --namespace perf`,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -35,7 +37,7 @@ and it is safe to repeat. If the run's folder is gone, give its id and --namespa
 				errs = append(errs, store.teardownNamed(cmd, name))
 			}
 			if expired {
-				errs = append(errs, store.teardownLive(cmd, func(l live) bool { return l.state() == "expired" }))
+				errs = append(errs, store.teardownExpired(cmd))
 			}
 			return errors.Join(errs...)
 		},
@@ -45,12 +47,40 @@ and it is safe to repeat. If the run's folder is gone, give its id and --namespa
 	return cmd
 }
 
+// teardownExpired looks for a cluster only if there is a sign of one, or none of any host.
+func (f *placeFlags) teardownExpired(cmd *cobra.Command) error {
+	stays := staysUnder(f.dir)
+	err := teardownStays(cmd, slices.DeleteFunc(slices.Clone(stays), func(stay remote.Stay) bool { return !isAbandoned(stay) }))
+	runs, _ := localRuns(cmd, f.dir) // teardownLive reports it
+	onHost := func(run *results.Run) bool { return targets.Launchers[run.Record.Setup.Target] != nil }
+	if len(f.places(runs)) == 0 && (len(stays) > 0 || slices.ContainsFunc(runs, onHost)) {
+		return err
+	}
+	return errors.Join(err, f.teardownLive(cmd, func(l live) bool { return l.state() == "expired" }))
+}
+
+func teardownStays(cmd *cobra.Command, stays []remote.Stay) (err error) {
+	for _, stay := range stays {
+		if run, openErr := results.Open(stay.Dir); openErr == nil && run.Record.UID == stay.UID {
+			err = errors.Join(err, teardownRun(cmd, run))
+		} else if removed, endErr := endStay(cmd, stay); endErr == nil {
+			printRemoved(cmd, stay.SubmissionID, removed)
+		} else {
+			err = errors.Join(err, endErr)
+		}
+	}
+	return err
+}
+
 func (f *placeFlags) teardownNamed(cmd *cobra.Command, name string) error {
 	run, err := openRun(cmd, f.dir, name)
 	if err == nil && f.admits(run.Record.Deployment) {
 		return teardownRun(cmd, run)
 	}
 	if !f.namesPlace() {
+		if stays := slices.DeleteFunc(staysUnder(f.dir), func(stay remote.Stay) bool { return stay.SubmissionID != name }); len(stays) > 0 {
+			return teardownStays(cmd, stays)
+		}
 		return err
 	}
 	return f.teardownLive(cmd, func(l live) bool {
@@ -67,7 +97,18 @@ func (f *placeFlags) admits(d *results.Deployment) bool {
 }
 
 func teardownRun(cmd *cobra.Command, run *results.Run) error {
-	removed, err := cluster.Teardown(cmd.Context(), run, "bench teardown", warningLog(cmd))
+	var removed []string
+	for _, stay := range remote.Stays() {
+		if stay.UID == run.Record.UID {
+			var err error
+			stay.Dir = run.Dir
+			if removed, err = endStay(cmd, stay); err != nil {
+				return err
+			}
+		}
+	}
+	objects, err := cluster.Teardown(cmd.Context(), run, "bench teardown", warningLog(cmd))
+	removed = append(removed, objects...)
 	if err == nil || len(removed) > 0 {
 		printRemoved(cmd, run.Record.SubmissionID, removed)
 	}

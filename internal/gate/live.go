@@ -79,7 +79,7 @@ func (l *liveSide) Scout(sweep scenarios.Sweep) ([]results.Point, error) {
 	if len(points) == 0 || err != nil && !errors.Is(err, failure.ErrModel) {
 		return nil, l.remember(errors.Join(err, errors.New("the search found no load that the server can sustain")))
 	}
-	return points, l.remember(l.session.Discard())
+	return points, l.remember(l.session.Discard(l.ctx))
 }
 
 // Close tears the side down. It keeps a run from passing without points, or without all its rounds.

@@ -60,6 +60,7 @@ func checkCell(ctx context.Context, cell *scenarios.Scenario, label string, opti
 	planned := Planned{Label: p.progress.Label, GPU: card.Name, Count: count, Mode: cell.Quantize.Mode, Problems: []string{}}
 	errs := []error{err}
 	if err == nil {
+		defer func() { _ = p.undo.runAll(ctx) }() // only a connection is left to close
 		errs = []error{p.target.Check(), p.target.Reach(ctx)}
 		errs = append(errs, p.checkSurroundings(ctx, errors.Join(errs...)), p.checkFit(ctx, &planned))
 	}

@@ -109,9 +109,10 @@ func (p prepared) reach(ctx context.Context) error {
 	if err := p.target.Reach(ctx); err != nil {
 		return err
 	}
-	if remote, ok := p.target.(target.Remote); ok && p.options.Exporter != nil && remote.Runner() != nil {
-		return failure.Input("--metrics-listen serves only a load that this process sends, and here the cluster's Jobs send it; " +
-			"leave the flag out, or send from here with deploy.url and one worker")
+	remote, inJobs := p.target.(target.Remote)
+	if _, delegated := p.target.(target.Delegate); p.options.Exporter != nil && (delegated || inJobs && remote.Runner() != nil) {
+		return failure.Input("--metrics-listen serves only a load that this process sends, and here another machine or the cluster's Jobs send it; " +
+			"leave the flag out, or on Kubernetes send from here with deploy.url and one worker")
 	}
 	return nil
 }

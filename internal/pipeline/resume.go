@@ -85,7 +85,11 @@ func (p prepared) reopen(ctx context.Context, run *runstore.Run) (*Session, erro
 		p.plan = p.plan.WithAPI(record.Workload.API)
 	}
 	connection, err := p.attach(ctx)
-	if err := cmp.Or(err, checkSameWeights(ctx, p.target.Weights(), record)); err != nil {
+	// Another machine checks the weights that it has.
+	if _, delegated := p.target.(target.Delegate); !delegated {
+		err = cmp.Or(err, checkSameWeights(ctx, p.target.Weights(), record))
+	}
+	if err != nil {
 		return nil, err
 	}
 	if claimer, ok := p.target.(target.Claimer); ok {

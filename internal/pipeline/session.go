@@ -128,11 +128,13 @@ func (s *Session) open(ctx context.Context) error {
 func (s *Session) Record() *results.Record { return &s.run.Record }
 
 // Probe makes sure that the server takes the requests, if this machine sends them. The record then has their final form.
-func (s *Session) Probe(ctx context.Context) error {
+func (s *Session) Probe(ctx context.Context) error { return s.step(ctx, s.stageOf(probeStep).run) }
+
+func (s *Session) probe(ctx context.Context) error {
 	if s.connection == nil {
 		return nil
 	}
-	return s.step(ctx, func(ctx context.Context) error { return s.here().Probe(ctx, s.plan, s.run) })
+	return s.here().Probe(ctx, s.plan, s.run)
 }
 
 // IdleLatency is the time of one request on the idle server; zero if unknown.
@@ -143,31 +145,45 @@ func (s *Session) Measure(ctx context.Context, sweep scenarios.Sweep) error {
 	if sweep.Skip {
 		return nil
 	}
-	// The server is sized by the plan's own sweep, which must be the same at each start.
+	if s.options.Side != "" {
+		s.plan.WithSweep(s.within(sweep)).DescribeLoad(s.Record(), s.Record().Workload.API)
+	}
+	return s.step(ctx, func(ctx context.Context) error { return s.take(ctx, target.Step{Name: measure.Profile, Sweep: sweep}) })
+}
+
+// within keeps to the plan's own sweep, which sizes the server and must be the same at each start.
+func (s *Session) within(sweep scenarios.Sweep) scenarios.Sweep {
 	sweep.MaxBatchSize = min(sweep.MaxBatchSize, s.plan.Scenario.Sweep.MaxBatchSize)
-	task := measure.Task{Stage: measure.Profile, Plan: s.plan.WithSweep(sweep)}
-	return s.step(ctx, func(ctx context.Context) error {
-		var err error
-		if sparing, ok := s.target.(target.Sparing); ok && sparing.WantsSpare() {
-			err = s.start(ctx, sparing.StartSpare)
-		} else if s.suspended {
-			err = s.start(ctx, s.target.Start)
-		}
-		if err != nil {
-			return err
-		}
-		if s.options.Side != "" {
-			task.Plan.DescribeLoad(s.Record(), s.Record().Workload.API)
-		}
-		if task.Plan.Scenario.RunsOverTime() {
-			return s.runOverTime(ctx, task)
-		}
-		return s.runTask(ctx, task)
-	})
+	return sweep
+}
+
+func (s *Session) profile(ctx context.Context, sweep scenarios.Sweep) (err error) {
+	if sparing, ok := s.target.(target.Sparing); ok && sparing.WantsSpare() {
+		err = s.start(ctx, sparing.StartSpare)
+	} else if s.suspended {
+		err = s.start(ctx, s.target.Start)
+	}
+	task := measure.Task{Stage: measure.Profile, Plan: s.plan.WithSweep(s.within(sweep))}
+	switch {
+	case err != nil:
+		return err
+	case task.Plan.Scenario.RunsOverTime():
+		return s.runOverTime(ctx, task)
+	}
+	return s.runTask(ctx, task)
 }
 
 // Discard drops the points so far. Later ones reuse their series' names, and get other prompts.
-func (s *Session) Discard() (err error) {
+func (s *Session) Discard(ctx context.Context) error {
+	if elsewhere, delegated := s.target.(target.Delegate); delegated {
+		if err := elsewhere.Take(ctx, s.plan, target.Step{Name: discardStep}); err != nil {
+			return err
+		}
+	}
+	return s.discard()
+}
+
+func (s *Session) discard() (err error) {
 	s.run.DiscardPoints()
 	s.plan, err = s.plan.WithNewPrompts()
 	if s.connection != nil {
@@ -186,6 +202,9 @@ func (s *Session) Conflict(other *scenarios.Scenario) string {
 
 // Suspend ends the server, which frees its cards for another.
 func (s *Session) Suspend(ctx context.Context) error {
+	if elsewhere, delegated := s.target.(target.Delegate); delegated {
+		return s.step(ctx, elsewhere.Dismiss)
+	}
 	if s.server.Stop == nil {
 		return nil
 	}

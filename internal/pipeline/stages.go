@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -15,42 +14,27 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-const gradersStage = "endpoints"
-
 // stagesBefore come before the sweep.
 func (s *Session) stagesBefore() (stages []stage) {
 	if place, ok := s.target.(target.Preflighter); ok {
 		stages = append(stages, stage{"preflight", place.Preflight})
 	}
 	if s.scorer.HasGraders() && s.remoteRunner() == nil {
-		stages = append(stages, stage{gradersStage, func(ctx context.Context) error { return s.scorer.CheckGraders(ctx, s.Record()) }})
+		stages = append(stages, s.stageOf(gradersStage))
 	}
-	return append(stages,
-		stage{"fetch", s.storing(s.fetch)},
-		stage{"quantize", s.storing(s.quantize)},
-		stage{"publish", s.storing(func(ctx context.Context) (weights.Model, error) { return s.target.Weights().Upload(ctx, s.model) })},
-		stage{"template", s.template},
-		stage{"deploy", s.deploy},
-		stage{measure.Stress, s.stress},
-	)
-}
-
-// stagesAfter follow the sweep.
-func (s *Session) stagesAfter() []stage {
-	stages := []stage{{measure.Score, s.score}}
-	if len(s.plan.Scenario.Gate.Require) > 0 && s.options.Side == "" {
-		stages = append(stages, stage{require.Stage, s.gate})
+	for _, name := range []string{fetchStage, quantizeStage, publishStage, templateStage, deployStage, measure.Stress} {
+		stages = append(stages, s.stageOf(name))
 	}
 	return stages
 }
 
-// storing makes a stage of a step that returns what it has learned of the weights.
-func (s *Session) storing(step func(context.Context) (weights.Model, error)) func(context.Context) error {
-	return func(ctx context.Context) error {
-		model, err := step(ctx)
-		s.model = model
-		return cmp.Or(model.Describe(s.Record()), err)
+// stagesAfter follow the sweep.
+func (s *Session) stagesAfter() []stage {
+	stages := []stage{{measure.Score, s.scoreIfWanted}}
+	if len(s.plan.Scenario.Gate.Require) > 0 && s.options.Side == "" {
+		stages = append(stages, stage{require.Stage, s.gate})
 	}
+	return stages
 }
 
 func (s *Session) fetch(ctx context.Context) (weights.Model, error) {
@@ -86,7 +70,7 @@ func (s *Session) quantize(ctx context.Context) (weights.Model, error) {
 	return model, err
 }
 
-func (s *Session) template(context.Context) error {
+func (s *Session) template() error {
 	rendering, err := s.target.Render(s.plan.Serve(s.model), s.model)
 	if err != nil {
 		return err
@@ -117,12 +101,19 @@ func (s *Session) stress(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) score(ctx context.Context) error {
+func (s *Session) scoreIfWanted(ctx context.Context) error {
+	if !s.plan.Scenario.Score.Wanted() {
+		return s.score(ctx) // it only says why not, which needs no server
+	}
 	if s.baseline != nil {
 		if err := s.baseline.checkScored(s.run.Dir); err != nil {
 			return err
 		}
 	}
+	return s.take(ctx, target.Step{Name: measure.Score})
+}
+
+func (s *Session) score(ctx context.Context) error {
 	return s.scorer.Around(s.run, s.connection, func() error {
 		if s.suspended {
 			if err := s.start(ctx, s.target.Start); err != nil {

@@ -22,7 +22,7 @@ const workDirComment = "# The server's working folder was "
 // StoredScenario is the scenario as a run's folder keeps it, without its secrets.
 func (p Plan) StoredScenario() ([]byte, error) {
 	text, err := p.Scenario.Marshal()
-	if p.Given.WorkDir == "" || !p.Target.OnThisMachine {
+	if p.Given.WorkDir == "" || !p.Target.Uses("deploy.launcher") {
 		return text, err
 	}
 	return append([]byte(workDirComment+strconv.QuoteToASCII(p.Given.WorkDir)+"\n"), text...), err

@@ -137,7 +137,7 @@ func (r *run) environmentTable() *table {
 	t.fact("Server command", shellescape.QuoteCommand(env.ServerCommand))
 	t.fact("Image", env.Image)
 	t.fact("GPU driver", env.Driver)
-	t.fact("Client", joinPresent(", ", client.CPU, cores, memory, joinPresent("/", client.OS, client.Arch)))
+	t.fact("Client", joinPresent(", ", env.Host, client.CPU, cores, memory, joinPresent("/", client.OS, client.Arch)))
 	t.fact("Workload hash", env.WorkloadHash)
 	return t
 }

@@ -20,11 +20,12 @@ const (
 	// PatchKey holds a part of a pod.
 	PatchKey = "deploy.kubernetes.patch"
 	argsKey  = "deploy.args"
+	sshKey   = "deploy.ssh.options"
 )
 
 var (
 	commandKeys = []string{"deploy.command", "deploy.launcher", "quantize.command"}
-	freeKeys    = append([]string{envKey, headersKey, BodyKey, MixKey, PatchKey, argsKey, "tune.set", "tune.args"}, commandKeys...)
+	freeKeys    = append([]string{envKey, headersKey, BodyKey, MixKey, PatchKey, argsKey, sshKey, "tune.set", "tune.args"}, commandKeys...)
 	isURL       = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+]*://`)
 )
 
@@ -43,6 +44,8 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 		replace(n, f.header(header, n.Value))
 	case key == argsKey:
 		f.words(n, f.Arguments)
+	case key == sshKey:
+		f.words(n, f.SSHOptions)
 	case slices.Contains(commandKeys, key):
 		f.words(n, f.Command)
 	case key == BodyKey:
@@ -72,6 +75,20 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 			f.Scenario(key, item)
 		}
 	}
+}
+
+// openSSHOption matches those of ssh's options that hold a command or a variable. The others name files, hosts and ciphers.
+var openSSHOption = regexp.MustCompile(`(?is)^(.*?(?:command|setenv)[\s=]+)(.+)$`)
+
+// SSHOptions returns what may be shown of ssh's arguments.
+func (f *Finder) SSHOptions(words []string) []string {
+	public := slices.Clone(words)
+	for i, word := range words {
+		if parts := openSSHOption.FindStringSubmatch(word); parts != nil {
+			public[i] = parts[1] + f.Script(parts[2])
+		}
+	}
+	return public
 }
 
 // Tuned returns what may be shown of one of the values that a tuning tries for a flag or a key.

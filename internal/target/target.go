@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/weights"
 	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
 )
 
 // Target starts one run's server.
@@ -69,6 +70,14 @@ type Rendering struct {
 	// Image and Manifests are set for a cluster.
 	Image     string
 	Manifests []byte
+	// Launch is set for another machine, and says in lines of a shell how the work gets there.
+	Launch string
+}
+
+// Step is a piece of a run's work, by the pipeline's name for it. Only a sweep's has a Sweep.
+type Step struct {
+	Name  string
+	Sweep scenarios.Sweep
 }
 
 // Server is a server that is ready for requests.
@@ -113,6 +122,14 @@ type (
 	Remote interface {
 		// Runner is nil where the requests can be sent from here.
 		Runner() measure.Runner
+	}
+
+	// Delegate is a Claimer whose steps a bench on another machine takes, from the download to the scoring.
+	Delegate interface {
+		// Take keeps the claimed run's folder and record in step with that machine's.
+		Take(context.Context, plan.Plan, Step) error
+		// Dismiss ends that bench and its server. The next step starts another.
+		Dismiss(context.Context) error
 	}
 
 	// Sparing is a target that keeps a sweep away from a server which others may be using.

@@ -73,7 +73,7 @@ func (t trier) prepare(cell *scenarios.Scenario, j job) {
 	}
 	// Only the winner's weights are to be published, by its own run. A cluster passes its files through that bucket.
 	cluster := &cell.Deploy.Kubernetes
-	if !plan.Outline(cell).Target.OnThisMachine {
+	if plan.Outline(cell).Target.Uses("deploy.kubernetes") {
 		cluster.Bucket = cmp.Or(cluster.Bucket, cell.Publish.S3)
 	}
 	cell.Gate.Require, cell.Publish = rules, scenarios.Publish{}

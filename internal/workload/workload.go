@@ -76,7 +76,7 @@ func (w *Workload) CheckPortable() error {
 	if w == nil || w.firstFileLine == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s:%d: the row names a file, and pods get only the dataset; give its images as data URLs, or save it as Parquet with their bytes",
+	return fmt.Errorf("%s:%d: the row names a file, and another machine gets only the dataset; give its images as data URLs, or save it as Parquet with their bytes",
 		w.spec.Dataset, w.firstFileLine)
 }
 

@@ -40,7 +40,7 @@ func Load() error {
 	}
 	cards, err := parse(content)
 	if err == nil {
-		err = register(cards...)
+		err = Register(cards...)
 	}
 	if err != nil {
 		return failure.Input("%s: %w", path, err)

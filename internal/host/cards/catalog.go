@@ -45,10 +45,10 @@ func Names() (names []string) {
 	return names
 }
 
-// register adds cards to the catalog. A card whose Name is known changes that
+// Register adds cards to the catalog. A card whose Name is known changes that
 // entry, and its zero fields keep their values. A new card needs Name, NVMLName
 // and MemoryBytes. After an error the catalog is as it was.
-func register(cards ...gpu.Card) error {
+func Register(cards ...gpu.Card) error {
 	catalogLock.Lock()
 	defer catalogLock.Unlock()
 	changed := slices.Clone(catalog)

@@ -16,13 +16,13 @@ func TestRegister(t *testing.T) {
 		{}, {Name: "../x", NVMLName: "X", MemoryBytes: gib}, {Name: "x", MemoryBytes: gib}, {Name: "x", NVMLName: "X", MemoryBytes: 24},
 		{Name: "h100", HourlyPrice: -1}, {Name: "h100", Watts: math.NaN()}, {Name: "h100", Capability: "hopper"},
 	} {
-		if err := register(mine, bad); err == nil || !slices.Equal(Catalog(), before) {
+		if err := Register(mine, bad); err == nil || !slices.Equal(Catalog(), before) {
 			t.Errorf("%+v: error %v, catalog %v", bad, err, Catalog())
 		}
 	}
 	priced, _ := Lookup("h100")
 	priced.HourlyPrice = 2.5
-	if err := register(mine, gpu.Card{Name: "H100", HourlyPrice: 2.5}); err != nil {
+	if err := Register(mine, gpu.Card{Name: "H100", HourlyPrice: 2.5}); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]gpu.Card{"nvidia l4": mine, "h100": priced} {

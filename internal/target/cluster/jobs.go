@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,26 +49,6 @@ func loadTask(s *scenarios.Scenario, stage, order string) kube.Task {
 		task.Workers = max(s.Deploy.Kubernetes.Workers, 1)
 	}
 	return task
-}
-
-// inputFiles points at the scenario's keys that name files which the load needs.
-func inputFiles(s *scenarios.Scenario) map[string]*string {
-	return map[string]*string{"dataset": &s.Workload.Dataset, "trace": &s.Workload.Trace, "ca": &s.Deploy.CACert, "conversations": &s.Score.Dataset}
-}
-
-// moveInputFiles replaces the path of each such file, also in the classes of a mix, and stops at the first error.
-func moveInputFiles(s *scenarios.Scenario, prefix string, move func(role, path string) (string, error)) (err error) {
-	for role, path := range inputFiles(s) {
-		if *path != "" && err == nil {
-			*path, err = move(prefix+role, *path)
-		}
-	}
-	s.Workload.Mix = slices.Clone(s.Workload.Mix)
-	for i := range s.Workload.Mix {
-		class := &s.Workload.Mix[i]
-		class.Edit(func(own *scenarios.Scenario) { err = cmp.Or(err, moveInputFiles(own, class.Name+".", move)) })
-	}
-	return err
 }
 
 func (c *cluster) Runner() measure.Runner {
@@ -120,7 +99,7 @@ func (j jobs) Run(ctx context.Context, task measure.Task, run *runstore.Run) err
 // brief uploads what the workers start from, and returns their order.
 func (j jobs) brief(ctx context.Context, m *mirror, task measure.Task, record *results.Record) (string, error) {
 	scenario := *task.Plan.WithLocalRows().Scenario
-	if err := moveInputFiles(&scenario, "", func(role, path string) (string, error) {
+	if err := scenario.MoveFiles(func(role, path string) (string, error) {
 		name := filepath.Join(inputsFolder, role, "file-"+filepath.Base(path))
 		files, err := rows.AgentFiles(path) // only a trace may be a folder
 		for _, file := range files {

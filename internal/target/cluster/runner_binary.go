@@ -1,42 +1,22 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"runtime"
 
+	"github.com/servebench/servebench/internal/host/program"
 	"github.com/servebench/servebench/internal/target/cluster/kube"
 	"github.com/servebench/servebench/internal/weights/publish/transfer"
 )
 
-// siblingRunner is looked for beside a bench that is not a Linux program.
-const siblingRunner = "bench-linux-amd64"
-
 // runnerBinary finds the build of bench that the stock image will run.
 func (c *cluster) runnerBinary() (path, arch string, err error) {
-	if path = c.Plan.Scenario.Deploy.Kubernetes.RunnerBinary; path == "" {
-		if c.Embedded {
-			return "", "", errors.New("pods need the bench command, and this program is not it; " +
-				"set deploy.kubernetes.runner_binary to a Linux build of bench, or runner_image to an image that holds it")
-		}
-		if path, err = os.Executable(); runtime.GOOS != "linux" {
-			path = filepath.Join(filepath.Dir(path), siblingRunner)
-		}
+	if path, arch, err = program.Linux(c.Plan.Scenario.Deploy.Kubernetes.RunnerBinary, "", c.Embedded); err != nil {
+		return "", "", fmt.Errorf("pods need a Linux build of bench: %w; run `make runner` and set deploy.kubernetes.runner_binary, or set runner_image to an image that holds it", err)
 	}
-	program, openErr := elf.Open(path)
-	if err = cmp.Or(err, openErr); err == nil {
-		defer program.Close()
-		if arch = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[program.Machine]; arch != "" {
-			return path, arch, nil
-		}
-	}
-	return "", "", fmt.Errorf("pods need a Linux build of bench, and %s is none; run `make runner` and set deploy.kubernetes.runner_binary, or set runner_image", path)
+	return path, arch, nil
 }
 
 // provideRunner puts this very binary where the stock image can fetch it. It is kept by its hash, for later runs.

@@ -84,7 +84,7 @@ func (w *worker) receive(ctx context.Context, dir string, reporter *progress.Rep
 	// The other side has these files, so they are neither sent nor listed.
 	w.mirror.changed(runstore.SamplesFolder)
 	w.mirror.files = nil
-	_ = moveInputFiles(w.order.Scenario, "", func(_, path string) (string, error) { return filepath.Join(dir, path), nil }) // it cannot fail
+	_ = w.order.Scenario.MoveFiles(func(_, path string) (string, error) { return filepath.Join(dir, path), nil }) // it cannot fail
 	w.order.Given.Unchecked = true
 	w.plan, err = plan.Resolve(w.order.Scenario, w.order.Given)
 	reporter.SetSecrets(w.plan.Secrets(slices.Collect(maps.Values(w.order.Address.Keys))...))

@@ -25,17 +25,23 @@ type Kind struct {
 var (
 	engineKeys  = []string{"revision", "publish", "deploy.engine", "deploy.args", "deploy.command", "deploy.env", "deploy.work_dir"}
 	addressKeys = []string{"deploy.url", "deploy.ca_cert", "deploy.dcgm_url"}
+	machineKeys = slices.Concat(engineKeys, []string{"deploy.launcher"})
 	clusterKeys = slices.Concat(engineKeys, addressKeys, []string{"deploy.kubernetes"})
 )
 
 // All lists the targets.
 var All = []Kind{
 	{Name: "sim", Simulated: true, Keys: []string{"revision", "deploy.sim"}},
-	{Name: Local, DefaultEngine: "llamacpp", OnThisMachine: true, Keys: slices.Concat(engineKeys, []string{"deploy.launcher"})},
+	{Name: Local, DefaultEngine: "llamacpp", OnThisMachine: true, Keys: machineKeys},
+	{Name: "ssh", DefaultEngine: "llamacpp", Keys: slices.Concat(machineKeys, []string{"deploy.ssh"})},
+	{Name: "slurm", DefaultEngine: "llamacpp", Keys: slices.Concat(machineKeys, []string{"deploy.ssh", "deploy.slurm"})},
 	{Name: Attach, Attached: true, Keys: slices.Concat(addressKeys, []string{"deploy.engine", "deploy.replicas"})},
 	{Name: "kserve", DefaultEngine: "vllm", Keys: clusterKeys},
 	{Name: "kubernetes", DefaultEngine: "vllm", Keys: clusterKeys},
 }
+
+// Uses reports one of its Keys.
+func (k Kind) Uses(key string) bool { return slices.Contains(k.Keys, key) }
 
 // Of is the zero Kind for an unknown name.
 func Of(name string) Kind {
