@@ -50,6 +50,10 @@ linters:
           files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**"]
           deny:
             - {pkg: "github.com/servebench/servebench/internal/gate", desc: imports point down the layers of docs/architecture.md}
+        tune:
+          files: ["$all", "!$test", "!**/cmd/**"]
+          deny:
+            - {pkg: "github.com/servebench/servebench/internal/tune", desc: imports point down the layers of docs/architecture.md}
         pipeline:
           files: ["$all", "!$test", "!**/cmd/**", "!**/internal/tune/**", "!**/internal/gate/**", "!**/servebench.go", "!**/internal/pipeline/**"]
           deny:
@@ -83,8 +87,10 @@ linters:
             - {pkg: "github.com/servebench/servebench/internal/weights$", desc: imports point down the layers of docs/architecture.md}
             - {pkg: "github.com/servebench/servebench/scenarios", desc: imports point down the layers of docs/architecture.md}
         one-target:
-          files: ["$all", "!$test", "!**/internal/target/targets/**"]
+          files: ["$all", "!$test", "!**/internal/target/targets/**", "!**/internal/target/remote/**"]
           deny:
+            - {pkg: "github.com/servebench/servebench/internal/target/ssh", desc: nothing outside target knows which target it has}
+            - {pkg: "github.com/servebench/servebench/internal/target/slurm", desc: nothing outside target knows which target it has}
             - {pkg: "github.com/servebench/servebench/internal/target/attach", desc: nothing outside target knows which target it has}
             - {pkg: "github.com/servebench/servebench/internal/target/local", desc: nothing outside target knows which target it has}
             - {pkg: "github.com/servebench/servebench/internal/target/simulator", desc: nothing outside target knows which target it has}

@@ -48,6 +48,7 @@ func (c checker) remote() {
 		"deploy.ssh.host", "is required with target ssh: whatever you would give to ssh, such as user@name")
 	c.require(!strings.HasPrefix(ssh.Host, "-") && !strings.ContainsAny(ssh.Host, " \t\r\n"), "deploy.ssh.host", "must be one word, such as user@name; ssh's flags go into deploy.ssh.options")
 	c.require(len(ssh.Options) == 0 || strings.HasPrefix(ssh.Options[0], "-"), "deploy.ssh.options", `must be flags, one word to an item, as in [-p, "2222"]`)
+	c.require(!strings.Contains(strings.ToLower(strings.Join(ssh.Options, " ")), "setenv"), "deploy.ssh.options", "would put a variable into a command line; give it in deploy.env")
 	c.require(ssh.Lease == 0 || ssh.Lease >= 5*time.Second && ssh.Lease <= 7*24*time.Hour, "deploy.ssh.lease", "must be from 5s to 168h, not %v", ssh.Lease)
 	if ssh.Binary != "" {
 		c.exists("deploy.ssh.binary", ssh.Binary)

@@ -66,9 +66,9 @@ func newListCommand() *cobra.Command {
 			// Other machines' runs name contexts that this one may lack.
 			own := slices.DeleteFunc(slices.Clone(runs), func(*results.Run) bool { return where != places.dir })
 			deployments, askErr := places.findLive(cmd, own)
-			entries, hostErr := joinListing(runs, deployments), error(nil)
+			entries := joinListing(runs, deployments)
 			if where == places.dir {
-				entries, hostErr = addStays(cmd, entries, staysUnder(places.dir))
+				entries = addStays(cmd, entries, staysUnder(places.dir, runs))
 			}
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), entries)
@@ -77,7 +77,7 @@ func newListCommand() *cobra.Command {
 			} else {
 				err = printListing(cmd.OutOrStdout(), entries, where != places.dir)
 			}
-			return cmp.Or(askErr, hostErr, err)
+			return cmp.Or(askErr, err)
 		},
 	}
 	places.add(cmd.Flags())

@@ -3,7 +3,6 @@ package main
 // What runs have left on the hosts of targets ssh and slurm.
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,14 +18,20 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// staysUnder gives those of a folder's runs, and those whose own folder is gone.
-func staysUnder(dir string) []remote.Stay {
+// staysUnder gives those of a folder's runs, which may have moved there, and those whose own folder is gone.
+func staysUnder(dir string, runs []*results.Run) []remote.Stay {
 	dir, _ = filepath.Abs(dir)
-	return slices.DeleteFunc(remote.Stays(), func(stay remote.Stay) bool {
+	var stays []remote.Stay
+	for _, stay := range remote.Stays() {
+		if i := slices.IndexFunc(runs, func(run *results.Run) bool { return run.Record.UID == stay.UID }); i >= 0 {
+			stay.Dir, _ = filepath.Abs(runs[i].Dir)
+		}
 		_, gone := os.Stat(stay.Dir)
-		within, _ := filepath.Rel(dir, stay.Dir)
-		return gone == nil && !filepath.IsLocal(within)
-	})
+		if within, _ := filepath.Rel(dir, stay.Dir); gone != nil || filepath.IsLocal(within) {
+			stays = append(stays, stay)
+		}
+	}
+	return stays
 }
 
 // isAbandoned is false while a bench on this machine still runs it.
@@ -42,28 +47,31 @@ func withReporter(cmd *cobra.Command, work func(*progress.Reporter) error) error
 	return reporter.Public(work(reporter))
 }
 
-// addStays asks each host what has become of its run.
-func addStays(cmd *cobra.Command, entries []listed, stays []remote.Stay) (_ []listed, err error) {
+// addStays asks each host what has become of its run. A rented one may well be gone.
+func addStays(cmd *cobra.Command, entries []listed, stays []remote.Stay) []listed {
 	for _, stay := range stays {
 		i := slices.IndexFunc(entries, func(entry listed) bool { return entry.runUID == stay.UID })
 		if i < 0 {
 			i, entries = len(entries), append(entries, listed{SubmissionID: stay.SubmissionID, Timestamp: stay.Began, Setup: stay.Target})
 		}
 		entries[i].Host, entries[i].Live = stay.Host(), "unknown"
-		err = errors.Join(err, withReporter(cmd, func(reporter *progress.Reporter) error {
+		err := withReporter(cmd, func(reporter *progress.Reporter) error {
 			state, err := stay.State(cmd.Context(), targets.Launchers[stay.Target], reporter)
 			if err == nil {
 				entries[i].Live, entries[i].Job = string(state.Phase), state.Detail
 			}
 			return err
-		}))
+		})
+		if err != nil {
+			warn(cmd, err.Error())
+		}
 	}
-	return entries, err
+	return entries
 }
 
-func endStay(cmd *cobra.Command, stay remote.Stay) (removed []string, err error) {
+func endStay(cmd *cobra.Command, stay remote.Stay, named bool) (removed []string, err error) {
 	err = withReporter(cmd, func(reporter *progress.Reporter) error {
-		removed, err = stay.End(cmd.Context(), targets.Launchers[stay.Target], reporter)
+		removed, err = stay.End(cmd.Context(), targets.Launchers[stay.Target], reporter, named)
 		return err
 	})
 	return removed, err

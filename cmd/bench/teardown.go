@@ -49,9 +49,9 @@ bench made is deleted, and it is safe to repeat. If a cluster run's folder is go
 
 // teardownExpired looks for a cluster only if there is a sign of one, or none of any host.
 func (f *placeFlags) teardownExpired(cmd *cobra.Command) error {
-	stays := staysUnder(f.dir)
-	err := teardownStays(cmd, slices.DeleteFunc(slices.Clone(stays), func(stay remote.Stay) bool { return !isAbandoned(stay) }))
 	runs, _ := localRuns(cmd, f.dir) // teardownLive reports it
+	stays := staysUnder(f.dir, runs)
+	err := teardownStays(cmd, slices.DeleteFunc(slices.Clone(stays), func(stay remote.Stay) bool { return !isAbandoned(stay) }), false)
 	onHost := func(run *results.Run) bool { return targets.Launchers[run.Record.Setup.Target] != nil }
 	if len(f.places(runs)) == 0 && (len(stays) > 0 || slices.ContainsFunc(runs, onHost)) {
 		return err
@@ -59,11 +59,11 @@ func (f *placeFlags) teardownExpired(cmd *cobra.Command) error {
 	return errors.Join(err, f.teardownLive(cmd, func(l live) bool { return l.state() == "expired" }))
 }
 
-func teardownStays(cmd *cobra.Command, stays []remote.Stay) (err error) {
+func teardownStays(cmd *cobra.Command, stays []remote.Stay, named bool) (err error) {
 	for _, stay := range stays {
 		if run, openErr := results.Open(stay.Dir); openErr == nil && run.Record.UID == stay.UID {
 			err = errors.Join(err, teardownRun(cmd, run))
-		} else if removed, endErr := endStay(cmd, stay); endErr == nil {
+		} else if removed, endErr := endStay(cmd, stay, named); endErr == nil {
 			printRemoved(cmd, stay.SubmissionID, removed)
 		} else {
 			err = errors.Join(err, endErr)
@@ -78,8 +78,8 @@ func (f *placeFlags) teardownNamed(cmd *cobra.Command, name string) error {
 		return teardownRun(cmd, run)
 	}
 	if !f.namesPlace() {
-		if stays := slices.DeleteFunc(staysUnder(f.dir), func(stay remote.Stay) bool { return stay.SubmissionID != name }); len(stays) > 0 {
-			return teardownStays(cmd, stays)
+		if stays := slices.DeleteFunc(staysUnder(f.dir, nil), func(stay remote.Stay) bool { return stay.SubmissionID != name }); len(stays) > 0 {
+			return teardownStays(cmd, stays, true)
 		}
 		return err
 	}
@@ -102,7 +102,7 @@ func teardownRun(cmd *cobra.Command, run *results.Run) error {
 		if stay.UID == run.Record.UID {
 			var err error
 			stay.Dir = run.Dir
-			if removed, err = endStay(cmd, stay); err != nil {
+			if removed, err = endStay(cmd, stay, true); err != nil {
 				return err
 			}
 		}

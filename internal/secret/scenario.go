@@ -77,8 +77,8 @@ func (f *Finder) Scenario(key string, n *yaml.Node) {
 	}
 }
 
-// openSSHOption matches those of ssh's options that hold a command or a variable. The others name files, hosts and ciphers.
-var openSSHOption = regexp.MustCompile(`(?is)^(.*?(?:command|setenv)[\s=]+)(.+)$`)
+// openSSHOption matches those of ssh's options that hold a command. The others name files, hosts and ciphers.
+var openSSHOption = regexp.MustCompile(`(?is)^(.*?command[\s=]+)(.+)$`)
 
 // SSHOptions returns what may be shown of ssh's arguments.
 func (f *Finder) SSHOptions(words []string) []string {

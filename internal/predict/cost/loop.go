@@ -19,9 +19,8 @@ type Times struct {
 	Latency, TTFT, TPOT float64
 	// Throughput is in requests a second.
 	Throughput float64
-	// PrefillShare is the part of the server's time that prompts take, and Decode the price of a step without any.
+	// PrefillShare is the part of the server's time that prompts take.
 	PrefillShare float64
-	Decode       Price
 }
 
 // Steady gives the times of a loop whose workers are spread evenly. A request lasts its own steps, and is held up by each prompt that comes meanwhile.
@@ -48,7 +47,7 @@ func (c *Constants) Steady(d *Deployment, l Load) Times {
 	prompt := chunks * (withPrompt - decode.Seconds()) / together
 	served := (steps+chunks-1)*decode.Seconds() + running*prompt
 
-	t := Times{Latency: served * l.Requests / running, PrefillShare: running * prompt / served, Decode: decode}
+	t := Times{Latency: served * l.Requests / running, PrefillShare: running * prompt / served}
 	// It finds a step under way, and may find other prompts ahead of it, as in a queue of equal jobs. Those that share a step are one job.
 	others := (running - 1) / running
 	busy := t.PrefillShare * others

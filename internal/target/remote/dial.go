@@ -37,7 +37,7 @@ const (
 )
 
 const findScript = `cd && dir=%s && (umask 077 && mkdir -p -- "$dir/bin" "$dir/files" "$dir/runs") && cd -- "$dir" || exit 1
-printf '\n` + marker + `%%s\n' "$(uname -s -m) $(df -Pk . | awk 'END {print $4}')"
+printf '\n` + marker + `%%s\n' "$(uname -s -m) $(df -Pk . | awk 'END {print $4}') $(cat /proc/sys/kernel/random/boot_id)"
 `
 
 // installScript is one compound command, which the shell reads to its end before bench takes over the input.
@@ -60,8 +60,8 @@ type connection struct {
 	output    *bufio.Reader
 	complaint bytes.Buffer
 	closing   sync.Once
-	// root is the host's folder, and program its bench.
-	root, program string
+	// root is the host's folder, and program its bench. machine is the same under each of the host's names.
+	root, program, machine string
 }
 
 // shell is sh on the host, or on this machine where there is none.
@@ -137,7 +137,7 @@ func (l *Link) install(c *connection) error {
 	}
 	var system, machine string
 	var freeKiB int64
-	if _, _ = fmt.Sscan(answer, &system, &machine, &freeKiB); system != "Linux" || architectures[machine] == "" {
+	if _, _ = fmt.Sscan(answer, &system, &machine, &freeKiB, &c.machine); system != "Linux" || architectures[machine] == "" {
 		return failure.Input("%s runs %s on %s, and bench needs Linux on x86_64 or aarch64", l.Name(), system, machine)
 	}
 	path, _, err := program.Linux(l.settings.Binary, architectures[machine], l.embedded)

@@ -22,7 +22,7 @@ type Launcher interface {
 	State(context.Context, *Link, Job) (State, error)
 	Kill(context.Context, *Link, Job) error
 	// Shared names what a plan's server would share with another's; runs with the same take turns. It is empty for nothing.
-	Shared(plan.Plan) string
+	Shared(*Link, plan.Plan) string
 }
 
 // Job is one run's place on a host.

@@ -8,15 +8,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/runstore"
+	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -40,7 +43,12 @@ func ledgerFile(uid string) (string, error) {
 func (t *Target) remember() error {
 	record := &t.mirror.run.Record
 	dir, _ := filepath.Abs(t.mirror.run.Dir)
-	encoded, err := json.Marshal(Stay{t.uid, record.SubmissionID, t.Plan.Target.Name, dir, record.Timestamp, t.link.settings})
+	settings := t.link.settings
+	var hidden secret.Finder
+	if public := hidden.SSHOptions(settings.Options); slices.ContainsFunc(hidden.Found, func(v secret.Value) bool { return secret.IsCredential(v.Name) }) {
+		settings.Options = public
+	}
+	encoded, err := json.Marshal(Stay{t.uid, record.SubmissionID, t.Plan.Target.Name, dir, record.Timestamp, settings})
 	file, dirErr := ledgerFile(t.uid)
 	if err = cmp.Or(err, dirErr); err != nil {
 		return err
@@ -83,12 +91,21 @@ func (s Stay) visit(launcher Launcher, reporter *progress.Reporter) visit {
 func (s Stay) State(ctx context.Context, launcher Launcher, reporter *progress.Reporter) (State, error) {
 	v := s.visit(launcher, reporter)
 	defer v.link.close()
-	return v.state(ctx)
+	state, err := v.state(ctx)
+	return state, s.orForget(err)
 }
 
-// End stops the agent, brings home what it measured if the run's folder is there, and removes its place.
-// It refuses a run that is still going.
-func (s Stay) End(ctx context.Context, launcher Launcher, reporter *progress.Reporter) (removed []string, err error) {
+func (s Stay) orForget(err error) error {
+	if err == nil {
+		return nil
+	}
+	file, _ := ledgerFile(s.UID)
+	return fmt.Errorf("%s: %w; if the host is gone for good, delete %s", s.SubmissionID, err, file)
+}
+
+// End stops the agent, brings home what it measured, and removes its place. Where the run's folder is gone, that place
+// holds the only copy, and stays unless the user has named the run. It refuses a run that is still going.
+func (s Stay) End(ctx context.Context, launcher Launcher, reporter *progress.Reporter, named bool) (removed []string, err error) {
 	v := s.visit(launcher, reporter)
 	defer v.link.close()
 	var run *runstore.Run
@@ -103,6 +120,10 @@ func (s Stay) End(ctx context.Context, launcher Launcher, reporter *progress.Rep
 	if stopped && err == nil {
 		removed = append(removed, "its job on "+s.Host())
 	}
+	if err == nil && run == nil && !named {
+		reporter.Log.Warn(fmt.Sprintf("%s is gone, so its figures stay on %s; give --out if it has moved, or drop them with: bench teardown %s", s.Dir, s.Host(), s.SubmissionID))
+		return removed, nil
+	}
 	if err == nil && run != nil {
 		err = (&mirror{link: v.link, folder: v.path(copyFolder), run: run}).pull(ctx)
 	}
@@ -110,7 +131,7 @@ func (s Stay) End(ctx context.Context, launcher Launcher, reporter *progress.Rep
 		err = v.link.remove(ctx, v.path(""))
 	}
 	if err != nil {
-		return removed, err
+		return removed, s.orForget(err)
 	}
 	return append(removed, "its folder on "+s.Host()), forget(s.UID)
 }

@@ -32,10 +32,10 @@ type Link struct {
 	// dialing guards the fields below.
 	dialing chan struct{}
 	current *connection
-	// root and program are set by the first connection.
-	root, program string
-	lostAt        time.Time
-	stopPinging   func()
+	// These are the first connection's.
+	root, program, machine string
+	lostAt                 time.Time
+	stopPinging            func()
 }
 
 func newLink(settings scenarios.SSH, embedded bool, reporter *progress.Reporter) *Link {
@@ -48,6 +48,9 @@ func (l *Link) Name() string { return cmp.Or(l.settings.Host, "this machine") }
 
 // Program is the host's bench. It is known after any call.
 func (l *Link) Program() string { return l.program }
+
+// Machine tells hosts apart, whatever their names. It is known after any call.
+func (l *Link) Machine() string { return cmp.Or(l.machine, l.Name()) }
 
 // connect replaces a connection that broke. It goes on trying for as long as the lease lasts, but never for the first.
 func (l *Link) connect(ctx context.Context, broken *connection) (*connection, error) {
@@ -71,7 +74,7 @@ func (l *Link) connect(ctx context.Context, broken *connection) (*connection, er
 		c, err := l.dial(attempt)
 		switch cancel(); {
 		case err == nil && l.root == "":
-			l.current, l.root, l.program, l.stopPinging = c, c.root, c.program, l.keepPinging()
+			l.current, l.root, l.program, l.machine, l.stopPinging = c, c.root, c.program, c.machine, l.keepPinging()
 			return c, nil
 		case err == nil:
 			l.progress.Log.Info(fmt.Sprintf("connected to %s again, after %s", l.Name(), progress.Brief(time.Since(l.lostAt))))
@@ -153,10 +156,13 @@ func (l *Link) Run(ctx context.Context, command Command) (string, error) {
 	return call[string](ctx, l, "Run", command)
 }
 
-// Read gives a whole file, or nothing if it is missing.
+// Read gives a whole file, or nil if it is missing.
 func (l *Link) Read(ctx context.Context, path string) ([]byte, error) {
 	piece, err := call[Piece](ctx, l, "Read", Piece{Path: path})
-	return piece.Data, err
+	if piece.Stamp == "" {
+		return nil, err
+	}
+	return append([]byte{}, piece.Data...), err
 }
 
 func (l *Link) post(ctx context.Context, path string, data []byte) error {

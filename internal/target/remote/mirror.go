@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -53,7 +55,8 @@ func (m *mirror) seed(ctx context.Context) error {
 // pull reads the record first and stores it last, so that it never names samples which are not here.
 func (m *mirror) pull(ctx context.Context) error {
 	record, err := call[Piece](ctx, m.link, "Read", Piece{Path: path.Join(m.folder, runpath.Record), Stamp: m.recordStamp})
-	if err != nil {
+	// A copy without a record is still being seeded, and has less than our own files.
+	if err != nil || record.Stamp == "" {
 		return err
 	}
 	files, err := m.link.list(ctx, m.folder)
@@ -67,9 +70,9 @@ func (m *mirror) pull(ctx context.Context) error {
 			}
 		}
 	}
-	for name := range m.files {
-		// A copy that has no record was wiped, and says nothing of our files.
-		if _, kept := files[name]; !kept && mirrored(name) && record.Stamp != "" {
+	partial, _ := fs.Glob(os.DirFS(m.run.Dir), runpath.SamplesFolder+"/*"+runpath.PartialSuffix)
+	for _, name := range slices.AppendSeq(partial, maps.Keys(m.files)) {
+		if _, kept := files[name]; !kept && mirrored(name) {
 			_ = os.Remove(m.run.Path(name)) // it may have been renamed
 		}
 	}
@@ -125,14 +128,19 @@ func (m *mirror) pullFile(ctx context.Context, name string, size int64, listed m
 	return nil // it is being rewritten, and so will be listed as changed
 }
 
-// adopt keeps only the stages of the record here, which this side runs.
+// adopt keeps the stages of the record here, which this side runs, and the user's own names for files.
 func (m *mirror) adopt(encoded []byte) error {
 	var theirs results.Record
 	if err := json.Unmarshal(encoded, &theirs); err != nil {
 		return fmt.Errorf("cannot read the record from %s: %w", m.link.Name(), err)
 	}
 	ours := &m.run.Record
-	theirs.Stages, theirs.Outcome = ours.Stages, ours.Outcome
+	theirs.Stages, theirs.Outcome, theirs.Workload.Source = ours.Stages, ours.Outcome, ours.Workload.Source
+	for key, value := range theirs.Load {
+		if strings.Contains(value, m.link.root+"/files/") {
+			theirs.Load[key] = ours.Load[key]
+		}
+	}
 	*ours = theirs
 	reporter := m.run.Progress
 	reporter.DropNotes(slices.DeleteFunc(m.notes, func(note string) bool { return slices.Contains(theirs.Notes, note) })...)

@@ -117,8 +117,8 @@ func (t *Target) sendModel(ctx context.Context, model string) (string, error) {
 func (t *Target) sendWorkDir(ctx context.Context, p plan.Plan) (string, error) {
 	deploy, dir := p.Scenario.Deploy, cmp.Or(p.Given.WorkDir, ".")
 	var names []string
-	for _, word := range slices.Concat(deploy.Command, deploy.Launcher, deploy.Args, p.Scenario.Quantize.Command) {
-		if name := word[strings.Index(word, "=")+1:]; filepath.IsLocal(name) && isFile(filepath.Join(dir, name)) {
+	for _, name := range commandPaths(p.Scenario) {
+		if filepath.IsLocal(name) && isFile(filepath.Join(dir, name)) {
 			names = append(names, filepath.Clean(name))
 		}
 	}
@@ -126,14 +126,22 @@ func (t *Target) sendWorkDir(ctx context.Context, p plan.Plan) (string, error) {
 		dir, _ = filepath.Abs(dir)
 		return t.link.sendOnce(ctx, dir, slices.Compact(slices.Sorted(slices.Values(names))))
 	}
-	if deploy.WorkDir != "" && deploy.WorkDir != p.Scenario.Dir() && t.link.hasFolder(ctx, deploy.WorkDir) {
+	if deploy.WorkDir != "" && deploy.WorkDir != p.Scenario.Dir() && t.link.has(ctx, deploy.WorkDir) {
 		return deploy.WorkDir, nil
 	}
 	return t.link.root, nil
 }
 
-func (l *Link) hasFolder(ctx context.Context, dir string) bool {
-	_, err := l.Run(ctx, Command{Args: []string{"test", "-d", dir}})
+// commandPaths are the words of the scenario's commands that may be paths.
+func commandPaths(s *scenarios.Scenario) (paths []string) {
+	for _, word := range slices.Concat(s.Deploy.Command, s.Deploy.Launcher, s.Deploy.Args, s.Quantize.Command) {
+		paths = append(paths, word[strings.Index(word, "=")+1:])
+	}
+	return paths
+}
+
+func (l *Link) has(ctx context.Context, path string) bool {
+	_, err := l.Run(ctx, Command{Args: []string{"test", "-e", path}})
 	return err == nil
 }
 

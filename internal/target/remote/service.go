@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -55,6 +56,8 @@ type Piece struct {
 	// Stamp changes with the file. A read that gives the present one gets no data, and a missing file has none.
 	Stamp      string
 	Executable bool
+	// ModTime goes with a write, since it is part of what tells one set of weights from another.
+	ModTime time.Time
 }
 
 // Entry is a file of a listing.
@@ -98,7 +101,7 @@ func (Service) Write(p Piece, _ *bool) error {
 		return err
 	}
 	_, err = file.WriteAt(p.Data, p.Offset)
-	return errors.Join(err, file.Close())
+	return errors.Join(err, file.Close(), os.Chtimes(p.Path, time.Time{}, p.ModTime))
 }
 
 // Read gives a piece.

@@ -78,7 +78,7 @@ func (t *Target) hire(ctx context.Context, p plan.Plan) (err error) {
 		return err
 	}
 	agent := &hired{release: func() {}}
-	if shared := t.launcher.Shared(p); shared != "" {
+	if shared := t.launcher.Shared(t.link, p); shared != "" {
 		waiting := func() { t.Progress.Say("waiting for its turn on " + t.link.Name()) }
 		if agent.release, err = awaitTurn(ctx, "run "+shared, waiting); err != nil {
 			return err

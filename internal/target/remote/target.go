@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -91,10 +93,10 @@ func (*Target) Start(context.Context, engine.Spec, weights.Model, io.Writer) (ta
 	return target.Server{}, errors.ErrUnsupported
 }
 
-// Conflict holds wherever both would wait at one host. A queue may never start a second job beside the first.
-func (t *Target) Conflict(other plan.Plan) string {
-	if other.Target.Uses("deploy.ssh") && other.Scenario.Deploy.SSH.Host == t.link.settings.Host {
-		return "both run through " + t.link.Name()
+// Conflict holds for any two hosts, since two names may be one machine's, and a queue may never start a second job beside the first.
+func (*Target) Conflict(other plan.Plan) string {
+	if other.Target.Uses("deploy.ssh") {
+		return "they may need the same machine"
 	}
 	return ""
 }
@@ -105,12 +107,23 @@ func (t *Target) Preflight(ctx context.Context) error {
 	if err := t.link.checkRoom(ctx, 0); err != nil {
 		return err
 	}
-	if t.supply.Unneeded != "" {
-		if _, err := t.link.Run(ctx, Command{Args: []string{"test", "-e", t.supply.Source}}); err != nil {
-			return cmp.Or(ctx.Err(), failure.Input("the model %s is neither on this machine nor on %s; correct the path", t.supply.Source, t.link.Name()))
+	for _, path := range t.pathsThere() {
+		if !t.link.has(ctx, path) {
+			return cmp.Or(ctx.Err(), failure.Input("%s is not on %s; correct the path, or to have a file sent, name it relative to the scenario's folder", path, t.link.Name()))
 		}
 	}
 	return t.launcher.Check(ctx, t.link, t.Plan)
+}
+
+// pathsThere are those that the host must have itself: a model or working folder that is not here, and a command's whole paths that are.
+func (t *Target) pathsThere() (paths []string) {
+	s := t.Plan.Scenario
+	for _, path := range []string{s.Model, s.Deploy.WorkDir} {
+		if _, err := os.Stat(path); err != nil && filepath.IsAbs(path) {
+			paths = append(paths, path)
+		}
+	}
+	return append(paths, slices.DeleteFunc(commandPaths(s), func(path string) bool { return !filepath.IsAbs(path) || !isFile(path) })...)
 }
 
 func (t *Target) register() {

@@ -99,7 +99,7 @@ func (l *Link) uploadFile(ctx context.Context, from, to string, offset int64, se
 	for last := false; !last; {
 		data, err := io.ReadAll(io.LimitReader(io.TeeReader(file, sum), pieceBytes))
 		if err == nil {
-			_, err = call[bool](ctx, l, "Write", Piece{Path: to, Offset: offset, Data: data, Executable: info.Mode()&0o100 != 0})
+			_, err = call[bool](ctx, l, "Write", Piece{Path: to, Offset: offset, Data: data, Executable: info.Mode()&0o100 != 0, ModTime: info.ModTime()})
 		}
 		if err != nil {
 			return err

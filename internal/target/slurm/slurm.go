@@ -29,7 +29,7 @@ func New(setup target.Setup) (target.Target, error) { return remote.New(setup, L
 // Launcher starts the agent as a job, which it knows by its name.
 type Launcher struct{}
 
-// submission ends with the user's options, which so win.
+// submission puts the user's options after bench's defaults, and before what ties the job to its run.
 func submission(p plan.Plan, job remote.Job, nodeCores int) []string {
 	settings := p.Scenario.Deploy.Slurm
 	_, count := p.Card()
@@ -39,8 +39,7 @@ func submission(p plan.Plan, job remote.Job, nodeCores int) []string {
 	if limit, err := time.ParseDuration(settings.Time); err == nil {
 		settings.Time = strconv.Itoa(int(math.Ceil(limit.Minutes())))
 	}
-	// A job that is queued again would have no order.
-	args := []string{"sbatch", "--job-name=" + job.Name, "--nodes=1", "--ntasks=1", "--no-requeue", "--output=/dev/null"}
+	args := []string{"sbatch", "--nodes=1", "--ntasks=1", "--output=/dev/null"}
 	if !slices.ContainsFunc(settings.Options, func(option string) bool { return strings.HasPrefix(option, "--cpus-per-gpu") }) {
 		args = append(args, "--cpus-per-task="+strconv.Itoa(min(coresPerGPU*max(count, 1), nodeCores)))
 	}
@@ -49,7 +48,8 @@ func submission(p plan.Plan, job remote.Job, nodeCores int) []string {
 			args = append(args, "--"+option[0]+"="+option[1])
 		}
 	}
-	return append(args, settings.Options...)
+	// A job that is queued again would have no order.
+	return slices.Concat(args, settings.Options, []string{"--job-name=" + job.Name, "--no-requeue"})
 }
 
 func script(job remote.Job) string {
@@ -88,12 +88,12 @@ func (Launcher) Describe(p plan.Plan, job remote.Job) string {
 }
 
 // Shared is nothing for a job with GPUs, which Slurm keeps apart. Others would compete for a node's memory and caches.
-func (Launcher) Shared(p plan.Plan) string {
+func (Launcher) Shared(host *remote.Link, p plan.Plan) string {
 	deploy := p.Scenario.Deploy
 	if len(deploy.GPUs) > 0 {
 		return ""
 	}
-	return deploy.SSH.Host + " slurm " + deploy.Slurm.Partition
+	return host.Machine() + " slurm " + deploy.Slurm.Partition
 }
 
 // Start implements remote.Launcher.
@@ -126,6 +126,8 @@ func stateOf(listed string) remote.State {
 			state.Detail = job + " " + endings[status]
 		case status != "PENDING":
 			return remote.State{Phase: remote.Running, Detail: job + " runs on " + node}
+		case reason == "None": // Slurm has yet to look at it
+			return remote.State{Phase: remote.Pending, Detail: job + " is pending"}
 		case start == "N/A":
 			return remote.State{Phase: remote.Pending, Detail: fmt.Sprintf("%s is pending (%s)", job, reason)}
 		default:

@@ -38,7 +38,7 @@ func (Launcher) Describe(_ plan.Plan, job remote.Job) string {
 }
 
 // Shared is the whole host, whose processors the load and a quantizer need too.
-func (Launcher) Shared(p plan.Plan) string { return p.Scenario.Deploy.SSH.Host }
+func (Launcher) Shared(host *remote.Link, _ plan.Plan) string { return host.Machine() }
 
 func pidFile(job remote.Job) string { return path.Join(job.Folder, path.Dir(remote.OutputFile), "pid") }
 
