@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: fit build dist schemas manual runner test race test-arm64 lint bench llama real gpu-check fuzz soak
+.PHONY: fit build dist schemas manual runner test test-command test-others race test-arm64 lint bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -26,8 +26,17 @@ manual: schemas
 runner:
 	for arch in amd64 arm64; do CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -o bin/bench-linux-$$arch ./cmd/bench || exit; done
 
+# The command's tests take longest, so those on hosts follow the other packages, beside them.
+ON_HOSTS := ^(TestSSH|TestSlurm|TestRealServerOnAHost)$$
 test:
-	go test -timeout 20m $(TESTFLAGS) ./...
+	@$(MAKE) --no-print-directory -k -j2 test-command test-others
+
+test-command:
+	go test -timeout 25m -skip '$(ON_HOSTS)' $(TESTFLAGS) ./cmd/bench
+
+test-others:
+	go test -timeout 20m -p 1 $(TESTFLAGS) $$(go list ./... | grep -v '/cmd/bench$$')
+	go test -timeout 20m -run '$(ON_HOSTS)' $(TESTFLAGS) ./cmd/bench
 
 # Watching the code that paints and packs pixels makes each report ten times slower, and finds nothing of ours.
 UNWATCHED := image/... compress/flate hash/adler32 golang.org/x/image/... github.com/golang/freetype/... git.sr.ht/~sbinet/gg
