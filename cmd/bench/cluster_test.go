@@ -53,6 +53,7 @@ func TestCluster(t *testing.T) {
 	// These would disturb others, or be disturbed by them.
 	t.Run("workers", func(t *testing.T) { runScripts(t, "testdata/cluster/workers", setup, commands) })
 	t.Run("outage", func(t *testing.T) { runScripts(t, "testdata/cluster/outage", setup, commands) })
+	t.Run("tune", func(t *testing.T) { runScripts(t, "testdata/cluster/tune", setup, commands) })
 }
 
 // rated RUN RATING BATTLES ANCHOR stores a rating.
