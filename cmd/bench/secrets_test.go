@@ -20,7 +20,10 @@ import (
 )
 
 // shownKeys hold text that is stored and shown as it is: a choice, a name, a file, or words for the model.
-var shownKeys = strings.Fields(`name tags revision model_name quantize.mode quantize.ignore publish.hub deploy.target deploy.engine deploy.gpus.card
+var shownKeys = strings.Fields(`
+	deploy.work_dir deploy.ssh.host deploy.ssh.dir deploy.ssh.options deploy.ssh.binary deploy.slurm.partition deploy.slurm.account deploy.slurm.time deploy.slurm.gres deploy.slurm.options
+	tune.set tune.args tune.require tune.objective
+	name tags revision model_name quantize.mode quantize.ignore publish.hub deploy.target deploy.engine deploy.gpus.card
 	deploy.ca_cert deploy.sim.model_size deploy.sim.faults deploy.kubernetes.context deploy.kubernetes.namespace deploy.kubernetes.image
 	deploy.kubernetes.runner_image deploy.kubernetes.service_account deploy.kubernetes.pull_secrets deploy.kubernetes.node_selector
 	deploy.kubernetes.tolerations deploy.kubernetes.resources deploy.kubernetes.worker_resources deploy.kubernetes.secrets
