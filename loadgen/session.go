@@ -42,8 +42,9 @@ type Step struct {
 type seat struct {
 	run *closedRun
 	// number keeps its sessions on one replica, and so the replicas evenly loaded.
-	number        int
-	settled, left bool
+	number int
+	// A seat holds the window shut until it has settled, and again from when it has left until its requests have ended.
+	holds, left bool
 	// inFlight last changed at changed. overlap sums the time of the requests beyond one, until a sample takes it.
 	inFlight         int
 	changed, overlap time.Duration
@@ -55,7 +56,7 @@ func (r *closedRun) seatSessions() {
 	for ; r.workers < r.wanted; r.workers++ {
 		s, series := &seat{run: r, number: r.share.nth(r.seats)}, r.leg.series
 		r.seats++
-		r.unspread++
+		s.holdWindow(true)
 		go s.work(series, warming, r.stagger.spread)
 	}
 }
@@ -69,7 +70,7 @@ func (s *seat) work(series Series, warming chan struct{}, expected time.Duration
 		return time.Duration(session.Lead * float64(pause+expected))
 	}
 	if firstPause(session.Steps[session.From].Pause) > idleAnyway {
-		s.run.change(s.settle)
+		s.run.change(func() { s.holdWindow(false) })
 	}
 	for on = on && s.play(session, id, firstPause); on; {
 		session = session.Then()
@@ -152,7 +153,7 @@ func (s *seat) send(session *Session, step int, id uint64, due time.Duration) (o
 	var pause time.Duration
 	r.end(t, reply, func() {
 		s.count(-1)
-		s.settle()
+		s.holdWindow(s.left && s.inFlight > 0)
 		reply.Sample.Overlap, s.overlap = s.overlap.Seconds(), 0
 		if r.streak.suspect() {
 			pause = r.streak.pause()
@@ -168,7 +169,7 @@ func (s *seat) begin(due time.Duration) (think time.Duration, on bool) {
 	defer r.mu.Unlock()
 	if !s.left && r.workers > r.wanted {
 		s.left = true
-		s.settle()
+		s.holdWindow(s.inFlight > 0)
 		r.workers--
 	}
 	if s.left {
@@ -187,10 +188,7 @@ func (s *seat) count(change int) {
 	s.inFlight, s.changed = s.inFlight+change, now
 }
 
-// settle lets the window open, as far as this seat is concerned.
-func (s *seat) settle() {
-	if !s.settled {
-		s.settled = true
-		s.run.unspread--
-	}
+func (s *seat) holdWindow(holds bool) {
+	s.run.unspread += oneIf(holds) - oneIf(s.holds)
+	s.holds = holds
 }

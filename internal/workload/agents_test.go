@@ -150,6 +150,21 @@ func TestWholeSessionsKeepLittlesLawAndReachTheIdealHitRate(t *testing.T) {
 	}
 }
 
+func TestTheWindowWaitsForTheLastRequestOfASessionThatHasLeft(t *testing.T) {
+	// Six requests in 10 s. One lasts through all but the first, so a session that leaves has it in flight.
+	const longHelper = `{"block_size": 20, "requests": [
+ {"t": 0, "in": 45, "out": 1, "hash_ids": [1, 2], "api_time": 1},
+ {"t": 1, "type": "subagent", "requests": [{"t": 1, "in": 41, "out": 9, "hash_ids": [3, 4], "api_time": 9}]},
+ {"t": 2, "type": "subagent", "requests": [
+  {"t": 2, "in": 21, "out": 1, "hash_ids": [5], "api_time": 1}, {"t": 4, "in": 21, "out": 1, "hash_ids": [6], "api_time": 1},
+  {"t": 6, "in": 21, "out": 1, "hash_ids": [7], "api_time": 1}, {"t": 8, "in": 21, "out": 1, "hash_ids": [8], "api_time": 1}]}]}`
+	loop := func(workers int) loadgen.Loop {
+		return loadgen.ClosedLoop{Workers: workers, Duration: 20 * time.Second, Sessions: true, Expected: time.Second}
+	}
+	p, _ := play(t, Spec{Trace: save(t, longHelper)}, loop(12), loop(2))
+	near(t, "throughput", p.Throughput, 2*6/10.0, 1e-6)
+}
+
 func TestShortWindowSeesAllTurnsOfLongSessionsWarm(t *testing.T) {
 	var requests, blocks []string
 	for i := range 100 {
