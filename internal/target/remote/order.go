@@ -165,8 +165,8 @@ func (t *Target) lend(ctx context.Context, p plan.Plan, order *Order) (err error
 	}
 	t.Progress.SetSecrets(p.Secrets(slices.Collect(maps.Values(keys))...))
 	maps.Copy(lent, keys)
-	maps.Copy(lent, order.Env)
 	maps.DeleteFunc(lent, func(_, value string) bool { return value == "" })
+	maps.Copy(lent, order.Env)
 	order.Env = lent
 	return nil
 }
