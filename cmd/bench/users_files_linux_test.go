@@ -20,6 +20,7 @@ var commandsInFolder = []string{
 	"list --out mine", "show mine/tiny_v1", "report mine/tiny_v1 --out mine", "report mine/tiny_v1 mine/tiny_v2 --out .",
 	"import one.json other.json --out mine", "export mine/tiny_v1 --format json --out mine/record.json",
 	"push --out mine --store mine", "tag mine/tiny_v1 a=b --store .", "predict s.yaml --out mine",
+	"tune s.yaml --set tune.set={generation_params.max_input_tokens:[9]} --out mine", "tune s.yaml --resume mine",
 	"quantize tiny --mode int8 --out mine", "quantize tiny --mode int8 --out fresh", "cache prune --all", "teardown mine", "deactivate mine",
 }
 
