@@ -28,20 +28,27 @@ runner:
 
 # The command's tests take longest, so those on hosts follow the other packages, beside them.
 ON_HOSTS := ^(TestSSH|TestSlurm|TestRealServerOnAHost)$$
+# These repeat their arithmetic thousands of times, or measure memory. They never get BUILDFLAGS, since the race detector slows them tenfold.
+HEAVY := VirtualServers|ErrorRates|CoversTheTruth|TheClassThatBinds|ShippedConstants|ADayGives|AThousandRuns|MillionsOf|PastALimit
+HEAVY_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*($(HEAVY))' .)))
+
+# Building first keeps the two lanes from compiling the same packages.
 test:
+	go build $(BUILDFLAGS) ./...
 	@$(MAKE) --no-print-directory -k -j2 test-command test-others
 
 test-command:
-	go test -timeout 25m -skip '$(ON_HOSTS)' $(TESTFLAGS) ./cmd/bench
+	go test -timeout 30m -skip '$(ON_HOSTS)|$(HEAVY)' $(BUILDFLAGS) $(TESTFLAGS) ./cmd/bench
 
 test-others:
-	go test -timeout 20m -p 1 $(TESTFLAGS) $$(go list ./... | grep -v '/cmd/bench$$')
-	go test -timeout 20m -run '$(ON_HOSTS)' $(TESTFLAGS) ./cmd/bench
+	go test -timeout 20m -p 1 -skip '$(HEAVY)' $(BUILDFLAGS) $(TESTFLAGS) $$(go list ./... | grep -v '/cmd/bench$$')
+	go test -timeout 20m -p 1 -run '$(HEAVY)' $(TESTFLAGS) $(HEAVY_PACKAGES)
+	go test -timeout 20m -run '$(ON_HOSTS)' $(BUILDFLAGS) $(TESTFLAGS) ./cmd/bench
 
 # Watching the code that paints and packs pixels makes each report ten times slower, and finds nothing of ours.
 UNWATCHED := image/... compress/flate hash/adler32 golang.org/x/image/... github.com/golang/freetype/... git.sr.ht/~sbinet/gg
 race:
-	$(MAKE) test TESTFLAGS="-race -count=1 $(UNWATCHED:%=-gcflags=%=-race=false) $(TESTFLAGS)"
+	$(MAKE) test BUILDFLAGS="-race $(UNWATCHED:%=-gcflags=%=-race=false)" TESTFLAGS="-count=1 -vet=off $(TESTFLAGS)"
 
 # Needs qemu-user. The Cortex-A53 has only ARMv8.0, so a later instruction fails here.
 test-arm64:
@@ -54,7 +61,7 @@ lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
-	CGO_ENABLED=0 GOOS=darwin go vet ./...
+	CGO_ENABLED=0 GOOS=darwin go vet -gcflags='all=-N -l -dwarf=false' ./...
 	golangci-lint run ./...
 
 bench: build
