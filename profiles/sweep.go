@@ -10,8 +10,8 @@ import (
 	"github.com/servebench/servebench/results"
 )
 
-// defaultRequests sizes a listed point that has neither a count nor a duration.
-const defaultRequests = 200
+// DefaultRequests sizes a listed point that has neither a count nor a duration.
+const DefaultRequests = 200
 
 // A search ends at the first of these, unless the sweep sets its own.
 const (
@@ -174,7 +174,7 @@ func (s Sweep) listedSize() windowSize {
 	case len(s.Trace) > 0:
 		return windowSize{requests: len(s.Trace) + len(s.TraceTurns)}
 	case s.Requests == 0 && s.Duration == 0:
-		return windowSize{requests: defaultRequests}
+		return windowSize{requests: DefaultRequests}
 	case s.Requests > 0:
 		return windowSize{requests: s.Requests}
 	}

@@ -3,6 +3,7 @@ package pipeline
 // The work of a session that needs its server's machine. The order, the retries and the verdict stay with the session that was opened.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -70,8 +71,5 @@ func (s *Session) takeHere(ctx context.Context, step target.Step) error {
 // store keeps what a step has learned of the weights.
 func (s *Session) store(model weights.Model, err error) error {
 	s.model = model
-	if describeErr := model.Describe(s.Record()); describeErr != nil {
-		return describeErr
-	}
-	return err
+	return cmp.Or(model.Describe(s.Record()), err)
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -15,6 +16,14 @@ func (p Plan) Parts() []Plan {
 		return p.Load.Classes
 	}
 	return []Plan{p}
+}
+
+// CheckPortable refuses datasets that cannot be sent to another machine.
+func (p Plan) CheckPortable() (err error) {
+	for _, part := range p.Parts() {
+		err = cmp.Or(err, part.Load.Workload.CheckPortable())
+	}
+	return cmp.Or(err, p.Score.Conversations.CheckPortable())
 }
 
 // loadClasses resolves each class as a plan of its own.

@@ -169,3 +169,16 @@ func OutcomeOf(err error) results.Outcome {
 	}
 	return results.OutcomeNotMeasured
 }
+
+// ErrorOf restores an error that another process has told as its outcome and message.
+func ErrorOf(outcome results.Outcome, message string) error {
+	switch outcome {
+	case results.OutcomePassed:
+		return nil
+	case results.OutcomeModelFailed:
+		return failure.Model("%s", message)
+	case results.OutcomeBadInput:
+		return failure.Input("%s", message)
+	}
+	return errors.New(message)
+}

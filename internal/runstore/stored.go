@@ -34,17 +34,24 @@ func Open(path string) (*results.Run, error) {
 	return run, nil
 }
 
-// Lock keeps a second process from a run that is still going. The lock is on the folder itself, and
-// ends with the process. The record is read again under it, since another bench may have written it meanwhile.
+// LockFolder takes a lock that ends with the process. Some network file systems have none, and the work there goes on without.
+func LockFolder(dir string) (*flock.Flock, error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if locked, err := lock.TryLock(); err == nil && !locked {
+		return nil, inUse(dir)
+	}
+	return lock, nil
+}
+
+// Lock keeps a second process from a run that is still going. The record is read again under the lock,
+// since another bench may have written it meanwhile.
 func Lock(run *results.Run, reporter *progress.Reporter) (*Run, error) {
 	if isStoreCopy(run) {
 		return nil, failure.Input("%s is a store's copy, which never changes; copy it elsewhere, or to tag it, give --store", run.Dir)
 	}
-	lock := flock.New(run.Dir, flock.SetFlag(os.O_RDONLY))
-	// Some network file systems have no locks; a run there goes on without one.
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		return nil, inUse(run.Dir)
+	lock, err := LockFolder(run.Dir)
+	if err != nil {
+		return nil, err
 	}
 	unlock := func() { _ = lock.Unlock() }
 	fresh, err := results.Open(run.Dir)
@@ -56,7 +63,7 @@ func Lock(run *results.Run, reporter *progress.Reporter) (*Run, error) {
 		return nil, err
 	}
 	// Only now is the folder known to be a run's, and not one where the user keeps a copied record.
-	if locked {
+	if lock.Locked() {
 		clearLeftovers(run.Dir)
 	}
 	run.Record = fresh.Record

@@ -21,8 +21,6 @@ const (
 	fullLooks, roundLooks = 4, 2
 	// wantedError is the half-width at which more time would not change the ranking, since starts differ by as much.
 	wantedError = 0.04
-	// defaultRequests is the size of a listed point.
-	defaultRequests = 200
 )
 
 // server is one that is up, as a pipeline's session is.
@@ -32,53 +30,77 @@ type server interface {
 	IdleLatency() time.Duration
 }
 
-// measure adds looks until the job has its figure. beaten reports a throughput that could not win.
-func measure(ctx context.Context, s server, sweep scenarios.Sweep, j job, beaten func(throughput float64) bool) error {
-	sized := len(sweep.BatchSizes)+len(sweep.Rates)+sweep.Requests > 0 || sweep.Duration > 0
+// effort adds looks at one server until its job has a figure.
+type effort struct {
+	server
+	job
+	// beaten reports a throughput that could not win.
+	beaten func(throughput float64) bool
+}
+
+func (e effort) measure(ctx context.Context, sweep scenarios.Sweep) error {
+	listed := len(sweep.BatchSizes)+len(sweep.Rates)+sweep.Requests > 0 || sweep.Duration > 0
 	enough := fullLooks
-	if j.confirms && (!j.inFull || !sized) {
+	if e.confirms && (!e.inFull || !listed) {
 		enough = roundLooks
 	}
-	// Until the answer is known, a lone request's time stands in for one there.
-	first, longest := max(briefRequests*s.IdleLatency(), shortestLook), cmp.Or(sweep.MaxTime, profiles.DefaultMaxTime)
-	wanted := longest
-	for looks, reached := 1, 0.0; ; looks *= 2 {
-		look := sweep
-		if sized {
-			look.Repeats, look.Duration = looks, sweep.Duration/fullLooks
-			if sweep.Duration == 0 {
-				look.Requests = (cmp.Or(sweep.Requests, defaultRequests) + fullLooks - 1) / fullLooks
-			}
-		} else {
-			look.Repeats, look.MaxTime = 1, min(time.Duration(looks)*first, wanted)
-		}
-		if err := s.Measure(ctx, look); err != nil {
+	if listed {
+		return e.repeatPoints(ctx, sweep, enough)
+	}
+	return e.lengthenSearch(ctx, sweep, enough)
+}
+
+// repeatPoints measures a part of each listed point in a look.
+func (e effort) repeatPoints(ctx context.Context, sweep scenarios.Sweep, enough int) error {
+	if sweep.Duration == 0 {
+		sweep.Requests = (cmp.Or(sweep.Requests, profiles.DefaultRequests) + fullLooks - 1) / fullLooks
+	}
+	sweep.Duration /= fullLooks
+	for sweep.Repeats = 1; ; sweep.Repeats *= 2 {
+		if err := e.Measure(ctx, sweep); err != nil || sweep.Repeats >= enough || e.decided(sweep.Repeats, true) {
 			return err
 		}
-		record, before := s.Record(), reached
+	}
+}
+
+// lengthenSearch doubles its time, up to what enough looks take at the answer's latency.
+func (e effort) lengthenSearch(ctx context.Context, sweep scenarios.Sweep, enough int) error {
+	// Until the answer is known, a lone request's time stands in for one there.
+	first, longest := max(briefRequests*e.IdleLatency(), shortestLook), cmp.Or(sweep.MaxTime, profiles.DefaultMaxTime)
+	wanted, reached := longest, 0.0
+	for looks := 1; ; looks *= 2 {
+		sweep.Repeats, sweep.MaxTime = 1, min(time.Duration(looks)*first, wanted)
+		if err := e.Measure(ctx, sweep); err != nil || sweep.MaxTime == longest {
+			return err
+		}
+		record, before := e.Record(), reached
 		for _, point := range record.Points() {
 			reached = max(reached, point.Load())
 		}
+		wanted = longest
 		// A search that ran out of time on its way up knows only a lower bound.
-		climbing := !sized && record.SLO.AtLeast != nil && (looks == 1 || reached > before) && (sweep.OpenLoop() || reached < float64(sweep.MaxBatchSize))
-		served, ends := servedBy(record)
+		if record.SLO.AtLeast != nil && (looks == 1 || reached > before) && (sweep.OpenLoop() || reached < float64(sweep.MaxBatchSize)) {
+			continue
+		}
 		spent, settled := looks >= enough, true
-		if wanted = longest; !sized && served > 0 && !climbing {
+		if served, _ := servedBy(record); served > 0 {
 			brief := max(time.Duration(briefRequests**atAnswer(record).LatencyMean*float64(time.Second)), first)
 			wanted = min(time.Duration(enough)*brief, longest)
-			spent, settled = 5*look.MaxTime >= 4*wanted, look.MaxTime >= brief
+			spent, settled = 5*sweep.MaxTime >= 4*wanted, sweep.MaxTime >= brief
 		}
-		switch {
-		case !sized && look.MaxTime == longest:
-			return nil
-		case climbing:
-		case spent, served == 0 && looks > 1:
-			return nil
-		case served == 0:
-		case beaten(ends[1] * (1 + leastNoise)), settled && !j.confirms && ends[1]-ends[0] <= 2*wantedError*served:
+		if spent || e.decided(looks, settled) {
 			return nil
 		}
 	}
+}
+
+// decided reports that more looks would not change the ranking. Only a settled look's interval is trusted to be narrow.
+func (e effort) decided(looks int, settled bool) bool {
+	served, ends := servedBy(e.Record())
+	if served == 0 {
+		return looks > 1
+	}
+	return e.beaten(ends[1]*(1+leastNoise)) || settled && !e.confirms && ends[1]-ends[0] <= 2*wantedError*served
 }
 
 // servedBy is the throughput within the limits and its 95% interval, or zeros.

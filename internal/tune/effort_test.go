@@ -58,7 +58,7 @@ func TestOnlyACandidateThatMayWinGetsMoreTime(t *testing.T) {
 		for _, toBeat := range []float64{40, 4} { // the server serves 4.32 requests/s
 			synctest.Test(t, func(t *testing.T) {
 				v := startVirtual(t, virtual.Named("log-normal"), 1)
-				if err := measure(t.Context(), v, sweep, job{}, func(throughput float64) bool { return throughput < toBeat }); err != nil || v.Record().SLO.Throughput == nil {
+				if err := (effort{v, job{}, func(throughput float64) bool { return throughput < toBeat }}).measure(t.Context(), sweep); err != nil || v.Record().SLO.Throughput == nil {
 					t.Fatal(name, err, v.Record().SLO)
 				}
 				looks = append(looks, v.looks)
@@ -88,7 +88,7 @@ func TestConfirmationOnVirtualServers(t *testing.T) {
 					}
 					synctest.Test(t, func(t *testing.T) {
 						v := startVirtual(t, sides[levels[0]], seed)
-						if err := measure(t.Context(), v, scenarios.Default().Sweep, j, never); err != nil {
+						if err := (effort{v, j, never}).measure(t.Context(), scenarios.Default().Sweep); err != nil {
 							t.Fatal(err)
 						}
 						served, _ := servedBy(v.Record())

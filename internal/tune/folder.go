@@ -5,20 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/plan"
+	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -41,45 +41,38 @@ func IsFolder(path string) bool {
 // StoredScenario names the file from which a tuning can be resumed. It has no secrets.
 func StoredScenario(dir string) string { return filepath.Join(dir, runpath.Scenario) }
 
-func folderName(out string, scenario *scenarios.Scenario, version int) string {
-	return filepath.Join(out, runfile.SubmissionID("tune-"+scenario.Name, version))
+// folder is a new one, or the one to resume.
+func (r Request) folder() (string, error) {
+	out, name := r.Options.OutDir, "tune-"+r.Scenario.Name
+	if !r.Resume {
+		return runfile.NewFolder(out, name)
+	} else if r.Folder != "" {
+		return r.Folder, nil
+	}
+	last, _ := runfile.LastVersion(out, name) // a missing folder has no tuning either
+	if dir := filepath.Join(out, runfile.SubmissionID(name, last)); IsFolder(dir) {
+		return dir, nil
+	}
+	return "", failure.Input("%s has no tuning of %s to resume; name its folder after --resume, or leave that out", out, r.Scenario.Name)
 }
 
-// latestVersion is zero if the scenario has not been tuned here.
-func latestVersion(out string, scenario *scenarios.Scenario) (latest int) {
-	stem := strings.TrimSuffix(filepath.Base(folderName(out, scenario, 0)), "0")
-	entries, _ := os.ReadDir(out) // making the folder will name the cause
-	for _, entry := range entries {
-		var version int
-		if rest, found := strings.CutPrefix(entry.Name(), stem); found {
-			_, _ = fmt.Sscan(rest, &version)
-		}
-		latest = max(latest, version)
+// openFolder locks it, and puts a resumed one's state into tuning.
+func (r Request) openFolder(candidates space, tuning *results.Tuning) (dir string, lock io.Closer, err error) {
+	if dir, err = r.folder(); err != nil {
+		return "", nil, err
 	}
-	return latest
-}
-
-func createFolder(out string, scenario *scenarios.Scenario) (dir string, err error) {
-	if err = os.MkdirAll(out, 0o755); err == nil {
-		err = fs.ErrExist
+	if lock, err = runstore.LockFolder(dir); err != nil {
+		return "", nil, failure.Input("%w", err)
 	}
-	for version := latestVersion(out, scenario) + 1; errors.Is(err, fs.ErrExist); version++ {
-		dir = folderName(out, scenario, version)
-		err = os.Mkdir(dir, 0o755)
+	if r.Resume {
+		err = reopen(dir, candidates, tuning)
+	} else {
+		err = storeScenario(dir, candidates.scenario)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot make the tuning's folder: %w", err)
+		return "", nil, errors.Join(err, lock.Close())
 	}
-	return dir, nil
-}
-
-// lock lasts until unlock, or as long as the process. Some network file systems have no locks.
-func lock(dir string) (unlock func(), err error) {
-	held := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if locked, err := held.TryLock(); err == nil && !locked {
-		return nil, failure.Input("%s is in use by another bench; wait for it to end", dir)
-	}
-	return func() { _ = held.Unlock() }, nil
+	return dir, lock, nil
 }
 
 // reopen reads a tuning of this very scenario. Only its budget may have changed, which is otherwise the stored one.

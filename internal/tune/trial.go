@@ -33,6 +33,8 @@ type trier struct {
 	tuning  *results.Tuning
 	dir     string
 	options pipeline.Options
+	// unmade says why weights could not be quantized, which may have taken as long as a trial.
+	unmade map[string]string
 }
 
 func isFidelity(rule string) bool { return strings.HasPrefix(strings.TrimSpace(rule), "fidelity.") }
@@ -87,6 +89,11 @@ func (t trier) start(ctx context.Context, j job) (trial results.Trial, started b
 		return trial, false, err
 	}
 	t.prepare(cell, j)
+	weights := fmt.Sprintf("%#v", plan.Outline(cell).Weights())
+	if reason := t.unmade[weights]; reason != "" && !j.confirms {
+		trial.Lost, trial.Failed = reason, true
+		return trial, false, nil
+	}
 	began := time.Now()
 	run, err := t.run(ctx, cell, j)
 	if trial.Seconds = time.Since(began).Seconds(); ctx.Err() != nil {
@@ -101,6 +108,9 @@ func (t trier) start(ctx context.Context, j job) (trial results.Trial, started b
 	}
 	if err != nil {
 		trial.Lost, trial.Failed = firstLines(err), true
+		if run != nil && require.Unfinished(&run.Record) == "quantize" {
+			t.unmade[weights] = trial.Lost
+		}
 		trial.Unmeasured = runstore.OutcomeOf(err) == results.OutcomeNotMeasured && (run == nil || !serverFailed(&run.Record))
 		return trial, started || trial.Unmeasured, nil
 	}
@@ -118,10 +128,11 @@ func (t trier) run(ctx context.Context, cell *scenarios.Scenario, j job) (*resul
 		return run, err
 	}
 	if err = session.Probe(ctx); err == nil {
-		err = measure(ctx, session, cell.Sweep, j, func(throughput float64) bool {
+		beaten := func(throughput float64) bool {
 			worth := worthOfRequest(session.Record(), t.tuning.Objective)
 			return worth > 0 && throughput*worth < j.toBeat
-		})
+		}
+		err = effort{session, j, beaten}.measure(ctx, cell.Sweep)
 	}
 	if record := session.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && t.forgives(record.Faulty(), j) {
 		err = nil

@@ -62,11 +62,11 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 		TuningFormat: tuningFormat, Scenario: scenario.Name, Model: draft.ModelRepo, Simulated: draft.Simulated, WorkloadHash: draft.Environment.WorkloadHash,
 		Objective: objective, Unit: units[objective], Candidates: len(candidates.levels) - 1, Trials: []results.Trial{},
 	}
-	dir, unlock, err := r.openFolder(candidates, tuning)
+	dir, lock, err := r.openFolder(candidates, tuning)
 	if err != nil {
 		return nil, "", err
 	}
-	defer unlock()
+	defer lock.Close()
 	// What was dropped or not measured may work by now.
 	tuning.Dropped = dropped
 	tuning.MaxStarts = cmp.Or(scenario.Tune.MaxStarts, DefaultStarts)
@@ -77,7 +77,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 
 	view := r.Options.View
 	r.Options.OutDir, r.Options.Side, r.Options.View = filepath.Join(dir, trialsFolder), results.TrialSide, quietView{view}
-	t := trier{space: candidates, tuning: tuning, dir: dir, options: r.Options}
+	t := trier{space: candidates, tuning: tuning, dir: dir, options: r.Options, unmade: map[string]string{}}
 	s := &search{
 		chooser: chooser{grid: candidates.grid, forecasts: forecasts, seed: uint64(scenario.Workload.Seed)}, Tuning: tuning,
 		rounds: cmp.Or(scenario.Tune.Rounds, DefaultRounds), began: began, start: t.start,
@@ -152,34 +152,6 @@ func spaceOf(ctx context.Context, scenario *scenarios.Scenario) (s space, start 
 	}
 	s, err = newSpace(scenario, start, rendered[0].Command)
 	return s, start, err
-}
-
-// openFolder makes a new one, or puts a resumed one's state into tuning.
-func (r Request) openFolder(candidates space, tuning *results.Tuning) (dir string, unlock func(), err error) {
-	scenario := candidates.scenario
-	switch dir = r.Folder; {
-	case !r.Resume:
-		dir, err = createFolder(r.Options.OutDir, scenario)
-	case dir == "":
-		if dir = folderName(r.Options.OutDir, scenario, latestVersion(r.Options.OutDir, scenario)); !IsFolder(dir) {
-			err = failure.Input("%s has no tuning of %s to resume; name its folder after --resume, or leave that out", r.Options.OutDir, scenario.Name)
-		}
-	}
-	if err == nil {
-		unlock, err = lock(dir)
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	if r.Resume {
-		err = reopen(dir, candidates, tuning)
-	} else {
-		err = storeScenario(dir, scenario)
-	}
-	if err != nil {
-		unlock()
-	}
-	return dir, unlock, err
 }
 
 // quietView keeps the stages of twenty runs from burying the trials' own lines.

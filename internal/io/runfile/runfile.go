@@ -22,42 +22,50 @@ import (
 // Create makes the folder of a new run under parent, named by the next free version
 // of the record's model, and saves the record there with that submission id.
 func Create(parent string, record results.Record) (*results.Run, error) {
-	if err := os.MkdirAll(parent, 0o755); err != nil {
-		return nil, fmt.Errorf("cannot make the folder for runs: %w", err)
-	}
-	last, err := lastVersion(parent, record.ModelRepo)
+	dir, err := NewFolder(parent, record.ModelRepo)
 	if err != nil {
 		return nil, err
 	}
-	record.UID = uuid.Must(uuid.NewV7()).String()
-	// Making the folder claims the version, so concurrent runs never share one.
+	record.UID, record.SubmissionID = uuid.Must(uuid.NewV7()).String(), filepath.Base(dir)
+	run := &results.Run{Dir: dir, Record: record}
+	run.Record.Derive()
+	if err := Save(run); err != nil {
+		_ = os.Remove(dir) // a folder without a record is no run
+		return nil, err
+	}
+	return run, nil
+}
+
+// NewFolder makes that of a name's next free version. Making it claims the version, so concurrent runs never share one.
+func NewFolder(parent, name string) (string, error) {
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return "", fmt.Errorf("cannot make the folder for runs: %w", err)
+	}
+	last, err := LastVersion(parent, name)
+	if err != nil {
+		return "", err
+	}
 	for version := last + 1; ; version++ {
-		record.SubmissionID = SubmissionID(record.ModelRepo, version)
-		run := &results.Run{Dir: filepath.Join(parent, record.SubmissionID), Record: record}
-		if err := os.Mkdir(run.Dir, 0o755); errors.Is(err, fs.ErrExist) {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot make the run's folder: %w", err)
+		dir := filepath.Join(parent, SubmissionID(name, version))
+		if err := os.Mkdir(dir, 0o755); err == nil {
+			return dir, nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("cannot make the run's folder: %w", err)
 		}
-		run.Record.Derive()
-		if err := Save(run); err != nil {
-			_ = os.Remove(run.Dir) // a folder without a record is no run
-			return nil, err
-		}
-		return run, nil
 	}
 }
 
-func lastVersion(parent, repo string) (int, error) {
+// LastVersion is the highest among a name's folders under parent, or zero.
+func LastVersion(parent, name string) (int, error) {
 	entries, err := os.ReadDir(parent)
 	if err != nil {
 		return 0, fmt.Errorf("cannot list earlier runs: %w", err)
 	}
 	last := 0
 	for _, entry := range entries {
-		name := entry.Name()
-		version, err := strconv.Atoi(name[strings.LastIndex(name, "v")+1:])
-		if err == nil && name == SubmissionID(repo, version) {
+		id := entry.Name()
+		version, err := strconv.Atoi(id[strings.LastIndex(id, "v")+1:])
+		if err == nil && id == SubmissionID(name, version) {
 			last = max(last, version)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/endpoint"
-	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/runstore"
@@ -174,15 +173,8 @@ func adoptMeasurements(run *runstore.Run, from snapshot) error {
 
 // verdictOf prefers the worker's own words to what the cluster knows of its pod.
 func verdictOf(last snapshot, jobErr error) error {
-	switch last.Outcome {
-	case results.OutcomePassed:
-		return nil
-	case results.OutcomeModelFailed:
-		return failure.Model("%s", last.Error)
-	case results.OutcomeBadInput:
-		return failure.Input("%s", last.Error)
-	case results.OutcomeNotMeasured:
-		return errors.New(last.Error)
+	if last.Outcome != "" && last.Outcome != results.OutcomeInterrupted {
+		return runstore.ErrorOf(last.Outcome, last.Error)
 	}
 	return fmt.Errorf("the load worker was lost (%s); finished points are kept, and --resume continues",
 		cmp.Or(jobErr, errors.New("it ended without a report")).Error())

@@ -27,10 +27,7 @@ func (c *cluster) Preflight(ctx context.Context) error {
 		needs.Servers = 2
 	}
 	if c.loadsInJobs() {
-		for _, part := range c.Plan.Parts() {
-			problems = append(problems, part.Load.Workload.CheckPortable())
-		}
-		problems = append(problems, c.Plan.Score.Conversations.CheckPortable())
+		problems = append(problems, c.Plan.CheckPortable())
 	}
 	problems = append(problems, c.checkRunner(needs.Tasks || source.NeedRunner())...)
 	for _, store := range c.supply.Stores {

@@ -70,16 +70,10 @@ func resultOf(err error) result {
 
 func (r result) err() error {
 	switch {
-	case r.Outcome == results.OutcomePassed:
-		return nil
 	case r.Skip:
 		return failure.Skip(r.Message)
 	case r.Transient:
 		return failure.Transient("%s", r.Message)
-	case r.Outcome == results.OutcomeModelFailed:
-		return failure.Model("%s", r.Message)
-	case r.Outcome == results.OutcomeBadInput:
-		return failure.Input("%s", r.Message)
 	}
-	return errors.New(r.Message)
+	return runstore.ErrorOf(r.Outcome, r.Message)
 }

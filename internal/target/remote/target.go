@@ -66,10 +66,7 @@ func (t *Target) Check() error {
 		err = t.supply.Check()
 	}
 	if t.link.settings.Host != "" {
-		for _, part := range t.Plan.Parts() {
-			err = cmp.Or(err, part.Load.Workload.CheckPortable())
-		}
-		err = cmp.Or(err, t.Plan.Score.Conversations.CheckPortable())
+		err = cmp.Or(err, t.Plan.CheckPortable())
 	}
 	draft := t.supply.Draft()
 	_, renderErr := local.Render(t.Plan.Serve(draft))
