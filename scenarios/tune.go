@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/engine"
 	"github.com/servebench/servebench/results"
 )
 
@@ -104,10 +105,10 @@ func (s *Scenario) Tuned(set, args map[string]*JSON) (*Scenario, error) {
 	}
 	deploy := &cells[0].Deploy
 	for flag, value := range args {
-		if value == nil && len(withoutFlag(deploy.Command, flag)) < len(deploy.Command) {
+		if value == nil && len(deploy.withoutFlag(deploy.Command, flag)) < len(deploy.Command) {
 			problems.add(s.origins.of(join("tune.args", flag)), join("tune.args", flag), "cannot be left out while deploy.command has it; move it to deploy.args")
 		}
-		deploy.Args = withoutFlag(deploy.Args, flag)
+		deploy.Args = deploy.withoutFlag(deploy.Args, flag)
 	}
 	deploy.Args = append(deploy.Args, TunedWords(args)...)
 	checker{cells[0], &problems}.target(nil)
@@ -134,10 +135,10 @@ func TunedWords[Value ~string](args map[string]*Value) (words []string) {
 	return words
 }
 
-func withoutFlag(args []string, flag string) (others []string) {
+func (d *Deploy) withoutFlag(args []string, flag string) (others []string) {
 	for i := 0; i < len(args); i++ {
 		name, _, attached := strings.Cut(args[i], "=")
-		if name != flag {
+		if !IsFlag(name) || !engine.Named(d.Engine).SameFlag(name, flag) {
 			others = append(others, args[i])
 			continue
 		}

@@ -13,6 +13,15 @@ type flag string
 
 func (f flag) name() string { return strings.Fields(string(f))[0] }
 
+// SameFlag reports two names of one of the engine's flags. The engines read _ in a name as -.
+func (e Engine) SameFlag(one, other string) bool {
+	one, other = strings.ReplaceAll(one, "_", "-"), strings.ReplaceAll(other, "_", "-")
+	return one == other || slices.ContainsFunc(e.spellings, func(f flag) bool {
+		names := strings.Fields(string(f))
+		return slices.Contains(names, one) && slices.Contains(names, other)
+	})
+}
+
 // reservedFlags are those that a scenario may not give, each with the reason.
 type reservedFlags []struct {
 	flags  flag

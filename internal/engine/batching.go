@@ -32,6 +32,10 @@ type batchingFlags struct {
 	stepBoundsSequences bool
 }
 
+func (f batchingFlags) spellings() []flag {
+	return []flag{f.memoryFraction, f.tensorParallel, f.pipelineParallel, f.dataParallel}
+}
+
 // arguments returns the settings that the user's arguments leave to us.
 func (f batchingFlags) arguments(spec Spec, at Address) ([]string, error) {
 	user := pythonArgs(spec.Args)
@@ -62,6 +66,9 @@ func (f batchingFlags) arguments(spec Spec, at Address) ([]string, error) {
 	}
 	sequences, step := spec.sequences(), max(stepTokens, spec.sequences(), int(tokenCount(user.value(f.sequences))))
 	if given := tokenCount(user.value(f.stepTokens)); given >= 1 && f.stepBoundsSequences {
+		if tokenCount(user.value(f.sequences)) > given {
+			return nil, failure.Input("%s in deploy.args is above %s, with which %s does not start: lower the one or raise the other", f.sequences.name(), f.stepTokens.name(), spec.Engine)
+		}
 		sequences = int(min(float64(sequences), given))
 	}
 	return slices.Concat(args,

@@ -48,6 +48,8 @@ type Engine struct {
 	advice    Advice
 	// space, if set, gives the settings that bench tune varies by default.
 	space func(Room) []Setting
+	// spellings lists the flags that have several names.
+	spellings []flag
 	// env are variables that the server gets unless the scenario sets them.
 	env map[string]string
 	// withheld are prefixes of the variables that the server must not inherit.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -24,6 +25,10 @@ func init() {
 		Metrics:   llamaMetrics,
 		advice:    llamaAdvice,
 		space:     llamaSpace,
+		spellings: []flag{
+			"--threads -t", "--threads-batch -tb", "--parallel -np", "--batch-size -b", "--ubatch-size -ub", "--ctx-size -c",
+			"--flash-attn -fa", "--cache-type-k -ctk", "--cache-type-v -ctv", "--n-gpu-layers --gpu-layers -ngl",
+		},
 
 		QueuesOnlyForSlots: true,
 	}
@@ -50,11 +55,13 @@ var llamaAdvice = Advice{
 }
 
 func llamaSpace(room Room) []Setting {
+	cores := cmp.Or(room.Cores, 16)
 	return []Setting{
 		weightFormats("f16", "q8_0", "q4_0"),
-		{Name: "--threads", Values: counts(room.Cores/4, room.Cores/2, room.Cores)},
+		{Name: "--threads", Values: counts(cores/4, cores/2, cores)},
 		room.sequenceCaps(llamaAdvice.Sequences),
-		{Name: "--ubatch-size", Values: counts(128, llamaStepTokens, 2048), Default: strconv.Itoa(llamaStepTokens), Relieves: []string{"prefill_bound"}},
+		// An input to embed must fit in one step.
+		{Name: "--ubatch-size", Values: counts(128, llamaStepTokens, 2048), Default: strconv.Itoa(llamaStepTokens), OnlyToGenerate: true, Relieves: []string{"prefill_bound"}},
 		{Name: "--flash-attn", Values: []string{"off", "auto"}, Default: "auto"},
 	}
 }

@@ -31,6 +31,7 @@ func init() {
 		Metrics:   sglangMetrics,
 		advice:    sglangAdvice,
 		space:     sglangSpace,
+		spellings: sglangFlags.spellings(),
 
 		PromptBeforeChoices: true,
 	}

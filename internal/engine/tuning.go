@@ -17,6 +17,8 @@ type Setting struct {
 	Lossy bool
 	// OnlyIfUnset leaves the user's own value alone, which may protect something else on the machine.
 	OnlyIfUnset bool
+	// OnlyToGenerate leaves it out for embeddings and reranking.
+	OnlyToGenerate bool
 	// Relieves names the causes of a diagnosis against which a higher value should help.
 	Relieves []string
 }

@@ -29,6 +29,7 @@ func init() {
 		Metrics:   vllmMetrics,
 		advice:    vllmAdvice,
 		space:     vllmSpace,
+		spellings: vllmFlags.spellings(),
 	}
 }
 

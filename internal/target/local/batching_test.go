@@ -116,6 +116,7 @@ func TestArgumentsThatWouldFalsifyARunAreRefused(t *testing.T) {
 		`-pp in deploy.args is "0"`:    gpuSpec("vllm", "-pp", "0"),
 		`is "90": give a share`:        gpuSpec("vllm", "--gpu-memory-utilization", "90"),
 		"one word to an item":          gpuSpec("vllm", "--max-num-seqs 4"),
+		"is above --max-num-batched":   gpuSpec("vllm", "--max-num-seqs=1024", "--max-num-batched-tokens=512"),
 		"must be flags":                gpuSpec("vllm", "other/model"),
 		"remove CUDA_VISIBLE_DEVICES":  with(gpuSpec("vllm"), func(s *engine.Spec) { s.Env = map[string]string{"CUDA_VISIBLE_DEVICES": "0"} }),
 		"no GPU is named":              llamaSpec("--device", "{gpus}"),
