@@ -61,7 +61,11 @@ func (t Trial) alternate(ctx context.Context, baseline, candidate *side) (at loo
 	if err := t.checkSides(baseline, first.Record(), second.Record()); err != nil {
 		return at, err
 	}
-	return t.takeRounds(ctx, first, second, round, whyInTurn != ""), nil
+	at = t.takeRounds(ctx, first, second, round, whyInTurn != "")
+	if whyInTurn != "" {
+		_ = first.Suspend() // the candidate closes first, and may need the machine to be scored
+	}
+	return at, nil
 }
 
 // takeRounds measures the sides as AB, BA, AB, so that a machine that drifts harms both alike.
