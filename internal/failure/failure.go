@@ -13,6 +13,7 @@ var (
 	ErrInput     = errors.New("bad input")
 	ErrModel     = errors.New("the model failed")
 	ErrTransient = errors.New("worth another try")
+	ErrHostLost  = errors.New("the host was lost")
 )
 
 // Input returns an error about the user's flags, scenario or files.
@@ -23,6 +24,9 @@ func Model(format string, args ...any) error { return mark(ErrModel, format, arg
 
 // Transient returns an error that may pass, such as a broken download.
 func Transient(format string, args ...any) error { return mark(ErrTransient, format, args) }
+
+// HostLost returns an error about another machine, or its job, that went away. It says nothing of the server there.
+func HostLost(format string, args ...any) error { return mark(ErrHostLost, format, args) }
 
 func mark(kind error, format string, args []any) error {
 	return marked{cause: fmt.Errorf(format, args...), kind: kind}

@@ -33,7 +33,8 @@ type Baseline struct {
 }
 
 func storedBaseline(run *results.Run) Baseline {
-	return Baseline{Name: run.Record.SubmissionID, RunID: run.Record.ID(), Variant: run.Record.Setup.Variant, Reference: filepath.Join(run.Dir, runstore.ReferenceFile)}
+	reference, _ := filepath.Abs(filepath.Join(run.Dir, runstore.ReferenceFile)) // a job starts in another folder
+	return Baseline{Name: run.Record.SubmissionID, RunID: run.Record.ID(), Variant: run.Record.Setup.Variant, Reference: reference}
 }
 
 // WithBaseline compares with a run that may not have stored its reference yet.

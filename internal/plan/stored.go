@@ -84,12 +84,16 @@ func storedSettings(text []byte) map[string]string {
 	return settings
 }
 
-// scenarioDifferences leaves out what changes no figure: deploy.force, and the name, which a copy takes from its file.
+// changeNoFigure are the keys that a resume may change. A copy takes its name from its file.
+var changeNoFigure = []string{
+	"name", "deploy.force", "deploy.slurm.time", "deploy.slurm.account", "deploy.ssh.lease", "deploy.ssh.binary", "deploy.ssh.forward_credentials",
+}
+
 func scenarioDifferences(stored, given map[string]string) (differences []string) {
 	keys := slices.Concat(slices.Collect(maps.Keys(stored)), slices.Collect(maps.Keys(given)))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		if stored[key] != given[key] && key != "name" && key != "deploy.force" {
+		if stored[key] != given[key] && !slices.Contains(changeNoFigure, key) {
 			differences = append(differences, fmt.Sprintf("%s (%.80s there, %.80s here)", key, cmp.Or(stored[key], "none"), cmp.Or(given[key], "none")))
 		}
 	}

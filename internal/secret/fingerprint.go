@@ -45,6 +45,9 @@ func Comparable(one, other string) bool {
 	return strings.HasPrefix(other, key+"-")
 }
 
+// MachineID is this user's on this machine, whatever name a network gives it.
+func MachineID() string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte("machine "+machineKey()))) }
+
 // machineKey is made at its first use. Where it cannot be kept, it serves this process alone.
 var machineKey = sync.OnceValue(func() string {
 	fresh := rand.Text()

@@ -208,5 +208,5 @@ func (c *connection) explain(host string) error {
 	if strings.Contains(said, "GLIBC") {
 		said += "; run `make runner`, and name that static build in deploy.ssh.binary"
 	}
-	return fmt.Errorf("cannot work on %s: %.1000s", host, said)
+	return failure.HostLost("cannot work on %s: %.1000s", host, said)
 }

@@ -1,16 +1,22 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"path"
 	"time"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/retry"
 )
 
 // stopGrace is how long an agent may take to end its server, before it is killed.
 const stopGrace = 30 * time.Second
+
+// endingGrace is how long a job that its scheduler is ending gets to store its last figures.
+const endingGrace = 10 * time.Second
 
 // Launcher is what differs between targets: how an agent comes to run.
 type Launcher interface {
@@ -43,10 +49,11 @@ type State struct {
 // Phase is what a job is doing.
 type Phase string
 
-// A job that never was has ended too.
+// A job is Ending while its scheduler cleans up after it, which may take minutes. One that never was has ended too.
 const (
 	Pending Phase = "pending"
 	Running Phase = "running"
+	Ending  Phase = "ending"
 	Ended   Phase = "ended"
 )
 
@@ -74,27 +81,30 @@ func (v visit) state(ctx context.Context) (State, error) {
 // job needs a connection to have been made.
 func (v visit) job() Job { return jobOf(v.uid, v.link.root, v.link.program, v.link.settings.Lease) }
 
-// stop returns once no agent is left, with how the last one ended.
+// stop returns once no agent is left, with how the last one ended. A scheduler that does not answer is asked again.
 func (v visit) stop(ctx context.Context) (state State, stopped bool, err error) {
 	defer v.link.lease.Store(nil)
-	for began, pause, killed := time.Now(), 50*time.Millisecond, false; ; pause = min(2*pause, time.Second) {
-		if state, err = v.state(ctx); err != nil || state.Phase == Ended {
-			return state, stopped, err
+	if _, err := v.link.connect(ctx, nil); err != nil {
+		return state, false, err
+	}
+	began, patience, killed := time.Now(), stopGrace, false
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		state, err = v.state(ctx)
+		if err == nil && (state.Phase == Ended || state.Phase == Ending && time.Since(began) > endingGrace) {
+			return state, stopped, nil
 		}
 		if !stopped {
 			// On a full disk, or where the folder is gone, only a kill will do.
 			if stopped = true; v.link.post(ctx, v.path(stopFile), []byte("stop")) != nil {
-				began = time.Time{}
+				patience = 0
 			}
 		}
-		if !killed && (state.Phase == Pending || time.Since(began) > stopGrace) {
-			killed, err = true, v.launcher.Kill(ctx, v.link, v.job())
+		if !killed && (state.Phase == Pending || time.Since(began) > patience) {
+			killErr := v.launcher.Kill(ctx, v.link, v.job())
+			killed, err = killErr == nil, cmp.Or(err, killErr)
 		}
-		if err == nil {
-			err = retry.Sleep(ctx, pause)
-		}
-		if err != nil {
-			return state, stopped, err
+		if errors.Is(err, failure.ErrHostLost) || err != nil && time.Since(began) > stopGrace || retry.Sleep(ctx, pause) != nil {
+			return state, stopped, cmp.Or(err, ctx.Err())
 		}
 	}
 }

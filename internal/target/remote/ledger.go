@@ -18,6 +18,7 @@ import (
 
 	"github.com/servebench/servebench/internal/host/machine"
 	"github.com/servebench/servebench/internal/progress"
+	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
@@ -124,7 +125,8 @@ func (s Stay) End(ctx context.Context, launcher Launcher, reporter *progress.Rep
 		reporter.Log.Warn(fmt.Sprintf("%s is gone, so its figures stay on %s; give --out if it has moved, or drop them with: bench teardown %s", s.Dir, s.Host(), s.SubmissionID))
 		return removed, nil
 	}
-	if err == nil && run != nil {
+	// A run that got through its stages has it all, and may since have been scored or rated.
+	if err == nil && run != nil && (run.Record.Outcome == "" || require.Unfinished(&run.Record) != "") {
 		err = (&mirror{link: v.link, folder: v.path(copyFolder), run: run}).pull(ctx)
 	}
 	if err == nil {

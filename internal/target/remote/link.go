@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/scenarios"
@@ -83,7 +84,7 @@ func (l *Link) connect(ctx context.Context, broken *connection) (*connection, er
 		case l.root == "" || ctx.Err() != nil:
 			return nil, cmp.Or(ctx.Err(), err)
 		case time.Since(l.lostAt) > l.settings.Lease:
-			return nil, fmt.Errorf("the connection has been lost for over %s, after which the host frees its GPUs (%s); %s", l.settings.Lease, err.Error(), howToGoOn)
+			return nil, failure.HostLost("the connection has been lost for over %s, after which the host frees its GPUs (%s); %s", l.settings.Lease, err.Error(), howToGoOn)
 		case tries == 0:
 			l.progress.Log.Warn(fmt.Sprintf("the connection dropped, and the work goes on there; trying again for %s (%v)", l.settings.Lease, err))
 		}

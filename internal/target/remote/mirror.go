@@ -128,14 +128,15 @@ func (m *mirror) pullFile(ctx context.Context, name string, size int64, listed m
 	return nil // it is being rewritten, and so will be listed as changed
 }
 
-// adopt keeps the stages of the record here, which this side runs, and the user's own names for files.
+// adopt keeps the stages and the verdict, which are this side's work, and the user's own tags and names for files.
 func (m *mirror) adopt(encoded []byte) error {
 	var theirs results.Record
 	if err := json.Unmarshal(encoded, &theirs); err != nil {
 		return fmt.Errorf("cannot read the record from %s: %w", m.link.Name(), err)
 	}
 	ours := &m.run.Record
-	theirs.Stages, theirs.Outcome, theirs.Workload.Source = ours.Stages, ours.Outcome, ours.Workload.Source
+	theirs.Stages, theirs.Outcome, theirs.Gate = ours.Stages, ours.Outcome, ours.Gate
+	theirs.Tags, theirs.Workload.Source = ours.Tags, ours.Workload.Source
 	for key, value := range theirs.Load {
 		if strings.Contains(value, m.link.root+"/files/") {
 			theirs.Load[key] = ours.Load[key]

@@ -72,6 +72,16 @@ func TestFilesComeHomeAsTheyGrowAreRenamedAndRewritten(t *testing.T) {
 	m.expect(t, map[string][]byte{"samples/batch-1.jsonl": other})
 }
 
+func TestTheHostsRecordTakesNoTagOrVerdictFromOurs(t *testing.T) {
+	m := mirrorHere(t)
+	record, _ := json.Marshal(m.run.Record)
+	put(t, m.folder+"/record.json", record)
+	m.run.Record.Tags, m.run.Record.Gate = map[string]string{"good": "yes"}, &results.Verdict{Result: results.Pass}
+	if m.expect(t, nil); m.recordStamp == "" || m.run.Record.Tags["good"] != "yes" || m.run.Record.Gate == nil {
+		t.Errorf("tags %v, verdict %v", m.run.Record.Tags, m.run.Record.Gate)
+	}
+}
+
 func TestAHalfSeededCopyTakesNothingFromHome(t *testing.T) {
 	m := mirrorHere(t)
 	whole := []byte("one\ntwo\n")

@@ -37,6 +37,9 @@ type Order struct {
 // OrderFor names only this machine's files.
 func OrderFor(p plan.Plan) Order {
 	order := Order{Scenario: p.WithLocalRows().Scenario, Given: p.Given, Env: maps.Clone(p.Env), Defaults: map[string]string{}}
+	// These are meant for the server, whose weights the agent must still fetch.
+	delete(order.Env, "HF_HUB_OFFLINE")
+	delete(order.Env, "TRANSFORMERS_OFFLINE")
 	order.Card, _ = p.Card()
 	order.Given.Unchecked = true
 	deploy := &order.Scenario.Deploy

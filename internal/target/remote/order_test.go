@@ -10,6 +10,16 @@ import (
 	"github.com/servebench/servebench/scenarios"
 )
 
+func TestTheAgentStaysOnlineWhereTheServerIsOffline(t *testing.T) {
+	s := scenarios.Default()
+	s.Deploy.Env = map[string]string{"HF_HUB_OFFLINE": "1", "PATH": "/opt/bin"}
+	p := plan.Outline(s)
+	p.Env = s.Deploy.Env
+	if order := OrderFor(p); !maps.Equal(order.Env, map[string]string{"PATH": "/opt/bin"}) || order.Scenario.Deploy.Env["HF_HUB_OFFLINE"] != "1" {
+		t.Errorf("the agent gets %v, and the server %v", order.Env, order.Scenario.Deploy.Env)
+	}
+}
+
 func TestAVariableThatTheScenarioEmptiesIsEmptyOnTheHost(t *testing.T) {
 	t.Setenv("HF_ENDPOINT", "")
 	p := plan.Outline(scenarios.Default())

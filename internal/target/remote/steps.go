@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/retry"
 	"github.com/servebench/servebench/internal/target"
@@ -60,6 +61,9 @@ func (t *Target) Take(ctx context.Context, p plan.Plan, step target.Step) error 
 	if err == nil {
 		err = t.await(ctx, t.stepEnded)
 	}
+	if err != nil && strings.Contains(err.Error(), "HF_TOKEN") && !t.link.settings.ForwardCredentials {
+		err = fmt.Errorf("%w\nyour own token reaches %s only with deploy.ssh.forward_credentials", err, t.link.Name())
+	}
 	if ctx.Err() == nil || t.agent == nil {
 		return err
 	}
@@ -72,17 +76,18 @@ func (t *Target) Take(ctx context.Context, p plan.Plan, step target.Step) error 
 }
 
 func (t *Target) hire(ctx context.Context, p plan.Plan) (err error) {
-	// The files go first, so that no GPU waits for them.
-	order, err := t.order(ctx, p)
-	if err != nil {
-		return err
-	}
 	agent := &hired{release: func() {}}
 	if shared := t.launcher.Shared(t.link, p); shared != "" {
 		waiting := func() { t.Progress.Say("waiting for its turn on " + t.link.Name()) }
 		if agent.release, err = awaitTurn(ctx, "run "+shared, waiting); err != nil {
 			return err
 		}
+	}
+	// The files go in our turn, so that they disturb no other run, and before the job, so that no GPU waits for them.
+	order, err := t.order(ctx, p)
+	if err != nil {
+		agent.release()
+		return err
 	}
 	t.agent = agent
 	if !t.seeded {
@@ -134,7 +139,7 @@ func (t *Target) await(ctx context.Context, look func(context.Context) (done boo
 		if agent := t.agent; time.Since(agent.asked) > statePause {
 			// A scheduler that does not answer says nothing of its job.
 			if job, err := t.state(ctx); err == nil && job != agent.job {
-				if agent.job = job; job.Phase != Ended && job.Detail != "" {
+				if agent.job = job; job.Phase != Ended && job.Phase != Ending && job.Detail != "" {
 					t.Progress.Log.Info(job.Detail)
 				}
 			}
@@ -217,7 +222,7 @@ func (t *Target) lost(ctx context.Context, left string) error {
 	} else if left == "" {
 		left = cmp.Or(fmt.Sprintf("%.500s", bytes.TrimSpace(output)), "it was killed")
 	}
-	return fmt.Errorf("the work on %s ended early (%s); %s", t.link.Name(), strings.TrimPrefix(job.Detail+": "+left, ": "), howToGoOn)
+	return failure.HostLost("the work on %s ended early (%s); %s", t.link.Name(), strings.TrimPrefix(job.Detail+": "+left, ": "), howToGoOn)
 }
 
 // Dismiss implements target.Delegate.

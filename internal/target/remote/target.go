@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -175,7 +174,7 @@ func (t *Target) leave(ctx context.Context) error {
 		err = t.link.remove(ctx, t.path(""))
 	}
 	if err != nil {
-		return fmt.Errorf("%s frees its GPUs by itself within %s; when it is in reach again, run: bench teardown %s (%s)", t.link.Name(), t.link.settings.Lease, t.mirror.run.Dir, err.Error())
+		return failure.HostLost("%s frees its GPUs by itself within %s; when it is in reach again, run: bench teardown %s (%s)", t.link.Name(), t.link.settings.Lease, t.mirror.run.Dir, err.Error())
 	}
 	return forget(t.uid)
 }

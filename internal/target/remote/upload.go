@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/servebench/servebench/internal/failure"
+	"github.com/servebench/servebench/internal/secret"
 )
 
 const pieceBytes = 1 << 20
@@ -19,9 +20,8 @@ const pieceBytes = 1 << 20
 // sendOnce copies the named files of a local folder, unless the host has them, and returns the folder there.
 // That keeps the local one's name, which may be the model's. Files that change get a new one.
 func (l *Link) sendOnce(ctx context.Context, dir string, names []string) (string, error) {
-	machine, _ := os.Hostname()
 	key := sha256.New()
-	fmt.Fprintf(key, "%q %q", machine, dir)
+	fmt.Fprintf(key, "%q %q", secret.MachineID(), dir)
 	for _, name := range names {
 		info, err := os.Stat(filepath.Join(dir, name))
 		if err != nil {

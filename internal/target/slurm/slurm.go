@@ -4,6 +4,7 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -64,17 +65,18 @@ func submit(ctx context.Context, host *remote.Link, p plan.Plan, job remote.Job,
 	}
 	listed, err := host.Run(ctx, remote.Command{Args: query})
 	if err != nil {
-		return fmt.Errorf("cannot ask Slurm %w", err)
+		return failure.HostLost("cannot ask Slurm %w", err)
 	}
 	nodeCores := 1
 	for word := range strings.FieldsSeq(listed) {
 		cores, _ := strconv.Atoi(strings.TrimSuffix(word, "+"))
 		nodeCores = max(nodeCores, cores)
 	}
-	if _, err = host.Run(ctx, remote.Command{Args: append(submission(p, job, nodeCores), more...), Input: []byte(script(job))}); err != nil {
+	_, err = host.Run(ctx, remote.Command{Args: append(submission(p, job, nodeCores), more...), Input: []byte(script(job))})
+	if err != nil && !errors.Is(err, failure.ErrHostLost) {
 		return cmp.Or(ctx.Err(), failure.Input("Slurm refuses the job %s; correct deploy.slurm", strings.Join(strings.Fields(err.Error()), " ")))
 	}
-	return nil
+	return err
 }
 
 // Check has Slurm judge the job without queueing it.
@@ -112,7 +114,7 @@ var endings = map[string]string{
 	"COMPLETED": "has ended", "FAILED": "failed", "OUT_OF_MEMORY": "ran out of memory", "NODE_FAIL": "lost its node", "BOOT_FAIL": "lost its node",
 }
 
-// stateOf gives the oldest job that has not ended, or else the newest.
+// stateOf gives the oldest job that waits or runs, or else the newest.
 func stateOf(listed string) remote.State {
 	state := remote.State{Phase: remote.Ended}
 	for line := range strings.Lines(listed) {
@@ -123,7 +125,9 @@ func stateOf(listed string) remote.State {
 		job, status, reason, start, node := "job "+fields[0], fields[1], fields[2], fields[3], fields[4]
 		switch {
 		case endings[status] != "":
-			state.Detail = job + " " + endings[status]
+			state = remote.State{Phase: remote.Ended, Detail: job + " " + endings[status]}
+		case status == "COMPLETING":
+			state = remote.State{Phase: remote.Ending, Detail: job + " is ending"}
 		case status != "PENDING":
 			return remote.State{Phase: remote.Running, Detail: job + " runs on " + node}
 		case reason == "None": // Slurm has yet to look at it
