@@ -182,6 +182,8 @@ type Weights struct {
 	Key         string `json:"key"`
 	SourceBytes int64  `json:"source_bytes"`
 	Bytes       int64  `json:"bytes"`
+	// CameQuantized says that the source was quantized already, and so was served as it is.
+	CameQuantized bool `json:"came_quantized,omitempty"`
 	// WorstLayers holds the largest relative errors, by module.
 	WorstLayers map[string]float64 `json:"worst_layers,omitempty"`
 	Published   []string           `json:"published,omitempty"`

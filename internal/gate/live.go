@@ -55,15 +55,19 @@ func (l *liveSide) Measure(sweep scenarios.Sweep, rounds int) error {
 	l.roundsLeft = rounds - sweep.Repeats
 	err := l.session.Measure(l.ctx, sweep)
 	err = cmp.Or(err, l.run.AddPercentiles(l.figures...))
-	if record := l.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && mayRecover(record.Points(), sweep, rounds) {
+	if MayRecover(err, l.Record(), sweep, rounds) {
 		return nil
 	}
 	return l.remember(err)
 }
 
-// mayRecover reports that points are invalid only for failures that the remaining rounds may outweigh.
+// MayRecover reports that a sweep failed only for failures that the remaining rounds may outweigh.
 // One failure is 5% of a first round of 20 requests, and 0.5% of ten such rounds.
-func mayRecover(points []results.Point, sweep scenarios.Sweep, rounds int) bool {
+func MayRecover(err error, record *results.Record, sweep scenarios.Sweep, rounds int) bool {
+	if !errors.Is(err, failure.ErrModel) || record.Status == results.Failed {
+		return false
+	}
+	points := record.Points()
 	beyondRecovery := func(p results.Point) bool {
 		allowed := sweep.MaxFailureRate * float64(p.Requests*rounds) / float64(sweep.Repeats)
 		return len(p.Windows) < sweep.Repeats || !p.Valid && (p.ClientAtFault() || p.Failed == 0 || p.Failed == p.Requests || float64(p.Failed) > allowed)

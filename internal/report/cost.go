@@ -68,8 +68,15 @@ func (r *run) costPerMillion(rate *float64) *float64 {
 	return new(*r.hourlyCost / 3600 / *rate * 1e6)
 }
 
+func powerOf(p *results.Point) *float64 { return cmp.Or(p.GPU, &results.GPUUsage{}).PowerWatts }
+
+// WattsAtAnswer is the GPUs' power at the answer's load, between the nearest points that have readings; nil if none lie around it.
+func WattsAtAnswer(record *results.Record) *float64 {
+	return (&run{Record: *record}).among(func(p results.Point) bool { return p.Valid && powerOf(&p) != nil }, powerOf)
+}
+
 func (r *run) joulesPerToken() *float64 {
-	watts := r.atAnswer(func(p *results.Point) *float64 { return cmp.Or(p.GPU, &results.GPUUsage{}).PowerWatts })
+	watts := r.atAnswer(powerOf)
 	if watts == nil || r.tokenRate() == nil {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/servebench/servebench/internal/gate"
+	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/secret"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -123,25 +124,38 @@ func (t trier) describeWinner(best results.Trial) error {
 	if from := len(winner.Command) - len(words); from >= 0 && slices.Equal(winner.Command[from:], new(secret.Finder).Arguments(words)) {
 		copy(winner.Command[from:], words)
 	}
-	return writeFile(t.dir, commandFile, []byte(shellLine(cell.Deploy, winner.Command, shown)))
+	return writeFile(t.dir, commandFile, []byte(shellLine(cell, winner.Command, shown)))
 }
 
-func shellLine(deploy scenarios.Deploy, command, shown []string) (line string) {
-	if deploy.WorkDir != "" {
+func shellLine(cell *scenarios.Scenario, command, shown []string) (line string) {
+	deploy := cell.Deploy
+	if deploy.WorkDir != "" && (deploy.WorkDir != cell.Dir() || plan.Outline(cell).Target.OnThisMachine) {
 		line = "cd " + shellescape.Quote(deploy.WorkDir) + " && "
 	}
-	var words []string
+	if len(deploy.Env) > 0 {
+		line += "env "
+	}
 	for _, name := range slices.Sorted(maps.Keys(deploy.Env)) {
 		value := deploy.Env[name]
 		if !slices.Contains(shown, value) {
 			value = new(secret.Finder).Named(name, value)
 		}
-		words = append(words, name+"="+value)
+		line += shellescape.Quote(name+"=") + shellValue(value) + " "
 	}
-	if len(words) > 0 {
-		line += "env "
+	return line + shellescape.QuoteCommand(command) + "\n"
+}
+
+// shellValue leaves each ${NAME} for the shell to fill in.
+func shellValue(value string) (word string) {
+	marked, _ := secret.Expand(value, func(name string) string { return "\x00" + name + "\x00" }) // it has run
+	for i, part := range strings.Split(marked, "\x00") {
+		if i%2 == 1 {
+			word += `"${` + part + `}"`
+		} else if part != "" {
+			word += shellescape.Quote(part)
+		}
 	}
-	return line + shellescape.QuoteCommand(append(words, command...)) + "\n"
+	return word
 }
 
 func (t trier) warn(best results.Trial, cell *scenarios.Scenario, record *results.Record, shown []string) {

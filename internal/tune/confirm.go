@@ -54,10 +54,13 @@ func (s *search) looksBetter(leader results.Trial) bool {
 	return leader.Candidate != startingPoint && valueOf(leader) >= valueOf(s.Trials[0])*(1+gate.DefaultRules().FailAt)
 }
 
+// timeToConfirm has a start to spare, since the first round is measured in full.
+func (s *search) timeToConfirm(rounds int) time.Duration { return s.timeFor(2*rounds + 1) }
+
 // roundsInTime are settled before the first, so that no figure decides when to look.
 func (s *search) roundsInTime() int {
 	rounds := s.rounds
-	for !s.deadline.IsZero() && rounds > 2 && s.timeFor(2*rounds+1) >= time.Until(s.deadline) {
+	for !s.deadline.IsZero() && rounds > 2 && s.timeToConfirm(rounds) >= time.Until(s.deadline) {
 		rounds--
 	}
 	return rounds

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/servebench/servebench/internal/gate"
 	"github.com/servebench/servebench/profiles"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
@@ -50,14 +51,18 @@ func (e effort) measure(ctx context.Context, sweep scenarios.Sweep) error {
 	return e.lengthenSearch(ctx, sweep, enough)
 }
 
-// repeatPoints measures a part of each listed point in a look.
+// repeatPoints measures a part of each listed point in a look. Failures are judged as those of the whole point.
 func (e effort) repeatPoints(ctx context.Context, sweep scenarios.Sweep, enough int) error {
 	if sweep.Duration == 0 {
 		sweep.Requests = (cmp.Or(sweep.Requests, profiles.DefaultRequests) + fullLooks - 1) / fullLooks
 	}
 	sweep.Duration /= fullLooks
 	for sweep.Repeats = 1; ; sweep.Repeats *= 2 {
-		if err := e.Measure(ctx, sweep); err != nil || sweep.Repeats >= enough || e.decided(sweep.Repeats, true) {
+		err := e.Measure(ctx, sweep)
+		if gate.MayRecover(err, e.Record(), sweep, fullLooks) {
+			continue
+		}
+		if err != nil || sweep.Repeats >= enough || e.decided(sweep.Repeats, true) {
 			return err
 		}
 	}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"flag"
 	"math"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/servebench/servebench/internal/dev/testbed/virtual"
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/runfile"
 	"github.com/servebench/servebench/loadgen"
 	"github.com/servebench/servebench/profiles"
@@ -46,8 +49,39 @@ func (v *virtualServer) Measure(ctx context.Context, s scenarios.Sweep) (err err
 		Expected: v.lone, Earlier: record.Points(), Criteria: results.Criteria{Limits: record.SLO.All(), MaxFailureRate: s.MaxFailureRate},
 	}.Run(ctx, v.subject)
 	v.looks++
-	record.Derive()
+	if record.Derive(); err == nil && record.Faulty() != nil {
+		return failure.Model("%s", record.Faulty().InvalidReason)
+	}
 	return err
+}
+
+// faltering fails the requests of some numbers.
+type faltering struct {
+	loadgen.Sender
+	sent    atomic.Int32
+	failing []int32
+}
+
+func (f *faltering) Send(ctx context.Context, request loadgen.Request) loadgen.Reply {
+	reply := f.Sender.Send(ctx, request)
+	if slices.Contains(f.failing, f.sent.Add(1)) {
+		reply.Sample.Status, reply.Sample.Error = 500, results.ClassServer
+	}
+	return reply
+}
+
+func TestFailuresAreJudgedAsThoseOfTheWholePoint(t *testing.T) {
+	// 1% of 200 requests may fail.
+	for _, failing := range [][]int32{{20}, {20, 25}, {20, 25, 30}} {
+		synctest.Test(t, func(t *testing.T) {
+			v := startVirtual(t, virtual.Named("quiet"), 1)
+			v.subject.Sender = &faltering{Sender: v.subject.Sender, failing: failing}
+			sweep := scenarios.Sweep{BatchSizes: []int{2}, MaxFailureRate: 0.01, Timeout: time.Minute}
+			if err := (effort{v, job{confirms: true}, never}).measure(t.Context(), sweep); (err == nil) != (len(failing) <= 2) {
+				t.Errorf("%d failures: %v", len(failing), err)
+			}
+		})
+	}
 }
 
 func never(float64) bool { return false }

@@ -32,7 +32,10 @@ func (s space) survey(ctx context.Context, objective string) (dropped []results.
 			dropped = append(dropped, results.Trial{Candidate: candidate, Choice: s.choice(candidate), Lost: firstLines(err)})
 		}
 	}
-	return dropped, centred(forecasts), cmp.Or(ctx.Err(), s.mistypedValue(invalid))
+	if !s.byDefault {
+		err = s.mistypedValue(invalid)
+	}
+	return dropped, centred(forecasts), cmp.Or(ctx.Err(), err)
 }
 
 // forecastOf is NaN where nothing is known.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/gate"
+	"github.com/servebench/servebench/internal/report"
 	"github.com/servebench/servebench/internal/require"
 	"github.com/servebench/servebench/results"
 )
@@ -23,8 +24,8 @@ func worthOfRequest(record *results.Record, objective string) float64 {
 			return time.Hour.Seconds() / cost
 		}
 	case results.ObjectiveEnergy:
-		if gpu := atAnswer(record).GPU; gpu != nil && gpu.PowerWatts != nil && *gpu.PowerWatts > 0 {
-			return 1000 / *gpu.PowerWatts
+		if watts := report.WattsAtAnswer(record); watts != nil && *watts > 0 {
+			return 1000 / *watts
 		}
 	default:
 		return 1

@@ -116,5 +116,5 @@ func (s *search) timeFor(starts int) time.Duration {
 
 // hasTimeForTrial keeps time for the confirmation, but never more than half of it.
 func (s *search) hasTimeForTrial() bool {
-	return s.deadline.IsZero() || time.Until(s.deadline) > s.timeFor(1)+min(s.timeFor(2*s.rounds), s.deadline.Sub(s.began)/2)
+	return s.deadline.IsZero() || time.Until(s.deadline) > s.timeFor(1)+min(s.timeToConfirm(s.rounds), s.deadline.Sub(s.began)/2)
 }

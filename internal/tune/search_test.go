@@ -268,7 +268,7 @@ func TestAResumedTuningGoesOnAsItWouldHave(t *testing.T) {
 }
 
 func TestTheTrialsLeaveTimeForTheConfirmation(t *testing.T) {
-	for limit, want := range map[time.Duration][2]int{30 * time.Minute: {12, 4}, 17*time.Minute + time.Second: {9, 3}, 11 * time.Minute: {5, 2}} {
+	for limit, want := range map[time.Duration][2]int{30 * time.Minute: {12, 4}, 17*time.Minute + time.Second: {8, 4}, 11 * time.Minute: {5, 2}} {
 		synctest.Test(t, func(t *testing.T) {
 			s, _ := scripted([]axis{ordered(5, 0), ordered(5, 0)}, func(levels []int, j job) results.Trial {
 				time.Sleep(time.Minute)

@@ -23,8 +23,8 @@ type setting struct {
 
 func (s setting) isFlag() bool { return strings.HasPrefix(s.Name, "-") }
 
-func (s setting) ownArgument(command []string) *scenarios.JSON {
-	written, value := engine.LastFlag(command, func(name string) bool { return name == s.Name })
+func (s setting) ownArgument(server engine.Engine, command []string) *scenarios.JSON {
+	written, value := engine.LastFlag(command, func(name string) bool { return server.SameFlag(name, s.Name) })
 	switch {
 	case written == "" && s.Default == "":
 		return nil

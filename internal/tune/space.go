@@ -24,11 +24,11 @@ type space struct {
 
 // newSpace reads the starting values from a run's scenario and its server's command line.
 func newSpace(scenario, start *scenarios.Scenario, command []string) (space, error) {
-	known := defaultsOf(start)
+	known, server := defaultsOf(start), engine.Named(start.Deploy.Engine)
 	s := space{scenario: scenario, byDefault: len(scenario.Tune.Set)+len(scenario.Tune.Args) == 0}
 	withOwn := func(next setting) setting {
 		if next.isFlag() {
-			next.own = next.ownArgument(slices.Concat(command, start.Deploy.Args))
+			next.own = next.ownArgument(server, slices.Concat(command, start.Deploy.Args))
 		} else {
 			next.own = next.ownValue(scenario, start)
 		}
@@ -36,17 +36,18 @@ func newSpace(scenario, start *scenarios.Scenario, command []string) (space, err
 	}
 	for _, given := range []map[string][]*scenarios.JSON{scenario.Tune.Set, scenario.Tune.Args} {
 		for _, name := range slices.Sorted(maps.Keys(given)) {
-			about := engine.Setting{Name: name}
-			if i := slices.IndexFunc(known, func(k engine.Setting) bool { return k.Name == name }); i >= 0 {
+			var about engine.Setting
+			if i := slices.IndexFunc(known, func(k engine.Setting) bool { return server.SameFlag(k.Name, name) }); i >= 0 {
 				about = known[i]
 			}
+			about.Name = name
 			s.settings = append(s.settings, withOwn(setting{Setting: about, values: given[name]}))
 		}
 	}
 	for _, about := range known {
-		given, _ := engine.LastFlag(start.Deploy.Args, func(name string) bool { return name == about.Name })
+		given, _ := engine.LastFlag(start.Deploy.Args, func(name string) bool { return server.SameFlag(name, about.Name) })
 		// Only generated text shows what a lossy setting has cost.
-		if !s.byDefault || about.OnlyIfUnset && given != "" || about.Lossy && start.API().Traits().Pools {
+		if !s.byDefault || about.OnlyIfUnset && given != "" || (about.Lossy || about.OnlyToGenerate) && start.API().Traits().Pools {
 			continue
 		}
 		next := setting{Setting: about}

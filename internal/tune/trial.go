@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/pipeline"
 	"github.com/servebench/servebench/internal/plan"
 	"github.com/servebench/servebench/internal/require"
-	"github.com/servebench/servebench/internal/runstore"
 	"github.com/servebench/servebench/results"
 	"github.com/servebench/servebench/scenarios"
 )
@@ -35,6 +35,19 @@ type trier struct {
 	options pipeline.Options
 	// unmade says why weights could not be quantized, which may have taken as long as a trial.
 	unmade map[string]string
+	// startingRun may be called once the first trial has ended.
+	startingRun func() (*results.Record, error)
+}
+
+func newTrier(candidates space, tuning *results.Tuning, dir string, options pipeline.Options) trier {
+	startingRun := sync.OnceValues(func() (*results.Record, error) {
+		run, err := results.Open(filepath.Join(dir, tuning.Trials[0].Run))
+		if err != nil {
+			return nil, fmt.Errorf("the starting point's run: %w", err)
+		}
+		return &run.Record, nil
+	})
+	return trier{candidates, tuning, dir, options, map[string]string{}, startingRun}
 }
 
 func isFidelity(rule string) bool { return strings.HasPrefix(strings.TrimSpace(rule), "fidelity.") }
@@ -89,37 +102,34 @@ func (t trier) start(ctx context.Context, j job) (trial results.Trial, started b
 		return trial, false, err
 	}
 	t.prepare(cell, j)
-	weights := fmt.Sprintf("%#v", plan.Outline(cell).Weights())
-	if reason := t.unmade[weights]; reason != "" && !j.confirms {
-		trial.Lost, trial.Failed = reason, true
+	if trial.Lost = t.lacksWeights(cell, j); trial.Lost != "" {
 		return trial, false, nil
 	}
 	began := time.Now()
 	run, err := t.run(ctx, cell, j)
-	if trial.Seconds = time.Since(began).Seconds(); ctx.Err() != nil {
+	trial.Seconds = time.Since(began).Seconds()
+	switch {
+	case ctx.Err() != nil && run != nil && tornDownBadly(&run.Record):
+		return trial, false, err
+	case ctx.Err() != nil:
 		return trial, false, ctx.Err()
-	}
-	if err != nil && j.candidate == startingPoint {
+	case err != nil && j.candidate == startingPoint:
 		return trial, false, fmt.Errorf("the starting point: %w", err)
 	}
+	record := new(results.Record)
 	if run != nil {
+		record = &run.Record
 		trial.Run, _ = filepath.Rel(t.dir, run.Dir)
-		started = slices.ContainsFunc(run.Record.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status != results.StageSkipped })
 	}
-	if err != nil {
-		trial.Lost, trial.Failed = firstLines(err), true
-		if run != nil && require.Unfinished(&run.Record) == "quantize" {
-			t.unmade[weights] = trial.Lost
-		}
-		trial.Unmeasured = runstore.OutcomeOf(err) == results.OutcomeNotMeasured && (run == nil || !serverFailed(&run.Record))
-		return trial, started || trial.Unmeasured, nil
+	if err == nil {
+		return trial, true, t.judge(&trial, run, cell.Gate.Require)
 	}
-	return trial, true, t.judge(&trial, run, cell.Gate.Require)
-}
-
-// serverFailed tells a server that would not start or died from a machine that could not measure it.
-func serverFailed(record *results.Record) bool {
-	return slices.Contains([]string{"quantize", "template", "deploy"}, require.Unfinished(record)) || record.Status == results.Failed && len(record.Stages) > 0 && require.Unfinished(record) != "fetch"
+	trial.Lost, trial.Failed, trial.Unmeasured = firstLines(err), true, machineFailed(err, record)
+	if !trial.Unmeasured && require.Unfinished(record) == "quantize" {
+		t.unmade[weightsKey(cell)] = trial.Lost
+	}
+	started = slices.ContainsFunc(record.Stages, func(s results.Stage) bool { return s.Name == "deploy" && s.Status != results.StageSkipped })
+	return trial, started || trial.Unmeasured, nil
 }
 
 func (t trier) run(ctx context.Context, cell *scenarios.Scenario, j job) (*results.Run, error) {
@@ -127,11 +137,15 @@ func (t trier) run(ctx context.Context, cell *scenarios.Scenario, j job) (*resul
 	if err != nil {
 		return run, err
 	}
-	if err = session.Probe(ctx); err == nil {
-		beaten := func(throughput float64) bool {
-			worth := worthOfRequest(session.Record(), t.tuning.Objective)
-			return worth > 0 && throughput*worth < j.toBeat
-		}
+	beaten := func(throughput float64) bool {
+		worth := worthOfRequest(session.Record(), t.tuning.Objective)
+		return worth > 0 && throughput*worth < j.toBeat
+	}
+	switch err = session.Probe(ctx); {
+	case err != nil:
+	case t.tuning.Objective == results.ObjectiveEnergy && cell.Deploy.DCGMURL != "":
+		err = session.Measure(ctx, cell.Sweep) // an exporter reads too seldom for a brief look
+	default:
 		err = effort{session, j, beaten}.measure(ctx, cell.Sweep)
 	}
 	if record := session.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && t.forgives(record.Faulty(), j) {
@@ -147,23 +161,4 @@ func (t trier) forgives(faulty *results.Point, j job) bool {
 	}
 	start, err := t.startingRun()
 	return err == nil && start.Faulty() != nil && start.Faulty().Load() <= faulty.Load()
-}
-
-func (t trier) startingRun() (*results.Record, error) {
-	run, err := results.Open(filepath.Join(t.dir, t.tuning.Trials[0].Run))
-	if err != nil {
-		return nil, fmt.Errorf("the starting point's run: %w", err)
-	}
-	return &run.Record, nil
-}
-
-// firstLines is an error as one short line: its first, and the last of a server's that it quotes.
-func firstLines(err error) string {
-	lines := slices.DeleteFunc(strings.Split(err.Error(), "\n"), func(line string) bool {
-		return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "the server's whole log is")
-	})
-	if len(lines) > 2 {
-		lines = []string{lines[0], lines[len(lines)-1]}
-	}
-	return fmt.Sprintf("%.400s", strings.Join(strings.Fields(strings.Join(lines, " ")), " "))
 }

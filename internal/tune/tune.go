@@ -77,7 +77,7 @@ func Run(ctx context.Context, r Request) (*results.Tuning, string, error) {
 
 	view := r.Options.View
 	r.Options.OutDir, r.Options.Side, r.Options.View = filepath.Join(dir, trialsFolder), results.TrialSide, quietView{view}
-	t := trier{space: candidates, tuning: tuning, dir: dir, options: r.Options, unmade: map[string]string{}}
+	t := newTrier(candidates, tuning, dir, r.Options)
 	s := &search{
 		chooser: chooser{grid: candidates.grid, forecasts: forecasts, seed: uint64(scenario.Workload.Seed)}, Tuning: tuning,
 		rounds: cmp.Or(scenario.Tune.Rounds, DefaultRounds), began: began, start: t.start,
@@ -119,7 +119,7 @@ func (s *search) runWithin(ctx context.Context, limit time.Duration) error {
 		defer time.AfterFunc(time.Until(s.deadline), func() { cancel(errOutOfTime) }).Stop()
 	}
 	err := s.run(ctx)
-	if err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), errOutOfTime) {
 		return errOutOfTime
 	}
 	return err

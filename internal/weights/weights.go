@@ -133,6 +133,7 @@ func (m Model) Describe(record *results.Record) error {
 	key, err := m.Conversion.Key()
 	receipt := m.Result.Receipt
 	record.Weights = &results.Weights{Key: key, SourceBytes: receipt.SourceBytes, Bytes: receipt.Bytes, WorstLayers: map[string]float64{}, Published: m.Published}
+	record.Weights.CameQuantized = !quantize.IsFullPrecision(m.Ready)
 	// Of weights that are served as they are and never came here, only the Hub's listing tells.
 	if receipt.Bytes == 0 && m.Conversion.Mode == "none" {
 		record.Weights.SourceBytes, record.Weights.Bytes = m.SourceBytes, m.SourceBytes
