@@ -81,13 +81,20 @@ func (s *Store) Runs(ctx context.Context, labels map[string]string, last int) ([
 	return found, err
 }
 
+// namedEntry is that of an id which the user gave.
+func (s *Store) namedEntry(ctx context.Context, id string) (*entry, error) {
+	e, err := s.entry(ctx, id)
+	if err == nil && e == nil {
+		err = failure.Input("the store %s has no run %s; bench list shows those that it has", s.Location, id)
+	}
+	return e, err
+}
+
 // Find returns a run by its id, with all its files.
 func (s *Store) Find(ctx context.Context, id string) (*Run, error) {
-	e, err := s.entry(ctx, id)
+	e, err := s.namedEntry(ctx, id)
 	if err != nil {
 		return nil, err
-	} else if e == nil {
-		return nil, failure.Input("the store %s has no run %s; bench list shows those that it has", s.Location, id)
 	}
 	run, err := s.read(ctx, e)
 	if err != nil {
@@ -174,11 +181,9 @@ func (s *Store) Fetch(ctx context.Context, run *results.Run) error {
 
 // Tag adds tags to a stored run, and takes off those whose value is empty. It changes none of the run's files.
 func (s *Store) Tag(ctx context.Context, id string, tags map[string]string) error {
-	e, err := s.entry(ctx, id)
+	e, err := s.namedEntry(ctx, id)
 	if err != nil {
 		return err
-	} else if e == nil {
-		return failure.Input("the store %s has no run %s; bench list shows those that it has", s.Location, id)
 	}
 	// The latest tag wins, even if another machine's clock is ahead.
 	when := time.Now().UnixNano()
