@@ -6,7 +6,7 @@ TESTFLAGS ?=
 PARTS ?=
 SPEEDFLAGS ?=
 
-.PHONY: fit build dist schemas manual runner test test-command test-others race test-arm64 lint bench llama real gpu-check fuzz soak
+.PHONY: fit build dist schemas manual runner test test-command test-others race test-arm64 lint vet-macos bench llama real gpu-check fuzz soak
 
 build:
 	go build -o bin/bench ./cmd/bench
@@ -30,6 +30,7 @@ runner:
 ON_HOSTS := ^(TestSSH|TestSlurm|TestRealServerOnAHost)$$
 # These repeat their arithmetic thousands of times, or measure memory. They never get BUILDFLAGS, since the race detector slows them tenfold.
 HEAVY := VirtualServers|ErrorRates|CoversTheTruth|TheClassThatBinds|ShippedConstants|ADayGives|AThousandRuns|MillionsOf|PastALimit
+HEAVY := $(HEAVY)|AsTheyAre|SearchOfRates|SearchOver|DenseSweep|SeveralLimitsTogether|ResolvesAKnee
 HEAVY_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^func Test\w*($(HEAVY))' .)))
 
 # Building first keeps the two lanes from compiling the same packages.
@@ -61,8 +62,10 @@ lint:
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
-	CGO_ENABLED=0 GOOS=darwin go vet -gcflags='all=-N -l -dwarf=false' ./...
 	golangci-lint run ./...
+
+vet-macos:
+	CGO_ENABLED=0 GOOS=darwin go vet -gcflags='all=-N -l -dwarf=false' ./...
 
 bench: build
 	go run ./internal/dev/speed -bench bin/bench $(SPEEDFLAGS) $(PARTS)
