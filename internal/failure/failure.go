@@ -14,6 +14,7 @@ var (
 	ErrModel     = errors.New("the model failed")
 	ErrTransient = errors.New("worth another try")
 	ErrHostLost  = errors.New("the host was lost")
+	ErrDied      = errors.New("the server died")
 )
 
 // Input returns an error about the user's flags, scenario or files.
@@ -27,6 +28,9 @@ func Transient(format string, args ...any) error { return mark(ErrTransient, for
 
 // HostLost returns an error about another machine, or its job, that went away. It says nothing of the server there.
 func HostLost(format string, args ...any) error { return mark(ErrHostLost, format, args) }
+
+// Died returns an error about a server that ended by its own fault, so that nothing could be measured.
+func Died(format string, args ...any) error { return mark(ErrDied, format, args) }
 
 func mark(kind error, format string, args []any) error {
 	return marked{cause: fmt.Errorf(format, args...), kind: kind}

@@ -111,6 +111,7 @@ func (s *Session) watchingServer(parent context.Context, work func(context.Conte
 func (s *Session) serverDied(death error) error {
 	if s.server.Excused == nil || !s.server.Excused(death) {
 		s.Record().SetStatus(results.Failed, s.causeOf(death))
+		death = failure.Died("%w", death)
 	}
 	return s.withServerLog(death)
 }

@@ -32,8 +32,8 @@ func (t trier) conclude(s *search, why string) error {
 	}
 	best := tuning.Trials[tuning.Best.Trial-1]
 	tuning.Best.Choice, tuning.Summary = best.Choice, summaryOf(tuning, why)
-	if s.hurried && why == "" {
-		tuning.Summary += " The time allowed no more trials; --resume adds some."
+	if why == "" {
+		tuning.Summary += s.leftUntried()
 	}
 	for _, e := range s.effects(evidenceOf(tuning), tuning.Trials[s.leader(tuning.Trials)].Candidate) {
 		const deviations = 2.5 // the worst and the best were picked from several
@@ -44,6 +44,21 @@ func (t trier) conclude(s *search, why string) error {
 		tuning.Effects = append(tuning.Effects, found)
 	}
 	return t.describeWinner(best)
+}
+
+// leftUntried says what a finished search has not seen.
+func (s *search) leftUntried() (sentences string) {
+	if s.hurried {
+		sentences = " The time allowed no more trials; --resume adds some."
+	}
+	if unmeasured := slices.DeleteFunc(slices.Clone(s.Trials), func(t results.Trial) bool { return !t.Unmeasured }); len(unmeasured) > 0 {
+		sentences += fmt.Sprintf(" %d of the %d trials could not be measured", len(unmeasured), len(s.Trials))
+		if len(s.Confirmations) == 0 {
+			sentences += "; --resume tries again"
+		}
+		sentences += "."
+	}
+	return sentences
 }
 
 // evidenceOf puts the rounds in place of a leader's own trial, which luck chose. One that broke in them shows nothing.

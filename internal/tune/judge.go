@@ -66,9 +66,13 @@ func (t trier) judge(trial *results.Trial, run *results.Run, requirements []stri
 	}
 	worth, point := worthOfRequest(record, t.tuning.Objective), atAnswer(record)
 	if worth == 0 && isStart {
-		return failure.Input("the objective %s needs readings of the GPUs' power, and the starting point's run has none; name its GPU in deploy.gpus, or set deploy.dcgm_url", t.tuning.Objective)
+		remedy := "name its GPU in deploy.gpus, or set deploy.dcgm_url"
+		if t.scenario.Deploy.DCGMURL != "" {
+			remedy = "shorten the exporter's interval, or raise sweep.max_time or sweep.duration"
+		}
+		return failure.Input("the objective %s needs readings of the GPUs' power around the answer's load, and the starting point's run lacks them; %s", t.tuning.Objective, remedy)
 	} else if worth == 0 {
-		trial.Lost, trial.Unmeasured = "its run has no readings of power", true
+		trial.Lost, trial.Unmeasured = "its run has no readings of power around its answer", true
 		return nil
 	}
 	trial.Value, trial.Interval = new(served*worth), &[2]float64{ends[0] * worth, ends[1] * worth}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/results"
+	"github.com/servebench/servebench/scenarios"
 )
 
 func TestEnergyTakesThePowerAtTheAnswersOwnLoad(t *testing.T) {
@@ -21,19 +22,30 @@ func TestEnergyTakesThePowerAtTheAnswersOwnLoad(t *testing.T) {
 	}
 }
 
-func TestALostHostIsNoFaultOfTheCandidate(t *testing.T) {
-	lost, crash := failure.HostLost("job 7 was preempted"), errors.New("it ended")
+func TestOnlyWhatACandidateCausedCountsAgainstIt(t *testing.T) {
+	lost, unmarked, refused := failure.HostLost("job 7 was preempted"), errors.New("it ended"), failure.Input("no such GPU")
+	died, short := failure.Died("exit status 1"), failure.Model("3 of 5 requests failed")
 	for _, c := range []struct {
-		stage   string
-		err     error
-		machine bool
+		stage            string
+		err              error
+		inTrial, inRound bool
 	}{
-		{"preflight", crash, true}, {"preflight", failure.Input("no such GPU"), false}, {"fetch", crash, true},
-		{"quantize", lost, true}, {"quantize", crash, false}, {"deploy", lost, true}, {"deploy", crash, false}, {"stress", lost, true},
+		{"preflight", unmarked, false, false}, {"preflight", refused, true, false}, {"endpoints", refused, false, false},
+		{"fetch", unmarked, false, false}, {"fetch", refused, true, false}, {"quantize", lost, false, false}, {"quantize", unmarked, true, false},
+		{"publish", unmarked, false, false}, {"deploy", lost, false, false}, {"deploy", unmarked, true, true},
+		{"stress", lost, false, false}, {"stress", unmarked, false, false}, {"stress", died, true, true}, {"stress", short, true, true},
+		{"profile", unmarked, false, false}, {"profile", died, true, true},
 	} {
 		record := &results.Record{Status: results.Failed, Stages: []results.Stage{{Name: c.stage, Status: results.StageFailed}}}
-		if machineFailed(c.err, record) != c.machine {
+		if machineFailed(c.err, record, false) == c.inTrial || machineFailed(c.err, record, true) == c.inRound {
 			t.Errorf("%+v", c)
 		}
+	}
+}
+
+func TestEachHostQuantizesForItself(t *testing.T) {
+	here, there := scenarios.Default(), scenarios.Default()
+	if there.Deploy.SSH.Host = "lab"; weightsKey(here) == weightsKey(there) {
+		t.Error("a full disk on one host would drop the other's candidates")
 	}
 }

@@ -17,8 +17,9 @@ import (
 
 // Why a candidate gave no figure, and whose fault that is.
 
+// weightsKey has the host, since each quantizes for itself.
 func weightsKey(cell *scenarios.Scenario) string {
-	return fmt.Sprintf("%#v", plan.Outline(cell).Weights())
+	return fmt.Sprintf("%s %#v", cell.Deploy.SSH.Host, plan.Outline(cell).Weights())
 }
 
 // lacksWeights gives the reason, if earlier trials have shown that a candidate's cannot be made.
@@ -39,16 +40,19 @@ func tornDownBadly(record *results.Record) bool {
 	return slices.ContainsFunc(record.Stages, func(s results.Stage) bool { return s.Name == "teardown" && s.Status == results.StageFailed })
 }
 
-// machineFailed tells a machine that could not measure from a server that would not start or died.
-func machineFailed(err error, record *results.Record) bool {
-	stage := require.Unfinished(record)
+// machineFailed tells a machine that could not measure from a server that would not start, died or fell short.
+// Once a candidate has passed its trial, a refusal of its settings or weights can only be the machine's.
+func machineFailed(err error, record *results.Record, passedTrial bool) bool {
+	stage, outcome := require.Unfinished(record), runstore.OutcomeOf(err)
 	switch {
-	case runstore.OutcomeOf(err) != results.OutcomeNotMeasured:
-		return false
-	case errors.Is(err, failure.ErrHostLost), len(record.Stages) == 0, stage == "preflight", stage == "fetch":
+	case errors.Is(err, failure.ErrHostLost), stage == "endpoints":
 		return true
+	case errors.Is(err, failure.ErrDied), outcome == results.OutcomeModelFailed:
+		return false
+	case outcome == results.OutcomeBadInput, stage == "quantize", stage == "template":
+		return passedTrial
 	}
-	return record.Status != results.Failed && !slices.Contains([]string{"quantize", "template", "deploy"}, stage)
+	return stage != "deploy"
 }
 
 // firstLines is an error as one short line: its first, and the last of a server's that it quotes.

@@ -44,6 +44,11 @@ func (s *search) run(ctx context.Context) error {
 			break
 		}
 		trial, found, err := s.nextTrial(ctx)
+		if err == nil && !found && trial.Failed {
+			// Whatever refused all the rest, such as a full queue, may refuse the starting point too.
+			err = s.checkMachine(ctx, failures)
+			failures = 0
+		}
 		if err != nil {
 			return err
 		} else if !found {

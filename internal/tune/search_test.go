@@ -171,6 +171,34 @@ func TestFailuresInARowAreBlamedOnWhatCausedThem(t *testing.T) {
 	}
 }
 
+func TestAQueueThatRefusesEveryJobGivesNoVerdict(t *testing.T) {
+	s, _ := scripted([]axis{ordered(5, 0)}, nil)
+	s.start = func(_ context.Context, j job) (results.Trial, bool, error) {
+		switch {
+		case j.confirms:
+			return results.Trial{}, false, errors.New("the starting point: too many jobs")
+		case j.candidate == startingPoint:
+			return results.Trial{Value: new(1.0)}, true, nil
+		}
+		return results.Trial{Candidate: j.candidate, Lost: "too many jobs", Failed: true}, false, nil
+	}
+	if err := s.run(t.Context()); err == nil {
+		t.Error(summaryOf(s.Tuning, ""))
+	}
+}
+
+func TestTheSummaryCountsTrialsThatWereNotMeasured(t *testing.T) {
+	s, _ := scripted([]axis{ordered(3, 0)}, func(levels []int, _ job) results.Trial {
+		if levels[0] == 2 {
+			return results.Trial{Lost: "job 7 was preempted", Failed: true, Unmeasured: true}
+		}
+		return results.Trial{Value: new(1.0)}
+	})
+	if mustRun(t, s); s.leftUntried() != " 1 of the 3 trials could not be measured; --resume tries again." {
+		t.Error(s.leftUntried())
+	}
+}
+
 func TestAConfirmedWinnerOutlastsALaterLuckyLeader(t *testing.T) {
 	s, jobs := scripted([]axis{ordered(3, 0)}, nil)
 	s.start = func(_ context.Context, j job) (results.Trial, bool, error) {

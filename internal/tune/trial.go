@@ -124,7 +124,7 @@ func (t trier) start(ctx context.Context, j job) (trial results.Trial, started b
 	if err == nil {
 		return trial, true, t.judge(&trial, run, cell.Gate.Require)
 	}
-	trial.Lost, trial.Failed, trial.Unmeasured = firstLines(err), true, machineFailed(err, record)
+	trial.Lost, trial.Failed, trial.Unmeasured = firstLines(err), true, machineFailed(err, record, j.confirms)
 	if !trial.Unmeasured && require.Unfinished(record) == "quantize" {
 		t.unmade[weightsKey(cell)] = trial.Lost
 	}

@@ -44,10 +44,14 @@ type State struct {
 	Phase Phase
 	// Detail says why it waits, where it runs or how it ended.
 	Detail string
+	// Outgrown says that it ended at its own limit of time or memory, as the same work would again.
+	Outgrown bool
 }
 
 // Phase is what a job is doing.
 type Phase string
+
+func (p Phase) over() bool { return p == Ending || p == Ended }
 
 // A job is Ending while its scheduler cleans up after it, which may take minutes. One that never was has ended too.
 const (

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/servebench/servebench/internal/failure"
 )
 
 // scheduler answers with the phase that it has for the time since the start, and with an error for none.
@@ -51,5 +53,24 @@ func TestAStopOutlastsASlowScheduler(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestAStepEndsWithAJobThatSlurmCannotCleanUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := mirrorHere(t)
+		stuck := scheduler{began: time.Now(), phase: func(time.Duration) Phase { return Ending }, kills: new(0)}
+		host := &Target{visit: visit{m.link, stuck, "id"}, mirror: m, agent: &hired{release: func() {}}}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := host.await(ctx, func(context.Context) (bool, error) { return false, nil }); !errors.Is(err, failure.ErrHostLost) {
+			t.Error(err)
+		}
+	})
+}
+
+func TestADeathOnTheHostIsStillOneHere(t *testing.T) {
+	if err := resultOf(failure.Died("exit status 1")).err(); !errors.Is(err, failure.ErrDied) || err.Error() != "exit status 1" {
+		t.Error(err)
 	}
 }

@@ -34,12 +34,15 @@ type Order struct {
 	Env, Defaults map[string]string
 }
 
+var offlineSwitches = []string{"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}
+
 // OrderFor names only this machine's files.
 func OrderFor(p plan.Plan) Order {
 	order := Order{Scenario: p.WithLocalRows().Scenario, Given: p.Given, Env: maps.Clone(p.Env), Defaults: map[string]string{}}
 	// These are meant for the server, whose weights the agent must still fetch.
-	delete(order.Env, "HF_HUB_OFFLINE")
-	delete(order.Env, "TRANSFORMERS_OFFLINE")
+	for _, name := range offlineSwitches {
+		delete(order.Env, name)
+	}
 	order.Card, _ = p.Card()
 	order.Given.Unchecked = true
 	deploy := &order.Scenario.Deploy
@@ -148,9 +151,12 @@ func (l *Link) has(ctx context.Context, path string) bool {
 	return err == nil
 }
 
-// lend passes on where the Hub and the bucket are, and their keys only if the scenario says so.
+// lend passes on where the Hub and the bucket are, whether to stay offline, and their keys only if the scenario says so.
 func (t *Target) lend(ctx context.Context, p plan.Plan, order *Order) (err error) {
 	lent := map[string]string{"HF_ENDPOINT": secret.BareURL(os.Getenv("HF_ENDPOINT"))}
+	for _, name := range offlineSwitches {
+		lent[name] = os.Getenv(name)
+	}
 	keys := map[string]string{}
 	if address := p.Scenario.Publish.S3; address != "" {
 		bucket, err := publish.S3(address, t.Progress.Log)

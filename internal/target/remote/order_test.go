@@ -20,12 +20,14 @@ func TestTheAgentStaysOnlineWhereTheServerIsOffline(t *testing.T) {
 	}
 }
 
-func TestAVariableThatTheScenarioEmptiesIsEmptyOnTheHost(t *testing.T) {
+func TestTheHostGetsTheUsersOfflineModeAndTheScenariosEmptyVariables(t *testing.T) {
 	t.Setenv("HF_ENDPOINT", "")
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	t.Setenv("TRANSFORMERS_OFFLINE", "")
 	p := plan.Outline(scenarios.Default())
 	host := &Target{Setup: target.Setup{Progress: progress.New(progress.Unseen{}, "", p.Secrets())}}
-	want := map[string]string{"CUDA_VISIBLE_DEVICES": ""}
-	order := Order{Env: maps.Clone(want)}
+	want := map[string]string{"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
+	order := Order{Env: map[string]string{"CUDA_VISIBLE_DEVICES": ""}}
 	if err := host.lend(t.Context(), p, &order); err != nil || !maps.Equal(order.Env, want) {
 		t.Errorf("the host gets %v (%v)", order.Env, err)
 	}

@@ -56,16 +56,16 @@ type state struct {
 
 // result is an error with its marks.
 type result struct {
-	Outcome         results.Outcome
-	Message         string
-	Skip, Transient bool
+	Outcome               results.Outcome
+	Message               string
+	Skip, Transient, Died bool
 }
 
 func resultOf(err error) result {
 	if err == nil {
 		return result{Outcome: results.OutcomePassed}
 	}
-	return result{runstore.OutcomeOf(err), err.Error(), failure.IsSkip(err), errors.Is(err, failure.ErrTransient)}
+	return result{runstore.OutcomeOf(err), err.Error(), failure.IsSkip(err), errors.Is(err, failure.ErrTransient), errors.Is(err, failure.ErrDied)}
 }
 
 func (r result) err() error {
@@ -74,6 +74,8 @@ func (r result) err() error {
 		return failure.Skip(r.Message)
 	case r.Transient:
 		return failure.Transient("%s", r.Message)
+	case r.Died:
+		return failure.Died("%w", runstore.ErrorOf(r.Outcome, r.Message))
 	}
 	return runstore.ErrorOf(r.Outcome, r.Message)
 }

@@ -139,7 +139,7 @@ func (t *Target) await(ctx context.Context, look func(context.Context) (done boo
 		if agent := t.agent; time.Since(agent.asked) > statePause {
 			// A scheduler that does not answer says nothing of its job.
 			if job, err := t.state(ctx); err == nil && job != agent.job {
-				if agent.job = job; job.Phase != Ended && job.Phase != Ending && job.Detail != "" {
+				if agent.job = job; !job.Phase.over() && job.Detail != "" {
 					t.Progress.Log.Info(job.Detail)
 				}
 			}
@@ -147,7 +147,7 @@ func (t *Target) await(ctx context.Context, look func(context.Context) (done boo
 				t.Progress.Say(agent.job.Detail)
 			}
 		}
-		if t.agent.job.Phase == Ended {
+		if t.agent.job.Phase.over() {
 			return t.lost(ctx, "")
 		}
 		if err := retry.Sleep(ctx, pause); err != nil {
@@ -222,7 +222,11 @@ func (t *Target) lost(ctx context.Context, left string) error {
 	} else if left == "" {
 		left = cmp.Or(fmt.Sprintf("%.500s", bytes.TrimSpace(output)), "it was killed")
 	}
-	return failure.HostLost("the work on %s ended early (%s); %s", t.link.Name(), strings.TrimPrefix(job.Detail+": "+left, ": "), howToGoOn)
+	ending := failure.HostLost
+	if job.Outgrown {
+		ending = fmt.Errorf
+	}
+	return ending("the work on %s ended early (%s); %s", t.link.Name(), strings.TrimPrefix(job.Detail+": "+left, ": "), howToGoOn)
 }
 
 // Dismiss implements target.Delegate.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,10 +74,24 @@ func submit(ctx context.Context, host *remote.Link, p plan.Plan, job remote.Job,
 		nodeCores = max(nodeCores, cores)
 	}
 	_, err = host.Run(ctx, remote.Command{Args: append(submission(p, job, nodeCores), more...), Input: []byte(script(job))})
-	if err != nil && !errors.Is(err, failure.ErrHostLost) {
-		return cmp.Or(ctx.Err(), failure.Input("Slurm refuses the job %s; correct deploy.slurm", strings.Join(strings.Fields(err.Error()), " ")))
+	if err != nil {
+		return cmp.Or(ctx.Err(), refusal(err))
 	}
-	return err
+	return nil
+}
+
+var outOfReach = regexp.MustCompile(`Socket timed out|Unable to contact slurm controller|Zero Bytes were transmitted|Resource temporarily unavailable`)
+
+// refusal tells a job that Slurm will not take from a Slurm that does not answer.
+func refusal(err error) error {
+	said := strings.Join(strings.Fields(err.Error()), " ")
+	switch {
+	case errors.Is(err, failure.ErrHostLost):
+		return err
+	case outOfReach.MatchString(said):
+		return failure.HostLost("cannot ask Slurm %s", said)
+	}
+	return failure.Input("Slurm refuses the job %s; correct deploy.slurm", said)
 }
 
 // Check has Slurm judge the job without queueing it.
@@ -114,6 +129,13 @@ var endings = map[string]string{
 	"COMPLETED": "has ended", "FAILED": "failed", "OUT_OF_MEMORY": "ran out of memory", "NODE_FAIL": "lost its node", "BOOT_FAIL": "lost its node",
 }
 
+// endingFor is the state that a job will have once Slurm has cleaned up, where its reason tells.
+var endingFor = map[string]string{"TimeLimit": "TIMEOUT", "OutOfMemory": "OUT_OF_MEMORY"}
+
+func over(phase remote.Phase, job, status string) remote.State {
+	return remote.State{Phase: phase, Detail: job + " " + cmp.Or(endings[status], "is ending"), Outgrown: status == "TIMEOUT" || status == "OUT_OF_MEMORY"}
+}
+
 // stateOf gives the oldest job that waits or runs, or else the newest.
 func stateOf(listed string) remote.State {
 	state := remote.State{Phase: remote.Ended}
@@ -125,9 +147,9 @@ func stateOf(listed string) remote.State {
 		job, status, reason, start, node := "job "+fields[0], fields[1], fields[2], fields[3], fields[4]
 		switch {
 		case endings[status] != "":
-			state = remote.State{Phase: remote.Ended, Detail: job + " " + endings[status]}
+			state = over(remote.Ended, job, status)
 		case status == "COMPLETING":
-			state = remote.State{Phase: remote.Ending, Detail: job + " is ending"}
+			state = over(remote.Ending, job, endingFor[reason])
 		case status != "PENDING":
 			return remote.State{Phase: remote.Running, Detail: job + " runs on " + node}
 		case reason == "None": // Slurm has yet to look at it
