@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/endpoint"
+	"github.com/servebench/servebench/internal/failure"
 	"github.com/servebench/servebench/internal/io/runpath"
 	"github.com/servebench/servebench/internal/measure"
 	"github.com/servebench/servebench/internal/plan"
@@ -38,6 +39,8 @@ type Session struct {
 	// connection is nil where the server is out of this machine's reach.
 	connection *endpoint.Endpoint
 	suspended  bool
+	// unscored, if set, is why the replies are not to be scored after all.
+	unscored failure.Skip
 }
 
 // Open takes a cell through its stress check. The session is nil after an error, and the run is nil if it never got a folder.
@@ -191,6 +194,9 @@ func (s *Session) discard() (err error) {
 	}
 	return err
 }
+
+// ForgoScore has Close skip the scoring, for this reason.
+func (s *Session) ForgoScore(reason string) { s.unscored = failure.Skip(reason) }
 
 // Conflict says why another cell's server cannot be up beside this one; "" if it can.
 func (s *Session) Conflict(other *scenarios.Scenario) string {

@@ -105,6 +105,9 @@ func (s *Session) scoreIfWanted(ctx context.Context) error {
 	if !s.plan.Scenario.Score.Wanted() {
 		return s.score(ctx) // it only says why not, which needs no server
 	}
+	if s.unscored != "" {
+		return s.unscored
+	}
 	if s.baseline != nil {
 		if err := s.baseline.checkScored(s.run.Dir); err != nil {
 			return err

@@ -82,6 +82,9 @@ func (t trier) judge(trial *results.Trial, run *results.Run, requirements []stri
 		const widest = 100 // JSON has no infinity
 		trial.PromptClient = &[2]float64{max(low, served/widest) * worth, min(high, served*widest) * worth}
 	}
+	if t.hopeless(record, trial.Candidate) {
+		requirements = slices.DeleteFunc(slices.Clone(requirements), isScored)
+	}
 	rules, _ := require.ParseAll(requirements) // validated
 	if err := run.AddPercentiles(require.Figures(rules)...); err != nil {
 		return err

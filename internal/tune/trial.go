@@ -54,6 +54,8 @@ func isFidelity(rule string) bool { return strings.HasPrefix(strings.TrimSpace(r
 
 func isJudged(rule string) bool { return strings.HasPrefix(strings.TrimSpace(rule), "family_friendly") }
 
+func isScored(rule string) bool { return isFidelity(rule) || isJudged(rule) }
+
 // requirements are the user's, and the default one where it applies.
 func (t trier) requirements(cell *scenarios.Scenario, lossy bool) []string {
 	rules := slices.Concat(cell.Gate.Require, t.scenario.Tune.Require)
@@ -68,9 +70,7 @@ func (t trier) prepare(cell *scenarios.Scenario, j job) {
 	isStart := j.candidate == startingPoint
 	rules := t.requirements(cell, len(t.lossyChanges(j.candidate)) > 0 || isStart && slices.ContainsFunc(t.settings, func(s setting) bool { return s.Lossy }))
 	if j.confirms {
-		rules = slices.DeleteFunc(rules, func(rule string) bool {
-			return isFidelity(rule) || isJudged(rule) || strings.HasPrefix(strings.TrimSpace(rule), "stress.")
-		})
+		rules = slices.DeleteFunc(rules, func(rule string) bool { return isScored(rule) || strings.HasPrefix(strings.TrimSpace(rule), "stress.") })
 		cell.Stress.Requests = min(cell.Stress.Requests, max(warmingRequests, cell.Stress.Concurrency, cell.Stress.MaxFailures+1))
 	}
 	score, unscored := &cell.Score, scenarios.Default().Score
@@ -151,7 +151,16 @@ func (t trier) run(ctx context.Context, cell *scenarios.Scenario, j job) (*resul
 	if record := session.Record(); errors.Is(err, failure.ErrModel) && record.Status != results.Failed && t.forgives(record.Faulty(), j) {
 		err = nil
 	}
+	if err == nil && t.hopeless(session.Record(), j.candidate) {
+		session.ForgoScore("it is no better than the starting point")
+	}
 	return run, session.Close(ctx, err)
+}
+
+// hopeless reports a measured candidate that can never be confirmed, so that its quality is not worth the minutes that it takes.
+func (t trier) hopeless(record *results.Record, candidate int) bool {
+	served, _ := servedBy(record)
+	return candidate != startingPoint && served*worthOfRequest(record, t.tuning.Objective) <= valueOf(t.tuning.Trials[0])
 }
 
 // forgives failures at the loads at which a poor starting point fails. Its lower loads are still what there is to beat.
