@@ -39,7 +39,7 @@ type (
 func (cross) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
 	line, r := draw.LineStyle{Color: style.Color, Width: 1.6}, style.Radius
 	// The halo parts the cross from a curve that happens to pass through it.
-	markers[0].DrawGlyph(c, draw.GlyphStyle{Color: paper, Radius: 2 * r}, at)
+	markers[0].DrawGlyph(c, draw.GlyphStyle{Color: paper, Radius: 1.5 * r}, at)
 	c.StrokeLine2(line, at.X-r, at.Y-r, at.X+r, at.Y+r)
 	c.StrokeLine2(line, at.X-r, at.Y+r, at.X+r, at.Y-r)
 }
