@@ -34,13 +34,11 @@ type Order struct {
 	Env, Defaults map[string]string
 }
 
-var offlineSwitches = []string{"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}
-
 // OrderFor names only this machine's files.
 func OrderFor(p plan.Plan) Order {
 	order := Order{Scenario: p.WithLocalRows().Scenario, Given: p.Given, Env: maps.Clone(p.Env), Defaults: map[string]string{}}
 	// These are meant for the server, whose weights the agent must still fetch.
-	for _, name := range offlineSwitches {
+	for _, name := range hub.OfflineSwitches {
 		delete(order.Env, name)
 	}
 	order.Card, _ = p.Card()
@@ -154,7 +152,7 @@ func (l *Link) has(ctx context.Context, path string) bool {
 // lend passes on where the Hub and the bucket are, whether to stay offline, and their keys only if the scenario says so.
 func (t *Target) lend(ctx context.Context, p plan.Plan, order *Order) (err error) {
 	lent := map[string]string{"HF_ENDPOINT": secret.BareURL(os.Getenv("HF_ENDPOINT"))}
-	for _, name := range offlineSwitches {
+	for _, name := range hub.OfflineSwitches {
 		lent[name] = os.Getenv(name)
 	}
 	keys := map[string]string{}

@@ -49,6 +49,9 @@ type Client struct {
 	freeSpace    func(dir string) (uint64, error)
 }
 
+// OfflineSwitches are the variables of which any one keeps a client to its cache.
+var OfflineSwitches = []string{"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}
+
 // FromEnvironment returns a client set up by the standard HF_* variables. It uses no network and writes nothing.
 func FromEnvironment() (*Client, error) {
 	endpoint, err := url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), defaultEndpoint), "/"))
@@ -65,7 +68,7 @@ func FromEnvironment() (*Client, error) {
 	c := &Client{
 		Log:          slog.New(slog.DiscardHandler),
 		endpoint:     endpoint,
-		offline:      isTrue("HF_HUB_OFFLINE") || isTrue("TRANSFORMERS_OFFLINE"),
+		offline:      slices.ContainsFunc(OfflineSwitches, isTrue),
 		anonymous:    isTrue(noImplicitToken),
 		tokenRefused: new(atomic.Bool),
 		freeSpace:    machine.FreeSpace,
